@@ -17,9 +17,9 @@ use crate::terminal::{self, Stream};
 /// Rounding to this many digits removes the tiny error of converting a unit, such as mA to A.
 const METER_DIGITS: usize = 12;
 const INTRODUCTION: &str = "\
-You need a reference meter, and two steady loads in place of the device, such as resistors.
-One should draw less than the idle device, and the other more than the working device.
-For a USB stick, 47 ohm (1 W) and 6.8 ohm (10 W) are suitable.";
+You need a reference meter, and two constant loads in place of the device, such as resistors.
+One should draw less current than the idle device, and the other more than the working device.
+For a USB stick, use 47 ohm (rated for 1 W) and 6.8 ohm (rated for 10 W).";
 
 /// One quantity, as the sensor and the meter read it.
 struct ReadingPair<T> {
@@ -127,7 +127,7 @@ async fn read_voltage(
 }
 
 fn parse_quantity<T: FromStr<Err = String>>(answer: &str) -> Result<T, Fault> {
-    answer.parse().map_err(|error| Fault::new(error, "type it again, with a point for decimals"))
+    answer.parse().map_err(|error| Fault::new(error, "type it again, with `.` as the decimal mark"))
 }
 
 fn difference(sensor: f64, meter: f64) -> String {
@@ -140,10 +140,10 @@ fn print_keys(sensor: &Calibrator, calibration: &Calibration) {
     let meter_error = calibration.current_accuracy_percent + calibration.voltage_accuracy_percent;
     let chip_error_with_exact_shunt = GainLimit::worst(&GainLimit::of_ina219(0.0));
     if meter_error / 100.0 >= chip_error_with_exact_shunt {
-        terminal::warn("this meter is no more accurate than the chip, so it helps little");
+        terminal::warn("this meter is no more accurate than the sensor: calibration helps little");
     }
     let place =
-        if sensor.spec.calibration.is_some() { "in place of the old ones" } else { "at the end" };
+        if sensor.spec.calibration.is_some() { "in place of the old keys" } else { "at the end" };
     let file = format!("the power agent's file on `{host}`");
     terminal::note(&format!("\nPut these keys in {file}, {place}, and restart that agent.\n"));
     let keys = Value::try_from(calibration).expect("a calibration is a table");

@@ -33,7 +33,8 @@ fn start_fleet(rig: &Rig, hosts: usize) -> Vec<Agent> {
             config += &format!("devices.s{stick}.kind = 'sim:2.4ms'\n");
             lab += &format!("devices.d{stick}.at = 'h{host}/s{stick}'\n");
         }
-        let agent = Agent::start(&rig.bench, "agent", &config, Clocks::Injected, 0); // 0 s ahead
+        // The last two arguments give the agent's clock a simulated offset of 0 s.
+        let agent = Agent::start(&rig.bench, "agent", &config, Clocks::Injected, 0);
         lab += &format!("hosts.h{host} = '{}'\n", agent.address);
         agents.push(agent);
     }
@@ -84,5 +85,5 @@ fn loadgen_bytes_per_query(rig: &Rig) -> f64 {
 fn idle_agent_mb(rig: &Rig) -> f64 {
     let agent = rig.agent();
     rig.wattrig_at(&agent.address, "sim:0ms", "builtin:mobilenet-v1 --scenario Offline -t 1s");
-    usage::bytes(agent.child.id(), "VmRSS").unwrap() / 1e6
+    usage::bytes(agent.child.id(), "VmRSS").unwrap() / 1e6 // Linux's name for resident memory.
 }

@@ -8,7 +8,7 @@ use crate::rig::{QUERIES, Rig};
 use crate::row::{Row, at_least};
 use crate::support::relay::Relay;
 
-const SECONDS: u32 = 3;
+const SECONDS: u32 = 3; // The duration of each run.
 /// Three bisections find a rate that is within 10% of the highest valid rate.
 const BISECTIONS: usize = 3;
 
@@ -31,16 +31,16 @@ fn wattrig_keeps_up(rig: &Rig, rate: f64) -> bool {
 }
 
 fn loadgen_keeps_up(rig: &Rig, link: &str, rate: f64) -> bool {
-    // `0 8` is a device time of 0 ns and a sample of 8 bytes. The result is looked up by name.
+    // `0 8` is a device time of 0 ns and a sample of 8 bytes. `peer` returns a lookup of results.
     rig.peer(&format!("loadgen {link} Server {SECONDS} {rate} 0 8"))("valid") == 1.0
 }
 
 /// Finds the highest valid rate. It doubles or halves `start` until validity changes, then bisects.
 fn highest_valid_rate(start: f64, is_valid: impl Fn(f64) -> bool) -> f64 {
-    let rises = is_valid(start);
-    let factor = if rises { 2.0 } else { 0.5 };
+    let start_is_valid = is_valid(start);
+    let factor = if start_is_valid { 2.0 } else { 0.5 };
     let mut rate = start;
-    while is_valid(rate * factor) == rises {
+    while is_valid(rate * factor) == start_is_valid {
         rate *= factor;
         assert!(rate > 100.0, "no rate is valid");
     }

@@ -1,4 +1,5 @@
 //! One `[devices.NAME]` table of a device agent's configuration. See `docs/configuration.md`.
+//! A `SimStick::Like` imitates a real stick. Its power rises and falls within each call.
 
 use std::path::PathBuf;
 
@@ -15,7 +16,7 @@ pub(super) struct DeviceSettings {
     pub device: DeviceName,
     /// The file to which a simulated stick writes its power, for a simulated sensor to read.
     pub wire: Option<PathBuf>,
-    pub idle_power: Option<Watts>,
+    pub idle_power: Option<Watts>, // This and `busy_power` are for a simulated stick.
     pub busy_power: Option<Watts>,
     pub link: Option<UsbVersion>,
     /// The USB port of a simulated stick. Sticks on one bus share its bandwidth.

@@ -20,7 +20,7 @@ use crate::worker::pipe::{self, AgentEnd, Pipes};
 use crate::worker::protocol::SCRATCH_VARIABLE;
 use crate::worker::watchdog;
 
-const MAX_QUOTED_BYTES: u64 = 1000;
+const MAX_QUOTED_BYTES: u64 = 1000; // How much of the output's end a fault may quote.
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 /// A worker gets this long to exit by itself, and then this long again to die after a kill.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -57,8 +57,8 @@ struct ProcessGroup {
 }
 
 impl ProcessGroup {
-    fn start(wattrig: &Path) -> io::Result<Self> {
-        let watchdog = Command::new(wattrig)
+    fn start(wattrig_program: &Path) -> io::Result<Self> {
+        let watchdog = Command::new(wattrig_program)
             .arg(watchdog::COMMAND)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -110,7 +110,7 @@ impl WorkerProcess {
     }
 
     /// Ends the worker. Close its pipes first, which asks it to exit. It may be stuck, so it is
-    /// killed at once, unless it must first close a stick or a program for the next run.
+    /// killed at once. Only the worker of a stick or a `command` gets time to close its device.
     pub async fn end(mut self) {
         if matches!(self.kind, DeviceKind::Stick(_) | DeviceKind::Command) {
             let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;

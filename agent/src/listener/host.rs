@@ -29,16 +29,16 @@ impl Host for HostService {
         let cpu_policies = self.system_root.as_deref().map(v1::CpuPolicy::read_all);
         Ok(Response::new(v1::HostInfo {
             memory_available_bytes: v1::HostInfo::memory_available_here(),
-            processor: v1::ProcessorTime::here(),
+            processor: v1::ProcessorTime::here(), // This host's counters of busy time.
             cpu_policies: cpu_policies.unwrap_or_default(),
             ..self.info.clone()
         }))
     }
 
     async fn probe(&self, request: Request<Streaming<ProbeRequest>>) -> Reply<Self::ProbeStream> {
-        let (call, probes) = Call::of(request);
+        let (permit, probes) = Call::of(request); // Counts against the limit on open gRPC calls.
         let clock = self.clock;
-        Ok(call.answer(probes.map(move |probe| {
+        Ok(permit.answer(probes.map(move |probe| {
             let received_ns = clock.now().nanos();
             probe.map(|_| v1::ProbeReply { received_ns, answered_ns: clock.now().nanos() })
         })))

@@ -48,7 +48,7 @@ pub struct Columns(Vec<Option<Column>>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Line {
-    /// The line's timestamp, on the clock of whatever wrote the line.
+    /// The timestamp in the line of text, on the clock of whatever wrote the line.
     pub seconds: f64,
     /// The voltage, current and power. The reading's start and end are left at 0.
     pub value: v1::Reading,
@@ -104,8 +104,8 @@ impl TryFrom<Vec<String>> for Columns {
             .map(|wanted| quantities.iter().filter(|quantity| **quantity == wanted).count());
         match counts {
             [1, 0 | 1, 0 | 1, 1] | [1, 1, 1, 0] => Ok(columns),
-            _ => Err("the columns need one time, such as time_ms, and one power, such as \
-                      power_mw, or one voltage and one current, such as voltage_v and current_ma"
+            _ => Err("the columns need exactly one time (such as time_ms), and either one power \
+                      (power_mw), or one voltage and one current (voltage_v and current_ma)"
                 .into()),
         }
     }

@@ -41,7 +41,7 @@ pub(super) struct OpenContext<'a> {
     pub file: &'a ConfigFile,
     /// The folder that contains Linux's folder `sys`. It is `/`, except in tests and containers.
     pub system_root: &'a Path,
-    pub flags: &'a Flags,
+    pub flags: &'a Flags, // The agent's command-line flags.
     pub shared_objects: &'a mut SharedObjects,
 }
 

@@ -25,7 +25,7 @@ impl BatchRunner {
     /// Appends an answer for each task. If there are fewer tasks than a batch holds, it is padded
     /// with copies of the last sample, whose outputs are dropped.
     pub fn run(&mut self, backend: &mut dyn Backend, tasks: &[Task], answers: &mut Vec<Answer>) {
-        let inputs_set = self.copy_in(backend, tasks);
+        let inputs_set = self.set_batch(backend, tasks);
 
         let invoke_start_ns = self.clock.now().nanos();
         let invoked = inputs_set.and_then(|()| backend.invoke());
@@ -44,14 +44,14 @@ impl BatchRunner {
             };
             match own_outputs {
                 Ok(_) if !task.return_outputs => {}
-                Ok(own) => answer.outputs = own.iter().map(Into::into).collect(),
+                Ok(tensors) => answer.outputs = tensors.iter().map(Into::into).collect(),
                 Err(fault) => answer.failure = Some(fault.into()),
             }
             answers.push(answer);
         }
     }
 
-    fn copy_in(&mut self, backend: &mut dyn Backend, tasks: &[Task]) -> Result<(), BackendError> {
+    fn set_batch(&mut self, backend: &mut dyn Backend, tasks: &[Task]) -> Result<(), BackendError> {
         if self.batch_size == 1 {
             backend.set_inputs(&tasks[0].sample)
         } else if backend.takes_text() {

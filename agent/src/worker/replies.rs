@@ -40,13 +40,13 @@ impl Outbox {
         if frame.len() > MAX_MESSAGE_BYTES {
             let message =
                 format!("the model's outputs exceed {}", ByteSize(MAX_MESSAGE_BYTES as u64));
-            let fault = Fault::new(message, "lower `batch`");
+            let fault = Fault::new(message, "lower `batch`"); // `Lost`: the device has stopped.
             return self.write(&reply_frame(Reply::Lost(fault.into())));
         }
         self.write(&frame)
     }
 
-    /// Sends the answers of one batch, and empties `answers`. `buffer` saves an allocation.
+    /// Sends the answers of one batch, and empties `answers`. `buffer` is reused memory.
     pub fn send_answers(&self, answers: &mut Vec<Answer>, buffer: &mut Vec<u8>) -> io::Result<()> {
         if answers.iter().any(|answer| !answer.outputs.is_empty() || answer.failure.is_some()) {
             return self.send(Reply::Answers(v1::Answers { answers: std::mem::take(answers) }));
@@ -63,7 +63,7 @@ impl Outbox {
     }
 
     fn write(&self, bytes: &[u8]) -> io::Result<()> {
-        self.0.lock().expect("no holder panics").write_all(bytes)
+        self.0.lock().expect("no thread panics while it holds the lock").write_all(bytes)
     }
 }
 

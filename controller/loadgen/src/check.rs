@@ -1,6 +1,7 @@
 //! Refuses settings that make no sense, and settings on which MLPerf's LoadGen crashes.
 //! A load set is the group of samples that is in memory at one time. `Library` gives the sizes of
 //! the data set and of a load set. With `equal_issue`, every loaded sample is sent equally often.
+//! With `issue_unique`, no sample is sent twice. `streams()` is a multi-stream query's size.
 
 use crate::scenario::Scenario;
 use crate::settings::Settings;
@@ -60,7 +61,7 @@ pub(crate) fn combination(spec: &TestSpec) -> CheckResult {
     }
     if issue_unique {
         let is_equal_multi_stream = equal_issue && scenario.streams() > Some(1);
-        refuse_unique_if(is_equal_multi_stream, "off in MultiStream with equal issue")?;
+        refuse_unique_if(is_equal_multi_stream, "off in MultiStream if equal issue is on")?;
         let lacks_samples = scenario.is_offline() && spec.set_size() > spec.library.total;
         let needed = "off in Offline unless there are enough samples to fill the load set";
         return refuse_unique_if(lacks_samples, needed);

@@ -87,7 +87,7 @@ impl NewHost {
     }
 }
 
-/// Returns the first label of a DNS name, or a name like `host-10-0-0-2` for an IP address.
+/// Returns a DNS name up to its first dot, or a name like `host-10-0-0-2` for an IP address.
 fn default_name(host: &str) -> String {
     let host = host.trim_matches(['[', ']']);
     if host.parse::<IpAddr>().is_ok() {

@@ -35,6 +35,6 @@ impl Links {
             1 => String::new(),
             count => format!("; {} have a slow link", counted(count, "host")),
         };
-        Some(format!("{}, which is in every latency{others}", slowest.describe()))
+        Some(format!("{}, which adds to every latency{others}", slowest.describe()))
     }
 }

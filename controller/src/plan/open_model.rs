@@ -29,7 +29,7 @@ impl StudyModel {
                 }
             }
             if lab.names().next().is_none() && (host.has_stick)(Stick::Coral) {
-                return Ok(coral);
+                return Ok(coral); // The lab lists no devices, but this host has a Coral.
             }
         }
         let source = cache.source(self.require_installed(self.any_file())?)?;

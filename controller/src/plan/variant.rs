@@ -38,7 +38,8 @@ pub(crate) struct Variants {
 }
 
 impl Variants {
-    /// `main` is the model for each device whose kind has no `files.KIND` key.
+    /// `main` is the model for each device whose kind has no `files.KIND` key. Here a "source"
+    /// is a model file or a built-in model, before a format is chosen for it.
     pub fn prepare(
         main: &ModelSource,
         params: &Params,
@@ -128,7 +129,7 @@ impl Variant {
         let ModelInFormat { model, files, .. } = &*model_in_format;
         let data = cache.data_set(params, &model_in_format, is_scored)?;
         let count = &*model_in_format.work_count(&data.shapes());
-        let edge_tpu = count.edge_tpu.as_ref();
+        let edge_tpu = count.edge_tpu.as_ref(); // How work is split between Edge TPU and CPU.
         let uncompiled_file = edge_tpu.and_then(|split| split.twin.as_ref());
         let record = ModelRecord {
             name: source.name().into(),
@@ -188,19 +189,19 @@ impl Variant {
     }
 
     /// Returns the shapes of one sample's tensors, or nothing if the model's file fixes them all.
-    fn unstated_shapes(&self) -> Vec<Vec<usize>> {
+    fn shapes_if_open(&self) -> Vec<Vec<usize>> {
         let shapes = self.data().shapes();
         let stated = self.record.inputs.iter().map(|input| input.sample_shape());
         if stated.eq(shapes.iter().cloned().map(Some)) { Vec::new() } else { shapes }
     }
 
-    /// Returns the description of the model that an agent gets.
+    /// Returns the gRPC message that describes the model to an agent.
     pub fn to_wire(&self) -> v1::Model {
         v1::Model {
             format: v1::ModelFormat::from(self.record.format).into(),
             sha256: self.hashes().into_iter().map(hash_to_wire).collect(),
             work: self.work.map(Into::into),
-            input_shapes: self.unstated_shapes().into_iter().map(Into::into).collect(),
+            input_shapes: self.shapes_if_open().into_iter().map(Into::into).collect(),
         }
     }
 }

@@ -19,7 +19,7 @@ pub struct TimeLeft {
 
 #[derive(Debug, Default)]
 pub(crate) struct Forecast {
-    /// When the current run should finish its planned phases, or the accuracy samples in memory.
+    /// When the current run should end its planned phases, or have run its loaded accuracy samples.
     busy_until: Option<Instant>,
     later_runs: Duration, // The planned time of all runs after the current one.
     accuracy_work: HashMap<ModelTargetId, AccuracyWork>,

@@ -107,6 +107,7 @@ impl Model {
     /// `shapes` has one sample's shape for each input, or is empty. It sizes the open dimensions.
     fn decode(bytes: Bytes, weights: Option<Bytes>, shapes: &[Vec<usize>]) -> ContentResult<Self> {
         // OpenVINO may read any file as ONNX, so check every format for ONNX's file references.
+        // `encoding` says whether all runtimes would decode the bytes in the same way.
         let encoding = onnx::refuse_file_references(&bytes)?;
         let (format, parsed) = if tflite::recognises(&bytes) {
             (ModelFormat::Tflite, tflite::read(&bytes, shapes))
@@ -115,7 +116,7 @@ impl Model {
         } else {
             (ModelFormat::Onnx, onnx::read(bytes.clone(), encoding, shapes))
         };
-        ambiguous_format::refuse(&bytes, format)?;
+        ambiguous_format::refuse(&bytes, format)?; // If a runtime would detect another format.
         let (interface, graph) = parsed?;
         let defaults = toml::Table::new();
         Ok(Self { format, bytes, joined_from: Vec::new(), weights, interface, graph, defaults })

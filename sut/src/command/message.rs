@@ -26,7 +26,7 @@ pub enum Reply {
         protocol: u32,
         #[serde(default)]
         runtime: Facts,
-        /// The names of the settings that the program has obeyed: `batch`, `threads`, or both.
+        /// The fields of `Open` that the program has obeyed: `batch`, `threads`, or both.
         #[serde(default)]
         settings: Vec<String>,
     },

@@ -1,6 +1,7 @@
 //! Chooses the one setting that the user should change after a run is INVALID by MLPerf's rules.
 //!
 //! "Early stopping" is LoadGen's statistical test that a run had enough queries for its percentile.
+//! In Server and Offline, a verdict's `score` is in samples per second.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -37,7 +38,7 @@ pub(crate) fn remedy(pass: &CheckedPass, link: Option<&SlowLink>) -> String {
     let Advice { setting, text } = advise(pass);
     let audit_config_line = pass.record.loadgen.as_ref().and_then(|loadgen| {
         let file = format!("{}:", loadgen.audit_config.as_ref()?.path);
-        loadgen.sources.get(setting).filter(|source| source.starts_with(&file))
+        loadgen.sources.get(setting).filter(|origin| origin.starts_with(&file))
     });
     match audit_config_line {
         Some(line) => format!("change {line}, which overrides every key, in order to {text}"),
@@ -55,7 +56,7 @@ fn makes_queries_late(link: &SlowLink, pass: &CheckedPass) -> bool {
 fn advise(pass: &CheckedPass) -> Advice {
     let scenario = pass.settings.scenario;
     let min_queries = scenario.queries_for_early_stopping();
-    // Removing a limit does not help if the run would still end too soon for early stopping.
+    // 0 removes a limit. If the run would still be too short for early stopping, add a second flag.
     let no_limit = match queries_without_limit(pass) < min_queries {
         true => format!("0 --set loadgen.min_query_count={min_queries}"),
         false => "0".into(),
@@ -107,7 +108,7 @@ fn for_overloaded_server(pass: &CheckedPass, rate: f64, latency_bound: Duration)
             "duration" => format!("-t {seconds}s"),
             key => format!("--set {key}={seconds}000"),
         };
-        let text = format!("run for long enough to allow this share of late queries: {flag}");
+        let text = format!("run longer, so that the same share of late queries is valid: {flag}");
         return Advice { setting, text };
     }
     let setting = "server_target_qps";

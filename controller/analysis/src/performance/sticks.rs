@@ -32,7 +32,7 @@ fn usb2_link(device: &DeviceRecord) -> Option<Finding> {
     Some(Finding::new(FindingCode::Usb2Link, message, help))
 }
 
-/// A stick connects again after it loads its firmware, and may then appear at another port.
+/// A stick connects again after it boots, maybe at another port. `link_before` is its old link.
 fn unknown_link(device: &DeviceRecord) -> Option<Finding> {
     let (Some(before), None) = (&device.link_before, &device.link) else { return None };
     let message = format!(

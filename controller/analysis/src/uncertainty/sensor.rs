@@ -1,4 +1,5 @@
 //! Gives a measured power the uncertainty that comes from the sensor's errors of gain and offset.
+//! An `Input` identifies one error. Its limit is the largest size that the error can have.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -31,8 +32,8 @@ impl<'a> SensorErrors<'a> {
         Self { spec: &sensor.spec, own_id, shared_id: own_id }
     }
 
-    /// Marks the sensor as one of `all`, whose powers are added. Their shunts may have been made
-    /// together, and calibrated with the same meter, so `Shunt` and `Reference` errors are shared.
+    /// Marks the sensor as one of `all`, whose powers are added. They may have shunts that were
+    /// made together, and the same calibration meter (`Reference`), so these errors are shared.
     pub fn shared_with(self, all: &[&SensorRecord]) -> Self {
         Self { shared_id: identity(all.iter().copied()), ..self }
     }
@@ -47,7 +48,7 @@ impl<'a> SensorErrors<'a> {
             power = power.with_limit(Input::new(source, (id, number)), gain.limit * reading.watts);
         }
         // An uncalibrated sensor has one offset of the current. A calibration replaces it with an
-        // error at each of the two currents (`load`) that it used. The nearer one weighs more.
+        // error at each of its two currents (`load`). The one nearer to `reading` weighs more.
         let calibration = self.spec.calibration.as_ref();
         let weights = calibration.map_or([1.0, 0.0], |known| known.weights(reading.amps));
         for (load, weight) in weights.into_iter().enumerate() {

@@ -65,7 +65,7 @@ fn describe_omissions(name: &str, runs: usize, tables: &[Table], kept: &Table) -
     let untimed = runs - kept.rows();
     let omissions = [
         (untimed > 0).then(|| format!("{} with no valid throughput", counted(untimed, "run"))),
-        (!columns.is_empty()).then(|| format!("{}, which some run lacks", columns.join(", "))),
+        (!columns.is_empty()).then(|| format!("{}, which some runs lack", columns.join(", "))),
     ];
     let omissions = omissions.into_iter().flatten();
     omissions.map(|what| format!("HADA allows no missing value, so {name} omits {what}")).collect()

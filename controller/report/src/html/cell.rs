@@ -1,4 +1,5 @@
-//! One cell's section of the report: its findings, tables, figures and settings.
+//! One cell's section of the report: its findings, tables, figures and settings. A run is named
+//! `CELL-REPEAT`. A power profile is a sensor's mean power during a device's calls.
 
 use maud::{Markup, html};
 use wattrig_analysis::metrics::{MetricName, MetricSpec};

@@ -10,7 +10,7 @@ pub struct FindingGroup<'a> {
     pub finding: &'a Finding,
     /// The indexes of the cells that have such a finding.
     pub cells: Vec<usize>,
-    /// Every cell's finding has the same message, advice and effect.
+    /// Whether the findings of all these cells are equal in every field.
     pub all_identical: bool,
 }
 

@@ -1,6 +1,6 @@
 //! The tables and sentences that summarise a study, both in the terminal and in the report.
 
-mod answer;
+mod answer; // The best cell for each question, such as "fastest".
 mod describe;
 mod findings;
 mod hardware;
@@ -122,7 +122,7 @@ fn metric_text(cell: &Cell, name: MetricName) -> MetricText {
         (Unit::Score, "SingleStream" | "MultiStream") => Unit::Nanoseconds,
         (Unit::Score, "PeriodicMultiStream") => Unit::Streams,
         (Unit::Score, _) if cell.params.contains_key(SCORE_UNIT) => Unit::TokensPerSecond,
-        (Unit::Score, _) => Unit::PerSecond,
+        (Unit::Score, _) => Unit::PerSecond, // MLPerf's score in Server and Offline.
         _ if name == MetricName::ReferenceAccuracy => {
             cell.main_score().map_or(unit, |own| own.spec().unit)
         }

@@ -42,13 +42,13 @@ impl DoctorReport {
             let spec = SensorSpec::from(sensor);
             match &reading {
                 Err(fault) => self.faults.push(fault.clone().within(format!("sensor `{name}`"))),
-                // The current is further below zero than the sensor's own offset can explain.
+                // The current is further below zero than the sensor's offset error can explain.
                 Ok(reading) if reading.amps < -spec.offset_error_a && reading.watts.is_none() => {
                     self.faults.push(wired_backwards_fault(&name))
                 }
                 Ok(reading) if reading.clipped => {
                     let message = format!("`{name}` reads the top of its range");
-                    self.faults.push(Fault::new(message, "fit a smaller shunt"))
+                    self.faults.push(Fault::new(message, "use a shunt of lower resistance"))
                 }
                 Ok(_) => {}
             }

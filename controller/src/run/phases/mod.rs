@@ -36,7 +36,7 @@ use crate::study::params::Delivery;
 /// What one run of a cell passes on to the cell's next run.
 #[derive(Default)]
 pub(crate) struct CellState {
-    /// The uploaded samples of each variant of the model: each file of it that some device runs.
+    /// The uploaded samples of each model variant (the model in a format that some device runs).
     pub uploaded_samples: Vec<UploadedSamples>,
     /// Whether a device has refused the cell's batch size. Further runs would be refused too.
     pub batch_refused: bool,
@@ -84,7 +84,7 @@ impl<'a> Run<'a> {
         cell_state: &'a mut CellState,
         progress: &'a Progress,
     ) -> Result<Self, Fault> {
-        progress.step("loading the model", 0.0, Duration::ZERO);
+        progress.step("loading the model", 0.0, Duration::ZERO); // Share done, and time so far.
         cell.target.check_devices_unchanged().await?;
         let hosts = cell.target.current_hosts().await;
         let driver = Driver::new(Session::open(cell).await?, cell, progress.clone())?;
@@ -129,7 +129,7 @@ impl<'a> Run<'a> {
         record.hosts = self.hosts;
         record.sensors = self.sensors.into_iter().map(|sensor| sensor.record).collect();
         record.simulated |= record.sensors.iter().any(|sensor| sensor.spec.simulated);
-        // `library` has the sample counts. `describe_time` is how long the hosts took to reply.
+        // `library` has the sample counts. The hosts took `describe_time` to describe themselves.
         let Cell { loadgen_settings, library, target, .. } = self.cell;
         record.loadgen =
             Some(loadgen_settings.record(self.chosen_load, *library, target.describe_time));
@@ -221,11 +221,11 @@ impl<'a> Run<'a> {
         let cell = self.cell;
         let settings = plan.settings().clone();
         let can_read_outputs = cell.variants.first().data().reader.is_some();
-        let mut wants_outputs = can_read_outputs.then(|| plan.sampling());
+        let mut wants_outputs = can_read_outputs.then(|| plan.sampling()); // A flag per sample.
         let mut query_log = QueryLog::new(cell, recorder);
         let step_name = if mode == Mode::Accuracy { "accuracy" } else { "timed" };
         for issuer in plan {
-            self.load_samples(issuer.load_set()).await?;
+            self.load_samples(issuer.load_set()).await?; // `issuer` makes this set's queries.
             recorder.record(RecordBatch::Samples(self.loaded_samples.clone()));
             let sample_count = issuer.load_set().len();
             if mode == Mode::Accuracy {

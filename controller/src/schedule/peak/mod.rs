@@ -123,9 +123,9 @@ fn report_trial(attempts: &Attempts, trial: &Trial, unit: LoadUnit, next: NextSt
     let Attempts { cell, progress, .. } = attempts;
     let is_streams = unit == LoadUnit::Streams;
     let load = notation::load(trial.load, is_streams);
-    let verdict = trial.failure.as_ref().map_or("passed".into(), |why| format!("failed: {why}"));
+    let outcome = trial.failure.as_ref().map_or("passed".into(), |why| format!("failed: {why}"));
     let simulated = if cell.target.is_simulated() { " (simulated)" } else { "" };
-    progress.note(format!("trial {}{simulated}: {load} {verdict}", trial.attempt));
+    progress.note(format!("trial {}{simulated}: {load} {outcome}", trial.attempt));
     match next {
         NextStep::Try(_) => {}
         NextStep::Confirm(load) => {

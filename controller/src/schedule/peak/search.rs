@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use wattrig_types::text::round_to_digits;
 
-/// The search ends when a load that failed is within this share of a load that passed.
+/// The trials end when a load that failed is at most this share above a load that passed.
 const PRECISION: f64 = 0.02;
 /// Each step down after a failed confirmation is this many times the step before, up to a limit.
 const STEP_DOWN_GROWTH: f64 = 1.5;
@@ -58,7 +58,7 @@ impl Search {
         self.next_step()
     }
 
-    /// A load very close to the limit passes only sometimes, so the steps down start small.
+    /// A load very close to the peak passes only sometimes, so the steps down start small.
     pub fn after_failed_confirmation(&mut self, load: f64) -> NextStep {
         self.failed.push(load);
         if self.deserves_second_try(load) {

@@ -60,7 +60,7 @@ wattrig_workload::declare_keys! {
             if_unset: "the best one available", form: ValueForm::NameList,
         }
         /// The number of samples in one tensor. The tensor must be smaller than 256 MiB. In a pool,
-        /// every device must be able to vary it.
+        /// every device must support a choice of batch size.
         batch: usize {
             default: Setup::default().batch, parse: |text| number(text, 1..=Setup::MAX_BATCH),
             only_for: DEVICES_THAT_VARY_IT,
@@ -90,8 +90,8 @@ wattrig_workload::declare_keys! {
     }
     prefixed {
         /// The model's file for the devices of the kind `KIND`, such as `files.coral`. Use it for a
-        /// [pool](devices.md) whose devices share no model format. In a study's table of a model
-        /// that has no `file`, `sim:coral` and `sim:ncs2` take the file of the real stick.
+        /// [pool](devices.md) whose devices share no model format. If a study's model has no
+        /// `file`, `sim:coral` uses the file for `coral`, and `sim:ncs2` the file for `ncs2`.
         "files." + KIND {
             assign: Params::set_model_file,
             only_for: Scope::Devices { description: "devices of that kind" },
@@ -148,7 +148,7 @@ wattrig_workload::declare_keys! {
                 vec![(rate_setting(scenario), params.target_qps.unwrap_or_default().to_string())]
             },
         }
-        /// The latency that 99% of the queries must meet.
+        /// At least 99% of the queries must have a latency that is no longer than this.
         latency_bound: Option<TimeSpan> {
             default: None, parse: |text| positive_time(text).map(Some),
             if_unset: "100ms",
@@ -174,7 +174,7 @@ wattrig_workload::declare_keys! {
     }
 
     topic "The accuracy pass" {
-        /// Also scores the data in [this number of parts](studies.md), from 2 to 1000.
+        /// Splits the data into [this many random parts](studies.md) (2 to 1000), and scores each.
         subsets: Option<usize> {
             default: None, parse: |text| number(text, 2..=1000).map(Some),
             only_for: ACCURACY_PASS,

@@ -20,7 +20,7 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
     }
     let numbers: Option<Vec<u32>> =
         subfolders.iter().map(|subfolder| file_name(subfolder).parse().ok()).collect();
-    let names = names.filter(|names| names.are_from_user() || match_folders(names, &subfolders));
+    let names = names.filter(|names| names.are_from_user() || should_look_up(names, &subfolders));
     let class_count = match (names, &numbers) {
         (Some(names), _) => Some(names.class_count()),
         (None, Some(_)) => None,
@@ -49,7 +49,7 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
 
 /// Returns whether to look the folders up in the model's class names: if all match, or if most do
 /// and sorting the folders would give other classes. A folder that does not match is then an error.
-fn match_folders(names: &ClassNames, folders: &[PathBuf]) -> bool {
+fn should_look_up(names: &ClassNames, folders: &[PathBuf]) -> bool {
     let mut matches = 0;
     let mut are_in_class_order = names.class_count().count == folders.len();
     for (index, folder) in (0..).zip(folders) {

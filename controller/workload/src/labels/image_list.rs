@@ -93,7 +93,7 @@ impl ImageList {
 
     /// Says where the labels came from (a file, or folder names), and how many images have none.
     pub fn describe_labels(&self) -> String {
-        let Some(file) = &self.labels_file else { return "the labels are the folders".into() };
+        let Some(file) = &self.labels_file else { return "the folders give the labels".into() };
         let listed: HashSet<PathBuf> = self.images.iter().map(|one| self.path_of(one)).collect();
         let mut unlisted = list_recursively(&self.folder).unwrap_or_default();
         unlisted.retain(|path| is_image_or_npy(path) && !listed.contains(path));

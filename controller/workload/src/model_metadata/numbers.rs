@@ -58,7 +58,7 @@ pub(super) fn scaling_steps(
     Ok(Scaling { name: "the model's", mean: pixel_mean, std: pixel_std }.steps())
 }
 
-/// Returns the `crop_share` with which a side is resized to `resized` pixels and cropped to `kept`.
+/// Returns `crop_share`: the share of a side of `resized` pixels that a crop to `kept` keeps.
 pub(super) fn crop_share_for(kept: usize, resized: usize) -> f64 {
     let share = kept as f64 / resized as f64;
     // Resizing computes `kept / share` and rounds down, so a rounding error could lose one pixel.

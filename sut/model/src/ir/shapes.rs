@@ -100,7 +100,7 @@ impl<'a> ShapeInference<'a> {
             }
             "Transpose" => ShapeRule::Transpose(self.constant_input(layer, 1)?),
             "Concat" => ShapeRule::Concatenate(layer.data("axis")?.parse().ok()?),
-            "Reshape" => ShapeRule::Flatten,
+            "Reshape" => ShapeRule::Flatten, // Only if the result has one row for each sample.
             name if ELEMENTWISE.split(' ').any(|known| known.eq_ignore_ascii_case(name)) => {
                 ShapeRule::Broadcast
             }

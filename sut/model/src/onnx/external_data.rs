@@ -34,7 +34,7 @@ pub fn join_external_data(
             }
             append_bytes_field(&mut new_tensor, RAW_DATA, data);
         }
-        Ok(new_tensor)
+        Ok(new_tensor) // It replaces `tensor` in the copy of the model.
     })
 }
 

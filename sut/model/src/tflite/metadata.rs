@@ -28,7 +28,7 @@ const NORMALISATION: u8 = 1;
 const AXIS_LABELS: u8 = 2;
 
 pub(crate) fn metadata(bytes: &[u8]) -> ContentResult<Metadata> {
-    let budget = ReadBudget::for_file(bytes);
+    let budget = ReadBudget::for_file(bytes); // Limits how many bytes the parser may copy.
     let Some(content) = metadata_buffer(Table::root(bytes, &budget)?)? else {
         return Ok(Metadata::default());
     };

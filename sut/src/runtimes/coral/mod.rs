@@ -55,7 +55,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     }
 }
 
-/// Finds a device by its path. Its index in libedgetpu's list changes when any stick boots.
+/// Finds a device by its path, not by its index in libedgetpu's list, which a boot can change.
 fn find_device(edgetpu: &EdgeTpu, path: &str) -> Result<Device, BackendError> {
     let mut listed = Vec::new();
     for device in edgetpu.devices() {
