@@ -27,8 +27,8 @@ const CASES: [(&str, &str, &str); 6] = [
 ];
 
 fn main() -> ExitCode {
-    let bench = Bench::timed().with_data();
-    bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
+    let bench = Bench::timed().with_data(); // A test folder, with the shared data as `data`.
+    bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0"); // An environment variable: cache no images.
     let is_fast = CASES.map(|case| time_ratio(&bench, case)).iter().all(|&ratio| ratio <= 1.0);
     let fits_in_memory = peak_memory(&bench) <= MAX_CONTROLLER_BYTES;
     if is_fast & fits_in_memory { ExitCode::SUCCESS } else { ExitCode::FAILURE }
@@ -51,7 +51,7 @@ fn link_photographs(bench: &Bench, data: &str, count: usize) -> String {
     folder
 }
 
-/// Returns the median of wattrig's time divided by OpenCV's.
+/// Divides wattrig's time by OpenCV's in each round, and returns the median of these ratios.
 fn time_ratio(bench: &Bench, (case, data, input): (&str, &str, &str)) -> f64 {
     let folder = link_photographs(bench, data, 1000);
     let preset = case.split('-').next().unwrap();
@@ -67,7 +67,7 @@ fn time_ratio(bench: &Bench, (case, data, input): (&str, &str, &str)) -> f64 {
         bench.run(&format!("bench m.toml -d sim:0ms -t 0s {options} -o {out}")).expect(0);
         let mut python = Command::new("python3");
         python.arg(in_repository("benches/opencv.py")).arg(case);
-        let packages_folder = installed(ORACLES, PIP); // Has OpenCV, which pip installs.
+        let packages_folder = installed(ORACLES, PIP); // Python packages, including OpenCV.
         python.arg(bench.path(&folder)).arg(&cores).env("PYTHONPATH", packages_folder);
         let opencv_ns: f64 = succeed(&mut python).trim().parse().unwrap();
         rounds.push([metric(&bench.cell(&out), "preprocess_mean_ns"), opencv_ns]);

@@ -23,7 +23,8 @@ pub async fn run(Doctor { lab: lab_file, wiring, model, json }: Doctor) -> Resul
     if lab_file.is_none() {
         local_devices = local_device_names(install::runtimes_folder_for_agent()?)?;
     }
-    let _agents = embedded::add_missing_devices(&mut lab, local_devices.chunks_mut(1))?;
+    let one_target_per_device = local_devices.chunks_mut(1);
+    let _agents = embedded::add_missing_devices(&mut lab, one_target_per_device)?;
     let (progress, display) = ProgressDisplay::start();
     let check = async {
         let mut report = DoctorReport::of(&lab, &models, &progress).await;
@@ -56,10 +57,10 @@ fn print_report(report: &DoctorReport, has_lab: bool, wiring: bool) {
     let titles =
         ["device", "kind", "state", "runtime", "first inference", "sensor in the lab file"];
     print_rows(&titles, report.devices.iter().map(device_row));
-    // `measures` is the sensor's scope, and `reads` is its present power. In the next table,
-    // `answers` names a sensor that responds to the device, and `rise` is its increase in power.
+    // `measures` is the sensor's scope, `reads` its present power, and `setup` its description.
     let titles = ["sensor", "measures", "state", "reads", "setup"];
     print_rows(&titles, report.sensors.iter().map(sensor_row));
+    // `answers` names a sensor whose power rose during the device's pulses, and `rise` by how much.
     print_rows(&["device", "answers", "rise", "lag"], report.devices.iter().flat_map(wiring_rows));
     print_faults("warning:", WARNING, &report.warnings);
     print_faults("fault:", ERROR, &report.faults);
@@ -83,7 +84,6 @@ fn print_faults(label: &str, style: Style, faults: &[Fault]) {
     }
 }
 
-/// Prints nothing if there are no rows.
 fn print_rows(titles: &[&str], rows: impl Iterator<Item = Vec<String>>) {
     let titles = titles.iter().map(|&title| title.into()).collect();
     let rows: Vec<_> = std::iter::once(titles).chain(rows).collect();
@@ -126,7 +126,7 @@ fn device_row(device: &DeviceCheck) -> Vec<String> {
 fn wiring_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
     let mut name = tag_simulated(&device.name, device.simulated);
     match device.answers.as_deref() {
-        None => Vec::new(),
+        None => Vec::new(), // The device's wiring was not checked.
         Some([]) => vec![vec![name, "none".into()]],
         Some(responses) => {
             let rows = responses.iter().map(|response| {

@@ -40,8 +40,8 @@ fn main() -> ExitCode {
         Ok(arguments) => run(arguments.command),
         Err(usage) => print_usage(&usage),
     };
-    if let Err(fault) = terminal::check_output() {
-        terminal::print_fault(&fault);
+    if let Err(failed_write) = terminal::check_output() {
+        terminal::print_fault(&failed_write);
         exit = Exit::Incomplete;
     }
     ExitCode::from(exit as u8)

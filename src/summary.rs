@@ -1,5 +1,5 @@
 //! Prints a summary of a folder's results in the terminal. In this file, `varied` lists the study
-//! keys whose values differ between the cells.
+//! keys whose values differ between the cells. An [`Answer`] names the best cell for a question.
 
 use wattrig_analysis::findings::{Finding, Severity};
 use wattrig_analysis::notation::tag_simulated;
@@ -53,23 +53,23 @@ fn print_paired(cells: &[&Cell], varied: &[String]) {
         let cell_numbers = row.numbers();
         let title = format!("{candidate} ({cell_numbers}) against {}", row.baseline_title(varied));
         print_heading(&tag_simulated(&title, row.paired.simulated));
-        if let Some(headline) = row.headline() {
-            print(&format!("  {headline}, paired\n"));
+        if let Some(main_score_difference) = row.headline() {
+            print(&format!("  {main_score_difference}, paired\n"));
         }
         print(&format!("  {}\n", row.paired.answers));
     }
     if rows.len() > MAX_PAIRED_ROWS {
-        print_legend(&["The report compares more cells on the same samples.".into()]);
+        print_legend(&["The HTML report has more of these paired comparisons.".into()]);
     }
 }
 
 /// Prints the best cell of each model for each question, such as which cell is the fastest.
 fn print_winners(cells: &[&Cell], varied: &[String]) {
-    for model in answers(cells) {
-        print_heading(&tag_simulated(model.model, model.simulated));
-        model.answers.iter().for_each(|answer| print_winner(answer, varied));
-        for question in model.unanswered_questions {
-            print(&format!("  {question:<14} {ALL_EXCLUDED}\n"));
+    for winners in answers(cells) {
+        print_heading(&tag_simulated(winners.model, winners.simulated));
+        winners.answers.iter().for_each(|answer| print_winner(answer, varied));
+        for question in winners.unanswered_questions {
+            print(&format!("  {question:<14} {ALL_EXCLUDED}\n")); // Says that no cell can win.
         }
     }
 }
@@ -124,7 +124,7 @@ fn print_column_per_cell(cells: &[&Cell]) {
 pub fn print_findings(results: &Results, stream: Stream) {
     if has_row_per_cell(results) {
         for group in group_findings(&results.cells.iter().collect::<Vec<_>>()) {
-            print_finding(group.finding, &format!(" {}:", group.place()), stream);
+            print_finding(group.finding, &format!(" {}:", group.place()), stream); // Which cells.
         }
         return;
     }
@@ -132,7 +132,7 @@ pub fn print_findings(results: &Results, stream: Stream) {
     for cell in &results.cells {
         let which_cells = match results.cells.len() {
             1 => String::new(),
-            _ if models_differ => format!(" {}:", cell.title(&[])),
+            _ if models_differ => format!(" {}:", cell.title(/* keys to show */ &[])),
             _ => format!(" {}:", cell.target),
         };
         cell.findings.iter().for_each(|finding| print_finding(finding, &which_cells, stream));
@@ -155,7 +155,7 @@ fn rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> {
     let mut rows = vec![
         row("target", cells.iter().map(|cell| tag_simulated(&cell.target, cell.simulated))),
         row("model", cells.iter().map(|cell| &cell.model)),
-        row("scenario", cells.iter().map(|cell| cell.load())),
+        row("scenario", cells.iter().map(|cell| cell.load())), // Such as `Server at 50/s`.
     ];
     let setup: fn(&Cell) -> _ = Cell::setup;
     for (label, text) in [("setup", setup), ("samples timed", Cell::samples_timed)] {

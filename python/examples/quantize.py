@@ -32,10 +32,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("model", type=Path, help=model_help)
     parser.add_argument("images", type=Path, help="a folder tree with JPEGs or PNGs")
     parser.add_argument("name", help="the NAME of the files to write")
-    per_channel = "one number, or R,G,B (%(default)s)"
+    per_channel = "for (pixel - mean) / std: a number or R,G,B (default: %(default)s)"
     for flag in ("--mean", "--std"):
         parser.add_argument(flag, type=parse_numbers, default="127.5", help=per_channel)
-    parser.add_argument("--count", type=int, default=200, help="how many images (200)")
+    count_help = "how many images set the quantization's ranges (default: 200)"
+    parser.add_argument("--count", type=int, default=200, help=count_help)
     arguments = parser.parse_args()
     if not arguments.model.exists():
         parser.error(f"{arguments.model} does not exist")
@@ -45,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def choose_images(folder: Path, count: int) -> list[Path]:
-    """Picks at random (fixed seed), as the first files may all have the same class."""
+    """Picks at random (fixed seed), because the first files may all be of one class."""
     suffixes = (".jpg", ".jpeg", ".png")
     files = folder.rglob("[!.]*")
     images = sorted(file for file in files if file.suffix.lower() in suffixes)

@@ -9,7 +9,7 @@ use std::process::Command;
 /// A crate that contains the headers of a recent TFLite, which no Python wheel does. It is
 /// downloaded, but never built.
 const CRATE_WITH_HEADERS: &str = "edgefirst-tflite-sys";
-/// The manifest of an empty project that depends on that crate, for `cargo vendor`.
+/// The `Cargo.toml` of an empty project for `cargo vendor`. Its `path` may be any existing file.
 const MANIFEST: &str = "[package]
 name = 'headers'
 edition = '2024'

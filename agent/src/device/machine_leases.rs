@@ -22,7 +22,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 /// Taking a lease is retried, because one that is being released keeps its name for a moment.
 const MAX_TRIES: usize = 50;
 const RETRY_DELAY: Duration = Duration::from_millis(2);
-/// Room for a controller's id and description: twice `MAX_NAME_BYTES` characters of 4 bytes each.
+/// Room for an id and a description: 2 texts × `MAX_NAME_BYTES` characters × 4 bytes a character.
 const MAX_ANSWER_BYTES: u64 = 8 * limits::MAX_NAME_BYTES as u64;
 
 pub(super) struct MachineLeases {
@@ -58,7 +58,7 @@ impl MachineLeases {
         resource: &str,
         controller: &ControllerIdentity,
     ) -> Result<Option<Arc<MachineLease>>, String> {
-        let mut leases = self.leases.lock().expect("no holder panics");
+        let mut leases = self.leases.lock().expect("no thread panics while it holds the lock");
         leases.retain(|_, lease| lease.strong_count() > 0);
         if let Some(lease) = leases.get(resource).and_then(Weak::upgrade) {
             return lease.controller.require_same(controller).map(|()| Some(lease));

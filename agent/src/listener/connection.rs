@@ -18,7 +18,7 @@ use tonic::transport::server::Connected;
 use tonic::{Request, Response, Status};
 use wattrig_proto::limits;
 
-/// A refused connection stays open this long, so that its first call can be told the reason.
+/// A refused connection stays open this long, so that its first gRPC call gets the reason.
 const REFUSED_LIFETIME: Duration = Duration::from_secs(2);
 pub(super) const OVERLOAD_HELP: &str = "stop some of the agent's other clients";
 
@@ -41,11 +41,11 @@ pub(super) struct Connection {
 #[derive(Clone)]
 pub(super) struct Peer {
     pub address: SocketAddr,
-    /// The answer to every call of a refused client. `None` for an admitted client.
+    /// The error for every gRPC call of a refused client. `None` for an admitted client.
     pub refusal: Option<Status>,
 }
 
-/// A gRPC call in progress. It counts against the limit on calls until it is dropped.
+/// The permit of a gRPC call in progress. It counts against the limit on calls until dropped.
 #[derive(Clone)]
 pub(crate) struct Call {
     pub peer: IpAddr,
@@ -70,12 +70,13 @@ impl Call {
         }
     }
 
+    /// Splits a request into the permit that the interceptor added to it, and its content.
     pub fn of<T>(request: Request<T>) -> (Self, T) {
         let (_, mut extensions, content) = request.into_parts();
         (extensions.remove().expect("the interceptor has added the call"), content)
     }
 
-    /// Answers with a stream, which keeps the call in progress until the stream is dropped.
+    /// Makes a response of the stream `replies`. The stream holds this permit until it is dropped.
     pub fn answer<T>(
         self,
         replies: impl Stream<Item = Result<T, Status>> + Send + 'static,

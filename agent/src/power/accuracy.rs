@@ -23,7 +23,7 @@ impl Accuracy {
     /// more condition, as text for people, that must be true for the stated errors to hold.
     pub fn spec(self, description: String, period: Duration, assumes: Option<&str>) -> SensorSpec {
         let percent = ASSUMED_GAIN_ERROR * 100.0;
-        let assumed_error = format!("it reads within {percent}% (set `accuracy_percent`)");
+        let assumed_error = format!("its error is at most {percent}% (set `accuracy_percent`)");
         let assumptions = [self.0.is_none().then_some(assumed_error), assumes.map(String::from)];
         SensorSpec {
             description,

@@ -28,7 +28,7 @@ impl SensorKind {
 
 /// A chip, meter or counter that gives power readings.
 pub(super) trait Sensor: Send {
-    /// Returns the time between readings, and their errors, as far as the configuration shows them.
+    /// Returns the time between readings, and their errors, as known from the configuration alone.
     /// [`Self::run`] can correct them later with [`Feed::set_spec`].
     fn spec(&self) -> SensorSpec;
 

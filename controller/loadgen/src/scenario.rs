@@ -130,9 +130,9 @@ impl Scenario {
     /// The smallest number of queries that can pass LoadGen's early stopping test.
     pub fn queries_for_early_stopping(&self) -> u64 {
         match *self {
-            Self::Server { percentile, .. } => queries_needed(percentile, 0),
+            Self::Server { percentile, .. } => queries_needed(percentile, /* late queries */ 0),
             Self::SingleStream { percentile, .. } | Self::MultiStream { percentile, .. } => {
-                queries_needed(percentile, 1)
+                queries_needed(percentile, /* queries above the percentile */ 1)
             }
             Self::Offline { .. } | Self::PeriodicMultiStream { .. } => 0,
         }
@@ -150,7 +150,7 @@ impl Scenario {
         }
     }
 
-    /// The rate per second that is requested or expected. LoadGen logs it as `target_qps`.
+    /// The requested or expected queries (Offline: samples) per second, logged as `target_qps`.
     pub(crate) fn nominal_rate(&self) -> f64 {
         match *self {
             Self::SingleStream { expected_latency_ns, .. }

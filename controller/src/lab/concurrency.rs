@@ -1,6 +1,6 @@
 //! Runs work in parallel, so that one slow job or host does not block the others.
 
-/// Runs slow work on another thread, so that the calling thread can answer keep-alive pings.
+/// Runs slow work on another thread, so that this thread can answer gRPC's keep-alive pings.
 pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let joined = tokio::task::spawn_blocking(work).await;
     joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))

@@ -29,7 +29,7 @@ impl Authority {
         // With a unique name, another lab's certificate fails as "unknown issuer", not as forged.
         let mut params =
             params_for(&format!("wattrig lab {:.8}", Sha256::of(key.der_bytes()).to_string()));
-        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0)); // No sub-authorities.
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let certificate = params.self_signed(&key).map_err(generation_fault)?.pem();
         Ok(Self { issuer: Issuer::new(params, key), certificate })
@@ -53,7 +53,7 @@ impl Authority {
         self.issuer.key().serialize_pem()
     }
 
-    /// Whether the credentials list this authority. Their first certificate is the holder's own.
+    /// Whether this authority's certificate follows the first one, which is the holder's own.
     pub fn has_issued(&self, credentials: &Credentials) -> bool {
         let own = CertificateDer::from_pem_slice(self.certificate.as_bytes());
         own.is_ok_and(|own| credentials.certificates[1..].contains(&own))
@@ -107,6 +107,6 @@ fn params_for(name: &str) -> CertificateParams {
 }
 
 fn generation_fault(error: rcgen::Error) -> Fault {
-    let help = "check that the system gives random numbers";
+    let help = "check that the operating system's random number generator works";
     Fault::with_cause("cannot make a certificate", &error, help)
 }

@@ -10,7 +10,7 @@ pub(crate) fn refuse(bytes: &[u8], format: ModelFormat) -> ContentResult<()> {
     let other_format = if bytes.get(4..8) == Some(b"ORTM") {
         "ONNX Runtime's own format"
     } else if bytes.starts_with(b"RTEN") {
-        "rten's own format"
+        "rten's own format" // rten is the runtime of the device `cpu`.
     } else if format != ModelFormat::Ir && has_net_tag(bytes) {
         "an OpenVINO IR"
     } else {

@@ -12,7 +12,7 @@ const MAX_LINE_BYTES: u64 = 1 << 20;
 const MAX_OUTPUT_BYTES: usize = 255 << 20;
 /// A program may state a wrong size, so beyond this size a buffer grows only as bytes arrive.
 const MAX_PREALLOCATED_BYTES: usize = 8 << 20;
-const QUOTED_CHARACTERS: usize = 80;
+const QUOTED_CHARACTERS: usize = 80; // The most characters of a bad line that a message shows.
 
 /// Why no reply was read. In both cases the start of the next message cannot be found.
 #[derive(Debug, PartialEq)]

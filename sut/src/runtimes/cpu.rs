@@ -12,7 +12,7 @@ use wattrig_types::Tensor;
 
 use crate::{Backend, BackendError, Facts, OpenRequest, Runtime, batch, check_input_count, facts};
 
-pub(super) const RUNTIME: Runtime = Runtime::new(&[], open);
+pub(super) const RUNTIME: Runtime = Runtime::new(/* vendor libraries */ &[], open);
 
 const RUNTIME_NAME: &str = "rten";
 /// The version that `Cargo.toml` asks for. rten has no function that returns its version.
@@ -91,12 +91,12 @@ fn to_value(tensor: &Tensor) -> Result<Value, BackendError> {
         Int64 => {
             let narrow = tensor.decode(|bytes| i32::try_from(i64::from_le_bytes(bytes)).ok());
             let Some(narrow) = narrow.into_iter().collect::<Option<Vec<i32>>>() else {
-                return Err(invoke_error("it takes no integers beyond 32 bits"));
+                return Err(invoke_error("an input has an integer that does not fit in 32 bits"));
             };
             RtenTensor::from_data(shape, narrow).into()
         }
         element @ (Float16 | Int16) => {
-            return Err(invoke_error(format!("it takes no {element} inputs")));
+            return Err(invoke_error(format!("it does not accept {element} inputs")));
         }
     })
 }

@@ -28,9 +28,10 @@ pub(super) struct LoadCounters {
 
 impl LoadCounters {
     /// `controller_ns` is the controller's processor time, or 0 if it runs on another host.
+    /// `root` is the folder that holds `proc`: `/`, except in tests and containers.
     pub fn read(root: &Path, worker_pids: &[u32], controller_ns: u64) -> Option<Self> {
         let ProcessorTime { cores, busy_ns, total_ns, .. } =
-            ProcessorTime::of_cores(&text(root.join("proc/stat"))?, |_| true)?;
+            ProcessorTime::of_cores(&text(root.join("proc/stat"))?, /* every core */ |_| true)?;
         let worker_ticks: u64 =
             worker_pids.iter().filter_map(|pid| ticks_with_descendants(&pid.to_string())).sum();
         let own_ticks = worker_ticks + ticks("self", OWN_TIME_FIELDS)?;
@@ -59,7 +60,7 @@ fn ticks(pid: &str, field_count: usize) -> Option<u64> {
 }
 
 fn ticks_with_descendants(pid: &str) -> Option<u64> {
-    let threads = entries(format!("/proc/{pid}/task"), "");
+    let threads = entries(format!("/proc/{pid}/task"), /* name prefix */ "");
     let child_lists = Vec::from_iter(threads.iter().filter_map(|task| text(task.join("children"))));
     let children = child_lists.iter().flat_map(|list| list.split_whitespace());
     let own_ticks = ticks(pid, OWN_AND_CHILDREN_TIME_FIELDS)?;

@@ -25,7 +25,7 @@ const POLL_PERIOD: Duration = Duration::from_millis(50);
 const MAX_COUNT_AGE: Duration = Duration::from_millis(2);
 /// No zone draws this much power.
 const MAX_POWER: Watts = Watts(2000.0);
-const DEFAULT_ZONE: &str = "package-0";
+const DEFAULT_ZONE: &str = "package-0"; // The whole processor in the first socket.
 const WHOLE_PLATFORM_ZONE: &str = "psys";
 
 #[derive(Deserialize)]
@@ -57,7 +57,7 @@ impl Sensor for Rapl {
     fn spec(&self) -> SensorSpec {
         let is_part_of_host = self.zone != WHOLE_PLATFORM_ZONE;
         SensorSpec {
-            counter: true,
+            counter: true, // The sensor is an energy counter, not a power gauge.
             part: is_part_of_host.then(|| format!("the RAPL zone {}", self.zone)),
             ..self.accuracy.spec(format!("RAPL, {} alone", self.zone), POLL_PERIOD, None)
         }
@@ -65,7 +65,7 @@ impl Sensor for Rapl {
 
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
         let folder = self.zone_folder()?;
-        // The suffix `_uj` means microjoules.
+        // The suffix `_uj` means microjoules. The counter wraps to 0 when it reaches `range_uj`.
         let range_uj = sysfs::number(&folder.join("max_energy_range_uj"))?;
         let min_window = POLL_PERIOD / 2;
         let mut counter = EnergyCounter::new(POLL_PERIOD, min_window, Some(MAX_COUNT_AGE));
@@ -109,7 +109,7 @@ impl Rapl {
         }
         if other_zones.is_empty() {
             let message = format!("{} has no RAPL zone", self.powercap_folder.display());
-            let help = "load the kernel module intel_rapl_msr; virtual machines and Arm lack RAPL";
+            let help = "load the kernel module intel_rapl_msr; Arm and virtual hosts have no RAPL";
             return Err(Fault::new(message, help));
         }
         let help = one_of(&self.zone, other_zones.iter().map(String::as_str));

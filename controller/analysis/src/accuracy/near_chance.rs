@@ -16,7 +16,7 @@ use crate::notation::{counted, labelled_score};
 /// A fix needs a score on this many samples. With fewer, one of the many fixes may win by luck.
 const MIN_SAMPLES: usize = 6;
 
-/// A change of settings, and its main score. `score.low` and `score.high` end the score's interval.
+/// A change of settings, and its main score. `score.low` to `score.high` is its 95% interval.
 struct Fix {
     /// Each changed setting, as `key=value`.
     keys: Vec<String>,
@@ -37,7 +37,7 @@ pub(super) fn check(
     // Only older results have retries: a few images that were run again with other preprocessing.
     let retries =
         if folder.join(RetryLine::FILE).exists() { read_lines(folder)? } else { Vec::new() };
-    let by_decoding = decoding_fixes(predictions.scoring, &[], &predictions.to_refs());
+    let by_decoding = decoding_fixes(predictions.scoring, /* keys */ &[], &predictions.to_refs());
     let by_decoding = best_fix(by_decoding, scorer, score);
     let by_preprocessing = best_fix(preprocessing_fixes(predictions, &retries), scorer, score);
     // A retry has few images, so its fix is chosen only if it is clearly the better of the two.
@@ -46,7 +46,7 @@ pub(super) fn check(
         (decoding, retry) => retry.or(decoding),
     };
 
-    let mut message = format!("{} is about as low as guessing", describe_score(scorer, score));
+    let mut message = format!("{} is near that of random guessing", describe_score(scorer, score));
     let search = record.data.evidence.as_ref();
     let help = match (fix, search.and_then(|search| search.rival.as_ref())) {
         // The preprocessing search found a better choice, which the keys or the model ruled out.
@@ -139,12 +139,12 @@ fn general_advice(record: &RunRecord, retries: &[RetryLine]) -> String {
             .into();
     };
     let tried = match record.data.evidence.is_some() || !retries.is_empty() {
-        true => "no other label offset, order of channels or usual normalisation is clearly better",
+        true => "no other label offset, channel order or common `mean` and `std` is clearly better",
         false => "a label offset, swapped channels or a wrong normalisation can cause this",
     };
     format!(
-        "{tried}. Use more images, or check that the labels are this model's (`label_offset` is \
-         {offset}) and that the model expects this input: {}",
+        "{tried}. Use more images, or check that the labels use this model's class numbers \
+         (`label_offset` is {offset}) and that the model expects this input: {}",
         record.data.preprocessing
     )
 }

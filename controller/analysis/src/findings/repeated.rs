@@ -6,7 +6,7 @@ use wattrig_types::Fault;
 use crate::findings::Finding;
 use crate::notation::{and_more, counted};
 
-/// The most names that a merged message lists after its first subject.
+/// The most devices, sensors or hosts that a merged message names after the first one.
 const MAX_OTHER_NAMES: usize = 3;
 
 /// Merges the findings of one run that differ only in their device, sensor or host.
@@ -100,7 +100,7 @@ fn with_other_names(message: &str, kind: &str, names: &[&str]) -> String {
 }
 
 /// Merges the findings of a cell's runs. For each code and severity, it keeps the findings of the
-/// first run that has them, and adds the number of such runs to their messages.
+/// first run that has them, and adds the number of such runs unless all runs share the cause.
 pub(crate) fn merge_runs<'a>(
     runs: impl Iterator<Item = &'a [Finding]> + Clone,
     repeats: usize,

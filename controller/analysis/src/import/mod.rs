@@ -20,15 +20,15 @@ pub fn analyse(planned: &CellRecord, tool: ImportSource, imported: &ImportedRun)
     for finding in findings.iter().filter(|finding| finding.is_invalid()) {
         runs.iter_mut().for_each(|run| run.void(&finding.affects));
     }
-    let names = runs.iter().flat_map(|run| run.metrics.keys()).unique();
+    let metric_names = runs.iter().flat_map(|run| run.metrics.keys()).unique();
     Cell {
         valid: !findings.iter().any(Finding::is_invalid),
-        metrics: names.map(|&name| (name, session::median(&runs, name))).collect(),
+        metrics: metric_names.map(|&name| (name, session::median(&runs, name))).collect(),
         params: imported.params.clone(),
         power_scope: Some(imported.scope),
         imported: Some(tool),
         per_run: runs,
         findings,
-        ..Cell::planned(planned)
+        ..Cell::planned(planned) // A cell without results.
     }
 }

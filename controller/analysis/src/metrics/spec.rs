@@ -8,7 +8,7 @@ pub struct MetricSpec {
     pub label: &'static str,
     pub unit: Unit,
     pub better: Better,
-    /// The metric is void if an invalid finding affects one of these sources.
+    /// What must be correct. The metric is void if an `invalid` finding affects one of these.
     pub needs: &'static [Source],
     /// The group of the summary table in which the metric has a row. `None` gives it no row.
     pub summary: Option<Group>,
@@ -90,7 +90,7 @@ pub enum Statistic {
     HighestOfRuns,
     /// The share of the samples that pass a test. The interval comes from the number of samples.
     ShareOfSamples,
-    /// Any other accuracy, such as mAP. The interval comes from the samples.
+    /// Any other accuracy, such as mAP. The interval comes from a bootstrap of the samples.
     ScoreOfSamples,
 }
 

@@ -23,7 +23,7 @@ pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
                 let help = "run again, and keep every host from restarting, sleeping or (if it is a virtual machine) migrating";
                 let mut finding = Finding::new(FindingCode::ClockUnaligned, message, help);
                 if counted.iter().all(|sensor| sensor.host != *host) {
-                    finding = finding.only_source(Source::Clocks);
+                    finding = finding.only_source(Source::Clocks); // The power stays valid.
                 }
                 run.findings.push(finding.about("host", host));
             }

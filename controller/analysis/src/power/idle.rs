@@ -21,15 +21,15 @@ const SLICES: u32 = 20;
 const RESTING_SLICES: usize = 5;
 /// The end that was trimmed off the phase is at least this many slices long.
 const SLICES_IN_TRIMMED_END: u32 = 2;
-/// A slice is in the tail if it exceeds the resting power by a tolerance. The tolerance is the
-/// larger of this share of the resting power, and this many times the median change of the power
-/// from one slice to the next.
+/// A slice is in the tail if its power exceeds the resting power by a tolerance: the larger of
+/// `TOLERANCE_SHARE` of the resting power, and `TOLERANCE_STEPS` times the median change of the
+/// power from one slice to the next.
 const TOLERANCE_SHARE: f64 = 0.02;
 const TOLERANCE_STEPS: f64 = 3.0;
-/// The tail outlasts the phase if the power then falls this many tolerances below resting power.
+/// The tail has not ended if, in the trimmed end, the power falls by this many tolerances.
 const MAX_LATE_FALL_TOLERANCES: f64 = 2.0;
-/// A graphics card's power gauge shows the mean of the last second. From this slice on, that second
-/// includes none of the work.
+/// A graphics card's power gauge shows the mean of the last second. From the slice with this index
+/// on, that second is taken to include none of the work before the idle phase.
 const FIRST_GAUGE_SLICE: u32 = 13;
 
 /// Each idle phase without its ends, which may hold some of the work before and after it. A sensor

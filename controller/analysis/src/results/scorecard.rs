@@ -22,14 +22,14 @@ pub(crate) struct Scorecard {
 pub enum ScoreBasis {
     /// Which samples were right, in the order of the data.
     Hits(FixedBitSet),
-    /// The score on each of many random resamples, for a score that is not a share of samples.
+    /// The score on each bootstrap resample, for a score such as mAP that is not a share of hits.
     Resampled(Bootstrap),
 }
 
 /// Hashes that tell whether two passes scored the same samples, in the same order.
 #[derive(Clone, Debug)]
 pub(crate) struct SampleSet {
-    /// The hash of the data's files, which some stored runs lack.
+    /// The hash of the data's files. `None` if the stored run does not have this hash.
     pub files: Option<Sha256>,
     /// The hash of the tensors that the samples became. Quantizing a model changes them.
     pub tensors: Sha256,

@@ -7,7 +7,7 @@ use crate::findings::{Finding, FindingCode};
 use crate::notation::counted;
 
 const RESUME_HELP: &str =
-    "`wattrig run --resume` makes the runs that a study lacks; otherwise run it again";
+    "`wattrig run --resume` makes a study's missing runs; without a study file, measure again";
 
 #[derive(Default)]
 pub(super) struct AbsentRuns {

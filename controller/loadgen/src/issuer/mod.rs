@@ -131,7 +131,7 @@ impl Issuer {
     }
 
     /// How many queries LoadGen would generate in advance. In Server, that is all the queries that
-    /// will be issued; above 30 million, the number is an upper estimate.
+    /// will be issued; above 30 million queries, the number is an upper estimate.
     pub fn planned_queries(&self) -> u64 {
         if let Some(queries) = self.queries_to_cover_set {
             return queries;
@@ -182,7 +182,7 @@ impl Issuer {
         self.picker.query_size
     }
 
-    /// The time from the run's start to the query number `query`, in LoadGen's advance schedule.
+    /// When query number `query` is due in LoadGen's precomputed schedule, from the run's start.
     /// It is exact for the first `issued` queries, and may be an estimate for much later ones.
     pub(crate) fn nominal_time_ns(&self, query: u64, issued: u64) -> u128 {
         let gap_ns = self.nominal_gap_ns();
@@ -237,7 +237,7 @@ impl Issuer {
         }
     }
 
-    /// The queries in a round, which issues each sample once. It is 1 unless `equal_issue` is set.
+    /// The number of queries that issue each sample once, or 1 in Offline or without `equal_issue`.
     fn round_length(&self) -> u64 {
         let rounded = self.settings.equal_issue && !self.settings.scenario.is_offline();
         if rounded { padded_length(&self.settings, self.picker.set.len()) as u64 } else { 1 }

@@ -18,14 +18,14 @@ pub const SERVER: &str = "server.json";
 pub const ENERGY_TRACE: &str = "trace1-energy.bin";
 pub const TIMESTAMPS: &str = "trace1-timestamps.json";
 pub const SCRIPT: &str = "script.async";
-pub const TINY_TRIALS: &str = "results.json";
+pub const TINY_TRIALS: &str = "results.json"; // Each measurement that MLPerf Tiny's runner made.
 /// The text that EEMBC's EnergyRunner or MLPerf Tiny's runner printed.
 pub const PRINTOUT: &str = "results.txt";
 
 /// A longer time span is refused. No run lasts a year, and centuries overflow 64-bit nanoseconds.
 pub const YEAR_S: f64 = 366.0 * 24.0 * 3600.0;
 pub const TIMESTAMP_PIN_HELP: &str =
-    "check the wire to the timestamp pin (which marks the inferences), and run the session again";
+    "check the wire to the timestamp pin (which marks the inferences), and run the tool again";
 
 /// The content of each file of one run, by the file's usual name.
 pub struct ToolFiles(pub BTreeMap<&'static str, Vec<u8>>);

@@ -11,7 +11,7 @@ use super::table::{Role, Table};
 
 type MetricField = fn(Metric) -> Option<f64>;
 
-/// The suffix of each of a metric's columns, and the field that the column holds.
+/// Each column's suffix, and the field that it holds. `low` to `high` is the 95% interval.
 const METRIC_COLUMNS: [(&str, MetricField); 6] = [
     ("", |metric| metric.value),
     ("_low", |metric| metric.low),

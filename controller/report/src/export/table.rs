@@ -24,7 +24,7 @@ pub(super) struct Column {
 pub(super) enum Role {
     /// The column identifies or describes the row.
     Label,
-    /// The column holds a key of the study.
+    /// The column holds the values of a study key.
     Hyperparameter,
     Metric,
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// An axis reaches this many times as far as its highest value.
+/// An axis from zero reaches at least this multiple of the highest value that it shows.
 pub(super) const HEADROOM: f64 = 1.05;
 
 pub(super) struct Axis {

@@ -1,5 +1,5 @@
 //! Draws the figures whose horizontal axis is time: a whole run, its end, and one call.
-//! Lengths are in pixels. The last argument of an `Axis` is its largest number of tick marks.
+//! Lengths are in pixels. The last argument of `Axis::new` or `from_zero` limits the ticks.
 
 use std::ops::Range;
 
@@ -119,7 +119,7 @@ fn bar(class: &str, span: &Range<f64>, x: &Axis, lane_top: f64, inset: f64) -> M
     html! { rect class=(class) x=(x.pixel(span.start)) width=(x.length(span)) y=(lane_top + inset) height=(LANE_HEIGHT - 2.0 * inset) {} }
 }
 
-/// Draws the mean power during one call. The shaded area is as long as the median call.
+/// Draws the mean power during a call, with its 95% interval. The shaded box is the median call.
 pub(super) fn profile(profile: &Profile, sensor: usize, simulated: bool) -> Drawing {
     let call = 0.0..profile.call.as_secs_f64() * 1e3;
     let times = profile.points.iter().map(|point| point.millis);

@@ -12,7 +12,7 @@ use wattrig_types::{ControllerClock, Stamp};
 
 use super::power::SensorProfile;
 
-/// The number of buckets for the power of an imported run.
+/// The most buckets (slices of time) into which the power of an imported run is grouped.
 const IMPORTED_BUCKETS: usize = 1600;
 /// The close-up, a figure of a run's end, shows at least this many samples and this many readings.
 const MIN_CLOSE_UP_SAMPLES: usize = 12;
@@ -25,7 +25,7 @@ const TAIL: Duration = Duration::from_millis(100);
 /// One run. Times are in seconds from the start of the timed phase.
 pub(crate) struct Timeline {
     pub repeat: usize,
-    pub whole: Range<f64>,
+    pub whole: Range<f64>, // The span of time that the figure of the whole run shows.
     pub phases: Vec<(Phase, Range<f64>)>,
     /// Each sensor's name and its power in watts. `None` is a gap in the readings.
     pub power: Vec<(String, Vec<Option<Bucket>>)>,
@@ -205,7 +205,7 @@ fn power_buckets(trace: &Trace, pass: &Pass, whole: &Span, marks: usize) -> Vec<
     let mut points =
         windows.map(|window| (seconds_from_start(pass, window.middle()), window.watts.value));
     let first: Vec<_> = points.by_ref().take(marks + 1).collect();
-    // Each bucket is wide enough for a reading, so that an empty bucket is a real gap.
+    // A bucket is wider than the longest step between two windows, so an empty one is a real gap.
     let min_width = 1.5 * trace.longest_stride().as_secs_f64();
     if first.len() <= marks {
         return bucket_per_point(&first, min_width);

@@ -47,7 +47,8 @@ impl DoctorReport {
             let sensors = working(&self.sensors);
             let longest_period = sensors.iter().map(|sensor| sensor.period_ns).max();
             let Some(period_ns) = longest_period else { break };
-            let pulses = RandomPulses::new(index as u32, Duration::from_nanos(period_ns as u64));
+            let seed = index as u32;
+            let pulses = RandomPulses::new(seed, Duration::from_nanos(period_ns as u64));
             match run_pulses(lab, name, &sensors, models, pulses, progress).await {
                 Ok((pass, record)) => self.judge_wiring(index, &pass, record),
                 Err(fault) => {
@@ -168,7 +169,7 @@ fn mismatch_fault(
         return None;
     }
     let help = match &found[..] {
-        [] => "check that the device draws its supply through that sensor, or give --model a \
+        [] => "check that the device's current flows through that sensor, or give --model a \
                model that makes the device draw more power"
             .into(),
         [sensor] => format!("under [devices.{name}], write sensor = {sensor:?}"),
@@ -201,7 +202,7 @@ fn response_fault(response: &SensorResponse, working: &[&SensorCheck]) -> Option
     let direction = if *lag_ns < 0 { "early" } else { "late" };
     Some(Fault::new(
         format!("`{sensor}` shows the power {} {direction}", time(lag_ns.abs() as f64)),
-        "for a serial sensor, correct `latency`; a run corrects a lag of up to half its `idle` time, \
-         but its uncertainty is then larger",
+        "for a serial sensor, correct its key `latency`; a run compensates for a lag of up to half \
+         of the run's `idle` time, but the uncertainty of the power is then larger",
     ))
 }

@@ -73,7 +73,7 @@ impl Lab {
     pub async fn open(path: &Path) -> Result<Self, Fault> {
         let mut lab = Self::read_file_only(path)?;
         if let Some(file) = &lab.tls {
-            let file = path.with_file_name("").join(file);
+            let file = path.with_file_name("").join(file); // Relative to the lab file's folder.
             let credentials = Credentials::read(&file, Role::Controller)?;
             lab.credentials =
                 lab.agents().map(|(name, _)| (name.clone(), credentials.clone())).collect();
@@ -122,7 +122,7 @@ impl Lab {
         BTreeSet::from_iter(self.names().filter(|name| self.pool_of(name).is_none())).into_iter()
     }
 
-    /// Returns the pool `POOL`, if `name` starts with `POOL@`, as the name of a member does.
+    /// Returns the pool `POOL`, if `name` starts with `POOL@`. Its members have such names.
     fn pool_of(&self, name: &str) -> Option<&Result<Vec<String>, Fault>> {
         prefixes_before_at_sign(name).find_map(|prefix| self.pools.get(prefix))
     }
@@ -159,14 +159,14 @@ impl Lab {
 
     /// Returns a copy of the lab whose only device is `name`, wired to `sensors`.
     pub(crate) fn with_only_device(&self, name: &str, sensors: Vec<Address>) -> Self {
-        let placement = DeviceEntry::new(self.devices[name].at.clone(), sensors);
-        Self { devices: [(name.into(), placement)].into(), ..self.clone() }
+        let entry = DeviceEntry::new(self.devices[name].at.clone(), sensors);
+        Self { devices: [(name.into(), entry)].into(), ..self.clone() }
     }
 
     pub(crate) fn record(&self) -> LabRecord {
-        let devices = self.devices.iter().map(|(name, placement)| {
-            let sensors = placement.sensors.iter().map(Address::to_string).collect();
-            (name.clone(), LabDeviceRecord { at: placement.at.to_string(), sensors })
+        let devices = self.devices.iter().map(|(name, entry)| {
+            let sensors = entry.sensors.iter().map(Address::to_string).collect();
+            (name.clone(), LabDeviceRecord { at: entry.at.to_string(), sensors })
         });
         let pools =
             self.pools.iter().filter_map(|(name, pool)| Some((name.clone(), pool.clone().ok()?)));

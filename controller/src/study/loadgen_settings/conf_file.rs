@@ -27,7 +27,7 @@ impl ConfFile {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let name = path.display().to_string();
         let bytes = read_short_file(path, MAX_FILE_BYTES).map_err(|error| {
-            let help = "check the path, and that you may read it";
+            let help = "check the path, and that you have permission to read the file";
             Fault::with_cause(format!("cannot read {name}"), &error, help)
         })?;
         let Some(bytes) = bytes.filter(|bytes| !bytes.contains(&0)) else {
@@ -45,7 +45,7 @@ impl ConfFile {
 
     /// Applies the file's lines for `model` to `config`.
     pub fn apply(&self, config: &mut Config, model: &str) -> Result<AppliedConf, Fault> {
-        let text = &decode_lossy(self.0.text.as_bytes());
+        let text = &decode_lossy(self.0.text.as_bytes()); // This only removes a byte order mark.
         let texts: Vec<&str> = text.split('\n').collect();
         let lines = config.apply_conf(text, model).map_err(|error| {
             let problem = format!(": {}", error.problem);
@@ -68,8 +68,8 @@ impl ConfFile {
                 let problem = format!(" {warning}");
                 applied.warnings.push(self.line_fault(&texts, line.number, &problem, help));
             }
-            if let Some(name) = line.sets {
-                applied.settings.push((name, self.location(line.number)));
+            if let Some(setting_name) = line.sets {
+                applied.settings.push((setting_name, self.location(line.number)));
             }
         }
         Ok(applied)

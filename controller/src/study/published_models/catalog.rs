@@ -1,4 +1,4 @@
-//! The models that `wattrig install` can download: their addresses, checksums and default keys.
+//! The models that `wattrig install` can download: their URLs, checksums and default study keys.
 
 use super::checksum::Checksum::{GitBlob, Md5, Sha384, Unpublished};
 use super::{Download, PublishedModel};
@@ -11,7 +11,7 @@ macro_rules! coral {
         &[
             Download::of(coral!($stem, ".tflite"), GitBlob($plain_hash)),
             Download {
-                kind: Some("coral"),
+                kind: Some("coral"), // The kind of device that the file is for.
                 ..Download::of(coral!($stem, "_edgetpu.tflite"), GitBlob($compiled_hash))
             },
         ]
@@ -126,6 +126,7 @@ pub static MODELS: [PublishedModel; 15] = [
     PublishedModel {
         name: "resnet50-tf",
         downloads: &[Download {
+            // wattrig cannot read the inputs and outputs from this file. -1 is an open dimension.
             tensors: Some(
                 "inputs = [{ name = 'input_tensor:0', element = 'float32', shape = [-1, 224, 224, 3] }]
 outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] }]",
@@ -137,8 +138,8 @@ outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] 
         }],
         defaults: RESNET50_KEYS,
     },
-    // This model's operations cannot be counted. Its graph is compiled, and its maker publishes
-    // neither the uncompiled file nor a count.
+    // This model's operations cannot be counted: it is compiled, and its maker publishes neither
+    // the uncompiled file nor a count. `linear` is OpenCV's resizing filter, without antialiasing.
     PublishedModel {
         name: "resnet50-edgetpu",
         downloads: &[Download::of(

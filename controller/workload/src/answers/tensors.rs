@@ -1,4 +1,4 @@
-//! Reads a model's outputs as plain values, which are later compared with expected values.
+//! Reads a model's outputs as plain values, to compare later by the rules in `Combinations`.
 
 use wattrig_model::Interface;
 use wattrig_records::{Answer, Combinations, Scoring, TensorValues};

@@ -173,7 +173,7 @@ impl Encoding {
             None if is_scaling_requested => {
                 let reason = format!("the model's input {input} takes unscaled pixel values");
                 let message = format!("`mean` and `std` can have no effect: {reason}");
-                Err(Fault::new(message, "leave them out"))
+                Err(Fault::new(message, "remove the keys `mean` and `std`"))
             }
             Some(given) if is_scaling_requested || !spans_a_common_range(given, input.element) => {
                 Ok(Self::Quantized(given))
@@ -245,7 +245,7 @@ mod tests {
             scale_and_zero_point.map(|(scale, zero_point)| Quantization { scale, zero_point });
         let input =
             TensorSpec { name: "x".into(), element, shape: shape.map(Some).into(), quantization };
-        let colours = keys.steps().colour_steps(keys.mean.is_some());
+        let colours = keys.steps().colour_steps(/* is_scaling_from_keys */ keys.mean.is_some());
         Encoder::new(&input, colours).unwrap().encode(pixels.into())
     }
 

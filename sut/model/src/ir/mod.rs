@@ -1,5 +1,6 @@
 //! Reads OpenVINO's IR (Intermediate Representation), versions 10 and 11. An IR is a graph in an
-//! `.xml` file, with its weights in a `.bin` file.
+//! `.xml` file, with its weights in a `.bin` file. A `Parameter` layer is an input of the model,
+//! and a `Result` layer is an output. A port is one input or output of a layer.
 
 mod count;
 mod metadata;
@@ -30,7 +31,7 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
         && header.windows(4).any(|tag| tag == b"<net")
 }
 
-/// `shapes` has one sample's shape for each input, or is empty. It fills in open dimensions.
+/// `shapes` is empty, or has one sample's shape for each input, to fix the open dimensions.
 pub(crate) fn read(
     bytes: &[u8],
     weights: &[u8],

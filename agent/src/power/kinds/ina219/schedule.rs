@@ -16,7 +16,7 @@ use super::oscillator::CLOCK_TOLERANCE;
 /// needed: a poll before and after the chip's ready flag is set, the read of the current, and the
 /// read that clears the flag. The fifth is spare time for a busy host.
 const READS_PER_WINDOW: u32 = 5;
-/// The mean bus transfers for a triggered conversion: a write, one or two polls, and a read.
+/// The mean number of bus transfers per triggered conversion: a write, 1 or 2 polls, and a read.
 const READS_PER_TRIGGER: f64 = 3.5;
 /// Each spot reading leaves a gap between windows. The longest series lasts this many times as long
 /// as a gap: 39 windows with `8x` averaging on a 400 kHz bus. The mean series is half as long, so
@@ -29,6 +29,7 @@ const MIN_MEASURED_FRACTION: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
+    /// Each window is 2^`log2_samples` conversions of the current, and lasts `shunt_time()`.
     pub averaging: Averaging,
     /// How long a register takes to read, including the wait for the other chips on the bus.
     read_time: Duration,
@@ -56,7 +57,7 @@ impl Schedule {
         !self.has_only_spot_readings() && shortest_window >= self.read_time * READS_PER_WINDOW
     }
 
-    /// Returns the usual time from one reading to the next.
+    /// Returns the mean time from one reading to the next, without the gaps between series.
     pub fn period(&self) -> Duration {
         let window = self.averaging.shunt_time();
         if self.is_continuous() {

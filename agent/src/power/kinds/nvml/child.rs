@@ -1,8 +1,8 @@
 //! The child process that loads the NVIDIA Management Library (NVML) for the power agent.
 //!
-//! Its standard input is a socket to the agent. Its first line has three parts: `energy` if the
-//! card has an energy counter and otherwise `power`, the card's UUID, and the card's name. It then
-//! answers each request with a number. A fault is one line: the message, a tab, and the help.
+//! Its standard input is a socket to the agent. The first line that it writes there has three
+//! parts: `energy` if the card has an energy counter (else `power`), the card's UUID, and its name.
+//! It then answers each request with a number. A fault is one line: message, tab, help.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;

@@ -25,8 +25,8 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
     if timed_seconds > YEAR_S {
         return Err(damaged_file(format!("{DETAIL_LOG} has a timed phase of over a year")));
     }
-    // The `SERVER` host read the power analyzer, and the `CLIENT` host ran LoadGen. Up to LoadGen
-    // v1.0 each logged its local time. Since then both log UTC.
+    // MLPerf's "server" host read the power analyzer, and its "client" host ran LoadGen. Up to
+    // LoadGen v1.0 each logged its local time. Since then both log UTC.
     let shift_s = match (time_zone_s(files, SERVER), time_zone_s(files, CLIENT)) {
         (Some(server), Some(client)) if log.version() < (1, 1) => server - client,
         _ => 0.0,
@@ -43,7 +43,7 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
         latencies_ns: log.latencies_ns(scenario),
         invalid_reason: log.invalid_reason().map(Into::into),
         tokens: tokens::read(&log, scenario),
-        power_log: rows.timed,
+        power_log: rows.timed, // The rows of the timed phase.
     };
     let timed_phase = 0.0..timed_seconds;
     Ok(ImportedRun {
@@ -51,7 +51,7 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
         simulated: rows.simulated,
         params: params(&run, &log),
         scope: rows.scope,
-        power: ImportedPower { points: rows.positive, timed: vec![timed_phase] },
+        power: ImportedPower { points: rows.positive, timed: vec![timed_phase] }, // Rows over 0 W.
         measurements: Measurements::Mlperf(Box::new(run)),
     })
 }

@@ -21,9 +21,9 @@ const INSET: f64 = 22.0;
 /// The series are moved apart sideways, within this width, so that they do not hide each other.
 const MAX_SERIES_SPREAD: f64 = 24.0;
 const MAX_SERIES_GAP: f64 = 6.0;
-/// Two repeats can give a huge interval, so the axis stops at this multiple of the highest value.
+/// An interval can be huge, so the vertical axis stops at this multiple of the highest value.
 const MAX_AXIS_STRETCH: f64 = 1.3;
-const BAR_AXIS_STRETCH: f64 = 1.08;
+const BAR_AXIS_STRETCH: f64 = 1.08; // With bars, the vertical axis is longer by this factor.
 const MIN_WIDTH_FOR_BAR_LABEL: f64 = 64.0;
 /// The horizontal axis is logarithmic if its largest value is at least this multiple of its least.
 const MIN_RATIO_FOR_LOG_AXIS: f64 = 8.0;
@@ -73,7 +73,7 @@ impl Plot {
         Self { title, unit, measure, dashed: None, levels: &[], axis_reaches: None }
     }
 
-    /// Returns `None` if no cell of the model has the measure.
+    /// `bottom` is the y of the horizontal axis. `None` if no cell of the model has the measure.
     pub fn panel(&self, layout: &Layout, model: &str, bottom: f64) -> Option<Drawing> {
         let cells: Vec<&Cell> =
             layout.cells_of(model).filter(|cell| self.measure.of(cell).is_some()).collect();
@@ -103,7 +103,7 @@ impl Plot {
                 @if bottom - at > 30.0 {
                     text.outlined x=(RIGHT) y=(at - 4.0) text-anchor="end" { (label) }
                 } @else {
-                    text.outlined x=(LEFT + 4.0) y=(TOP + 13.0 * (levels.len() - number) as f64) { (label) " (line near the axis)" }
+                    text.outlined x=(LEFT + 4.0) y=(TOP + 13.0 * (levels.len() - number) as f64) { (label) " (its line is near the horizontal axis)" }
                 }
             }
         };
@@ -228,9 +228,9 @@ impl<'a> KeyAxis<'a> {
         let &[min, .., max] = self.values.as_slice() else {
             return pixels.start.midpoint(pixels.end);
         };
-        let transform =
+        let scale =
             if min > 0.0 && max >= MIN_RATIO_FOR_LOG_AXIS * min { f64::ln } else { f64::from };
-        Axis::new(transform(min)..transform(max), pixels, 1.0).pixel(transform(value))
+        Axis::new(scale(min)..scale(max), pixels, /* max_ticks */ 1.0).pixel(scale(value))
     }
 
     fn ticks(&self) -> Vec<(f64, String)> {

@@ -163,7 +163,7 @@ impl Dispatcher {
         (0..self.queues.len()).filter(|&device| self.queues[device].samples_in_flight > 0)
     }
 
-    /// Returns a busy device that has not answered for longer than `timeout`, if there is one.
+    /// Returns a busy device that has owed an answer, and given none, for longer than `timeout`.
     pub fn silent_device(&self, now: Duration, timeout: Duration) -> Option<usize> {
         self.busy_devices().find(|&device| now > self.queues[device].last_active + timeout)
     }

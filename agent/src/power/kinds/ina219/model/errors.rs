@@ -13,7 +13,7 @@ pub struct ChipErrors {
     /// The fraction by which each channel reads too high, at 25 °C.
     pub shunt_gain: f64,
     pub bus_gain: f64,
-    /// What the room's temperature adds to `shunt_resistance`, `shunt_gain` and `bus_gain`.
+    /// What a temperature other than 25 °C adds to `shunt_resistance`, `shunt_gain` and `bus_gain`.
     pub shunt_drift: f64,
     pub shunt_gain_drift: f64,
     pub bus_gain_drift: f64,
