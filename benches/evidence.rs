@@ -1,6 +1,6 @@
 //! Compares the time of the search for a model's preprocessing with the time of an accuracy pass on
 //! 5,000 images. It tries five models that scale their pixels differently, and fails if any search
-//! takes a quarter of the pass or more.
+//! takes a quarter of the pass's time or more.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -16,7 +16,7 @@ const PHOTOGRAPH_COPIES: usize = 10;
 const MAX_RATIO: f64 = 0.25;
 
 fn main() -> ExitCode {
-    let bench = Bench::timed().with_data();
+    let bench = Bench::timed().with_data(); // A temporary folder for tests, with labelled images.
     bench.install("onnxruntime");
     // With a cache, the copies of a photograph would be decoded only once.
     bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
@@ -42,12 +42,12 @@ fn link_photographs(bench: &Bench) {
 /// Returns the time of the search divided by the time of the accuracy pass.
 fn ratio(bench: &Bench, scaling: &str) -> f64 {
     let run = format!("bench {scaling}.onnx -d onnxruntime --data many --mode accuracy");
-    bench.run(&format!("{run} -o {scaling}")).expect(0);
+    bench.run(&format!("{run} -o {scaling}")).expect(0); // The exit code must be 0.
     let evidence = &bench.json(&format!("{scaling}/runs/0-0/run.json"))["data"]["evidence"];
     let search_ns = evidence["duration_ns"].as_f64().unwrap();
     let pass = pass_ns(&bench.read(&format!("{scaling}/runs/0-0/accuracy/events.jsonl")));
     println!(
-        "{scaling}: {} inferences in {:.2} s, against {:.2} s for the pass; ratio {:.2}",
+        "{scaling}: the search made {} inferences in {:.2} s; the pass took {:.2} s; ratio {:.2}",
         evidence["inferences"],
         search_ns / 1e9,
         pass / 1e9,

@@ -77,7 +77,7 @@ class Worker(ABC):
     """
 
     #: The study keys that the worker obeys: "batch", "threads", both or neither. wattrig
-    #: refuses a run that changes any other setting of the device.
+    #: refuses a run that changes any other device setting, such as "in_flight".
     settings: Sequence[str] = ()
 
     def __init__(self, model: Model) -> None:
@@ -162,7 +162,7 @@ class _Session:
             case "open":
                 return self.open(request), []
             case unknown:
-                version = f"version {_PROTOCOL_VERSION}"
+                version = f"protocol version {_PROTOCOL_VERSION}"
                 raise ValueError(f"there is no request `{unknown}` in {version}")
         return {"type": "done"}, []
 

@@ -4,7 +4,7 @@
 //! Internal to wattrig: this API may change in any release.
 
 pub mod device;
-mod layers;
+mod layers; // Merges the settings from the flags, the environment and the agent's file.
 mod listener;
 pub mod power;
 mod sysfs;

@@ -1,4 +1,4 @@
-//! One comparison: measurements that take turns over several rounds, and goals for their medians.
+//! A `Row` is one comparison: measurements that take turns in rounds, and goals for their medians.
 
 use std::ops::RangeInclusive;
 

@@ -36,7 +36,7 @@ impl v1::HostInfo {
             revision: crate::REVISION,
             least_revision: 0, // The oldest revision of the protocol that a controller may have.
             certificate_expires_unix_s: None,
-            cpu_policies: Vec::new(),
+            cpu_policies: Vec::new(), // The processor's frequency settings.
         }
     }
 
@@ -64,7 +64,7 @@ impl v1::HealthRequest {
 }
 
 impl v1::ProcessorTime {
-    /// Reads the current counters, or returns `None` if they cannot be read. Call it on the agent's
+    /// Reads this host's processor times, or returns `None` if it cannot. Call it on the agent's
     /// thread that handles queries, because `thread_ns` is the calling thread's time.
     pub fn here() -> Option<Self> {
         let allowed = sched_getaffinity(None).ok()?;

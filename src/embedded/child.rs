@@ -25,11 +25,11 @@ type Process = Mutex<Option<Child>>;
 pub struct AgentLauncher {
     /// `agent` or `power-agent`.
     pub command: String,
-    pub folder: PathBuf,
+    pub folder: PathBuf, // The embedded lab's folder, which gets the agent's files.
     /// Makes the names of this agent's files unique in `folder`.
     pub number: usize,
     pub config: Table,
-    pub certificate: String,
+    pub certificate: String, // The text of the PEM file for `--tls`.
 }
 
 /// The agent stops when this value is dropped, or when the controller's process dies.
@@ -94,9 +94,9 @@ impl AgentLauncher {
     fn start(&self, address: &str) -> io::Result<StartedAgent> {
         let mut agent = Command::new(own_program());
         agent.args([&self.command, "--listen", address, "--embedded"]).arg(&self.folder);
-        agent.arg("--config").arg(self.write("toml", &self.config.to_string())?);
-        agent.arg("--tls").arg(self.write("pem", &self.certificate)?);
-        // The user's environment may set the key `cache_dir`, but no other key of `config`.
+        agent.arg("--config").arg(self.write_file("toml", &self.config.to_string())?);
+        agent.arg("--tls").arg(self.write_file("pem", &self.certificate)?);
+        // The user's environment may override `cache_dir`, but no other key of `config`.
         for key in self.config.keys().filter(|key| *key != "cache_dir") {
             agent.env_remove(format!("WATTRIG_{}", key.to_uppercase()));
         }
@@ -113,7 +113,7 @@ impl AgentLauncher {
     }
 
     /// Writes one of the agent's files, and returns its path.
-    fn write(&self, extension: &str, text: &str) -> io::Result<PathBuf> {
+    fn write_file(&self, extension: &str, text: &str) -> io::Result<PathBuf> {
         let path = self.folder.join(format!("{}-{}.{extension}", self.command, self.number));
         std::fs::write(&path, text).map(|()| path)
     }

@@ -1,9 +1,9 @@
 //! The simulated wire: a file in which a simulated stick (a USB accelerator) logs each change of
 //! its power. A simulated power sensor, in another process, reads the file.
 //!
-//! Each line is `nanoseconds,watts`: the Unix time of a change, and the new power. The times come
-//! from `CLOCK_REALTIME`, the only clock that processes in different time namespaces share, and
-//! never reach the results. A second file, `NAME.cable`, holds the resistance of the stick's cable.
+//! Each line is `nanoseconds,watts`: the Unix time of a change, and the new power. The times never
+//! reach the results. They come from `CLOCK_REALTIME`, the only clock that Linux's time namespaces
+//! do not shift. A second file, `NAME.cable`, holds the resistance of the stick's cable.
 
 use std::fmt::Write as _;
 use std::fs::{self, File};

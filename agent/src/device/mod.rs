@@ -7,14 +7,14 @@ mod health;
 mod injected_fault;
 mod leases;
 mod libraries;
-mod machine_leases;
+mod machine_leases; // Leases that all the agents on one host share.
 mod queue;
 mod registry;
 mod service;
 mod session;
 mod settings;
 mod state;
-mod statuses;
+mod statuses; // gRPC errors.
 mod sticks;
 mod supervisor;
 mod upload;
@@ -37,7 +37,7 @@ use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::{Flags, Listener};
 
-/// Reads the configuration, which may override `cache` and `runtimes`, and binds the agent's port.
+/// Reads the configuration, which may override the folders `cache` and `runtimes`. Binds the port.
 /// Serve from the main thread: the kernel kills a worker when the thread that started it ends.
 pub fn bind(flags: &Flags, cache: PathBuf, runtimes: RuntimesFolder) -> Result<Listener, Fault> {
     let settings = Settings::load(flags)?;

@@ -24,7 +24,7 @@ impl ChipLocation {
     /// Locates the chip that a sensor's keys name, and adds 1 to its bus's `chips_on_bus`.
     pub fn new(context: &mut OpenContext, bus: PathBuf, address: Option<Whole<u16>>) -> Self {
         let bus = context.resolve(bus);
-        let chips_on_bus = context.shared::<AtomicU32>(&bus);
+        let chips_on_bus = context.shared::<AtomicU32>(&bus); // One counter for each bus.
         chips_on_bus.fetch_add(1, Ordering::Relaxed);
         Self { bus, address: address.map_or(DEFAULT_ADDRESS, Whole::get), chips_on_bus }
     }
@@ -36,7 +36,7 @@ impl ChipLocation {
         if self.address == DEFAULT_ADDRESS { bus } else { format!("{bus} at {}", self.address) }
     }
 
-    /// Returns the folder under `/sys` in which Linux shows the chip.
+    /// Returns the chip's folder under Linux's `/sys`. `system_root` is normally `/`.
     pub fn sysfs_folder(&self, system_root: &Path) -> PathBuf {
         let bus = follow_links(&self.bus);
         let bus_number = bus.rsplit('/').next().unwrap_or_default().trim_start_matches("i2c-");

@@ -37,10 +37,10 @@ type OpenBackend = fn(&Assignment) -> Result<Box<dyn Backend>, Fault>;
 struct OpenDevice {
     first_backend: Box<dyn Backend>,
     other_backends: Vec<Box<dyn Backend + Send>>,
-    batch: usize,
+    batch: usize, // The most samples in one call.
 }
 
-/// Serves the agent until it closes the pipes. They arrive through the socket on standard input.
+/// Serves the agent until it closes the pipes, which it sends over the socket on standard input.
 pub fn run(open: OpenBackend) -> Result<(), Fault> {
     let help = "only `wattrig agent` starts workers";
     serve(open).map_err(|error| Fault::with_cause("the worker lost its agent", &error, help))
@@ -55,7 +55,7 @@ fn serve(open: OpenBackend) -> io::Result<()> {
     };
     let OpenDevice { mut first_backend, other_backends, batch } = match open_device(&start, open) {
         Ok(device) => device,
-        Err(fault) => return outbox.send(Reply::Lost(fault.into())),
+        Err(fault) => return outbox.send(Reply::Lost(fault.into())), // The device is unusable.
     };
     let opened = v1::Opened { runtime: first_backend.describe(), ..Default::default() };
     outbox.send(Reply::Opened(opened))?;
@@ -105,7 +105,7 @@ fn answer_tasks(
 ) -> io::Result<()> {
     let mut tasks = Vec::new();
     let mut answers = Vec::new();
-    let mut buffer = Vec::new();
+    let mut frame_buffer = Vec::new();
     loop {
         inbox.lock().expect("no holder panics").take(runner.batch_size, &mut tasks, outbox)?;
         runner.run(backend, &tasks, &mut answers);
@@ -114,7 +114,7 @@ fn answer_tasks(
         {
             return outbox.send(Reply::Lost(fault.clone()));
         }
-        outbox.send_answers(&mut answers, &mut buffer)?;
+        outbox.send_answers(&mut answers, &mut frame_buffer)?;
         tasks.clear();
     }
 }

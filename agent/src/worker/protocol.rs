@@ -44,12 +44,12 @@ pub enum Order {
 #[derive(Message)]
 pub struct Start {
     #[prost(string, tag = "1")]
-    pub kind: String,
+    pub kind: String, // The device's kind, such as `coral`.
     /// Chooses one of the runtime's devices: a stick's address, or a name such as `GPU`.
     #[prost(string, optional, tag = "2")]
     pub selector: Option<String>,
     #[prost(message, optional, tag = "3")]
-    pub device: Option<v1::OpenDevice>,
+    pub device: Option<v1::OpenDevice>, // The controller's request: the model and the setup.
     #[prost(bytes = "vec", tag = "4")]
     pub cache_dir: Vec<u8>,
     #[prost(bytes = "vec", repeated, tag = "5")]
@@ -115,10 +115,10 @@ impl Order {
 
 impl Simulation {
     pub fn draw_idle_power(&self) -> Result<(), BackendError> {
-        self.plug_in(None).map(drop)
+        self.plug_in(None).map(drop) // The wire keeps the idle power after its writer is dropped.
     }
 
-    /// Starts drawing idle power. Returns `None` if the stick has no wire.
+    /// Starts drawing idle power. `clock` is a Coral's clock speed. Returns `None` with no wire.
     pub fn plug_in(&self, clock: Option<CoralClock>) -> Result<Option<PowerDraw>, BackendError> {
         let Some(wire) = &self.wire else { return Ok(None) };
         let busy = self.busy_w.map_or(busy_power(clock), Watts);

@@ -10,7 +10,7 @@ pub(crate) fn queries_needed(percentile: f64, over: u64) -> u64 {
     first_true(|queries| is_confirmed(percentile, queries, over))
 }
 
-/// The largest number of `queries` that may exceed the percentile. `None` if not even one may.
+/// The largest `over` with which `queries` queries confirm the percentile. `None` if it is under 1.
 pub(crate) fn max_queries_over(percentile: f64, queries: u64) -> Option<u64> {
     let too_many = first_true(|over| !is_confirmed(percentile, queries, over));
     (too_many > 1).then(|| too_many - 1)

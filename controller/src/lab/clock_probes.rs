@@ -39,8 +39,8 @@ impl<'a> Prober<'a> {
     }
 
     /// Sends a burst of probes, one after another. Each answered probe is added to `probes`, even
-    /// if a later one fails. Cancelling the call drops the stream, so that a late reply cannot be
-    /// mistaken for the reply to a later probe.
+    /// if a later one fails. Cancelling the future drops the stream, so that a late reply cannot
+    /// be mistaken for the reply to a later probe.
     pub async fn send_burst(&mut self, probes: &mut Vec<ClockProbeRow>) -> Result<(), Fault> {
         let mut stream = self.take_or_open_stream().await?;
         for _ in 0..PROBES_PER_BURST {
@@ -76,7 +76,7 @@ impl<'a> Prober<'a> {
 
     async fn send_probe(&self, stream: &mut ProbeStream) -> Result<ClockProbeRow, Fault> {
         let sent_ns = Clock::system().now();
-        // The queue has room, as the last request was answered. A broken stream shows in the reply.
+        // The queue has room, as the last request had its reply. A broken stream fails just below.
         let _ = stream.requests.try_send(v1::ProbeRequest {});
         let reply = timeout(MAX_SILENCE, stream.replies.message()).await;
         let returned_ns = Clock::system().now();

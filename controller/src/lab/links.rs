@@ -15,7 +15,7 @@ pub(crate) struct Links {
 }
 
 impl Links {
-    /// A host that does not answer counts as not slow. The next call to it reports the fault.
+    /// A host that does not reply counts as not slow. The next request to it reports the fault.
     pub async fn measure(hosts: Vec<Host>) -> Self {
         let host_count = hosts.len();
         let remote_hosts = hosts.into_iter().filter(|host| !host.is_embedded);

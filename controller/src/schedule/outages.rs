@@ -11,7 +11,7 @@ use crate::plan::Cell;
 use crate::progress::Progress;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
-/// The time between checks of hardware that did not come back. It is long, as each may time out.
+/// The time between checks of hardware that did not come back. It is long, as a check can be slow.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -42,8 +42,8 @@ enum Hardware<'a> {
 }
 
 impl OutageTracker {
-    /// Waits for each host and device that a run of `cell` needs, for up to the cell's `recovery`.
-    /// Hardware that stays away is not waited for again, until it has been seen to work.
+    /// Waits for each host and device that a run of `cell` needs, up to the time limit `recovery`.
+    /// Hardware that does not come back in time is not waited for again until a check succeeds.
     pub async fn wait_for_lab(
         &mut self,
         cell: &Cell,
@@ -105,7 +105,7 @@ impl OutageTracker {
         Ok(())
     }
 
-    /// Checks that a host answers, or that a device is leased, available and free.
+    /// Checks that a host replies, or that a device is leased to us, available and not in use.
     /// `agent_info.name` is the name that the device's agent uses for it.
     async fn check(&mut self, hardware: Hardware<'_>) -> Result<(), Fault> {
         let Device { name, host, agent_info, .. } = match hardware {

@@ -17,7 +17,7 @@ use crate::schedule::runs::{CellProgress, Schedule};
 use crate::study::params::{KeySpec, OnResume, Params};
 
 impl Schedule {
-    /// Takes over the results folder `output`, and marks the good runs in it as done.
+    /// Takes over the results folder `output`, and marks its runs that need no retry as done.
     pub fn resume(&mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
         let folder = Folder::open_to_resume(output)?;
         let stored = folder.study()?;
@@ -77,8 +77,8 @@ impl CellProgress {
                 adopt_preprocessing(&self.cell, &run).map_err(|change| {
                     study_has_changed(folder, &format!("in cell {index}, {change}"))
                 })?;
+                // Later repeats start from the query rate or query size that wattrig chose.
                 self.cell_state.load = run.chosen_load().or(self.cell_state.load);
-                // A setback is a fault that spoiled the run, and that a retry may not have.
                 if let Some(setback) = find_setback(&run, &folder.run_path(index, repeat))? {
                     self.histories.insert(repeat, AttemptHistory::after(run, setback));
                 } else {
@@ -94,7 +94,7 @@ impl CellProgress {
                 }
             }
             Err(error) => {
-                let damage = folder.as_damage(error)?;
+                let damage = folder.as_damage(error)?; // A fault that names the unreadable file.
                 progress.note(format!("a run is to be made again: {damage}"));
                 self.histories.insert(repeat, AttemptHistory::after_damage(damage));
             }
@@ -183,7 +183,7 @@ fn cell_change(old: &CellRecord, new: &CellRecord) -> Option<String> {
     if let Some(change) = key_change(&old.params, &new.params) {
         return Some(change);
     }
-    let mut names = old.inputs.keys().chain(new.inputs.keys()); // `inputs` has hashes of files.
+    let mut names = old.inputs.keys().chain(new.inputs.keys()); // Hashes of `model`, `data` etc.
     if let Some(name) = names.find(|name| old.inputs.get(*name) != new.inputs.get(*name)) {
         return Some(format!("the contents of its `{name}` are not the same"));
     }

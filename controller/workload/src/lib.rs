@@ -6,13 +6,13 @@
 //! Internal to wattrig: this API may change in any release.
 
 mod answers;
-mod combinations;
+mod combinations; // Samples that combine files from the folders of a model's several inputs.
 mod data_kind;
 mod data_set;
 mod files;
 mod image_file;
 mod images;
-pub mod keys;
+pub mod keys; // The study keys that concern the data.
 pub mod labels;
 pub mod model_metadata;
 mod npy;
@@ -22,7 +22,7 @@ mod request;
 mod sample_source;
 mod sentences;
 mod shape;
-mod steps;
+mod steps; // The steps of the preprocessing.
 
 pub use answers::AnswerReader;
 pub use data_kind::DataKind;

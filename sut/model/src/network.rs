@@ -7,7 +7,7 @@ use rand_mt::Mt;
 pub(crate) struct Network {
     pub input: Shape,
     pub layers: Vec<Layer>,
-    /// The activation function after the next convolution.
+    /// The activation function that follows each convolution added from now on.
     activation: Activation,
     /// The number of the tensor that is the next layer's input.
     current: usize,
@@ -62,7 +62,7 @@ pub(crate) enum Padding {
 
 /// A convolution with [`Padding::Same`].
 pub(crate) struct Convolution {
-    pub kernel: usize,
+    pub kernel: usize, // The side of the square kernel, in pixels.
     pub stride: usize,
     /// The pixels of padding before and after each row and each column.
     pub padding: [usize; 2],
@@ -95,7 +95,7 @@ impl Network {
         let (side, channels) = self.side_and_channels();
         let side = match padding {
             Padding::Same => side.div_ceil(stride),
-            Padding::Valid => (side - 2).div_ceil(stride),
+            Padding::Valid => (side - 2).div_ceil(stride), // A 3x3 square has `side - 2` places.
         };
         self.push(Operation::MaxPool { stride, padding }, Shape::Image { side, channels });
     }

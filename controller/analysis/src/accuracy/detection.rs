@@ -1,5 +1,6 @@
 //! Scores an object detector. It converts the detector's boxes to COCO's categories and to pixels,
-//! and computes their mean average precision (mAP).
+//! and computes their mean average precision (mAP). For the bootstrap (random resampling), image
+//! `i` counts `weights[i]` times. COCO's `iscrowd` marks a group of objects, which is not scored.
 
 use std::collections::BTreeMap;
 
@@ -67,10 +68,10 @@ fn evaluate(spec: &Detection, predictions: &[&Prediction]) -> Evaluation {
 /// Returns the mAP of one image. It is 0 if the image has no object, or the answer has no boxes.
 pub fn map_of_image(spec: &Detection, image: &AnnotatedImage, answer: &Answer) -> f64 {
     let evaluation = to_coco(spec, image, answer).map(|found| Evaluation::new(&[found]));
-    evaluation.and_then(|one| one.mean_average_precision(&[1])).unwrap_or(0.0)
+    evaluation.and_then(|one| one.mean_average_precision(&[1])).unwrap_or(0.0) // It counts once.
 }
 
-/// Whether `ours` has a matching box for every confident box in `theirs`.
+/// Whether `ours` has a match for each box in `theirs` whose score reaches `MIN_CONFIDENT_SCORE`.
 fn covers(spec: &Detection, ours: &[FoundBox], theirs: &[FoundBox]) -> bool {
     let mut confident = theirs.iter().filter(|found| found.score >= MIN_CONFIDENT_SCORE);
     confident.all(|found| ours.iter().any(|own| is_same_object(spec, own, found)))
@@ -160,13 +161,13 @@ impl Scorer for Detection {
         let mut objects =
             images.flat_map(|image| &image.objects).filter(|object| !object.iscrowd).peekable();
         if objects.peek().is_none() {
-            let message = "the images hold no object to find";
+            let message = "the images have no annotated object to detect";
             let finding = Finding::new(FindingCode::NoAccuracy, message, "use more of the data");
             return Some(finding.invalid().only_metrics(self.metric_names()));
         }
         objects.find(|object| object.id == 0)?;
         let message =
-            "as in pycocotools, a box that finds the annotation whose id is 0 counts as wrong";
+            "as in pycocotools, a box that matches the annotation whose id is 0 counts as wrong";
         let help = "number the annotations from 1";
         let finding = Finding::new(FindingCode::AnnotationZero, message, help);
         Some(finding.only_metrics(self.metric_names()))

@@ -1,4 +1,6 @@
 //! Scores translated sentences against their reference translations, with the BLEU score.
+//! A `Prediction` is a sample with its answer and its ground truth. `score_bases` keeps the scores
+//! of random resamples (the bootstrap), in which sentence `i` is drawn `weights[i]` times.
 
 use std::collections::BTreeMap;
 
@@ -47,8 +49,8 @@ impl Scorer for Translation {
         bootstrap.map(|bleu| (MetricName::Bleu, ScoreBasis::Resampled(bleu))).into_iter().collect()
     }
 
-    fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
-        ours == theirs
+    fn agree(&self, one: &Answer, other: &Answer) -> bool {
+        one == other
     }
 
     fn csv_header(&self) -> Vec<String> {

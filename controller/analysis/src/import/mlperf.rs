@@ -12,7 +12,7 @@ use crate::statistics::mean;
 pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     let mut run = speed(logged);
     let log = &logged.power_log;
-    let readings = log.counted.iter().map(|(_, watts)| *watts); // Only the rows above 0 W.
+    let readings = log.counted.iter().map(|(_, watts)| *watts); // `counted`: the rows above 0 W.
     let peak_watts = readings.clone().fold(0.0, f64::max);
     let watts = mean(readings).unwrap_or_default();
     let joules_per_sample = run.value(MetricName::ThroughputPerS).map(|rate| watts / rate);
@@ -53,7 +53,7 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     (vec![run], findings)
 }
 
-/// Returns a run with the metrics of speed. MLPerf divides the power by this run's throughput.
+/// Returns a run with the metrics of speed. MLPerf's energy per sample is power / throughput.
 fn speed(logged: &MlperfRun) -> Run {
     let samples = logged.queries.zip(logged.samples_per_query).map(|(count, size)| count * size);
     let mut run = Run {
@@ -85,7 +85,7 @@ fn uncounted_tokens(tokens: &Tokens) -> Option<Finding> {
             "{DETAIL_LOG} is scored in tokens, but does not say how many tokens were generated"
         );
         let help =
-            "use the whole log, and check that the system reports each answer's tokens to LoadGen";
+            "use the whole log, and check that the system gives LoadGen each answer's token count";
         return Some(Finding::new(FindingCode::NoTokenCount, message, help));
     }
     let message =

@@ -1,5 +1,6 @@
-//! The metrics and findings of a session of EEMBC's EnergyRunner or MLPerf Tiny's runner. Each
-//! *window* (a timed series of inferences) becomes a run. The score is the median of the windows.
+//! The metrics and findings of a *session*: one execution of EEMBC's EnergyRunner or MLPerf Tiny's
+//! runner. Each *window* (a timed series of inferences) becomes a run. The score is the median of
+//! the windows' energy per inference. The "source" in a finding's code is the imported files.
 
 use wattrig_records::ImportSource;
 use wattrig_records::import::{PRINTOUT, Session, Window};
@@ -84,10 +85,10 @@ fn no_power(runs: &[Run]) -> Option<Finding> {
     lacks_power.then(|| Finding::new(FindingCode::NoPower, message, help).invalid())
 }
 
-/// The runner prints the energy of a whole audio stream as the energy of one inference.
+/// The streaming test plays audio, and the runner prints its whole energy as that of one inference.
 fn uncounted_stream(Window { joules, seconds, .. }: &Window) -> Finding {
     let message = format!(
-        "the runner does not count a stream's inferences; the whole stream took {:.3} mJ in {seconds:.1} s",
+        "the runner does not count the inferences on an audio stream; the whole stream took {:.3} mJ in {seconds:.1} s",
         joules * 1e3
     );
     let help = "compare streaming runs by their average power";

@@ -1,8 +1,10 @@
 //! The declaration of every metric, in the order of the results.
 //!
 //! The comment above a declaration is the metric's definition in `docs/metrics.md`. [`MetricSpec`]
-//! explains the fields, and [`Source`] the names in `needs`.
-//! After a change here, run `cargo xtask manual`.
+//! explains the fields, and [`Source`] the names in `needs`, such as `Pace` (no query was delayed),
+//! `OwnEnergy` (no other work used energy) and `MeasuredWork` (the sensors cover all operations).
+//! `is_per_query` marks a metric that depends on the size and rate of the queries. A `statistic`
+//! `…OfSamples` takes its interval from the samples. After a change, run `cargo xtask manual`.
 
 use std::str::FromStr;
 
@@ -40,7 +42,7 @@ declare_metrics! {
         summary: Some(Speed), is_per_query: true,
     }
     /// The [scenario's score](mlperf.md): a latency in nanoseconds, samples a second, or a number
-    /// of streams. It is in tokens a second if `params.score_unit` says so.
+    /// of streams (samples per query). It is in tokens a second if `params.score_unit` says so.
     "mlperf_score" => MlperfScore {
         label: "MLPerf score", unit: Score, better: Neither,
         needs: [PerformancePass, Verdict, Pace, BusyPool],
@@ -90,7 +92,7 @@ declare_metrics! {
         needs: [],
         summary: Some(Speed),
     }
-    /// The share of the timed phase that the device spent in invoke calls. A pool gives its mean.
+    /// The share of the timed phase spent in invoke calls. For a pool, the mean over its devices.
     "device_busy_percent" => DeviceBusyPercent {
         label: "device busy", unit: Percent, better: Neither,
         needs: [PerformancePass, Pace],
@@ -123,8 +125,8 @@ declare_metrics! {
         label: "postprocessing", unit: Nanoseconds, better: Lower,
         needs: [],
     }
-    /// The mean power in the idle phases before and after the timed phase, once the device has
-    /// [come to rest](method.md).
+    /// The mean power in the idle phases before and after the timed phase, once the power has
+    /// [stopped changing](method.md).
     "power_idle_w" => PowerIdleW {
         label: "idle power", unit: Watts, better: Lower,
         needs: [PerformancePass, Power, IdlePower, UnsharedSensors],
@@ -208,7 +210,7 @@ declare_metrics! {
         needs: [Answers],
         summary: Some(Accuracy), statistic: ScoreOfSamples, is_main_score: true,
     }
-    /// The share of the results that are close to their [expected values](data.md), from 0 to 1.
+    /// The share of the samples whose outputs are near the [expected values](data.md), from 0 to 1.
     "within_tolerance" => WithinTolerance {
         label: "within tolerance", unit: Share, better: Higher,
         needs: [Answers],

@@ -31,14 +31,14 @@ pub struct Pass {
     pub events: Vec<Event>,
     /// The span from the start of the first timed phase to the end of the last.
     pub timed: Span,
-    /// The log has at least one sample.
+    /// The rows of `queries.csv`. There is at least one.
     pub query_log: QueryLog,
     /// The samples of the data set that the pass could use.
     pub samples: Vec<SampleRow>,
     /// The power readings, by the sensor's name.
     traces: BTreeMap<String, Trace>,
     pub health: Vec<HealthRow>,
-    pub clocks: Clocks,
+    pub clocks: Clocks, // The alignment of each host's clock, by the host's name.
 }
 
 impl Pass {

@@ -35,7 +35,7 @@ pub(crate) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
     usages.collect()
 }
 
-/// Adds up each device's usage over a cell's `runs`. If its throughput is void, the times are too.
+/// Adds up each device's usage over a cell's `runs`. A metric that is void for the cell is `None`.
 pub fn device_results(cell: &Cell, record: &RunRecord, runs: &[Vec<Usage>]) -> Vec<DeviceResults> {
     let all_samples: usize = runs.iter().flatten().map(|usage| usage.samples).sum();
     if all_samples == 0 {

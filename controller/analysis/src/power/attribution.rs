@@ -23,8 +23,8 @@ pub fn check(run: &mut Run, record: &RunRecord) {
         run.findings.extend(check_other_work_on_host(run, record));
     } else if scope.is_some() && has_tops_per_w && leaves_multiply_adds_to_host(record) {
         run.void(&MetricName::needing(Source::MeasuredWork));
-        let message = "there are no operations per watt: the host does some of the operations, and \
-                       the sensor sees only the stick";
+        let message = "the operations per watt are unknown: the host does some of the operations, \
+                       but the sensor measures only the stick";
         let help = "compile the whole model for the stick, or measure the host's supply";
         run.findings.push(Finding::new(FindingCode::WorkNotEnclosed, message, help));
     }
@@ -35,8 +35,8 @@ fn check_other_work_on_host(run: &Run, record: &RunRecord) -> Option<Finding> {
         ("the cores that `polling` keeps busy", "leave `polling` out when you measure energy")
     } else if run.findings.iter().any(|finding| finding.code == FindingCode::OtherLoad) {
         let help = match record.devices.iter().all(DeviceRecord::is_stick) {
-            true => "stop them while you measure, or give the stick its own sensor",
-            false => "stop them while you measure",
+            true => "stop those programs while you measure, or give the stick its own sensor",
+            false => "stop those programs while you measure",
         };
         ("the work of other programs", help)
     } else {

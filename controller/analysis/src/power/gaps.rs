@@ -30,7 +30,7 @@ pub(super) struct ReadingCounts {
 }
 
 impl ReadingCounts {
-    /// Each reading records what is missing before it, so the first one after `span` is included.
+    /// A reading counts what is missing before it, so the first reading after `span` is included.
     pub fn in_span(trace: &Trace, span: &Span) -> Self {
         let mut counts = Self::default();
         for window in trace.around(span).filter(|window| window.middle() >= span.start) {
@@ -60,7 +60,7 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
     checks.findings.extend(findings);
     let conversions = received + missed + lost;
     if missed as f64 > MAX_MISSED_SHARE * conversions as f64 {
-        let problem = format!("missed {missed} of {conversions} results");
+        let problem = format!("was read too late for {missed} of its {conversions} conversions");
         checks.report(FindingCode::ConversionsMissed, &problem, &help_for_missed);
     }
     if lost > 0 {
@@ -70,7 +70,7 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
     if resets > 0 {
         let times = if resets == 1 { "once".into() } else { format!("{resets} times") };
         let problem = format!("reset itself {times}, and gave no readings until set up again");
-        let help = "give the sensor a supply that does not dip with the load";
+        let help = "give the sensor a supply whose voltage does not fall when the device works";
         checks.report(FindingCode::SensorReset, &problem, help);
     }
 }
@@ -83,7 +83,7 @@ fn check_phase(
 ) -> Option<Finding> {
     let min_length = trace.period() * MIN_PERIODS_PER_PHASE;
     if length(span) < min_length {
-        let problem = format!("needs {min_length:.0?} or more as the length of the {name} phase");
+        let problem = format!("needs {min_length:.0?} or more of the {name} phase, which was shorter");
         let alternative = checks.if_ina219(", or lower the sensor's `averaging`");
         let help = format!("raise {length_setting}{alternative}");
         let finding = checks.finding(FindingCode::PhaseTooShort, &problem, &help);

@@ -17,8 +17,8 @@ use crate::findings::{Finding, FindingCode};
 use crate::statistics::mean;
 use crate::trace::{Span, Trace, length, overlap, slices};
 
-/// A rise must exceed this share of the idle power, or else this many watts. The second limit is
-/// for a host's sensor, because a host draws far more than its device.
+/// A rise must exceed the smaller of this share of the idle power and this many watts. The second
+/// is for a host's sensor, because a host draws far more than its device.
 const MIN_RISE_SHARE: f64 = 0.01;
 const SUFFICIENT_RISE_WATTS: f64 = 0.1;
 /// The rise in each pulse must also exceed this many standard deviations of the idle power.
@@ -39,7 +39,7 @@ struct BusyAndIdlePower {
     is_clear_rise: bool,
 }
 
-/// Reports the first of the device's sensors that seems to be wired to something else.
+/// Reports the first sensor of `device` that seems miswired. `sensors` passed the other checks.
 pub(super) fn check(device: &DeviceRecord, sensors: &[TrustedSensor]) -> Option<Finding> {
     let own = sensors.iter().filter(|each| device.sensors.contains(&each.checks.sensor.name));
     let watts = own.clone().map(|each| each.trace.mean_watts(&each.checks.pass.timed));
@@ -47,7 +47,7 @@ pub(super) fn check(device: &DeviceRecord, sensors: &[TrustedSensor]) -> Option<
     let message = own
         .filter(|each| !is_replay(each.checks.sensor) && !is_on_devices_board(each.checks))
         .find_map(|sensor| describe_miswiring(&device.name, sensor, minor_supply_w))?;
-    let help = "check with `wattrig doctor --wiring`, and that the device itself runs the model";
+    let help = "run `wattrig doctor --wiring`, and check that the model really runs on the device";
     Some(Finding::new(FindingCode::NoPowerRise, message, help).about("device", &device.name))
 }
 
@@ -82,7 +82,7 @@ fn is_on_devices_board(checks: &SensorChecks) -> bool {
 }
 
 /// The pulses are used first, because they show a rise even if the timed load is light. Every pulse
-/// must show it, because another run's device may be busy in one pulse by chance.
+/// must show it: a sensor on a wrong device may rise in one pulse, if another run uses that device.
 ///
 /// A host's sensor may be too noisy for that, and older records have no pulses. In those two cases,
 /// a rise in the warm-up or in the timed calls is enough.

@@ -23,7 +23,7 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
     let counts = trace.map(|trace| ReadingCounts::in_span(trace, timed)).unwrap_or_default();
 
     let mut power = match trusted {
-        Some(_) => PowerMetrics::new(checks.pass, trusted.as_slice(), None),
+        Some(_) => PowerMetrics::new(checks.pass, trusted.as_slice(), None), // `None`: no TOPS.
         None => PowerMetrics::default(),
     };
     power.metrics.retain(|name, _| !checks.voids(*name));
@@ -44,13 +44,14 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
         discarded: corrected.map_or(0, |corrected| corrected.discarded.count as u64),
         lag_ns: corrected.map_or(0, |corrected| corrected.lag_ns),
         metrics: names.map(|name| (name, Metric::default())).chain(power.metrics).collect(),
-        // `budget` is each cause's share in the average power's variance. `budgets` has all terms.
+        // `budget` is each cause's share in the average power's variance. `budgets` is by metric,
+        // and has the terms themselves. `bound_parts` splits the width of the bounds by cause.
         budget: power.budgets.get(&MetricName::PowerAvgW).map(Uncertain::shares),
         budgets: power.budgets,
         bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),
         class: match checks.location().is_wired() {
             true if spec.is_ina219() => SensorClass::Ina219,
-            true => SensorClass::Wired,
+            true => SensorClass::Wired, // Another sensor that the user put into a supply line.
             false => SensorClass::BuiltIn,
         },
         hostname: host.map(|host| host.hostname.clone()).unwrap_or_default(),

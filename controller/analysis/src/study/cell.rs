@@ -59,7 +59,7 @@ pub(super) fn analyse_cell(
                 let last_attempt = folder.failed_run(planned.index, repeat);
                 builder.absent.add_unfinished(last_attempt, study.is_running);
                 if builder.absent.ends_cell() {
-                    break;
+                    break; // The device refused the batch size, so no later run was tried.
                 }
             }
         }
@@ -105,7 +105,8 @@ impl CellBuilder {
 
         let per_finished_run =
             cell.per_run.iter().map(|run| merge_similar_findings(&run.findings)).collect_vec();
-        let per_run = absent.missing.chunks(1).chain(per_finished_run.iter().map(Vec::as_slice));
+        let per_missing_run = absent.missing.chunks(1); // Each such run has exactly one finding.
+        let per_run = per_missing_run.chain(per_finished_run.iter().map(Vec::as_slice));
         cell.findings = absent.damage_findings().collect();
         cell.findings.extend(merge_runs(per_run, repeats));
         cell.findings.extend(absent.pending_finding(repeats));

@@ -39,7 +39,7 @@ pub struct Window {
     pub is_spot: bool,
     /// The power that an NVIDIA card's gauge showed, beside its energy counter.
     pub gauge_watts: Option<f64>,
-    /// How many of the sensor's values since the previous window the power agent failed to fetch.
+    /// The number of conversions since the previous window that the power agent did not read.
     pub missed: u64,
     /// The number of readings since the previous window that never reached the controller.
     pub lost: u64,
@@ -63,7 +63,7 @@ impl Window {
     ) -> Self {
         let (start, start_error) = alignment.to_controller(row.start_ns);
         let (end, end_error) = alignment.to_controller(row.end_ns);
-        let edge_error = duration(row.edge_error_ns).mul_f64(1.0 + MAX_DRIFT);
+        let edge_error = duration(row.edge_error_ns).mul_f64(1.0 + MAX_DRIFT); // Clocks drift.
         let volts = row.voltage_v.unwrap_or(0.0).abs();
         let amps = row.current_a.unwrap_or(0.0).abs();
         let offset_error_w =

@@ -2,11 +2,11 @@
 //!
 //! The folder keeps the tool's own files as its raw records. They are parsed for each report.
 
-mod eembc;
+mod eembc; // EnergyRunner, a tool of the benchmark consortium EEMBC.
 mod imported_run;
 mod locate;
 mod mlperf;
-mod tiny;
+mod tiny; // MLPerf Tiny, the benchmark for microcontrollers.
 mod tool_files;
 
 use std::collections::BTreeMap;
@@ -29,7 +29,7 @@ use crate::{
 const TOOL_FILES_FOLDER: &str = "source";
 
 /// Makes a results folder at `output`. If the run cannot be read, nothing is written there.
-/// `inferences` is the flag `--inferences`, which only a run of EEMBC's EnergyRunner takes.
+/// `inferences` (`--inferences`) is the count in each timed series. Only EEMBC's runs take it.
 pub fn import(from: &Path, output: &Path, inferences: Option<u64>) -> Result<Folder, Fault> {
     Folder::check_free(output)?;
     let found = locate::find_run(from)?;
@@ -39,7 +39,7 @@ pub fn import(from: &Path, output: &Path, inferences: Option<u64>) -> Result<Fol
     let cells = vec![cell_record(&run, record)];
     let study = StudyRecord { format_version: FORMAT_VERSION, cells, ..StudyRecord::default() };
     let folder = Folder::create(output, &study)?;
-    let copies = folder.run_path(0, 0).join(TOOL_FILES_FOLDER);
+    let copies = folder.run_path(0, 0).join(TOOL_FILES_FOLDER); // Cell 0, repeat 0.
     fs::create_dir_all(&copies).map_err(writing(&copies))?;
     for (name, content) in &found.files.0 {
         files::write(&copies.join(name), content)?;

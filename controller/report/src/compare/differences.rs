@@ -23,7 +23,7 @@ pub enum Mismatch {
     Simulated,
     /// The USB speeds differ, or only one cell was measured across a network.
     Links,
-    Data,
+    Data, // The samples differ.
     /// The sensors measured different things, such as a device and a whole host.
     Scope,
     /// The scenarios differ, or the sizes or rates of the queries.
@@ -70,7 +70,7 @@ impl Mismatch {
         let [old, new] = both.map(describe_requested_load);
         let remedy = match self {
             Self::Load if old == new => {
-                "at full load a query's metrics depend on the size and rate of the queries, so compare `throughput_per_s` or `energy_per_sample_j` instead; or, "
+                "at full load, metrics such as the latency depend on the size and rate of the queries, so compare `throughput_per_s` or `energy_per_sample_j` instead; or, "
             }
             Self::Load => {
                 "give both cells the same `scenario`, `mode`, `samples_per_query` and `target_qps`; or, "
@@ -153,7 +153,7 @@ fn has_same_device_key([old, new]: [&ComparedCell; 2]) -> bool {
     old.cell.params.get("device") == new.cell.params.get("device")
 }
 
-/// Leaves out the rate that a peak search found and the size of Offline's query, which are results.
+/// At full load (a peak search, or Offline), omits the load that wattrig itself found or chose.
 fn describe_requested_load(side: &ComparedCell) -> Option<String> {
     let actual = describe_actual_load(side)?;
     Some(if side.cell.is_at_full_load() { Cell::planned(side.planned).load() } else { actual })

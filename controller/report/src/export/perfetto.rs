@@ -21,7 +21,7 @@ use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use super::{Exporter, nothing_to_export};
 
-/// The controller may have rebooted between runs, so each run starts this long after the last.
+/// The controller may have rebooted between runs, so runs are moved to lie this far apart.
 const GAP_NS: i64 = 100_000_000;
 const CONTROLLER: &str = "controller";
 
@@ -55,7 +55,7 @@ pub(super) fn write(exporter: &Exporter, runs: &[String], to: &Path) -> Result<(
     }
     if let Some(name) = runs.iter().find(|name| selected.iter().all(|(known, ..)| known != *name)) {
         let path = folder.path().display();
-        let help = format!("give the name of a timed run's folder in {path}/runs, such as 0-0");
+        let help = format!("name a run in {path}/runs that has a performance pass, such as 0-0");
         return Err(Fault::new(format!("there is no run `{name}` to export"), help));
     }
     if selected.is_empty() {
@@ -65,7 +65,7 @@ pub(super) fn write(exporter: &Exporter, runs: &[String], to: &Path) -> Result<(
     let mut writer = TraceWriter::create(to).map_err(writing(to))?;
     for (name, cell, record) in &selected {
         let pass = Pass::read(&folder.run_path(record.cell, record.repeat), record)?;
-        let keys = settings(&analysis.study.varied, &cell.params);
+        let keys = settings(&analysis.study.varied, &cell.params); // Keys that differ among cells.
         let target = tag_simulated(&cell.target, record.simulated);
         let title = format!("run {name}: {} on {target} {keys}", cell.model);
         if let Err(error) = writer.write_run(title.trim_end(), record, &pass) {

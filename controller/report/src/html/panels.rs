@@ -1,5 +1,5 @@
-//! A figure that has several plots ("panels") and one legend. In the page the panels flow to fit
-//! the window. In an SVG file they are fixed in a grid.
+//! A figure that has several plots ("panels") and one legend. In the page (`inline`) the panels
+//! wrap to fit the browser's window. In an SVG file (`to_drawing`) they are fixed in a grid.
 
 use maud::{Markup, html};
 

@@ -9,7 +9,7 @@ use crate::images::PreprocessingChoice;
 #[derive(Clone)]
 pub(super) struct Choice {
     pub preprocessing: PreprocessingChoice,
-    pub scoring: Scoring,
+    pub scoring: Scoring, // How answers are compared with labels, such as the label offset.
     /// The keys in which `scoring` differs from the scoring before the search, as `key=value`.
     scoring_changes: Vec<String>,
     /// Whether the choice agrees with the user's keys, the model's metadata and the labels.
@@ -18,16 +18,16 @@ pub(super) struct Choice {
 
 /// The first choice is the one that `data` uses before the search.
 pub(super) fn all_choices(data: &DataSet) -> Vec<Choice> {
-    let own_scoring = data.scoring().expect("the search runs only on scored data");
+    let initial_scoring = data.scoring().expect("the search runs only on scored data");
     let preprocessings = data.images().preprocessing_choices();
     let mut choices = Vec::new();
-    for scoring in [own_scoring.clone()].into_iter().chain(own_scoring.alternatives()) {
+    for scoring in [initial_scoring.clone()].into_iter().chain(initial_scoring.alternatives()) {
         let is_scoring_allowed = data.allows_scoring(&scoring);
         for preprocessing in &preprocessings {
             choices.push(Choice {
                 preprocessing: preprocessing.clone(),
                 scoring: scoring.clone(),
-                scoring_changes: scoring.changes_from(own_scoring),
+                scoring_changes: scoring.changes_from(initial_scoring),
                 is_allowed: is_scoring_allowed && preprocessing.is_allowed,
             });
         }

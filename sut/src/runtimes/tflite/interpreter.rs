@@ -10,8 +10,8 @@ use wattrig_types::{ElementType, Tensor};
 use super::api::{Api, Delegate, Handle, STATUS_OK};
 use crate::backend::ElementTable;
 
-/// Says which call failed. TFLite returns only a status and prints the reason, and the agent adds
-/// the printed text to the message.
+/// Says which C function failed. TFLite returns only a status and prints the reason, and the agent
+/// adds the printed text to the message.
 pub type Failure = &'static str;
 
 const UNREADABLE_OUTPUT: Failure = "an output cannot be read";

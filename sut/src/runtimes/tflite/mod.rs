@@ -18,7 +18,7 @@ pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
 const TITLE: &str = "TFLite";
 
-/// In a build, `processor_is_supported` says whether this processor has the instructions that it needs.
+/// `processor_is_supported` says whether this processor has the instructions that a build needs.
 pub const LIBRARY: VendorLibrary = VendorLibrary {
     title: "the TFLite C library",
     config_key: "tflite_library",
@@ -50,7 +50,7 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
     },
 };
 
-/// Google's only wheel that exports TFLite's C API, perhaps by accident. So its version is fixed.
+/// Google's only wheel (Python package) with TFLite's C API. A later version may drop that API.
 const X86_WHEEL: Wheel = Wheel {
     requirement: "litert-lm-api==0.18.1",
     python_version: "3.11",

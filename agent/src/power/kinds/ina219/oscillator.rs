@@ -16,7 +16,7 @@ pub(super) const CLOCK_TOLERANCE: f64 = 0.11;
 const JITTER: f64 = 0.0002;
 /// We assume that temperature changes the ratio by at most this from one series to the next.
 const DRIFT_PER_SERIES: f64 = 0.000_02;
-/// Predictions allow a ratio this far outside the range, so no reading is missed if it shifts.
+/// Predictions allow a ratio this far outside the range, so a change of the ratio loses no reading.
 const PREDICTION_MARGIN: f64 = 0.01;
 /// After this many unobserved ends in a row, the chip may be faster, so the estimate starts again.
 const MAX_UNOBSERVED_ENDS: u32 = 8;

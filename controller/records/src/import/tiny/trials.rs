@@ -11,7 +11,7 @@ use wattrig_types::number::Whole;
 use crate::import::imported_run::{ImportedPower, Window};
 use crate::import::tool_files::{PRINTOUT, TIMESTAMP_PIN_HELP, TINY_TRIALS, damaged_file};
 
-/// The file does not give the rate. The runner sets this rate, and computes its score with it.
+/// `results.json` does not give the rate. The runner sets this rate, and uses it for its score.
 const READINGS_PER_SECOND: f64 = 1000.0;
 
 #[derive(Deserialize)]
@@ -22,8 +22,8 @@ struct Trial {
 
 #[derive(Deserialize)]
 struct Inferences {
-    iterations: Whole<NonZeroU64>,
-    /// Only the streaming wake word benchmark plays a file.
+    iterations: Whole<NonZeroU64>, // The number of inferences. `Whole` parses a whole number.
+    /// The audio file that was played. Only the streaming benchmark (wake word detection) has one.
     wav_file: Option<String>,
 }
 

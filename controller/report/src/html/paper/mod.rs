@@ -44,7 +44,7 @@ struct Figure {
 }
 
 pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut FigureFiles) -> Markup {
-    let layout = Layout::new(cells, varied);
+    let layout = Layout::new(cells, varied); // `varied` has the keys that differ among the cells.
     let has_images = cells.iter().any(|cell| cell.value(MetricName::PreprocessMeanNs).is_some());
     let figures = [
         Figure {
@@ -68,7 +68,7 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
         Figure {
             title: "Accuracy against speed and energy efficiency",
             content: accuracy::figure(&layout),
-            caption: "Whiskers are Wilson's 95% intervals over the images. The subsets of a cell's images have the same speed, but are drawn side by side so that each can be seen.".into(),
+            caption: "Whiskers (error bars) are Wilson's 95% intervals over the images. The subsets into which `subsets` splits a cell's images have the same speed, but are drawn side by side so that each can be seen.".into(),
             needs: NO_ACCURACY,
         },
         Figure {
@@ -84,7 +84,7 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
     html! {
         p.note {
             "Numbered as in Libutti et al., " i { "Benchmarking Performance and Power of USB Accelerators for Inference with MLPerf" }
-            ". Points are means over the runs, and whiskers their 95% intervals. On power and energy, a whisker shows the total uncertainty, which includes the sensor's errors."
+            ". Points are means over the runs, and whiskers (error bars) are their 95% intervals. On power and energy, a whisker shows the total uncertainty, which includes the sensor's errors."
             " A whisker that reaches the edge of its panel may go far beyond it."
             @if layout.is_partial { " " strong { "The study is too large to draw in full. The figures show its first cells." } }
         }

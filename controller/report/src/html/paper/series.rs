@@ -22,7 +22,7 @@ const MARKERS: [&str; 4] = [
     "M0-4.8 4.6 3.4H-4.6z",
     "M0-5 5 0 0 5-5 0z",
 ];
-/// Study keys that do not affect speed. They start a new series only if two markers would overlap.
+/// Study keys that do not affect speed. They split a series only if two of its cells share an x.
 const KEYS_WITHOUT_EFFECT_ON_TIME: [&str; 9] = [
     "mode",
     "subsets",
@@ -114,7 +114,7 @@ impl<'a> Layout<'a> {
             if scope == PowerScope::Named && !["the device", "-"].contains(&measured.as_str()) {
                 label += &format!(" (power of {measured})");
             }
-            legend.push((series.marker(true), label));
+            legend.push((series.marker(true), label)); // `true` fills the marker.
             invalid_cells.extend(series.cells.iter().filter(|cell| shown(cell) && !cell.valid));
         }
         if !invalid_cells.is_empty() {
@@ -143,7 +143,7 @@ impl<'a> Series<'a> {
     }
 }
 
-/// Chooses a numeric key with several values: a query's or batch's size, else the last in `varied`.
+/// Of the numeric keys that differ among the cells, chooses query size, batch size, or the last.
 fn axis_key<'a>(cells: &[&Cell], varied: &'a [String]) -> Option<&'a str> {
     let mut keys = varied.iter().map(String::as_str).collect_vec();
     keys.retain(|key| !KEYS_WITHOUT_EFFECT_ON_TIME.contains(key));
