@@ -41,14 +41,14 @@ impl std::fmt::Display for Polling {
 }
 
 fn main() -> ExitCode {
-    let bench = Bench::timed();
-    bench.write("wire", "0,1\n");
+    let bench = Bench::timed(); // The test environment, for a test that depends on timing.
+    bench.write("wire", "0,1\n"); // From time 0, the simulated device draws 1 W.
     println!("a SIMULATED INA219 that averages 8 conversions; its I2C bus takes no time");
     println!("{:>24} |{:>24}", "wattrig", "a bare polling loop");
     println!("{0} |{0}   ratio of CPU use", "  caught    core  gap ms");
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let ours = agent(&bench);
+        let ours = poll_by_agent(&bench);
         let bare = bare_loop(&bench);
         println!("{ours} |{bare}{:>16.2}", ours.core_percent / bare.core_percent);
         rounds.push(ours);
@@ -65,8 +65,8 @@ fn main() -> ExitCode {
     if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn agent(bench: &Bench) -> Polling {
-    let meter = Meter::start(bench, SENSOR);
+fn poll_by_agent(bench: &Bench) -> Polling {
+    let meter = Meter::start(bench, SENSOR); // Starts a power agent.
     let pid = meter.agent.as_ref().unwrap().child.id();
     let started = Instant::now();
     let before = processor_time(pid);
@@ -74,7 +74,7 @@ fn agent(bench: &Bench) -> Polling {
     let core = (processor_time(pid) - before).div_duration_f64(started.elapsed());
     let missed: u32 = readings.iter().map(|one| one.missed).sum();
     let cycles = readings.len() as f64 + f64::from(missed);
-    // A reading ready at the first poll has no gap, and counts as worst. `probe` marks spot readings.
+    // If the first poll finds a reading, the poll gap is taken as infinite. `probe`: spot reading.
     let gaps = readings
         .iter()
         .filter(|one| !one.probe)
@@ -84,7 +84,7 @@ fn agent(bench: &Bench) -> Polling {
 }
 
 fn bare_loop(bench: &Bench) -> Polling {
-    const CONFIG_8X_1X: u16 = 0x39dd;
+    const CONFIG_8X_1X: u16 = 0x39dd; // Measures continuously, and averages 8 current conversions.
     const CONVERSION_READY: u16 = 0b10;
     // The addresses of the chip's registers.
     let [config, shunt, bus, power] = [0, 1, 2, 3];

@@ -14,7 +14,7 @@ use crate::terminal;
 
 /// After a signal, a command that is running [`unless_stopped`] has this long to clean up.
 const CLEANUP_TIMEOUT: Duration = Duration::from_millis(500);
-const PRINT_TIMEOUT: Duration = Duration::from_millis(250);
+const PRINT_TIMEOUT: Duration = Duration::from_millis(250); // For printing the stop message.
 
 static STOP_SIGNAL: LazyLock<watch::Sender<Option<Exit>>> = LazyLock::new(watch::Sender::default);
 /// The results folder, and the message to print after a signal if that folder holds results.
@@ -43,7 +43,7 @@ impl StopSignals {
 }
 
 /// After this call, either signal ends the process within a second. That is safe at any moment,
-/// because a results folder is written so that it survives a kill.
+/// because a results folder stays readable even if the process is killed while writing it.
 pub fn end_process_on_signal() -> Result<(), Fault> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
     let runtime = runtime.map_err(cannot_listen)?;
@@ -59,7 +59,7 @@ fn end_process(exit: Exit) {
     if needs_cleanup {
         std::thread::sleep(CLEANUP_TIMEOUT);
     }
-    // Standard error may be a pipe that nobody reads, so another thread does the writing.
+    // Standard error may be a full pipe, where a write blocks forever. So another thread writes.
     let (printed, has_printed) = mpsc::channel();
     let _ = std::thread::Builder::new().spawn(move || {
         print_stop_message();

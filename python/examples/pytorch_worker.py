@@ -75,6 +75,7 @@ class Translator(TorchWorker):
         return self.tokenizer(texts, padding=True, return_tensors="pt").to(DEVICE)
 
     def forward(self, inputs: Any) -> Any:
+        # The manifest's option `generate` holds keyword arguments for this call.
         return self.network.generate(**inputs, **self.model.options.get("generate", {}))
 
     def collect(self, outputs: Any) -> list[Array]:

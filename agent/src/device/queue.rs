@@ -1,4 +1,4 @@
-//! An asynchronous queue that is limited in bytes, since its messages differ hugely in size.
+//! An asynchronous queue that is limited in bytes, since its messages differ greatly in size.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ pub(super) fn queue<T>() -> (Sender<T>, impl Stream<Item = T> + Unpin) {
 
 impl<T> Sender<T> {
     /// Waits until the queue has room for `bytes`. A message that is larger than the whole queue
-    /// waits until the queue is empty. If the receiver has gone, the message is dropped.
+    /// waits until the queue is empty. If the receiver is closed, the message is dropped.
     pub async fn send(&self, message: T, bytes: usize) {
         let bytes = bytes.clamp(MIN_MESSAGE_BYTES, MAX_QUEUE_BYTES) as u32;
         let permit = Arc::clone(&self.free_bytes).acquire_many_owned(bytes).await;

@@ -1,9 +1,9 @@
 //! Maps an agent's clock onto the controller's, with an error bound that is proven, not estimated.
 //!
 //! The *offset* is how far the agent's clock is ahead. A clock probe is one round trip: it is sent
-//! at t1, received at t2, answered at t3 and back at t4. It proves `t3 - t4 <= offset <= t2 - t1`,
-//! even if one direction is slower than the other. At other times, those limits are wider by the
-//! drift that is allowed. The true offset lies within the limits of all the probes.
+//! at t1 and back at t4 (controller's clock), and received at t2 and answered at t3 (agent's
+//! clock). It proves `t3 - t4 <= offset <= t2 - t1`, even if one direction is slower. At other
+//! times, the allowed drift widens those limits. The true offset lies within every probe's limits.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use wattrig_records::ClockProbeRow;
 use wattrig_types::{AgentClock, ControllerClock, Stamp};
 
 /// The only assumption: the rates of two clocks differ by at most 100 parts per million (crystals
-/// differ by 5 to 30). The extra 0.02 is needed if the slower clock measures the elapsed time.
+/// differ by 5 to 30). The slower clock counts less time, which the extra 0.02 allows for.
 pub const MAX_DRIFT: f64 = 100.02e-6;
 /// The offset at an instant is estimated from the bursts that are at most this far from it.
 const FIT_RADIUS_NS: i64 = 5_000_000_000;
@@ -47,7 +47,7 @@ struct OffsetAt {
     offset: f64,
 }
 
-/// The timestamps of a [`ClockProbeRow`] in nanoseconds. In order of time, they are t1 to t4.
+/// The timestamps of a [`ClockProbeRow`] in nanoseconds. The fields are t1 to t4, in that order.
 #[derive(Clone, Copy)]
 pub(crate) struct ClockProbe {
     pub sent: i64,
@@ -154,8 +154,8 @@ impl Alignment {
     }
 
     fn to_agent(&self, at: Stamp<ControllerClock>) -> Stamp<AgentClock> {
-        let rough = Stamp::from_nanos(at.nanos() + self.base_offset_ns);
-        Stamp::from_nanos(at.nanos() + self.offset(rough).0)
+        let rough_agent_time = Stamp::from_nanos(at.nanos() + self.base_offset_ns);
+        Stamp::from_nanos(at.nanos() + self.offset(rough_agent_time).0)
     }
 }
 

@@ -1,5 +1,5 @@
-//! Turns a results folder's raw records into metrics and findings. It writes no result, and draws
-//! nothing.
+//! Turns a results folder's raw records into metrics and findings. It writes no result file, and
+//! draws no figure.
 //!
 //! Start at `study`, which calls the formulas and checks in `performance`, `power` and `accuracy`.
 //! `metrics` and `findings` declare what those modules can produce. `results` holds the values.

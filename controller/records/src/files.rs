@@ -50,7 +50,7 @@ impl RecordWriter<QueryRow> {
     /// Appends many rows faster than [`Self::append`] does, and leaves none in a buffer.
     pub fn append_all(&mut self, rows: &[QueryRow]) -> Result<(), FolderError> {
         let Writer::Csv(table) = &mut self.file else { unreachable!("rows go only to CSV files") };
-        let mut text = Vec::with_capacity(2 * size_of_val(rows));
+        let mut text = Vec::with_capacity(2 * size_of_val(rows)); // An estimate of the text's size.
         rows.iter().for_each(|row| row.write_line(&mut text));
         table.flush().and_then(|()| table.get_ref().write_all(&text)).map_err(writing(&self.path))
     }
@@ -86,7 +86,7 @@ pub fn rows<R: CsvRow>(pass_folder: &Path) -> io::Result<impl Iterator<Item = io
     let file = files::open(pass_folder.join(R::FILE))?;
     let mut table = csv::ReaderBuilder::new().buffer_capacity(BUFFER_BYTES).from_reader(file);
     // Reading columns by position is much faster. A table from an earlier release may have other
-    // columns, so it is read by name.
+    // columns, so its columns are found by name.
     let header = table.headers()?.clone();
     let names = (!header.iter().eq(R::HEADER.split_whitespace())).then_some(header);
     let mut record = csv::StringRecord::new();
@@ -135,7 +135,7 @@ pub fn write_all(folder: &Path, files: &[(String, String)]) -> Result<(), Folder
     })
 }
 
-/// Like [`write_all`], but first removes the other files whose names `is_ours` accepts.
+/// Like [`write_all`], but first removes the other files that `is_ours` says wattrig wrote.
 pub fn replace_all(
     folder: &Path,
     files: &[(String, String)],

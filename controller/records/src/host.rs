@@ -15,11 +15,11 @@ pub struct HostRecord {
     pub cpu_policies: Vec<CpuPolicy>,
 }
 
-/// The settings of Linux's cpufreq for some of a host's cores.
+/// The settings of cpufreq, Linux's control of the clock frequency, for a group of cores.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CpuPolicy {
-    pub cores: u32,
-    pub governor: String,
+    pub cores: u32, // The number of cores in the group.
+    pub governor: String, // The algorithm that chooses the frequency.
     pub min_khz: u64,
     pub max_khz: u64,
 }

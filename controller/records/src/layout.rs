@@ -1,6 +1,6 @@
 //! The version of a results folder, and the names of its files and folders.
 
-/// The version of the results folder that this release writes, and the newest that it reads.
+/// The version of the results format that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
 
 pub(crate) const STUDY: &str = "study.json";

@@ -20,9 +20,9 @@ pub struct RunRecord {
     /// The `id` of the run's study. A run from an early release has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub study_id: Option<String>,
-    pub cell: usize,
+    pub cell: usize, // The cell's index in the study.
     pub repeat: usize,
-    /// A label only: nothing is computed from the wall clock.
+    /// The start's date and time, for display only: nothing is computed from the wall clock.
     pub started_utc: String,
     pub simulated: bool,
     pub params: Params,
@@ -69,7 +69,7 @@ pub struct ModelRecord {
     pub format: ModelFormat,
     /// For ONNX with external data, this is the hash of the hashes of all the model's files.
     pub sha256: Sha256,
-    /// The hash of the separate weights: OpenVINO's `.bin`, a manifest's file, or ONNX's data.
+    /// The hash of separate weights: an IR's `.bin`, a manifest's `file`, or ONNX external data.
     pub weights_sha256: Option<Sha256>,
     /// False for a built-in model, whose weights are random.
     pub trained: bool,
@@ -108,7 +108,7 @@ pub struct DataRecord {
     /// The result of the preprocessing search, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<PreprocessingSearch>,
-    /// Where the labels came from and what they left out, in words.
+    /// Where the labels came from, and which of the data's files they left out, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<String>,
     /// How answers are checked against labels. `None` if they cannot be checked.
@@ -132,7 +132,7 @@ pub struct DeviceRecord {
     /// How the data was prepared for the device's own `model`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<DataRecord>,
-    pub sensors: Vec<String>,
+    pub sensors: Vec<String>, // The names of the sensors that measure this device.
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -148,7 +148,7 @@ pub struct SensorRecord {
 }
 
 impl RunRecord {
-    /// Returns the query rate or query size, if wattrig chose it. Later repeats start from it.
+    /// Returns the query rate or query size, if wattrig chose it. Later repeats start with it.
     pub fn chosen_load(&self) -> Option<f64> {
         let has_rate = self.params.get("target_qps").is_some_and(|rate| !rate.is_null());
         match (self.performance.as_ref()?.scenario, &self.peak) {
@@ -199,6 +199,7 @@ impl DeviceRecord {
         self.kind.parse().is_ok_and(|kind: DeviceKind| kind.settings().contains(&setting))
     }
 
+    /// The device's speed setting (the key `clock`), as the backend reported it.
     pub fn clock(&self) -> Option<&str> {
         self.runtime.get("clock").map(String::as_str)
     }

@@ -16,7 +16,7 @@ pub enum Scoring {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Classification {
-    /// The number of the model's outputs.
+    /// The number of classes in the model's output.
     pub classes: usize,
     /// The model's class `label + label_offset` is the right answer.
     pub label_offset: i64,
@@ -37,7 +37,7 @@ pub struct Detection {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Numbering {
-    Id,
+    Id, // The category's `id` in the annotations' file.
     /// The position in the list of categories, counted from 1.
     Place,
 }
@@ -64,7 +64,7 @@ pub enum Tokenizer {
     Mteval13a, // The rules of the script mteval-v13a.
 }
 
-/// The rules for a model whose output tensors are compared with expected tensors.
+/// The rules for samples that combine input tensors. Outputs are compared with expected tensors.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Combinations {
     /// The names of the model's inputs. `outputs` names the outputs that are checked.
@@ -72,7 +72,8 @@ pub struct Combinations {
     pub outputs: Vec<String>,
     pub absolute_tolerance: f64,
     pub relative_tolerance: f64,
-    /// Sample n is the nth value of every input. If false, any combination of values is a sample.
+    /// Each input has a list of tensors. If true, sample n takes the nth tensor of every list. If
+    /// false, each combination of one tensor from every list is a sample.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_rows: bool,
 }
@@ -121,7 +122,7 @@ impl Scoring {
         alternatives
     }
 
-    /// Returns the keys of `self` that `other` does not have.
+    /// Returns each `KEY=VALUE` of `self` that `other` does not have.
     pub fn changes_from(&self, other: &Self) -> Vec<String> {
         let other_keys = other.keys();
         self.keys().into_iter().filter(|key| !other_keys.contains(key)).collect()
@@ -137,7 +138,7 @@ impl fmt::Display for Scoring {
             }
             Self::Detection(Detection { class_numbering, label_offset, box_order, .. }) => write!(
                 f,
-                "boxes are {box_order} (`box_order`), and a class is its category's {class_numbering} {label_offset:+} (`class_numbering`, `label_offset`)"
+                "box coordinates are in the order {box_order} (`box_order`), and the model's class number is the category's {class_numbering} {label_offset:+} (`class_numbering`, `label_offset`)"
             ),
             Self::Translation(_) => {
                 // sacreBLEU's signature: its standard notation for the settings that it used.

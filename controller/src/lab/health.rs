@@ -1,4 +1,4 @@
-//! Asks a device agent for its host's health: temperature, throttling, other load and USB resets.
+//! Asks a device agent for its host's health, such as its temperature, throttling and USB resets.
 
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -31,7 +31,7 @@ impl HealthWatch {
     }
 
     /// Returns the host's health since the previous call, or `None` if the agent does not answer.
-    /// The first call, and a call after a failed one, only cover their own short duration.
+    /// At the first call, and after a failed one, the row covers only the time of the call itself.
     pub async fn read(&mut self) -> Option<HealthRow> {
         let mut stream = match self.stream.take() {
             Some(stream) => stream,
@@ -51,7 +51,7 @@ impl HealthWatch {
             temperature_c: health.temperature_c.filter(|celsius| celsius.is_finite()),
             throttled: health.throttled,
             under_voltage: health.under_voltage,
-            other_load_cores: health.other_load_cores,
+            other_load_cores: health.other_load_cores, // Processor use by other programs, in cores.
             cores: Some(health.cores).filter(|&cores| cores > 0),
             usb_resets: reset_ports.as_ref().map(Vec::len),
             usb_ports: reset_ports.unwrap_or_default().join(" "),

@@ -1,4 +1,4 @@
-//! Calls the agent on one host. Every call has a timeout, and every error names the host.
+//! Makes gRPC calls to one host's agent. Every call has a timeout, and every error names the host.
 
 use std::collections::{BTreeSet, HashSet};
 use std::net::SocketAddr;
@@ -21,7 +21,7 @@ use crate::lab::concurrency::join_in_order;
 /// The oldest revision of the protocol that an agent may have.
 const MIN_AGENT_REVISION: u32 = 2;
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-/// This timeout is short, because many hosts have a spare address that cannot be reached.
+/// This timeout is short, because a DNS name often has an extra IP address that cannot be reached.
 const ADDRESS_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const EMBEDDED_AGENT_HELP: &str = "wattrig starts this agent itself, and restarts it if it dies: \
                                    check that this machine has enough free memory";
@@ -70,7 +70,8 @@ impl Host {
             let message = format!("{found}, which is too old for this controller's {VERSION}");
             return Err(Fault::new(message, "upgrade the agent on that host"));
         }
-        if info.least_revision > REVISION {
+        let min_controller_revision = info.least_revision;
+        if min_controller_revision > REVISION {
             let message = format!("{found}, which does not work with this controller's {VERSION}");
             return Err(Fault::new(message, "upgrade the controller"));
         }
@@ -107,8 +108,8 @@ impl Host {
             return Ok(());
         }
         let message =
-            format!("the host `{}` is {agents} agents, all at {}", self.name, self.address);
-        let help = "to use all these agents, move the host from [hosts] to [fleets] in the lab file; or give one agent's address";
+            format!("the host `{}` is {agents} agents, which all use {}", self.name, self.address);
+        let help = "to use all these agents, move the host from [hosts] to [fleets] in the lab file; or give the IP address of one agent";
         Err(Fault::new(message, help))
     }
 

@@ -1,5 +1,5 @@
 //! What a study's cells share while they are planned, so that even a thousand cells read a model,
-//! open the data, or ask a host only once.
+//! open the data, or ask a host about its devices only once.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
@@ -21,7 +21,7 @@ use crate::study::params::Params;
 /// Faults are cached too, because it takes seconds to find that a host is down.
 type ResultCache<K, V> = HashMap<K, Result<V, Fault>>;
 
-/// The result of the preprocessing search, which tries kinds of preprocessing on labelled images.
+/// The result of a preprocessing search, shared by cells. It is empty until the search has run.
 pub(crate) type SharedEvidence = Rc<OnceCell<PreprocessingSearch>>;
 
 /// Everything that affects how data becomes the samples of one model.
@@ -101,7 +101,7 @@ impl PlanCache {
         let progress = progress.clone();
         let check = off_thread(move || {
             let start = Instant::now();
-            data.check(count, |done| progress.step("checking the data", done, start.elapsed()))
+            data.check(count, |share| progress.step("checking the data", share, start.elapsed()))
         });
         self.data_digests.entry(key).or_insert(check.await).clone().map(Some)
     }
@@ -127,12 +127,13 @@ impl DataId {
     fn new(params: &Params, model_in_format: &ModelInFormat, ignored_keys: &[&str]) -> Self {
         let samples = match &params.data {
             Some(folder) => format!("{folder:?}"),
-            None => format!("{} {:?}", params.seed, params.samples),
+            None => format!("{} {:?}", params.seed, params.samples), // Random inputs.
         };
         let mut values = serde_json::json!(params.data_keys);
         for &key in ignored_keys {
             values[key].take();
         }
+        // `step_keys` are the keys that each set one step of the preprocessing.
         let origins = Vec::from_iter(step_keys().map(|key| params.data_settings().origin_of(key)));
         Self {
             keys: format!("{samples} {values} {origins:?}"),

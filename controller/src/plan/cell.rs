@@ -19,7 +19,7 @@ use crate::progress::{ModelTargetId, Progress};
 use crate::study::LoadgenSettings;
 use crate::study::params::Params;
 
-/// This limit is far longer than any run, and short enough that sums of times cannot overflow.
+/// The limit on a timed phase's estimated length. No run is so long, and sums cannot overflow.
 const MAX_ESTIMATE_SECONDS: f64 = 1e9;
 
 pub struct Cell {
@@ -72,13 +72,13 @@ impl Cell {
         params.check_subsets(data.len())?;
 
         let mut library = Library { total: data.len(), loaded: params.performance_samples };
-        // Only a default is lowered to the size of the data. A user's count is kept, as in LoadGen.
+        // This key is the number of loaded samples. As in LoadGen, a user's value is not lowered.
         if !params.is_given("performance_samples") {
             library.loaded = library.loaded.min(data.len());
         }
         let mut plans = Vec::new();
         for &mode in loadgen_settings.passes() {
-            plans.push((mode, loadgen_settings.plan(mode, library, None)?));
+            plans.push((mode, loadgen_settings.plan(mode, library, None)?)); // `None`: same rate.
         }
         let loadgen = &loadgen_settings;
         let memory = MemoryCheck { params: &params, loadgen, target: &target, variants: &variants };

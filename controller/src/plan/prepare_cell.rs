@@ -12,7 +12,7 @@ use crate::plan::model_source::ModelSource;
 use crate::progress::Progress;
 use crate::study::params::Params;
 
-/// The job of a helper. It is displayed as the study key that names such a helper.
+/// The job of a helper. Its `Display` text is the study key that names such a helper.
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 enum HelperRole {
     /// The helper gives the answers in place of simulated sticks, which give none.
@@ -40,7 +40,7 @@ impl<'a> CellPreparer<'a> {
             }
         };
         if cell.passes.contains(&Mode::Performance) {
-            // `library` counts the data's samples. `links` are the network links to the hosts.
+            // `library` counts the samples, `None` keeps the rate, and `links` are network links.
             let plan = cell.loadgen_settings.plan(Mode::Performance, cell.library, None)?;
             let scenario = plan.settings().scenario;
             cell.target.links.check(scenario)?;
@@ -101,7 +101,7 @@ impl<'a> CellPreparer<'a> {
 }
 
 impl Cell {
-    /// Checks that `helper` can do its job for this cell. An error is the help for the user.
+    /// Checks that `helper` can do its job for this cell. An error is advice for the user.
     fn check_helper(&self, helper: &Self, role: HelperRole) -> Result<(), &'static str> {
         let is_simulated = self.target.has_simulated_device();
         let helper_model = helper.variants.first();

@@ -17,7 +17,7 @@ impl Schedule {
     /// Checks that every sensor gives readings, so that a study does not run for hours without its
     /// power metrics. For a resumed study, also checks that the devices and sensors are unchanged.
     pub async fn check_lab(&mut self) -> Result<(), Vec<Fault>> {
-        let mut descriptions = BTreeMap::new();
+        let mut descriptions = BTreeMap::new(); // By name: a device's kind, a sensor's description.
         let mut faults = CellFaults::default();
         for (index, cell) in self.unfinished_cells() {
             for device in &cell.target.devices {
@@ -28,21 +28,21 @@ impl Schedule {
                 let name = &sensor.record.name;
                 let Entry::Vacant(entry) = descriptions.entry(name.clone()) else { continue };
                 let mut sensor = sensor.clone();
-                // `Ok(Some(_))`: the agent answers, but says that the sensor gives no readings.
+                // `Ok(Some(_))`: the agent reports a failed sensor. `Err(_)`: the request failed.
                 if let Ok(Some(fault)) | Err(fault) = sensor.refresh().await {
                     faults.add(index, fault.within(format!("sensor `{name}`")));
                 }
                 entry.insert(sensor.record.spec.description);
             }
         }
-        // Passing 1 as the number of cells keeps the cells' numbers out of the messages.
+        // Messages do not list the affected cells if the study has 1 cell, so 1 is passed.
         faults.into_result(1)?;
         self.record_or_check_descriptions(descriptions).map_err(|fault| vec![fault])
     }
 
     /// Keeps other controllers off the devices until the study ends. If another controller has one
-    /// of them, the call fails, or with `wait_if_busy` it waits. During that wait, a host may be
-    /// unreachable for as long as the key `recovery` says.
+    /// of them, this function fails, or with `wait_if_busy` it waits. During that wait, the key
+    /// `recovery` is the longest time for which a host may be unreachable.
     pub async fn lease(&mut self, wait_if_busy: bool, progress: &Progress) -> Result<(), Fault> {
         let cells = self.unfinished_cells().flat_map(|(_, cell)| cell.with_helpers());
         let targets = cells.map(|cell| &*cell.target);
@@ -70,7 +70,7 @@ impl Schedule {
         let mut faults = CellFaults::default();
         for (done, (index, cell)) in distinct_cells.iter().enumerate() {
             let share_done = done as f64 / distinct_cells.len() as f64;
-            progress.step("trying the models", share_done, start.elapsed());
+            progress.step("checking that the models load", share_done, start.elapsed());
             // A refused batch size is a result of the study, which the cell's run will record.
             if let Err(fault) = check_model_loads(cell).await
                 && !fault.is_batch_refused()

@@ -1,4 +1,4 @@
-//! Reads a study file (TOML). Checks each key and value, and keeps their lines for messages.
+//! Reads a study file (TOML). Checks each key and value, and keeps line numbers for messages.
 
 use std::path::{Path, PathBuf};
 
@@ -28,7 +28,7 @@ const MAX_FILE_MIB: u64 = 4;
 #[derive(Default)]
 pub(super) struct StudyFile {
     pub path: PathBuf,
-    /// The file says `shuffle = false`, so the runs are not made in a random order.
+    /// True if the file says `shuffle = false`, so the runs are not made in a random order.
     pub runs_in_order: bool,
     /// The settings above the first table. They apply to every sweep.
     pub defaults: Vec<Setting>,
@@ -187,7 +187,7 @@ impl EntryReader<'_> {
         let location = self.location(entry);
         if key != MODEL && !Params::is_key(key) {
             let help = match key {
-                SHUFFLE => "it is for the whole study: move it above the first table".into(),
+                SHUFFLE => "this key is for the whole study: move it above the first table".into(),
                 "lab" => "name the lab file on the command line, with --lab".into(),
                 _ => unknown_key_help(key, &[other_names, &[MODEL]].concat()),
             };

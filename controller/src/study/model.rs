@@ -53,7 +53,7 @@ impl StudyModel {
         self.label.clone().unwrap_or_else(|| model_name_from_path(self.any_file()))
     }
 
-    /// A simulated stick, such as `sim:coral`, gets the real stick's file if no other file applies.
+    /// `kind` is a kind of device. If no other file applies, `sim:coral` gets the file of `coral`.
     pub fn file_for(&self, kind: &str) -> Result<&Path, Fault> {
         let real_sticks_file = kind.strip_prefix("sim:").and_then(|real| self.files.get(real));
         match self.files.get(kind).or(self.file.as_ref()).or(real_sticks_file) {

@@ -14,7 +14,7 @@ pub struct Tensor {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{bytes} bytes do not make a {element} tensor of shape {shape:?}")]
+#[error("{bytes} bytes is the wrong size for a {element} tensor of shape {shape:?}")]
 pub struct TensorError {
     element: ElementType,
     shape: Vec<usize>,
@@ -155,7 +155,7 @@ pub struct TensorSpec {
 }
 
 impl TensorSpec {
-    /// Declares a tensor of text: a row of UTF-8 for each sample, padded with zeros to the longest.
+    /// Declares a tensor of text: a row of UTF-8 for each sample, zero-padded to the longest row.
     pub fn text(name: String) -> Self {
         Self { name, element: ElementType::Uint8, shape: vec![None; 2], quantization: None }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::text::serde_as_text;
 
 /// Declares a quantity whose text is a number (zero or more) and a unit. `$units` lists each unit
-/// with its size in the base unit, which comes first. `$example` appears in error messages.
+/// with its size in the first unit of the list. `$example` appears in error messages.
 macro_rules! quantity {
     ($name:ident, $example:literal, $units:expr) => {
         #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -87,7 +87,7 @@ impl FromStr for TimeSpan {
     fn from_str(text: &str) -> Result<Self, String> {
         // A year is longer than any run, and short enough that sums of spans cannot overflow.
         const MAX_SPAN: Duration = Duration::from_secs(366 * 24 * 3600);
-        // humantime reads `M` as months, but a user who types it most likely means minutes.
+        // The crate humantime reads `M` as months, but a user most likely means minutes.
         let lowercase = text.trim().to_lowercase();
         let span = humantime::parse_duration(&lowercase).map_err(|_| parse_error(text, "10s"))?;
         if span > MAX_SPAN {
@@ -149,7 +149,7 @@ mod tests {
     }
 
     #[test]
-    fn what_could_be_misread_is_refused() {
+    fn text_that_could_be_misread_is_refused() {
         for text in ["0.1", "0,1 ohm", "100 MOhm", "-1 ohm", "inf ohm", "1 A", ""] {
             assert!(text.parse::<Ohms>().unwrap_err().contains("0.1 ohm"), "{text}");
         }
@@ -159,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn a_time_that_is_easily_mistaken_is_refused_with_its_spelling() {
+    fn a_time_that_is_easily_mistaken_is_refused_with_the_correct_spelling() {
         let cases = [
             ("1M", "`1m` for 60 seconds"),
             ("90 M", "`90 m` for 5400 seconds"),

@@ -19,13 +19,13 @@ use crate::sysfs;
 
 #[derive(Clone, Debug)]
 pub struct StickFinder {
-    /// The folder that holds `sys` and `dev`.
+    /// The folder that holds `sys` and `dev`, usually `/`.
     pub system_root: PathBuf,
 }
 
 impl StickFinder {
     pub fn list(&self, kind: Stick) -> Vec<PluggedStick> {
-        let usb_folders = sysfs::entries(self.system_root.join(USB_DEVICES), "");
+        let usb_folders = sysfs::entries(self.system_root.join(USB_DEVICES), ""); // "": any name.
         let pci_folders = sysfs::entries(self.system_root.join(PCI_DEVICES), "");
         let mut sticks = Vec::new();
         sticks.extend(usb_folders.iter().filter_map(|folder| PluggedStick::on_usb(folder)));
@@ -35,28 +35,28 @@ impl StickFinder {
         sticks
     }
 
-    /// Finds the stick at `port`. With no port, the kind must have only one stick plugged in.
+    /// Finds the stick at `port`. With no port, only one stick of this kind may be plugged in.
     pub fn find(&self, kind: Stick, port: Option<&str>) -> Result<PluggedStick, Fault> {
         let sticks = self.list(kind);
-        let title = title(kind);
+        let product_name = product_name(kind);
         let names = Vec::from_iter(sticks.iter().map(|stick| format!("`{}`", stick.name())));
         let names = names.join(", ");
         if sticks.is_empty() {
             let help = format!(
                 "plug one in, and check that `lsusb` lists it; a container or a virtual machine \
-                 must be given the USB bus. To try wattrig without one, use -d sim:{kind}"
+                 needs access to the host's USB bus. To try wattrig without one, use -d sim:{kind}"
             );
-            return Err(Fault::new(format!("no {title} is plugged in"), help));
+            return Err(Fault::new(format!("no {product_name} is plugged in"), help));
         }
         if port.is_none() && sticks.len() > 1 {
-            let message = format!("{} {title} devices are plugged in", sticks.len());
+            let message = format!("{} {product_name} devices are plugged in", sticks.len());
             return Err(Fault::new(message, format!("name one by its port: {names}")));
         }
         let Some(port) = port else { return Ok(sticks[0].clone()) };
         sticks.into_iter().find(|stick| stick.is_at(port)).ok_or_else(|| {
             let help =
                 format!("name it by its physical port, never an index; plugged in now: {names}");
-            Fault::new(format!("no {title} is at the port {port}"), help)
+            Fault::new(format!("no {product_name} is at the port {port}"), help)
         })
     }
 
@@ -78,7 +78,7 @@ impl StickFinder {
     }
 
     pub fn check_can_open(&self, stick: &PluggedStick) -> Result<(), Fault> {
-        let subject = format!("the {} at {}", title(stick.kind), stick.link.port);
+        let subject = format!("the {} at {}", product_name(stick.kind), stick.link.port);
         let Some(device_file) = &stick.device_file else {
             let help = "install the gasket-dkms package for this kernel, and run `modprobe apex`";
             return Err(Fault::new(format!("{subject} has no driver"), help));
@@ -115,7 +115,7 @@ fn access_fault(subject: &str, device_file: &Path, error: &io::Error) -> Fault {
     Fault::with_cause(message, error, help)
 }
 
-fn title(kind: Stick) -> &'static str {
+fn product_name(kind: Stick) -> &'static str {
     match kind {
         Stick::Coral => "Coral",
         Stick::Ncs2 => "NCS2",

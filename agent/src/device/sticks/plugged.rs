@@ -84,7 +84,7 @@ impl PluggedStick {
         ports.max_by_key(|port| bus_number(port)).expect("a stick has a port")
     }
 
-    /// The runtime's name for the stick: a path for a Coral, and the port for an NCS2.
+    /// The name by which the runtime opens the stick: a path for a Coral, and the port for an NCS2.
     pub fn address(&self) -> String {
         let is_card = self.link.bus.is_none();
         match (self.kind, &self.device_file) {
@@ -114,7 +114,7 @@ fn other_port(folder: &Path) -> Option<String> {
     })
 }
 
-/// Reads a text such as "5.0 GT/s PCIe", which is in gigatransfers per second.
+/// Reads a text such as "5.0 GT/s PCIe", which is in gigabits per second on one lane.
 fn pci_speed_mbps(folder: &Path) -> Option<f64> {
     let speed = attribute(folder, "current_link_speed")?;
     Some(speed.split(' ').next()?.parse::<f64>().ok()? * 1e3)

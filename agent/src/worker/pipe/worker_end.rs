@@ -7,7 +7,7 @@ use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 
 /// Every read and write fails as soon as the agent has closed its end.
 pub(crate) struct WorkerEnd {
-    ring: Ring,
+    ring: Ring, // The ring buffer in the shared memory.
     /// The agent sends a byte here to wake the worker. The socket closes when the agent exits.
     socket: UnixStream,
     /// Whether this end waits in a busy loop, which is quicker than sleeping.
@@ -31,7 +31,7 @@ impl WorkerEnd {
             } else if self.is_polling {
                 std::thread::yield_now();
             } else if self.ring.prepare_to_sleep()? {
-                // The read sleeps until the agent sends a byte. A length of 0 means it has exited.
+                // The read sleeps until the agent sends a byte. 0 bytes means the agent exited.
                 let 1.. = self.socket.read(&mut [0; MAX_WAKE_UP_BYTES])? else { break };
             }
         }

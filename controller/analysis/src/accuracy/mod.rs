@@ -32,7 +32,7 @@ use crate::results::{Run, ScoreBasis, SubsetAccuracy};
 
 /// Scores the answers of one kind of workload, such as classification.
 pub trait Scorer {
-    /// Returns the metrics that `score` gives. The main score is first.
+    /// Returns the names of the metrics that `score` gives. The main score is first.
     fn metric_names(&self) -> &'static [MetricName];
     /// Returns the word for one sample in messages, such as `image`.
     fn sample_noun(&self) -> &'static str;
@@ -73,7 +73,7 @@ pub fn scorer_for(scoring: &Scoring) -> &dyn Scorer {
         Scoring::Classification(scorer) => scorer,
         Scoring::Detection(scorer) => scorer,
         Scoring::Translation(scorer) => scorer,
-        // Compares output tensors with their expected values, within a tolerance.
+        // Samples are combinations of input tensors. Outputs are compared with expected tensors.
         Scoring::Combinations(scorer) => scorer,
     }
 }
@@ -84,7 +84,7 @@ pub(crate) fn accuracy_names(record: &RunRecord) -> Vec<MetricName> {
     let data = record.answerer.as_ref().map_or(&record.data, |answerer| &answerer.data);
     let mut names = match &data.scoring {
         Some(scoring) => scorer_for(scoring).metric_names().to_vec(),
-        None => TOP_K.to_vec(),
+        None => TOP_K.to_vec(), // Top-1 and top-5.
     };
     if record.params.get("reference").is_some_and(|device| !device.is_null()) {
         names.extend(MetricName::needing(Source::ReferenceAnswers));
@@ -112,7 +112,7 @@ pub fn score(
     predictions: Option<&Predictions>,
     folder: &Path,
 ) -> Result<(), FolderError> {
-    run.void(&accuracy_names(record));
+    run.void(&accuracy_names(record)); // Each metric stays void unless it gets a value below.
     let Some(predictions) = predictions else {
         run.findings.push(no_accuracy(record, "there is no accuracy"));
         return Ok(());
@@ -134,6 +134,7 @@ pub fn score(
     let all = predictions.to_refs();
     run.metrics.extend(scorer.score(&all));
     for subset in 0..predictions.subsets {
+        // A subset is a random part of the data, which gets its own scores.
         let members = predictions.all.iter().filter(|one| one.subset == Some(subset)).collect_vec();
         run.per_subset.push(SubsetAccuracy { subset, metrics: scorer.score(&members) });
     }
@@ -167,7 +168,7 @@ fn borrowed_answers(record: &RunRecord) -> Option<Finding> {
     Some(finding.only_metrics(&accuracy_names(record)))
 }
 
-/// Explains why the run's answers cannot be scored. The message starts with `effect`.
+/// Explains why the run's answers cannot be scored. `effect` says what the user therefore lacks.
 pub(crate) fn no_accuracy(record: &RunRecord, effect: &str) -> Finding {
     let (why, help) = if record.devices.iter().any(|device| device.simulated) {
         let help = "choose a real device with -d, or name one in the key `answers_from`";

@@ -10,7 +10,7 @@ const JETSON_NESTING: [(&str, &[&str]); 4] = [
     ("VIN_SYS_5V0", &["VDDQ_VDD2_1V8AO"]),
     (THOR_INPUT_RAIL, &["VDD_GPU", "VDD_CPU_SOC_MSS", "VIN_SYS_5V0"]),
 ];
-/// A Jetson AGX Orin has no single input rail. These three rails together supply its module.
+/// A Jetson AGX Orin has no single input rail. These three supply its module (processor and RAM).
 pub(super) const AGX_ORIN_RAILS: [&str; 3] = ["VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0"];
 /// The input of a Jetson Thor. No other Jetson rail includes the carrier board with its USB ports.
 const THOR_INPUT_RAIL: &str = "VIN";
@@ -24,7 +24,7 @@ pub(super) enum SensorLocation<'a> {
     JetsonRail(&'a str),
     /// A named rail of a board that is not a Jetson.
     OtherRail,
-    /// A zone of RAPL, the energy counters of x86 processors, such as `package-0/dram`.
+    /// A zone (measured part), such as `package-0/dram`, of RAPL, x86 processors' energy counters.
     RaplZone(&'a str),
     NvidiaCard,
     /// The user has wired the sensor into the supply of a device or of a host.
@@ -48,7 +48,7 @@ impl<'a> SensorLocation<'a> {
         }
     }
 
-    /// Whether the user has wired the sensor in, and so can change its wires and its shunt.
+    /// Whether the user connected the sensor, and so can change its wires and its shunt.
     pub fn is_wired(self) -> bool {
         matches!(self, Self::Wired(_))
     }

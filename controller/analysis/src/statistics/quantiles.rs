@@ -41,7 +41,7 @@ fn at_rank(mut values: impl Iterator<Item = i64>, rank: impl Fn(usize) -> usize)
 }
 
 /// A sorted list of integers, of any length.
-pub(crate) struct SortedIntegers(Spool<1>);
+pub(crate) struct SortedIntegers(Spool<1>); // A compressed list of records of 1 number each.
 
 impl FromIterator<i64> for SortedIntegers {
     fn from_iter<I: IntoIterator<Item = i64>>(values: I) -> Self {

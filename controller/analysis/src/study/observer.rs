@@ -32,9 +32,9 @@ pub trait PassObserver {
 /// A performance pass whose analysis is complete.
 pub struct PerformancePass<'a> {
     pub record: &'a RunRecord,
-    pub pass: &'a Pass,
+    pub pass: &'a Pass, // The pass's raw records.
     pub folder: &'a Path,
-    pub run: &'a Run,
+    pub run: &'a Run, // The run's metrics and findings.
     pub power: &'a PowerTraces,
 }
 

@@ -58,11 +58,11 @@ pub struct Trace {
     has_only_spot_readings: bool,
     /// The median pause that a spot reading causes between two full windows.
     spot_gap: Duration,
-    /// The resistance of the power supply. It is 0 until [`Self::with_fitted_voltage`] sets it.
+    /// The power supply's internal resistance. It is 0 until [`Self::with_fitted_voltage`].
     supply_ohms: f64,
     /// A lag of the readings that was too small to correct. It only adds to the uncertainty.
     uncorrected_lag: Duration,
-    /// The sensor's `power_range` key: what the user says that the load can draw.
+    /// The sensor's `power_range` key: the lowest and highest power, as the user states them.
     stated_range: Option<PowerRange>,
     /// The highest current that the sensor can read, or 0 if that is unknown.
     full_scale_a: f64,
@@ -70,7 +70,7 @@ pub struct Trace {
     load_range: LoadRange,
 }
 
-/// Results that are slow to compute from many windows, and that are needed more than once.
+/// Values that are slow to compute from many windows, and that are needed more than once.
 #[derive(Default)]
 struct SpanCache {
     /// The key is the range of the windows' positions in the store.
@@ -156,7 +156,7 @@ impl Trace {
         let mut covered_until = span.start;
         for window in self.around(span) {
             // A reading covers a little over half a period on each side of its middle, so that a
-            // chip that runs slowly leaves no gaps.
+            // chip whose own clock runs slow does not seem to have gaps.
             let radius = (self.period.max(window.length) / 2) + self.period / 10;
             let radius = if window.is_spot { radius.max(self.spot_gap) } else { radius };
             missing += (window.middle() - radius).min(span.end).since(covered_until);
@@ -165,7 +165,7 @@ impl Trace {
         missing + span.end.since(covered_until)
     }
 
-    /// The time in `span` that lies in a window.
+    /// The time in `span` that windows cover.
     fn time_in_windows(&self, span: &Span) -> Duration {
         self.around(span).map(|window| overlap(&window.span, span)).sum()
     }
@@ -244,7 +244,7 @@ impl Trace {
         self.stated_range.is_some() && self.load_range.origin != RangeOrigin::Stated
     }
 
-    /// The highest power that the load is assumed to draw. `None` if a real limit is known.
+    /// The highest power that the load is assumed to draw. `None` if it is known, not assumed.
     pub(crate) fn assumed_max_watts(&self) -> Option<f64> {
         (self.load_range.origin == RangeOrigin::Assumed).then_some(self.load_range.watts.highest_w)
     }

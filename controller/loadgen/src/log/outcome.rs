@@ -23,7 +23,7 @@ pub(super) struct Outcome {
 
 /// Whether the run met each of LoadGen's rules of validity.
 pub(super) struct RulesMet {
-    /// Whether enough queries were in time. `None` in a scenario that has no deadline.
+    /// Whether enough queries met the scenario's deadline. `None` if the scenario has none.
     pub deadline: Option<bool>,
     pub min_duration: bool,
     pub min_queries: bool,
@@ -56,6 +56,7 @@ impl Outcome {
         self.verdict.shortfalls.is_empty() && self.failed_samples == 0
     }
 
+    /// The scenario's official result (a latency, a rate or a query size), or NaN if it has none.
     pub fn score(&self) -> f64 {
         self.verdict.score.unwrap_or(f64::NAN)
     }
@@ -94,7 +95,7 @@ impl Outcome {
         reasons
     }
 
-    /// Estimates a percentile of query latency. Returns `None` if the run had too few queries.
+    /// Estimates the quantile `share` (0 to 1) of query latency. `None` with too few queries.
     pub fn estimate(&self, share: f64) -> Option<EarlyStoppingEstimate> {
         let has_enough_queries = self.rules_met().early_stopping;
         if has_enough_queries { self.queries.latencies_ns.estimate(share) } else { None }
@@ -138,7 +139,7 @@ impl Outcome {
             estimate_line(self.scenario.percentile(), estimate.value),
         ];
         if let Scenario::SingleStream { .. } = self.scenario {
-            let needed = queries_needed(MULTI_STREAM_PERCENTILE, 1);
+            let needed = queries_needed(MULTI_STREAM_PERCENTILE, 1); // 1 query may exceed it.
             match self.estimate(MULTI_STREAM_PERCENTILE) {
                 Some(multi) => lines.push(estimate_line(MULTI_STREAM_PERCENTILE, multi.value)),
                 None => lines.extend([

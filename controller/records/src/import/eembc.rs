@@ -11,12 +11,12 @@ use super::tool_files::{
     ENERGY_TRACE, PRINTOUT, SCRIPT, TIMESTAMP_PIN_HELP, TIMESTAMPS, ToolFiles, damaged_file,
 };
 
-const MAGIC_BYTE: u8 = 0xf1;
+const MAGIC_BYTE: u8 = 0xf1; // The first byte of a trace file. The numbers follow it.
 
 /// `inferences` is the value of the flag `--inferences`.
 pub fn parse(files: &ToolFiles, inferences: Option<u64>) -> Result<ImportedRun, Fault> {
     let (rate_hz, microjoules) = parse_trace(files.bytes(ENERGY_TRACE)?)?;
-    // EnergyRunner also adds step by step. The same rounding puts the same readings in a window.
+    // Times are summed step by step, as in EnergyRunner, so each window gets the same readings.
     let times: Vec<f64> = std::iter::successors(Some(0.0), |time| Some(time + 1.0 / rate_hz))
         .take(microjoules.len() + 1)
         .collect();
@@ -40,7 +40,7 @@ pub fn parse(files: &ToolFiles, inferences: Option<u64>) -> Result<ImportedRun, 
     Ok(ImportedRun::of_session("EnergyRunner device", windows, power, &printout))
 }
 
-/// Returns the rate in Hz and each reading's µJ: little-endian `f32`s that follow the magic byte.
+/// Returns the readings per second, and each reading's µJ. Both are little-endian `f32`s.
 fn parse_trace(bytes: &[u8]) -> Result<(f64, Vec<f64>), Fault> {
     let Some((&MAGIC_BYTE, rest)) = bytes.split_first() else {
         let message = format!("{ENERGY_TRACE} does not start as an EnergyRunner trace does");
@@ -84,7 +84,7 @@ fn parse_spans(json: &str, trace_seconds: f64) -> Result<Vec<Range<f64>>, Fault>
     Ok(spans)
 }
 
-/// Uses the first with a count for every window: `--inferences`, the tool's output, or its script.
+/// Tries `--inferences`, the tool's output and its script, until one has a count for every window.
 fn inferences_per_window(
     flag: Option<u64>,
     files: &ToolFiles,
@@ -103,7 +103,7 @@ fn inferences_per_window(
     });
     fitting.filter(|counts| !counts.contains(&0)).ok_or_else(|| {
         let help = format!("put the session's {PRINTOUT} beside the trace, or give --inferences N");
-        Fault::new("no file says how many inferences a window holds", help)
+        Fault::new("no file says how many inferences each timed window holds", help)
     })
 }
 

@@ -23,14 +23,14 @@ pub struct Check {
     /// How the interval of `change_percent` was computed. `None` unless the metric is an accuracy.
     pub interval: Option<Interval>,
     /// The candidate's accuracy minus the baseline's, if both were measured on the same samples.
-    #[serde(serialize_with = "in_points")]
+    #[serde(serialize_with = "times_100")]
     pub change_points: Option<Difference>,
     /// The number of samples that the baseline got right and the candidate got wrong.
     pub right_to_wrong: Option<usize>,
     pub wrong_to_right: Option<usize>,
     /// The cells had different sensors, so the interval includes the sensors' errors.
     pub with_sensor_error: bool,
-    /// Why the check does not pass, or why it passes only for lack of evidence.
+    /// Why the check does not pass, or a note that the true change may still exceed the limit.
     pub reason: Option<String>,
 }
 
@@ -58,9 +58,9 @@ pub enum Interval {
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Pass,
-    Invalid,
-    Regression,
-    Missing,
+    Invalid,    // A cell has an invalid finding, or the change cannot be computed.
+    Regression, // The change breaks the user's limit.
+    Missing,    // One side lacks the cell, or one of the cell's runs.
 }
 
 impl Check {
@@ -140,13 +140,13 @@ fn judge(
     if !rule.is_some_and(|rule| rule.might_fail(ratio)) {
         return (Outcome::Pass, None);
     }
-    let evidence = match metric {
+    let what_to_add = match metric {
         MetricName::Top1 | MetricName::Top5 | MetricName::Map => "images",
         _ if metric.is_accuracy() => "samples",
         _ => "repeats",
     };
     let reason =
-        format!("the true change may exceed the limit: more {evidence} would show if it does");
+        format!("the true change may exceed the limit: more {what_to_add} would show if it does");
     (Outcome::Pass, Some(reason))
 }
 
@@ -160,7 +160,7 @@ fn first_problem(
 }
 
 /// Serialises a difference between two scores of 0 to 1 in percentage points.
-fn in_points<S: Serializer>(delta: &Option<Difference>, output: S) -> Result<S::Ok, S::Error> {
+fn times_100<S: Serializer>(delta: &Option<Difference>, output: S) -> Result<S::Ok, S::Error> {
     let points = delta.map(|Difference { value, low, high }| Change {
         value: 100.0 * value,
         low: 100.0 * low,
@@ -186,7 +186,7 @@ impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let change = self.change_percent.map(|Change { value, low, high }| {
             let sensors = match (self.with_sensor_error, self.metric.needs(Source::Power)) {
-                (true, _) => ", with the sensors' errors",
+                (true, _) => ", including the errors of the two cells' different sensors",
                 (false, true) => ", assuming the same sensor for both",
                 (false, false) => "",
             };

@@ -26,12 +26,12 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use wattrig_analysis::notation::counted;
 use wattrig_analysis::study::Analysis;
 use wattrig_records::{Folder, FolderError, files};
-use wattrig_types::escape::for_terminal;
+use wattrig_types::escape::for_terminal as escape_controls;
 
 use crate::summary::MAX_COLUMNS;
 
 /// The limit on all the cells' sections together. It keeps the whole page under 5 MB.
-const MAX_CELL_BYTES: usize = 3_000_000;
+const MAX_SECTIONS_BYTES: usize = 3_000_000;
 
 pub fn write(analysis: &Analysis, charts: CellCharts, folder: &Folder) -> Result<(), FolderError> {
     let mut figure_files = FigureFiles::default();
@@ -39,7 +39,7 @@ pub fn write(analysis: &Analysis, charts: CellCharts, folder: &Folder) -> Result
     // Old figures are removed, because a resumed study may have voided the metrics that they show.
     let figure_folder = folder.path().join(figure_files::FOLDER);
     files::replace_all(&figure_folder, &figure_files.0, figure_files::is_figure)?;
-    files::write(&folder.report_path(), for_terminal(&page.into_string()).as_bytes())
+    files::write(&folder.report_path(), escape_controls(&page.into_string()).as_bytes())
 }
 
 fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles) -> Markup {
@@ -89,14 +89,14 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
 }
 
 fn cell_sections(analysis: &Analysis, mut charts: CellCharts, svgs: &mut FigureFiles) -> Markup {
-    let count = analysis.cells.len();
+    let count = analysis.cells.len(); // `MAX_COLUMNS` is the most cells that fit side by side.
     let mut text = String::new();
     let mut shown = 0;
     for (number, analysed) in analysis.cells.iter().enumerate().take(MAX_CELLS_WITH_FIGURES) {
-        let open = number == 0 || count <= MAX_COLUMNS;
+        let expanded = number == 0 || count <= MAX_COLUMNS;
         let charts = charts.take(analysed);
-        let section = cell::section(analysed, &charts, &analysis.study.varied, open, svgs).0;
-        if shown == number && text.len() + section.len() <= MAX_CELL_BYTES {
+        let section = cell::section(analysed, &charts, &analysis.study.varied, expanded, svgs).0;
+        if shown == number && text.len() + section.len() <= MAX_SECTIONS_BYTES {
             text.push_str(&section);
             shown += 1;
         }

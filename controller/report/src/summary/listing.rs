@@ -43,13 +43,13 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Each of the study keys in `varied` gets a column.
+    /// `varied` lists the study keys whose values differ between the cells. Each gets a column.
     pub fn new(cells: &[&Cell], varied: &[String]) -> Self {
         let mut columns = COLUMNS.to_vec();
         columns.retain(|&name| cells.iter().any(|cell| needs_column(cell, name)));
         let has_invalid = cells.iter().any(|cell| !cell.valid);
-        let mut powered = cells.iter().filter(|cell| cell.power_scope.is_some());
-        let shows_scope = powered.any(|cell| cell.power_scope_text() != "the device");
+        let mut with_power_scope = cells.iter().filter(|cell| cell.power_scope.is_some());
+        let shows_scope = with_power_scope.any(|cell| cell.power_scope_text() != "the device");
 
         let load_keys = LOAD_KEYS.map(String::from).into_iter().filter(|key| !varied.contains(key));
         let (shared, differing): (Vec<_>, Vec<_>) =

@@ -1,16 +1,16 @@
-//! A pulse is a short, untimed load that keeps chosen devices busy, so that their power sensors see
-//! the power rise. It is issued in rounds. A round's queries are issued at once, so that no device
-//! waits for the network.
+//! A pulse is a short load, outside the timed phase, that keeps chosen devices busy, so that their
+//! sensors see the power rise. It is issued in rounds. A round's queries are all issued at once, so
+//! that no device waits for the network.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::load::{Load, LoadSize, LoadStep, SampleCycle};
 
-/// A round is planned to last this share of the pulse. So two rounds make a pulse, and a wrong
-/// estimate of a device's speed costs little time.
+/// A round is planned to last this share of the pulse. It is just over half, so two rounds make a
+/// pulse. If a device is slower than estimated, a short round limits the extra time.
 const ROUND_SHARE: f64 = 0.55;
-/// This keeps a round far below the driver's limit on unanswered queries.
+/// This keeps a round far below the limit that `run::driver` sets on unanswered queries.
 const MAX_CALLS_PER_ROUND: usize = 20_000;
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub(crate) struct Pulse {
     round: Vec<PulsedDevice>,
     /// The calls of the current round that have not been issued yet.
     rest_of_round: VecDeque<PulsedDevice>,
-    open_queries: usize,
+    queries_in_flight: usize,
 }
 
 impl Pulse {
@@ -49,26 +49,26 @@ impl Pulse {
             min_duration,
             round: calls.into_iter().map(|(_, device)| device).collect(),
             rest_of_round: VecDeque::new(),
-            open_queries: 0,
+            queries_in_flight: 0,
         }
     }
 }
 
 impl Load for Pulse {
     fn poll(&mut self, now: Duration) -> LoadStep {
-        if self.rest_of_round.is_empty() && self.open_queries == 0 {
+        if self.rest_of_round.is_empty() && self.queries_in_flight == 0 {
             if self.cycle.queries_issued > 0 && now >= self.min_duration {
                 return LoadStep::Done;
             }
             self.rest_of_round.extend(&self.round);
         }
         let Some(call) = self.rest_of_round.pop_front() else { return LoadStep::AwaitCompletion };
-        self.open_queries += 1;
+        self.queries_in_flight += 1;
         LoadStep::Issue(self.cycle.query(call.batch, Some(call.device), now))
     }
 
     fn complete(&mut self, _: Duration) {
-        self.open_queries -= 1;
+        self.queries_in_flight -= 1;
     }
 
     fn min_size(&self) -> LoadSize {

@@ -40,7 +40,7 @@ impl ProcessorTimes {
                     cores: now.cores,
                     busy_ns: now.busy_ns.saturating_sub(before.busy_ns),
                     total_ns: now.total_ns.saturating_sub(before.total_ns),
-                    // The processor time of the one thread that carries queries.
+                    // The processor time of the host's one thread that handles the queries.
                     thread_ns: now.thread_ns.saturating_sub(before.thread_ns),
                 });
             }

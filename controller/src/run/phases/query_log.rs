@@ -13,8 +13,8 @@ use crate::plan::Cell;
 use crate::run::driver::AnsweredTask;
 use crate::run::recorder::{RecordBatch, Recorder};
 
-/// Rows go to the writer thread this many at a time, so that it seldom has to be woken.
-const ROWS_PER_BATCH: usize = 256;
+/// Rows go to the writer thread this many at a time, so that the thread seldom has to be woken.
+const ROWS_PER_FLUSH: usize = 256;
 /// Only this many failed samples get an event with their error. Every one gets a row.
 const MAX_FAILURE_EVENTS: usize = 10;
 
@@ -52,7 +52,7 @@ impl<'a> QueryLog<'a> {
             recorder,
             devices: devices.collect(),
             origin: None,
-            queries: Vec::with_capacity(ROWS_PER_BATCH),
+            queries: Vec::with_capacity(ROWS_PER_FLUSH),
             answers: Vec::new(),
             failures: 0,
         }
@@ -82,7 +82,7 @@ impl<'a> QueryLog<'a> {
             let decoded = reader.read(&tensors.collect::<Result<Vec<_>, _>>()?);
             self.answers.push(AnswerLine {
                 sample: task.sample,
-                sample_index: task.sample_index,
+                sample_index: task.sample_index, // The sample's index in the data set.
                 postprocess_ns: nanos(decoding_start.elapsed()),
                 answer: decoded,
             });
@@ -104,17 +104,17 @@ impl<'a> QueryLog<'a> {
             departed_ns: Stamp::from_nanos(answer.departed_ns),
             simulated: device.simulated,
         });
-        if self.queries.len() >= ROWS_PER_BATCH {
+        if self.queries.len() >= ROWS_PER_FLUSH {
             self.flush();
         }
         Ok(())
     }
 
     fn flush(&mut self) {
-        let queries = std::mem::replace(&mut self.queries, Vec::with_capacity(ROWS_PER_BATCH));
+        let queries = std::mem::replace(&mut self.queries, Vec::with_capacity(ROWS_PER_FLUSH));
         self.recorder.record(RecordBatch::Queries(queries));
-        // Each batch gets its own copy of the names. Otherwise this thread and the writer would
-        // slow each other down by changing the same reference counts.
+        // Each group of rows gets its own copy of the device names. Otherwise this thread and the
+        // writer thread would slow each other down by changing the same reference counts.
         self.devices.iter_mut().for_each(|device| device.name = Arc::from(&*device.name));
         if !self.answers.is_empty() {
             self.recorder.record(RecordBatch::Answers(std::mem::take(&mut self.answers)));

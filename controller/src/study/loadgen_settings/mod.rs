@@ -18,9 +18,9 @@ pub(crate) struct LoadgenSettings {
     /// In exact mode, wattrig acts as LoadGen does: it runs no pilot, and lengthens no run.
     pub exact: bool,
     config: Config,
-    /// The key `mode`. Outside exact mode, `both` means two tests, which `config` cannot express.
+    /// The key `mode`. Outside exact mode, `both` is two LoadGen tests, but `config` has only one.
     mode: params::Mode,
-    /// The key `batch`: the number of samples in one tensor.
+    /// The key `batch`: the number of samples in one call of the runtime.
     batch: usize,
     /// The origin of each setting that the user gave, by the setting's name.
     origins: BTreeMap<&'static str, SettingOrigin>,
@@ -73,7 +73,7 @@ impl LoadgenSettings {
     }
 
     /// Returns LoadGen's plan of the queries of one pass. `library` counts the data's samples.
-    /// `load` replaces the scenario's rate, or in PeriodicMultiStream the number of streams.
+    /// `load` replaces the scenario's rate, or in PeriodicMultiStream the samples per query.
     pub fn plan(&self, mode: Mode, library: Library, load: Option<f64>) -> Result<Plan, Fault> {
         let may_lengthen = !self.exact || self.is_peak();
         self.config_at(load, library).plan(mode, library, may_lengthen).map_err(|error| {
@@ -134,12 +134,12 @@ impl LoadgenSettings {
             };
             config.set(name, &load.to_string()).expect("the load has the type of its setting");
         }
-        // Outside exact mode, wattrig chooses Offline's number of samples. It fills the last batch,
-        // because a partly empty batch would make the device look slower.
+        // Outside exact mode, wattrig chooses Offline's number of samples. It rounds up to whole
+        // batches, because a partly empty batch would make the device look slower.
         if !self.exact
             && self.batch > 1
             && config.scenario() == ScenarioName::Offline
-            && let Ok(plan) = config.plan(Mode::Performance, library, true)
+            && let Ok(plan) = config.plan(Mode::Performance, library, true) // `true`: may lengthen.
         {
             let count = plan.settings().samples_per_query().next_multiple_of(self.batch);
             config.set("min_query_count", &count.to_string()).expect("it is a whole number");

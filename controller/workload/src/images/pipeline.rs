@@ -19,7 +19,7 @@ use crate::steps::PreprocessingSteps;
 pub(super) struct Pipeline {
     pub resizer: ImageResizer,
     pub encoder: Encoder,
-    pixel_limit: u64,
+    pixel_limit: u64, // The most pixels that an image file may have.
     cache: &'static ImageCache,
 }
 
@@ -29,8 +29,8 @@ impl Pipeline {
         keys: &DataKeys,
         input: &TensorSpec,
     ) -> Result<Self, Fault> {
-        let is_scaling_from_keys = keys.mean.is_some() || keys.std.is_some();
-        let encoder = Encoder::new(input, steps.colour_steps(is_scaling_from_keys))?;
+        let keys_set_mean_or_std = keys.mean.is_some() || keys.std.is_some();
+        let encoder = Encoder::new(input, steps.colour_steps(keys_set_mean_or_std))?;
         let ImageLayout { width, height, .. } = encoder.layout;
         Ok(Self {
             resizer: ImageResizer { steps: steps.resize_and_crop(), width, height },
@@ -40,7 +40,7 @@ impl Pipeline {
         })
     }
 
-    /// Returns the sample and its file's hash. A cached image reports the time it first took.
+    /// Returns the sample and its file's hash. A cached image keeps its first preprocessing time.
     pub fn run(&self, path: &Path, label: &Label) -> Result<(Sample, Sha256), Fault> {
         let start = Instant::now();
         let content = image_file::read(path)?;
@@ -64,7 +64,7 @@ impl Pipeline {
             let size = format!("{actual_width}x{actual_height} upright");
             return Err(Fault::new(
                 format!("{} is {size}, and its boxes are for {width}x{height}", path.display()),
-                "use the image that was annotated; if only the rotation differs, remove the image's EXIF orientation tag",
+                "use the image that was annotated (upright means after its EXIF rotation); if only the rotation differs, remove the image's EXIF orientation tag",
             ));
         }
         let start = Instant::now();

@@ -12,18 +12,18 @@ impl FileAndLabel {
     /// Splits a line that has only a file's name and then a label.
     pub fn split(line: &str) -> Option<Self> {
         let line = line.trim();
-        let mut at_last_space = None;
+        let mut space_split = None;
         if let Some((file, label)) = line.rsplit_once(char::is_whitespace) {
             let file = file.trim_end();
-            at_last_space = Some(Self { file: unquote(file).into(), label: unquote(label).into() });
+            space_split = Some(Self { file: unquote(file).into(), label: unquote(label).into() });
             let has_other_separator = file.ends_with(SEPARATORS) || file.contains('\t');
-            // A file's name may hold spaces and commas, so a number at the end must be the label.
+            // A file's name may hold spaces and commas. If the last word is a number, split there.
             if class_number(label).is_some() && !has_other_separator {
-                return at_last_space;
+                return space_split;
             }
         }
         if !line.contains(SEPARATORS) {
-            return at_last_space;
+            return space_split;
         }
         SEPARATORS.into_iter().filter(|&separator| line.contains(separator)).find_map(|separator| {
             let [file, label] = split_fields(line, separator).try_into().ok()?;

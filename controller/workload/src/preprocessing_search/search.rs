@@ -16,7 +16,7 @@ use crate::data_set::DataSet;
 use crate::labels::Label;
 
 const IMAGES_PER_ROUND: usize = 16;
-/// This is 16% of the work of an accuracy pass over 5,000 images. Most models need fewer than 400.
+/// A search costs at most 16% of an accuracy pass over 5,000 images. Most searches need under 400.
 const MAX_INFERENCES: usize = 800;
 /// The seed is fixed, so that every run uses the same images.
 const SHUFFLE_SEED: u64 = 0;
@@ -43,7 +43,7 @@ pub(super) struct Search<'a, M> {
     model: &'a mut M,
     /// The samples in the order of use. They are shuffled, because the data may be sorted by class.
     sample_order: Vec<u32>,
-    /// For the keys of each preprocessing, the predictions so far, in the order of `sample_order`.
+    /// The predictions so far, in the order of `sample_order`, by each preprocessing's study keys.
     /// Choices that differ only in their scoring share the predictions.
     predictions: HashMap<Vec<String>, Vec<Prediction>>,
     pub inferences: usize,
@@ -85,7 +85,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
                 self.predict_up_to(&choices[index], end).await?;
                 self.score_up_to(&choices[index], end, &mut results[index]);
             }
-            eliminate(&mut results, CLEAR_LEAD);
+            eliminate(&mut results, CLEAR_LEAD); // `CLEAR_LEAD` is in standard errors.
         }
         eliminate(&mut results, final_lead);
         Ok(results)
@@ -117,8 +117,8 @@ impl<'a, M: LoadedModel> Search<'a, M> {
         Ok(())
     }
 
-    /// Rates the answers to the first `end` images that `results` has no rating (merit) for yet.
-    /// A chance merit uses the next image's label, to show what guessing would score.
+    /// Adds a merit (one image's score) for each of the first `end` images that `results` lacks.
+    /// A chance merit scores the answer against the next image's label, to imitate guessing.
     fn score_up_to(&self, choice: &Choice, end: usize, results: &mut ChoiceResults) {
         let predictions = &self.predictions[&choice.preprocessing.keys];
         let unscored = &predictions[results.merits.len()..end.min(predictions.len())];

@@ -61,7 +61,7 @@ pub(super) fn edges<'a>(net: Node<'a, 'a>) -> impl Iterator<Item = Edge<'a>> {
     })
 }
 
-/// The file writes a dimension of unknown size as -1.
+/// The file writes an open dimension as -1, which becomes `None`.
 pub(super) fn port_shape(port: Node) -> PartialShape {
     let dims = port.children().filter(|child| child.has_tag_name("dim"));
     dims.map(|dim| dim.text()?.trim().parse().ok()).collect()

@@ -7,7 +7,7 @@ mod file_references;
 mod kernel_shapes;
 mod protobuf;
 mod schema;
-mod shape_guards; // Protects the shape inference from hostile files.
+mod shape_guards; // Protects the computation of tensor shapes from malicious files.
 mod shapes;
 mod write;
 
@@ -24,8 +24,8 @@ use crate::graph::Graph;
 use crate::interface::Interface;
 use crate::metadata::Metadata;
 
-/// `shapes` has one sample's shape for each input, or is empty. The file is refused if `encoding`
-/// says that runtimes would decode it in different ways.
+/// `shapes` has one sample's shape for each input, or is empty to keep the declared shapes. The
+/// file is refused if `encoding` says that runtimes would decode it in different ways.
 pub(crate) fn read(
     bytes: Bytes,
     encoding: Encoding,

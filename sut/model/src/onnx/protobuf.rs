@@ -1,7 +1,7 @@
 //! Reads and rewrites an ONNX file as raw protobuf fields. An ordinary decoder would drop the
 //! fields that it does not know, and keep only the last copy of a field that appears twice.
 //!
-//! The runtimes use different decoders: Google's C++ library, or the one in the crate rten.
+//! The runtimes use different decoders: Google's C++ library, or the one in the Rust runtime rten.
 
 use prost::encoding::{WireType, encode_key, encode_varint};
 
@@ -34,7 +34,7 @@ pub(super) enum Message {
 pub enum Value<'a> {
     Number(u64),
     Bytes(&'a [u8]),
-    Other,
+    Other, // A fixed-size number, or the start or end of a group.
 }
 
 /// Whether every decoder reads the same fields in a file.
@@ -46,7 +46,7 @@ pub enum Encoding {
 
 impl Message {
     /// The message in the field with the number `field`, or `None` if the field cannot lead to a
-    /// tensor. The comments name the fields: `;` separates the patterns of the arm below.
+    /// tensor. Each comment names the next arm's fields in order, with `;` between its patterns.
     pub fn child(self, field: u32) -> Option<Self> {
         Some(match (self, field) {
             // graph; initialization, algorithm; g, graphs

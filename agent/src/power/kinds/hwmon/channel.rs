@@ -13,9 +13,9 @@ use crate::sysfs::{self, entries};
 
 /// The label of the rail that a power meter in a USB cable measures.
 pub(super) const USB_METER_RAIL: &str = "VBUS";
-/// Higher numbers are not rails: an INA3221's `curr4` is a sum, and its `in4` is a shunt's voltage.
+/// Higher numbers are not rails: on the chip INA3221, `curr4` is a sum and `in4` a shunt's voltage.
 const CHANNEL_NUMBERS: RangeInclusive<u8> = 0..=3;
-const MAX_VOLTAGE_NUMBER: u8 = 15;
+const MAX_VOLTAGE_NUMBER: u8 = 15; // The highest N for which a file `inN_input` is looked for.
 /// Chips whose names start like this measure `curr1` and `in1` on one rail. Other chips may not.
 const PAIRED_BY_NUMBER: [&str; 4] = ["ina2", "ina3221", "ina7", "sy24655"];
 
@@ -38,20 +38,20 @@ pub(super) struct Channel {
 }
 
 enum ValueFiles {
-    /// Preferred, because `ina3221` has no power file, and the power of `ina2xx` has coarse steps.
+    /// Preferred: the driver `ina3221` has no power file, and `ina2xx` rounds its power coarsely.
     VoltageAndCurrent { millivolts: PathBuf, milliamps: PathBuf },
     /// Used if no current can be paired with a voltage.
     Power { microwatts: PathBuf },
 }
 
 impl SearchPath {
-    /// Returns the one channel that has the name `rail`. With no `rail`, there must be only one.
+    /// Returns the one channel that has the name `rail`. With no `rail`, returns the only channel.
     pub fn find(&self, rail: Option<&str>) -> Result<Channel, Fault> {
         let (searched, folders) = match self {
             Self::Chip(path) => (path.clone(), driver_folders(path)),
             Self::AllChips { system_root } => {
                 let hwmon = system_root.join("sys/class/hwmon");
-                let mut folders = entries(&hwmon, "");
+                let mut folders = entries(&hwmon, ""); // The name prefix "" matches every entry.
                 // The driver of older Jetson boards is not listed under `hwmon`.
                 for chip in entries(system_root.join("sys/bus/i2c/drivers/ina3221x"), "") {
                     folders.extend(driver_folders(&chip));
@@ -178,7 +178,7 @@ impl Channel {
         Ok(Some(Ohms(sysfs::number(file)? / 1e6)))
     }
 
-    /// Returns a reading whose start and end are left at 0.
+    /// Returns a reading whose start and end times are left at 0.
     pub fn read(&self) -> Result<v1::Reading, Fault> {
         let mut reading = v1::Reading::default();
         match &self.value_files {

@@ -39,7 +39,7 @@ const RESET_MARKER: u16 = 4096;
 const MAX_WAKE_TIME: Duration = Duration::from_micros(40);
 
 const MAX_POLL_INTERVAL: Duration = Duration::from_micros(250);
-/// The chip has stalled if a conversion is overdue by this long.
+/// The chip has stalled if a conversion has not ended this long after its latest predicted end.
 const MAX_OVERDUE_TIME: Duration = Duration::from_secs(1);
 /// The driver fails if it reads every window too late for this long and for this many windows.
 const MAX_LATE_TIME: Duration = Duration::from_secs(1);
@@ -47,7 +47,7 @@ const MAX_LATE_WINDOWS: u32 = 8;
 const MAX_RESETS_IN_A_ROW: u32 = 3;
 const MAX_FAILED_TRANSFERS_IN_A_ROW: u32 = 5;
 const RETRY_DELAY: Duration = Duration::from_millis(1);
-/// After this many results, the driver checks whether the chip was reset or reconfigured.
+/// Once in this many conversions, the driver checks whether the chip was reset or reconfigured.
 const RESULTS_PER_RESET_CHECK: u64 = 64;
 
 pub struct Ina219<R, T> {
@@ -67,7 +67,8 @@ pub struct Ina219<R, T> {
     last_poll_duration: Duration,
     result_count: u64,
     last_reading_end: Stamp<AgentClock>,
-    /// When a continuous window was last read in time, and how many were read too late since then.
+    /// When a series' window was last read before the next replaced it. `late_windows` counts the
+    /// windows that were read too late since then.
     last_in_time: Stamp<AgentClock>,
     late_windows: u32,
 }
@@ -127,7 +128,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    /// Waits for the next result whose window is known. The reading's sequence number is left at 0.
+    /// Waits for the next reading whose start and end are known. Its sequence number is left at 0.
     ///
     /// A failed transfer, a reset or a late read leaves a gap, which the next reading reports. The
     /// analysis can allow for a gap, but it cannot allow for a reading with the wrong time.
@@ -172,7 +173,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             return self.spot_reading();
         }
         self.windows_until_spot_reading -= 1;
-        let length = self.setup.schedule.averaging.shunt_time();
+        let length = self.setup.schedule.averaging.shunt_time(); // A window's nominal length.
         if self.setup.schedule.is_continuous() {
             return self.continuous_window(length);
         }
@@ -296,7 +297,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         Ok(Conversion::Reading(v1::Reading { probe, ..self.reading(shunt, started, length) }))
     }
 
-    /// Makes a reading from the shunt register, the start of its window and its typical `length`.
+    /// Makes a reading from the shunt register, the start of its window and its nominal `length`.
     fn reading(&self, shunt: u16, start: &TimeBounds, length: Duration) -> v1::Reading {
         let counts = shunt as i16;
         let estimated_start = start.start.midpoint(start.end);
@@ -312,7 +313,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    /// Counts one result, and returns true for every [`RESULTS_PER_RESET_CHECK`]th.
+    /// Counts one conversion, and returns true for every [`RESULTS_PER_RESET_CHECK`]th.
     fn is_reset_check_due(&mut self) -> bool {
         self.result_count += 1;
         self.result_count.is_multiple_of(RESULTS_PER_RESET_CHECK)

@@ -1,8 +1,8 @@
 //! The INA219 from Texas Instruments (datasheet SBOS448). This chip measures a supply's voltage,
 //! and its current from the voltage across a shunt, which is a small resistor in the supply line.
 //!
-//! Three kinds of sensor share one driver, and differ in how they reach the chip: `linux`,
-//! `bus_pirate` and `simulated`. The folder `model` is a software model of the chip.
+//! Three kinds of sensor share one driver, and differ in how they reach the chip: `linux`
+//! (the host's I2C bus), `bus_pirate` (a USB adapter) and `simulated`. `model` simulates the chip.
 
 mod averaging;
 pub(super) mod bus_pirate;

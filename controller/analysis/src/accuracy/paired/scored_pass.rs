@@ -13,10 +13,10 @@ use crate::results::{AnswerChanges, Cell, PairedDifference, SampleSet, ScoreBasi
 pub struct ScoredPass {
     /// The device that gave the answers, or the first device of a pool.
     pub(super) device: String,
-    pub(super) scorecard: Scorecard,
+    pub(super) scorecard: Scorecard, // The per-sample data of each score, and the samples' hashes.
     scoring: Scoring,
-    /// The answers, in the data set's order and class numbering. It is a `Box` because a `Vec`
-    /// would keep the much larger allocation of the predictions that it is collected from.
+    /// The answers, in the data set's order and class numbering. `None` for an unanswered sample.
+    /// A `Vec` would keep the much larger allocation of the predictions that it is collected from.
     answers: Box<[Option<Answer>]>,
 }
 

@@ -1,5 +1,5 @@
 //! Reads one energy measurement (a "session") of the program that runs MLPerf Tiny since v1.3. Its
-//! timed stretches of inferences ("trials" or "windows") are in a JSON file, or in what it printed.
+//! timed periods of inference ("trials" or "windows") are in a JSON file, or in what it printed.
 
 mod printout;
 mod trials;
