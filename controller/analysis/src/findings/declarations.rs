@@ -173,6 +173,7 @@ declare_findings! {
         "sensor-clipped" => SensorClipped: Invalid, affects [Power];
         /// Short peaks of the current may have been cut off. Either a peak exceeded 90% of the
         /// sensor's range, or the sensor gives only averages and one exceeded 75% of the range.
+        /// That limit is 20% for a stored INA219 run with an averaged voltage and a range under 1.5 A.
         "sensor-near-top" => SensorNearTop: Invalid, affects [Power];
         /// The power was still falling late in an idle phase.
         "idle-unsettled" => IdleUnsettled: Invalid, affects [IdlePower];
