@@ -1,5 +1,5 @@
 //! Compares the throughput of a pool of three simulated sticks (2, 4 and 12 ms a call, on two
-//! agents) with the sum of their separate throughputs. Fails if the median ratio is under the goal.
+//! agents) with the sum of their separate throughputs. Fails if the median ratio is too low.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -21,7 +21,7 @@ fn main() -> ExitCode {
     let mut ratios = Vec::new();
     for round in 0..ROUNDS {
         let [fast, middle, slow, pool] = ["fast", "middle", "slow", "fast,middle,slow"].map(|target| {
-            let out = format!("{round}-{target}");
+            let out = format!("{round}-{target}"); // Below, `expect(0)` checks the exit code.
             bench.run(&format!("bench builtin:null --lab lab.toml -d {target} --scenario Offline -t 3s -o {out}")).expect(0);
             metric(&bench.cell(&out), "throughput_per_s")
         });
@@ -31,6 +31,6 @@ fn main() -> ExitCode {
     }
     ratios.sort_by(f64::total_cmp);
     let median = ratios[ROUNDS / 2];
-    println!("median {:.1}%; the goal is {}%", median * 100.0, MIN_RATIO * 100.0);
+    println!("median ratio {:.1}%; the goal is {}%", median * 100.0, MIN_RATIO * 100.0);
     if median >= MIN_RATIO { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -63,15 +63,15 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Export a results folder as a table, a data set or a trace
+    /// Export a results folder as a table, a data set or a timeline
     Export(Export),
     /// Compare two results folders, and fail if a metric got worse
     Compare(Compare),
-    /// Make a results folder from an MLPerf run with power, or an MLPerf Tiny or EnergyRunner session
+    /// Make a results folder from the logs of an MLPerf run with power, of MLPerf Tiny or of EnergyRunner
     Import {
         /// The folder with mlperf_log_detail.txt and spl.txt, with results.json or results.txt, or with trace1-energy.bin
         dir: PathBuf,
-        /// The number of inferences in each timed part (window) of an EnergyRunner trace [default: from its results.txt]
+        /// The number of inferences in each timed part (window) of a trace from EEMBC's EnergyRunner [default: from its results.txt]
         #[arg(long, value_name = "N", value_parser = parse_count)]
         inferences: Option<NonZeroU64>,
         #[command(flatten)]
@@ -79,7 +79,7 @@ pub enum Command {
     },
     /// Check a lab's hosts, clocks, devices and sensors, and try an inference on each device
     Doctor(Doctor),
-    /// Calibrate an INA219 against a reference meter, and print the keys for its power agent's file
+    /// Calibrate an INA219 against a reference meter, and print the settings for the power agent's configuration file
     #[command(after_help = "Example:\n  wattrig calibrate --lab lab.toml meter/rail")]
     Calibrate(Calibrate),
     /// Print a script that completes wattrig's commands in a shell
@@ -153,7 +153,7 @@ pub struct Init {
     /// A host with devices [default: this machine, or the hosts in the folder's lab.toml]
     #[arg(value_name = "[NAME=]HOST[:PORT]")]
     pub hosts: Vec<String>,
-    /// A host with sensors
+    /// A host with power sensors
     #[arg(long, value_name = "[NAME=]HOST[:PORT]")]
     pub power: Vec<String>,
     /// For how many days new certificates are valid
@@ -233,10 +233,10 @@ pub struct Export {
     pub dir: PathBuf,
     #[arg(long, ignore_case = true)]
     pub format: ExportFormat,
-    /// Where to write [default: standard output for a table, or else export/ in the folder]
+    /// Where to write [default: standard output for a table, or else export/ in the results folder]
     #[arg(short, long, value_name = "PATH")]
     pub output: Option<PathBuf>,
-    /// With --format perfetto, export only this run, such as 3-0
+    /// With --format perfetto, export only this run, such as 3-0 for repeat 0 of cell 3
     #[arg(long, value_name = "CELL-REPEAT")]
     pub run: Vec<String>,
 }
@@ -268,7 +268,7 @@ pub struct Compare {
     /// Fail if the whole 95% interval of a metric's change is beyond a limit, as in 'latency_p90_ns>+5%'
     #[arg(long, value_name = "RULE")]
     pub fail_if: Vec<String>,
-    /// Compare the folders even if they differ in this way
+    /// Compare the folders even if they have these kinds of difference
     #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = difference_parser())]
     pub allow: Vec<Mismatch>,
     /// Also write the outcome as JUnit XML
@@ -317,7 +317,7 @@ pub struct LabChoice {
     /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
     #[arg(long = "lab", value_name = "FILE")]
     pub file: Option<PathBuf>,
-    /// If another controller is using one of the devices or its host's processor, wait until it is free
+    /// If another controller is using one of the devices, or the processor of a device's host, wait until they are free
     #[arg(long)]
     pub wait: bool,
 }
@@ -340,13 +340,13 @@ pub struct Agent {
     /// A TOML file of settings (see docs/configuration.md)
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// This host's file from `wattrig init`. With it, only the lab's controllers can connect
+    /// The TLS credentials file that `wattrig init` made for this host. With it, only the lab's controllers can connect
     #[arg(long, value_name = "FILE")]
     pub tls: Option<PathBuf>,
     /// Listen on the network without --tls. Anyone who can reach the address can then use the agent
     #[arg(long)]
     pub insecure: bool,
-    /// Run as a child of a controller that keeps its temporary files in this folder, until standard input closes.
+    /// Run as a controller's child process until standard input closes. The value is the controller's temporary folder
     #[arg(long, hide = true)]
     pub embedded: Option<PathBuf>,
 }

@@ -62,9 +62,9 @@ impl Inspection {
         let mut rows = vec![("model", format!("{} ({})", self.name, self.format))];
         rows.push(("SHA-256", self.sha256.to_string()));
         let weights_label = match self.format {
-            ModelFormat::Ir => "of its .bin",
+            ModelFormat::Ir => "of its .bin", // Each label continues the label "SHA-256" above it.
             ModelFormat::Onnx => "of its external data",
-            _ => "of its file",
+            _ => "of its file", // The file that a manifest names.
         };
         rows.extend(self.weights_sha256.map(|hash| (weights_label, hash.to_string())));
         rows.extend(self.inputs.iter().map(|input| ("input", describe_tensor(input))));
@@ -108,7 +108,7 @@ fn edge_tpu_rows(split: &EdgeTpuSplit) -> Vec<(&'static str, String)> {
     rows
 }
 
-/// Rounds down, so that 100% means all.
+/// Rounds down to 0.1%, so that only a share of exactly 1 is shown as 100%.
 fn percentage(share: Option<f64>) -> String {
     share.map_or("an unknown share".into(), |share| format!("{}%", (share * 1e3).floor() / 10.0))
 }

@@ -25,7 +25,8 @@ async fn serve(
     Agent { listen, config, tls, insecure, embedded }: Agent,
     bind: impl FnOnce(&Flags) -> Result<Listener, Fault>,
 ) -> Result<Exit, Fault> {
-    // No log is needed if a parent controller reports the faults. `embedded` is its temporary folder.
+    // `embedded` is the temporary folder of a parent controller, if there is one. That controller
+    // reports the faults, so no log is needed. If it dies, the agent removes the folder.
     let log = embedded.is_none().then(Log::start).transpose()?;
     let listener = bind(&Flags { config, listen, insecure, tls });
     log.iter().for_each(Log::wait_until_written);

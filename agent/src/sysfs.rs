@@ -16,7 +16,7 @@ pub(crate) fn text(path: impl AsRef<Path>) -> Option<String> {
 pub(crate) fn number(path: &Path) -> Result<f64, Fault> {
     let text = std::fs::read_to_string(path).map_err(|error| {
         let help = match error.kind() {
-            io::ErrorKind::PermissionDenied => "let this user read it: docs/sensors.md shows how",
+            io::ErrorKind::PermissionDenied => "give this user read access: see docs/sensors.md",
             _ => CHECK_THE_WIRING,
         };
         Fault::with_cause(format!("cannot read {}", path.display()), &error, help)

@@ -38,12 +38,12 @@ impl Rig {
     pub fn wattrig(&self, arguments: &str) -> BenchRun {
         let _ = std::fs::remove_dir_all(self.bench.path(OUT));
         let log = std::fs::File::create(self.bench.path("log")).unwrap();
-        let mut command =
-            self.bench.command(&[], &format!("bench {arguments} --set retries=0 -o {OUT}"));
+        let arguments = format!("bench {arguments} --set retries=0 -o {OUT}");
+        let mut command = self.bench.command(&[], &arguments); // `&[]`: no wrapper program.
         let mut child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let mut peak_bytes = 0.0;
         while !usage::has_ended(child.id()) {
-            peak_bytes = usage::bytes(child.id(), "VmHWM").unwrap_or(peak_bytes);
+            peak_bytes = usage::bytes(child.id(), "VmHWM").unwrap_or(peak_bytes); // Peak RAM use.
             std::thread::sleep(Duration::from_millis(50));
         }
         let processor_s = usage::processor_s(child.id());
@@ -65,7 +65,7 @@ impl Rig {
         self.wattrig(&format!("{arguments} --lab lab.toml -d it"))
     }
 
-    /// Returns the time between two columns of each of the last run's queries, shortest first.
+    /// Returns column `to` minus column `from` for each row of `QUERIES`, in increasing order.
     pub fn spans_ns(&self, from: &str, to: &str) -> Vec<f64> {
         let [from, to] = [from, to].map(|name| self.bench.column::<i64>(QUERIES, name));
         let mut spans = Vec::from_iter(to.iter().zip(from).map(|(to, from)| (to - from) as f64));

@@ -41,7 +41,7 @@ pub fn facts<const N: usize>(pairs: [(&str, &str); N]) -> Facts {
     pairs.map(|(key, value)| (key.into(), value.into())).into()
 }
 
-/// In the error's text, "it" is the input that was given to the model.
+/// The error's text follows "the sample does not fit the model: ", so "it" is the sample.
 pub fn check_input_count(given: usize, expected: usize) -> Result<(), BackendError> {
     if given == expected {
         return Ok(());

@@ -46,7 +46,7 @@ pub(super) async fn receive(
         }
     }
     if upload.received_bytes > 0 {
-        return Err(invalid_argument(WireError::Missing("hash for its last file")));
+        return Err(invalid_argument(WireError::Missing("hash for the last uploaded file")));
     }
     Ok(())
 }
@@ -57,7 +57,7 @@ impl Upload {
         Self { agent: Arc::clone(agent), file: None, hasher, buffer: Vec::new(), received_bytes: 0 }
     }
 
-    /// Fails if all the uploads in progress together exceed the cache's size. The cache does not
+    /// Fails if all the uploads in progress together exceed the cache's limit. The cache does not
     /// count them, because it makes room for a file only after the file's hash is verified.
     fn count_received(&mut self, bytes: u64) -> Result<(), Status> {
         let Agent { cache, uploading_bytes, .. } = &*self.agent;

@@ -23,9 +23,9 @@ pub struct Assignment<'a> {
 impl<'a> Assignment<'a> {
     pub(super) fn new(start: &'a Start) -> Result<Self, Fault> {
         let kind: DeviceKind = start.kind.parse().map_err(|_| WireError::Missing("device kind"))?;
-        let device = start.device.as_ref().ok_or(WireError::Missing("device"))?;
-        let setup = device.setup()?;
-        let model = device.model.as_ref().ok_or(WireError::Missing("model"))?;
+        let request = start.device.as_ref().ok_or(WireError::Missing("device"))?;
+        let setup = request.setup()?;
+        let model = request.model.as_ref().ok_or(WireError::Missing("model"))?;
         let format = ModelFormat::try_from(model.format())?;
         if !kind.formats().contains(&format) {
             return Err(WireError::Missing("model format that the device can run").into());
@@ -56,7 +56,7 @@ impl<'a> Assignment<'a> {
         let paths = start.library_paths.iter().map(|path| PathBuf::from(path_from_bytes(path)));
         let library_paths = &Vec::from_iter(paths);
         if library_paths.len() != runtime.libraries.len() {
-            return Err(WireError::Missing("library").into());
+            return Err(WireError::Missing("list of the runtime's libraries").into());
         }
         let selector = start.selector.as_deref();
         Ok(open(&OpenRequest { library_paths, selector, model, setup: *setup })?)
@@ -68,7 +68,7 @@ impl<'a> Assignment<'a> {
         let program = Program {
             command_line: &program.command_line,
             working_folder: path_from_bytes(&program.working_folder),
-            scratch_folder: Path::new(&scratch),
+            scratch_folder: Path::new(&scratch), // A temporary folder for the model.
         };
         CommandBackend::open(&program, &self.model, self.setup)
     }
@@ -82,7 +82,7 @@ impl<'a> Assignment<'a> {
         let environment = SimEnvironment {
             usb: if is_usb2 { UsbVersion::Usb2 } else { UsbVersion::Usb3 },
             bus_lock_file: bus.map(|bus| cache_dir.join(format!("{bus}.lock"))),
-            power: simulation.plug_in(self.setup.clock)?,
+            power: simulation.plug_in(self.setup.clock)?, // Starts to write the stick's wire.
             fault: simulation.injected_fault.and_then(InjectedFault::from_repr),
         };
         SimBackend::new(stick, self.work, self.setup, environment)

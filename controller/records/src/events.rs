@@ -36,7 +36,7 @@ pub enum Event {
         device: String,
         duration_ns: i64,
     },
-    /// The time for each call of one device of a pool, while the others were idle in the warm-up.
+    /// The mean time per call of one device of a pool, while the others were idle in the warm-up.
     Alone {
         device: String,
         duration_ns: i64,
@@ -51,13 +51,13 @@ pub enum Event {
         end_ns: Stamp<ControllerClock>,
     },
     /// The processor time of a pool's host (`None` is the controller) in a timed phase. `busy_ns`
-    /// is the part of `total_ns` that was not idle. `thread_ns` is the time of the queries' thread.
+    /// is the part of `total_ns` that was not idle.
     ProcessorUse {
         host: Option<String>,
         cores: u32,
         busy_ns: u64,
         total_ns: u64,
-        thread_ns: u64,
+        thread_ns: u64, // The processor time of the one thread that carries the queries.
     },
     /// Why a sample failed. Only the first few are explained; `queries.csv` marks them all.
     SampleFailed {

@@ -35,7 +35,7 @@ impl NpyFile {
         let header = NpyHeader::from_reader(&mut file)?;
         let element_type = match header.dtype() {
             DType::Plain(element_type) if is_number(&element_type) => element_type,
-            other => return Err(io::Error::other(format!("it holds {}", other.descr()))),
+            other => return Err(io::Error::other(format!("its dtype is {}", other.descr()))),
         };
         let header_bytes = file.stream_position()?;
         let shape = header.shape();
@@ -66,10 +66,10 @@ impl NpyFile {
         let help = if type_name != input.element.to_string() {
             format!("save it with .astype(\"{}\")", input.element)
         } else if let Some(shape) = shape::fit_to_input(input, row_shape) {
-            shape::check_sendable(input, &shape)?;
+            shape::check_sendable(input, &shape)?; // It must fit in one message to an agent.
             return Ok(shape);
         } else {
-            "give each sample the input's shape, with or without the batch's dimension of 1".into()
+            "give each sample the input's shape, with or without a batch axis of size 1".into()
         };
         let samples = format!("{} has samples of {type_name} {row_shape:?}", self.path.display());
         let message = format!("{samples}, and the model's input is {input}");

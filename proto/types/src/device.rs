@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::ModelFormat::{Ir, Manifest, Onnx, Tflite};
 use crate::Setting::{Batch, Clock, InFlight, Threads};
-use crate::text::one_of;
+use crate::text::one_of; // Writes advice for a user who typed an unknown name.
 use crate::{ModelFormat, Setting, TimeSpan, nanos};
 
 /// The one list of runtimes, which are the libraries that run models. An entry has the form
@@ -49,7 +49,7 @@ macro_rules! declare_runtime_kinds {
 }
 runtime_list!(declare_runtime_kinds);
 
-/// The facts about a runtime that need none of its libraries.
+/// What is known about a runtime without loading its libraries.
 #[derive(Debug, PartialEq, Eq)]
 pub struct RuntimeSpec {
     pub name: &'static str,
@@ -105,8 +105,8 @@ impl DeviceKind {
     pub const COMMAND_HELP: &str = "declare the program in an agent's configuration, and name \
         that device in a lab file; docs/command-devices.md shows how";
 
-    /// The kinds that users select by a fixed name, such as `cpu`. The list lacks `sim:TIME`, which
-    /// takes any time, and `command`, whose devices are named in an agent's configuration.
+    /// The kinds that users select by a fixed name, such as `cpu`. The list lacks `sim:TIME`, whose
+    /// name holds any duration, and `command`, whose devices are named in an agent's configuration.
     pub fn named() -> impl Iterator<Item = Self> {
         let sticks = [Self::CORAL, Self::NCS2, Self::SIM_CORAL, Self::SIM_NCS2];
         Self::RUNTIMES.iter().copied().chain(sticks)

@@ -8,7 +8,7 @@ use serde::de::{Error, IntoDeserializer, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 
 /// At this size and above, an `f64` cannot hold every whole number.
-const MAX_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+const EXACT_INTEGER_LIMIT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// Like [`str::parse`], but accepts `2.0` and `1e3` as whole numbers too. `10.000` is refused as a
 /// whole number, because many countries write ten thousand in that way.
@@ -41,7 +41,7 @@ pub fn ungrouped(text: &str) -> String {
 }
 
 fn exactly_whole(real: f64) -> Option<i64> {
-    (real.fract() == 0.0 && real.abs() < MAX_EXACT).then_some(real as i64)
+    (real.fract() == 0.0 && real.abs() < EXACT_INTEGER_LIMIT).then_some(real as i64)
 }
 
 /// A whole number in a settings file or an environment variable, written as `2`, `2.0` or `2e3`.

@@ -62,7 +62,7 @@ impl Remedy for ModelError {
             }
             Self::Weights { .. } => "keep an IR's .bin file beside its .xml, with the same name",
             Self::ManifestFile { .. } => {
-                "give `file` the path of one file, relative to the manifest's folder"
+                "set `file` to the path of one file, relative to the manifest's folder"
             }
             Self::Content { source, .. } => return source.remedy(),
         }
@@ -88,9 +88,10 @@ impl Remedy for ContentError {
                 "copy the .onnx file and all its data files again, together and without renaming them"
             }
             Self::DataTooLarge => {
-                "quantize it, or use a `command` device, with the model's folder in the manifest's options"
+                "quantize it, or use a `command` device, and pass the model's folder to your \
+                 program in the manifest's options"
             }
-            Self::CompiledContext => "give the model that it was compiled from",
+            Self::CompiledContext => "use the original model, from before it was compiled",
             Self::AmbiguousFormat(_) => "give the .onnx, .tflite or .xml file that the exporter wrote",
             Self::OldIr(_) => "convert the model again with OpenVINO 2020 or later",
             Self::ShortWeights { .. } => "copy the .xml and the .bin again, as a pair",

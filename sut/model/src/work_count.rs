@@ -59,6 +59,7 @@ impl WorkCount {
         let all_multiply_adds = work.as_ref().ok().map(|work| work.multiply_adds);
         let split = EdgeTpuSplit {
             operator_share: edge_tpu_share(total(&on_cpu), all_operators),
+            // `counted` has only the work of the readable layers, which run on the processor.
             multiply_add_share: match graph.why_incomplete {
                 None => edge_tpu_share(graph.counted.multiply_adds, all_multiply_adds),
                 Some(_) => None,
@@ -104,9 +105,8 @@ fn read_twin(model: &Model, path: Option<&Path>) -> Result<(PathBuf, Model), Str
         Some(path) => match Model::read(&path) {
             Ok(twin) if twin.interface == model.interface => return Ok((path, twin)),
             Ok(_) => format!("{} is not its twin: their inputs or outputs differ", path.display()),
-            // The twin exists, but it cannot be read either.
-            Err(_) if path.exists() => format!("nor can its uncompiled twin {}", path.display()),
-            Err(_) => format!("its uncompiled twin {} is not there", path.display()),
+            Err(_) if path.exists() => format!("its twin {} is unreadable too", path.display()),
+            Err(_) => format!("its uncompiled twin {} does not exist", path.display()),
         },
     };
     Err(format!("a graph compiled for the Edge TPU cannot be read, and {problem}"))

@@ -35,7 +35,7 @@ pub struct SimBackend {
     /// Numbers the backends of one chip from 0. It chooses which of the `engines` this one uses.
     index: usize,
     next_index: usize, // The `index` of the next backend that `another_request` makes.
-    input_elements: u64,
+    input_elements: u64, // The number of elements in the latest inputs.
 }
 
 struct Chip {
@@ -43,7 +43,7 @@ struct Chip {
     /// False if the model's operations could not be counted, so that it is timed as MobileNet v1.
     work_is_known: bool,
     environment: SimEnvironment,
-    /// A lock for each call that the chip can compute at once.
+    /// The chip computes as many calls at once as it has engines. A call locks one engine.
     engines: Vec<Mutex<()>>,
     first_call_at: OnceLock<Instant>,
     has_received_weights: AtomicBool,

@@ -25,7 +25,7 @@ const CABLE_RESISTANCE: Ohms = Ohms(0.15);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum PowerShape {
-    /// The busy power through each call and the idle power between calls, on an ideal cable.
+    /// The busy power during each call, the idle power between calls, and no cable resistance.
     Flat,
     /// Bursts around the busy power, a tail after each call, and a cable with a resistance.
     Bursty,
@@ -138,5 +138,5 @@ fn end_tails(state: &Mutex<DrawState>, deadlines: &Receiver<Instant>, idle: Watt
 }
 
 fn lock(state: &Mutex<DrawState>) -> MutexGuard<'_, DrawState> {
-    state.lock().expect("no holder panics")
+    state.lock().expect("no thread panics while it holds the lock")
 }

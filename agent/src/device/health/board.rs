@@ -6,7 +6,7 @@ use wattrig_proto::v1;
 
 use crate::sysfs::{entries, text};
 
-/// Linux calls a temperature sensor a thermal zone. A processor's has one of these in its type.
+/// Linux calls a temperature sensor a thermal zone. A processor's `type` has one of these.
 const PROCESSOR_ZONES: [&str; 3] = ["cpu", "soc", "x86_pkg_temp"];
 /// The hwmon (hardware monitoring) drivers of processors that have no thermal zone.
 const PROCESSOR_DRIVERS: [&str; 2] = ["k10temp", "zenpower"];
@@ -55,14 +55,14 @@ impl Board {
         let mut pi_flags = Vec::new();
         for soc in entries(root.join("sys/devices/platform"), "soc") {
             for folder in entries(soc, "soc") {
-                pi_flags.extend(TrackedFile::find(folder.join("get_throttled"), 16));
+                pi_flags.extend(TrackedFile::find(folder.join("get_throttled"), 16)); // Base 16.
             }
         }
         let mut throttle_counts = Vec::new();
         for cpu in entries(root.join("sys/devices/system/cpu"), "cpu") {
             for part in ["core", "package"] {
                 let path = cpu.join(format!("thermal_throttle/{part}_throttle_count"));
-                throttle_counts.extend(TrackedFile::find(path, 10));
+                throttle_counts.extend(TrackedFile::find(path, 10)); // Base 10.
             }
         }
         Self {
@@ -74,7 +74,7 @@ impl Board {
         }
     }
 
-    /// A condition is true if any file shows it, and unknown if no file could show it.
+    /// Throttling or under-voltage is true if any file shows it, and `None` if none is readable.
     pub fn read(&mut self) -> v1::Health {
         let mut throttled = Vec::from_iter(numbers(&self.cooling_states).map(|state| state > 0));
         let mut under_voltage = Vec::from_iter(numbers(&self.voltage_alarms).map(|flag| flag > 0));

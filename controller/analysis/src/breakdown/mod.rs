@@ -36,6 +36,6 @@ pub fn watts_by_second(pass: &Pass, power: &PowerTraces) -> impl Iterator<Item =
         let [from, to] = [number, number + 1].map(|edge| pass.duration() * edge / slice_count);
         let slice = pass.timed.start + from..pass.timed.start + to;
         let measured: f64 = power.counted.iter().map(|trace| trace.mean_watts(&slice)).sum();
-        ((from + to) / 2, measured - power.correction) // It corrects for a soft supply.
+        ((from + to) / 2, measured - power.correction) // The correction is for a soft supply.
     })
 }

@@ -7,7 +7,7 @@ pub struct FindingSpec {
     /// The heading under which the manual lists the finding.
     pub topic: &'static str,
     pub severity: DeclaredSeverity,
-    /// The finding affects the metrics that need one of these sources. A check may name fewer.
+    /// The finding affects the metrics that need one of these sources. A check may narrow the list.
     pub affects: &'static [Source],
     /// All runs of a cell share the cause, so the cell's message does not count the runs.
     pub is_in_every_run: bool,

@@ -44,7 +44,7 @@ pub fn time(nanos: f64) -> String {
     format!("{:.*}{}", decimals(nanos / scale.size, 3), nanos / scale.size, scale.symbol)
 }
 
-/// Formats `value` with the uncertainty of `metric` or, if it has none, with its interval.
+/// Formats `value` with the uncertainty of `metric`, or else its 95% interval (`low` to `high`).
 pub fn format_metric(value: f64, metric: Metric, unit: Unit) -> MetricText {
     let format = NumberFormat::new(value, metric, unit);
     let spread = match (metric.uncertainty, metric.low.zip(metric.high), unit) {
@@ -136,6 +136,7 @@ pub struct Scale {
 impl Scale {
     /// Returns the largest multiple of the unit that `value` reaches.
     pub fn new(unit: Unit, value: f64) -> Self {
+        // A `Score` is a scenario's result. `Points` are 0 to 1 shown as 0 to 100, as for BLEU.
         let multiples: &[(f64, &str)] = match unit {
             Unit::Nanoseconds => &[(1.0, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s")],
             Unit::Joules => &[(1e-6, " µJ"), (1e-3, " mJ"), (1.0, " J")],

@@ -64,6 +64,7 @@ impl<'a> SensorChecks<'a> {
         SensorLocation::of(&self.sensor.spec)
     }
 
+    /// Returns `advice` if the sensor is an INA219, or else an empty text.
     pub fn if_ina219(&self, advice: &'static str) -> &'static str {
         if self.sensor.spec.is_ina219() { advice } else { "" }
     }
@@ -87,8 +88,8 @@ impl<'a> SensorChecks<'a> {
             Event::SensorFailed { sensor, fault, .. } if *sensor == self.sensor.name => Some(fault),
             _ => None,
         })?;
-        let driver_uses_chip = fault.code.as_deref() == Some(Fault::BUS_HELD);
-        let code = if driver_uses_chip { FindingCode::BusHeld } else { FindingCode::SensorFailed };
+        let kernel_has_chip = fault.code.as_deref() == Some(Fault::BUS_HELD);
+        let code = if kernel_has_chip { FindingCode::BusHeld } else { FindingCode::SensorFailed };
         Some(self.finding(code, &format!("failed: {fault}"), &fault.help))
     }
 
@@ -140,7 +141,7 @@ impl<'a> SensorChecks<'a> {
             if FIVE_VOLT_RANGE.contains(&idle) { MIN_VOLTS_OF_FIVE_VOLT_SUPPLY } else { 0.0 };
         if lowest < floor.max(MIN_SHARE_OF_IDLE_VOLTS * idle) {
             let problem =
-                format!("saw the supply at {lowest:.2} V under load, and {idle:.2} V when idle");
+                format!("measured a supply of {lowest:.2} V under load and {idle:.2} V when idle");
             let mut help = String::from("the device may slow down or fail: use a stronger supply");
             let user_can_change_wires = self.location().is_wired();
             if user_can_change_wires {

@@ -15,7 +15,7 @@ const MAX_MISSING_GAUGE_READINGS: usize = 1;
 /// A steady gauge stays within this share of its highest reading.
 const GAUGE_TOLERANCE_SHARE: f64 = 0.005;
 
-/// Whether the gauge is steady in `span`, and does not fall from then until `until`. It may rise
+/// Whether the gauge is steady in `span`, and does not fall between `span` and `until`. It may rise
 /// after `span`, when the next work starts. Returns false for a sensor that has no gauge.
 pub(super) fn gauge_is_steady(trace: &Trace, span: &Span, until: Stamp<ControllerClock>) -> bool {
     let mut in_span = Vec::new();

@@ -12,7 +12,7 @@ use crate::pass::Pass;
 use crate::uncertainty::SensorErrors;
 
 pub(super) struct SensorAnalysis<'a> {
-    pub checks: SensorChecks<'a>,
+    pub checks: SensorChecks<'a>, // The inputs of the checks, and their findings.
     /// `None` if the sensor gave no readings, or if its host's clock cannot be aligned.
     pub corrected: Option<CorrectedTrace>,
     /// The sensor is one of the *counted* sensors, whose sum is the target's power.
@@ -51,7 +51,7 @@ impl<'a> SensorAnalysis<'a> {
         })
     }
 
-    /// The findings of a sensor that is not counted affect none of the target's metrics.
+    /// If the sensor is not counted, its findings become warnings that affect no metric.
     pub fn findings(&self) -> impl Iterator<Item = Finding> {
         self.checks.findings.iter().map(|finding| {
             let finding = finding.clone().about("sensor", &self.checks.sensor.name);

@@ -46,11 +46,11 @@ impl Config {
     }
 
     fn assign(&mut self, winner: &Assignment, reports: &mut LineReports) -> Result<(), ConfError> {
-        // `value.real` is the line's number read as a float, and `value.whole` as an integer.
+        // `value.real` is the assigned value as a float, and `value.whole` as an integer.
         let Assignment { line, key, value, .. } = *winner;
         match key_meaning(key, self.scenario()) {
-            KeyMeaning::Sets(name, factor) => {
-                let converted = value.convert(name, factor).map_err(|needed| {
+            KeyMeaning::Sets(name, unit_factor) => {
+                let converted = value.convert(name, unit_factor).map_err(|needed| {
                     let problem = format!("`{key}` cannot be {}", value.real);
                     ConfError::new(line, problem, format!("give {needed}"))
                 })?;
@@ -59,7 +59,7 @@ impl Config {
                     .then(|| format!("is read as {}, because LoadGen does so", converted.read_as));
                 reports.0.push(ConfLine { number: line, sets: Some(name), warning });
             }
-            KeyMeaning::TokenMetrics if value.whole != Some(1) => {}
+            KeyMeaning::TokenMetrics if value.whole != Some(1) => {} // Only 1 turns them on.
             KeyMeaning::TokenMetrics => {
                 let problem = "wattrig has no token metrics (for language models)";
                 return Err(ConfError::new(line, problem, "remove the line"));

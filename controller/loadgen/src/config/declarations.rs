@@ -1,5 +1,6 @@
 //! Declares each setting of MLPerf's LoadGen: its name, type and default, and its scenarios.
 //! In the names, `qps` is queries per second, and `qsl` is the query sample library (the data set).
+//! A maximum or an override of 0 is not in effect. docs/mlperf.md explains the settings.
 
 use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server, SingleStream};
 use Value::{Flag, Real, Seed, Whole};
@@ -121,7 +122,7 @@ impl Value {
     /// Parses `text` as a value of the same type as `self`. The error describes that type.
     pub(crate) fn parse_same_type(self, text: &str) -> Result<Self, &'static str> {
         let real = text.parse::<f64>().ok().filter(|real| real.is_finite());
-        // A whole number may be written as `15e6`, while it is small enough to be exact.
+        // A whole number may be written as `15e6`, if it is small enough to be exact in an `f64`.
         let integral = real.filter(|real| real.fract() == 0.0 && (0.0..1e15).contains(real));
         let whole = text.parse().ok().or(integral.map(|real| real as u64));
         match self {
@@ -140,7 +141,7 @@ impl Value {
     }
 }
 
-/// Finds the choice that has the name `text`, or else the given index. Case and separators are
+/// Finds the choice with the name `text`, or else the one at `index`. Case and separators are
 /// ignored, so `single-stream` and `single_stream` both name `SingleStream`.
 fn find_named<T: Copy + ToString>(choices: &[T], text: &str, index: Option<u64>) -> Option<T> {
     let name = text.replace(['-', '_', ' '], "");

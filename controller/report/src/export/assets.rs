@@ -15,10 +15,10 @@ use wattrig_records::files::to_json;
 
 use super::table::{ColumnType, Role, Table};
 
-/// The keys that get a column even if the study does not vary them.
+/// The study keys that get a column even if the study does not vary them.
 const USUAL_KEYS: [&str; 7] =
     ["scenario", "samples_per_query", "target_qps", "batch", "in_flight", "threads", "clock"];
-/// Two names of this length and an extension fit in a file name.
+/// A model's name and a target's name of this length, and an extension, fit in a file name.
 const MAX_NAME_BYTES: usize = 100;
 /// The characters, other than letters and digits, that a name may keep.
 const NAME_PUNCTUATION: &str = "+.";
@@ -27,8 +27,7 @@ const NAME_PUNCTUATION: &str = "+.";
 pub(super) struct Asset<'a> {
     /// The model's name. Like `hardware`, it is safe in a file name and has no underscore.
     pub name: String,
-    /// The target's name.
-    pub hardware: String,
+    pub hardware: String, // The target's name.
     /// The cells that have at least one run.
     pub cells: Vec<&'a AnalysedCell>,
     varied_keys: &'a [String],
@@ -47,7 +46,7 @@ impl<'a> Asset<'a> {
 
     /// Returns the names of the files that the data set has when all the study's runs are made.
     pub fn file_names(analysis: &'a Analysis) -> Vec<String> {
-        Self::planned(analysis, NAME_PUNCTUATION).iter().flat_map(Self::names).collect()
+        Self::planned(analysis, NAME_PUNCTUATION).iter().flat_map(Self::own_file_names).collect()
     }
 
     fn planned(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
@@ -101,7 +100,8 @@ impl<'a> Asset<'a> {
         table
     }
 
-    /// Adds a column for each key. The key that changes fastest from row to row comes last.
+    /// Adds a column for each study key. The key that changes fastest from row to row comes last.
+    /// A run's `own_params` hold the load that its peak search found, which overrides the cell's.
     pub fn add_hyperparameters(&self, table: &mut Table, rows: &[(&Cell, &Run)]) {
         let simulated = rows.iter().map(|(cell, _)| u8::from(cell.simulated));
         table.add("simulated", Role::Hyperparameter, simulated);
@@ -115,11 +115,11 @@ impl<'a> Asset<'a> {
 
     /// Returns the name and the text of the CSV file and of its descriptor.
     pub fn files(&self, table: &Table) -> [(String, String); 2] {
-        let [csv, json] = self.names();
+        let [csv, json] = self.own_file_names();
         [(csv, table.to_csv()), (json, to_json(&self.descriptor(table)))]
     }
 
-    fn names(&self) -> [String; 2] {
+    fn own_file_names(&self) -> [String; 2] {
         ["csv", "json"].map(|extension| format!("{}_{}.{extension}", self.name, self.hardware))
     }
 

@@ -12,10 +12,9 @@ use super::timeline::Timeline;
 pub(super) const MAX_CELLS_WITH_FIGURES: usize = 500;
 /// The number of marks in all the timelines of a study. A mark is one query or one reading.
 const MARKS_FOR_STUDY: usize = 40_000;
-const MIN_MARKS: usize = 300;
+const MIN_MARKS: usize = 300; // This limit and the next apply to one timeline.
 const MAX_MARKS: usize = 15_000;
 
-/// The charts of a study's cells.
 pub(crate) struct CellCharts {
     /// The number of queries, and of readings, that one timeline may draw one by one.
     marks: usize,

@@ -1,5 +1,5 @@
 //! Checks which power sensors work before a performance pass, and whether a bystander was used
-//! during it. A bystander is a device outside the target that is wired to one of its sensors.
+//! during it. A bystander is a device outside the target that shares a sensor with the target.
 
 use wattrig_proto::{Clock, v1};
 use wattrig_records::Event;

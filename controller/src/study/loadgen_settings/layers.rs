@@ -86,7 +86,7 @@ impl LoadgenSettings {
     }
 
     /// Records where a setting came from, and warns if it replaced a study key's value, `before`.
-    /// The key `seed` gets no warning: it gives three settings, and overriding some is normal.
+    /// The key `seed` gets no warning: it sets three seeds, and overriding some is normal.
     fn note_origin(&mut self, name: &'static str, before: Option<Value>, origin: SettingOrigin) {
         if let Some(SettingOrigin::Key(key)) = self.origins.insert(name, origin)
             && key != "seed"
@@ -99,6 +99,7 @@ impl LoadgenSettings {
 
     fn warn_of_ineffective_settings(&mut self, params: &Params) {
         for name in self.origins.keys() {
+            // A setting is "idle" if it has no effect. This is not related to idle phases.
             if let Some(why_unused) = self.config.idle(name) {
                 let message = format!("{} has no effect: {why_unused}", self.describe_origin(name));
                 self.warnings.push(Fault::new(message, "leave it out"));
@@ -113,7 +114,7 @@ impl LoadgenSettings {
             && !self.origins.contains_key(name)
         {
             self.warnings.push(Fault::new(
-                format!("`performance_samples` is overridden by MLPerf's {count} for this model"),
+                format!("`performance_samples` is overridden by MLPerf's official value, {count}"),
                 format!("to keep your value, add --set {}=0", loadgen_key(name)),
             ));
         }

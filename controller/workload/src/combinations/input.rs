@@ -41,6 +41,7 @@ pub(super) fn row_counts(inputs: &[InputArray]) -> Vec<usize> {
     inputs.iter().map(InputArray::row_count).collect()
 }
 
+/// Writes the input's name, and then the numbers of the used rows.
 impl fmt::Display for InputArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, shape, used_rows: Range { start, end }, .. } = self;

@@ -21,7 +21,7 @@ pub(super) fn before_search(
     let steps = steps.into_iter().map(|(step, origin)| (step, origin.unwrap_or(Origin::Assumed)));
     let mut origins = StepOrigins { steps: steps.collect(), model: None };
     if !origins.steps_from(Origin::Model).is_empty() {
-        origins.model = Some(metadata.describe_sources());
+        origins.model = Some(metadata.describe_sources()); // Where the metadata was found.
     }
     origins
 }
@@ -38,5 +38,5 @@ fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring)
     let set_keys = scoring_keys.into_iter().filter(|(_, is_set)| *is_set);
     // `Origin` sorts the origin with the highest priority first.
     let origin_of_keys = set_keys.map(|(key, _)| settings.origin_of(key)).min();
-    origin_of_keys.or(images.list.numbering_origin(scoring))
+    origin_of_keys.or(images.list.numbering_origin(scoring)) // From the data's list of classes.
 }

@@ -70,7 +70,7 @@ impl DataKeys {
         Ok(keys)
     }
 
-    /// Returns the steps that have their own keys. `crop_share` is a share of the image's side.
+    /// Returns the preprocessing that the keys set. `crop_share` is a share of the image's side.
     pub(crate) fn steps(&self) -> PreprocessingSteps {
         let is_stretched = self.resize == Some(Resize::Stretch);
         PreprocessingSteps {

@@ -21,7 +21,7 @@ pub(super) fn check_ranges(net: Node, found: usize) -> ContentResult<()> {
                     needed = needed.max(end);
                 }
                 _ if must_be_range => return Err(ContentError::InvalidOffset),
-                // Other layers have other uses for these names, such as `offset` in PriorBox.
+                // Other layers use these names differently, such as `offset` in a PriorBox layer.
                 _ => {}
             }
         }

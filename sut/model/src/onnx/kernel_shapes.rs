@@ -1,5 +1,5 @@
 //! Adds the attribute `kernel_shape` to the convolutions of an ONNX model. ONNX lets a file leave
-//! it out, because the weights have that shape. rten, the runtime of the `cpu` device, needs it.
+//! it out, because the weights' shape implies it. rten, the runtime of the `cpu` device, needs it.
 
 use bytes::Bytes;
 use prost::Message as _;
@@ -35,7 +35,7 @@ pub fn with_kernel_shapes(model: &Bytes) -> ContentResult<Vec<u8>> {
             let attribute = Attribute { name, ints, r#type: INTS, ..Attribute::default() };
             append_bytes_field(&mut completed, ATTRIBUTE_FIELD, &attribute.encode_to_vec());
         }
-        Ok(completed)
+        Ok(completed) // These bytes replace the node in the copy.
     })
 }
 

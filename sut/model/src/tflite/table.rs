@@ -12,7 +12,7 @@ use crate::read_budget::ReadBudget;
 pub struct Table<'a> {
     file: &'a [u8],
     start: usize,
-    /// The bytes that may still be copied from the file. Each copied vector lowers it.
+    /// How many more bytes may be copied from the file. Each copied vector lowers that number.
     pub budget: &'a ReadBudget,
 }
 

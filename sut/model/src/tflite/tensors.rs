@@ -44,7 +44,7 @@ pub(super) fn declared_shape(tensor: Table) -> ContentResult<PartialShape> {
     Ok(shape.into_iter().map(|dim| dim.try_into().ok()).collect())
 }
 
-/// Returns `None` for a tensor that is not quantized.
+/// Returns `None` for a tensor that is not quantized: its scale is missing, zero or negative.
 fn quantization(tensor: Table) -> ContentResult<Option<Quantization>> {
     let Some(table) = tensor.table(schema::tensor::QUANTIZATION)? else { return Ok(None) };
     let scale = table.vector(schema::quantization::SCALE)?.first().copied().map(f32::from_le_bytes);

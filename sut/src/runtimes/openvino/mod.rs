@@ -27,7 +27,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     if request.setup.threads > 1 && device != CPU {
         return Err(BackendError::Threads { asked: request.setup.threads, max: 1 });
     }
-    // Each version of the `openvino` crate panics on a library that has the other API.
+    // Each backend's version of the `openvino` crate panics on a library with the other C API.
     if has_symbol(library, legacy_api::UNIQUE_SYMBOL) {
         Ok(Box::new(LegacyBackend::open_on_processor(request, device)?))
     } else if has_symbol(library, current::UNIQUE_SYMBOL) {

@@ -26,7 +26,7 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
         library: "libopenvino_c.so",
         builds: &[Build {
             architecture: "x86_64",
-            processor_is_supported: || true, // Every x86-64 processor has the instructions that it uses.
+            processor_is_supported: || true, // The library runs on every x86-64 processor.
             wheels: &[CORE_WHEEL, PLUGIN_WHEEL],
             // One SHA-256 hash over all the installed files.
             installed_files_sha256: "c477f130f473a3afb292871869093112a92d7a20e0e3f919a04851e6a1473b22",
@@ -35,7 +35,7 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
     },
 };
 
-/// This wheel has the libraries that read ONNX and OpenVINO's own format.
+/// This wheel (a Python package) has the libraries that read ONNX and OpenVINO's own format.
 const CORE_WHEEL: Wheel = Wheel {
     requirement: "openvino==2022.2.0",
     python_version: "3.9",
@@ -142,7 +142,7 @@ mod tests {
 
     #[test]
     fn a_batch_is_blamed_only_if_the_same_stick_takes_a_batch_of_one() {
-        // (largest batch that compiles, largest that the stick takes, failed boots, outcome for 8)
+        // (largest batch that compiles, largest that loads, failed boots, outcome for batch 8)
         let cases = [
             (8, 8, 0, "loaded 8"),
             (8, 8, 1, "loaded 8"),

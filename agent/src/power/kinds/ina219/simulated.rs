@@ -34,12 +34,13 @@ fn open(context: &mut OpenContext) -> OpenResult {
         (None, Some(Whole(seed))) => ChipErrors::random(seed),
         (Some(shunt_gain), None) => ChipErrors { shunt_gain, ..ChipErrors::default() },
         (Some(_), Some(_)) => {
-            let message = "`seed` asks for random errors, but `gain_error_percent` sets them";
+            let message = "`seed` gives random errors, but `gain_error_percent` gives a fixed one";
             return Err(Fault::new(message, "give only one of the two"));
         }
     };
     let wire = context.resolve(config.wire);
-    open_chip(context, None, move |shunt| {
+    let bus_location = None; // A simulated chip is on no I2C bus.
+    open_chip(context, bus_location, move |shunt| {
         let mut model = ChipModel::new(LiveWire::new(&wire), shunt);
         model.errors = errors;
         model.injected_fault = config.fault;

@@ -12,7 +12,7 @@ use std::time::Duration;
 use wattrig_proto::v1;
 use wattrig_types::{AgentClock, Fault, Stamp, nanos};
 
-use crate::power::columns::Line;
+use crate::power::columns::Line; // The numbers parsed from one line of text.
 
 /// The fraction by which the board's clock may be fast or slow: the limit of a ceramic resonator.
 const MAX_DRIFT: f64 = 0.005;
@@ -26,13 +26,13 @@ const MAX_LATE_TIME: Duration = ON_TIME_INTERVAL.saturating_mul(3);
 const MAX_STEP_PERIODS: f64 = 1.75;
 /// Arduino's `micros()` and `millis()` wrap round to 0 at this count, which is 2^32.
 const WRAP_TICKS: f64 = 4_294_967_296.0;
-/// A timestamp that falls has wrapped if the step is then below this. If not, the board restarted.
+/// A timestamp that falls is a wrap if that gives a step below this. If not, the board restarted.
 const MAX_WRAPPED_STEP_SECONDS: f64 = 10.0;
 /// A longer step could overflow the agent's timestamps.
 const MAX_STEP_SECONDS: u64 = 1 << 32;
 /// A timestamp in seconds is assumed to have decimals down to this resolution.
 const MAX_RESOLUTION_SECONDS: f64 = 1e-3;
-/// The allowed ratio of the board's time to the agent's time in a warm-up. The range is wide as the
+/// The allowed ratio of the board's time to the agent's time in a warm-up. It is wide because the
 /// port's buffers can hold seconds of old lines. It still catches a wrong unit (a factor of 1000).
 const PLAUSIBLE_CLOCK_SPEEDS: Range<f64> = 0.1..100.0;
 /// The key `window` may be at most this many times the time between lines.
@@ -160,7 +160,7 @@ impl Timeline {
         if length.is_zero() {
             return None;
         }
-        // The true end lies within twice this error before `latest`. The reading takes the middle.
+        // The true end is 0 to 2 × `end_error` before `latest`. The reading uses the midpoint.
         let end_error = (self.latency + ON_TIME_INTERVAL.mul_f64(2.0 * MAX_DRIFT)) / 2;
         let length_error = length.abs_diff(board_length) + board_length.mul_f64(MAX_DRIFT);
         let extra_periods = (available.div_duration_f64(period) - 1.0).round() as u32;
@@ -194,7 +194,7 @@ fn checked_period(
     match window {
         Some(window) if window > period.mul_f64(MAX_WINDOW_PERIODS) => Err(Fault::new(
             format!("its `window` of {window:?} is longer than the time between its lines"),
-            "correct `window`, or have the board send each result once",
+            "correct `window`, or have the board send each measurement only once",
         )),
         _ => Ok(period),
     }

@@ -20,7 +20,8 @@ struct FirstCell {
     pass: ScoredPass,
 }
 
-/// Fills in the fields `paired` and `scorecard` of each cell that has a baseline.
+/// Fills in each cell's `paired` (its comparisons) and `scorecard` (its results for each sample).
+/// `changes_from` counts the answers that changed. `differences_from` subtracts the scores.
 pub(crate) fn pair_cells<'a>(
     folder: &Folder,
     cells: impl Iterator<Item = &'a mut Cell>,

@@ -13,13 +13,13 @@ use crate::import::tool_files::{YEAR_S, damaged_file};
 pub struct PowerRows {
     /// Every row above 0 W, as seconds from the start of the timed phase and watts.
     pub positive: Vec<(f64, f64)>,
-    pub timed: PowerLog,
+    pub timed: PowerLog, // The rows of the timed phase.
     pub simulated: bool,
     pub scope: Scope,
 }
 
 impl PowerRows {
-    /// The timed phase starts at `begin` and lasts `timed_s`. `shift_s` corrects each row's time.
+    /// The timed phase starts at `begin` and lasts `timed_s`. `shift_s` is added to row times.
     pub fn parse(text: &str, begin: DateTime, shift_s: f64, timed_s: f64) -> Result<Self, Fault> {
         let mut positive = Vec::new();
         let mut left_out = Vec::new();
@@ -64,7 +64,7 @@ impl PowerRows {
     }
 }
 
-/// Returns `None` unless the line is a row. A spreadsheet may have changed commas or added quotes.
+/// Returns `None` unless the line is a row. A spreadsheet may have changed the separator.
 fn split_row(line: &str) -> Option<Vec<&str>> {
     let after_time = line.trim_start().trim_start_matches('"').strip_prefix("Time")?;
     let delimiter = after_time.chars().find(|c| ",;\t".contains(*c)).unwrap_or(',');
@@ -93,8 +93,8 @@ fn usual_period_s(rows: &[(f64, f64)]) -> f64 {
 
 fn no_counted_row(positive: &[(f64, f64)], left_out: &[(f64, f64)]) -> Fault {
     if !left_out.is_empty() {
-        let help = "the analyzer had no reading: check its range and its link to the host, and \
-                    make the run again";
+        let help = "the analyzer had no reading: check its measuring range and its connection to \
+                    the host, and make the run again";
         return Fault::new(format!("every timed row of {POWER_LOG} is negative or zero"), help);
     }
     let Some((first, _)) = positive.first() else {

@@ -65,9 +65,9 @@ impl TrialText<'_> {
         let inferences: NonZeroU64 = self.number("Inferences", "")?;
         let microjoules: f64 = self.number("Total Energy", "uJ")?;
         if !(1e-3..YEAR_S).contains(&seconds) {
-            return Err(self.fault(&format!("lasts {seconds} s")));
+            return Err(self.fault(&format!("lasts {seconds} s, which is implausible")));
         }
-        let inferences = (!is_stream).then_some(inferences.get());
+        let inferences = (!is_stream).then_some(inferences.get()); // Not counted for audio.
         Ok(Window { seconds, joules: microjoules / 1e6, inferences })
     }
 

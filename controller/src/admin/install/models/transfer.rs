@@ -10,7 +10,7 @@ use ureq::{Agent, Error};
 
 use crate::Progress;
 
-/// The limit on connecting, and on each wait for more bytes.
+/// The time limit for connecting, and for each wait for more bytes.
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// A broken download is resumed until this many attempts in a row have added no bytes.
 const MAX_STALLED_ATTEMPTS: usize = 2;
@@ -80,7 +80,7 @@ fn fetch_rest(http: &Agent, url: &str, file: &mut File, progress: &Progress) -> 
         received += count as u64;
         let length = (start + received) as f64;
         let share_done = expected.map_or(0.0, |expected| length / (start + expected) as f64);
-        // The time is scaled as if this request had brought the whole file so far, so that the
+        // The elapsed time is scaled as if this request had also brought the earlier bytes, so the
         // estimate of the time left follows this request's rate.
         let elapsed = began_at.elapsed().mul_f64(length / received as f64);
         progress.step("downloading", share_done, elapsed);

@@ -19,7 +19,7 @@ use wattrig_types::{Ohms, Stamp};
 
 use super::interface::Registers;
 
-type Span = Range<Stamp<WireClock>>;
+type Span = Range<Stamp<WireClock>>; // `WireClock` is the clock of the times in a wire file.
 
 // The numbers of the registers.
 const CONFIG: usize = 0;
@@ -66,7 +66,7 @@ pub enum InjectedFault {
 pub struct ChipModel<L> {
     load: L,
     shunt: Ohms,
-    pub errors: ChipErrors,
+    pub errors: ChipErrors, // The chip's measurement errors.
     noise: Rng,
     /// The ratio of this chip's conversion times to the typical ones in the datasheet.
     pub time_ratio: f64,
@@ -225,7 +225,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
         let ohms = self.supply_ohms();
         let mut integral = 0.0;
         let mut step_end = window.end;
-        let steps = self.load.steps()?;
+        let steps = self.load.steps()?; // The changes of power. Before the first, the power is 0.
         for step in steps[..steps.partition_point(|step| step.at < window.end)].iter().rev() {
             let seconds = step_end.since(step.at.max(window.start)).as_secs_f64();
             integral += of_amps(amps_for(step.power.0, ohms)) * seconds;
