@@ -22,7 +22,7 @@ struct Cost {
 }
 
 fn main() -> ExitCode {
-    let bench = Bench::timed();
+    let bench = Bench::timed(); // An empty working folder, for a test that measures time.
     // The short run is analysed before and after, in case the machine's speed drifts.
     let before = analyse(&bench, DAY_S / 10);
     let day = analyse(&bench, DAY_S);

@@ -32,7 +32,7 @@ impl Remedy for WireError {
             Self::TooManyFields => "send less at a time: lower `batch`".into(),
             // Releases only add to the protocol, so the host that cannot read a message is older.
             _ => format!(
-                "upgrade the wattrig {VERSION} on {} to the release at the connection's other end",
+                "upgrade the wattrig {VERSION} on {} to the release that the other host runs",
                 rustix::system::uname().nodename().to_string_lossy()
             ),
         }
@@ -58,6 +58,7 @@ macro_rules! from_enum {
     };
 }
 
+// The causes of a sensor's gain error. `Reference` is the meter that calibrated the sensor.
 from_enum!(GainCause => v1::GainCause, Sensor | Shunt | Drift | Reference);
 from_enum!(v1::GainCause => GainCause, Sensor | Shunt | Drift | Reference);
 

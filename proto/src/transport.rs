@@ -76,6 +76,6 @@ pub fn server() -> Server {
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
         // A gRPC call above HTTP/2's limit would wait silently. So that limit is set above the
-        // agent's own limit of `MAX_CALLS` open calls, above which a call gets an error.
+        // agent's own limit of `MAX_CALLS` open gRPC calls, above which a request gets an error.
         .max_concurrent_streams(Some(2 * limits::MAX_CALLS as u32))
 }

@@ -75,7 +75,7 @@ impl Remedy for BackendError {
             Self::Model(error) => return error.remedy(),
             Self::Load { .. } | Self::Invoke { .. } => {
                 "check that the model is intact and uses only operators that this runtime has; \
-                 if need be, export it again or choose another device with -d"
+                 if necessary, export it again or choose another device with -d"
             }
             Self::CpuLoad(_) | Self::CpuInvoke(_) => {
                 "`cpu` lacks some of ONNX's operators and types: run `wattrig install onnxruntime`, \
@@ -97,7 +97,8 @@ impl Remedy for BackendError {
             Self::NotForEdgeTpu => "compile it with `edgetpu_compiler`, and use the compiled file",
             Self::EdgeTpuOpen { .. } | Self::MyriadStart { .. } => {
                 "check that no other program uses the stick, and that this user may open it before \
-                 and after it boots (deploy/99-wattrig.rules); then try another cable, or a powered hub"
+                 and after it boots (the udev rules in deploy/99-wattrig.rules allow that); then \
+                 try another cable, or a powered hub"
             }
             Self::EdgeTpuLoad { .. } => {
                 "if the model needs a newer runtime version, upgrade libedgetpu, or compile for the \

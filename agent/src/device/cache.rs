@@ -56,7 +56,7 @@ struct Index {
     files: HashMap<Sha256, Entry>,
     /// The files by `last_use`, so the least recently used is first.
     by_last_use: BTreeMap<u64, Sha256>,
-    use_count: u64,
+    use_count: u64, // The uses of all files so far.
     total_bytes: u64,
 }
 

@@ -26,7 +26,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REFUSED_CONNECTIONS: usize = 32;
 /// The pause after `accept` fails. The cause may be temporary, such as too many open files.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
-const FIRST_BYTE_OF_TLS: u8 = 22;
+const FIRST_BYTE_OF_TLS: u8 = 22; // TLS's record type for a handshake.
 
 type ConnectionSender = mpsc::UnboundedSender<Result<Connection, Infallible>>;
 
@@ -80,7 +80,7 @@ impl Admission {
         let Ok(peer) = socket.peer_addr() else { return };
         match tokio::time::timeout(HANDSHAKE_TIMEOUT, self.handshake(socket)).await {
             Ok(Ok(handshake)) => self.pass_to_server(handshake, peer),
-            // A client that hangs up at once, such as a check that the port is open, is not logged.
+            // A client that disconnects at once, such as a test for an open port, is not logged.
             Ok(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {}
             Ok(Err(error)) => self.log(format!("refused {}: {error}", peer.ip())),
             Err(_) => self.log(format!("refused {}: it did not finish its handshake", peer.ip())),
@@ -106,7 +106,7 @@ impl Admission {
         Ok(Handshake { stream: Box::new(socket), refusal })
     }
 
-    /// A refused connection goes to the server too, so that its first call gets the reason.
+    /// A refused connection goes to the server too, so its first gRPC request gets the reason.
     fn pass_to_server(&self, Handshake { stream, refusal }: Handshake, address: SocketAddr) {
         let admitted = match refusal {
             Some(refusal) => Err(refusal),

@@ -90,7 +90,7 @@ impl Listener {
         let routes = with_standard_services(self.routes, &self.service_names).await;
         let (admitted, connections) = mpsc::unbounded_channel();
         let server = wattrig_proto::server()
-            .layer(InterceptorLayer::new(Call::interceptor()))
+            .layer(InterceptorLayer::new(Call::interceptor())) // Admits or refuses each request.
             .add_routes(routes)
             .serve_with_incoming(UnboundedReceiverStream::new(connections));
         tokio::select! {

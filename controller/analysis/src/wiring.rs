@@ -21,7 +21,7 @@ const MAX_BREAK_IN_PULSE: Duration = Duration::from_millis(40);
 const LAGS_NS: Range<i64> = -500_000_000..1_500_000_000;
 /// The search for the lag has three rounds, each with a finer step.
 const LAG_STEPS_NS: [i64; 3] = [10_000_000, 500_000, 25_000];
-/// With 16 pulses, chance gives this correlation for about one sensor in 10,000.
+/// With 16 pulses, about one unwired sensor in 10,000 reaches this correlation by chance.
 const MIN_CORRELATION: f64 = 0.7;
 /// The power must rise by at least this share of the power in the pauses.
 const MIN_RISE_SHARE: f64 = 0.02;

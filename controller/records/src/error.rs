@@ -12,7 +12,7 @@ use crate::layout::{FORMAT_VERSION, STUDY};
 pub enum FolderError {
     #[error("{} already holds results", .0.display())]
     HasResults(PathBuf),
-    #[error("{} is among the raw records of a results folder", .0.display())]
+    #[error("writing {} would replace or add to the raw records of a results folder", .0.display())]
     RawRecord(PathBuf),
     #[error("another wattrig is writing to {}", .0.display())]
     InUse(PathBuf),

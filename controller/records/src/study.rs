@@ -10,7 +10,7 @@ use crate::Params;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StudyRecord {
     pub format_version: u32,
-    /// Drawn at random when the study begins. A study from an early release has none.
+    /// Drawn at random when the study begins. A study from an old wattrig release has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     /// The name of the study's file, if it has one.
@@ -40,7 +40,7 @@ pub struct LabRecord {
     /// For each lab device that stands for a fleet of hosts, its members' names in `devices`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pools: BTreeMap<String, Vec<String>>,
-    /// Each device's kind and each sensor's description, as their agents gave them at the start.
+    /// Each device's kind and each sensor's description, by name, as agents gave them at the start.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub described: BTreeMap<String, String>,
 }

@@ -33,7 +33,7 @@ pub(crate) fn write(
     let mut log = Log::default();
     log.writer = format!("wattrig {}", record.controller.version);
     log.sut_name = for_terminal(&sut_name(record)).into();
-    log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns); // To describe the hosts.
+    log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns); // The hosts' reply time.
     log.qsl_name = for_terminal(record.data.folder.as_deref().unwrap_or("random inputs")).into();
     log.simulated = record.simulated;
     log.phases = timed_phase_dates(&pass.events);
@@ -122,14 +122,14 @@ fn timed_phase_dates(events: &[Event]) -> Vec<Range<SystemTime>> {
     phases
 }
 
-/// Returns the responses that go into the accuracy log. A response that cannot be scored is empty.
+/// Returns the accuracy log's responses: answers in MLPerf's form, empty if they cannot be scored.
 fn responses(
     record: &RunRecord,
     plan: &Plan,
     pass: &Pass,
     folder: &Path,
 ) -> Result<Vec<Response>, FolderError> {
-    let rows = pass.query_log.rows().zip(plan.sampling());
+    let rows = pass.query_log.rows().zip(plan.sampling()); // Whether each sample is logged.
     let mut logged_rows = Vec::from_iter(rows.filter_map(|(row, logged)| logged.then_some(row)));
     logged_rows.sort_by_key(|row| row.completed_ns);
     let mut data_by_sample = HashMap::new();

@@ -34,7 +34,7 @@ pub(crate) async fn best_device(
     if lab.names().next().is_none() {
         if let Some(reason) = why_cpu_cannot_load {
             let name = model.name();
-            progress.note(format!("{name} goes to `{local_kind}`, since on `cpu` {reason}"));
+            progress.note(format!("{name} will run on `{local_kind}`; on `cpu`, {reason}"));
         }
         return Ok(local_kind.to_string());
     }
@@ -82,7 +82,8 @@ impl Target {
     /// the devices that support it. Fails if none does, or if any device does not support `batch`.
     pub fn setups(&self, asked: Setup) -> Result<Vec<Setup>, Fault> {
         let mut setups = vec![asked; self.devices.len()];
-        for setting in asked.varied() {
+        let non_default_settings = asked.varied();
+        for setting in non_default_settings {
             let is_supported = self.devices.iter().any(|device| device.can_vary(setting));
             for (device, setup) in self.devices.iter().zip(&mut setups) {
                 if device.can_vary(setting) {
@@ -140,7 +141,7 @@ impl Device {
 }
 
 fn other_device_help(model: &ModelSource) -> String {
-    match model.best_device_kind(|_| false) {
+    match model.best_device_kind(|_plugged_in_stick| false) {
         DeviceKind::Command => DeviceKind::COMMAND_HELP.into(),
         kind => format!("use a device that can run the model, such as -d {kind}"),
     }

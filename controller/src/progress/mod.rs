@@ -14,7 +14,7 @@ pub use forecast::TimeLeft;
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
     updates: Option<mpsc::Sender<Update>>,
-    forecast: Arc<Mutex<Forecast>>,
+    forecast: Arc<Mutex<Forecast>>, // Estimates the time that the command still needs.
 }
 
 #[derive(Clone, Debug)]

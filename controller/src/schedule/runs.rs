@@ -95,7 +95,7 @@ impl Schedule {
         let seed = self.record.shuffle_seed.map(|seed| seed.0);
         // Postponing gains nothing if there is no other run to make in the meantime.
         let rounds: &[_] = match total_runs {
-            1 => &[IfHardwareMissing::GoOn],
+            1 => &[IfHardwareMissing::GoOn], // Run without power metrics, or record a failure.
             _ => &[IfHardwareMissing::Postpone, IfHardwareMissing::GoOn],
         };
         for &if_missing in rounds {
@@ -105,7 +105,7 @@ impl Schedule {
                     self.make_run(run, if_missing, output, progress).await?;
                 }
             }
-            self.outages.forget_outages();
+            self.outages.forget_outages(); // So the next round waits again for missing hardware.
         }
         Ok(())
     }

@@ -59,6 +59,7 @@ impl Params {
         self.cooldown.0 + self.warmup.0 + measured
     }
 
+    /// The key `subsets` is the number of parts of the data that are also scored separately.
     pub(crate) fn check_subsets(&self, samples: usize) -> Result<(), Fault> {
         match self.subsets {
             Some(subsets) if subsets > samples => Err(Fault::new(
@@ -141,11 +142,11 @@ impl Params {
         ineffective
     }
 
-    /// Returns whether the cell's data is of the kind that `scope` describes.
+    /// Returns whether the cell's data is of the kind `scope`, which is the kind that a key is for.
     fn has_data_in(&self, scope: DataScope, settings: &LoadgenSettings) -> bool {
         use DataScope::*;
         let Some(folder) = &self.data else { return false };
-        // MLPerf's compliance tests add `audit_config` to an accuracy run's keys, so allow those.
+        // A compliance test is an accuracy run plus `audit_config`, so scoring keys stay allowed.
         let is_scored = settings.keeps_answers() || self.audit_config.is_some();
         if matches!(scope, ScoredImages | ScoredBoxes | ScoredTensors) && !is_scored {
             return false;
@@ -156,7 +157,7 @@ impl Params {
             (Images | ScoredImages, Ok(DataKind::Images(_))) => true,
             (ClassifiedImages, Ok(DataKind::Images(labels))) => !labels.are_boxes(),
             (ScoredBoxes, Ok(DataKind::Images(labels))) => labels.are_boxes(),
-            (Tensors | ScoredTensors, Ok(DataKind::Combinations)) => true,
+            (Tensors | ScoredTensors, Ok(DataKind::Combinations)) => true, // An array per input.
             _ => false,
         }
     }

@@ -80,7 +80,7 @@ fn element_bytes(element: ElementType, random_bits: u32) -> [u8; 8] {
         ElementType::Float32 => from_minus_1_to_1.to_bits(),
         ElementType::Float16 => half::f16::from_f32(from_minus_1_to_1).to_bits().into(),
         ElementType::Uint8 | ElementType::Int8 | ElementType::Int16 => random_bits,
-        // Wide integers are indices or masks, for which only 0 and 1 are sure to be in range.
+        // These types hold indices or masks, for which only 0 and 1 are sure to be in range.
         ElementType::Int32 | ElementType::Int64 | ElementType::Bool => random_bits & 1,
     };
     u64::from(bits).to_le_bytes()

@@ -56,7 +56,7 @@ pub(crate) struct ResizeAndCrop {
     pub resize: Resize,
     /// The fraction of the resized side (for `Cover`, the shorter side) that the crop keeps.
     pub crop_share: f64,
-    /// Whether a margin such as 3.5 pixels is rounded to even, as torchvision does, and not down.
+    /// Whether a cut-off border of 3.5 pixels, say, rounds to even (as in torchvision), not down.
     pub rounds_crop_to_even: bool,
     pub interpolation: Interpolation,
 }
@@ -121,7 +121,7 @@ impl Scaling {
 }
 
 impl PreprocessingSteps {
-    /// MLPerf and torchvision resize the shorter side to 256 pixels, and crop it to 224.
+    /// 224 / 256: MLPerf and torchvision resize the shorter side to 256 pixels, and crop it to 224.
     pub const DEFAULT_CROP_SHARE: f64 = 0.875;
 
     /// Returns these steps, with each missing step taken from `fallback`.

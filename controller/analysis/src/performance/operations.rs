@@ -8,7 +8,7 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{MetricName, Source};
 use crate::results::Run;
 
-/// Two operation counts within this share are equal. Published counts rarely have over 3 digits.
+/// Counts that differ by at most this share count as equal: published ones rarely exceed 3 digits.
 const COUNT_TOLERANCE: f64 = 0.01;
 /// Padding is reported if the samples fill less than this share of the average batch.
 const MIN_BATCH_FILL: f64 = 0.95;
@@ -16,7 +16,7 @@ const MIN_BATCH_FILL: f64 = 0.95;
 /// `outstanding_ns` is the time in which at least one query was waiting for its answer.
 pub(crate) fn measure(run: &mut Run, record: &RunRecord, usage: &[Usage], outstanding_ns: i64) {
     run.findings.extend(padded_batches(record, usage));
-    // `work` holds the model's count of multiply-adds. Older results do not have it.
+    // `work` has the multiply-adds, `given` by the user or `counted` by wattrig. Old runs lack it.
     if record.model.work.is_none() {
         return;
     }
@@ -36,8 +36,8 @@ pub(crate) fn measure(run: &mut Run, record: &RunRecord, usage: &[Usage], outsta
 }
 
 fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> Option<Finding> {
-    let (Some(why), None) = (&work.uncounted, work.given) else { return None };
-    let message = format!("the operations of {} are not known: {why}", model.name);
+    let (Some(why_uncounted), None) = (&work.uncounted, work.given) else { return None };
+    let message = format!("the operations of {} are not known: {why_uncounted}", model.name);
     let help = "give the count with --set multiply_adds=N, or put a compiled model's uncompiled twin in \
          the same folder";
     let mut finding = Finding::new(FindingCode::NoOperationCount, message, help);
@@ -46,7 +46,7 @@ fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> 
     let Some(other_model) = timed_as else {
         return Some(finding.only_source(Source::OperationCount));
     };
-    finding.message += &format!("; so the simulated stick took the time of {other_model}");
+    finding.message += &format!("; so the simulated stick used its call time for {other_model}");
     Some(finding.only_source(Source::PerformancePass))
 }
 
@@ -72,7 +72,7 @@ fn counts_differ(count: u64, baseline: u64) -> bool {
 fn conflicting_count(model: &ModelRecord, work: &WorkRecord) -> Option<Finding> {
     let (given, counted) = work.given.zip(work.counted)?;
     let message = format!(
-        "`tops` uses the {given} multiply-adds given, but the graph of {} has {counted}",
+        "`tops` uses the {given} multiply-adds that you set, but the graph of {} has {counted}",
         model.name
     );
     let help = "leave `multiply_adds` out, unless the graph's count is wrong; one multiply-add is \
@@ -87,7 +87,7 @@ fn operators_on_cpu(model: &ModelRecord, work: &WorkRecord) -> Option<Finding> {
     let message =
         format!("the Edge TPU compiler left operators of {name} to the host's processor: {list}");
     let help = "their time counts as the device's, and a sensor on the stick misses their energy; \
-                `wattrig inspect` gives their share, and `edgetpu_compiler -s` the reason for each";
+                `wattrig inspect` gives their share, and `edgetpu_compiler -s` gives the reasons";
     (!list.is_empty()).then(|| Finding::new(FindingCode::OperatorsOnCpu, message, help))
 }
 
@@ -106,7 +106,7 @@ fn padded_batches(record: &RunRecord, usage: &[Usage]) -> Option<Finding> {
         Some("MultiStream" | "PeriodicMultiStream") => {
             "make `samples_per_query` a multiple of `batch`"
         }
-        _ => "lower `batch`, or fill it with --scenario Offline or MultiStream",
+        _ => "lower `batch`, or fill the batches with --scenario Offline or MultiStream",
     };
     (mean < MIN_BATCH_FILL * batch).then(|| Finding::new(FindingCode::BatchPadded, message, help))
 }

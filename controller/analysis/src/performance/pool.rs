@@ -52,7 +52,7 @@ pub(crate) fn bottlenecks(
     let devices = devices.map(|(device, usage)| PoolDevice::new(device, usage, pass)).collect_vec();
     let is_offline = matches!(settings.scenario, Scenario::Offline { .. });
     let mut findings = Vec::new();
-    // With `polling`, a thread is always busy, so its load shows nothing. `polling.rs` reports it.
+    // With `polling`, a thread is always busy, so being busy shows no limit. See `polling.rs`.
     if !is_polling(&record.params) {
         let events = pass.events.iter();
         findings.extend(events.filter_map(|event| saturated_host(event, &devices, is_offline)));
@@ -66,7 +66,7 @@ pub(crate) fn bottlenecks(
     findings
 }
 
-/// Returns a finding if the pool mixes kinds of device. Timing decides which kind answers a sample.
+/// Returns a finding if the pool mixes kinds of device, as any kind may then answer any sample.
 pub(crate) fn blended_accuracy(record: &RunRecord) -> Option<Finding> {
     // All external programs share one `kind`, so their commands tell them apart.
     let kinds = record.devices.iter().map(|one| one.runtime.get("command").unwrap_or(&one.kind));
@@ -82,7 +82,8 @@ pub(crate) fn blended_accuracy(record: &RunRecord) -> Option<Finding> {
 }
 
 fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Option<Finding> {
-    // `host` is `None` for the controller, which serves every device.
+    // `host` is `None` for the controller, which serves every device. `total_ns` is summed over the
+    // cores, and `thread_ns` is the processor time of the one thread that carries the queries.
     let Event::ProcessorUse { host, cores, busy_ns, total_ns, thread_ns } = event else {
         return None;
     };
@@ -131,8 +132,8 @@ fn crowded_buses(devices: &[PoolDevice]) -> Vec<Finding> {
         if on_bus.len() > 1 && slowdown >= MIN_SLOWDOWN {
             let names = on_bus.iter().map(|one| format!("`{}`", one.record.name)).join(" and ");
             let message = format!(
-                "{names} share the bus {bus} of `{host}`, and take up to {slowdown:.1} times as \
-                 long together as alone"
+                "{names} share the bus {bus} of `{host}`, and a call takes up to {slowdown:.1} \
+                 times as long together as alone"
             );
             let help = "the bus limits the pool: spread the sticks over more USB controllers or \
                         hosts (`lsusb -t` shows the buses)";

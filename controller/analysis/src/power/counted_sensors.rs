@@ -68,7 +68,7 @@ pub(super) fn check_partial(counted: &[&SensorRecord]) -> Vec<Finding> {
 }
 
 /// Reports a sensor that also measures *bystanders*, which are devices outside the target. Their
-/// idle power cancels only in the energy above idle.
+/// idle power is wrongly included in the power and the energy, but not in the energy above idle.
 pub(super) fn check_shared(sensor: &SensorRecord) -> Option<Finding> {
     if sensor.bystanders.is_empty() || sensor.spec.scope == Scope::Host {
         return None;

@@ -19,7 +19,7 @@ const MIN_SUPPLY_CORRECTION_SHARE: f64 = 0.001;
 const MAX_COLD_IDLE_ERROR_SHARE: f64 = 0.05;
 
 pub(super) struct TrustedSensor<'a> {
-    pub checks: &'a SensorChecks<'a>,
+    pub checks: &'a SensorChecks<'a>, // What was checked: the sensor, the pass and its idle phases.
     pub trace: &'a Trace,
     pub errors: SensorErrors<'a>,
 }
@@ -85,6 +85,7 @@ impl TrustedSensor<'_> {
             volts: window.volts.unwrap_or_default(),
             amps: window.amps.unwrap_or_default(),
         };
+        // `Edges` is the error in the start and end times of a span.
         let timing = Input::new(ErrorSource::Edges, self.checks.sensor.name.as_str());
         let timing_error_w = reading.watts * self.trace.relative_error_from_length(window);
         let uncertain = self.errors.power(reading).with_limit(timing, timing_error_w);

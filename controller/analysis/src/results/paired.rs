@@ -23,7 +23,7 @@ pub struct PairedComparison {
 pub enum Baseline {
     /// Another cell of the study, by its index.
     Cell(usize),
-    /// The device that the key `reference` names.
+    /// The name of the reference device, from the key `reference`.
     Reference(String),
 }
 

@@ -58,9 +58,9 @@ impl Moments {
 }
 
 /// Wilson's interval for a proportion. Unlike the normal interval, it is also right near 0 and 1.
-pub fn proportion_interval(hits: usize, trials: usize) -> (f64, f64) {
+pub fn proportion_interval(hits: usize, cases: usize) -> (f64, f64) {
     let hits = hits as f64;
-    let n = trials as f64;
+    let n = cases as f64;
     let z_squared = Z_95 * Z_95;
     let centre = (hits + z_squared / 2.0) / (n + z_squared);
     let margin = Z_95 * (hits * (n - hits) / n + z_squared / 4.0).sqrt() / (n + z_squared);
@@ -85,7 +85,7 @@ pub struct Ratio {
 
 impl Ratio {
     /// Welch's interval, on logarithms. A ratio is then a difference, and noise that grows with the
-    /// value weighs the same on both sides. Each side needs two or more values, all above zero.
+    /// value weighs the same in `new` and `old`. Each needs two or more values, all above zero.
     pub fn of_runs(new: &[f64], old: &[f64]) -> Option<Self> {
         let new = SampleMean::of_logarithms(new)?;
         let old = SampleMean::of_logarithms(old)?;
@@ -98,7 +98,7 @@ impl Ratio {
         Some(Self::from_log(new.value - old.value, margin))
     }
 
-    /// Katz's interval. Each side is a proportion and its number of trials.
+    /// Katz's interval. Each argument is a proportion, and the total number of cases.
     pub fn of_proportions(new: (f64, usize), old: (f64, usize)) -> Self {
         let (new_log, new_variance) = log_and_its_variance(new);
         let (old_log, old_variance) = log_and_its_variance(old);
@@ -131,10 +131,10 @@ impl Ratio {
 
 /// A proportion of 0 counts as half a success, so that its logarithm is finite. A proportion of 1
 /// counts as half a failure in the variance, so that the interval has a width.
-fn log_and_its_variance((proportion, trials): (f64, usize)) -> (f64, f64) {
-    let half_a_trial = 0.5 / trials as f64;
-    let proportion = proportion.max(half_a_trial);
-    (proportion.ln(), (1.0 - proportion).max(half_a_trial) / (proportion * trials as f64))
+fn log_and_its_variance((proportion, cases): (f64, usize)) -> (f64, f64) {
+    let half_a_case = 0.5 / cases as f64;
+    let proportion = proportion.max(half_a_case);
+    (proportion.ln(), (1.0 - proportion).max(half_a_case) / (proportion * cases as f64))
 }
 
 #[cfg(test)]
@@ -192,7 +192,7 @@ mod tests {
         assert_near((ratio.low, ratio.high), (0.4756147, 0.5256355));
         let of_zero = Ratio::of_margins((0.0, 0.125), (0.75, 0.25));
         assert_eq!(of_zero, Some(Ratio { value: 0.0, low: 0.0, high: 0.25 }));
-        // Half a failure in 6 trials, in both the new and the old result, gives a variance of 1/36.
+        // Half a failure in 6 cases, in both the new and the old result, gives a variance of 1/36.
         let ratio = Ratio::of_proportions((1.0, 6), (1.0, 6));
         assert_near((ratio.low, ratio.high), (0.7213285, 1.3863310));
     }

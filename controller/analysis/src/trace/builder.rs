@@ -51,7 +51,7 @@ impl<'a> TraceBuilder<'a> {
         (windows.len() > 0).then(|| Trace {
             period: duration(sensor.period_ns),
             is_counter: sensor.counter,
-            gauge_duty_cycle: sensor.gauge_in_view(), // The share of the time that it measures.
+            gauge_duty_cycle: sensor.gauge_in_view(), // The share of time that a gauge measures.
             // The readings that are discarded but may be true. There are none yet.
             doubtful: Rc::new(StoreBuilder::default().finish()),
             has_spot_readings: self.spot_count > 0,
@@ -68,7 +68,7 @@ impl<'a> TraceBuilder<'a> {
     }
 }
 
-/// The median time between the windows before and after a spot reading.
+/// The median time from the end of the window before a spot reading to the start of the one after.
 fn median_spot_gap(windows: Windows) -> Duration {
     let around_spots = windows.tuple_windows().filter(|(_, middle, _)| middle.is_spot);
     let gaps = around_spots.map(|(before, _, after)| after.span.start.since(before.span.end));

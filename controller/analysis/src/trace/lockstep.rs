@@ -9,24 +9,24 @@ use super::{Span, Trace, slices};
 
 /// Each cycle is cut into this many slices, to see whether the sensor measures all of them equally.
 const SLICES: u32 = 16;
-const MAX_SAMPLED_CYCLES: usize = 20_000;
+const MAX_CHOSEN_CYCLES: usize = 20_000;
 /// *Unevenness* is the mean absolute deviation, over the slices, of the share of time measured.
 /// Below this limit, the mean power is off by about 1% at most, if a call doubles the power.
 const MIN_UNEVENNESS: f64 = 0.04;
-/// The unevenness must also exceed this many standard deviations of what chance gives.
+/// Unevenness must also exceed this many standard deviations of a share measured at random times.
 const MIN_CHANCE_DEVIATIONS: f64 = 3.0;
 const INVERSE_GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
 impl Trace {
     /// Whether the sensor measures some slices of the cycle clearly less often than others.
     pub(crate) fn is_locked_to(&self, calls: impl Iterator<Item = Span> + Clone) -> bool {
-        let mut sampled = sampled_cycles(calls.clone().count().saturating_sub(1)).peekable();
+        let mut chosen = chosen_cycles(calls.clone().count().saturating_sub(1)).peekable();
         let mut measured_seconds = [0.0; SLICES as usize];
         // These are the sums over the cycles of one slice's length, and of its square.
         let mut total_seconds = 0.0;
         let mut sum_of_squares = 0.0;
         for (number, (start, end)) in calls.map(|call| call.start).tuple_windows().enumerate() {
-            while sampled.next_if_eq(&number).is_some() {
+            while chosen.next_if_eq(&number).is_some() {
                 let step = end.since(start) / SLICES;
                 for (slice, seconds) in slices(start, step, SLICES).zip(&mut measured_seconds) {
                     *seconds += self.time_in_windows(&slice).as_secs_f64();
@@ -48,8 +48,8 @@ impl Trace {
 
 /// Chooses which of `count` cycles to examine, in rising order. A fixed step could itself be locked
 /// to the sensor, so the step is the golden ratio, which has no period.
-fn sampled_cycles(count: usize) -> impl Iterator<Item = usize> {
-    let numbers = (0..count.min(MAX_SAMPLED_CYCLES)).map(|n| match count > MAX_SAMPLED_CYCLES {
+fn chosen_cycles(count: usize) -> impl Iterator<Item = usize> {
+    let numbers = (0..count.min(MAX_CHOSEN_CYCLES)).map(|n| match count > MAX_CHOSEN_CYCLES {
         true => ((n as f64 * INVERSE_GOLDEN_RATIO).fract() * count as f64) as usize,
         false => n,
     });

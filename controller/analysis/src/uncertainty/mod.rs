@@ -121,8 +121,8 @@ impl Uncertain {
         average.with_deviation(Input::new(ErrorSource::Repeats, ()), spread, count - 1.0)
     }
 
-    /// Returns `ln(self / other)`, for one metric in two cells. If one sensor measured both, its
-    /// errors are the same in each, and largely cancel. All other errors are independent.
+    /// Returns `ln(self / other)`, for one metric in two cells. If the same sensor measured both,
+    /// its errors are the same in each, and largely cancel. All other errors are independent.
     pub fn log_ratio_to(&self, other: &Self) -> Self {
         let ours = self.decorrelated("ours", |source| !source.is_of_sensor());
         let value = (self.value / other.value).ln();

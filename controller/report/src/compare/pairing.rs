@@ -10,7 +10,8 @@ use super::ComparedCell;
 
 /// Cells match if they agree in the `keys` that the study varies. They must agree in the model only
 /// if a results folder has several models, and likewise in the target. So two folders with one
-/// model each can be compared. `old` is the baseline, and `new` is the candidate.
+/// model each can be compared. `old` is the baseline, and `new` is the candidate. A cell's
+/// `planned` is its entry in `study.json`.
 pub(super) fn match_cells<'a>(
     old: &'a [ComparedCell],
     new: &'a [ComparedCell],

@@ -5,9 +5,8 @@ use maud::{Markup, PreEscaped, html};
 use super::axis::Axis;
 
 pub(super) const STYLE: &str = include_str!("drawing.css");
-/// The left edge of a plot. The labels of the vertical axis are to its left.
-pub(super) const LEFT: f64 = 58.0;
-pub(super) const TOP: f64 = 26.0;
+pub(super) const LEFT: f64 = 58.0; // The left edge of a plot. The axis's labels are to its left.
+pub(super) const TOP: f64 = 26.0; // The top edge of a plot.
 /// The space under a plot for the horizontal axis's tick marks, labels and title.
 pub(super) const BOTTOM_MARGIN: f64 = 44.0;
 

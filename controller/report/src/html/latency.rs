@@ -10,7 +10,7 @@ use super::drawing::{LEFT, TOP, horizontal_axis, vertical_axis};
 use super::panels::{PanelFigure, RIGHT, panel};
 
 const PART_NAMES: [&str; 3] = ["device", "queue", "network"];
-const BOTTOM: f64 = 190.0;
+const BOTTOM: f64 = 190.0; // The y of the plots' lower edge, in pixels.
 
 pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigure {
     // `curve` has (latency, percentile) points. A band is a group of queries, such as p50 to p90.
@@ -22,7 +22,7 @@ pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigur
     let title = scale.title("latency");
 
     let x = Axis::around(min / scale.size..max / scale.size, LEFT..RIGHT, 6.0);
-    let y = Axis::new(0.0..100.0, BOTTOM..TOP, 5.0); // 5.0, like 6.0 above, limits the ticks.
+    let y = Axis::new(0.0..100.0, BOTTOM..TOP, 5.0); // At most 5 tick marks (6 on the x axis).
     let steps = curve
         .iter()
         .map(|(at, share)| format!("H{}V{}", x.pixel(at / scale.size), y.pixel(*share)));
@@ -48,7 +48,7 @@ pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigur
             }
         }
         @let ticks = bands.iter().enumerate().map(|(band, (name, _))| (middles[band], name.to_string()));
-        (horizontal_axis(ticks, RIGHT, BOTTOM, &format!("{noun}, by latency")))
+        (horizontal_axis(ticks, RIGHT, BOTTOM, &format!("{noun}, grouped by latency")))
     };
     let legend = PART_NAMES.map(|name| {
         (html! { rect class=(name) x="-6" y="-6" width="12" height="12" {} }, name.into())

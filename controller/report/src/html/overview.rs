@@ -13,7 +13,8 @@ use crate::summary::{
 
 const MAX_ROWS: usize = 1000;
 
-/// An "answer" names a winner, such as the fastest target. `varied` keys differ between the cells.
+/// An "answer" here names a winner, such as the fastest target. `varied` has the study keys whose
+/// values differ between the cells. A value's `spread` is its interval or uncertainty.
 pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
     let answers = answers(cells);
     let findings = group_findings(cells);

@@ -30,10 +30,10 @@ impl Lab {
                 self.hosts.insert(name, host.address);
             }
         }
-        for (name, placement) in std::mem::take(&mut self.devices) {
-            let pool = match fleets.get(&placement.at.host) {
-                Some(Ok(members)) => self.add_pool(&name, &placement, members, fleets),
-                _ => match self.add_device(&name, placement, None, fleets) {
+        for (name, entry) in std::mem::take(&mut self.devices) {
+            let pool = match fleets.get(&entry.at.host) {
+                Some(Ok(members)) => self.add_pool(&name, &entry, members, fleets),
+                _ => match self.add_device(&name, entry, None, fleets) {
                     Ok(()) => continue,
                     Err(fault) => Err(fault),
                 },
@@ -43,8 +43,8 @@ impl Lab {
         }
     }
 
-    /// Adds the devices of a pool to the lab, and returns their names. Even if the pool is
-    /// incomplete, and the result is a fault, every device that can be located is added.
+    /// Adds a pool's devices to the lab, and returns their names. `count` is how many are expected.
+    /// Even if the pool is incomplete, which is a fault, every device that can be located is added.
     fn add_pool(
         &mut self,
         pool_name: &str,
@@ -70,8 +70,8 @@ impl Lab {
                 let suffix = if device == at.name { String::new() } else { format!("/{device}") };
                 let name = format!("{pool_name}@{}{suffix}", member.name);
                 let address = Address { host: host.clone(), name: device };
-                let placement = DeviceEntry::new(address, sensors.clone());
-                if let Err(fault) = self.add_device(&name, placement, Some(member), fleets) {
+                let entry = DeviceEntry::new(address, sensors.clone());
+                if let Err(fault) = self.add_device(&name, entry, Some(member), fleets) {
                     first_fault.get_or_insert(fault);
                 }
                 names.push(name);

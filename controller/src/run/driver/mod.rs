@@ -28,8 +28,8 @@ use crate::plan::Cell;
 use crate::progress::Progress;
 use crate::run::session::Session;
 
-/// At each tick, the driver reports progress and checks for devices that have stopped answering.
-const TICK_INTERVAL: Duration = Duration::from_millis(200);
+/// At this interval, the driver reports progress and checks for devices that stopped answering.
+const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// After it has issued this many queries in a row, the driver checks for answers.
 const MAX_ISSUED_AT_ONCE: usize = 1024;
 /// With more unanswered queries, a run cannot catch up, and would go on to fill the memory.
@@ -39,7 +39,7 @@ pub(crate) type TimeSpan = Range<Stamp<ControllerClock>>;
 
 pub(crate) struct Driver {
     pub session: Session,
-    /// The inputs for each variant of the model: each file of it that some device runs.
+    /// For each model variant, what a task carries as its input.
     pub inputs: Vec<Inputs>,
     /// Whether a load was abandoned because the devices could not keep up with it.
     pub overloaded: bool,
@@ -48,7 +48,7 @@ pub(crate) struct Driver {
     timer: PreciseTimer,
     wait_strategy: WaitStrategy,
     clock: Clock<ControllerClock>,
-    /// How long a device with work may be silent.
+    /// How long a device that has work may give no answer.
     answer_timeout: Duration,
     progress: Progress,
 }
@@ -148,20 +148,20 @@ impl Driver {
         mut on_answer: impl FnMut(AnsweredTask) -> Result<(), Fault>,
     ) -> Result<TimeSpan, Fault> {
         self.progress.step(active.step_name, 0.0, Duration::ZERO);
-        let first_tick = tokio::time::Instant::now() + TICK_INTERVAL;
-        let mut ticks = tokio::time::interval_at(first_tick, TICK_INTERVAL);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let first_check = tokio::time::Instant::now() + CHECK_INTERVAL;
+        let mut checks = tokio::time::interval_at(first_check, CHECK_INTERVAL);
+        checks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let start = self.clock.now();
         let mut last_answer = Duration::ZERO;
-        let mut last_tick = Duration::ZERO;
+        let mut last_check = Duration::ZERO;
         loop {
             let query_wait = match self.issue_due(&mut active, start) {
                 LoadStep::Done => {
-                    self.check_not_suspended(self.clock.now().since(start) - last_tick)?;
+                    self.check_not_suspended(self.clock.now().since(start) - last_check)?;
                     return Ok(start..start + last_answer);
                 }
                 LoadStep::GiveUp(fault) => {
-                    self.check_not_suspended(self.clock.now().since(start) - last_tick)?;
+                    self.check_not_suspended(self.clock.now().since(start) - last_check)?;
                     self.check_devices_still_answer().await?;
                     self.overloaded = true;
                     return Err(fault);
@@ -174,18 +174,18 @@ impl Driver {
                 self.wait_strategy.next_wait(now, query_wait, self.dispatcher.expected_wait());
             tokio::select! {
                 biased;
-                _ = ticks.tick() => {
-                    let previous_tick = last_tick;
-                    last_tick = self.clock.now().since(start);
-                    self.check_not_suspended(last_tick - previous_tick)?;
-                    self.progress.step(active.step_name, active.share_done(last_tick), last_tick);
-                    let silent = self.dispatcher.silent_device(last_tick, self.answer_timeout);
+                _ = checks.tick() => {
+                    let previous_check = last_check;
+                    last_check = self.clock.now().since(start);
+                    self.check_not_suspended(last_check - previous_check)?;
+                    self.progress.step(active.step_name, active.share_done(last_check), last_check);
+                    let silent = self.dispatcher.silent_device(last_check, self.answer_timeout);
                     silent.map_or(Ok(()), |device| Err(self.no_answer_fault(device)))?;
                 }
                 reply = self.session.next_answers() => {
                     last_answer = self.clock.now().since(start);
                     if reply.is_err() {
-                        self.check_not_suspended(last_answer - last_tick)?;
+                        self.check_not_suspended(last_answer - last_check)?;
                     }
                     let (device, answers) = reply?;
                     for answer in answers {
@@ -251,7 +251,7 @@ impl Driver {
         now: Duration,
     ) -> Result<SentTask, Fault> {
         let matched = self.dispatcher.match_answer(device, answer, now);
-        let matched = matched.ok_or(WireError::Missing("sample for its answer"))?;
+        let matched = matched.ok_or(WireError::Missing("id of the sample that it answers"))?;
         active.samples_answered += 1;
         if matched.completes_query {
             active.load.complete(now.saturating_sub(matched.task.scheduled));
@@ -274,12 +274,12 @@ impl Driver {
 
     /// Fails if the controller was suspended for so long that the devices seem silent, or that the
     /// agents have closed their connections. The devices must not be blamed for that.
-    fn check_not_suspended(&self, since_tick: Duration) -> Result<(), Fault> {
-        if since_tick <= self.answer_timeout.min(DEAD_PEER_TIMEOUT) + TICK_INTERVAL {
+    fn check_not_suspended(&self, since_check: Duration) -> Result<(), Fault> {
+        if since_check <= self.answer_timeout.min(DEAD_PEER_TIMEOUT) + CHECK_INTERVAL {
             return Ok(());
         }
         let help = "during a run, do not suspend the controller, or let its host sleep or swap";
-        Err(Fault::new(format!("the controller was suspended for {since_tick:.1?}"), help))
+        Err(Fault::new(format!("the controller was suspended for {since_check:.1?}"), help))
     }
 
     fn no_answer_fault(&self, device: usize) -> Fault {

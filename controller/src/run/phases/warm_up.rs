@@ -103,7 +103,7 @@ impl Run<'_> {
         let mut rates = WarmUpRates { end_to_end: 0.0, when_busy: Vec::new() };
         for (device, totals) in devices.iter().zip(&totals) {
             if devices.len() > 1 {
-                // The analysis compares this mean call time with the one when all devices work.
+                // The analysis compares this mean call time with the mean when all devices work.
                 let calls = totals.samples / cell.params.batch as u32;
                 let duration_ns = totals.time_in_runtime.length_ns / i64::from(calls);
                 recorder.event(Event::Alone { device: device.name.clone(), duration_ns });
@@ -132,7 +132,7 @@ impl Run<'_> {
         }
         match params.scenario {
             ScenarioName::Server => {
-                // The lower rate counts. In the warm-up, wattrig's own overhead may be the limit.
+                // Use the lower rate. In the warm-up, wattrig's own overhead may be the limit.
                 // In the pilot, the limit may be a processor that the devices share.
                 let mut max_rate = rates.end_to_end;
                 // Exact mode follows the original LoadGen, which has no pilot.
@@ -144,7 +144,7 @@ impl Run<'_> {
                 Ok(self.cell_state.load)
             }
             ScenarioName::Offline if params.mode != Mode::Accuracy => {
-                // The higher rate counts, because a network's delay lowers the short pilot's rate.
+                // Use the higher rate, because a network's delay lowers the short pilot's rate.
                 let busy_rate: f64 = rates.when_busy.iter().sum();
                 let pilot_rate = self.run_pilot(recorder).await?;
                 Ok(Some(clamp_rate(pilot_rate.max(busy_rate) * OFFLINE_RATE_FACTOR)))

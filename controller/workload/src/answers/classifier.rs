@@ -107,7 +107,7 @@ fn likely_offset(list: &ImageList, class_names: &[String], classes: usize) -> Re
         // The model's names show that its extra class is not the first.
         IMAGENET_CLASSES if classes == IMAGENET_WITH_BACKGROUND => Ok(0),
         IMAGENET_WITH_BACKGROUND if classes == IMAGENET_CLASSES => Ok(-1),
-        // Data with 10 classes, for example, need not have the first 10 of a model's 1000 classes.
+        // The data's 10 classes, for example, may not be the first 10 of a model's 1000 classes.
         count => Err(Fault::new(
             format!("{source} has {count} classes, and the model has {classes}"),
             "list all the model's classes in order, with no header, in --set class_names=FILE; or, \

@@ -19,7 +19,7 @@ impl Combine {
         let are_equal = larger_counts.iter().all_equal();
         match key {
             Some(Self::Rows) if !are_equal => Err(Fault::new(
-                format!("`combine` is rows, but the inputs have {row_counts:?} rows"),
+                format!("`combine` is set to rows, but the inputs have {row_counts:?} rows"),
                 "give each input as many rows as the others, or only one row",
             )),
             Some(given) => Ok(given),
@@ -40,7 +40,7 @@ impl Combine {
         ways.retain(|way| {
             expected.iter().all(|(_, file)| way.output_shape(row_counts, file).is_some())
         });
-        // For inputs with 4 rows, a 4 by 4 file fits both ways. Then the output's size decides.
+        // For two inputs of 4 rows, a 4 by 4 file fits both ways. Then the output's size decides.
         if ways.len() > 1 {
             ways.retain(|way| {
                 expected.iter().all(|&(output, file)| way.matches_size(row_counts, file, output))

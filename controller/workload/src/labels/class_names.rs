@@ -12,7 +12,7 @@ use super::image_list::ClassCount;
 use crate::model_metadata::Declaration; // What the model or a configuration file says about it.
 
 pub(super) struct ClassNames {
-    /// The file or metadata that has the names, as shown to the user. `origin` is its kind.
+    /// The file or metadata that has the names, as shown to the user. `origin` says which.
     source: String,
     pub origin: Origin,
     count: usize,
@@ -98,7 +98,7 @@ impl ClassNames {
             )),
             [] => Err(Fault::new(
                 format!("`{name}` is not a class of {source}"),
-                "give --set class_names a file with a line for each class; a name is a whole line, or a line's first word",
+                "with --set class_names=FILE, give a file with a line for each class; a name is a whole line, or a line's first word",
             )),
         }
     }

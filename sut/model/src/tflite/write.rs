@@ -29,6 +29,7 @@ const CHANNEL_AXIS: Value = Value::Int(3);
 const SOFTMAX_BETA: Value = Value::Float(1.0); // Softmax multiplies its inputs by this factor.
 /// By convention buffer 0 is empty. A tensor that is not constant refers to it.
 const NO_DATA: usize = 0;
+const MAX_POOL_KERNEL: usize = 3;
 const SCHEMA_VERSION: Value = Value::Int(3);
 
 type Table = WIPOffset<TableFinishedWIPOffset>;
@@ -82,8 +83,8 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
             Operation::Convolution(convolution) => writer.convolution(convolution),
             Operation::GlobalAveragePool { side } => Node::pool(AVERAGE_POOL_2D, VALID, 1, *side),
             Operation::MaxPool { stride, padding } => match padding {
-                Padding::Same => Node::pool(MAX_POOL_2D, SAME, *stride, 3),
-                Padding::Valid => Node::pool(MAX_POOL_2D, VALID, *stride, 3),
+                Padding::Same => Node::pool(MAX_POOL_2D, SAME, *stride, MAX_POOL_KERNEL),
+                Padding::Valid => Node::pool(MAX_POOL_2D, VALID, *stride, MAX_POOL_KERNEL),
             },
             Operation::Concatenation => Node::new(CONCATENATION, vec![CHANNEL_AXIS]),
             Operation::Flatten => Node::new(RESHAPE, vec![writer.integers(&shape)]),

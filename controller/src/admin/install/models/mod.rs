@@ -14,7 +14,7 @@ use super::disk_fault;
 use crate::progress::Progress;
 use crate::study::published_models::{Checksum, Download, PublishedModel};
 
-/// May give the URL of a folder that has the models' files, to use instead of the publishers' URLs.
+/// An environment variable: the URL of a folder of the models' files, instead of the publishers'.
 const MIRROR_VARIABLE: &str = "WATTRIG_MODEL_MIRROR";
 
 impl PublishedModel {
@@ -122,7 +122,7 @@ impl Download {
         fs::remove_file(download)
     }
 
-    /// Returns the model's content: the download itself, or one member if it is an archive.
+    /// Returns the model's content: the download itself, or the file `member` of an archive.
     fn unpack(&self, download: &Path) -> io::Result<Vec<u8>> {
         let Some(member) = self.member else { return fs::read(download) };
         let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(File::open(download)?));

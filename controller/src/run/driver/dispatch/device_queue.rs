@@ -1,4 +1,4 @@
-//! Tracks the work in flight to one device, and estimates when the device would finish more.
+//! Tracks the work in flight to one device, and estimates when it would answer one more call.
 //!
 //! A call is one call of the device's runtime, which runs one batch of samples. All times count
 //! from the start of the current phase, except the `_ns` times, which are on the agent's clock.
@@ -11,7 +11,7 @@ use wattrig_types::Setup;
 /// A device in a pool is given this much work, plus the time of its network round trip. Less would
 /// not cover a pause of the controller. With more, it could finish long after the other devices.
 const MAX_WORK_AHEAD: Duration = Duration::from_millis(100);
-/// The device gets more work only when its work has fallen to this. A message after every answer
+/// A device gets more work only when its queued work is this short. A message after every answer
 /// would wake its agent twice as often.
 const REFILL_BELOW: Duration = Duration::from_millis(75);
 /// A faster call counts as taking this long, because wattrig itself cannot go any faster.
