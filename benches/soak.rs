@@ -38,9 +38,10 @@ fn least_usage(minutes: &[[Usage; 3]], process: usize) -> Usage {
     }
 }
 
-/// Writes `lab.toml`, with TLS, and the devices `long` and `short`.
+/// Starts both agents, and writes `lab.toml` with the devices `long` and `short`. A `Bench` is a
+/// temporary folder, with environment variables, in which a test runs wattrig's commands.
 fn start_lab(bench: &Bench) -> [Agent; 2] {
-    bench.run("init").expect(0);
+    bench.run("init").expect(0); // 0 is the exit code.
     let [mut sticks, mut sensors, mut devices] = [const { String::new() }; 3];
     for name in ["long", "short"] {
         sticks += &format!("devices.{name} = {{ kind = 'sim:coral', wire = '{name}' }}\n");
@@ -50,7 +51,7 @@ fn start_lab(bench: &Bench) -> [Agent; 2] {
         devices += &format!("devices.{name} = {{ at = 'pi/{name}', sensor = 'meter/{name}' }}\n");
     }
     bench.set("WATTRIG_CACHE_DIR", bench.path("cache"));
-    bench.unset("WATTRIG_SYSTEM_ROOT");
+    bench.unset("WATTRIG_SYSTEM_ROOT"); // The agents then read the real `/sys` and `/proc`.
     let [pi, meter] = [("agent", sticks), ("power-agent", sensors)].map(|(kind, config)| {
         bench.write("agent.toml", config);
         let arguments =
@@ -77,7 +78,7 @@ fn main() -> ExitCode {
     let start = Instant::now();
     let mut short_runs = 0;
     let mut rows = Vec::new();
-    // Minute 0 lets the memory use settle. The exit code 3 means that a result was invalid.
+    // Each minute has short runs until second 55. The exit code 3 means an invalid result.
     for minute in 0..=MINUTES {
         while start.elapsed() < Duration::from_secs(60 * minute as u64 + 55) {
             let options = "-d short -t 1s --set idle=300ms --set warmup=0s";

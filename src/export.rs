@@ -13,7 +13,7 @@ use crate::terminal;
 
 pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
     if !run.is_empty() && format != ExportFormat::Perfetto {
-        return Err(Fault::new("--run is only for --format perfetto", "leave it out"));
+        return Err(Fault::new("--run is only for --format perfetto", "remove --run"));
     }
     let folder = Folder::open(&dir)?;
     // The output must not replace or add to the folder's raw records.
@@ -27,6 +27,7 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         ExportFormat::Markdown => write_table(output, &exporter.markdown()),
         ExportFormat::Latex => write_table(output, &exporter.latex()),
         // HADA is a tool that chooses hardware. `Instances` has a row for each sample of each cell.
+        // Perfetto is a viewer of timelines, and `run` lists the runs that it is to show.
         ExportFormat::Hada => write_files(output, &dir, "hada", |path| {
             exporter.hada(path)?.iter().for_each(|omission| terminal::warn(omission));
             Ok(())

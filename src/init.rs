@@ -13,8 +13,9 @@ use crate::terminal::{BOLD, print, print_styled};
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const SERVICES_ADVICE: &str =
     "\nOr run the agents as services: deploy/README.md covers systemd, Ansible and Kubernetes.\n";
-const KEYS_ADVICE: &str = "\nWhoever has tls/controller.pem or tls/ca.key can use the lab. Do not copy them to an agent's host.\n";
+const KEYS_ADVICE: &str = "\nAnyone who has tls/controller.pem or tls/ca.key can use the lab. Do not copy these files to an agent's host.\n";
 
+/// `hosts` get a device agent, `power` hosts get a power agent, and certificates last for `days`.
 pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
     let given = [(hosts, AgentKind::Device), (power, AgentKind::Power)]
         .into_iter()
@@ -55,7 +56,7 @@ fn start_commands(host: &NewHost, folder: &Path) -> String {
     match host.host() {
         fleet if host.is_fleet => {
             let command = agent_command(host, "0.0.0.0", name);
-            format!("  {command}    # on every host of {fleet}, with {}\n", file.display())
+            format!("  {command}    # on every host of {fleet}, after copying {} there\n", file.display())
         }
         "localhost" => format!("  {}\n", agent_command(host, "127.0.0.1", &file)),
         local @ ("127.0.0.1" | "[::1]") => format!("  {}\n", agent_command(host, local, &file)),

@@ -18,7 +18,7 @@ pub struct ReservedFolder {
     has_made_root: bool,
 }
 
-/// Returns the folder that the user chose, or else a new folder with its reservation.
+/// Returns the folder that the user chose, or else a new folder and its [`ReservedFolder`].
 pub fn chosen_or_new(chosen: Option<PathBuf>) -> (PathBuf, Option<ReservedFolder>) {
     if let Some(path) = chosen {
         return (path, None);

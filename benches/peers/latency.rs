@@ -1,12 +1,13 @@
 //! Compares how much time wattrig and its peers (LoadGen, and a bare TCP socket) add to a query.
-//! The model `builtin:null` does almost no work. `rig.peer` runs a command of `peer.py`.
+//! The model `builtin:null` does almost no work. `rig.peer(COMMAND)(NAME)` runs `peer.py`, whose
+//! first lines explain the arguments, and returns the value NAME that it prints, in nanoseconds.
 
 use crate::rig::{BenchRun, Rig};
 use crate::row::{Row, at_most};
 
-const ROUNDS: usize = 7;
-const SECONDS: u32 = 2;
-const STICK_NS: u32 = 2_400_000;
+const ROUNDS: usize = 7; // How often each measurement is made.
+const SECONDS: u32 = 2; // The duration of one measurement.
+const STICK_NS: u32 = 2_400_000; // The device time of the simulated stick `sim:2.4ms`.
 const IMAGE_BYTES: u32 = 224 * 224 * 3;
 
 const POLLING: &str = "polling, µs";
@@ -93,7 +94,7 @@ fn with_peers<'a>(
     row: Row<'a>,
     rig: &'a Rig,
     device_ns: u32,
-    bytes: u32,
+    bytes: u32, // The size of one sample.
     metric: &'static str,
     share: f64,
 ) -> Row<'a> {

@@ -15,7 +15,7 @@ from wattrig_worker import Array, Model, Worker, serve
 
 
 class TensorFlowWorker(Worker):
-    # The study keys that this worker obeys. wattrig refuses to change `in_flight` or `clock`.
+    # The setup keys that this worker obeys. Setting `in_flight` or `clock` is then an error.
     settings = ("batch", "threads")
 
     def __init__(self, model: Model) -> None:

@@ -12,7 +12,7 @@ use crate::measure::StudyCommand;
 
 pub async fn run(Demo { fault, output }: Demo) -> Result<Exit, Fault> {
     let mut lab = Lab::default();
-    // The demo has no flag --wait, so it always waits if another command is using the processor.
+    // The demo has no flag --wait. It always waits if another wattrig has leased the device `cpu`.
     let command = StudyCommand::new(LabChoice { file: None, wait: true }, output);
     if fault.is_empty() {
         let cells = ["cpu", "sim:coral", "sim:ncs2"].map(|device| vec![("device", device)]);

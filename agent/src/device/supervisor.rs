@@ -27,7 +27,7 @@ use crate::worker::replies::ReplyReader;
 /// A stick resets when it is closed, and is then missing from the USB bus for up to this long.
 const MAX_RESET_TIME: Duration = Duration::from_secs(15);
 const RESET_POLL_INTERVAL: Duration = Duration::from_millis(100);
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const UNPLUG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The queue of replies on their way to the controller. When it is full, the workers wait.
 pub(super) type ReplyQueue = Sender<Result<v1::SessionReply, Status>>;
@@ -92,6 +92,7 @@ impl Supervisor {
                 relay.wait_for_stick_reset().await;
             }
         });
+        // The device itself can hold `in_flight * batch` samples. Twice that is allowed as well.
         let max_unanswered = limits::MAX_UNANSWERED_SAMPLES + 2 * setup.in_flight * setup.batch;
         Ok(Self { orders, shared, max_unanswered, stop, task })
     }
@@ -133,7 +134,7 @@ impl Relay {
         orders: impl Stream<Item = Bytes> + Unpin,
     ) {
         // Sticks that load firmware together draw too much current, and disturb each other's
-        // drivers. So the worker gets no order, not even to open its stick, without the lock.
+        // drivers. So the worker gets no order, not even to open its stick, without `boot_lock`.
         let mut boot_lock = None;
         let mut sticks_before = Vec::new();
         if let Some(stick) = &self.claimed.ready.stick {
@@ -194,15 +195,15 @@ impl Relay {
 
     fn on_first_answer(&self, stick: Option<PluggedStick>) -> Option<PresenceCheck> {
         if let Some(schedule) = &self.claimed.ready.device.fault_schedule {
-            schedule.note_answer();
+            schedule.note_answer(); // A simulated stick's injected fault is timed from this moment.
         }
-        PresenceCheck::new(&self.agent.system_root, &stick?.link.port)
+        PresenceCheck::new(&self.agent.system_root, &stick?.link.port) // `system_root` has `sys/`.
     }
 
     /// Returns only if the stick is unplugged. Its runtime may then hang, or fail every sample.
     async fn check_until_unplugged(&self, process: &WorkerProcess) -> Fault {
         loop {
-            tokio::time::sleep(CHECK_INTERVAL).await;
+            tokio::time::sleep(UNPLUG_CHECK_INTERVAL).await;
             process.limit_output(); // Discards what the worker has printed, if that is too much.
             if let Some(fault) = self.unplug_fault() {
                 return fault;

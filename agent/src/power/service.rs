@@ -33,7 +33,7 @@ type BatchSender = mpsc::Sender<Result<v1::Readings, Status>>;
 /// A controller's position in one feed.
 struct Cursor {
     feed: Arc<Feed>,
-    next_sequence: u64,
+    next_sequence: u64, // The number of the next reading to send.
 }
 
 #[tonic::async_trait]
@@ -52,11 +52,11 @@ impl PowerAgent for Service {
         &self,
         request: Request<v1::WatchRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let (call, request) = Call::of(request); // `call` counts against the limit on calls.
+        let (call, request) = Call::of(request); // Counts as an open gRPC request.
         limits::check_names(request.sensors.iter())?;
         if !request.from_sequence.is_empty() && request.instance != self.instance {
             let message = "the power agent has restarted, and its readings are gone";
-            let fault = Fault::new(message, "look in its log for why it stopped, and run again");
+            let fault = Fault::new(message, "find the cause in its log, and measure again");
             return Err(status(Code::FailedPrecondition, fault.with_code(Fault::AGENT_LOST)));
         }
         let mut cursors = Vec::new();
@@ -72,7 +72,7 @@ impl PowerAgent for Service {
         }
         let (sender, receiver) = mpsc::channel(MAX_QUEUED_BATCHES);
         tokio::spawn(send_batches(cursors, self.instance, sender));
-        Ok(call.answer(ReceiverStream::new(receiver)))
+        Ok(call.answer(ReceiverStream::new(receiver))) // The response keeps the permit.
     }
 }
 

@@ -12,7 +12,7 @@ use memmap2::MmapOptions;
 use wattrig_proto::hash_from_wire;
 use wattrig_types::{Fault, Sha256};
 
-/// A smaller file is copied, not mapped, because a process may have only about 65,000 mappings.
+/// A smaller file is copied, not mapped: Linux allows a process only about 65,000 mappings.
 const MIN_MAPPED_BYTES: u64 = 32 << 10;
 
 /// Returns a file's content, after checking it against its hash. A damaged file is removed.

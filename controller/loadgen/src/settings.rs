@@ -25,13 +25,13 @@ pub struct Settings {
     pub lengthen: bool,
     /// The seeds of the random choices.
     pub seeds: Seeds,
-    /// After this long, one last query is issued, even below the minimums. Zero means no limit.
+    /// After this long, one last query ends the run, even before the minimums. Zero means no limit.
     #[serde(default, rename = "max_duration_ns", with = "as_nanoseconds")]
     pub max_duration: Duration,
     /// The maximum number of queries, even if the minimums are not reached. 0 means no limit.
     #[serde(default)]
     pub max_query_count: u64,
-    /// The size of a load set. `None` means [`Library::loaded`](crate::Library::loaded).
+    /// A load set's size. `None` takes the size from [`Library::loaded`](crate::Library::loaded).
     #[serde(default)]
     pub performance_sample_count: Option<usize>,
     /// An accuracy test uses this many samples, from the start of the library. `None` means all.
@@ -47,7 +47,7 @@ pub struct Settings {
     /// Offline then end on a whole round. Otherwise samples are drawn with replacement.
     #[serde(default)]
     pub equal_issue: bool,
-    /// Which responses of a performance run are kept.
+    /// Which responses (answers) of a performance run are logged, so that they can be scored.
     #[serde(default)]
     pub accuracy_log: AccuracyLog,
     /// The performance test follows an accuracy test, as in LoadGen's mode `SubmissionRun`.

@@ -27,7 +27,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Fails if [`Folder::create`] would overwrite results. It creates nothing.
+    /// Fails if `root` already holds results, which [`Folder::create`] would overwrite.
     pub fn check_free(root: &Path) -> Result<(), FolderError> {
         let has_results =
             [STUDY, RESULTS, REPORT, RUNS].iter().any(|name| root.join(name).exists());
@@ -152,8 +152,8 @@ impl Folder {
     pub fn as_damage(&self, error: FolderError) -> Result<Fault, FolderError> {
         let FolderError::Read { path, source } = &error else { return Err(error) };
         let file = path.strip_prefix(&self.root).unwrap_or(path).display();
-        let help = "restore it from a copy; or, for a study, `wattrig run --resume` measures that \
-                    run again, and keeps the damaged run in the folder `attempts`";
+        let help = "restore the file from a backup; or, in a study, `wattrig run --resume` \
+                    measures that run again, and keeps the damaged run in the folder `attempts`";
         Ok(Fault::with_cause(format!("{file} cannot be used"), source, help))
     }
 

@@ -42,8 +42,8 @@ impl Calibrator {
     /// Finds `sensor` (`host/name`, as in the lab file), and checks that it can be calibrated.
     pub async fn open(lab: &Lab, sensor: &str) -> Result<Self, Fault> {
         let address = Address::try_from(sensor.to_owned()).map_err(|_| {
-            let wired = lab.devices.values().flat_map(|device| &device.sensors);
-            let example = wired.map(Address::to_string).next().unwrap_or("meter/rail".into());
+            let lab_sensors = lab.devices.values().flat_map(|device| &device.sensors);
+            let example = lab_sensors.map(Address::to_string).next().unwrap_or("meter/rail".into());
             let help = format!("write it as `host/name`, as in the lab file, such as {example}");
             Fault::new(format!("`{sensor}` does not name a sensor"), help)
         })?;
@@ -124,14 +124,14 @@ impl Calibrator {
         if !drifts && deviation <= MAX_DEVIATION * mean_amps + noise_amps {
             return Ok(());
         }
-        let detail = format!("it varied by {deviation:.4} A from its mean of {mean_amps:.4} A");
+        let detail = format!("the current varied by {deviation:.4} A around {mean_amps:.4} A");
         let help =
             "use a resistor or an electronic load in place of the device, and let it warm up";
         Err(Fault::new(format!("the load is not steady: {detail}"), help))
     }
 }
 
-/// Returns the voltages of the spot readings (`probe` in the protocol). Other readings repeat them.
+/// Returns the voltages of the spot readings (`probe` in the protocol). Others only hold copies.
 fn measured_voltages(readings: &[v1::Reading]) -> Vec<f64> {
     readings.iter().filter(|reading| reading.probe).map(|reading| reading.volts).collect()
 }

@@ -22,7 +22,7 @@ pub(crate) fn begin_record(cell: &Cell, cell_index: usize, repeat: usize) -> Run
         performance: None,
         accuracy: None,
         loadgen: None,
-        peak: None,
+        peak: None, // The record of the peak search.
         model: cell.variants.first().record.clone(),
         data: cell.variants.first().data().record(),
         controller: host_record(v1::HostInfo {
@@ -36,7 +36,7 @@ pub(crate) fn begin_record(cell: &Cell, cell_index: usize, repeat: usize) -> Run
         reference: None,
         failure: None,
         setbacks: Vec::new(),
-        files: Default::default(),
+        files: Default::default(), // The checksums of the run's files.
     }
 }
 
@@ -49,9 +49,9 @@ fn device_record(cell: &Cell, index: usize) -> DeviceRecord {
     DeviceRecord {
         name: device.name.clone(),
         host: device.host.name.clone(),
-        kind: device.agent_info.kind.clone(), // `agent_info` is the agent's description of it.
+        kind: device.agent_info.kind.clone(), // `agent_info` is how its agent lists the device.
         simulated: device.agent_info.simulated,
-        runtime: Default::default(),
+        runtime: Default::default(), // The runtime's facts, which are known after the opening.
         setup: Some(cell.setups[index]),
         link_before: None, // A stick's link before the stick is opened. `link` is the one after.
         link: None,

@@ -22,7 +22,7 @@ pub enum DataKind {
     Images(LabelLocation),
     /// Sentences to translate. `references` is the file of correct translations.
     Sentences { references: PathBuf },
-    /// A NumPy array for each input of the model. A sample combines one row of each.
+    /// A NumPy array for each input of the model. A sample combines one row of each array.
     Combinations,
 }
 
@@ -65,12 +65,12 @@ fn search_for_labels(folder: &Path) -> Result<LabelLocation, Fault> {
     let mut tables = contents.clone();
     tables.retain(|file| has_extension(file, "csv") || has_extension(file, "tsv"));
     let subfolders: Vec<&PathBuf> = contents.iter().filter(|path| path.is_dir()).collect();
-    // A subfolder with its own labels is not a class. It is probably the data that the user meant.
+    // A subfolder may hold one class's images. One with its own labels is a whole data set instead.
     let inner_data_set = subfolders.iter().rfind(|subfolder| has_own_labels(subfolder));
     Ok(match (&annotations[..], &tables[..]) {
         ([only], _) => Coco(only.clone()),
         ([], _) if subfolders.len() > 1 && inner_data_set.is_none() => LabelLocation::ClassFolders,
-        ([], [only]) => LabelLocation::PossibleList(only.clone()),
+        ([], [only]) => LabelLocation::PossibleList(only.clone()), // The table may hold labels.
         ([], []) => {
             let usual_list = LIST_NAMES[0];
             let message = format!("{} has no {usual_list}, nor any other labels", folder.display());

@@ -1,4 +1,4 @@
-//! Reads the TLS credentials of a controller or a host, and makes the handshakes with them.
+//! Reads the TLS credentials of a controller or a host, and performs handshakes with them.
 //!
 //! The credentials are one text file in the PEM format. It has the owner's private key, the owner's
 //! certificate, and then the certificate of the lab's authority.
@@ -98,20 +98,20 @@ impl Credentials {
             .is_some_and(|name| rustls::client::verify_server_name(&own, &name).is_ok())
     }
 
-    /// Makes the agent's side of the handshake.
+    /// Performs the agent's side of the handshake.
     pub async fn accept(&self, socket: TcpStream) -> io::Result<ServerStream> {
         let socket = BufReader::with_capacity(READ_BUFFER_BYTES, socket);
         TlsAcceptor::from(Arc::clone(&self.server)).accept(socket).await
     }
 
-    /// Makes the controller's side of the handshake.
+    /// Performs the controller's side of the handshake.
     pub(crate) async fn connect(&self, host: &str, socket: TcpStream) -> io::Result<ClientStream> {
         let name = server_name(self.expected_host.as_deref().unwrap_or(host));
         let name = name.ok_or(io::ErrorKind::InvalidInput)?;
         let socket = BufReader::with_capacity(READ_BUFFER_BYTES, socket);
         let mut stream = TlsConnector::from(Arc::clone(&self.client)).connect(name, socket).await?;
         // In TLS 1.3, the server checks the client's certificate after the client's handshake ends.
-        // So wait here for its next bytes. If gRPC read a refusal, the reason would be lost.
+        // So wait here for the server's answer: gRPC would hide the reason for a refusal.
         stream.fill_buf().await?;
         Ok(stream)
     }

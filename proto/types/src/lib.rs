@@ -4,7 +4,7 @@
 
 mod calibration;
 mod device;
-pub mod escape;
+pub mod escape; // Makes text safe to show in a terminal or a spreadsheet.
 mod fault;
 pub mod files;
 mod gain;
@@ -27,7 +27,7 @@ pub use fault::{Fault, Remedy};
 pub use gain::{GainCause, GainLimit};
 pub use hash::Sha256;
 pub use link::Link;
-pub use model::{ModelFormat, Work};
+pub use model::{ModelFormat, Work}; // `Work` counts a model's multiply-adds and weights.
 pub use package::{Build, Package, Wheel};
 pub use sensor::{PowerRange, Scope, SensorSpec};
 pub use setup::{CoralClock, Setting, Setup};

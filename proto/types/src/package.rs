@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-/// A folder of libraries, unpacked from Python wheels whose content is pinned by hashes.
+/// A folder of libraries, unpacked from Python wheels that must have the hashes given here.
 pub struct Package {
     pub name: &'static str,
     /// The name of the folder, inside the folder of all installed runtimes.
@@ -41,6 +41,6 @@ pub struct Wheel {
 
 impl Package {
     pub fn build_it_yourself(_folder: &Path, _architecture: &str) -> String {
-        "build the library yourself, and name it in the agent's configuration".into()
+        "build the library yourself, and give its path in the agent's configuration".into()
     }
 }

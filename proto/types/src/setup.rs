@@ -9,7 +9,7 @@ pub struct Setup {
     pub batch: usize,
     /// The number of calls that may be in progress on the device at once.
     pub in_flight: usize,
-    /// The number of the host's threads that the runtime computes on.
+    /// The number of threads that the runtime uses on the host's processor.
     pub threads: usize,
     /// A Coral's clock speed. `None` leaves the choice to the Coral's library.
     pub clock: Option<CoralClock>,

@@ -18,9 +18,9 @@ use wattrig_proto::{limits, v1};
 use super::state::Agent;
 use super::statuses::{failed_precondition, run_blocking};
 
-/// The state at the last report to one controller. Each report covers the time since then.
+/// The state at the previous report to one controller. The next report covers the time since then.
 struct HealthMonitor {
-    board: Board,
+    board: Board, // Reads the temperature, the throttling and the supply voltage.
     last_load: Option<LoadCounters>,
     kernel_log: Option<KernelLog>,
 }
@@ -34,7 +34,7 @@ pub(super) fn watch(
         let agent = Arc::clone(&agent);
         let monitor = Arc::clone(&monitor);
         let report = run_blocking(move || {
-            let mut monitor = monitor.lock().expect("no holder panics");
+            let mut monitor = monitor.lock().expect("no thread panics while it holds the lock");
             let monitor = monitor.get_or_insert_with(|| HealthMonitor::new(&agent.system_root));
             monitor.report(&agent, &request?)
         });

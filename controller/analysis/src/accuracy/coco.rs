@@ -13,7 +13,7 @@ use crate::statistics::mean;
 const THRESHOLD_COUNT: usize = 10;
 const RECALL_STEPS: usize = 100;
 const MAX_BOXES_PER_IMAGE_AND_CATEGORY: usize = 100;
-/// The areas, in square pixels, that pycocotools calls "all". It ignores other unmatched boxes.
+/// An unmatched box is a miss only if its area in pixels is in this range, as in pycocotools.
 const COUNTED_AREAS: std::ops::RangeInclusive<f64> = 0.0..=1e10;
 
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +69,7 @@ impl Evaluation {
                 categories.entry(*id).or_default().add_image(index, objects, detected);
             }
         }
-        // Equal scores are common in quantized models, and their order changes the mAP.
+        // Equal scores are common, and their order changes the mAP. pycocotools uses the image id.
         for Category { boxes, .. } in categories.values_mut() {
             boxes.sort_by(|a, b| {
                 let by_image_id = images[a.image_index].id.cmp(&images[b.image_index].id);

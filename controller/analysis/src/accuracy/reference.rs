@@ -10,7 +10,7 @@ use crate::metrics::{Metric, MetricName, Source};
 use crate::notation::{counted, labelled_score};
 use crate::results::Run;
 
-/// A lower share of equal answers is reported. Correct runtimes differ on 2 or 3% if quantized.
+/// A lower share of equal answers is reported. On quantized models, correct runtimes reach 97-98%.
 const MIN_AGREEMENT: f64 = 0.9;
 
 /// Adds the agreement and the reference's score to `run`. `folder` holds the reference's pass.
@@ -37,7 +37,7 @@ pub(crate) fn compare_with_reference(
     let pairs = ours.all.iter().zip(&theirs.all);
     let answer_pairs = pairs.filter_map(|(a, b)| a.answer.as_ref().zip(b.answer.as_ref()));
     let agreed = answer_pairs.filter(|(a, b)| scorer.agree(a, b)).count();
-    let agreement = Metric::proportion(agreed, samples);
+    let agreement = Metric::proportion(agreed, samples); // `high` is the top of its 95% interval.
     let name = scorer.main_metric();
     let score = scorer.score(&theirs.to_refs())[&name];
     run.metrics.insert(MetricName::Agreement, agreement);
@@ -49,7 +49,7 @@ pub(crate) fn compare_with_reference(
             counted(samples, scorer.sample_noun()),
             labelled_score(name, score)
         );
-        let help = "both had the same data, so the cause is the device or the model's conversion; \
+        let help = "the devices got the same data, so a device or the model conversion is wrong; \
                     predictions.csv in accuracy/ and in reference/ has the answers of each device";
         let finding = Finding::new(FindingCode::AnswersDisagree, message, help);
         run.findings.push(finding.only_metrics(scorer.metric_names()));

@@ -13,7 +13,7 @@ pub struct InputMeans {
     /// The input's position in the data.
     pub index: u32,
     pub file: Option<String>,
-    /// Each metric's sum and count.
+    /// For each metric, the sum of this input's values, and the number of those values.
     sums: BTreeMap<MetricName, (f64, f64)>,
 }
 
@@ -40,9 +40,9 @@ impl InputMeans {
                 let path = path.join(ACCURACY);
                 let record = record.for_accuracy_pass();
                 add_samples(&mut inputs, &Pass::read(&path, &record)?.samples);
-                if let Some(scoring @ Scoring::Classification(task)) = &record.data.scoring {
+                if let Some(scoring @ Scoring::Classification(spec)) = &record.data.scoring {
                     for prediction in Predictions::read(scoring, &path)?.all {
-                        for (name, hit) in top_k_hits(task, &prediction) {
+                        for (name, hit) in top_k_hits(spec, &prediction) {
                             add(&mut inputs, prediction.sample.sample_index, name, hit.into());
                         }
                     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::pass::{Pass, Query};
-use crate::spool::Spool;
+use crate::spool::Spool; // A list that is kept on disk if it is long.
 use crate::statistics::mean;
 
 /// The groups of queries, from fast to slow: each has a label, and a range of latency quantiles.
@@ -58,11 +58,11 @@ fn sort_key((query, number): (Query, i64)) -> [i64; 5] {
     [query.latency_ns(), number, device, queue, network]
 }
 
-/// Returns the device, queue and network time. Each needs only one clock, and so no alignment.
+/// Returns the device, queue and network time. Queue time is the rest. No alignment is needed.
 fn split_latency(query: Query) -> [i64; 3] {
     let latency = query.latency_ns();
     let device = query.device_ns.min(latency);
-    // A sample may cross the network while the device works on the previous sample.
+    // Network time that overlaps the device's work on an earlier sample is not counted twice.
     let network = query.in_transit_ns.clamp(0, latency - device);
     [device, latency - device - network, network]
 }

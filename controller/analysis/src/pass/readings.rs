@@ -42,7 +42,7 @@ fn unpack_probe([_host, received, answered, sent, returned]: [i64; 5]) -> ClockP
     ClockProbe { sent, received, answered, returned }
 }
 
-/// Returns each sensor's trace by name, unless it has no readings or its clock is not aligned.
+/// Returns the traces by sensor name. Omits a sensor with no readings, or with an unaligned clock.
 pub(super) fn read_traces(
     folder: &Path,
     run: &RunRecord,

@@ -33,11 +33,11 @@ const MIN_GAUGE_READINGS: usize = 5;
 const GAUGE_TOLERANCE_SHARE: f64 = 0.15;
 const GAUGE_TOLERANCE_STANDARD_ERRORS: f64 = 4.0;
 
-const HELP_FOR_OUTLIERS: &str = "check the sensor's wires, and for a serial one its `baud` and \
-                                 cable; if the device can draw that power, set `power_range`";
+const HELP_FOR_OUTLIERS: &str = "check the sensor's wires, and a serial sensor's `baud` and \
+                                 cable; if such readings can be true, set `power_range`";
 const HELP_FOR_NO_POWER: &str =
-    "check that the device draws its supply through this sensor, and that they share a ground";
-/// A sensor that is part of a host or a card has no wires to check, so it gets this advice instead.
+    "check that the device draws its supply through this sensor, and that both use the same ground";
+/// Advice for a sensor inside a host or a card. A RAPL zone is an energy counter of a processor.
 const HELP_FOR_BUILT_IN: &str = "check that the sensor reads the right rail, RAPL zone or \
                                  graphics card, and that its driver is up to date; or measure the \
                                  supply with a sensor of your own";
@@ -62,7 +62,7 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace, discarded: &Discar
         let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
         checks.report(FindingCode::SensorReversed, problem, advice(checks, help));
     } else if has_too_many && let Some(outliers) = &outliers {
-        let problem = format!("cannot be right in {outliers}");
+        let problem = format!("gave an implausible value in {outliers}");
         checks.report(FindingCode::SensorImplausible, &problem, advice(checks, HELP_FOR_OUTLIERS));
     } else if !is_on_board && timed.shows_no_power() {
         let help = advice(checks, HELP_FOR_NO_POWER);
@@ -94,7 +94,7 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace, discarded: &Discar
 pub(super) fn check_all_off(sensors: &[TrustedSensor]) -> Option<Finding> {
     let first = sensors.first()?.checks;
     let all_off = sensors.iter().all(|each| each.trace.summary(&first.pass.timed).shows_no_power());
-    let help = "list the rails that feed the device";
+    let help = "in the lab file, list the rails that supply the device";
     let finding = first.finding(FindingCode::NoPower, "saw no power flow to the device", help);
     all_off.then(|| finding.invalid())
 }
@@ -105,8 +105,8 @@ fn advice(checks: &SensorChecks, for_wired_sensor: &'static str) -> &'static str
 
 fn check_idle_power(checks: &mut SensorChecks, trace: &Trace) {
     let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
-    let highest = idle.map(|window| window.watts.low).reduce(f64::max);
-    if highest.is_some_and(|watts| watts <= 0.0) {
+    let highest_lower_bound = idle.map(|window| window.watts.low).reduce(f64::max);
+    if highest_lower_bound.is_some_and(|watts| watts <= 0.0) {
         let help = advice(checks, HELP_FOR_NO_POWER);
         let problem = "saw no power flow to the idle device";
         let finding = checks.finding(FindingCode::NoPower, problem, help);
@@ -149,7 +149,7 @@ fn find_impossible_stick_power(checks: &SensorChecks, trace: &Trace) -> Option<S
         return Some(format!("read {watts:.1} W, but USB can supply no more than {max_watts} W"));
     }
     // A simulated stick with a fixed call time imitates no real stick, so its power can be
-    // anything. A sensor with a named `supply` may measure only one of two supply lines.
+    // anything. A sensor that sets the key `supply` may measure only one of several supply lines.
     let has_known_power = devices.iter().all(|device| {
         let is_fixed = matches!(device.kind.parse(), Ok(DeviceKind::Sim(SimStick::Fixed(_))));
         !is_fixed && checks.sensor.spec.supply.is_none()
@@ -171,9 +171,9 @@ fn find_disagreement_with_gauge(checks: &SensorChecks, trace: &Trace) -> Option<
         let gauge = readings.mean()?;
         let counter = trace.mean_watts(&span);
         // All readings within the gauge's averaging time count as one independent reading.
-        let independent =
+        let independent_readings =
             readings.count() as f64 * trace.period().div_duration_f64(GAUGE_AVERAGING);
-        let standard_error = readings.deviation()? / independent.max(1.0).sqrt();
+        let standard_error = readings.deviation()? / independent_readings.max(1.0).sqrt();
         let tolerance = GAUGE_TOLERANCE_SHARE * gauge.max(counter)
             + GAUGE_TOLERANCE_STANDARD_ERRORS * standard_error;
         let counted = format!("counted {counter:.1} W in the {} phase", phase.name);

@@ -30,13 +30,13 @@ pub struct Run {
     /// The trials of the peak search that chose the load of this run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trials: Vec<Trial>,
-    /// The study keys in which the run may differ from its cell: the load from its peak search.
+    /// The study keys that the run's peak search set, and that may differ from those of its cell.
     #[serde(skip)]
     pub own_params: Params,
     #[serde(skip)]
     pub per_subset: Vec<SubsetAccuracy>,
     #[serde(skip)]
-    pub budgets: Budgets,
+    pub budgets: Budgets, // The uncertainty budget of each metric that has one.
 }
 
 /// How far a host's clock was ahead of the controller's, in the middle of the timed phase.

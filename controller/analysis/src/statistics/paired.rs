@@ -139,7 +139,7 @@ impl Bootstrap {
         Some(Difference { value, low: (value - margin).max(-1.0), high: (value + margin).min(1.0) })
     }
 
-    /// Propagates the errors linearly to the ratio's logarithm. Returns `None` if a score is zero.
+    /// The interval is for ln(ratio), in a linear approximation. Returns `None` if a score is zero.
     pub fn ratio_to(&self, baseline: &Self) -> Option<Ratio> {
         let log = Some((self.value / baseline.value).ln()).filter(|log| log.is_finite())?;
         let observed = self.margin(baseline, |new, old| new / self.value - old / baseline.value)?;
@@ -147,7 +147,7 @@ impl Bootstrap {
         Some(Ratio::from_log(log, observed.hypot(unobserved)))
     }
 
-    /// Even if no tested sample changed, this share of untested data could change completely.
+    /// The share of all data whose answers may differ, even if no tested answer does (95% limit).
     /// Resampling cannot see that, so without this term the interval would be far too narrow.
     fn unobserved_change(&self) -> f64 {
         proportion_interval(0, self.samples).1
@@ -167,7 +167,7 @@ mod tests {
     use super::*;
     use crate::statistics::mean;
 
-    const TRIALS: usize = 2000;
+    const DRAWS: usize = 2000;
 
     fn table([both_right, right_to_wrong, wrong_to_right, both_wrong]: [usize; 4]) -> Contingency {
         Contingency { both_right, right_to_wrong, wrong_to_right, both_wrong }
@@ -232,7 +232,7 @@ mod tests {
     #[test]
     fn the_paired_intervals_of_shares_cover_the_truth() {
         // Each case has the number of samples, the probabilities for `draw`, and the expected
-        // number of trials in which the interval holds the true value.
+        // number of draws in which the interval holds the true value.
         let cases = [
             (500, [0.63, 0.03, 0.025], 1870..=1930),
             (500, [0.4, 0.26, 0.04], 1870..=1930),
@@ -244,7 +244,7 @@ mod tests {
         let mut random = Mt64::new(1);
         for (samples, chances @ [kept, lost, gained], want) in cases {
             let mut covered = [0, 0];
-            for _ in 0..TRIALS {
+            for _ in 0..DRAWS {
                 let counts = draw(&mut random, samples, chances);
                 let Difference { low, high, .. } = counts.difference();
                 covered[0] += usize::from((low..=high).contains(&(gained - lost)));
@@ -252,7 +252,7 @@ mod tests {
                 covered[1] +=
                     usize::from((low..=high).contains(&((kept + gained) / (kept + lost))));
             }
-            println!("{samples} samples of {chances:?}: {covered:?} of {TRIALS} cover the truth");
+            println!("{samples} samples of {chances:?}: {covered:?} of {DRAWS} cover the truth");
             assert!(covered.iter().all(|count| want.contains(count)));
         }
     }
@@ -270,7 +270,7 @@ mod tests {
         let mut random = Mt64::new(2);
         for lost in [0.01, 0.05, 0.3] {
             let mut covered = [0, 0];
-            for _ in 0..TRIALS {
+            for _ in 0..DRAWS {
                 let old: Vec<f64> = (0..100).map(|_| uniform(&mut random)).collect();
                 let new = old.iter().map(|&x| if uniform(&mut random) < lost { 0.0 } else { x });
                 let new = bootstrap_of_mean(&Vec::from_iter(new));
@@ -280,7 +280,7 @@ mod tests {
                 let Ratio { low, high, .. } = new.ratio_to(&old).unwrap();
                 covered[1] += usize::from((low..=high).contains(&(1.0 - lost)));
             }
-            println!("a bootstrap with {lost} lost: {covered:?} of {TRIALS} cover the truth");
+            println!("a bootstrap with {lost} lost: {covered:?} of {DRAWS} cover the truth");
             assert!(covered.iter().all(|&count| count >= 1900));
         }
     }

@@ -49,9 +49,9 @@ impl Analysis {
         let mut cells = Vec::new();
         for planned in &study.cells {
             cells.push(match &planned.imported {
-                Some(source) => {
-                    let run = read_stored(folder, planned.index, source)?;
-                    let cell = import::analyse(planned, source.source, &run);
+                Some(origin) => {
+                    let run = read_stored(folder, planned.index, origin)?;
+                    let cell = import::analyse(planned, origin.source, &run); // `source` is a tool.
                     AnalysedCell { cell, record: None, imported_power: Some(run.power) }
                 }
                 None => analyse_cell(&stored, planned, observer)?,
@@ -70,7 +70,7 @@ impl Analysis {
         Results {
             format_version: FORMAT_VERSION,
             study: self.study.name,
-            varied: self.study.varied,
+            varied: self.study.varied, // The study keys whose values differ between cells.
             running: self.is_running,
             cells: self.cells.into_iter().map(|analysed| analysed.cell).collect(),
         }

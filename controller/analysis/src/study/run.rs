@@ -88,7 +88,7 @@ fn score_accuracy(
 ) -> Result<(), FolderError> {
     let folder = run_folder.join(ACCURACY);
     let pass = Pass::read(&folder, record)?;
-    add_common_results(run, &pass, &accuracy_names(record));
+    add_common_results(run, &pass, &accuracy_names(record)); // The accuracy metrics.
     // Another device answered for a simulated stick, so the first inference is not the target's.
     if record.answerer.is_some() {
         run.metrics.remove(&MetricName::FirstInferenceNs);
@@ -120,7 +120,7 @@ fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: Pass) -
     run.findings.extend(sticks::check(record));
     run.findings.extend(polling::check(record));
     check_hosts(run, record, &pass);
-    power::attribution::check(run, record);
+    power::attribution::check(run, record); // Whether the measured power is only the target's.
     run.findings.extend(pool::bottlenecks(record, settings, &pass, &usage));
     run.findings.extend(steadiness::drifts(record, &pass));
     MeasuredPass { pass, usage, power }
@@ -156,10 +156,10 @@ fn add_common_results(run: &mut Run, pass: &Pass, affected: &[MetricName]) {
             Event::SampleFailed { device, fault, .. } => Some(fault.clone().within(device)),
             _ => None,
         });
-        // The message starts with the name of the device.
+        // `why` starts with the name of the device, and then gives the error.
         let (why, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
         let total = pass.query_log.sample_count();
-        let message = format!("{failed} of {total} samples failed, the first on {why}");
+        let message = format!("{failed} of {total} samples failed; the first failed on {why}");
         let finding = Finding::new(FindingCode::SamplesFailed, message, help);
         run.findings.push(finding.only_metrics(affected));
     }

@@ -24,7 +24,7 @@ pub enum ErrorSource {
 }
 
 /// The type of a sensor, by what the user can change about it. Each class allows fewer changes
-/// than the one before it, so advice for several sensors uses the last of their classes.
+/// than the one before it, so advice for several sensors uses the class that is listed last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SensorClass {
     Ina219,
@@ -47,7 +47,7 @@ impl ErrorSource {
             Self::Offset => "the sensor's offset",
             Self::Drift => "drift with temperature",
             Self::Reference => "the calibration's reference meter",
-            Self::Sampling => "time that the sensor did not see",
+            Self::Sampling => "unmeasured time between readings",
             Self::Gaps => "long gaps in the readings",
             Self::Supply => "the correction for a soft supply",
             Self::Edges => "the timing of each phase's start and end",
@@ -79,9 +79,9 @@ impl ErrorSource {
             Self::Offset => "use a shunt of higher resistance",
             Self::Drift => "use a sensor and a shunt that drift less",
             Self::Reference => "run `wattrig calibrate` with a better meter",
-            Self::Sampling if is_ina219 => "run for longer, or speed up the sensor's bus",
+            Self::Sampling if is_ina219 => "run for longer, or raise the speed of the sensor's bus",
             Self::Sampling => {
-                "run for longer; if the chip is an INA219, read it as kind = \"ina219\""
+                "run for longer; if the chip is an INA219, give the sensor kind = \"ina219\""
             }
             Self::Gaps => {
                 "stop other programs on the power agent's host, and check that host's network connection"

@@ -27,7 +27,7 @@ pub(super) fn finding(finding: &Finding, place: Option<String>) -> Markup {
     html! {
         div.finding.invalid[is_invalid] {
             code { (finding.code) } " " @if let Some(place) = place { (place) ": " } (with_code_spans(&finding.message))
-            @if let (true, [only]) = (is_invalid, &finding.affects[..]) { ". Only " code { (only) } " is void." }
+            @if let (true, [only_metric]) = (is_invalid, &finding.affects[..]) { ". Only " code { (only_metric) } " is void." }
             div.note { (with_code_spans(&finding.help)) }
         }
     }

@@ -47,7 +47,7 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
         dl {
             @for entry in entries.take(MAX_ENTRIES) { dt { (entry.term) } dd { (PreEscaped(entry.html)) } }
             @if let Some(seed) = analysis.study.shuffle_seed {
-                dt { "order" } dd { "each round has one run of each cell, in an order that is shuffled with the seed " (seed.0) }
+                dt { "order" } dd { "the runs are made in rounds; each round has one run of each cell, in an order that is shuffled with the seed " (seed.0) }
             }
             @if let Some(tool) = results.iter().find_map(|cell| cell.imported) {
                 dt { "imported" } dd { "by " (tool) "'s method: " (tool.method()) }
@@ -69,7 +69,7 @@ fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<Entry> {
         (accuracy_run.data.samples) " samples"
         @if let Some(folder) = &accuracy_run.data.folder { " from " (folder) }
         ": " (with_code_spans(&accuracy_run.data.preprocessing))
-        @if let Some(origins) = &accuracy_run.data.origins { "; " (origins) }
+        @if let Some(origins_of_steps) = &accuracy_run.data.origins { "; " (origins_of_steps) }
         @if let Some(labels) = &accuracy_run.data.labels { "; " (labels) }
         @if let Some(scoring) = &accuracy_run.data.scoring { "; " (with_code_spans(&scoring.to_string())) }
         @if let Some(hash) = planned.inputs.get(CellRecord::DATA) { "; hash of the data used " code { (hash) } }
@@ -142,7 +142,7 @@ fn sensor(SensorRecord { spec, .. }: &SensorRecord) -> Markup {
         @if let Some(calibration) = &spec.calibration {
             "; it was calibrated against " (calibration.meter) ", which is accurate to " (calibration.current_accuracy_percent) "% on current and " (calibration.voltage_accuracy_percent) "% on voltage"
         }
-        @if let Some(assumed) = &spec.assumed { "; assumed: " (assumed) }
+        @if let Some(assumption) = &spec.assumed { "; assumed: " (assumption) }
         (tag_if_simulated(spec.simulated))
     }
 }
@@ -153,7 +153,7 @@ fn model(model: &ModelRecord) -> Markup {
         @if let Some(hash) = model.weights_sha256 { ", SHA-256 of its weights " code { (hash) } }
         @if let Some((work, count)) = model.work.as_ref().and_then(|work| Some((work, work.multiply_adds()?))) {
             "; " (count) " multiply-adds, "
-            @if work.given.is_some() { "as given by the key multiply_adds" } @else { "counted in " (work.twin.as_deref().unwrap_or("its graph")) }
+            @if work.given.is_some() { "as given by the key multiply_adds" } @else { "counted in " (work.twin.as_deref().unwrap_or("the model's graph")) }
         }
     }
 }

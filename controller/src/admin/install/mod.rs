@@ -27,8 +27,8 @@ impl Installable {
         if let Some(model) = MODELS.iter().find(|model| model.name == name) {
             return Ok(Self::Model(model));
         }
-        let known = packages.iter().map(|package| package.name).chain(model_names());
-        Err(Fault::new(format!("wattrig cannot install `{name}`"), one_of(name, known)))
+        let known_names = packages.iter().map(|package| package.name).chain(model_names());
+        Err(Fault::new(format!("wattrig cannot install `{name}`"), one_of(name, known_names)))
     }
 }
 

@@ -18,7 +18,7 @@ impl Lab {
         for (name, address) in self.agents() {
             if without_port(address).is_none() || address.contains('/') {
                 let noun = if self.hosts.contains_key(name) { "host" } else { "fleet" };
-                let help = "write it as \"name:port\"; device agents use 7447, power agents 7448";
+                let help = "write \"name:port\"; the default port is 7447 (power agents: 7448)";
                 let message = format!("the {noun} `{name}` is at `{address}`, an invalid address");
                 return Err(Fault::new(message, help));
             }
@@ -28,7 +28,7 @@ impl Lab {
                 format!("the name `{name}` could also mean a fleet, or a member of a fleet");
             return Err(Fault::new(message, "rename it, without an @"));
         }
-        self.devices.iter().try_for_each(|(name, placement)| self.check_placement(name, placement))
+        self.devices.iter().try_for_each(|(name, entry)| self.check_device(name, entry))
     }
 
     /// Returns a name in the file that could also mean a fleet, or a member of a fleet or a pool.
@@ -42,9 +42,9 @@ impl Lab {
         hosts.chain(fleets).chain(devices).next()
     }
 
-    /// A placement is a device's table in the lab file. Its `at` is the device's `HOST/NAME`.
-    fn check_placement(&self, name: &str, placement: &DeviceEntry) -> Result<(), Fault> {
-        let DeviceEntry { at, sensors, count } = placement;
+    /// `at` is the device's `HOST/NAME`. `count` is how many such devices a fleet must supply.
+    fn check_device(&self, name: &str, entry: &DeviceEntry) -> Result<(), Fault> {
+        let DeviceEntry { at, sensors, count } = entry;
         for Address { host, .. } in std::iter::once(at).chain(sensors) {
             if !self.hosts.contains_key(host) && self.fleet_of(host).is_none() {
                 let problem =

@@ -37,13 +37,13 @@ impl PreciseTimer {
     /// Waits as `wait` says. A time in `wait` counts from `start`, the start of the phase.
     pub async fn wait(&mut self, wait: Wait, start: Stamp<ControllerClock>) -> io::Result<()> {
         if wait == Wait::Sleep(None) {
-            return std::future::pending().await;
+            return std::future::pending().await; // The caller cancels this when an answer arrives.
         }
         // Let the tasks of the network connections send and receive first.
         tokio::task::yield_now().await;
         match wait {
             Wait::Sleep(Some(time)) => self.sleep_until(start + time).await?,
-            Wait::Poll => std::thread::yield_now(),
+            Wait::Poll => std::thread::yield_now(), // `Poll` yields the core. `Spin` keeps it.
             Wait::Sleep(None) | Wait::Spin => {}
         }
         Ok(())

@@ -21,7 +21,7 @@ pub(super) struct ReadingRecorder<'a> {
     recorder: &'a Recorder,
     /// The stream of readings, or the reason why there is none.
     stream: Result<Streaming<v1::Readings>, Fault>,
-    /// When the last batch of readings arrived. An agent sends many a second, even empty ones.
+    /// When the last batch (message of readings) came. Many come each second, even if empty.
     last_batch_time: Instant,
     /// The ID of the agent process that sent the readings so far. It changes if the agent restarts.
     agent_instance: u64,
@@ -167,15 +167,15 @@ impl SensorProgress {
             sequence: reading.sequence,
             start_ns: Stamp::from_nanos(reading.start_ns),
             end_ns: Stamp::from_nanos(reading.end_ns),
-            edge_error_ns: reading.edge_error_ns,
+            edge_error_ns: reading.edge_error_ns, // The largest error of `start_ns` and `end_ns`.
             length_error_ns: reading.length_error_ns,
             voltage_v,
             current_a,
             clipped: reading.clipped,
             simulated: self.sensor.record.spec.simulated,
             power_w: Some(reading.power_w()),
-            missed: reading.missed,
-            after_reset: reading.after_reset,
+            missed: reading.missed, // How many readings were lost just before this one.
+            after_reset: reading.after_reset, // The sensor was reset before this reading.
             // The protocol and the records call a spot reading `probe`.
             probe: reading.probe,
             gauge_w: reading.gauge_watts.filter(|watts| watts.is_finite()),

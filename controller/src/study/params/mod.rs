@@ -22,7 +22,7 @@ use wattrig_workload::keys::{
     BATCH_SIZE_PREFIX, DataKeys, DataSettings, ModelDefault, VALUE_INDEX_PREFIX,
 };
 
-pub(crate) const FILES_PREFIX: &str = "files.";
+pub(crate) const FILES_PREFIX: &str = "files."; // `files.KIND` is the model for a kind of device.
 const LOADGEN_PREFIX: &str = "loadgen.";
 /// The shortest length of a pulse: the short full load before and after the first idle phase.
 pub(crate) const MIN_PULSE: Duration = Duration::from_millis(250);
@@ -108,7 +108,7 @@ impl Params {
             seed: self.seed,
             keys: &self.data_keys,
             given: &self.given,
-            defaults_origin: self.defaults_origin,
+            defaults_origin: self.defaults_origin, // Where the values of unset keys came from.
         }
     }
 
@@ -118,14 +118,14 @@ impl Params {
         Setup { batch, in_flight, threads, clock }
     }
 
-    /// Returns the keys for the device that `reference` or `answers_from` names.
+    /// Returns the params for the helper device `name`, from the key `reference` or `answers_from`.
     pub(crate) fn for_helper_device(&self, name: &str) -> Self {
         let Setup { batch, in_flight, threads, clock } = Setup::default();
         let device = vec![name.into()];
         Self { device, batch, in_flight, threads, clock, polling: false, ..self.clone() }
     }
 
-    /// Returns true if MLPerf's official run lengths and seeds are the defaults of LoadGen.
+    /// Returns true if MLPerf's official run lengths and seeds replace LoadGen's own defaults.
     pub(crate) fn uses_official_values(&self) -> bool {
         self.preset.is_some() || self.user_conf.is_some()
     }
@@ -175,7 +175,7 @@ pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
         return one_of(name, Config::names());
     }
     if [VALUE_INDEX_PREFIX, BATCH_SIZE_PREFIX].contains(&format!("{key}.").as_str()) {
-        return format!("`{key}.INPUT` chooses an input's rows; `batch` sets the samples per call");
+        return format!("`{key}.INPUT` selects rows of that input; `batch` sets the batch size");
     }
     if Config::names().any(|name| name == key) {
         return format!("did you mean `{}`? It selects exact mode", loadgen_key(key));

@@ -49,26 +49,26 @@ impl ImageResizer {
         3 * self.width as usize * self.height as usize
     }
 
-    /// `crop_share` is the fraction of a resized side's length that the crop keeps.
+    /// Whether there is a crop. `crop_share` is the fraction of a resized side that the crop keeps.
     pub fn crops(&self) -> bool {
         self.steps.resize != Resize::Stretch || self.steps.crop_share != 1.0
     }
 
     /// Returns the width and height that an image must cover, or is stretched to, before the crop.
-    fn target_size(&self) -> [u64; 2] {
+    fn wanted_size(&self) -> [u64; 2] {
         [self.width, self.height].map(|side| (f64::from(side) / self.steps.crop_share) as u64)
     }
 
     fn size_before_crop(&self, image: &RgbImage) -> [u64; 2] {
         let width = u64::from(image.width());
         let height = u64::from(image.height());
-        let [target_width, target_height] = self.target_size();
+        let [wanted_width, wanted_height] = self.wanted_size();
         match self.steps.resize {
-            Resize::Stretch => [target_width, target_height],
-            Resize::Cover if target_width * height >= target_height * width => {
-                [target_width, target_width * height / width]
+            Resize::Stretch => [wanted_width, wanted_height],
+            Resize::Cover if wanted_width * height >= wanted_height * width => {
+                [wanted_width, wanted_width * height / width]
             }
-            Resize::Cover => [target_height * width / height, target_height],
+            Resize::Cover => [wanted_height * width / height, wanted_height],
         }
     }
 
@@ -88,9 +88,9 @@ impl ImageResizer {
 impl fmt::Display for ImageResizer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { steps, width, height } = self;
-        let [target_width, target_height] = self.target_size();
+        let [wanted_width, wanted_height] = self.wanted_size();
         let verb = if steps.resize == Resize::Cover { "resized to cover" } else { "stretched to" };
-        write!(f, "{verb} {target_width}x{target_height} ({})", steps.interpolation)?;
+        write!(f, "{verb} {wanted_width}x{wanted_height} ({})", steps.interpolation)?;
         if self.crops() { write!(f, ", central {width}x{height}") } else { Ok(()) }
     }
 }
@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn the_centre_is_cropped() {
-        // 7 / 0.875 is 8, so an image 8 high is not resized. The exact crop starts at x = 3.5.
+        // 7 pixels / `crop_share` 0.875 is 8, so nothing is resized. The crop starts at x = 3.5.
         let image = RgbImage::from_fn(14, 8, |x, y| [x as u8, y as u8, 200].into());
         let cases = [(Preset::Mobilenet, 3), (Preset::Resnet50, 3), (Preset::Torchvision, 4)];
         for (preset, left) in cases {

@@ -3,7 +3,7 @@
 /// All that wattrig knows about a data key, except for its type, its default and its parser.
 #[derive(Clone, Copy)]
 pub struct DataKeySpec {
-    /// A name such as `value_index.NAME` stands for every key with the same text before the dot.
+    /// A name of the form `prefix.NAME` stands for every key that starts with `prefix.`.
     pub name: &'static str,
     /// The heading under which the manual lists the key.
     pub topic: &'static str,
@@ -141,8 +141,8 @@ macro_rules! declare_keys {
                 },)*)?
             )*];
 
-            /// Sets one key from its text. Returns false if there is no such key. An error is the
-            /// help for the user.
+            /// Sets one key from its text. Returns false if there is no such key. An error is
+            /// advice that tells the user which values the key accepts.
             pub fn assign(&mut self, key: &str, text: &str) -> Result<bool, String> {
                 $($(if key == stringify!($key) {
                     let parse: fn(&str) -> Result<$type, String> = $parse;

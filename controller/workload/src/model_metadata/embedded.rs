@@ -15,7 +15,7 @@ const MAX_LABEL_FILE_BYTES: u64 = 4 << 20;
 /// The sections of an OpenVINO model that record the options of its converter, the Model Optimizer.
 const MODEL_OPTIMIZER_SECTIONS: [&str; 2] = ["conversion_parameters", "cli_parameters"];
 
-/// Returns what the metadata inside the model's file says.
+/// Returns what the metadata inside the model's file declares. `source` says where it was found.
 pub fn embedded(model: &Model) -> Declaration {
     let metadata = model.metadata();
     let properties = Properties(&metadata);
@@ -92,7 +92,7 @@ impl Properties<'_> {
             "bgr8" => Some(ChannelOrder::Bgr),
             _ => None,
         };
-        // If true, the scaling is by a channel's position, and does not imply the order RGB.
+        // If true, `mean` and `std` are for channels 1, 2 and 3, not for red, green and blue.
         let is_scaling_by_channel = scaling.has_scaling();
         PreprocessingSteps { channel_order, is_scaling_by_channel, ..scaling }
     }
@@ -107,7 +107,7 @@ impl Properties<'_> {
         let std = self.per_channel("model_info scale_values", 1.0)?;
         let resize = match self.lowercase("model_info resize_type").as_str() {
             "standard" => Some(Resize::Stretch),
-            "crop" => Some(Resize::Cover),
+            "crop" => Some(Resize::Cover), // Keeps the aspect ratio, and crops the excess.
             _ => None,
         };
         // With this key, the library turns OpenCV's BGR into RGB. Without it the order is unknown,
@@ -151,7 +151,7 @@ impl Properties<'_> {
         Some(PreprocessingSteps {
             resize: Some(Resize::Cover),
             crop_share: Some(1.0),
-            rounds_crop_to_even: Some(true), // A margin with a half pixel is rounded to even.
+            rounds_crop_to_even: Some(true), // A cut-off border of 3.5 pixels becomes 4, not 3.
             interpolation: Some(Interpolation::Bilinear),
             ..Scaling::ZERO_TO_1.steps()
         })

@@ -12,7 +12,7 @@ use super::numbers::{PerChannel, checked_crop_share, crop_share_for, from_json, 
 use super::timm::DataConfig;
 use crate::steps::{ChannelOrder, Interpolation, PreprocessingSteps, Resize};
 
-/// For these families, a `size` of one number is the shorter side. For the others it is a square.
+/// In these families, a `size` of one number is the shorter side. In the others it is both sides.
 const SHORTER_SIDE_FAMILIES: [&str; 8] =
     ["bit", "clip", "convnext", "levit", "mobilenet", "mobilevit", "poolformer", "textnet"];
 /// The families whose default interpolation is bicubic. For the others it is bilinear.
@@ -54,7 +54,7 @@ struct Processor {
     do_flip_channel_order: Option<bool>,
 }
 
-/// An `Unsupported` size is, for example, a longest edge, for which the image is padded.
+/// `Unsupported` is any other form, such as `{"longest_edge": 512}`, which needs a padded image.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(untagged, expecting = "expected a size, such as 224 or {\"shortest_edge\": 224}")]
 enum Size {
@@ -115,6 +115,7 @@ impl Processor {
             Size::OneNumber(_) => SHORTER_SIDE_FAMILIES.iter().any(|one| self.is_family(one)),
             _ => matches!(size, Size::ShorterSide { .. }),
         };
+        // `Cover` scales both sides equally, until the image covers the wanted size.
         let mut resize = if keeps_aspect_ratio { Resize::Cover } else { Resize::Stretch };
         let crop_share = if self.is_family("convnext") && height >= MIN_CONVNEXT_UNCROPPED_SIZE {
             resize = Resize::Stretch;

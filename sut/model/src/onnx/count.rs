@@ -10,7 +10,7 @@ use crate::layer_work::{ConstantTensors, LayerShapes, is_listed};
 
 /// The operators whose number of multiply-adds wattrig cannot count.
 const UNCOUNTABLE: &str = "Attention DeformConv Einsum GRU If LSTM Loop RNN Scan";
-/// Parts of the names of the operators whose multiply-adds are counted.
+/// An operator's multiply-adds are counted if its name contains one of these texts.
 const COUNTED: [&str; 3] = ["Conv", "MatMul", "Gemm"];
 
 pub(super) fn graph(file: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
@@ -35,6 +35,7 @@ pub(super) fn graph(file: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
             continue;
         }
         let inputs = node.input.iter().filter(|name| !name.is_empty());
+        // If all the inputs are constant, the outputs are recorded as constant too.
         let is_constant = constants.propagate(inputs, &node.output);
         if !is_constant && COUNTED.iter().any(|part| name.contains(part)) {
             graph.add_work(name, work(node, &shapes));

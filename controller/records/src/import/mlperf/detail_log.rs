@@ -42,7 +42,7 @@ impl DetailLog {
                 Err(Fault::new(format!("{DETAIL_LOG} is from a run in {mode} mode"), help))
             }
             None => Err(Fault::new(
-                format!("{DETAIL_LOG} has no `:::MLLOG` line with its settings"),
+                format!("{DETAIL_LOG} has no `:::MLLOG` line with the run's settings"),
                 "give the log of LoadGen v1.0 or later; MLPerf did not measure power before v1.0",
             )),
         }
@@ -57,7 +57,7 @@ impl DetailLog {
         self.0.get(key)?.as_f64().filter(|number| *number > 0.0)
     }
 
-    /// Whether LoadGen was told to count tokens.
+    /// Whether LoadGen was told to count the tokens that a language model generates.
     pub fn uses_tokens(&self) -> bool {
         self.0.get("requested_use_token_latencies") == Some(&Value::Bool(true))
     }
@@ -67,8 +67,8 @@ impl DetailLog {
         date.ok_or_else(|| damaged_file(format!("{DETAIL_LOG} has no {key} date")))
     }
 
-    /// Returns the major and minor version. v1.0 called itself `.5a1`. A log with no version number
-    /// counts as recent.
+    /// Returns LoadGen's major and minor version. v1.0 logged its version as `.5a1`. A log with no
+    /// version number counts as newer than every release.
     pub fn version(&self) -> (u32, u32) {
         let text = self.text("loadgen_version").unwrap_or_default();
         let mut parts = text.split(['.', ' ']).map(|part| part.parse().ok());
@@ -103,6 +103,7 @@ impl DetailLog {
         self.number("effective_samples_per_query")
     }
 
+    /// Returns the number that MLPerf publishes as the result in this scenario.
     pub fn score(&self, scenario: MlperfScenario) -> Option<f64> {
         let p90 = self.number("result_90.00_percentile_latency_ns");
         match scenario {
