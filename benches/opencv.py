@@ -14,7 +14,7 @@ RESNET50_MEAN_RGB = np.array([123.68, 116.78, 103.94], np.float32).reshape(3, 1,
 
 
 def centre_crop(image: Any, interpolation: int) -> Any:
-    short_side = min(image.shape[:2])
+    short_side = min(image.shape[:2])  # It becomes 256 pixels. The crop is 224 x 224.
     height, width = (256 * side // short_side for side in image.shape[:2])
     top, left = (height - 224) // 2, (width - 224) // 2
     resized = cv2.resize(image, (width, height), interpolation=interpolation)
@@ -36,7 +36,7 @@ def preprocess(path: Path) -> int:
             np.ascontiguousarray(centre_crop(image, cv2.INTER_LINEAR))
         case "mobilenet-float":
             tensor = to_planes(centre_crop(image, cv2.INTER_LINEAR), 127.5)
-            tensor *= 1 / 127.5
+            tensor *= 1 / 127.5  # Pixels of 0 to 255 are now -1 to 1.
         case "resnet50-float":
             to_planes(centre_crop(image, cv2.INTER_AREA), RESNET50_MEAN_RGB)
         case "ssd-uint8":

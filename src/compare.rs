@@ -43,7 +43,8 @@ fn compare(
     // Warn about a rule that fails only on an improvement: its `<` or `>` is probably reversed.
     let warnings = rules.iter().filter_map(|rule| rule.direction_warning(&rules));
     warnings.for_each(|warning| terminal::warn(&warning));
-    Comparison::new(&baseline?, &candidate?, &rules, &arguments.allow)
+    let allowed_mismatches = &arguments.allow; // How the folders may differ and still be compared.
+    Comparison::new(&baseline?, &candidate?, &rules, allowed_mismatches)
 }
 
 fn print_checks(comparison: &Comparison) {

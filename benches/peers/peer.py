@@ -5,6 +5,7 @@ tcp SECONDS DEVICE_NS BYTES
 tflite SECONDS LIBRARY MODEL
 
 RATE is queries per second, DEVICE_NS is one call's time, and BYTES is a sample's size.
+`trace` turns on LoadGen's trace log, which shows how late each query was issued.
 """
 
 import ctypes
@@ -33,7 +34,7 @@ Values = dict[str, float]
 
 LATENCY_BOUND_NS = 15_000_000
 WARM_UP_S = 0.5
-DEVICE_TIME_BYTES = 8
+DEVICE_TIME_BYTES = 8  # The size of a reply, which holds only the device time.
 
 
 def stick(device_ns: int) -> int:
@@ -45,7 +46,7 @@ def stick(device_ns: int) -> int:
     return time.perf_counter_ns() - began
 
 
-def grpc_host(port: Connection, device_ns: int) -> None:
+def grpc_host(port_pipe: Connection, device_ns: int) -> None:
     def infer(_request: bytes, _context: object) -> bytes:
         return stick(device_ns).to_bytes(DEVICE_TIME_BYTES)
 
@@ -54,13 +55,13 @@ def grpc_host(port: Connection, device_ns: int) -> None:
     server = grpc.server(ThreadPoolExecutor(max_workers=1), [service])
     number = server.add_insecure_port("127.0.0.1:0")
     server.start()
-    port.send(number)
+    port_pipe.send(number)
     server.wait_for_termination()
 
 
-def tcp_host(port: Connection, device_ns: int, size: int) -> None:
+def tcp_host(port_pipe: Connection, device_ns: int, size: int) -> None:
     listener = socket.create_server(("127.0.0.1", 0))
-    port.send(listener.getsockname()[1])
+    port_pipe.send(listener.getsockname()[1])
     stream = with_nodelay(listener.accept()[0])
     while stream.recv(size, socket.MSG_WAITALL):
         stream.sendall(stick(device_ns).to_bytes(DEVICE_TIME_BYTES))
@@ -135,6 +136,7 @@ def under_loadgen(ask: Ask, settings: Any, traced: bool) -> Values:
         logs = loadgen.LogSettings()
         logs.log_output.outdir, logs.enable_trace = folder, traced
         system = loadgen.ConstructSUT(issue, lambda: None)
+        # A data set of 32 samples, all in memory. Loading and unloading do nothing.
         samples = loadgen.ConstructQSL(32, 32, lambda _: None, lambda _: None)
         loadgen.StartTestWithLogSettings(system, samples, settings, logs)
         values = read_log(Path(folder, "mlperf_log_detail.txt"))

@@ -16,7 +16,7 @@ impl v1::Sensor {
             kind: spec.kind,
             scope: scope.into(),
             offset_error_v: spec.offset_error_v,
-            counter: spec.counter,
+            counter: spec.counter, // Whether the sensor is an energy counter.
             assumed: spec.assumed,
             part: spec.part,
             description: spec.description,
@@ -24,11 +24,11 @@ impl v1::Sensor {
             period_ns: spec.period_ns,
             gain_error: spec.gain_error,
             offset_error_a: spec.offset_error_a,
-            full_scale_a: spec.full_scale_a,
+            full_scale_a: spec.full_scale_a, // The top of the sensor's range in amperes, or 0.
             power_range: spec.power_range.map(Into::into),
             gain_limits: spec.gain_limits.into_iter().map(Into::into).collect(),
             in_view: spec.in_view,
-            supply: spec.supply,
+            supply: spec.supply, // The user's name for the supply line that the sensor is in.
             shunt_ohms: spec.shunt.map(|shunt| shunt.0),
             shunt_tolerance: spec.shunt_tolerance,
             calibration: spec.calibration.map(Into::into),

@@ -39,7 +39,7 @@ pub fn check_resizable(
     let Interface { inputs, outputs } = model.parse()?.interface;
     for tensor in inputs.iter().chain(&outputs) {
         if let Some(Some(_fixed_size)) = tensor.shape.first() {
-            let reason = format!("{tensor} is fixed in size, and {runtime} cannot reshape a model");
+            let reason = format!("{tensor} has a fixed batch size; {runtime} cannot reshape it");
             return Err(refusal(batch, reason));
         }
     }

@@ -1,4 +1,4 @@
-//! Vendors' shared libraries. wattrig loads them at run time, so that it starts without any.
+//! Vendors' shared libraries. wattrig loads them at run time, so it can start without them.
 
 #![allow(unsafe_code, reason = "loading a C library")]
 
@@ -12,7 +12,7 @@ use wattrig_types::Package;
 use crate::BackendError;
 
 pub struct VendorLibrary {
-    pub title: &'static str,
+    pub title: &'static str, // The library's name in messages.
     /// The key in an agent's configuration that overrides the library's path, such as
     /// `tflite_library`. Its environment variable is then `WATTRIG_TFLITE_LIBRARY`.
     pub config_key: &'static str,

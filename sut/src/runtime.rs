@@ -28,9 +28,9 @@ pub struct Runtime {
 }
 
 pub enum WorkerProgram {
-    /// `wattrig` itself, which calls this function.
+    /// The worker is `wattrig` itself, and it calls the given function to open the backend.
     Wattrig(OpenBackend),
-    /// An executable beside `wattrig`, which only some builds have.
+    /// Another executable, in the same folder as `wattrig`. Only some builds of wattrig include it.
     Separate { file_name: &'static str, help_if_missing: &'static str },
 }
 

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::cargo::{self, Outcome, repository};
 
-const PROGRAM: &str = "parsers";
+const PROGRAM: &str = "parsers"; // The name of the fuzzer's executable.
 /// libFuzzer's options. An input that takes ten seconds counts as a hang.
 const LIMITS: [&str; 4] =
     ["-max_total_time=300", "-timeout=10", "-max_len=16384", "-print_final_stats=1"];
@@ -16,8 +16,8 @@ const LIMITS: [&str; 4] =
 pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
     let folder = repository().join("fuzz");
     let program = build(&folder)?;
-    let corpus = folder.join("corpus");
-    let failure = format!("cannot write the seeds to {}", corpus.display());
+    let corpus = folder.join("corpus"); // With WATTRIG_FUZZ_SEEDS, the program only fills it.
+    let failure = format!("cannot write the fuzzer's first inputs to {}", corpus.display());
     cargo::run(Command::new(&program).env("WATTRIG_FUZZ_SEEDS", &corpus), &failure)?;
     let mut targets = Vec::new();
     for entry in corpus.read_dir()? {

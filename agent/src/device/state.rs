@@ -11,7 +11,7 @@ use super::registry::DeviceRegistry;
 
 pub(super) struct Agent {
     pub devices: DeviceRegistry,
-    pub cache: Cache,
+    pub cache: Cache, // Models and samples, kept on disk.
     /// The bytes received so far by all the uploads that are in progress.
     pub uploading_bytes: AtomicU64,
     pub clock: Clock<AgentClock>,

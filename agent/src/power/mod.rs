@@ -43,12 +43,12 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
     let sensors = settings.open_sensors(flags, &file)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
     // The port is bound first, so a second agent fails before it touches the first agent's chips.
-    let listener =
-        Listener::bind(settings.listen, settings.tls.as_deref(), settings.insecure, clock, None)?;
+    let (tls, no_sysfs_root) = (settings.tls.as_deref(), None);
+    let listener = Listener::bind(settings.listen, tls, settings.insecure, clock, no_sysfs_root)?;
     let capacity = settings.buffer_readings.get();
-    let mut feeds = BTreeMap::new();
+    let mut feeds = BTreeMap::new(); // A feed keeps one sensor's latest readings, and its fault.
     for ConfiguredSensor { sensor, labels } in sensors {
-        let name = labels.name.clone();
+        let name = labels.name.clone(); // `labels` has the sensor's name, kind, scope and so on.
         let feed = Arc::new(Feed::new(labels, sensor.spec(), capacity));
         feeds.insert(name, Arc::clone(&feed));
         let sampler = std::thread::Builder::new().name("sampler".into());

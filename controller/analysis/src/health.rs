@@ -21,7 +21,7 @@ const MIN_LOAD_SHARE: f64 = 0.1;
 pub const HEALTH_COLUMNS: [&str; 6] =
     ["host", "temperature", "throttled", "under-voltage", "other load", "USB resets"];
 
-/// `None` means unknown. A field is `false` or 0 only if the host was watched for the whole time.
+/// `None` is unknown. A flag is `false`, or a count 0, only if the host was watched throughout.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct HostHealth {
     pub host: String,
@@ -33,7 +33,7 @@ pub struct HostHealth {
     pub other_load_cores: Option<f64>,
     pub usb_resets: Option<usize>,
     #[serde(skip)]
-    cores: u32,
+    cores: u32, // How many processor cores the host has, or 0 if that is not known.
     /// The ports at which a USB device was reset.
     #[serde(skip)]
     usb_ports: BTreeSet<String>,
@@ -72,8 +72,8 @@ impl HostHealth {
         let mut findings = Vec::new();
         if self.under_voltage == Some(true) {
             let message = format!(
-                "the supply of `{host}` fell too low, which slows its processor and can \
-                 disturb the devices that it powers"
+                "the supply of `{host}` fell too low in voltage, which slows its processor and \
+                 can disturb the devices that it powers"
             );
             let help = "use the maker's power supply and a short cable, and give each USB device \
                         of that host a supply of its own, such as a powered hub";
@@ -219,8 +219,8 @@ mod tests {
         let healthy = health(&NO_GAPS, |_, _| {});
         assert_eq!(healthy.row(), ["pi", "55 °C", "no", "no", "0.0 of 4 cores", "0"]);
         assert_eq!(health(&[], |_, _| {}).row()[1..], ["unknown"; 5]);
-        for broken in [&NO_GAPS[2..], &NO_GAPS[..3], &[(9, 11), (12, 15)]] {
-            let seen = health(broken, |row, _| row.throttled = Some(true));
+        for with_gap in [&NO_GAPS[2..], &NO_GAPS[..3], &[(9, 11), (12, 15)]] {
+            let seen = health(with_gap, |row, _| row.throttled = Some(true));
             assert_eq!(seen.throttled, Some(true));
             assert_eq!((seen.under_voltage, seen.usb_resets), (None, None));
         }

@@ -15,7 +15,7 @@ const ATTEMPTS: &str = "attempts";
 const FINISHED: &str = "finished.json";
 
 /// An attempt writes into `attempts/<n>/`. Its files move up to the run's folder only when it has
-/// finished, so that a crash cannot leave half a run there.
+/// finished, so that a crash cannot leave half a run there. Its *record* is the file `run.json`.
 pub struct Attempt {
     run_folder: PathBuf,
     path: PathBuf,
@@ -144,7 +144,7 @@ fn attempt_path(run: &Path, number: usize) -> PathBuf {
 mod tests {
     use super::*;
 
-    /// Tries every state that a kill can leave while attempt 2 replaces a run that half failed.
+    /// Tries every state that a kill can leave while attempt 2 replaces an incomplete stored run.
     #[test]
     fn a_promotion_stopped_at_any_step_is_completed() {
         let moves = [

@@ -1,5 +1,5 @@
-//! Reads and writes the results folder. No other code knows its files, and this crate computes no
-//! metric.
+//! Reads and writes the results folder. No other crate depends on the layout of that folder's
+//! files, and this crate computes no metric.
 //!
 //! `docs/records.md` describes the records. Users keep them for years, so a field may be added with
 //! a default, but no field may be changed or removed.

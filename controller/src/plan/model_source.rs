@@ -1,4 +1,4 @@
-//! A model that has been read from its file or built in, and the same model in each of its formats.
+//! A model that is read from its file or is built into wattrig, and its form in each format.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -16,7 +16,7 @@ use crate::study::published_models::PublishedModel;
 /// The model that the user named: a file, or a built-in one that can be made in several formats.
 #[derive(Clone, Debug)]
 pub struct ModelSource {
-    name: String,
+    name: String, // Made from the model's path, or from its built-in name.
     /// The name that the study gives the model, if it gives one.
     pub(crate) label: Option<String>,
     origin: ModelOrigin,
@@ -34,7 +34,7 @@ pub(crate) struct ModelInFormat {
     pub weights_sha256: Option<Sha256>,
     /// What the model's files and the catalogue say about its preprocessing and its classes.
     pub declared: ModelMetadata,
-    /// The counts of the model's operations, by the shapes of the inputs that they are for.
+    /// A cache of the model's operation counts. The key is the shapes of the model's inputs.
     work_counts: RefCell<HashMap<Vec<Vec<usize>>, Rc<WorkCount>>>,
 }
 

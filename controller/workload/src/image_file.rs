@@ -26,7 +26,7 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Fault> {
     // Opening a pipe would wait for ever, so the type of the file is checked first.
     let metadata = std::fs::metadata(path).map_err(|error| unreadable(path, error))?;
     if !metadata.is_file() || metadata.len() > MAX_FILE_SIZE.0 {
-        return Err(unreadable(path, format!("it is not a file of at most {MAX_FILE_SIZE}")));
+        return Err(unreadable(path, format!("it is not a file, or is over {MAX_FILE_SIZE}")));
     }
     std::fs::read(path).map_err(|error| unreadable(path, error))
 }
@@ -88,8 +88,8 @@ pub(crate) fn check_size(path: &Path, [width, height]: [u32; 2], limit: u64) -> 
 }
 
 fn unreadable(path: &Path, cause: impl Into<Box<dyn Error>>) -> Fault {
-    let help = "replace the file with a whole JPEG, PNG, BMP or WebP image, or take it out of the \
-                data and its labels";
+    let help = "replace the file with an undamaged JPEG, PNG, BMP or WebP image, or remove it \
+                from the data and from the labels";
     Fault::with_cause(format!("cannot read the image {}", path.display()), &*cause.into(), help)
 }
 
@@ -121,7 +121,7 @@ fn without_stray_bytes(jpeg: &[u8]) -> Option<Cow<'_, [u8]>> {
     loop {
         match *rest {
             [MARKER, START_OF_SCAN, ..] => break,
-            [MARKER, 0xc0..=0xfe, high, low, ..] => {
+            [MARKER, _code @ 0xc0..=0xfe, high, low, ..] => {
                 let length = usize::from(u16::from_be_bytes([high, low]));
                 segments.push(rest.split_off(..MARKER_BYTES + length)?);
             }

@@ -8,7 +8,7 @@ use wattrig_types::Fault;
 
 use super::credentials::RENEWAL_HELP;
 
-const USE_ONE_LABS_FILES: &str =
+const SAME_LAB_HELP: &str =
     "the certificate files of the controller and the host must both come from one `wattrig init`";
 
 /// Returns the fault to show for a failed connection, or `None` if TLS did not cause the error.
@@ -18,11 +18,11 @@ pub fn handshake_fault(error: &io::Error) -> Option<Fault> {
         Error::InvalidMessage(_) => (
             "it does not use TLS",
             "start its agent with --tls and its certificate file from `wattrig init`; upgrade the \
-             agent if it does not know --tls",
+             agent if it has no option --tls",
         ),
         Error::InvalidCertificate(
             CertificateError::UnknownIssuer | CertificateError::BadSignature,
-        ) => ("its certificate is another lab's", USE_ONE_LABS_FILES),
+        ) => ("its certificate is another lab's", SAME_LAB_HELP),
         Error::InvalidCertificate(
             CertificateError::Expired | CertificateError::ExpiredContext { .. },
         ) => ("its certificate has expired", RENEWAL_HELP),
@@ -34,13 +34,13 @@ pub fn handshake_fault(error: &io::Error) -> Option<Fault> {
              run `wattrig init` in the lab's folder, and copy the new certificate file to the host",
         ),
         Error::AlertReceived(AlertDescription::UnknownCA | AlertDescription::DecryptError) => {
-            ("it finds that this controller's certificate is from another lab", USE_ONE_LABS_FILES)
+            ("it finds that this controller's certificate is from another lab", SAME_LAB_HELP)
         }
         Error::AlertReceived(AlertDescription::CertificateExpired) => (
             "according to its clock, this controller's certificate has expired",
             "correct that host's date, or renew the certificate with `wattrig init`",
         ),
-        other => return Some(Fault::new(format!("TLS failed: {other}"), USE_ONE_LABS_FILES)),
+        other => return Some(Fault::new(format!("TLS failed: {other}"), SAME_LAB_HELP)),
     };
     Some(Fault::new(message, help))
 }

@@ -85,7 +85,7 @@ pub fn advice_on_unusual_character(line: &str) -> Option<String> {
 pub fn one_of<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     if known.is_empty() {
-        return "there is none to choose from".into();
+        return "there are no choices available".into();
     }
     let choices = format!("the choices are `{}`", known.join("`, `"));
     let word = word.to_lowercase();
@@ -135,7 +135,7 @@ macro_rules! serde_as_text {
 }
 pub(crate) use serde_as_text;
 
-/// Deserializes a string. A number is accepted as text, so the error can say that it lacks a unit.
+/// Deserializes a string. A number becomes text, so that its parser can say that it lacks a unit.
 pub(crate) fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     struct Scalar;
     impl Visitor<'_> for Scalar {

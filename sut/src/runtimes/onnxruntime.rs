@@ -17,7 +17,7 @@ pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
 const TITLE: &str = "ONNX Runtime";
 
-/// In a build, `processor_is_supported` says whether this processor has the instructions that it needs.
+/// `processor_is_supported` says whether the host has the instructions that a build needs.
 const LIBRARY: VendorLibrary = VendorLibrary {
     title: TITLE,
     config_key: "onnxruntime_library",
@@ -45,7 +45,7 @@ const LIBRARY: VendorLibrary = VendorLibrary {
                 installed_files_sha256: "3b2059db2c7f030c48273fde62d84bf718969457d74a1ab44b797bb5c9f50d39",
             },
         ],
-        manual_steps: Package::build_it_yourself,
+        manual_steps: Package::build_it_yourself, // Advice on installing the library by hand.
     },
 };
 
@@ -54,7 +54,7 @@ const X86_WHEEL: Wheel = Wheel {
     python_version: "3.11",
     platform: "manylinux_2_28_x86_64",
     sha256: "5a34fc4dfeb5a7b4a74c95dcba1e773d722abda720b474edf1b0c419dc6d163d",
-    path_prefixes: &["onnxruntime/capi/libonnxruntime.so"],
+    path_prefixes: &["onnxruntime/capi/libonnxruntime.so"], // The files to unpack.
 };
 
 const ELEMENTS: ElementTable<TensorElementType> = ElementTable([

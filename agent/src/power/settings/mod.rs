@@ -74,7 +74,7 @@ struct SensorKey(&'static str);
 /// A sensor whose keys have been checked.
 pub(super) struct ConfiguredSensor {
     pub sensor: Box<dyn Sensor>,
-    pub labels: SensorLabels,
+    pub labels: SensorLabels, // The sensor's name, and the values of its `SharedConfig`.
 }
 
 impl Default for Settings {
@@ -113,7 +113,7 @@ impl Settings {
             return Err(Fault::new("the power agent has no sensors", help));
         }
         let mut sensors = Vec::new();
-        let mut shared_objects = SharedObjects::new();
+        let mut shared_objects = SharedObjects::new(); // Buses and ports that sensors share.
         let mut name_by_hardware = BTreeMap::new();
         for (name, table) in sensor_tables(file)? {
             let config: SharedConfig = read_keys(&table).map_err(|error| file.fault(&error))?;
@@ -129,7 +129,7 @@ impl Settings {
             let configured = self
                 .open_sensor(config, &mut context)
                 .map_err(|fault| fault.within(format!("[sensors.{name}]")))?;
-            // Two sensors on one chip could take each other's results, or count its power twice.
+            // Two sensors on one chip could take each other's readings, or count its power twice.
             if let Some(hardware) = configured.sensor.hardware_id()
                 && let Some(earlier) = name_by_hardware.insert(hardware, name.clone())
             {

@@ -21,7 +21,7 @@ impl AgentEnd {
         Ok(Self { ring, socket: UnixStream::from_std(socket)? })
     }
 
-    /// Waits for some bytes, and appends all that have arrived. It fails once the worker has gone
+    /// Waits for some bytes, and appends all that have arrived. It fails if the worker has exited
     /// and all that it wrote has been read. While `is_polling` is set, the thread does not sleep.
     pub async fn read(&mut self, into: &mut BytesMut, is_polling: &AtomicBool) -> io::Result<()> {
         // A worker that always has more bytes must not keep the agent's other tasks waiting.
@@ -40,7 +40,7 @@ impl AgentEnd {
     pub async fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             match self.ring.write(bytes)? {
-                0 => self.sleep().await?,
+                0 => self.sleep().await?, // The ring is full.
                 written => bytes = &bytes[written..],
             }
             self.ring.wake_other_side(&self.socket);
@@ -50,7 +50,7 @@ impl AgentEnd {
 
     async fn sleep(&mut self) -> io::Result<()> {
         if !self.ring.prepare_to_sleep()? {
-            return Ok(());
+            return Ok(()); // The ring has bytes to read or room to write, so do not sleep.
         }
         let received = self.socket.read(&mut [0; MAX_WAKE_UP_BYTES]).await;
         self.check_open(received.is_ok_and(|length| length > 0))
@@ -69,7 +69,7 @@ impl AgentEnd {
         })
     }
 
-    /// Fails if the worker has gone, but only after its last bytes have been read from the ring.
+    /// Fails if the worker has exited, but only after its last bytes have been read from the ring.
     fn check_open(&self, is_socket_open: bool) -> io::Result<()> {
         if is_socket_open || self.ring.available()? > 0 {
             return Ok(());

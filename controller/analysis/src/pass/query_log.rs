@@ -23,7 +23,7 @@ pub struct QueryLog {
     devices: Vec<DeviceSummary>,
     /// One row for each sample, as [`pack`] encodes it. A `Spool<N>` has N integers in each row.
     rows: Spool<13>,
-    queries: Spool<7>,
+    queries: Spool<7>, // One row for each query, as `Query::pack` encodes it.
     /// One sorted row for each call: its device's index, its start and its end.
     calls: Spool<3>,
 }
@@ -148,8 +148,8 @@ impl QueryLog {
             });
             let calls = Spool::sorted(on_last_device.map(|[.., start, end]| [start, end]));
             query.timing.completed = duration(last_completed.completed_ns);
-            query.device_ns = union_length(calls.iter().map(Into::into));
-            query.in_transit_ns = last_completed.in_transit_ns();
+            query.device_ns = union_length(calls.iter().map(Into::into)); // Overlaps count once.
+            query.in_transit_ns = last_completed.in_transit_ns(); // Time outside the agent.
             Some(query)
         })
     }

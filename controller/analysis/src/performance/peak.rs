@@ -13,7 +13,7 @@ use crate::results::Run;
 /// another run's peak.
 const MIN_PEAK_SHARE: f64 = 0.9;
 const UNSTEADY_HELP: &str =
-    "take other load off the hosts, or raise --duration, so that a short delay matters less";
+    "stop other programs on the hosts, or raise --duration, so that a short delay matters less";
 
 /// The load that a peak search varies, and its value in the confirming run.
 struct PeakLoad {
@@ -34,8 +34,8 @@ pub(crate) fn check(run: &mut Run, record: &RunRecord) {
             let message = match end {
                 PeakEnd::Confirmed => "the run that should confirm the peak is INVALID".into(),
                 PeakEnd::NotFound => format!(
-                    "no load down to {lowest} could be confirmed as valid, so the metrics are for a \
-                     low load, not for the peak"
+                    "no load could be confirmed as valid (the lowest load tried was {lowest}), so \
+                     the metrics are for a low load, not for the peak"
                 ),
             };
             let help = invalid.map_or(UNSTEADY_HELP, |finding| &finding.help);

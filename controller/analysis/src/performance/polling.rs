@@ -17,7 +17,8 @@ pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
         let effect = format!("and `{}` may have needed those cores", device.name);
         findings.push(warning(&effect, &whole_pass));
     } else if record.devices.len() > 1 {
-        findings.push(warning("which hides whether a host limited the pool's speed", &whole_pass));
+        let effect = "so processor use cannot show whether a host limited the pool's speed";
+        findings.push(warning(effect, &whole_pass));
     }
     if let Some(sensor) = record.sensors.iter().find(|sensor| sensor.spec.scope == Scope::Host) {
         // If the devices have their own sensors, the run's metrics leave out the host's sensor.

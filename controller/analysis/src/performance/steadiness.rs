@@ -25,7 +25,7 @@ const MIN_RUNS_FOR_OUTLIER: usize = 4;
 struct Percentile {
     metric: MetricName,
     label: &'static str,
-    /// With fewer queries, the chance is over 5% that even the slowest is below the percentile.
+    /// With fewer queries, the chance is over 5% that all are faster than the true percentile.
     min_queries: usize,
 }
 
@@ -64,8 +64,8 @@ fn help_for_slowing(device: &DeviceRecord) -> &'static str {
         return "heat throttles a stick: improve its airflow, or set `cooldown`; to measure its \
                 speed when it is hot, raise `warmup` instead";
     }
-    "take other load off its host, and check the host's cooling; to measure the device's sustained \
-     speed, raise `warmup` instead"
+    "stop any other load on its host, and check the host's cooling; to measure the device's \
+     sustained speed, raise `warmup` instead"
 }
 
 /// Returns the median durations of the first and the last 20% of the calls, if they clearly differ:
@@ -95,7 +95,7 @@ pub(crate) fn outlying_repeat(cell: &Cell) -> Option<Finding> {
         in_every_run.filter_map(|name| Some((name, outlier(&cell.run_values(name))?))).unzip();
     let &(index, change) = outliers.first()?;
     let message = format!(
-        "repeat {} is an outlier: its `{}` is {:+.0}% from the median of the {runs} runs",
+        "repeat {} is an outlier: its `{}` is {:+.0}% relative to the median of the {runs} runs",
         cell.per_run[index].repeat,
         affected[0],
         change * 100.0,

@@ -32,7 +32,7 @@ impl CorrectedTrace {
     /// Returns `None` if the sensor gave no readings, or if its host's clock cannot be aligned.
     pub fn new(record: &RunRecord, pass: &Pass, sensor: &SensorRecord) -> Option<Self> {
         let raw = pass.trace(sensor)?;
-        let idle = idle::trimmed_phases(pass, Duration::ZERO);
+        let idle = idle::trimmed_phases(pass, Duration::ZERO); // The lag is not known yet.
         let limits = OutlierLimits::new(record, pass, sensor, &raw, &idle);
         let measured = idle.iter().chain([&pass.timed]).flat_map(|span| raw.inside(span));
         let mut discarded = DiscardedReadings::default();
@@ -51,7 +51,7 @@ impl CorrectedTrace {
     }
 }
 
-/// Whether the sensor plays back a file. Its readings are not expected to follow the device's work.
+/// Whether the sensor plays back a file. Its readings need not rise when the device works.
 pub(super) fn is_replay(sensor: &SensorRecord) -> bool {
     sensor.spec.kind == "replay"
 }

@@ -9,9 +9,9 @@ use crate::pass::Pass;
 use crate::statistics::quantile;
 use crate::trace::{ReadingQuality, Span, Trace, Window, overlap};
 
-/// No supply's voltage is above or below its median by this factor.
+/// A voltage is an outlier if it is over its median times this factor, or under median / factor.
 const MAX_VOLTAGE_FACTOR: f64 = 2.0;
-/// No device draws less than this share of its idle power.
+/// A reading is an outlier if it is below this share of the device's idle power.
 const MIN_SHARE_OF_IDLE: f64 = 0.1;
 /// A device's busy power is this quantile of the readings that are taken while it works.
 const BUSY_QUANTILE: f64 = 0.9;
@@ -43,6 +43,7 @@ impl OutlierLimits {
         let median_volts = quantile(trace.windows().filter_map(|window| window.volts), 0.5);
         let idle = idle.iter().flat_map(|span| trace.inside(span));
         let has_idle_power = quantile(idle.clone().map(|window| window.watts.low), 0.5) > Some(0.0);
+        // `spec.counter` means an energy counter. A host may switch off a rail on its own board.
         let may_read_zero =
             spec.counter || SensorLocation::of(spec).is_on_board() || !has_idle_power;
         let idle_watts = quantile(idle.map(|window| window.watts.value), 0.5);
@@ -72,7 +73,7 @@ impl OutlierLimits {
         }
     }
 
-    /// Says what is wrong with the reading, for a message. Returns `None` if it is no outlier.
+    /// Says what is wrong with the reading, for a message. `None` if it is not an outlier.
     pub fn describe_outlier(&self, window: &Window) -> Option<String> {
         let watts = window.watts.value;
         if let Some(description) = self.describe_bad_voltage(window) {

@@ -20,7 +20,7 @@ pub(super) enum RangeOrigin {
     Stated,
     /// The range is all that the sensor can read: its largest current times the highest voltage.
     FullScale,
-    Assumed,
+    Assumed, // From 0 to `ASSUMED_HEADROOM` times the highest reading.
 }
 
 /// The extremes of the readings so far. Each reading's power has a lower and an upper bound.
@@ -53,7 +53,7 @@ impl ReadingExtremes {
 }
 
 impl LoadRange {
-    /// Uses the `stated` range only if no reading is certainly outside it.
+    /// Uses `stated` unless a reading is certainly outside it. `full_scale_a` is 0 if unknown.
     pub fn new(extremes: &ReadingExtremes, stated: Option<PowerRange>, full_scale_a: f64) -> Self {
         if let Some(watts) = stated
             && extremes.min_upper_bound_w >= watts.lowest_w

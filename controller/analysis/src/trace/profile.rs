@@ -17,7 +17,7 @@ const SHARE_BEFORE_CALL: f64 = 0.25;
 const SHARE_AFTER_CALL: f64 = 0.5;
 /// A point is one point of the curve: the mean of the readings in one time interval (a bin).
 const MAX_POINTS: f64 = 120.0;
-const MAX_POINTS_PER_WINDOW: f64 = 5.0;
+const MAX_POINTS_PER_WINDOW: f64 = 5.0; // A window is the time that one reading averages.
 const MIN_READINGS_PER_POINT: usize = 8;
 
 #[derive(Clone, Debug)]
@@ -51,7 +51,7 @@ struct AroundCall {
 }
 
 impl Profile {
-    /// Averages the readings of `calls`, which must be in order. Returns `None` if there are none.
+    /// Averages the readings of `calls`, sorted by time. `None` without calls or readings.
     pub fn fold(calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Option<Self> {
         let windows = trace.inside(&(calls.clone().next()?.start..calls.clone().last()?.end));
         let lengths: SortedIntegers = calls.clone().map(|call| nanos(length(&call))).collect();
@@ -79,7 +79,7 @@ impl Profile {
             self.call.mul_f64(SHARE_BEFORE_CALL) + self.call.mul_f64(1.0 + SHARE_AFTER_CALL);
         let readings: usize =
             self.surroundings(calls.clone()).map(|around| trace.inside(&around.span).len()).sum();
-        // The average bin gets twice the readings that a point needs, so that few bins fall short.
+        // The average bin gets twice the readings that a point needs, so few bins have too few.
         let bin_count = (shown.div_duration_f64(self.window) * MAX_POINTS_PER_WINDOW)
             .min(MAX_POINTS)
             .min((readings / (2 * MIN_READINGS_PER_POINT)) as f64);

@@ -4,7 +4,7 @@
 //! current then exceeds the true mean power, by R times the current's variance. This is the *bias*.
 //!
 //! Some sensors read the voltage with every current. An INA219 reads it only in its spot readings,
-//! which are single fast conversions between the averaged windows.
+//! which are single fast conversions between the averaged windows (called *full* windows).
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -49,7 +49,7 @@ impl Trace {
 
     fn windows_with_fitted_voltage(&self) -> WindowStore {
         let mut upcoming = self.spot_windows().filter_map(|spot| self.no_load_volts(&spot));
-        // `nearby` slides along the trace, and stays centred on the current window.
+        // `nearby` slides along the trace, and stays centred on the window being fitted.
         let mut nearby: VecDeque<f64> = upcoming.by_ref().take(SPOT_READINGS_PER_SIDE).collect();
         let mut no_load = NoLoadVoltage::new(&nearby);
         let mut spots_passed = 0;
@@ -77,7 +77,7 @@ impl Trace {
     }
 
     /// The watts by which the mean power of `span` is too high, because the load varies within each
-    /// window. A sensor with no spot readings needs an `idle` span, to measure R against.
+    /// window. A sensor with no spot readings needs an `idle` span, from which R is found.
     pub(crate) fn soft_supply_bias(&self, span: &Span, idle: Option<&Span>) -> f64 {
         let bias = match self.has_spot_readings() {
             true => self.bias_from_spots(span),

@@ -8,7 +8,7 @@ const SEEDS: [(&str, u64); 3] = [
     ("schedule_rng_seed", 16_159_082_839_903_944_936),
 ];
 
-/// A model's own values. A value of 0 means that the model uses the general value.
+/// A model's own values. A value of 0 means that MLPerf sets none specially for the model.
 #[derive(Clone, Copy, Default)]
 struct Model {
     name: &'static str,
@@ -62,7 +62,7 @@ impl Config {
         }
         match self.scenario() {
             ScenarioName::SingleStream => {
-                // LoadGen multiplies a percentage by 0.01, and 99.9 * 0.01 is not exactly 0.999.
+                // Multiply by 0.01 as LoadGen does, because 99.9 * 0.01 is not exactly 0.999.
                 let share = if model == "pointpainting" { 99.9 } else { 90.0 } * 0.01;
                 self.0.insert("single_stream_target_latency_percentile", Value::Real(share));
                 self.0.insert("single_stream_expected_latency_ns", Value::Real(10e6));
@@ -70,7 +70,8 @@ impl Config {
             ScenarioName::MultiStream => {
                 let expected_ms = if model == "retinanet" { 528.0 } else { 80.0 };
                 self.0.insert("multi_stream_expected_latency_ns", Value::Real(expected_ms * 1e6));
-                self.0.insert("min_query_count", Value::Whole(662)); // Early stopping at p99.
+                // Early stopping needs 662 queries to allow one query above the p99 latency.
+                self.0.insert("min_query_count", Value::Whole(662));
             }
             ScenarioName::Server => {
                 let bound_ms = if official.bound_ms > 0 { official.bound_ms } else { 10 };

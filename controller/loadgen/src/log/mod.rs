@@ -39,7 +39,7 @@ impl Log {
     }
 
     /// Like [`Self::files`], for more queries than fit in a list. The last two arguments replace
-    /// the fields of the same names in `self`. This call keeps four bytes for each of their items.
+    /// the fields of the same names in `self`. It needs four bytes of memory per item.
     pub fn files_streamed(
         &self,
         config: &Config,

@@ -20,7 +20,7 @@ pub struct Log {
     pub qsl_name: String,
     /// Whether the system is a simulation of hardware. The logs then say so.
     pub simulated: bool,
-    /// For each group of samples that was loaded, the span from its start to its last answer.
+    /// For each group of loaded samples, the span from the start of its queries to its last answer.
     pub phases: Vec<Range<SystemTime>>,
     /// A performance test's queries, in the order in which they were issued.
     pub queries: Vec<Timing>,
@@ -28,7 +28,7 @@ pub struct Log {
     pub sample_latencies: Vec<Duration>,
     /// The responses that [`Plan::sampling`](crate::Plan::sampling) chose, in order of arrival.
     pub responses: Vec<Response>,
-    /// The value of [`Issuer::cut_short`](crate::Issuer::cut_short) at the end of the test.
+    /// Why the test ended early, if it did: see [`Issuer::cut_short`](crate::Issuer::cut_short).
     pub cut_short: Option<CutShort>,
     /// The number of samples that the system could not run. Even one makes the result INVALID.
     pub failed_samples: u64,

@@ -15,7 +15,7 @@ pub struct Rule {
     pub metric: MetricName,
     /// The rule fails above the limit (`>`). Otherwise it fails below the limit (`<`).
     fails_above: bool,
-    percent: f64,
+    percent: f64, // The limit: a signed change, in percent of the baseline's value.
 }
 
 impl Rule {
@@ -25,15 +25,15 @@ impl Rule {
         let has_opposite =
             all.iter().any(|one| one.metric == self.metric && one.fails_above != self.fails_above);
         let reversed = Self { fails_above: !self.fails_above, percent: -self.percent, ..*self };
-        let fails_on = if self.fails_above { Better::Higher } else { Better::Lower };
-        (self.metric.spec().better == fails_on && !has_opposite).then(|| {
-            format!("`{self}` passes every regression, and fails on an improvement: did you mean `{reversed}`?")
+        let failing_direction = if self.fails_above { Better::Higher } else { Better::Lower };
+        (self.metric.spec().better == failing_direction && !has_opposite).then(|| {
+            format!("`{self}` accepts every regression, and fails on an improvement: did you mean `{reversed}`?")
         })
     }
 
     /// `ratio` is candidate / baseline. Its whole confidence interval must be beyond the limit.
     pub(super) fn fails(&self, ratio: Ratio) -> bool {
-        // Without it, rounding errors could fail a metric that is exactly at the limit in all runs.
+        // Keeps rounding errors from failing a metric that is exactly at the limit in all runs.
         const TOLERANCE: f64 = 1e-12;
         let limit = 1.0 + self.percent / 100.0;
         if self.fails_above {

@@ -97,7 +97,7 @@ impl<'a> Exporter<'a> {
     }
 
     fn listing(&self) -> Listing {
-        Listing::new(&self.analysis.results(), &self.analysis.study.varied)
+        Listing::new(&self.analysis.results(), &self.analysis.study.varied) // The keys that vary.
     }
 }
 
@@ -109,6 +109,6 @@ fn nothing_to_export(folder: &Folder) -> Fault {
     let name = folder.path().display();
     Fault::new(
         format!("{name} has no run that this format can hold"),
-        format!("`wattrig report {name}` shows the folder's runs; an imported run has no queries"),
+        format!("`wattrig report {name}` lists the runs; imported runs have no per-query records"),
     )
 }

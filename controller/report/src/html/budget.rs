@@ -13,7 +13,8 @@ use super::markup::{table, tag_if_simulated, with_code_spans};
 /// The energy per inference is left out, because it has nearly the same budget as average power.
 const METRICS_WITH_BUDGET: [MetricName; 3] =
     [MetricName::PowerAvgW, MetricName::PowerIdleW, MetricName::EnergyAboveIdlePerSampleJ];
-const BOUND_CAUSES: [&str; 4] = ["reading times", "sensor pauses", "gaps", "sensor error"];
+const BOUND_CAUSES: [&str; 4] =
+    ["uncertain reading times", "pauses between readings", "missing readings", "sensor error"];
 
 /// Returns nothing if the cell has no uncertainty.
 pub(super) fn budget(cell: &Cell) -> Markup {
@@ -73,6 +74,7 @@ fn largest_source(budget: &Uncertain) -> Option<ErrorSource> {
     budget.shares().into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(source, _)| source)
 }
 
+/// The remedy depends on the class of sensor: an INA219, another wired one, or a built-in one.
 fn advice(cell: &Cell, name: MetricName, budget: &Uncertain) -> Markup {
     let classes = cell.per_sensor.iter().filter(|one| one.counted).map(|one| one.class);
     let class = classes.max().unwrap_or(SensorClass::Wired);
@@ -86,7 +88,7 @@ fn advice(cell: &Cell, name: MetricName, budget: &Uncertain) -> Markup {
     }
 }
 
-/// Shows each metric's worst case beside the interval that the runs alone give.
+/// Shows each metric's worst case beside the 95% interval from the spread between the runs.
 pub(super) fn worst_cases(cell: &Cell) -> Markup {
     let names = MetricName::needing(Source::Power).into_iter();
     let metrics = names.filter_map(|name| Some((name, cell.metric(name)?)));

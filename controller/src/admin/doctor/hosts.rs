@@ -71,9 +71,9 @@ impl DoctorReport {
         let usable = real.filter(|device| device.unavailable.is_none());
         check.offers = usable.map(|device| device.name).collect();
         // The health is measured over the time that the check of the clock takes.
-        let simulated = false;
+        let simulated = false; // `check.offers` has only real devices.
         let mut watch = HealthWatch::new(host.clone(), check.offers.clone(), simulated);
-        watch.read().await;
+        watch.read().await; // The next `read` returns the health since this one.
         self.check_clock(host, check).await?;
         let mut health = HostHealth::unknown(&host.name);
         if let Some(row) = watch.read().await {
@@ -105,8 +105,8 @@ impl DoctorReport {
         }
         let clock = format!("the clock of `{}`", host.name);
         let alignment = Alignment::fit(&probes).map_err(|error| {
-            let help = "do not suspend the host, or move it if it is a virtual machine; if this \
-                        happens again, the host's clock source is faulty";
+            let help = "do not suspend the host, and do not migrate it if it is a virtual \
+                        machine; if this happens again, the host's clock source is faulty";
             Fault::with_cause(format!("{clock} cannot be aligned"), &error, help)
         })?;
         let span = probes[0].sent_ns..probes[probes.len() - 1].returned_ns;

@@ -23,7 +23,7 @@ struct AgentReply {
     devices: Option<Vec<v1::Device>>,
 }
 
-/// Returns the members in address order. An agent with several addresses is listed at the first.
+/// Returns the members in address order. An agent is listed only at its first address.
 pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault> {
     let addresses = fleet.look_up_addresses().await.map_err(|error| {
         let message = format!("cannot look up the fleet `{}` at {}", fleet.name, fleet.address);
@@ -58,8 +58,8 @@ async fn ask_agent(host: &Host) -> Result<AgentReply, Fault> {
     Ok(AgentReply { info: host.describe().await?, devices: host.list_devices().await? })
 }
 
-/// Returns whether `hostname` is a plain word that no other member has. Hostnames are often not
-/// unique: every Raspberry Pi is called `raspberrypi` until someone renames it.
+/// Returns whether `hostname` starts with a letter, has only letters, digits and `-_.`, and is
+/// unique in the fleet. Every Raspberry Pi is called `raspberrypi` until someone renames it.
 fn is_usable_name(hostname: &str, all_hostnames: &[String]) -> bool {
     hostname.starts_with(|c: char| c.is_ascii_alphabetic())
         && hostname.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))

@@ -10,7 +10,7 @@ use crate::study::params::Delivery;
 
 /// The limit for each device on the size of its tasks in flight, which wait in the agent's memory.
 const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
-/// Messages are kept small, because a device can start on one only when all of it has arrived.
+/// Messages are kept small, because a message's tasks start only when all of it has arrived.
 const MAX_BYTES_PER_MESSAGE: usize = 64 << 10;
 /// The size that is assumed for a task that only names its sample. It allows 16,384 tasks in
 /// flight, which keeps even a very fast device busy while the controller's thread is not scheduled.
@@ -46,7 +46,7 @@ impl Inputs {
         MAX_BYTES_IN_FLIGHT / self.task_bytes()
     }
 
-    /// Returns whole batches, because a device pads an incomplete batch and runs it at once.
+    /// A multiple of `batch`, because a device pads an incomplete batch and runs it immediately.
     pub(super) fn max_tasks_per_message(&self, batch: usize) -> usize {
         (MAX_BYTES_PER_MESSAGE / self.task_bytes() / batch).max(1) * batch
     }

@@ -77,12 +77,12 @@ impl From<&DataKeySpec> for KeySpec {
 #[derive(Clone, Copy)]
 pub enum Scope {
     AllCells,
-    /// `includes` gets the keys of a cell, and the passes that its runs make.
+    /// The cells for which `includes` is true, given a cell's keys and the passes of its runs.
     Cells {
         description: &'static str,
         includes: fn(&Params, &[Pass]) -> bool,
     },
-    Data(DataScope),
+    Data(DataScope), // The cells with a certain kind of data.
     /// Some kinds of device. The `plan` module checks this, after it has asked the hosts.
     Devices {
         description: &'static str,

@@ -1,8 +1,8 @@
 //! Data that is plain tensors. The folder `inputs` has a NumPy array for each input of the model,
 //! with one whole tensor in each row. The folder `expected` may have the correct outputs.
 //!
-//! A sample takes one row from each input: either row N of each, or any combination of rows. The
-//! combinations are in the order of the benchmark HEBench, in which the last input varies fastest.
+//! A sample takes one row from each input: row N of each (`Combine::Rows`), or any combination.
+//! Combinations are in the order of the benchmark HEBench, in which the last input varies fastest.
 
 mod combine;
 mod input;
@@ -53,8 +53,8 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
 
     if expected_files.is_empty() {
         let path = expected_folder.join(npy_name(&model.outputs[0]));
-        let help = format!("save the results as {}, or use --mode performance", path.display());
-        return Err(Fault::new("there are no expected results to check against", help));
+        let help = format!("save the outputs as {}, or use --mode performance", path.display());
+        return Err(Fault::new("there are no expected outputs to check against", help));
     }
     let mut checked = Vec::new();
     for (index, file) in expected_files {

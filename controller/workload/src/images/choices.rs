@@ -31,7 +31,7 @@ impl ImageSet {
         let not_allowed =
             [vec![PreprocessingSteps { channel_order: None, ..given }], scalings].concat();
 
-        let mut encoders: Vec<Encoder> = Vec::new();
+        let mut encoders: Vec<Encoder> = Vec::new(); // Each turns resized pixels into a tensor.
         let mut choices: Vec<PreprocessingChoice> = Vec::new();
         for order in [ChannelOrder::Rgb, ChannelOrder::Bgr] {
             let fallback = PreprocessingSteps { channel_order: Some(order), ..self.default_steps };
@@ -48,7 +48,7 @@ impl ImageSet {
                 }
             }
         }
-        // The `.bin` files are read as pixels, but they also have the size of the input tensor.
+        // If the `.bin` files have the size of both RGB pixels and the input tensor, try both.
         if self.bins_may_be_tensors {
             choices.iter_mut().for_each(|choice| choice.keys.push("bin_content=pixels".into()));
             choices.push(PreprocessingChoice {
@@ -76,7 +76,7 @@ fn scalings_to_try(encoder: &Encoder) -> Vec<PreprocessingSteps> {
 impl PreprocessingChoice {
     fn from_encoder(encoder: &Encoder, is_allowed: bool) -> Self {
         let mut keys = Vec::new();
-        let mut name = "whole pixels".to_owned();
+        let mut name = "whole pixels".to_owned(); // This means unscaled 8-bit values.
         if encoder.scales_pixels() {
             let mean = format_colours(encoder.colours.mean);
             let std = format_colours(encoder.colours.std);

@@ -23,7 +23,7 @@ pub(crate) struct ImageSet {
     pub list: Arc<ImageList>,
     /// The hash of each file when it was first read. A file must not change while it is in use.
     pub(super) first_hashes: Arc<[OnceLock<Sha256>]>,
-    pub(super) input: TensorSpec,
+    pub(super) input: TensorSpec, // The model's input.
     pub(super) sample_shape: Vec<usize>,
     pub(super) keys: DataKeys,
     /// The preprocessing steps that the keys, the catalogue and the model's metadata give.
@@ -31,7 +31,7 @@ pub(crate) struct ImageSet {
     /// The preprocessing steps to use where `step_sources` gives none.
     pub(super) default_steps: PreprocessingSteps,
     pub(super) has_image_files: bool,
-    pub(super) bin_content: BinContent,
+    pub(super) bin_content: BinContent, // Whether `.bin` files hold RGB pixels or a tensor.
     /// Whether the `.bin` files are read as pixels, but also have the size of the input tensor.
     pub(super) bins_may_be_tensors: bool,
     /// Turns pixels into a tensor. `None` if every sample's file already holds a tensor.
@@ -58,7 +58,7 @@ impl FileKind {
 }
 
 impl ImageSet {
-    /// Returns the same images, with the steps in `overrides` replacing those of any other source.
+    /// Returns the same images, but the steps in `overrides` have priority over all others.
     pub fn with_keys(&self, overrides: &DataKeys) -> Result<Self, Fault> {
         let bin_content = overrides.bin_content.unwrap_or(self.bin_content);
         let mut pipeline = None;
@@ -95,7 +95,7 @@ impl ImageSet {
         origins
     }
 
-    /// Returns the size of a `.bin` file of RGB pixels, or `None` unless the input is in colour.
+    /// Returns the size of a `.bin` file of RGB pixels, or `None` if the input has no colour.
     pub(super) fn rgb_file_bytes(&self) -> Option<usize> {
         let layout = ImageLayout::of(&self.sample_shape).filter(|layout| !layout.is_grey())?;
         Some(3 * layout.width as usize * layout.height as usize)
@@ -122,7 +122,7 @@ impl ImageSet {
 
     fn read_npy(&self, path: &Path) -> Result<(Sample, Sha256), Fault> {
         let npy = NpyFile::open(path)?;
-        // The file must hold one sample, even if the model's input leaves the batch size open.
+        // The file must hold one sample (row 0), even if the model's batch size is open.
         let shape = self.sample_shape.iter().copied().map(Some).collect();
         let input = TensorSpec { shape, ..self.input.clone() };
         let tensor = npy.read_tensor(0, input.element, &npy.fit_rows(&npy.shape, &input)?)?;

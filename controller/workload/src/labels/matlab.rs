@@ -40,7 +40,7 @@ struct Element<'a> {
 /// Iterates over the elements in some bytes, and stops at the first incomplete element.
 struct Elements<'a>(&'a [u8]);
 
-/// Returns the devkit's number and the WordNet id (such as `n01440764`) of each class.
+/// Returns each class's number (field `ILSVRC…`) and its WordNet id, such as `n01440764`.
 pub(super) fn read_classes(file: &[u8]) -> Result<Vec<(i64, String)>, &'static str> {
     let body = match file.split_at_checked(HEADER_BYTES) {
         Some((header, body)) if header.ends_with(LITTLE_ENDIAN_MARK) => body,
@@ -72,13 +72,13 @@ fn classes_in_synsets(mut content: Elements) -> Option<Vec<(i64, String)>> {
     let names: Vec<&[u8]> =
         padded_names.filter_map(|name| name.split(|&byte| byte == 0).next()).collect();
     let number_field = names.iter().position(|name| name.starts_with(b"ILSVRC"))?;
-    let id_field = names.iter().position(|name| name == b"WNID")?;
+    let id_field = names.iter().position(|name| name == b"WNID")?; // The WordNet id.
     let children_field = names.iter().position(|name| name == b"num_children");
 
     let fields: Vec<Element> = content.collect();
     let mut classes = Vec::new();
     for synset in fields.chunks_exact(names.len()) {
-        // A synset with children is a group of classes, not a class.
+        // A synset is one structure of the array. If it has children, it is a group of classes.
         let children = match children_field {
             Some(field) => synset[field].matrix_content()?.first_number()?,
             None => 0,

@@ -21,7 +21,7 @@ use wattrig_types::{Fault, nanos};
 
 use crate::data_set::DataSet;
 
-/// Runs the search on the first `sample_count` samples of `data`, which must be scored images.
+/// Runs the search on the first `sample_count` samples of `data`, which must be labelled images.
 pub async fn gather(
     data: &Arc<DataSet>,
     sample_count: usize,
@@ -51,7 +51,7 @@ pub async fn gather(
 }
 
 /// Returns the winner, and then each choice that differs from the winner in its preprocessing or in
-/// its scoring, but not in both.
+/// its scoring (how answers are compared with labels, such as the label offset), but not in both.
 fn choices_to_report(choices: &[Choice], results: &[ChoiceResults]) -> Vec<TriedChoice> {
     let winner_index = comparison::winner(results);
     let winner = &choices[winner_index];
@@ -86,6 +86,6 @@ fn find_rival(choices: &[Choice], results: &[ChoiceResults]) -> Option<ExcludedC
         keys,
         samples,
         merit: results[rival].mean_of_first(samples),
-        used: results[0].mean_of_first(samples),
+        used: results[0].mean_of_first(samples), // The mean score of the choice in use.
     })
 }

@@ -11,7 +11,7 @@ use rten_shape_inference::{SymExpr, SymTensor};
 const MAX_AXES: usize = 32;
 /// For a longer list, only the length is tracked and not the values. `Pad` has two values per axis.
 pub const MAX_VALUES: usize = 2 * MAX_AXES;
-/// The most inputs of a node, and items of an attribute. Each one can nest a `SymExpr` deeper.
+/// The limit on a node's inputs and an attribute's items. Each one can nest a `SymExpr` deeper.
 pub const MAX_LIST_LENGTH: usize = 1024;
 
 /// Whether the shape rule of `operator` can run on `inputs` without a panic or a huge allocation.
@@ -24,8 +24,8 @@ pub fn is_safe_to_infer(operator: &str, inputs: &[Option<SymTensor>]) -> bool {
             (Some(a), Some(b)) => a + b <= i32::MAX.into(),
             _ => true,
         },
-        "ConstantOfShape" => values(inputs, 0).is_some(),
-        "Expand" => values(inputs, 1).is_some(),
+        "ConstantOfShape" => values(inputs, 0).is_some(), // This input is the output's shape.
+        "Expand" => values(inputs, 1).is_some(), // This input is the shape to expand to.
         "Flatten" => first.is_some_and(element_count_fits),
         "Reshape" => values(inputs, 1)
             .is_some_and(|sizes| !sizes.contains(&-1) || first.is_some_and(element_count_fits)),

@@ -34,7 +34,7 @@ const NAMES: &str = "\
     STABLEHLO_GATHER STABLEHLO_TRANSPOSE DILATE STABLEHLO_RNG_BIT_GENERATOR REDUCE_WINDOW \
     STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT";
 
-pub const CUSTOM: &str = "CUSTOM";
+pub const CUSTOM: &str = "CUSTOM"; // Stands for any operator that is not built into TFLite.
 
 /// Returns `None` for an operator that is newer than this list.
 pub fn name(code: usize) -> Option<&'static str> {

@@ -11,7 +11,7 @@ const ELEMENTWISE: &str = "ABS ADD ADD_N CAST DEQUANTIZE DIV ELU EXP GELU HARD_S
     PRELU QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RSQRT SOFTMAX SQRT SQUARE \
     SQUARED_DIFFERENCE SUB TANH";
 
-// Field numbers in the options of convolutions and pooling. A height's is its width's plus 1.
+// Field numbers in convolution and pooling options. Each height field follows its width field.
 const PADDING: u16 = 0;
 const STRIDE_WIDTH: u16 = 1;
 const POOL_WIDTH: u16 = 3;
@@ -26,7 +26,7 @@ const INT32: u8 = 2;
 
 pub(super) struct Operator<'a> {
     pub name: &'a str,
-    pub node: Table<'a>,
+    pub node: Table<'a>, // The operator's entry in the file. A `Table` is a FlatBuffers table.
     /// The indices of the operator's inputs in `tensors`.
     pub inputs: &'a [i32],
     pub tensors: &'a [Table<'a>],
@@ -55,7 +55,7 @@ impl Operator<'_> {
             "CONV_2D" => self.convolution(inputs.get(1)?, DILATION_WIDTH)?,
             "DEPTHWISE_CONV_2D" => self.convolution(inputs.get(1)?, DEPTHWISE_DILATION_WIDTH)?,
             "AVERAGE_POOL_2D" | "MAX_POOL_2D" => {
-                self.sliding_window(self.height_and_width(POOL_WIDTH)?, [1, 1])?
+                self.sliding_window(self.height_and_width(POOL_WIDTH)?, [1, 1])? // No dilation.
             }
             "PAD" | "PADV2" | "MIRROR_PAD" => {
                 let before_and_after = self.constant_second_input()?;
@@ -65,7 +65,7 @@ impl Operator<'_> {
             "CONCATENATION" => {
                 ShapeRule::Concatenate((self.options()?.integer(AXIS).ok()? as i32).into())
             }
-            "RESHAPE" => ShapeRule::Flatten,
+            "RESHAPE" => ShapeRule::Flatten, // Only for a result with one row for each sample.
             name if is_listed(ELEMENTWISE, name) => ShapeRule::Broadcast,
             _ => return None,
         })

@@ -19,7 +19,7 @@ pub fn delegate_option(clock: CoralClock) -> (&'static CStr, &'static CStr) {
 
 /// Turns the library's log on while `open` runs. If left on, it would slow every inference down.
 pub fn with_logging<T>(logging: Option<Logging>, open: impl FnOnce() -> T) -> T {
-    let Some(logging) = logging else { return open() };
+    let Some(logging) = logging else { return open() }; // The log's level cannot be set.
     logging.set_verbosity(CLOCK_VERBOSITY);
     let opened = open();
     logging.set_verbosity(0);

@@ -26,7 +26,7 @@ use crate::power::serial_port;
 pub(super) const KIND: SensorKind = SensorKind { name: "serial", keys: &[keys_of::<Config>], open };
 
 const DEFAULT_BAUD: u32 = 115_200;
-/// A USB serial adapter delays bytes by up to 16 ms, and a line takes 3 ms to send.
+/// The default of `latency`: a USB adapter delays bytes by up to 16 ms, and a line takes 3 ms.
 const DEFAULT_LATENCY: Duration = Duration::from_millis(20);
 /// The time between readings that the sensor reports until it has measured the true time.
 const INITIAL_PERIOD: Duration = Duration::from_millis(10);
@@ -40,13 +40,13 @@ const MAX_QUOTED_CHARS: usize = 60;
 #[derive(Deserialize)]
 struct Config {
     port: PathBuf,
-    columns: Columns,
+    columns: Columns, // What each number on a line means.
     baud: Option<Whole<NonZeroU32>>,
     /// In every second, at least one line must reach this host within this time of its timestamp.
     latency: Option<TimeSpan>,
     /// The time over which each value is averaged. That time ends at the value's timestamp.
     window: Option<TimeSpan>,
-    accuracy_percent: Option<f64>,
+    accuracy_percent: Option<f64>, // The largest error of a reading, in percent of its value.
 }
 
 fn open(context: &mut OpenContext) -> OpenResult {
@@ -75,7 +75,7 @@ impl Sensor for Serial {
         self.spec_with_period(None)
     }
 
-    /// Reports invalid lines without returning, because closing the port would restart the board.
+    /// Does not return after an invalid line, because reopening the port would restart the board.
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
         let mut port = BufReader::new(serial_port::open(&self.port, self.baud, READ_TIMEOUT)?);
         let mut lines = LineParser::new(self.columns.clone(), self.latency, self.window);
@@ -83,7 +83,7 @@ impl Sensor for Serial {
         let mut invalid_in_a_row = 0;
         let mut first_invalid_line = None;
         let mut last_valid_at = clock.now();
-        let mut period = None;
+        let mut period = None; // The measured time between readings.
         loop {
             self.read_piece(&mut port, &mut piece)?;
             let arrived = clock.now();
@@ -126,9 +126,9 @@ impl Sensor for Serial {
 impl Serial {
     fn spec_with_period(&self, period: Option<Duration>) -> SensorSpec {
         let description = format!("serial lines from {}", self.port.display());
-        let no_gaps = "each value is the mean since the line before (set `window`)";
-        let no_gaps = self.window.is_none().then_some(no_gaps);
-        let spec = self.accuracy.spec(description, period.unwrap_or(INITIAL_PERIOD), no_gaps);
+        let assumption = "each value is the mean since the line before (set `window`)";
+        let assumption = self.window.is_none().then_some(assumption);
+        let spec = self.accuracy.spec(description, period.unwrap_or(INITIAL_PERIOD), assumption);
         let on_time = format!("some line each second arrives within {:?}", self.latency);
         SensorSpec { assumed: join_assumptions([Some(on_time), spec.assumed]), ..spec }
     }
@@ -142,7 +142,7 @@ impl Serial {
             _ => return Ok(()),
         };
         let port = self.port.display();
-        Err(Fault::with_cause(format!("{port} has gone"), &error, "check its cable"))
+        Err(Fault::with_cause(format!("{port} is disconnected"), &error, "check its cable"))
     }
 
     fn no_valid_line_fault(&self, invalid_line: Option<&str>) -> Fault {
