@@ -19,7 +19,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The thread that draws the progress.
 pub struct ProgressDisplay {
-    finished: Arc<AtomicBool>,
+    finished: Arc<AtomicBool>, // Set to make the thread stop.
     thread: JoinHandle<()>,
 }
 

@@ -54,7 +54,7 @@ pub fn finish_write(written: io::Result<()>) {
     }
 }
 
-/// Fails if some output was lost. A pipe that its reader closed, as `head` does, is no fault.
+/// Fails if some output was lost. It is not a fault if a reader, such as `head`, closed the pipe.
 pub fn check_output() -> Result<(), Fault> {
     let lost = OUTPUT_ERROR.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
     let Some(error) = lost else { return Ok(()) };
@@ -113,7 +113,7 @@ pub fn format_help(text: &str) -> String {
 
 pub fn format_table(rows: Vec<Vec<String>>) -> String {
     let mut table = Table::new();
-    table.load_style(NOTHING);
+    table.load_style(NOTHING); // The table has no borders.
     for row in rows {
         table.add_row(row.iter().map(|entry| on_one_line(entry)));
     }

@@ -14,7 +14,7 @@ mod throughput;
 
 use std::process::ExitCode;
 
-use rig::Rig;
+use rig::Rig; // A temporary folder in which wattrig and the peers are run.
 use row::Row;
 
 type MakeRow = fn(&Rig) -> Row;
@@ -40,12 +40,12 @@ fn main() -> ExitCode {
         eprintln!("there is no row `{unknown}`; choose from {}", names.join(", "));
         return ExitCode::from(2);
     }
-    println!("On {}. Each value is the median of all rounds, with their range.", rig::machine());
+    println!("On {}. Values are the median and the range of all rounds.", rig::machine());
     let rig = Rig::new();
     let mut missed = Vec::new();
     for (name, row) in ROWS {
         if (asked.is_empty() || asked.iter().any(|word| word == name)) && !row(&rig).measure(name) {
-            missed.push(name);
+            missed.push(name); // `measure` returns whether every goal was met.
         }
     }
     if missed.is_empty() {

@@ -16,8 +16,8 @@ pub fn repository() -> &'static Path {
 
 /// Returns the command `cargo`, to be run at the top of the repository.
 ///
-/// It lacks xtask's own variables. Some build scripts watch those variables, so their crates would
-/// be built again whenever somebody switches between xtask and plain cargo.
+/// It does not inherit `OWN_VARIABLES`. Some build scripts run again if those change, so their
+/// crates would be built again whenever somebody switches between xtask and plain cargo.
 pub fn command() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository());

@@ -17,12 +17,12 @@ enum Need {
     SharedData,
     Chromium,
     Root,
-    /// PyTorch, TensorFlow and the model converters, which take too long for every change.
+    /// PyTorch, TensorFlow and the model converters, whose tests are too slow to run by default.
     Frameworks,
 }
 
 impl Need {
-    /// Returns what an ignored test needs. The name of its module tells.
+    /// Returns what an ignored test needs. The name of the test's module decides that.
     fn of(test: &str) -> Self {
         if test.contains("::frameworks::") {
             Self::Frameworks
@@ -83,8 +83,8 @@ pub fn run_framework_tests() -> Outcome {
     run_only(Need::Frameworks)
 }
 
-/// Runs the campaign: the test that puts a lab through random kills, stalls and link cuts.
-/// `faults` is how many of those it injects. Without a `seed`, the test uses its default seed.
+/// Runs the campaign: a test that randomly kills or pauses a lab's processes, and cuts its network.
+/// `faults` is how many faults it injects. Without a `seed`, the test uses its default seed.
 pub fn run_campaign(faults: &str, seed: Option<&str>) -> Outcome {
     let mut nextest = nextest("run")?;
     for (variable, value) in [("CAMPAIGN_FAULTS", Some(faults)), ("CAMPAIGN_SEED", seed)] {

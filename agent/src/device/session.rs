@@ -46,8 +46,8 @@ pub(super) fn start(
 
 struct Session {
     agent: Arc<Agent>,
-    peer: IpAddr,
-    /// One for each open device. The protocol calls an index in this list a slot.
+    peer: IpAddr, // The controller's address.
+    /// The supervisor of each open device's worker. An index in this list is a slot.
     workers: Vec<Supervisor>,
 }
 
@@ -61,8 +61,8 @@ impl Session {
             let arrived_ns = self.agent.clock.now().nanos();
             match message.request {
                 Some(Request::Open(open)) => self.open(open, replies).await?,
-                Some(Request::Load(load)) => {
-                    let frame = Order::Load(load).into_frame();
+                Some(Request::Load(samples_to_load)) => {
+                    let frame = Order::Load(samples_to_load).into_frame();
                     for worker in &self.workers {
                         worker.send(frame.clone()).await;
                     }
@@ -113,6 +113,7 @@ impl Session {
     fn start_order(&self, asked: v1::OpenDevice, ready: &ReadyDevice) -> Order {
         let Agent { cache, clock, .. } = &*self.agent;
         let device = &ready.device;
+        // The schedule says whether a simulated stick's injected fault applies to this worker.
         let fault = device.fault_schedule.as_ref().and_then(|schedule| schedule.for_new_worker());
         let injected_fault = fault.map(|fault| fault as u32);
         Order::Start(Box::new(protocol::Start {

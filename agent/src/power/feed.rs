@@ -13,7 +13,7 @@ use super::claims::Claim;
 
 /// 65,536 readings are 4.5 minutes of an INA219 sensor at its default rate, and take 7 MB.
 pub(super) const DEFAULT_CAPACITY: NonZeroUsize = NonZeroUsize::new(65_536).expect("it is not 0");
-/// A batch is here the readings in one message. This keeps it far below gRPC's size limit.
+/// Here a batch is the readings of one message. This limit keeps it far below gRPC's size limit.
 const MAX_BATCH_READINGS: usize = 4096;
 
 pub(super) struct Feed {
@@ -22,7 +22,7 @@ pub(super) struct Feed {
     state: Mutex<FeedState>,
 }
 
-/// The facts about a sensor that come from the configuration file, and not from the hardware.
+/// The properties of a sensor that come from the agent's file, and not from the hardware.
 /// [`SensorSpec`] describes the fields that have the same names.
 #[derive(Clone, Debug, Default)]
 pub(super) struct SensorLabels {

@@ -12,7 +12,7 @@ pub fn open(path: &Path, baud: u32, timeout: Duration) -> Result<Box<dyn SerialP
     serialport::new(path.to_string_lossy(), baud).timeout(timeout).open().map_err(|error| {
         let help = match error.kind() {
             ErrorKind::Io(io::ErrorKind::PermissionDenied) => {
-                "add this user to the group that owns the port, which is often dialout"
+                "add this user to the group that owns the port; that group is often `dialout`"
             }
             ErrorKind::NoDevice => "close any other program that has the port open",
             _ => "plug in the USB cable, and check that the key `port` matches `ls /dev/serial/by-id`",

@@ -41,7 +41,7 @@ impl TestSpec {
         self.settings.accuracy_sample_count.unwrap_or(self.library.total)
     }
 
-    /// How many samples the test uses. As in LoadGen since 6.0.5, they are the library's first.
+    /// How many samples the test uses. As in LoadGen 6.0.5 and later, they start at index 0.
     pub fn samples_used(&self) -> usize {
         self.library.total.min(match self.mode {
             Mode::Performance => self.set_size(),
@@ -57,8 +57,8 @@ impl TestSpec {
 
     /// The value that LoadGen logs as `samples_per_query`. See also [`Self::query_size`].
     pub fn samples_per_query(&self) -> usize {
-        let unique = self.settings.scenario.is_offline() && self.settings.issue_unique;
-        if unique { self.set_size() } else { self.settings.samples_per_query() }
+        let each_sample_once = self.settings.scenario.is_offline() && self.settings.issue_unique;
+        if each_sample_once { self.set_size() } else { self.settings.samples_per_query() }
     }
 
     /// The samples that each query really has, when the load set has `set_size` samples.

@@ -27,7 +27,7 @@ pub struct Verdict {
 /// A rule of validity that a run broke.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each holds the value seen and the value needed")]
+#[allow(missing_docs, reason = "each holds the run's value and the limit")]
 pub enum Shortfall {
     /// The run ended before the minimum duration.
     TooShort { seen: Duration, needed: Duration },
@@ -56,7 +56,7 @@ pub fn judge_streamed(settings: &Settings, queries: impl IntoIterator<Item = Tim
 }
 
 pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdict {
-    let RunTimings { last, latencies_ns, ticks_per_query } = timings;
+    let RunTimings { last, latencies_ns, ticks_per_query } = timings; // `last` was issued last.
     let count = timings.query_count();
     let scenario = settings.scenario;
     let mut shortfalls = unmet_minimums(settings, count, last);
@@ -81,7 +81,7 @@ pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdic
             if count < needed {
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
             }
-            // LoadGen measures until the answer to the last query, even if others end later.
+            // LoadGen's rate: the gaps between queries, over the time until the last one's answer.
             Some((count - 1) as f64 / seconds(last.completed))
         }
         Scenario::Offline { .. } => Some(last.samples as f64 / seconds(last.latency())),

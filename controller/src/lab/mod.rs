@@ -1,22 +1,22 @@
 //! The lab: its hosts, devices, sensors, wiring and leases. This folder knows nothing of studies.
 
 mod clock_probes;
-mod concurrency;
+mod concurrency; // Runs futures at the same time, or slow work on another thread.
 mod health;
 mod host;
 mod inventory;
 mod leases;
 mod links;
-mod sensor_watch;
+mod sensor_watch; // Receives a sensor's readings outside a run.
 mod target;
 
 pub(crate) use clock_probes::{MAX_SILENCE, Prober}; // `Prober` sends clock probes.
 pub(crate) use concurrency::{join_in_order, off_thread};
-pub(crate) use health::HealthWatch;
+pub(crate) use health::HealthWatch; // Asks an agent for its host's health.
 pub use host::AgentKind;
 pub(crate) use host::{Host, device_client, host_record, without_port};
 pub use inventory::{Address, DeviceEntry, Lab}; // `DeviceEntry`: a device's entry in the lab file.
 pub(crate) use leases::{LEASE_HOLDER, Leases};
-pub(crate) use links::Links;
+pub(crate) use links::Links; // Measures the round-trip times of the network links to hosts.
 pub(crate) use sensor_watch::{SensorWatch, no_readings_fault};
 pub(crate) use target::{Device, Sensor, Target};

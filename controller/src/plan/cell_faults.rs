@@ -1,4 +1,4 @@
-//! Collects the faults of a study's cells, so that a fault of many cells is reported once.
+//! Collects the faults of a study's cells, and reports a fault that cells share only once.
 
 use wattrig_analysis::findings::merge_similar_faults;
 use wattrig_analysis::notation::cell_numbers;

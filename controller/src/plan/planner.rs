@@ -61,7 +61,7 @@ impl Planner {
     pub async fn choose_devices(
         &mut self,
         lab: &Lab,
-        host: ThisHost,
+        host: ThisHost, // Which sticks and models the controller's own machine can use.
         check_name: impl Fn(&str) -> Result<(), Fault>,
         progress: &Progress,
     ) {
@@ -133,7 +133,7 @@ impl Planner {
 }
 
 impl Point {
-    /// Returns what is known about the cell before it is checked.
+    /// Describes the cell before it is checked. Its keys stay as given if they cannot be resolved.
     fn summary(&self, lab: &Lab) -> CellSummary {
         let params = self.params.resolved_or_given(&self.study_model.name());
         CellSummary {
@@ -151,7 +151,7 @@ impl Point {
             return Err(fault);
         }
         let CellPreparer { lab, cache, .. } = preparer;
-        let source = self.study_model.open(&mut self.params, lab, cache).await?;
-        preparer.prepare(&source, self.params).await
+        let model = self.study_model.open(&mut self.params, lab, cache).await?;
+        preparer.prepare(&model, self.params).await
     }
 }

@@ -37,7 +37,8 @@ async fn run_first_sample(session: &mut Session, cell: &Cell) -> Result<v1::Answ
     let data = cell.variants.first().data();
     let mut samples = prepare_inline_samples(&[0], data, &Progress::default()).await?;
     let input = samples.tensors.remove(&0).map(v1::task::Input::Inline);
-    session.send_tasks(0, vec![v1::Task { id: 0, input, return_outputs: false }]);
+    let slot = 0;
+    session.send_tasks(slot, vec![v1::Task { id: 0, input, return_outputs: false }]);
     let reply = tokio::time::timeout(cell.params.timeout.0, session.next_answers()).await;
     let (_device, mut answers) = reply.map_err(|_| no_answer_fault(cell))??;
     let mut answer = answers.pop().ok_or_else(|| no_answer_fault(cell))?;
@@ -47,6 +48,6 @@ async fn run_first_sample(session: &mut Session, cell: &Cell) -> Result<v1::Answ
 fn no_answer_fault(cell: &Cell) -> Fault {
     let is_stick = cell.target.devices[0].is_stick();
     let remedy = if is_stick { "reconnect it" } else { "stop other work on its host" };
-    let help = format!("look in its agent's log, and {remedy}");
+    let help = format!("look in the log of the device's agent, and {remedy}");
     Fault::new(format!("the device gave no answer in {}", cell.params.timeout), help)
 }

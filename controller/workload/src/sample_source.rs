@@ -21,7 +21,7 @@ pub(crate) trait SampleSource: Send + Sync {
     /// Checks that a sample can be read. Returns hashes of the sample and of its correct answer.
     fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault>;
 
-    /// Returns a sample's correct answer. `None` if it is unknown, or is the class in [`Sample`].
+    /// Returns a sample's correct answer. `None` if it is unknown, or is in [`Sample::label`].
     fn truth(&self, _index: usize) -> Result<Option<Truth>, Fault> {
         Ok(None)
     }

@@ -15,7 +15,7 @@ pub(crate) const SOURCES_FILE: &str = "source.txt";
 pub(crate) const REFERENCES_FILE: &str = "reference.txt";
 
 struct Sentences {
-    sources: Vec<String>,
+    sources: Vec<String>, // The sentences to translate.
     /// The correct translations. The list is empty if the answers are not scored.
     references: Vec<String>,
 }
@@ -29,7 +29,7 @@ pub(crate) fn open(
     if !matches!(&request.model.inputs[..], [input] if input.is_text()) {
         let file = sources_file.display();
         return Err(Fault::new(
-            format!("{file} holds text, but the model does not have exactly one input, of text"),
+            format!("{file} holds text, but the model does not take a text as its only input"),
             "use a manifest whose input has element = \"text\", on a `command` device; docs/command-devices.md shows how",
         ));
     }

@@ -15,7 +15,7 @@ const MIN_LOAD_RATIO: f64 = 2.0;
 /// The current also has the shunt's error. A larger error is most likely a mistake by the user.
 const MAX_CURRENT_GAIN_ERROR: f64 = 0.007;
 const MAX_VOLTAGE_GAIN_ERROR: f64 = 0.006;
-/// The largest offsets of a working chip, with some room for noise.
+/// A working chip's largest offset errors of the shunt and supply voltages, plus some noise.
 const MAX_SHUNT_OFFSET: Volts = Volts(250e-6);
 const MAX_SUPPLY_OFFSET: Volts = Volts(0.008);
 const MAX_METER_ERROR_PERCENT: f64 = 5.0;
@@ -85,7 +85,7 @@ impl Calibration {
         if percent > 0.0 && percent <= MAX_METER_ERROR_PERCENT {
             return Ok(());
         }
-        let help = format!("give its worst error, above 0 and up to {MAX_METER_ERROR_PERCENT}%");
+        let help = format!("give its worst error: above 0%, at most {MAX_METER_ERROR_PERCENT}%");
         Err(Fault::new(format!("a reference meter cannot have an accuracy of {percent}%"), help))
     }
 
@@ -140,7 +140,7 @@ impl CurrentLimits {
         let lower_amps = first.0.min(second.0);
         if first.0.max(second.0) < MIN_LOAD_RATIO * lower_amps {
             return Err(Fault::new(
-                format!("loads of {first} and {second} are too alike to calibrate with"),
+                format!("loads of {first} and {second} are too alike for a calibration"),
                 "use one load below the device's idle current, and one above its working current",
             ));
         }
@@ -154,7 +154,7 @@ impl CurrentLimits {
         let ma = offset * 1e3;
         Err(Fault::new(
             format!("the two loads imply an offset error of {ma:.1} mA, which is too large"),
-            "check both currents from the meter; if the first was wrong, start again",
+            "check the two currents that you read from the meter; if the first current was wrong, start the calibration again",
         ))
     }
 }

@@ -8,12 +8,12 @@ use crate::Calibration;
 /// The worst gain error of an INA219A, the usual version, at 25 °C. It applies once to the current,
 /// and once to the voltage.
 const INA219_GAIN_ERROR: f64 = 0.005;
-/// How far each gain moves between 15 and 35 °C, interpolated from the datasheet.
+/// How far each gain at 15 or 35 °C is from its value at 25 °C, interpolated from the datasheet.
 const INA219_DRIFT: f64 = 0.001;
 /// An assumed value for the error that remains after a calibration. Part of [`INA219_GAIN_ERROR`].
 const INA219_NONLINEARITY: f64 = 0.001;
 /// How far we assume that a shunt's resistance at 15 or 35 °C is from its value at 25 °C: 100 parts
-/// per million for each degree, or 25 for a precise shunt.
+/// per million for each degree, or 25 parts for a precise shunt.
 const SHUNT_DRIFT: f64 = 0.001;
 const PRECISE_SHUNT_DRIFT: f64 = 0.000_25;
 /// A shunt counts as precise up to this tolerance.

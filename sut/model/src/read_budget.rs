@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use crate::error::{ContentError, ContentResult};
 
-/// Parsing a genuine model copies only a few times the file's size, so this limit is generous.
+/// Parsing a genuine model copies each byte only a few times, so this limit is generous.
 const READS_PER_BYTE: usize = 32;
 
 /// The number of bytes that may still be read.

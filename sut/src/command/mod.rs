@@ -119,7 +119,7 @@ impl Backend for CommandBackend {
     }
 
     fn is_lost(&self) -> bool {
-        self.program.is_broken
+        self.program.is_broken // Every later call would fail too.
     }
 }
 
@@ -129,7 +129,7 @@ fn write_model(model: &ModelFiles, folder: &Path) -> Result<ModelDescription, Fa
     let mut files = Vec::new();
     let mut options = toml::Table::new();
     let interface = if model.format == ModelFormat::Manifest {
-        // A manifest describes a file that wattrig cannot read. That file comes as `weights`.
+        // A manifest (in `graph`) describes a file that wattrig cannot parse (in `weights`).
         let manifest = Manifest::parse(Path::new("the manifest"), &model.graph)?;
         if let Some(content) = &model.weights {
             let extension = manifest.file.as_deref().and_then(Path::extension).unwrap_or_default();

@@ -26,7 +26,7 @@ const WORKER: WorkerProgram = WorkerProgram::Separate {
                       tflite",
 };
 
-/// Returns a folder with a symbolic link to the library, named as the crate `tflitec` needs.
+/// Adds a folder to the worker's library path. In it, a link gives `library` the expected name.
 fn link_library(worker: &mut Command, library: &Path) -> io::Result<Option<TempDir>> {
     let folder = tempfile::tempdir()?;
     std::os::unix::fs::symlink(library, folder.path().join("libtensorflowlite_c.so"))?;

@@ -1,4 +1,4 @@
-//! The faults that the key `fault` injects into a simulated stick. Their times are arbitrary.
+//! The faults that the key `fault` injects into a simulated stick. Their delays are arbitrary.
 
 use std::time::Duration;
 

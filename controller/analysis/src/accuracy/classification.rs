@@ -9,7 +9,7 @@ use super::{Prediction, ScoreBasis, Scorer, basis_of_hits, csv_field};
 use crate::metrics::{Metric, MetricName, Metrics};
 
 pub(super) const TOP_K: [MetricName; 2] = [MetricName::Top1, MetricName::Top5];
-/// A top-1 up to this share counts as guessing, since wrong preprocessing or labels can give it.
+/// A top-1 up to this share counts as chance, since wrong preprocessing or labels can still get it.
 const MIN_CHANCE_TOP1: f64 = 0.05;
 
 /// Returns the answer's five best classes in the data set's numbering, with the best class first.
@@ -51,7 +51,7 @@ impl Scorer for Classification {
         TOP_K.map(|name| (name, basis_of_hits(predictions, |one| is_hit(self, one, name)))).into()
     }
 
-    /// A model's extra "background" class gets a negative label. As a `u32`, that is no real label.
+    /// Converts to the data's labels. A "background" class gets -1, which as a `u32` matches none.
     fn normalise(&self, answer: Answer) -> Answer {
         Answer::Classes(labels(self, Some(&answer)).map(|label| Some(label? as u32)))
     }

@@ -1,5 +1,5 @@
 //! Scores a model's output tensors against their expected values, within a tolerance. A sample is
-//! one combination of input values, or one row of the inputs.
+//! one combination of a tensor for each input. With `by_rows`, sample N has row N of each input.
 
 use std::collections::BTreeMap;
 
@@ -121,7 +121,7 @@ impl Scorer for Combinations {
         numbers.flat_map(|&number| (number as f32).to_le_bytes()).collect()
     }
 
-    /// Reports the wrong results. No metric is voided, as the share of right results is still true.
+    /// Reports the wrong results (a result is one sample's outputs). This voids no metric.
     fn check(&self, predictions: &[&Prediction]) -> Option<Finding> {
         let mut wrong = predictions.iter().filter_map(|one| Some((one, why_wrong(self, one)?)));
         let (first, why) = wrong.next()?;

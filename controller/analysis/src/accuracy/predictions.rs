@@ -19,7 +19,7 @@ pub struct Predictions<'a> {
     pub scorer: &'a dyn Scorer,
     pub all: Vec<Prediction>,
     pub(super) postprocess_mean_ns: Option<f64>,
-    /// The number of random subsets that are also scored separately.
+    /// The number of random subsets that are also scored separately. 0 if the data is not split.
     pub subsets: usize,
 }
 
@@ -54,7 +54,8 @@ impl<'a> Predictions<'a> {
             let truth = truths.remove(&index);
             if has_truths && truth.is_none() {
                 let error = io::Error::other(format!("it has no line for sample {index}"));
-                return Err(reading(&folder.join(TruthLine::FILE))(error));
+                let truth_file = folder.join(TruthLine::FILE);
+                return Err(reading(&truth_file)(error)); // `reading` adds the path to the error.
             }
             let answer = first_answers.remove(&index);
             all.push(Prediction { sample, truth, answer, subset: None });

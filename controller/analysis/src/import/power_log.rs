@@ -10,11 +10,11 @@ use crate::metrics::MetricName;
 use crate::power::gap_finding;
 use crate::statistics::quantile;
 
-/// The longest acceptable usual time between rows. MLPerf's analyzers write one row a second.
+/// The limit for the period: the usual time between rows. MLPerf's analyzers write a row a second.
 const MAX_PERIOD_S: f64 = 2.5;
-const MAX_SHARE_OF_REPEATED_DATES: f64 = 0.02;
-/// No system draws this many times its usual power for a second. An analyzer that is over its
-/// range writes 9.91e37.
+const MAX_SHARE_OF_REPEATED_TIMES: f64 = 0.02;
+/// No system draws this many times its median power for a second. An analyzer writes 9.91e37 if the
+/// power is above its range.
 const SPIKE_FACTOR: f64 = 10.0;
 /// A higher power is implausible even if most of the rows have it.
 const MAX_WATTS: f64 = 1e9;
@@ -37,20 +37,20 @@ impl PowerLogChecks<'_> {
         findings.extend(self.left_out_rows());
         // A ranging run comes before the real run, and only chooses the analyzer's range.
         if *is_ranging {
-            findings.push(self.doubt("is of a ranging run, which MLPerf does not score"));
+            findings.push(self.doubt("is of a ranging run, which only chooses the meter's range"));
         }
         if *period_s > MAX_PERIOD_S {
             findings.push(self.doubt(&format!("has a row only every {period_s:.1} s")));
         }
         let repeated = counted.windows(2).filter(|pair| pair[0].0 == pair[1].0).count();
-        if repeated as f64 > MAX_SHARE_OF_REPEATED_DATES * counted.len() as f64 {
+        if repeated as f64 > MAX_SHARE_OF_REPEATED_TIMES * counted.len() as f64 {
             findings.push(self.doubt(&format!("repeats the timestamp in {repeated} timed rows")));
         }
         findings
     }
 
     fn doubt(&self, problem: &str) -> Finding {
-        let help = "use the file of `performance/run_1`, as the analyzer wrote it";
+        let help = "use the file in the folder `performance/run_1`, as the analyzer wrote it";
         Finding::new(FindingCode::SourceDoubtful, format!("{POWER_LOG} {problem}"), help)
             .only_metrics(&self.affects)
     }

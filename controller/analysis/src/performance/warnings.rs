@@ -31,7 +31,7 @@ pub fn settings_findings(record: &RunRecord) -> Vec<Finding> {
     let Some(loadgen) = &record.loadgen else { return Vec::new() };
     let audit = loadgen.audit_config.iter().map(|file| {
         let message = format!("{} overrode the settings: this is a compliance run", file.path);
-        let help = "for an ordinary run, remove the file, or give the empty --set audit_config=";
+        let help = "for an ordinary run, remove the file, or add `--set audit_config=` (no value)";
         Finding::new(FindingCode::AuditConfig, message, help)
     });
     let faults = loadgen.warnings.iter();
@@ -48,8 +48,8 @@ pub(crate) fn chosen_rate(record: &RunRecord) -> Option<f64> {
 fn rate_was_chosen(record: &RunRecord) -> Option<Finding> {
     let rate = chosen_rate(record)?;
     let message =
-        format!("Server ran at {rate} queries a second, about half of what the target can do");
-    let help = "the score is that rate; --mode peak finds the highest rate; --set target_qps=N sets a rate";
+        format!("Server ran at {rate} queries a second, about half of the target's top speed");
+    let help = "the score only shows this rate, which wattrig chose; --mode peak finds the highest valid rate; --set target_qps=N sets a rate";
     Some(Finding::new(FindingCode::RateChosen, message, help))
 }
 
@@ -84,7 +84,7 @@ fn fixed_batch(inputs: &[TensorSpec]) -> Option<Finding> {
     let size = sizes.all_equal_value().ok()??;
     let input = &inputs[0];
     let message =
-        format!("the input {input} looks like a batch of {size}, and counts as one sample");
+        format!("the input {input} looks like a batch of {size} items, but counts as one sample");
     let help = "for metrics per item, export the model with a batch size of 1 or a variable one";
     Some(Finding::new(FindingCode::FixedBatch, message, help))
 }

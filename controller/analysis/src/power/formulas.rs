@@ -1,4 +1,5 @@
 //! The formulas of the power and energy metrics, for one sensor or for the sum of several.
+//! A `TrustedSensor` is a sensor whose readings passed the checks.
 
 use wattrig_types::nanos;
 
@@ -63,7 +64,7 @@ impl PowerMetrics {
         self.budgets.insert(MetricName::TopsPerW, uncertain);
     }
 
-    /// The peak is the highest total power at the time of any sensor's averaged reading.
+    /// The peak is the highest total power at the middle of any averaged reading (`full_windows`).
     fn insert_peak(&mut self, sensors: &[TrustedSensor], span: &Span) {
         self.metrics.insert(MetricName::PowerPeakW, Metric::default());
         if sensors.iter().any(|sensor| sensor.may_have_lost_peaks(span)) {

@@ -57,9 +57,9 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
         true => std::cmp::min_by_key(fall.lag_ns, rise.lag_ns, |lag_ns| lag_ns.abs()),
         false => 0,
     };
-    let at_rest = shifted(&(first.end + pause / 2..second.start - pause / 4), lag_ns);
-    let noise_w = deviation(trace.inside(&at_rest).map(|window| window.watts.value))?;
-    let idle_w = trace.mean_watts(&at_rest).abs();
+    let idle_span = shifted(&(first.end + pause / 2..second.start - pause / 4), lag_ns);
+    let noise_w = deviation(trace.inside(&idle_span).map(|window| window.watts.value))?;
+    let idle_w = trace.mean_watts(&idle_span).abs();
     let min_step_w = (MIN_STEP_SHARE * idle_w).max(MIN_STEP_DEVIATIONS * noise_w);
     if rise.watts <= min_step_w.max(rise.poll_error_watts)
         || -fall.watts <= min_step_w.max(fall.poll_error_watts)
@@ -70,11 +70,11 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     if lag <= MAX_DEVICE_DELAY + trace.period() {
         return Some(Lag { correction_ns: 0, error: lag });
     }
-    // A sensor's filter also blurs a step, and moving the readings does not undo that.
+    // A sensor's filter also blurs a step. Moving cannot undo that, so half the lag stays an error.
     Some(Lag { correction_ns: lag_ns, error: trace.period() + lag / 2 })
 }
 
-/// Compares the mean powers over the time `averaging` before and after `edge + lag_ns`.
+/// Compares the mean power before and after `edge + lag_ns`. Each mean covers the time `averaging`.
 fn step_at(trace: &Trace, edge: Stamp<ControllerClock>, averaging: Duration, lag_ns: i64) -> Step {
     let before = shifted(&(edge - averaging..edge), lag_ns);
     let after = shifted(&(edge..edge + averaging), lag_ns);

@@ -4,7 +4,7 @@ mod cell;
 mod hardware;
 mod paired;
 mod run;
-mod scorecard;
+mod scorecard; // A summary of an accuracy pass, for comparing two passes sample by sample.
 
 pub use cell::{Cell, Preprocessing};
 pub use hardware::{DeviceResults, SensorResults};

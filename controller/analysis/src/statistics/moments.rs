@@ -9,7 +9,7 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (count > 0.0).then(|| sum / count)
 }
 
-/// The sample standard deviation. Returns `None` for fewer than two values.
+/// The standard deviation, with the divisor n - 1. Returns `None` for fewer than two values.
 pub fn deviation(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     Moments::from_iter(values).deviation()
 }
@@ -81,7 +81,7 @@ impl Moments {
         (self.count > 0).then_some(self.highest)
     }
 
-    /// The sample variance. Returns `None` for fewer than two values.
+    /// The variance, with the divisor n - 1. Returns `None` for fewer than two values.
     pub fn variance(&self) -> Option<f64> {
         (self.count > 1).then(|| self.squares / (self.count - 1) as f64)
     }
@@ -104,12 +104,12 @@ impl JointMoments {
         self.products += distance * (y - self.y.mean);
     }
 
-    /// The sample covariance. Returns `None` for fewer than two points.
+    /// The covariance, with the divisor n - 1. Returns `None` for fewer than two points.
     pub fn covariance(&self) -> Option<f64> {
         (self.x.count > 1).then(|| self.products / (self.x.count - 1) as f64)
     }
 
-    /// The slope of `y` against `x`. Returns `None` for under three points, or a constant `x`.
+    /// The slope of `y` against `x`. Returns `None` for at most two points, or a constant `x`.
     pub fn slope(&self) -> Option<Slope> {
         let count = self.x.count;
         let x_variance = self.x.variance().filter(|variance| *variance > 0.0)?;

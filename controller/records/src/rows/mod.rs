@@ -46,7 +46,7 @@ table! {
     /// One timed sample, in the order of the answers. `sample_index` is its place in the data set.
     "queries.csv" => QueryRow {
         query: u64,
-        sample: u64, // A sequence number, like `query`.
+        sample: u64, // `query` and `sample` number the queries and the samples that were sent.
         sample_index: u32,
         /// The writer escapes the name with [`for_csv`], once for all of the device's rows.
         device: std::sync::Arc<str>,
@@ -90,7 +90,7 @@ pub enum SampleStatus {
 
 table! {
     /// One reading, on its power agent's clock. `edge_error_ns` is the largest error of its start
-    /// and of its end. `missed` counts the sensor's results that were lost just before it.
+    /// and of its end. `missed` counts the measurements not fetched in time before it.
     "power.csv" => PowerRow {
         #[serde(serialize_with = "escaped")]
         sensor: String,
@@ -98,7 +98,7 @@ table! {
         start_ns: Stamp<AgentClock>,
         end_ns: Stamp<AgentClock>,
         edge_error_ns: i64,
-        length_error_ns: i64,
+        length_error_ns: i64, // The largest error of the time from the start to the end.
         /// Empty for a sensor that gives only a power.
         voltage_v: Option<f64>,
         current_a: Option<f64>,
@@ -110,7 +110,7 @@ table! {
         #[serde(default)]
         missed: u32,
         #[serde(default)]
-        after_reset: bool,
+        after_reset: bool, // The sensor has reset itself since the previous reading.
         /// The row is a spot reading: one short measurement at a random time, and not an average.
         #[serde(default)]
         probe: bool,
@@ -153,7 +153,7 @@ table! {
 table! {
     /// A classifier's five best classes for one sample, in the model's own numbering.
     "outputs.csv" => OutputRow {
-        sample: u64,
+        sample: u64, // As in `QueryRow`.
         sample_index: u32,
         /// Empty if the model has fewer classes, or if its scores were not numbers.
         class1: Option<u32>,
@@ -195,7 +195,7 @@ table! {
         temperature_c: Option<f64>,
         throttled: Option<bool>,
         under_voltage: Option<bool>,
-        other_load_cores: Option<f64>,
+        other_load_cores: Option<f64>, // How many cores other programs kept busy.
         cores: Option<u32>,
         usb_resets: Option<usize>,
         /// The USB ports that were reset, separated by spaces.

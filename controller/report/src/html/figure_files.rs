@@ -17,6 +17,7 @@ pub(super) fn is_figure(file: &str) -> bool {
     let Some(name) = file.strip_suffix(".svg") else { return false };
     let names_without_digits =
         ["cell--latency", "cell--timeline", "cell--close-up", "cell--profile-"];
+    // `paper` draws the figures of the paper by Libutti et al. (see `docs/method.md`).
     super::paper::FILE_NAMES.contains(&name)
         || names_without_digits.contains(&name.replace(|c: char| c.is_ascii_digit(), "").as_str())
 }

@@ -43,7 +43,8 @@ pub(super) fn section(cells: &[&Cell], varied: &[String]) -> Markup {
     }
 }
 
-/// Returns a table row for each score. The counts of changed answers are in the first row only.
+/// Returns a table row for each score. `row.cells` are the candidates that have these same results.
+/// Only the first row counts the answers that changed from the baseline to the candidate.
 fn comparison(row: &PairedRow, varied: &[String]) -> Markup {
     let answers = row.paired.answers;
     let mut differences = row.paired.differences.iter();

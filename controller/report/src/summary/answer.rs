@@ -30,7 +30,7 @@ pub struct Answer<'a> {
     pub value_suffix: String,
     /// Sentences that compare the winner with the other targets.
     pub notes: Vec<String>,
-    /// The best rival, if its value is too close to the winner's to tell them apart.
+    /// The best rival (a competing cell), if it is not clearly worse than the winner.
     pub tied: Option<&'a Cell>,
 }
 

@@ -1,7 +1,7 @@
-//! Runs the phases that only power sensors need: the idle phases, which measure the idle power, and
-//! the pulses (short bursts of work) before and after the first idle phase.
+//! Runs the phases that only power sensors need: the idle phases, which measure the idle power (the
+//! baseline here), and the pulses (short periods of work) before and after the first idle phase.
 //!
-//! A pulse shows that a sensor is wired to its device, however light the timed load is. The fall
+//! A pulse shows that a sensor is wired to its device, even if the timed load is light. The fall
 //! and the rise of the power between the two pulses show how late the sensor's readings are.
 
 use std::collections::BTreeSet;
@@ -19,10 +19,10 @@ use crate::run::recorder::Recorder;
 use crate::study::params::MIN_PULSE;
 
 const PROGRESS_UPDATES_WHILE_IDLE: u32 = 10;
-/// The analysis of the idle power needs ten readings of each sensor, and skips the phase's ends.
+/// The analysis of the idle power needs 10 readings. The other 5 allow for the ends that it skips.
 const MIN_READINGS_PER_IDLE_PHASE: u32 = 15;
 const MIN_READINGS_PER_PULSE: u32 = 6;
-/// The shortest pulse for one half of a pool, when the two halves are pulsed one after the other.
+/// The shortest turn. A turn is a pulse of one half of a pool, while the other half is idle.
 const MIN_TURN: Duration = Duration::from_millis(60);
 
 impl Run<'_> {

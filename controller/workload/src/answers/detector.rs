@@ -67,7 +67,7 @@ impl AnswerReader {
     ) -> Result<Self, Fault> {
         let by_name = OutputIndices::from_names(specs);
         if by_name.is_none() && specs.len() != TFLITE_OUTPUT_COUNT {
-            let requirement = "mAP needs outputs whose names say boxes, classes and scores, or the four outputs of TFLite's post-processing operator";
+            let requirement = "mAP needs three outputs whose names contain `box`, `class` and `score`, or the four outputs of TFLite's post-processing operator";
             return Err(wrong_kind_of_model("detector", specs, requirement));
         }
         let is_ssd_resnet34 = by_name.is_some_and(|indices| indices.count.is_none());
@@ -106,7 +106,7 @@ fn number_by_place(categories: &[i64]) -> Result<Numbering, Fault> {
     let coco_ids = (1..=MAX_COCO_ID).filter(|id| !UNUSED_COCO_IDS.contains(id));
     let are_coco = coco_ids.eq(categories.iter().copied());
     let are_ids_places = (1..=count as i64).eq(categories.iter().copied());
-    // 81 to 91 categories may be COCO's plus unused ids or a background, which the model lacks.
+    // A list of 81 to 91 may add unused ids or a background to COCO's. The model skips those.
     let may_have_unused_ids = (COCO_CATEGORIES + 1..=MAX_COCO_ID as usize + 1).contains(&count);
     if are_coco || (are_ids_places && !may_have_unused_ids) {
         return Ok(Numbering::Place);
@@ -115,7 +115,7 @@ fn number_by_place(categories: &[i64]) -> Result<Numbering, Fault> {
         format!(
             "this kind of model numbers its classes by their position in the list of categories, and these {count} are not COCO's 80 in order"
         ),
-        "in the annotations, list all of the model's `categories` in the model's order, even unused ones; if they already are, add --set class_numbering=place; if the model gives category ids, add --set class_numbering=id",
+        "in the annotations, list all of the model's `categories` in the model's order, even unused ones; if they are already listed that way, add --set class_numbering=place; if the model gives category ids, add --set class_numbering=id",
     ))
 }
 

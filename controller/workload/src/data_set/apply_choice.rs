@@ -12,7 +12,7 @@ use crate::images::ImageSet;
 use crate::keys::DataKeys;
 
 impl DataSet {
-    /// Returns whether the data is images whose answers are scored, and the search has not run yet.
+    /// Returns whether the data is scored images (`reader` reads answers) that have had no search.
     pub fn needs_preprocessing_search(&self) -> bool {
         self.reader.is_some() && self.images.is_some() && self.evidence.is_none()
     }
@@ -58,7 +58,8 @@ impl DataSet {
     /// any list of the classes, and must map each label to a class of the model.
     pub(crate) fn allows_scoring(&self, scoring: &Scoring) -> bool {
         let list = &self.images().list;
-        if list.numbering_origin(scoring).is_some() {
+        let has_list_of_classes = list.numbering_origin(scoring).is_some();
+        if has_list_of_classes {
             return self.scoring() == Some(scoring);
         }
         let mut reader = self.reader.clone().expect("the search runs only on scored data");
@@ -76,7 +77,7 @@ impl DataSet {
         let Some(&Scoring::Classification(task)) = self.scoring() else { return Ok(()) };
         let list = &self.images().list;
         let is_guessed = self.keys.label_offset.is_none() && list.class_count.is_none();
-        // The rival is a choice that the keys or the metadata rule out, but did clearly better.
+        // The rival is a choice that scored clearly better, but that the keys or metadata forbid.
         let mut rival_keys = evidence.rival.iter().flat_map(|rival| &rival.keys);
         let rival_has_other_offset =
             rival_keys.any(|key| PreprocessingStep::of_key(key) == PreprocessingStep::Labels);

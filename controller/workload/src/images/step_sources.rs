@@ -1,4 +1,4 @@
-//! Merges the preprocessing steps that several sources give. For each step the first source wins:
+//! Merges the preprocessing steps from several places (sources). The first that sets a step wins:
 //! the user's keys, the model's default keys, and then a preset (the key `preprocess`), the
 //! catalogue or the model file's metadata. Scaling means to subtract `mean` and divide by `std`.
 
@@ -29,7 +29,7 @@ impl StepSources {
                 if list.has_boxes() {
                     // A detector must see the whole image, even if its metadata asks for a crop.
                     steps.resize = None;
-                    steps.crop_share = None;
+                    steps.crop_share = None; // The share of each side that a crop keeps.
                 }
                 sources.push((Origin::Model, steps));
             }
@@ -40,7 +40,7 @@ impl StepSources {
     pub fn steps(&self) -> PreprocessingSteps {
         let mut merged =
             self.0.iter().fold(PreprocessingSteps::default(), |all, (_, steps)| all.or(*steps));
-        // Unless `is_scaling_by_channel`, `mean` and `std` are for red, green and blue.
+        // `mean` and `std` are for red, green and blue, or else (`by_channel`) for channels 0 to 2.
         if merged.has_scaling() && !merged.is_scaling_by_channel {
             merged.channel_order.get_or_insert(ChannelOrder::Rgb);
         }

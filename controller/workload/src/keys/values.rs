@@ -1,4 +1,4 @@
-//! Parses the text of a key's value, as `--set` takes it. An error is the help for the user.
+//! Parses the text of a key's value, as `--set` takes it. An error is a text of advice.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -23,7 +23,7 @@ pub fn number<T: FromStr + PartialOrd + Display>(
     let kind = if takes_fractions { "number" } else { "whole number" };
     let help = format!("give a {kind} from {} to {}", range.start(), range.end());
     if !takes_fractions && may_be_grouped(text, '.') {
-        return Err(format!("{help}, with no `.`, because it could mark decimals or thousands"));
+        return Err(format!("{help}, with no `.`, because a `.` could mark decimals or thousands"));
     }
     Err(help)
 }

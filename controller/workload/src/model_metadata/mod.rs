@@ -23,14 +23,14 @@ const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
 const MODEL_CONFIG: &str = "config.json";
 /// The largest configuration files on Hugging Face name 21,843 classes, and have about 2 MB.
 const MAX_CONFIG_BYTES: u64 = 64 << 20;
-const CONFIG_HELP: &str = "use the file as it was published, or move it away from the model; \
-                           --set preprocess=NAME also overrides the file";
+const CONFIG_HELP: &str = "use the file as it was published, or move it to another folder; \
+                           or override the file with --set preprocess=NAME";
 
 #[derive(Clone, Debug, Default)]
 pub struct ModelMetadata {
     /// The steps in wattrig's catalogue of published models, if the model's file is one of those.
     pub catalogue_steps: Option<PreprocessingSteps>,
-    /// The metadata in the model's file, and then in each file beside it. The first has priority.
+    /// What the model's file declares, and then what each file beside it does. The first one wins.
     pub declarations: Vec<Declaration>,
     /// Why a file beside the model could not be read. It stops only a run that scores answers.
     pub config_fault: Option<Fault>,
@@ -86,7 +86,7 @@ fn find_config(model: &Path, name: &str) -> Option<PathBuf> {
 
 fn read_config(file: &Path, inputs: &[TensorSpec]) -> Result<Declaration, Fault> {
     if !file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_CONFIG_BYTES) {
-        let message = format!("{} is not a file of at most 64 MiB", file.display());
+        let message = format!("{} is not a regular file, or is over 64 MiB", file.display());
         return Err(Fault::new(message, CONFIG_HELP));
     }
     let bytes = wattrig_types::files::read(file).map_err(cannot_read(file, CONFIG_HELP))?;

@@ -64,7 +64,7 @@ pub struct Graph {
     #[prost(message, repeated, tag = "12")]
     pub output: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "13")]
-    pub value_info: Vec<ValueInfo>,
+    pub value_info: Vec<ValueInfo>, // The types and shapes of the tensors between the nodes.
 }
 
 #[derive(Message)]
@@ -78,7 +78,7 @@ pub struct Node {
     #[prost(message, repeated, tag = "5")]
     pub attribute: Vec<Attribute>,
     #[prost(string, tag = "7")]
-    pub domain: String,
+    pub domain: String, // The namespace of `op_type`. It is empty for ONNX's standard operators.
 }
 
 #[derive(Message)]

@@ -30,7 +30,7 @@ struct OperatorType {
 
 pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> ContentResult<Graph> {
     let mut graph = Graph::default();
-    let mut batch = BatchTracker::new(inputs);
+    let mut batch = BatchTracker::new(inputs); // Knows if an open first axis is the batch size.
     let buffers = file.tables(model::BUFFERS)?;
     let tensors = main_graph.tables(subgraph::TENSORS)?;
     let mut shapes: Vec<PartialShape> =
@@ -57,7 +57,7 @@ pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> Co
         let inputs = node.integers(operator::INPUTS)?;
         let outputs = node.integers(operator::OUTPUTS)?;
         Operator { name, node, inputs: &inputs, tensors: &tensors, buffers: &buffers }
-            .fill_output(outputs.first(), &mut shapes);
+            .fill_output(outputs.first(), &mut shapes); // Infers the output's open dimensions.
 
         let [first, second, third] = [0, 1, 2].map(|input| shape_at(&shapes, inputs.get(input)));
         let output = shape_at(&shapes, outputs.first());

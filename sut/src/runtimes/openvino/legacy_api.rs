@@ -13,7 +13,7 @@ pub use openvino_2022::InferenceError as Error;
 use openvino_2022_sys::*;
 use wattrig_types::ElementType;
 
-/// A function that this C API has, and later ones lack.
+/// A function that this C API has, and that later versions of OpenVINO lack.
 pub const UNIQUE_SYMBOL: &str = "ie_core_create";
 
 /// The timeout that means no limit: `WaitMode::RESULT_READY` in the C++ API.
@@ -42,7 +42,7 @@ macro_rules! owned_handle {
 owned_handle!(Core, ie_core_t, ie_core_free);
 // A blob is a tensor's memory.
 owned_handle!(Blob, ie_blob_t, ie_blob_free);
-// A network is a model that has been read, and an executable one is loaded on a device.
+// A network is a model that has been read. An executable network is a model loaded on a device.
 owned_handle!(Network, ie_network_t, ie_network_free);
 owned_handle!(ExecutableNetwork, ie_executable_network_t, ie_exec_network_free);
 owned_handle!(Request, ie_infer_request_t, ie_infer_request_free);

@@ -21,7 +21,7 @@ use crate::power::i2c::ChipLocation;
 use crate::power::sensor::{OpenResult, Sensor};
 
 const I2C_ADDRESSES: RangeInclusive<u16> = 0x40..=0x4f;
-/// Two values that differ by less than this fraction are equal, but perhaps in different units.
+/// Values that differ by less than this fraction count as equal, since converting units rounds.
 const ROUNDING_ERROR: f64 = 1e-9;
 
 /// The keys that describe the chip itself, and not the bus that leads to it.
@@ -47,7 +47,7 @@ pub(super) fn open_chip<R: Registers>(
         && !I2C_ADDRESSES.contains(&address)
     {
         let message = format!("no INA219 has the address {address:#04x}");
-        return Err(Fault::new(message, "give one from 0x40 to 0x4f, with its 0x prefix"));
+        return Err(Fault::new(message, "give an address from 0x40 to 0x4f, including the 0x"));
     }
     let config: ChipConfig = context.config()?;
     let shunt = config.shunt;
@@ -76,7 +76,7 @@ fn check_shunt(shunt: Ohms, max_current: Option<Amps>) -> Result<(), Fault> {
     let shunt_volts = current.0 * shunt.0;
     if shunt_volts > MAX_SHUNT_VOLTS * (1.0 + ROUNDING_ERROR) {
         return Err(Fault::new(
-            format!("{current} through a shunt of {shunt} is {:.0} mV", shunt_volts * 1e3),
+            format!("{current} through a shunt of {shunt} gives {:.0} mV", shunt_volts * 1e3),
             "an INA219 reads up to 320 mV: fit a smaller shunt, or correct `max_current` or `shunt`",
         ));
     }
@@ -99,7 +99,7 @@ fn check_calibration(calibration: &Calibration, shunt: Ohms, tolerance: f64) -> 
 struct Ina219Sensor<C> {
     location: Option<ChipLocation>,
     connect: C,
-    /// The schedule in this setup is provisional until the speed of the bus has been measured.
+    /// Its schedule assumes that reading a register takes no time, until `run` measures that time.
     setup: ChipSetup,
     shunt_tolerance: f64,
     calibration: Option<Calibration>,

@@ -16,7 +16,7 @@ pub const MAX_SHUNT_VOLTS: f64 = MAX_SHUNT_COUNT as f64 * SHUNT_VOLTS_PER_COUNT;
 /// The worst offset of the shunt voltage in the widest range, for the usual version, the INA219A.
 pub const MAX_OFFSET_VOLTS: f64 = 200e-6;
 
-/// Selects 320 mV for the shunt, and 32 V for the bus, which has the same resolution as 16 V.
+/// Selects the ranges 320 mV (shunt) and 32 V (bus). The 16 V range has no finer resolution.
 const WIDEST_RANGES: u16 = 0b111 << 11;
 /// The bit positions of the settings of the analog-to-digital converter (ADC) for each voltage.
 const BUS_ADC_SHIFT: u16 = 7;
@@ -26,12 +26,12 @@ const MODE_BOTH_ONCE: u16 = 0b011;
 const MODE_SHUNT_CONTINUOUS: u16 = 0b101;
 
 /// The configuration that starts a spot reading: one short conversion of each voltage.
-pub(super) const SPOT_READING_CONFIG: u16 = config_value(0, MODE_BOTH_ONCE);
+pub(super) const SPOT_READING_CONFIG: u16 = config_value(0, MODE_BOTH_ONCE); // 2^0 conversions.
 
 #[derive(Clone, Copy, Debug)]
 pub struct ChipSetup {
     pub shunt: Ohms,
-    pub schedule: Schedule,
+    pub schedule: Schedule, // How many conversions a reading averages, and when the chip is read.
 }
 
 impl ChipSetup {
@@ -78,7 +78,7 @@ const fn config_value(log2_shunt_samples: u16, mode: u16) -> u16 {
     WIDEST_RANGES | bus_adc | shunt_adc | mode
 }
 
-/// Returns the datasheet's code for the mean of 2^`log2_samples` ADC samples of 12 bits.
+/// Returns the datasheet's code for the mean of 2^`log2_samples` conversions of 12 bits.
 const fn adc_setting(log2_samples: u16) -> u16 {
     if log2_samples == 0 { 0b0011 } else { 0b1000 | log2_samples }
 }

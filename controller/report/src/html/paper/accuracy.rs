@@ -1,5 +1,5 @@
-//! Figure 6 of Libutti et al.: top-1 accuracy against speed and against energy efficiency. Each
-//! cell has a point, and a smaller point for each part of its images (the study key `subsets`).
+//! Figure 6 of the paper by Libutti et al.: top-1 accuracy against speed and energy efficiency.
+//! Each cell has a point, and a smaller point for each subset of its images (the key `subsets`).
 
 use itertools::Itertools;
 use maud::html;
@@ -19,7 +19,7 @@ const BOTTOM: f64 = 220.0; // The y of the horizontal axis, in pixels.
 const SUBSETS_WIDTH: f64 = 36.0;
 
 pub(super) fn figure(layout: &Layout) -> PanelFigure {
-    let mut legend = layout.legend(is_shown, PowerScope::Named);
+    let mut legend = layout.legend(is_shown, PowerScope::Named); // It says what sensors measured.
     let cells = layout.models.iter().flat_map(|model| layout.cells_of(model));
     let cells = cells.filter(|cell| is_shown(cell)).collect_vec();
     let sizes = cells.iter().flat_map(|cell| subset_scores(cell)).map(|score| score.n);
@@ -28,7 +28,7 @@ pub(super) fn figure(layout: &Layout) -> PanelFigure {
         let label = format!("a subset of {min}{upper} images, drawn beside its cell's point");
         legend.push((html! { circle.subset.plain r="2" {} }, label));
     }
-    // `answers_from` computed the answers for a simulated stick. A copied figure must say so too.
+    // The device `answers_from` answered for a simulated stick. The figure's own file must say so.
     let devices = cells.iter().map(|cell| cell.text_param("answers_from"));
     for device in devices.filter(|name| !name.is_empty()).unique() {
         legend.push((html! {}, format!("simulated sticks give the answers of {device}")));
@@ -58,6 +58,7 @@ fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing
         points.map(|(value, _)| value).fold(0.0, f64::max)
     });
     let x_values = points.iter().map(|(value, _)| value * HEADROOM / scale.size);
+    // `scale.size` is the size of the unit shown. The 6 here and the 5 below limit the axis ticks.
     let x = Axis::from_zero(x_values, LEFT..RIGHT, 6.0).in_units_of(scale.size);
 
     let scores = cells.iter().flat_map(|cell| subset_scores(cell));

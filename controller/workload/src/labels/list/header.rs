@@ -15,7 +15,7 @@ const FILE_COLUMN_NAMES: &str =
     "file filename filepath path image imagename imagepath imageid img name id";
 const LABEL_COLUMN_NAMES: &str =
     "label labelid classid classindex class truelabel target category classname predictionstring";
-/// In kaggle.com's ImageNet, this column has a class and a box per object. The classes are equal.
+/// In kaggle.com's ImageNet, it has a class and a box per object. An image has only one class.
 const KAGGLE_BOXES_COLUMN: &str = "predictionstring";
 /// How many lines of a title may come before the header.
 const MAX_TITLE_LINES: usize = 3;
@@ -23,10 +23,10 @@ const MAX_TITLE_LINES: usize = 3;
 /// How to find the file's name and the label in a line.
 pub(super) struct Columns {
     separator: char,
-    count: usize,
+    count: usize, // The number of columns.
     file_index: usize,
     label_index: usize,
-    has_boxes: bool,
+    has_boxes: bool, // The label's column is `KAGGLE_BOXES_COLUMN`.
     /// The number of classes, which a list of the MLPerf Tiny benchmark repeats on each line.
     pub class_count: Option<i64>,
 }
@@ -116,8 +116,8 @@ impl Columns {
                 class_count: Some(class_count),
             })),
             Some([_, _, _, _]) => Err(Fault::new(
-                "these are MLPerf Tiny's labels for anomaly detection, which slides a window over each file",
-                "wattrig does not score that; leave --data out to time the model on random inputs",
+                "these are MLPerf Tiny's labels for anomaly detection, a benchmark that runs the model on many overlapping parts of each file",
+                "wattrig does not score that benchmark; omit --data to time the model on random inputs",
             )),
             _ => Ok(None),
         }
