@@ -16,7 +16,7 @@ pub struct DryRun {
     cells: Vec<ListedCell>,
     /// The study keys whose values differ between the cells.
     varied: Vec<String>,
-    faults: Vec<Fault>,
+    faults: Vec<Fault>, // The errors that were found when the cells were checked.
 }
 
 struct ListedCell {
@@ -28,7 +28,7 @@ impl DryRun {
     pub fn new(
         cells: Vec<CellSummary>,
         varied: Vec<String>,
-        schedule: Option<Schedule>,
+        schedule: Option<Schedule>, // Knows how many runs each cell still needs.
         faults: Vec<Fault>,
     ) -> Self {
         let left: Vec<usize> = match &schedule {

@@ -17,8 +17,8 @@ pub fn device_flag() -> String {
     }
     let names = names.join(", ");
     format!(
-        "A device of the lab, or {names} or sim:2.4ms (simulated, with any device time). Several \
-         devices make a pool [default: the best available device for the model]"
+        "A device of the lab, or {names} or sim:2.4ms (simulated; any device time may replace \
+         2.4ms). Several devices make a pool [default: the best available device for the model]"
     )
 }
 

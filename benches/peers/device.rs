@@ -11,7 +11,8 @@ const OPENVINO_MODEL: &str = "data/models/mobilenet_v1_1.0_224_fp16.xml";
 const TFLITE_MODEL: &str = "data/models/mobilenet_v1_1.0_224_quant.tflite";
 /// These packages are installed without their dependencies, one of which sends usage statistics.
 const OPENVINO_PACKAGES: &str = "openvino==2026.5.1 numpy==2.4.6 packaging==25.0";
-/// On a shared machine a call's time varies far more than the 3% allowed, so rounds are many.
+/// On a shared machine a call's time varies by far more than the 3% allowed between two tools.
+/// So each measurement is repeated this many times.
 const ROUNDS: usize = 31;
 
 /// The labels of the median call, and of the fastest call, which other processes affect least.
@@ -24,15 +25,15 @@ const ON_TFLITE: Labels = ["tflite, ms", "tflite's fastest, ms"];
 const BARE_LOOP: Labels = ["bare loop, ms", "bare loop's fastest, ms"];
 
 pub fn row(rig: &Rig) -> Row<'_> {
-    rig.bench.link_data();
-    let [_, library] = ["openvino", "tflite"].map(|runtime| rig.bench.install(runtime));
+    rig.bench.link_data(); // Links `data` in the working folder to the shared models and images.
+    let [_, tflite_library] = ["openvino", "tflite"].map(|runtime| rig.bench.install(runtime));
     Row::new("the time of a call of MobileNet v1, on one thread of the processor", ROUNDS)
         .measurement_of_several(|| {
             labelled(ON_OPENVINO, wattrig_ms(rig, OPENVINO_MODEL, "openvino"))
         })
         .measurement_of_several(|| labelled(BENCHMARK_APP, benchmark_app_ms(rig)))
         .measurement_of_several(|| labelled(ON_TFLITE, wattrig_ms(rig, TFLITE_MODEL, "tflite")))
-        .measurement_of_several(move || labelled(BARE_LOOP, bare_loop_ms(rig, &library)))
+        .measurement_of_several(move || labelled(BARE_LOOP, bare_loop_ms(rig, &tflite_library)))
         .ratio(ON_OPENVINO[1], BENCHMARK_APP[1])
         .ratio(ON_TFLITE[1], BARE_LOOP[1])
         .ratio_goal(ON_OPENVINO[0], BENCHMARK_APP[0], 0.97..=1.03)
@@ -46,8 +47,9 @@ fn wattrig_ms(rig: &Rig, model: &str, device: &str) -> [f64; 2] {
 }
 
 fn bare_loop_ms(rig: &Rig, library: &Path) -> [f64; 2] {
-    let value = rig.peer(&format!("tflite 1 {} {TFLITE_MODEL}", library.display()));
-    ["device", "fastest"].map(|name| value(name) / 1e6)
+    // `peer.py` calls TFLite for 1 s. It prints the median call's time under the name `device`.
+    let printed_ns = rig.peer(&format!("tflite 1 {} {TFLITE_MODEL}", library.display()));
+    ["device", "fastest"].map(|name| printed_ns(name) / 1e6)
 }
 
 fn labelled(labels: Labels, millis: [f64; 2]) -> Values {
@@ -56,7 +58,8 @@ fn labelled(labels: Labels, millis: [f64; 2]) -> Values {
 
 /// Runs OpenVINO's own benchmark with wattrig's settings. Returns the median and the fastest call.
 fn benchmark_app_ms(rig: &Rig) -> [f64; 2] {
-    let packages = installed(OPENVINO_PACKAGES, &PIP.replace("--target", "--no-deps --target"));
+    let pip_command = PIP.replace("--target", "--no-deps --target");
+    let package_folder = installed(OPENVINO_PACKAGES, &pip_command);
     let settings =
         "-api sync -hint none -nthreads 1 -nstreams 1 -pin NO -infer_precision f32 -ip f32";
     let mut python = Command::new("python3");
@@ -64,7 +67,7 @@ fn benchmark_app_ms(rig: &Rig) -> [f64; 2] {
     python.args(format!("-m {OPENVINO_MODEL} -d CPU -t 1 {settings}").split(' '));
     // The system's own Python may have the package that sends the statistics.
     python.env("OPENVINO_TELEMETRY_OPTOUT", "1");
-    let printed = succeed(python.env("PYTHONPATH", packages).current_dir(rig.bench.path("")));
+    let printed = succeed(python.env("PYTHONPATH", package_folder).current_dir(rig.bench.path("")));
     ["Median:", "Min:"].map(|label| {
         let rest = printed.split_once(label).expect(&printed).1;
         rest.split_once(" ms").expect(rest).0.trim().parse().unwrap()

@@ -4,11 +4,11 @@ use tonic::metadata::MetadataValue;
 use tonic::{Code, Status};
 use wattrig_types::Fault;
 
-// The names of the gRPC trailers (headers at the end of a call) for a fault's help and its code.
+// The names of the gRPC trailers (headers that end a response) for a fault's help and its code.
 const HELP_TRAILER: &str = "wattrig-help-bin";
 const CODE_TRAILER: &str = "wattrig-code-bin";
 
-/// Makes the status with which an agent fails a call.
+/// Makes the status with which an agent reports that a gRPC request has failed.
 pub fn status(code: Code, fault: impl Into<Fault>) -> Status {
     let fault = fault.into();
     let mut status = Status::new(code, fault.message);

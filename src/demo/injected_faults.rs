@@ -102,16 +102,16 @@ impl InjectedFault {
             Self::Crash => vec![toml! { fault = "crash" }],
             Self::Hang => vec![toml! { fault = "hang" }],
             Self::Slowdown => vec![toml! { fault = "slowdown" }],
-            Self::NoPowerRise => vec![toml! { busy_power = "1 W" }],
+            Self::NoPowerRise => vec![toml! { busy_power = "1 W" }], // The same as its idle power.
             _ => vec![Table::new()],
         }
     }
 
     fn sensor_keys(self) -> Table {
         match self {
-            Self::SupplySag => toml! { fault = "sag" },
+            Self::SupplySag => toml! { fault = "sag" }, // The supply voltage falls under load.
             Self::SensorReset => toml! { fault = "reset" },
-            Self::Clipping => toml! { shunt = "1.2 ohm" },
+            Self::Clipping => toml! { shunt = "1.2 ohm" }, // Its voltage exceeds the chip's range.
             _ => Table::new(),
         }
     }

@@ -24,12 +24,12 @@ pub fn add_missing_devices<'a>(
             if lab.has(name) {
                 continue;
             }
-            let kind = kind_of(name, lab)?;
+            let parsed_name = parse_device_name(name, lab)?;
             let earlier = original_names[..position].iter().filter(|other| *other == name).count();
             if earlier > 0 {
                 *name = format!("{name}#{}", earlier + 1);
             }
-            let device = (name.clone(), kind);
+            let device = (name.clone(), parsed_name);
             if !local.contains(&device) {
                 local.push(device);
             }
@@ -40,29 +40,29 @@ pub fn add_missing_devices<'a>(
 
 /// Fails if the device is not in the lab, and cannot be started on this machine either.
 pub fn can_supply(name: &str, lab: &Lab) -> Result<(), Fault> {
-    if lab.has(name) { Ok(()) } else { kind_of(name, lab).map(drop) }
+    if lab.has(name) { Ok(()) } else { parse_device_name(name, lab).map(drop) }
 }
 
 fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault> {
     let [device_host, power_host] = ["local", "local-power"].map(|name| unused_name(name, lab));
     let mut devices = Table::new();
     let mut sensors = Table::new();
-    for (number, (name, kind)) in local.iter().enumerate() {
-        let mut device = toml! { kind = (kind.to_string()) };
+    for (number, (name, parsed_name)) in local.iter().enumerate() {
+        let mut device = toml! { kind = (parsed_name.to_string()) };
         let at = Address { host: device_host.clone(), name: format!("device-{number}") };
-        // A placement is a device's entry in the lab: its address, and its sensors' addresses.
-        let mut placement = DeviceEntry::new(at, Vec::new());
+        let no_sensors = Vec::new();
+        let mut lab_entry = DeviceEntry::new(at, no_sensors);
         // A stick with a fixed time, such as `sim:2.4ms`, gets no sensor. It serves to measure
         // wattrig's own overhead, which a sensor would disturb.
-        if let DeviceKind::Sim(SimStick::Like(_)) = kind.kind {
+        if let DeviceKind::Sim(SimStick::Like(_)) = parsed_name.kind {
             let wire = format!("wire-{number}");
-            let rail = format!("rail-{number}");
+            let sensor_name = format!("rail-{number}");
             device.insert("wire".into(), wire.as_str().into());
-            sensors.insert(rail.clone(), sensor_on(&wire).into());
-            placement.sensors.push(Address { host: power_host.clone(), name: rail });
+            sensors.insert(sensor_name.clone(), sensor_on(&wire).into());
+            lab_entry.sensors.push(Address { host: power_host.clone(), name: sensor_name });
         }
-        devices.insert(placement.at.name.clone(), device.into());
-        lab.devices.insert(name.clone(), placement);
+        devices.insert(lab_entry.at.name.clone(), device.into());
+        lab.devices.insert(name.clone(), lab_entry);
     }
     let mut agents = Agents::new()?;
     agents.start("agent", &toml! { cache_dir = "cache" devices = devices }, &device_host, lab)?;
@@ -77,7 +77,7 @@ pub fn sensor_on(wire: &str) -> Table {
     toml! { kind = "sim:ina219" wire = wire shunt = "0.1 ohm" }
 }
 
-fn kind_of(name: &str, lab: &Lab) -> Result<DeviceName, Fault> {
+fn parse_device_name(name: &str, lab: &Lab) -> Result<DeviceName, Fault> {
     if name == DeviceKind::Command.to_string() {
         let message = "only an agent's own configuration can start a program as a device";
         return Err(Fault::new(message, DeviceKind::COMMAND_HELP));

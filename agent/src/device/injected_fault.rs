@@ -1,4 +1,4 @@
-//! Decides when a simulated stick has the fault that the agent's configuration gives it.
+//! Decides when a simulated stick has the injected fault that the agent's configuration gives it.
 
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ const UNPLUGGED_FOR: Duration = Duration::from_secs(3);
 /// A slowdown occurs in every run. Any other fault occurs once, in the stick's first run.
 pub(super) struct FaultSchedule {
     fault: InjectedFault,
-    first_answer_at: OnceLock<Instant>,
+    first_answer_at: OnceLock<Instant>, // When the stick first answered a task.
 }
 
 impl FaultSchedule {

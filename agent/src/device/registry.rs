@@ -36,9 +36,9 @@ pub(super) struct Device {
     pub kind: DeviceKind,
     /// Chooses one device of the kind: a stick's port, or a runtime's own name for a device.
     pub selector: Option<String>,
-    pub simulation: Simulation,
-    pub fault_schedule: Option<Arc<FaultSchedule>>,
-    pub program: Option<ProgramToStart>,
+    pub simulation: Simulation, // The settings of a simulated stick.
+    pub fault_schedule: Option<Arc<FaultSchedule>>, // When the device's injected fault occurs.
+    pub program: Option<ProgramToStart>, // Only a `command` device has one.
     /// The user's name for the hardware that the `program` computes on, such as `GPU 0`.
     pub hardware: Option<String>,
     /// The hashes of the only model files that the device accepts. `None` accepts any.
@@ -77,7 +77,7 @@ impl DeviceRegistry {
         })
     }
 
-    /// Lists the configured devices, then each kind, or the names of its sticks if it has any.
+    /// Lists the configured devices, then the kinds. Plugged-in sticks replace their kind's name.
     pub fn names(&self) -> Vec<String> {
         let mut built_in = Vec::new();
         for kind in DeviceKind::named() {
@@ -214,7 +214,7 @@ impl DeviceRegistry {
             if !in_session {
                 self.sticks.check_can_open(stick)?;
             }
-            // With the port in its name, a study uses the same stick after another is plugged in.
+            // This name has the port, so a study keeps its stick when another stick is plugged in.
             if !self.configured.contains_key(&device.name) {
                 device.name = stick.name();
             }

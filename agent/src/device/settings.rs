@@ -82,7 +82,7 @@ impl Settings {
 
     fn make_paths_start_at_config_folder(&mut self, flags: &Flags) {
         let mut config_folder = PathBuf::from(".");
-        flags.resolve(&mut config_folder);
+        flags.resolve(&mut config_folder); // Joins a relative path to the config file's folder.
         let config_folder = std::path::absolute(&config_folder).unwrap_or(config_folder);
 
         let mut paths = vec![&mut self.system_root];
@@ -91,7 +91,7 @@ impl Settings {
         paths.extend(self.libraries.values_mut());
         for device in self.devices.values_mut() {
             device.working_folder = config_folder.clone();
-            paths.extend(&mut device.wire);
+            paths.extend(&mut device.wire); // The file to which a simulated stick writes its power.
         }
         paths.into_iter().for_each(|path| flags.resolve(path));
     }

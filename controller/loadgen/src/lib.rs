@@ -24,7 +24,7 @@
 //!     timings.push(Timing::new(query.scheduled, now, query.samples.len()));
 //!     issuer.complete();
 //! }
-//! assert_eq!(judge(&settings, &timings).score, Some(2_000_000.0));
+//! assert_eq!(judge(&settings, &timings).score, Some(2_000_000.0)); // The latency in ns.
 //! # Ok::<(), wattrig_loadgen::SettingsError>(())
 //! ```
 

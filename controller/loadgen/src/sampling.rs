@@ -1,5 +1,5 @@
-//! Chooses the responses that go in the accuracy log, as MLPerf's LoadGen does. A performance test
-//! can log a random share of its responses, so that an auditor can check them.
+//! Chooses the responses (answers) that go in the accuracy log, as MLPerf's LoadGen does. A
+//! performance test can log a random share of its responses, so that an auditor can check them.
 
 use crate::random::Random;
 use crate::test_spec::{Mode, TestSpec};
@@ -20,6 +20,7 @@ impl Sampling {
     /// `first_sample` is the sequence number of the test's first sample.
     pub(crate) fn new(spec: &TestSpec, first_sample: u64) -> Self {
         let log = spec.settings.accuracy_log;
+        // `sampling_target` is the number of responses to log, or 0 if it is not set.
         let probability = match spec.mode {
             Mode::Accuracy => 1.0,
             Mode::Performance if log.sampling_target == 0 => log.probability,

@@ -8,7 +8,7 @@ use wattrig_types::Fault;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoadgenRecord {
-    /// The settings were used as given: wattrig ran no pilot phase, and did not extend the run.
+    /// Exact mode: wattrig used the settings as given, ran no pilot, and did not extend the run.
     pub exact: bool,
     /// Each setting that was given, by its name in MLPerf's LoadGen.
     pub config: Config,

@@ -7,7 +7,7 @@ mod credentials;
 mod refusal; // Explains why a TLS handshake failed.
 
 pub use authority::{Authority, NEVER_EXPIRES};
-pub use ciphers::provider;
+pub use ciphers::provider; // The cryptographic algorithms that the TLS library uses.
 pub(crate) use credentials::ClientStream;
 pub use credentials::{Credentials, RENEWAL_HELP, Role, ServerStream, utc_date};
 pub use refusal::handshake_fault;

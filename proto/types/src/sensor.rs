@@ -7,7 +7,7 @@ use crate::calibration::Calibration;
 use crate::gain::{GainCause, GainLimit};
 use crate::units::Ohms;
 
-/// The lowest known [`SensorSpec::in_view`] of two sensor kinds, for stored runs that lack it.
+/// The lowest known duty cycle ([`SensorSpec::in_view`]) of two kinds, for runs that store none.
 /// `hwmon` is an INA219 chip read by its kernel driver, and `nvml` is an NVIDIA A100 card.
 const HWMON_IN_VIEW: f64 = 0.05;
 const NVML_IN_VIEW: f64 = 0.25;
@@ -99,7 +99,7 @@ impl SensorSpec {
         vec![GainLimit { cause: GainCause::Sensor, limit: self.gain_error }]
     }
 
-    /// Returns `in_view`, or its lowest known value if it is not stored. `None` except for a gauge.
+    /// Returns `in_view`, or its lowest known value if it is not stored. `None` if not a gauge.
     pub fn gauge_in_view(&self) -> Option<f64> {
         self.in_view.or(match self.kind.as_str() {
             "hwmon" => Some(HWMON_IN_VIEW),

@@ -1,4 +1,4 @@
-//! Finds the folder for files that wattrig can replace: runtimes, models, samples, resized images.
+//! Finds the folder for files that can be made again: runtimes, models, samples, resized images.
 
 use std::path::PathBuf;
 

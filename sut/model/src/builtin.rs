@@ -68,7 +68,7 @@ fn mobilenet_v1() -> Network {
             network.convolution(1, 1, filters);
         }
     }
-    network.classifier(1001);
+    network.classifier(1001); // ImageNet's 1000 classes, and one for the background.
     network
 }
 

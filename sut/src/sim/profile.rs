@@ -11,7 +11,7 @@ pub const MOBILENET_V1: Work = Work { multiply_adds: 568_741_376, weights: 4_210
 /// How many weights stay on a Coral, at one byte each. The rest are sent again for every sample.
 const CORAL_CACHED_WEIGHTS: u64 = 6_750_000;
 const CORAL_SPEED: Speed = Speed { host_ms: 0.625, fixed_ms: 1.12, ms_per_billion: 0.565 };
-const CORAL_STD_CLOCK_SLOWDOWN: f64 = 2.0;
+const CORAL_STD_CLOCK_SLOWDOWN: f64 = 2.0; // The clock `std` has half the frequency of `max`.
 
 /// The largest batch that a real NCS2 took in the published measurements.
 pub const NCS2_MAX_BATCH: usize = 128;
@@ -22,7 +22,7 @@ const NCS2_BYTES_PER_ELEMENT: f64 = 2.0;
 const NCS2_ENGINES: usize = 2;
 const NCS2_SHARED_CHIP_SLOWDOWN: f64 = 1.35;
 
-const USB2_EXTRA_DELAY_MS: f64 = 2.85;
+const USB2_EXTRA_DELAY_MS: f64 = 2.85; // Added to the host's time for each call.
 const USB2_BYTES_PER_MS: f64 = 33e3;
 const USB3_BYTES_PER_MS: f64 = 450e3;
 

@@ -24,7 +24,7 @@ impl PresenceCheck {
     pub fn check(&self) -> Result<(), Fault> {
         let ending = match sysfs::text(&self.number_file) {
             Some(number) if number == self.first_number => return Ok(()),
-            Some(_) => ", and came back",
+            Some(_) => ", and then appeared on it again",
             None => "",
         };
         let message = format!("the stick left the port {}{ending}", self.port);

@@ -11,9 +11,9 @@ use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fstat, ftruncate, memfd_create};
 use rustix::net::{SendFlags, send};
 
-/// Fits a colour image of 224 by 224. A power of two keeps offsets right when `count` overflows.
+/// Holds an 8-bit 224x224 colour image. A power of two keeps offsets right when `count` overflows.
 pub const CAPACITY_BYTES: usize = 256 << 10;
-/// A side that wakes reads up to this many wake-up bytes from its socket, and discards them.
+/// A side is woken by bytes on its socket. It then reads up to this many, and discards them.
 pub const MAX_WAKE_UP_BYTES: usize = 64;
 const HEADER_BYTES: usize = size_of::<[SideState; 2]>();
 

@@ -57,7 +57,7 @@ impl Finding {
         }
     }
 
-    /// Makes the finding invalid. Its code must declare `Either`: a warning or invalid.
+    /// Makes the finding invalid. Its code must declare `Either`, which allows both severities.
     pub(crate) fn invalid(self) -> Self {
         debug_assert_eq!(self.code.spec().severity, DeclaredSeverity::Either, "{}", self.code);
         Self { severity: Severity::Invalid, ..self }

@@ -20,7 +20,7 @@ pub struct Query {
 }
 
 impl Query {
-    /// Treats one sample as a whole query.
+    /// Treats one sample as a whole query, whose number of samples is 1.
     pub fn of_sample(row: &QueryRow) -> Self {
         Self {
             timing: Timing::new(duration(row.scheduled_ns), duration(row.completed_ns), 1),

@@ -15,7 +15,8 @@ use crate::metrics::MetricName;
 use crate::pass::{Pass, QueryLog};
 use crate::results::Run;
 
-/// A Server run is reported if it ends with a backlog longer than this share of its duration.
+/// A Server run gets a finding if its backlog (the last query's latency minus the lowest latency)
+/// is longer than this share of the run's duration.
 const MAX_BACKLOG_SHARE: f64 = 0.05;
 
 /// A performance pass, with LoadGen's verdict on it.
@@ -81,8 +82,8 @@ impl<'a> CheckedPass<'a> {
         let last = self.query_log.last_timing()?;
         let backlog = last.latency() - self.latencies().min()?;
         let message = format!(
-            "the target may not sustain {target_qps} queries a second: after {:.2?} it was \
-             {backlog:.2?} behind",
+            "the target may not sustain {target_qps} queries a second: after {:.2?} it had a \
+             backlog of {backlog:.2?} of work",
             last.scheduled
         );
         let help = "use -t to run for far longer than the latency bound; the score is the rate at \
@@ -102,7 +103,7 @@ impl<'a> CheckedPass<'a> {
         let end = match self.cut_short? {
             CutShort::MaxQueryCount => "at `max_query_count`",
             CutShort::MaxDuration => "at `max_duration_ms`",
-            CutShort::MaxAsyncQueries => "with over `server_max_async_queries` outstanding",
+            CutShort::MaxAsyncQueries => "with over `server_max_async_queries` queries in flight",
             _ => "when each sample had been issued once",
         };
         Some(format!("it ended {end}"))
@@ -143,7 +144,7 @@ impl<'a> CheckedPass<'a> {
             },
             Shortfall::Skipped { seen, allowed } => format!(
                 "{seen} of {count} queries overran their interval of {deadline:.2?}, and at \
-                 most {allowed} may do so"
+                 most {allowed} may take that long"
             ),
             ref other => format!("{other:?}"),
         })

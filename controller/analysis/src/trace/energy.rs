@@ -35,7 +35,7 @@ pub struct BoundParts {
 impl Trace {
     /// The energy of `span`, in joules.
     pub fn energy(&self, span: &Span) -> Bounded {
-        // The bounds start at the ends of the load's range, and each certain window narrows them.
+        // The bounds start at the load's lowest and highest power. Each window inside narrows them.
         let PowerRange { lowest_w, highest_w } = self.load_range.watts;
         let mut low = joules(lowest_w, length(span));
         let mut high = joules(highest_w, length(span));
@@ -155,8 +155,8 @@ impl Trace {
         self.gauge_duty_cycle.map_or(1.0, |share| share.clamp(0.0, 1.0))
     }
 
-    /// The most by which the true total length of a counter's windows can differ from the recorded.
-    /// Where two windows join, their errors cancel, so only the ends of each unbroken chain count.
+    /// The most by which the true total length of a counter's windows can differ from the recorded
+    /// one. Errors cancel where two windows join, so only the ends of each unbroken chain count.
     fn counter_time_error(&self, span: &Span) -> Duration {
         if !self.is_counter {
             return Duration::ZERO;

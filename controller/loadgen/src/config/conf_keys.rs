@@ -53,13 +53,13 @@ pub(super) fn key_meaning(key: &str, scenario: ScenarioName) -> KeyMeaning {
             Sets("multi_stream_samples_per_query", 1.0)
         }
         ("target_latency" | "max_async_queries", PeriodicMultiStream) => KeyMeaning::Ignored(
-            "this scenario has one query at a time, and `target_qps` sets its limit on latency",
+            "this scenario has one query at a time, and its latency bound is 1 / `target_qps`",
         ),
         ("coalesce_queries", Server) => Sets("server_coalesce_queries", 1.0),
         ("max_async_queries", Server) => Sets("server_max_async_queries", 1.0),
         _ if PER_SCENARIO_KEYS.split(' ').any(|name| name == key) => KeyMeaning::ForOtherScenarios,
         _ if API_ONLY_KEYS.contains(&key) => {
-            KeyMeaning::Ignored("LoadGen takes it only from its API and its built-in file")
+            KeyMeaning::Ignored("LoadGen reads this key only from its API and built-in conf file")
         }
         _ if key.starts_with("test05") => KeyMeaning::Ignored("MLPerf no longer runs its TEST05"),
         ("use_token_latencies" | "infer_token_latencies", _) => KeyMeaning::TokenMetrics,

@@ -126,8 +126,8 @@ fn parse_assignment<'a>(
 
 fn not_a_number(line: usize, word: &str) -> ConfError {
     if word.starts_with('#') {
-        let remedy = "move it to a line of its own";
-        return ConfError::new(line, "a comment may not follow `=`", remedy);
+        let remedy = "move the comment to a line of its own";
+        return ConfError::new(line, "a comment may not follow `=` on the same line", remedy);
     }
     let remedy = "give a plain number, with no unit or quotes; write 1 for true";
     ConfError::new(line, format!("`{word}` is not a number"), remedy)

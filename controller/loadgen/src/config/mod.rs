@@ -87,7 +87,7 @@ impl Config {
             return Some(format!("it is for {}, not {}", setting.scenarios[0], self.scenario()));
         }
         let reason = match name {
-            "server_coalesce_queries" => "wattrig always sends the queries that are due together",
+            "server_coalesce_queries" => "wattrig always sends all due queries in one group",
             "server_num_issue_query_threads" => "wattrig issues all queries from one thread",
             "print_timestamps" => "wattrig prints no timestamps; they are in queries.csv",
             "performance_issue_same_index" if !self.flag("performance_issue_same") => {

@@ -47,7 +47,7 @@ pub(super) struct Picker {
 enum Positions {
     /// Counts up from the given position.
     Consecutive(usize),
-    Same(usize),
+    Same(usize), // Always the given position.
     EachOnce(std::vec::IntoIter<usize>),
     WithReplacement(Box<Random>),
     Rounds(Box<Rounds>),
@@ -82,7 +82,7 @@ impl Picker {
         let round_length = padded_length(settings, set.len());
         let rounds = required_queries.div_ceil(round_length as u64);
         for _ in 0..rounds {
-            random.shuffle(&mut vec![(); round_length]);
+            random.shuffle(&mut vec![(); round_length]); // This only advances the generator.
         }
 
         let positions = match settings.issue_same_index {

@@ -13,7 +13,7 @@ use crate::files::POWER_LOG;
 
 /// In a submission, a run's folder is this many levels below its system's folder.
 const MAX_DEPTH: usize = 4;
-/// The runs in these folders give no published result.
+/// The runs in these folders give no published result. A `ranging` run finds the meter's range.
 const UNSCORED_FOLDERS: [&str; 3] = ["ranging", "accuracy", "attempts"];
 /// A folder with one of these names is not named after a model.
 const GENERIC_FOLDERS: &str =
@@ -43,7 +43,7 @@ pub fn find_run(from: &Path) -> Result<FoundRun, Fault> {
         }
     };
     if let Some(trace) = choose_trace(&folder, &from)? {
-        let tool = ImportSource::Eembc;
+        let tool = ImportSource::Eembc; // This tool's default trace is named `trace1`.
         let files = ToolFiles::read(tool, |name| folder.join(name.replace("trace1", &trace)))?;
         return Ok(FoundRun { tool, folder, files });
     }
@@ -57,7 +57,8 @@ pub fn find_run(from: &Path) -> Result<FoundRun, Fault> {
     Ok(FoundRun { tool: ImportSource::Mlperf, folder, files })
 }
 
-/// Returns `folder` if it holds a run, or else the folders below it that hold one.
+/// Returns `folder` if it holds a run, or else the folders below it that hold one. `depth` is the
+/// number of levels between `folder` and the folder where the search started.
 fn run_folders(folder: &Path, depth: usize) -> Vec<PathBuf> {
     let entries = sorted_entries(folder);
     // At depth 0, LoadGen's log alone counts as a run, so the error names the missing power log.

@@ -62,7 +62,7 @@ impl PairedRow<'_> {
         }
     }
 
-    /// Returns the difference in the main score, such as `top-1 -0.60 points (-2.63 to +1.41)`.
+    /// The main score's difference and its interval, such as `top-1 -0.60 points (-2.63 to +1.41)`.
     pub fn headline(&self) -> Option<String> {
         let (name, difference) = self.paired.differences.first_key_value()?;
         Some(format!("{} {}", name.spec().label, difference.delta))

@@ -11,7 +11,7 @@ use wattrig_types::Fault;
 pub(crate) struct LateQueryCounter {
     /// The longest latency of a query that is on time.
     max_latency: Duration,
-    max_late: u64,
+    max_late: u64, // The most late queries that a valid run can have.
     /// The deadlines that have not passed yet, earliest first.
     future_deadlines: VecDeque<Duration>,
     deadlines_passed: u64,
@@ -45,8 +45,8 @@ impl LateQueryCounter {
             return Ok(());
         }
         let message = format!(
-            "queries: {late} late (over {max_latency:.2?}) in the first {now:.2?}, and the whole \
-             run may have at most {max_late} late"
+            "too many queries were late: {late} late (over {max_latency:.2?}) in the first \
+             {now:.2?}, but at most {max_late} may be late in the whole run"
         );
         Err(Fault::new(message, "the peak search continues at a lower load"))
     }

@@ -158,7 +158,7 @@ async fn watch_health(mut watch: HealthWatch, context: TaskContext) {
     }
 }
 
-/// If the request to the host fails, no row is recorded. The analysis calls that health unknown.
+/// If the request to the host fails, no row is recorded. The health then counts as unknown.
 async fn record_health(watch: &mut HealthWatch, recorder: &Recorder) {
     if let Some(row) = watch.read().await {
         recorder.record(RecordBatch::Health(row));

@@ -26,7 +26,7 @@ pub(super) fn open_files_for(
         if let Some(other) = files.insert(index, NpyFile::open(&path)?) {
             let both = format!("{} and {}", other.path.display(), path.display());
             let message = format!("{both} are both for {}", tensors[index]);
-            return Err(Fault::new(message, "remove one"));
+            return Err(Fault::new(message, "remove one of the two files"));
         }
     }
     Ok(files)

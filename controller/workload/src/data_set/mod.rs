@@ -46,7 +46,7 @@ pub struct DataSet {
     keys: DataKeys,
     /// Tells the user where the labels came from. Only scored images have this note.
     labels_note: Option<String>,
-    /// Where each preprocessing step came from. `None` unless the samples are images.
+    /// What decided each preprocessing step, such as a study key. `None` except for images.
     origins: Option<StepOrigins>,
     /// The result of the preprocessing search on labelled images. `None` until the search has run.
     evidence: Option<PreprocessingSearch>,
@@ -99,6 +99,7 @@ impl DataSet {
                 return Ok(Self { images: Some(images), origins: Some(origins), ..data });
             }
             DataKind::Sentences { references } => sentences::open(folder, &references, request)?,
+            // There is an array for each input, and a sample combines one row of each array.
             DataKind::Combinations => combinations::open(folder, request)?,
         };
         Ok(Self::new(opened, settings))

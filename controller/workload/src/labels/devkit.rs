@@ -83,8 +83,8 @@ fn label_indices(images: &[PathBuf], count: usize, file: &Path) -> Result<Vec<us
         Some(indices) if matches!(indices.iter().max(), Some(&last) if last < count) => Ok(indices),
         None if found == count => Ok((0..count).collect()),
         _ => Err(Fault::new(
-            format!("{file} has {count} labels, which are not those of these {found} images"),
-            "line N is for the Nth image in order of file name: give --data the folder of those images",
+            format!("{file} has {count} labels, which do not match the {found} images found"),
+            "line N labels the Nth image by file name; give --data the folder of those images",
         )),
     }
 }
@@ -105,8 +105,8 @@ pub fn parse_ground_truth(
         let Some(&class) = only_number(&words).and_then(|number| classes.get(&number)) else {
             let file = file.display();
             return Err(Fault::new(
-                format!("{file}:{line_number}: `{line}` is none of the devkit's classes"),
-                format!("each line is a number from 1 to {}", classes.len()),
+                format!("{file}:{line_number}: `{line}` is not one of the devkit's class numbers"),
+                format!("each line must be a number from 1 to {}", classes.len()),
             ));
         };
         labels.push(GroundTruthLine { line_number, class });

@@ -45,7 +45,7 @@ impl LabelLocation {
             Self::Coco(file) => coco::parse(folder, file, &text::read(file, coco::HELP)?, keys),
             Self::Missing(fault) => Err(fault.clone()),
         };
-        // Timing needs no labels. But a file that is clearly meant to hold labels must be valid.
+        // Measuring speed needs no labels. But a file that is clearly meant for them must be valid.
         let is_meant_as_labels =
             matches!(self, Self::List(_) | Self::Coco(_)) || keys.class_names.is_some();
         if request.is_scored || is_meant_as_labels {

@@ -49,14 +49,14 @@ pub fn find_libraries(runtimes_folder: &Path) -> Option<[PathBuf; 2]> {
 /// The steps build TFLite 2.16.1, and a commit of libedgetpu that is made for that version.
 fn manual_steps(folder: &Path, architecture: &str) -> String {
     let cpu = match architecture {
-        "x86_64" => "k8",
+        "x86_64" => "k8", // The name of x86-64 in libedgetpu's build.
         "aarch64" => "aarch64",
         _ => "armv7a",
     };
     let image = if architecture == "x86_64" { "ubuntu:22.04" } else { "debian:bookworm" };
     let folder = folder.display();
     format!(
-        "libedgetpu works only with the TFLite that it was built for, so build both for 2.16.1.
+        "libedgetpu works only with the TFLite that it was built for: build both for TFLite 2.16.1.
   libedgetpu builds in Docker, always on an x86-64 machine, even for an ARM host:
     git clone https://github.com/google-coral/libedgetpu && git -C libedgetpu checkout e35aed1
     DOCKER_CPUS={cpu} DOCKER_IMAGE={image} DOCKER_TARGETS=libedgetpu make -C libedgetpu docker-build
@@ -64,7 +64,8 @@ fn manual_steps(folder: &Path, architecture: &str) -> String {
     sudo apt install cmake g++ git make libusb-1.0-0
     git clone --depth 1 --branch v2.16.1 https://github.com/tensorflow/tensorflow
     cmake -S tensorflow/tensorflow/lite/c -B tflite && cmake --build tflite -j2
-  Copy both for wattrig. The `direct` build allows clock=std and clock=max (which makes a Coral hot):
+  Copy both libraries to wattrig's folder. libedgetpu's `direct` build allows both clock speeds:
+  clock=std (250 MHz) and clock=max (500 MHz, which makes a Coral hot).
     mkdir -p '{folder}'
     cp libedgetpu/out/direct/{cpu}/libedgetpu.so.1.0 '{folder}/libedgetpu.so.1'
     cp tflite/libtensorflowlite_c.so '{folder}'

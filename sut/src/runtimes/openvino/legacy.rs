@@ -26,7 +26,7 @@ pub struct LegacyBackend {
 
 struct LoadedModel {
     network: ExecutableNetwork,
-    _core: Core,
+    _core: Core, // OpenVINO's root object, which is kept for as long as `network`.
 }
 
 /// A model that has been read and reshaped, but is not yet loaded on a device.
@@ -78,8 +78,8 @@ impl PreparedModel {
 
         let shapes = batch::input_shapes(&interface, batch)?;
         // The API runs only fixed shapes.
-        let has_open_batch = interface.inputs.iter().any(|input| input.shape.contains(&None));
-        if batch > 1 || has_open_batch || !files.input_shapes.is_empty() {
+        let has_open_dimension = interface.inputs.iter().any(|input| input.shape.contains(&None));
+        if batch > 1 || has_open_dimension || !files.input_shapes.is_empty() {
             let names = Vec::from_iter(inputs.iter().map(|input| input.name.as_c_str()));
             network.reshape(&names, &shapes).map_err(|error| match batch {
                 1 => load_error(error),
@@ -160,7 +160,7 @@ impl Backend for LegacyBackend {
     fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {
         check_input_count(inputs.len(), self.inputs.len())?;
         for (input, NamedTensor { name, element }) in inputs.iter().zip(&self.inputs) {
-            let mut blob = self.request.blob(name).map_err(invoke_error)?;
+            let mut blob = self.request.blob(name).map_err(invoke_error)?; // A blob is a tensor.
             let shape = blob.shape().map_err(invoke_error)?;
             let memory = blob.bytes().map_err(invoke_error)?;
             let has_same_layout = input.element() == *element && input.shape() == shape;
@@ -173,7 +173,7 @@ impl Backend for LegacyBackend {
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        // An NCS2 has one queue of results. Only OpenVINO's own threads match them to requests.
+        // An NCS2 has one queue of results. Only an asynchronous run matches them to the requests.
         let run = if self.is_concurrent { Request::run_async_and_wait } else { Request::run };
         run(&mut self.request).map_err(invoke_error)
     }

@@ -21,7 +21,7 @@ pub const KIND: SensorKind =
 #[derive(Deserialize)]
 struct Config {
     bus: PathBuf,
-    address: Option<Whole<u16>>,
+    address: Option<Whole<u16>>, // The chip's I2C address. `Whole` reads a whole number.
 }
 
 fn open(context: &mut OpenContext) -> OpenResult {
