@@ -56,7 +56,10 @@ fn start_commands(host: &NewHost, folder: &Path) -> String {
     match host.host() {
         fleet if host.is_fleet => {
             let command = agent_command(host, "0.0.0.0", name);
-            format!("  {command}    # on every host of {fleet}, after copying {} there\n", file.display())
+            format!(
+                "  {command}    # on every host of {fleet}, after copying {} there\n",
+                file.display()
+            )
         }
         "localhost" => format!("  {}\n", agent_command(host, "127.0.0.1", &file)),
         local @ ("127.0.0.1" | "[::1]") => format!("  {}\n", agent_command(host, local, &file)),

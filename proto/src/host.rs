@@ -32,7 +32,7 @@ impl v1::HostInfo {
             system: system.map(std::ffi::CStr::to_string_lossy).join(" "),
             instance: RandomState::new().hash_one(()),
             memory_available_bytes: Self::memory_available_here(),
-            processor: v1::ProcessorTime::here(),
+            processor: v1::ProcessorTime::of_this_host(),
             revision: crate::REVISION,
             least_revision: 0, // The oldest revision of the protocol that a controller may have.
             certificate_expires_unix_s: None,
@@ -52,7 +52,7 @@ impl v1::HostInfo {
 
 impl v1::HealthRequest {
     /// A request about the devices in `names`. It includes this controller's processor time so far.
-    pub fn from_here(names: Vec<String>) -> Self {
+    pub fn with_cpu_time(names: Vec<String>) -> Self {
         let used = std::time::Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
         let controller_ns = used.unwrap_or_default().as_nanos() as u64;
         Self { names, boot_id: BOOT_ID.clone(), controller_ns }
@@ -66,7 +66,7 @@ impl v1::HealthRequest {
 impl v1::ProcessorTime {
     /// Reads this host's processor times, or returns `None` if it cannot. Call it on the agent's
     /// thread that handles queries, because `thread_ns` is the calling thread's time.
-    pub fn here() -> Option<Self> {
+    pub fn of_this_host() -> Option<Self> {
         let allowed = sched_getaffinity(None).ok()?;
         let stat = std::fs::read_to_string("/proc/stat").ok()?;
         let thread = std::time::Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).ok()?;

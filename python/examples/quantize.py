@@ -22,7 +22,9 @@ CROP_SHARE = 0.875
 def parse_numbers(text: str) -> list[float]:
     values = [float(value) for value in text.split(",")]
     if len(values) not in (1, 3):
-        raise argparse.ArgumentTypeError("give one number, or three separated by commas")
+        raise argparse.ArgumentTypeError(
+            "give one number, or three separated by commas"
+        )
     return values
 
 

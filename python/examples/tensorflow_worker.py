@@ -59,7 +59,9 @@ def load_keras(model: Model) -> Any:
 
 def load_frozen_graph(model: Model) -> Any:
     graph = tf.compat.v1.GraphDef.FromString(model.files[0].read_bytes())
-    whole_graph = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(graph, name=""), [])
+    whole_graph = tf.compat.v1.wrap_function(
+        lambda: tf.import_graph_def(graph, name=""), []
+    )
     input_names = [spec.name for spec in model.inputs]
     return whole_graph.prune(input_names, [spec.name for spec in model.outputs])
 

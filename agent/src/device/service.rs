@@ -1,5 +1,5 @@
 //! Implements the gRPC service `DeviceAgent`, whose calls are described in `proto/wattrig/v1`.
-//! A [`Call`] is a permit for one gRPC call. Its `answer` keeps it until the reply stream ends.
+//! A [`CallPermit`] is a permit for one gRPC call. Its `answer` keeps it until the reply stream ends.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use super::leases::{ClaimKind, Holder};
 use super::state::Agent;
 use super::statuses::{invalid_argument, run_blocking};
 use super::{health, session, upload};
-use crate::listener::{Call, Reply};
+use crate::listener::{CallPermit, Reply};
 
 pub(super) struct Service(pub Arc<Agent>);
 
@@ -35,7 +35,7 @@ impl DeviceAgent for Service {
     }
 
     async fn find_missing(&self, request: Request<v1::Hashes>) -> Reply<v1::Hashes> {
-        let (_call, asked) = Call::of(request);
+        let (_call, asked) = CallPermit::of(request);
         let agent = Arc::clone(&self.0);
         let missing = run_blocking(move || {
             let mut sha256 = Vec::new();
@@ -50,7 +50,7 @@ impl DeviceAgent for Service {
     }
 
     async fn upload(&self, request: Request<Streaming<v1::Chunk>>) -> Reply<v1::UploadReply> {
-        let (_call, chunks) = Call::of(request);
+        let (_call, chunks) = CallPermit::of(request);
         upload::receive(&self.0, chunks).await.map(|()| Response::new(v1::UploadReply {}))
     }
 
@@ -58,13 +58,13 @@ impl DeviceAgent for Service {
         &self,
         request: Request<Streaming<v1::SessionRequest>>,
     ) -> Reply<Self::SessionStream> {
-        let (call, requests) = Call::of(request);
+        let (call, requests) = CallPermit::of(request);
         let replies = session::start(Arc::clone(&self.0), call.peer, requests);
         Ok(call.answer(replies))
     }
 
     async fn hold(&self, request: Request<v1::HoldRequest>) -> Reply<Self::HoldStream> {
-        let (call, v1::HoldRequest { names, holder }) = Call::of(request);
+        let (call, v1::HoldRequest { names, holder }) = CallPermit::of(request);
         limits::check_names(names.iter())?;
         let holder = Holder::new(holder, call.peer);
         let claims = names.iter().map(|name| self.0.devices.claim(name, &holder, ClaimKind::Lease));
@@ -82,7 +82,7 @@ impl DeviceAgent for Service {
         &self,
         request: Request<Streaming<v1::HealthRequest>>,
     ) -> Reply<Self::WatchHealthStream> {
-        let (call, requests) = Call::of(request);
+        let (call, requests) = CallPermit::of(request);
         Ok(call.answer(health::watch(Arc::clone(&self.0), requests)))
     }
 }

@@ -47,12 +47,12 @@ pub(super) struct Peer {
 
 /// The permit of a gRPC call in progress. It counts against the limit on calls until dropped.
 #[derive(Clone)]
-pub(crate) struct Call {
+pub(crate) struct CallPermit {
     pub peer: IpAddr,
     _permit: Arc<OwnedSemaphorePermit>,
 }
 
-impl Call {
+impl CallPermit {
     /// Returns the check that admits or refuses each request, before any of its messages is read.
     pub(super) fn interceptor() -> impl Interceptor + Clone {
         let permits = Arc::new(Semaphore::new(limits::MAX_CALLS));

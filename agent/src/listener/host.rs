@@ -11,7 +11,7 @@ use wattrig_proto::v1::host_server::Host;
 use wattrig_proto::v1::{self, ProbeRequest};
 use wattrig_types::AgentClock;
 
-use super::connection::{Call, Reply};
+use super::connection::{CallPermit, Reply};
 
 pub(super) struct HostService {
     pub info: v1::HostInfo,
@@ -29,14 +29,14 @@ impl Host for HostService {
         let cpu_policies = self.system_root.as_deref().map(v1::CpuPolicy::read_all);
         Ok(Response::new(v1::HostInfo {
             memory_available_bytes: v1::HostInfo::memory_available_here(),
-            processor: v1::ProcessorTime::here(), // This host's counters of busy time.
+            processor: v1::ProcessorTime::of_this_host(), // This host's counters of busy time.
             cpu_policies: cpu_policies.unwrap_or_default(),
             ..self.info.clone()
         }))
     }
 
     async fn probe(&self, request: Request<Streaming<ProbeRequest>>) -> Reply<Self::ProbeStream> {
-        let (permit, probes) = Call::of(request); // Counts against the limit on open gRPC calls.
+        let (permit, probes) = CallPermit::of(request); // Counts against the limit on open gRPC calls.
         let clock = self.clock;
         Ok(permit.answer(probes.map(move |probe| {
             let received_ns = clock.now().nanos();

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use admission::Admission;
-pub(crate) use connection::{Call, Reply};
+pub(crate) use connection::{CallPermit, Reply};
 use host::HostService;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -90,7 +90,7 @@ impl Listener {
         let routes = with_standard_services(self.routes, &self.service_names).await;
         let (admitted, connections) = mpsc::unbounded_channel();
         let server = wattrig_proto::server()
-            .layer(InterceptorLayer::new(Call::interceptor())) // Admits or refuses each request.
+            .layer(InterceptorLayer::new(CallPermit::interceptor())) // Admits or refuses each request.
             .add_routes(routes)
             .serve_with_incoming(UnboundedReceiverStream::new(connections));
         tokio::select! {

@@ -47,7 +47,7 @@ const KNOWN_COLUMNS: [Column; 12] = [
 pub struct Columns(Vec<Option<Column>>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Line {
+pub struct TimedValue {
     /// The timestamp in the line of text, on the clock of whatever wrote the line.
     pub seconds: f64,
     /// The voltage, current and power. The reading's start and end are left at 0.
@@ -63,7 +63,7 @@ impl Columns {
 
     /// Returns `None` unless there is one field for each column, and the fields give a finite time
     /// and power. A field may be empty.
-    pub fn read<'a>(&self, fields: impl IntoIterator<Item = &'a str>) -> Option<Line> {
+    pub fn read<'a>(&self, fields: impl IntoIterator<Item = &'a str>) -> Option<TimedValue> {
         let mut fields = fields.into_iter();
         let mut by_quantity = [None; 4];
         for column in &self.0 {
@@ -83,7 +83,7 @@ impl Columns {
             return None;
         }
         let value = v1::Reading { volts, amps, watts, ..v1::Reading::default() };
-        Some(Line { seconds: seconds?, value })
+        Some(TimedValue { seconds: seconds?, value })
     }
 }
 
@@ -126,7 +126,7 @@ mod tests {
     #[test]
     fn fields_are_scaled_by_their_columns_and_anything_else_is_refused() {
         let columns = columns("time_ms skip voltage_mv current_mA").unwrap();
-        let Line { seconds, value } = columns.read("1500,ok,5000,-250".split(',')).unwrap();
+        let TimedValue { seconds, value } = columns.read("1500,ok,5000,-250".split(',')).unwrap();
         assert_eq!((seconds, value.volts, value.amps, value.watts), (1.5, 5.0, -0.25, None));
         for bad in ["1,ok,5000", "1,ok,5000,250,7", "1,ok,5000,nan", "1,ok,,250", "1,ok,5V,250"] {
             assert_eq!(columns.read(bad.split(',')), None, "{bad}");

@@ -14,7 +14,7 @@ use wattrig_types::Fault;
 use wattrig_types::text::one_of;
 
 use super::feed::Feed;
-use crate::listener::Call;
+use crate::listener::CallPermit;
 
 /// Readings carry their own times, so they are sent in groups ("batches") to save wake-ups.
 const BATCH_INTERVAL: Duration = Duration::from_millis(50);
@@ -52,7 +52,7 @@ impl PowerAgent for Service {
         &self,
         request: Request<v1::WatchRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let (call, request) = Call::of(request); // Counts as an open gRPC request.
+        let (call, request) = CallPermit::of(request); // Counts as an open gRPC request.
         limits::check_names(request.sensors.iter())?;
         if !request.from_sequence.is_empty() && request.instance != self.instance {
             let message = "the power agent has restarted, and its readings are gone";

@@ -130,7 +130,9 @@ impl Scenario {
     /// The smallest number of queries that can pass LoadGen's early stopping test.
     pub fn queries_for_early_stopping(&self) -> u64 {
         match *self {
-            Self::Server { percentile, .. } => queries_needed(percentile, /* late queries */ 0),
+            Self::Server { percentile, .. } => {
+                queries_needed(percentile, /* late queries */ 0)
+            }
             Self::SingleStream { percentile, .. } | Self::MultiStream { percentile, .. } => {
                 queries_needed(percentile, /* queries above the percentile */ 1)
             }

@@ -18,7 +18,7 @@ pub struct HostRecord {
 /// The settings of cpufreq, Linux's control of the clock frequency, for a group of cores.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CpuPolicy {
-    pub cores: u32, // The number of cores in the group.
+    pub cores: u32,       // The number of cores in the group.
     pub governor: String, // The algorithm that chooses the frequency.
     pub min_khz: u64,
     pub max_khz: u64,

@@ -38,7 +38,10 @@ impl HealthWatch {
             None => self.open_stream().await?,
         };
         let start_ns = std::mem::replace(&mut stream.last_request, Clock::system().now());
-        stream.requests.try_send(v1::HealthRequest::from_here(self.device_names.clone())).ok()?;
+        stream
+            .requests
+            .try_send(v1::HealthRequest::with_cpu_time(self.device_names.clone()))
+            .ok()?;
         let Ok(Ok(Some(health))) = self.host.with_timeout(stream.replies.message()).await else {
             return None;
         };

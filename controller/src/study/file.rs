@@ -13,7 +13,7 @@ use wattrig_workload::keys::ValueForm;
 use crate::study::model::StudyModel;
 use crate::study::params::{FILES_PREFIX, KeySpec, Params, unknown_key_help};
 use crate::study::published_models::model_names;
-use crate::study::size_limited_file::read_short_file;
+use crate::study::size_limited_file::read_within_limit;
 
 // The names that a study file has in addition to the study keys.
 pub(super) const MODEL: &str = "model";
@@ -72,7 +72,7 @@ struct EntryReader<'a> {
 impl StudyFile {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let name = path.display();
-        let bytes = read_short_file(path, MAX_FILE_MIB << 20).map_err(|error| {
+        let bytes = read_within_limit(path, MAX_FILE_MIB << 20).map_err(|error| {
             let help = "give the path of a TOML file, such as examples/paper-simulated.toml";
             Fault::with_cause(format!("cannot read the study {name}"), &error, help)
         })?;

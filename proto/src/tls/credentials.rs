@@ -81,7 +81,7 @@ impl Credentials {
             let message = format!("it expired on {}, and today is {today}", utc_date(expires));
             return Err(Fault::new(message, RENEWAL_HELP));
         }
-        let (client, server) = configure(&certificates, key, ciphers::fastest_here())
+        let (client, server) = configure(&certificates, key, ciphers::fastest_on_host())
             .map_err(|error| role.bad_file(&format!("it cannot be used: {error}")))?;
         Ok(Self { client, server, certificates, expected_host: None, expires })
     }

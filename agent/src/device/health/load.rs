@@ -30,8 +30,10 @@ impl LoadCounters {
     /// `controller_ns` is the controller's processor time, or 0 if it runs on another host.
     /// `root` is the folder that holds `proc`: `/`, except in tests and containers.
     pub fn read(root: &Path, worker_pids: &[u32], controller_ns: u64) -> Option<Self> {
-        let ProcessorTime { cores, busy_ns, total_ns, .. } =
-            ProcessorTime::of_cores(&text(root.join("proc/stat"))?, /* every core */ |_| true)?;
+        let ProcessorTime { cores, busy_ns, total_ns, .. } = ProcessorTime::of_cores(
+            &text(root.join("proc/stat"))?,
+            /* every core */ |_| true,
+        )?;
         let worker_ticks: u64 =
             worker_pids.iter().filter_map(|pid| ticks_with_descendants(&pid.to_string())).sum();
         let own_ticks = worker_ticks + ticks("self", OWN_TIME_FIELDS)?;

@@ -37,7 +37,8 @@ pub(super) fn check(
     // Only older results have retries: a few images that were run again with other preprocessing.
     let retries =
         if folder.join(RetryLine::FILE).exists() { read_lines(folder)? } else { Vec::new() };
-    let by_decoding = decoding_fixes(predictions.scoring, /* keys */ &[], &predictions.to_refs());
+    let by_decoding =
+        decoding_fixes(predictions.scoring, /* keys */ &[], &predictions.to_refs());
     let by_decoding = best_fix(by_decoding, scorer, score);
     let by_preprocessing = best_fix(preprocessing_fixes(predictions, &retries), scorer, score);
     // A retry has few images, so its fix is chosen only if it is clearly the better of the two.

@@ -21,7 +21,7 @@ const FIVE_VOLT_RANGE: Range<f64> = 4.3..5.5;
 /// A 5 V supply also sags if it falls below this voltage, at which a Raspberry Pi gives a warning.
 const MIN_VOLTS_OF_FIVE_VOLT_SUPPLY: f64 = 4.65;
 
-pub(super) struct SensorChecks<'a> {
+pub(super) struct CheckContext<'a> {
     pub record: &'a RunRecord,
     pub pass: &'a Pass,
     pub sensor: &'a SensorRecord,
@@ -42,7 +42,7 @@ pub(super) struct MeasuredPhase {
     pub source: Source,
 }
 
-impl<'a> SensorChecks<'a> {
+impl<'a> CheckContext<'a> {
     pub fn new(record: &'a RunRecord, pass: &'a Pass, sensor: &'a SensorRecord) -> Self {
         Self { record, pass, sensor, idle: vec![], gap_timing: GapTiming::Random, findings: vec![] }
     }

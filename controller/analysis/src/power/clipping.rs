@@ -6,7 +6,7 @@
 
 use wattrig_types::SensorSpec;
 
-use super::checks::SensorChecks;
+use super::checks::CheckContext;
 use crate::findings::FindingCode;
 use crate::notation::counted;
 use crate::trace::Trace;
@@ -20,7 +20,7 @@ const MAX_MEAN_SHARE_OF_NARROW_RANGE: f64 = 0.2;
 /// The most that a USB port can supply.
 const USB_PORT_AMPS: f64 = 1.5;
 
-pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
+pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let spec = &checks.sensor.spec;
     let range_a = spec.full_scale_a;
     // An INA219 with no spot readings was read by an old power agent, which allowed a narrow range.
@@ -58,7 +58,7 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
 }
 
 /// Returns `None` if the sensor's voltage does not show the peaks.
-fn peak_amps_from_voltage(checks: &SensorChecks, trace: &Trace) -> Option<f64> {
+fn peak_amps_from_voltage(checks: &CheckContext, trace: &Trace) -> Option<f64> {
     let spec = &checks.sensor.spec;
     if has_averaged_voltage(spec) {
         return None;

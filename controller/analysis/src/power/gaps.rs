@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::checks::{MeasuredPhase, SensorChecks};
+use super::checks::{CheckContext, MeasuredPhase};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::MetricName;
 use crate::trace::{Span, Trace, length};
@@ -43,7 +43,7 @@ impl ReadingCounts {
     }
 }
 
-pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
+pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let phases = checks.phases();
     let whole = phases.iter().fold(checks.pass.timed.clone(), |whole, phase| {
         whole.start.min(phase.span.start)..whole.end.max(phase.span.end)
@@ -76,14 +76,15 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
 }
 
 fn check_phase(
-    checks: &SensorChecks,
+    checks: &CheckContext,
     trace: &Trace,
     MeasuredPhase { name, length_setting, span, source }: &MeasuredPhase,
     help_for_gaps: &str,
 ) -> Option<Finding> {
     let min_length = trace.period() * MIN_PERIODS_PER_PHASE;
     if length(span) < min_length {
-        let problem = format!("needs {min_length:.0?} or more of the {name} phase, which was shorter");
+        let problem =
+            format!("needs {min_length:.0?} or more of the {name} phase, which was shorter");
         let alternative = checks.if_ina219(", or lower the sensor's `averaging`");
         let help = format!("raise {length_setting}{alternative}");
         let finding = checks.finding(FindingCode::PhaseTooShort, &problem, &help);

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use wattrig_records::{DeviceRecord, Event, Phase};
 use wattrig_types::Scope;
 
-use super::checks::SensorChecks;
+use super::checks::CheckContext;
 use super::corrected::is_replay;
 use super::trusted::TrustedSensor;
 use crate::findings::{Finding, FindingCode};
@@ -72,7 +72,7 @@ fn describe_miswiring(device: &str, sensor: &TrustedSensor, minor_supply_w: f64)
 }
 
 /// Whether the sensor is built into the machine that has its devices, and so cannot be miswired.
-fn is_on_devices_board(checks: &SensorChecks) -> bool {
+fn is_on_devices_board(checks: &CheckContext) -> bool {
     let hosts = &checks.record.hosts;
     let sensor_hostname = hosts.get(&checks.sensor.host).map(|host| &host.hostname);
     let mut devices = checks.record.devices_on(checks.sensor);
@@ -86,8 +86,8 @@ fn is_on_devices_board(checks: &SensorChecks) -> bool {
 ///
 /// A host's sensor may be too noisy for that, and older records have no pulses. In those two cases,
 /// a rise in the warm-up or in the timed calls is enough.
-fn busy_and_idle_power(checks: &SensorChecks, trace: &Trace) -> Option<BusyAndIdlePower> {
-    let SensorChecks { record, pass, sensor, .. } = checks;
+fn busy_and_idle_power(checks: &CheckContext, trace: &Trace) -> Option<BusyAndIdlePower> {
+    let CheckContext { record, pass, sensor, .. } = checks;
     let idle_w = checks.idle.iter().map(|span| trace.mean_watts(span)).reduce(f64::max)?;
     let min_rise_w = (MIN_RISE_SHARE * idle_w).min(SUFFICIENT_RISE_WATTS);
     let pulse_length = pass.spans(Phase::Pulse).map(|span| length(&span)).min();
@@ -112,7 +112,7 @@ fn busy_and_idle_power(checks: &SensorChecks, trace: &Trace) -> Option<BusyAndId
 }
 
 /// The change of the power from each slice of an idle phase to the next.
-fn idle_changes(checks: &SensorChecks, trace: &Trace, pulse_length: Option<Duration>) -> Vec<f64> {
+fn idle_changes(checks: &CheckContext, trace: &Trace, pulse_length: Option<Duration>) -> Vec<f64> {
     let mut changes = Vec::new();
     for span in &checks.idle {
         let pulses_that_fit =
@@ -129,7 +129,7 @@ fn idle_changes(checks: &SensorChecks, trace: &Trace, pulse_length: Option<Durat
 ///
 /// Each bit of the devices' indices has a pair of turns: one for the devices that have the bit set,
 /// and one for the rest. A pair is ignored if the sensor has devices in both turns.
-fn excess_in_others_turns(checks: &SensorChecks, trace: &Trace) -> Option<f64> {
+fn excess_in_others_turns(checks: &CheckContext, trace: &Trace) -> Option<f64> {
     let devices = checks.record.devices.iter();
     let own_indices = devices.positions(|device| device.sensors.contains(&checks.sensor.name));
     let turns = checks.pass.events.iter().filter(|event| matches!(event, Event::Turn { .. }));

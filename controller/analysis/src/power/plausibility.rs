@@ -7,7 +7,7 @@ use itertools::Itertools;
 use wattrig_records::Phase;
 use wattrig_types::{DeviceKind, Scope, SimStick};
 
-use super::checks::SensorChecks;
+use super::checks::CheckContext;
 use super::corrected::DiscardedReadings;
 use super::location::SensorLocation;
 use super::trusted::TrustedSensor;
@@ -43,7 +43,7 @@ const HELP_FOR_BUILT_IN: &str = "check that the sensor reads the right rail, RAP
                                  supply with a sensor of your own";
 
 /// Reports the first serious problem. If there is none, it reports the lesser problems.
-pub(super) fn check(checks: &mut SensorChecks, trace: &Trace, discarded: &DiscardedReadings) {
+pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &DiscardedReadings) {
     let timed = trace.summary(&checks.pass.timed);
     let timed_count = timed.all.watts.count();
     let idle_count: usize = checks.idle.iter().map(|span| trace.inside(span).len()).sum();
@@ -99,11 +99,11 @@ pub(super) fn check_all_off(sensors: &[TrustedSensor]) -> Option<Finding> {
     all_off.then(|| finding.invalid())
 }
 
-fn advice(checks: &SensorChecks, for_wired_sensor: &'static str) -> &'static str {
+fn advice(checks: &CheckContext, for_wired_sensor: &'static str) -> &'static str {
     if checks.location().is_wired() { for_wired_sensor } else { HELP_FOR_BUILT_IN }
 }
 
-fn check_idle_power(checks: &mut SensorChecks, trace: &Trace) {
+fn check_idle_power(checks: &mut CheckContext, trace: &Trace) {
     let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
     let highest_lower_bound = idle.map(|window| window.watts.low).reduce(f64::max);
     if highest_lower_bound.is_some_and(|watts| watts <= 0.0) {
@@ -115,7 +115,7 @@ fn check_idle_power(checks: &mut SensorChecks, trace: &Trace) {
 }
 
 /// Describes a long series of equal readings in the timed phase, if the sensor is noisy while idle.
-fn find_frozen_readings(checks: &SensorChecks, trace: &Trace) -> Option<String> {
+fn find_frozen_readings(checks: &CheckContext, trace: &Trace) -> Option<String> {
     let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
     let changes = idle.clone().tuple_windows().filter(|(a, b)| !are_equal(trace, a, b)).count();
     if changes == 0 || (changes as f64) < MIN_NOISY_SHARE * idle.count() as f64 {
@@ -135,7 +135,7 @@ fn are_equal(trace: &Trace, a: &Window, b: &Window) -> bool {
 }
 
 /// Describes a power that the USB sticks on the sensor cannot draw. A wrong `shunt` causes that.
-fn find_impossible_stick_power(checks: &SensorChecks, trace: &Trace) -> Option<String> {
+fn find_impossible_stick_power(checks: &CheckContext, trace: &Trace) -> Option<String> {
     let devices = checks.record.devices_on(checks.sensor).collect_vec();
     let is_in_their_supply = checks.location() == SensorLocation::Wired(Scope::Device);
     if !is_in_their_supply || !devices.iter().all(|device| device.is_stick()) {
@@ -161,7 +161,7 @@ fn find_impossible_stick_power(checks: &SensorChecks, trace: &Trace) -> Option<S
 }
 
 /// Describes the first phase in which a card's energy counter and its power gauge disagree.
-fn find_disagreement_with_gauge(checks: &SensorChecks, trace: &Trace) -> Option<String> {
+fn find_disagreement_with_gauge(checks: &CheckContext, trace: &Trace) -> Option<String> {
     checks.phases().into_iter().find_map(|phase| {
         let span = phase.span.start + GAUGE_AVERAGING..phase.span.end;
         let readings = trace.summary(&span).gauge_watts;

@@ -2,7 +2,7 @@
 
 use wattrig_records::{RunRecord, SensorRecord};
 
-use super::checks::SensorChecks;
+use super::checks::CheckContext;
 use super::corrected::{CorrectedTrace, is_replay};
 use super::trusted::TrustedSensor;
 use super::{clipping, gaps, plausibility};
@@ -12,7 +12,7 @@ use crate::pass::Pass;
 use crate::uncertainty::SensorErrors;
 
 pub(super) struct SensorAnalysis<'a> {
-    pub checks: SensorChecks<'a>, // The inputs of the checks, and their findings.
+    pub checks: CheckContext<'a>, // The inputs of the checks, and their findings.
     /// `None` if the sensor gave no readings, or if its host's clock cannot be aligned.
     pub corrected: Option<CorrectedTrace>,
     /// The sensor is one of the *counted* sensors, whose sum is the target's power.
@@ -27,7 +27,7 @@ impl<'a> SensorAnalysis<'a> {
         counted: &[&SensorRecord],
     ) -> Self {
         let corrected = CorrectedTrace::new(record, pass, sensor);
-        let mut checks = SensorChecks::new(record, pass, sensor);
+        let mut checks = CheckContext::new(record, pass, sensor);
         match (checks.recorded_failure(), &corrected) {
             (Some(failure), _) => checks.findings.push(failure),
             (None, Some(corrected)) => check_readings(&mut checks, corrected),
@@ -64,7 +64,7 @@ impl<'a> SensorAnalysis<'a> {
 }
 
 /// Some checks are skipped if an earlier finding has already voided the metrics that they concern.
-fn check_readings(checks: &mut SensorChecks, corrected: &CorrectedTrace) {
+fn check_readings(checks: &mut CheckContext, corrected: &CorrectedTrace) {
     let trace = &corrected.trace;
     checks.idle = corrected.idle.clone();
     clipping::check(checks, trace);

@@ -3,7 +3,7 @@
 //!
 //! The voltage of a *soft supply* falls under load, which makes the readings a little too high.
 
-use super::checks::SensorChecks;
+use super::checks::CheckContext;
 use super::estimate::Estimate;
 use crate::bounded::Bounded;
 use crate::statistics::mean;
@@ -19,7 +19,7 @@ const MIN_SUPPLY_CORRECTION_SHARE: f64 = 0.001;
 const MAX_COLD_IDLE_ERROR_SHARE: f64 = 0.05;
 
 pub(super) struct TrustedSensor<'a> {
-    pub checks: &'a SensorChecks<'a>, // What was checked: the sensor, the pass and its idle phases.
+    pub checks: &'a CheckContext<'a>, // What was checked: the sensor, the pass and its idle phases.
     pub trace: &'a Trace,
     pub errors: SensorErrors<'a>,
 }

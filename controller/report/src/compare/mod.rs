@@ -118,7 +118,7 @@ impl Pair {
             candidate: cells[1].map(|cell| cell.index),
             simulated: cells.iter().flatten().any(|cell| cell.simulated),
             differences,
-            answers: passes.and_then(|(old, new)| new.changes_from(&old)),
+            answers: passes.and_then(|(old, new)| new.changed_answers(&old)),
             checks: checks.collect(),
         })
     }

@@ -26,7 +26,7 @@ impl ProcessorTimes {
                 times.insert(Some(host.name.clone()), time);
             }
         }
-        times.extend(ProcessorTime::here().map(|controller_time| (None, controller_time)));
+        times.extend(ProcessorTime::of_this_host().map(|controller_time| (None, controller_time)));
         Self(times)
     }
 

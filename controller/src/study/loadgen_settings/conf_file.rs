@@ -7,7 +7,7 @@ use wattrig_records::ConfRecord;
 use wattrig_types::Fault;
 use wattrig_types::text::{advice_on_unusual_character, decode_lossy};
 
-use crate::study::size_limited_file::read_short_file;
+use crate::study::size_limited_file::read_within_limit;
 
 /// For comparison, MLPerf's own conf file, which covers all its models, has 8 kB.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -26,7 +26,7 @@ pub(super) struct AppliedConf {
 impl ConfFile {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let name = path.display().to_string();
-        let bytes = read_short_file(path, MAX_FILE_BYTES).map_err(|error| {
+        let bytes = read_within_limit(path, MAX_FILE_BYTES).map_err(|error| {
             let help = "check the path, and that you have permission to read the file";
             Fault::with_cause(format!("cannot read {name}"), &error, help)
         })?;

@@ -139,7 +139,8 @@ impl LoadgenSettings {
         if !self.exact
             && self.batch > 1
             && config.scenario() == ScenarioName::Offline
-            && let Ok(plan) = config.plan(Mode::Performance, library, true) // `true`: may lengthen.
+            && let Ok(plan) = config.plan(Mode::Performance, library, true)
+        // `true`: may lengthen.
         {
             let count = plan.settings().samples_per_query().next_multiple_of(self.batch);
             config.set("min_query_count", &count.to_string()).expect("it is a whole number");

@@ -245,7 +245,8 @@ mod tests {
             scale_and_zero_point.map(|(scale, zero_point)| Quantization { scale, zero_point });
         let input =
             TensorSpec { name: "x".into(), element, shape: shape.map(Some).into(), quantization };
-        let colours = keys.steps().colour_steps(/* is_scaling_from_keys */ keys.mean.is_some());
+        let colours =
+            keys.steps().colour_steps(/* is_scaling_from_keys */ keys.mean.is_some());
         Encoder::new(&input, colours).unwrap().encode(pixels.into())
     }
 

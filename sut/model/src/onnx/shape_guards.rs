@@ -25,7 +25,7 @@ pub fn is_safe_to_infer(operator: &str, inputs: &[Option<SymTensor>]) -> bool {
             _ => true,
         },
         "ConstantOfShape" => values(inputs, 0).is_some(), // This input is the output's shape.
-        "Expand" => values(inputs, 1).is_some(), // This input is the shape to expand to.
+        "Expand" => values(inputs, 1).is_some(),          // This input is the shape to expand to.
         "Flatten" => first.is_some_and(element_count_fits),
         "Reshape" => values(inputs, 1)
             .is_some_and(|sizes| !sizes.contains(&-1) || first.is_some_and(element_count_fits)),

@@ -15,7 +15,7 @@ use wattrig_proto::{Clock, v1};
 use wattrig_types::text::{self, one_of};
 use wattrig_types::{AgentClock, Fault, SensorSpec, nanos};
 
-use crate::power::columns::Line;
+use crate::power::columns::TimedValue;
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::feed::Feed;
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
@@ -57,7 +57,7 @@ pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Readin
     let mut steps = Vec::new();
     let mut previous_seconds = None;
     for row in table.rows.iter().filter(|row| rail.is_none() || row.sensor.as_deref() == rail) {
-        let Line { seconds, value } = table.read(row)?;
+        let TimedValue { seconds, value } = table.read(row)?;
         let Some(previous) = previous_seconds.replace(seconds) else { continue };
         let step = seconds - previous;
         if !STEP_SECONDS.contains(&step) {

@@ -5,7 +5,7 @@ use wattrig_types::Fault;
 use wattrig_types::number::may_be_grouped;
 use wattrig_types::text::numbered_lines;
 
-use crate::power::columns::{Columns, Line, SKIP, find_column};
+use crate::power::columns::{Columns, SKIP, TimedValue, find_column};
 
 pub(super) const FORMAT_HELP: &str = "docs/sensors.md describes the file format of a trace";
 const DELIMITERS: [u8; 3] = *b",;\t";
@@ -58,7 +58,7 @@ impl Table {
         Err(Fault::new("no line at its top names the columns of a trace", help))
     }
 
-    pub fn read(&self, row: &Row) -> Result<Line, Fault> {
+    pub fn read(&self, row: &Row) -> Result<TimedValue, Fault> {
         let width = self.names.len();
         let line = row.line_number;
         // A delimiter at the end of a row makes an empty field, which does no harm.

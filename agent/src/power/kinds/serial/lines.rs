@@ -34,7 +34,8 @@ impl LineParser {
     /// In every second, at least one line must arrive within `max_delay` of its timestamp.
     /// `window` is the time that a reading averages, or `None` for the time since the last line.
     pub fn new(columns: Columns, max_delay: Duration, window: Option<Duration>) -> Self {
-        let timeline = Timeline::new(/* time unit */ columns.tick_seconds(), max_delay, window);
+        let timeline =
+            Timeline::new(/* time unit */ columns.tick_seconds(), max_delay, window);
         Self { columns, timeline, unfinished_line: Vec::new(), start_was_dropped: false }
     }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use wattrig_proto::v1;
 use wattrig_types::{AgentClock, Fault, Stamp, nanos};
 
-use crate::power::columns::Line; // The numbers parsed from one line of text.
+use crate::power::columns::TimedValue; // The numbers parsed from one line of text.
 
 /// The fraction by which the board's clock may be fast or slow: the limit of a ceramic resonator.
 const MAX_DRIFT: f64 = 0.005;
@@ -54,7 +54,7 @@ pub(super) struct Timeline {
     warm_up: Option<WarmUp>,
     previous: Option<PreviousLine>,
     /// The newest line and its time of arrival. Only the next line shows whether it is garbled.
-    pending: Option<(Line, Stamp<AgentClock>)>,
+    pending: Option<(TimedValue, Stamp<AgentClock>)>,
     /// Whether the board has restarted since the last reading.
     after_reset: bool,
 }
@@ -80,7 +80,7 @@ impl Timeline {
     }
 
     /// Adds a line, and returns the reading of the line before it, if that line gives one.
-    pub fn push(&mut self, next: Line, arrived: Stamp<AgentClock>) -> LineResult {
+    pub fn push(&mut self, next: TimedValue, arrived: Stamp<AgentClock>) -> LineResult {
         let Some((line, arrived)) = self.pending.replace((next, arrived)) else { return Ok(None) };
         // A garbled timestamp does not lie between the timestamps of its two neighbours, although
         // those two are in order. A restart or lost lines do not give that pattern.
@@ -92,7 +92,7 @@ impl Timeline {
         if is_garbled { Ok(None) } else { self.convert(line, arrived) }
     }
 
-    fn convert(&mut self, line: Line, arrived: Stamp<AgentClock>) -> LineResult {
+    fn convert(&mut self, line: TimedValue, arrived: Stamp<AgentClock>) -> LineResult {
         let (Some(previous), Some(step)) = (self.previous, self.step_to(line)) else {
             self.after_reset = self.period.is_some();
             self.start_warm_up(line, arrived);
@@ -120,7 +120,7 @@ impl Timeline {
         Ok(self.with_window(line.value, previous.latest, latest, step))
     }
 
-    fn start_warm_up(&mut self, line: Line, arrived: Stamp<AgentClock>) {
+    fn start_warm_up(&mut self, line: TimedValue, arrived: Stamp<AgentClock>) {
         let board_seconds = line.seconds;
         self.previous =
             Some(PreviousLine { board_seconds, latest: arrived, last_on_time: arrived });
@@ -129,7 +129,7 @@ impl Timeline {
 
     /// Returns the time on the board's clock from the previous line to `line`. `None` means that
     /// there is no previous line, or that the board has restarted.
-    fn step_to(&self, line: Line) -> Option<Duration> {
+    fn step_to(&self, line: TimedValue) -> Option<Duration> {
         let mut seconds = line.seconds - self.previous?.board_seconds;
         if seconds < 0.0 {
             seconds += WRAP_TICKS * self.tick_seconds;
@@ -208,7 +208,7 @@ mod tests {
 
     /// Converts a line that the board stamped `micros`, and that arrived at `seconds`.
     fn convert(timeline: &mut Timeline, micros: f64, seconds: f64) -> LineResult {
-        let line = Line { seconds: micros * 1e-6, value: v1::Reading::default() };
+        let line = TimedValue { seconds: micros * 1e-6, value: v1::Reading::default() };
         timeline.convert(line, Stamp::from_nanos((seconds * 1e9) as i64))
     }
 
@@ -259,7 +259,7 @@ mod tests {
             let mut timeline = Timeline::new(1e-6, LATENCY, None);
             let readings = (0..=300).filter_map(|n: i32| {
                 let seconds = f64::from(n) * 0.01 * if n == 200 { factor } else { 1.0 };
-                let line = Line { seconds, value: v1::Reading::default() };
+                let line = TimedValue { seconds, value: v1::Reading::default() };
                 timeline.push(line, Stamp::from_nanos(i64::from(n) * 10_000_000)).unwrap()
             });
             let readings: Vec<_> = readings.collect();

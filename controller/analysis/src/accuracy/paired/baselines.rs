@@ -21,7 +21,7 @@ struct FirstCell {
 }
 
 /// Fills in each cell's `paired` (its comparisons) and `scorecard` (its results for each sample).
-/// `changes_from` counts the answers that changed. `differences_from` subtracts the scores.
+/// `changed_answers` counts the answers that changed. `differences_from` subtracts the scores.
 pub(crate) fn pair_cells<'a>(
     folder: &Folder,
     cells: impl Iterator<Item = &'a mut Cell>,
@@ -42,7 +42,7 @@ pub(crate) fn pair_cells<'a>(
 fn pair_with_reference(folder: &Folder, cell: &mut Cell) -> Result<(), FolderError> {
     let Some(reference) = ScoredPass::of_reference(folder, cell)? else { return Ok(()) };
     let Some(own) = ScoredPass::of_cell(folder, cell)? else { return Ok(()) };
-    cell.paired.extend(own.changes_from(&reference).map(|answers| PairedComparison {
+    cell.paired.extend(own.changed_answers(&reference).map(|answers| PairedComparison {
         answers,
         differences: own.differences_from(&reference),
         against: Baseline::Reference(reference.device),
@@ -94,7 +94,7 @@ impl FirstCell {
         Some(PairedComparison {
             against: Baseline::Cell(self.index),
             simulated: self.simulated || candidate.simulated,
-            answers: pass.changes_from(&self.pass)?,
+            answers: pass.changed_answers(&self.pass)?,
             differences: pass.differences_from(&self.pass),
         })
     }

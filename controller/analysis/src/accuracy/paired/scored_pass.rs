@@ -63,7 +63,7 @@ impl ScoredPass {
     }
 
     /// Counts the answers that changed. Returns `None` if the passes had different samples.
-    pub fn changes_from(&self, baseline: &Self) -> Option<AnswerChanges> {
+    pub fn changed_answers(&self, baseline: &Self) -> Option<AnswerChanges> {
         if !self.scorecard.has_samples_of(&baseline.scorecard) {
             return None;
         }
