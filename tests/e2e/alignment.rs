@@ -43,8 +43,8 @@ impl Load for Pulses {
         if now < due {
             return LoadStep::WakeAt(due);
         }
-        let (query, first_sample) =
-            (self.issued as u64, PULSES[..self.issued].iter().sum::<usize>() as u64);
+        let query = self.issued as u64;
+        let first_sample = PULSES[..self.issued].iter().sum::<usize>() as u64;
         *self = Self { issued: self.issued + 1, outstanding: true, due: None };
         let samples = Box::new(std::iter::repeat_n(0, samples));
         LoadStep::Issue(PendingQuery { query, first_sample, scheduled: due, samples, device: None })
@@ -103,8 +103,8 @@ pub fn check_pulses(clocks: Clocks) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let started = Anchor::now();
     runtime.block_on(async {
-        let (lab, progress) =
-            (Lab::open(&bench.path("lab.toml")).await.unwrap(), Progress::default());
+        let lab = Lab::open(&bench.path("lab.toml")).await.unwrap();
+        let progress = Progress::default();
         let mut params = Params::default();
         for (key, value) in
             [("device", "stick"), ("samples", "1"), ("idle", "1s"), ("warmup", "0s")]

@@ -57,7 +57,8 @@ fn timed_compiled_models_run_in_an_old_tflite_and_a_new_one() {
                 format!("{age:?}{model}"),
             );
             bench.run(&format!("bench {model} --data reds --mode both {QUICK} -o {out}")).expect(0);
-            let (cell, run) = (bench.cell(&out), bench.json(&format!("{out}/runs/0-0/run.json")));
+            let cell = bench.cell(&out);
+            let run = bench.json(&format!("{out}/runs/0-0/run.json"));
             assert_eq!((&cell["target"], sure_codes(&cell)), (&"coral".into(), vec!["no-sensor"]));
             assert_eq!(metric(&cell, "top1"), 1.0);
             let tops = 2.0 * multiply_adds / metric(&cell, "time_per_sample_ns") / 1e3;
@@ -126,7 +127,8 @@ fn timed_a_pool_boots_one_stick_at_a_time_and_says_how_they_are_plugged_in() {
         "Likewise `coral:1-4.2`: 2 devices in all",
         "`coral:1-4.1` and `coral:1-4.2` share the hub at 1-4",
     ]);
-    let (log, cell) = (take_log(&bench), bench.cell("out"));
+    let log = take_log(&bench);
+    let cell = bench.cell("out");
     assert_eq!(lines(&log, "boot"), ["booting", "booted"].repeat(3));
     assert_eq!((lines(&log, "closed").len(), lines(&log, "closed /dev/apex_0").len()), (4, 1));
     assert_eq!(codes(&cell).iter().filter(|code| **code == "usb2-link").count(), 1);
@@ -235,8 +237,8 @@ fn timed_an_abort_in_mid_run_costs_that_run_and_not_the_agent() {
 #[test]
 fn timed_the_libraries_are_found_or_given_as_a_pair_and_never_completed_from_elsewhere() {
     let bench = bench_with_coral("DIRECT");
-    let (edgetpu, tflite) =
-        (bench.unset("WATTRIG_EDGETPU_LIBRARY"), bench.variable("WATTRIG_EDGETPU_TFLITE_LIBRARY"));
+    let edgetpu = bench.unset("WATTRIG_EDGETPU_LIBRARY");
+    let tflite = bench.variable("WATTRIG_EDGETPU_TFLITE_LIBRARY");
     bench.run("agent").expect(2).says(&["give both or neither"]);
     bench.unset("WATTRIG_EDGETPU_TFLITE_LIBRARY");
 

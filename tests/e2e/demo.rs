@@ -95,8 +95,8 @@ fn timed_each_simulated_fault_gets_its_finding() {
             (cell["target"].as_str(), cell["simulated"].as_bool()),
             (Some(target), Some(true))
         );
-        let (found, stands) =
-            (codes(cell), |name: &str| cell["metrics"][name]["value"].is_number());
+        let found = codes(cell);
+        let stands = |name: &str| cell["metrics"][name]["value"].is_number();
         // A busy machine may make any run drift.
         let of_faults =
             cases.iter().map(|case| case.1).filter(|code| *code != "drift" || finding == "drift");

@@ -9,7 +9,8 @@ use crate::support::Bench;
 const NULL: &str = "bench builtin:null -d sim:0ms --set warmup=0s";
 
 fn arguments_for(case: &Value, bench: &Bench) -> String {
-    let (total, loaded) = (&case["qsl"]["total"], &case["qsl"]["performance"]);
+    let total = &case["qsl"]["total"];
+    let loaded = &case["qsl"]["performance"];
     let mut arguments =
         format!("{NULL} -o out --samples {total} --set performance_samples={loaded}");
     for (name, value) in case["settings"].as_object().unwrap() {
@@ -30,7 +31,8 @@ fn arguments_for(case: &Value, bench: &Bench) -> String {
 fn timed_the_recorded_runs_are_reproduced() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("controller/loadgen/tests/recorded");
     for file in folder.read_dir().unwrap().map(|file| file.unwrap().path()) {
-        let (bench, name) = (Bench::timed(), file.display());
+        let bench = Bench::timed();
+        let name = file.display();
         let case: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
         let ended = bench.run(&arguments_for(&case, &bench));
         if case["from_config_rc"] == -22 {
@@ -39,7 +41,8 @@ fn timed_the_recorded_runs_are_reproduced() {
         }
         assert!(matches!(ended.code, Some(0 | 3)), "{name}: {}", ended.stderr);
 
-        let (mut queries, mut logged) = (Vec::<Vec<usize>>::new(), Vec::new());
+        let mut queries = Vec::<Vec<usize>>::new();
+        let mut logged = Vec::new();
         for pass in ["out/runs/0-0/accuracy", "out/runs/0-0"] {
             let table = format!("{pass}/queries.csv");
             if !bench.path(&table).exists() {

@@ -30,9 +30,11 @@ fn answers(bench: &Bench, pass: &str) -> Vec<(u64, f32)> {
 
 #[test]
 fn timed_the_logs_hold_the_timed_queries_alone_and_are_derived_again_to_the_byte() {
-    let (bench, before) = (Bench::timed(), SystemTime::now());
+    let bench = Bench::timed();
+    let before = SystemTime::now();
     bench.run("bench builtin:null -d sim:1ms -t 300ms --set warmup=300ms -o out").expect(0);
-    let (cell, log) = (bench.cell("out"), detail(&bench, "out/runs/0-0"));
+    let cell = bench.cell("out");
+    let log = detail(&bench, "out/runs/0-0");
     assert_eq!(log["result_query_count"], cell["per_run"][0]["queries"]);
     assert_eq!(log["early_stopping_latency_ss"], metric(&cell, "mlperf_score") as u64);
     assert_eq!(log["result_90.00_percentile_latency_ns"], metric(&cell, "latency_p90_ns") as u64);

@@ -29,7 +29,8 @@ fn timed_server_searches_down_from_a_hopeless_rate_and_confirms_its_answer() {
         .run(&format!("{PEAK} -d sim:1ms {server}"))
         .expect(0)
         .says(&["confirming", "(peak search)"]);
-    let (cell, trials) = (bench.cell("out"), trials(&bench));
+    let cell = bench.cell("out");
+    let trials = trials(&bench);
     assert_eq!(trials[..2], [(1e5, false), (5e4, false)]);
     // The 459 queries take 459 ms, so they must be spread over 159 ms at least.
     let peak = cell["params"]["target_qps"].as_f64().unwrap();
@@ -51,7 +52,8 @@ fn timed_periodic_searches_up_to_the_most_streams() {
     let periodic = "--scenario PeriodicMultiStream --set target_qps=2 --set samples_per_query=1 \
                     --set loadgen.min_query_count=2";
     bench.run(&format!("{PEAK} -d sim:170ms {periodic}")).expect(0);
-    let (peak, trials) = (metric(&bench.cell("out"), "mlperf_score"), trials(&bench));
+    let peak = metric(&bench.cell("out"), "mlperf_score");
+    let trials = trials(&bench);
     assert!(peak <= 2.0 && trials[0].0 == 1.0, "{trials:?}");
     assert!(trials.contains(&(peak, true)) && trials.contains(&(peak + 1.0, false)), "{trials:?}");
 }

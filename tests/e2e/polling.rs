@@ -52,7 +52,8 @@ fn timed_nothing_polls_in_the_idle_phase() {
         "--mode both --samples 4 --set loadgen.min_query_count=1 --set warmup=0s --set idle=1h";
     let running =
         bench.start(&format!("bench builtin:null --lab lab.toml {keys} --set polling=true"));
-    let (running, agent) = (running.reach("accuracy").reach("idle"), lab.agent.child.id());
+    let running = running.reach("accuracy").reach("idle");
+    let agent = lab.agent.child.id();
     [running.child.id(), agent, descendants(agent)[0]].into_iter().for_each(await_asleep);
 }
 

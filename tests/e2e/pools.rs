@@ -19,8 +19,8 @@ fn timed_unequal_sticks_on_two_agents_answer_every_sample_once() {
     let mut samples: Vec<u64> = bench.column("out/runs/0-0/queries.csv", "sample");
     samples.sort_unstable();
     assert!(samples.into_iter().eq(0..2200));
-    let (cell, by) =
-        (bench.cell("out"), bench.column::<String>("out/runs/0-0/queries.csv", "device"));
+    let cell = bench.cell("out");
+    let by = bench.column::<String>("out/runs/0-0/queries.csv", "device");
     let mut rates = 0.0;
     for (device, host) in cell["per_device"].as_array().unwrap().iter().zip(["a", "b", "b"]) {
         let count = by.iter().filter(|name| device["name"] == **name).count();

@@ -62,7 +62,8 @@ async fn the_agent_lists_its_devices_and_keeps_files_by_hash() {
         .map(|name| (name, false));
     assert_eq!(listed, Vec::from_iter(real.chain([("sim:coral", true), ("sim:ncs2", true)])));
 
-    let (kept, forged) = (Sha256::of(b"kept"), Sha256::of(b"forged"));
+    let kept = Sha256::of(b"kept");
+    let forged = Sha256::of(b"forged");
     upload(&mut client, b"kept", kept).await.unwrap();
     assert!(
         upload(&mut client, b"other", forged).await.unwrap_err().message().contains("its hash")

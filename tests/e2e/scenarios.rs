@@ -34,7 +34,8 @@ fn timed_a_stream_has_one_query_outstanding_and_its_stamps_are_in_order() {
         let bench = Bench::timed();
         bench.run(&format!("{NULL} -d sim:0.1ms --scenario {scenario} -t 300ms")).expect(0);
         let column = |name| bench.column::<i64>(QUERIES, name);
-        let (scheduled, completed) = (column("scheduled_ns"), column("completed_ns"));
+        let scheduled = column("scheduled_ns");
+        let completed = column("completed_ns");
         assert!(scheduled.len() >= least * per_query && *scheduled.last().unwrap() >= 300_000_000);
         for row in (per_query..scheduled.len()).step_by(per_query) {
             assert!(scheduled[row] >= completed[row - 1], "{scenario}, row {row}");

@@ -24,10 +24,8 @@ fn timed_each_sample_of_a_batch_gets_its_own_answer() {
     // Seven, in no rhythm, so that the last batch is padded and a row out of place shows.
     let mut labels = String::new();
     for (number, colour) in [0, 1, 1, 2, 0, 2, 1].into_iter().enumerate() {
-        let (name, pixel) = (
-            format!("{number}.png"),
-            std::array::from_fn(|channel| if channel == colour { 255 } else { 0 }),
-        );
+        let name = format!("{number}.png");
+        let pixel = std::array::from_fn(|channel| if channel == colour { 255 } else { 0 });
         bench.write(&format!("images/{name}"), "");
         image::RgbImage::from_pixel(20, 20, pixel.into())
             .save(bench.path(&format!("images/{name}")))
@@ -66,7 +64,8 @@ fn timed_a_batchs_samples_share_one_call_and_padding_is_reported() {
             .run(&format!("{run} --set samples_per_query={samples} {QUICK} -o {out}"))
             .expect(0)
             .says(&["setup batch 4"]);
-        let (cell, calls) = (bench.cell(&out), calls(&bench, &out));
+        let cell = bench.cell(&out);
+        let calls = calls(&bench, &out);
         assert_eq!(
             calls.len() as u64,
             calls_each * cell["per_run"][0]["queries"].as_u64().unwrap()

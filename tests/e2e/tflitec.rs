@@ -23,7 +23,8 @@ async fn timed_both_bindings_give_the_same_bytes() {
         let devices =
             ["tflite", "tflitec"].map(|device| (device, ModelFormat::Tflite, &model.bytes[..]));
         let mut session = Session::open(&mut client, &devices).await.unwrap();
-        let (spec, mut last) = (&model.interface.inputs[0], Vec::new());
+        let spec = &model.interface.inputs[0];
+        let mut last = Vec::new();
         let shape = spec.sample_shape().unwrap();
         for file in bench
             .column::<String>("data/expected/mobilenet_v1_1.0_224_quant.csv", "file")

@@ -21,7 +21,8 @@ struct Rack {
 
 impl Rack {
     fn start(bench: &Bench, sticks: &[(&str, &str, f64)]) -> Self {
-        let (mut agent, mut meter) = ("cache_dir = 'cache'\n".to_owned(), String::new());
+        let mut agent = "cache_dir = 'cache'\n".to_owned();
+        let mut meter = String::new();
         for (stick, rail, watts) in sticks {
             agent += &format!(
                 "devices.{stick} = {{ kind = 'sim:5ms', wire = '{stick}', busy_power = '{watts} W' }}\n"
@@ -107,7 +108,8 @@ fn timed_a_sensor_that_is_late_or_backwards_is_a_fault() {
     let mut doctor = bench.start("doctor --lab lab.toml --wiring --json");
     // The wires of `b` and `c` follow that of `a`: 300 ms later, and `c` with its sign changed.
     let append = |wire| File::options().create(true).append(true).open(bench.path(wire)).unwrap();
-    let (mut wires, mut copied) = (["etc/b", "etc/c"].map(append), 0);
+    let mut wires = ["etc/b", "etc/c"].map(append);
+    let mut copied = 0;
     while doctor.child.try_wait().unwrap().is_none() {
         let steps = bench.read("etc/a");
         for line in steps[copied..].split_inclusive('\n').filter(|line| line.ends_with('\n')) {

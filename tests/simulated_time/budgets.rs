@@ -66,7 +66,8 @@ fn steady_run(sensors: &[(SensorSpec, f64)]) -> Run {
                     Some(phase) => (5.02, [0.198, 0.202][phase]),
                     None => (5.0, *working_amps),
                 };
-            let (start_ns, end_ns) = (start as i64, (start + MS) as i64);
+            let start_ns = start as i64;
+            let end_ns = (start + MS) as i64;
             row(sequence, v1::Reading { start_ns, end_ns, volts, amps, ..v1::Reading::default() })
         });
         run = run.with_sensor(spec.clone(), readings.collect());

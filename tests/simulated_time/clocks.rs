@@ -33,14 +33,16 @@ fn on_a_quiet_path_the_bound_is_tight_and_a_jump_is_caught() {
         let remote = Remote::quiet(&mut random);
         let mut probes = remote.probes(60, &mut random);
         let alignment = Alignment::fit(&probes).unwrap();
-        let (mut squares, mut bounds) = (0.0, Vec::new());
+        let mut squares = 0.0;
+        let mut bounds = Vec::new();
         for time in (0..600).map(|_| random.between(0.0, 60e9).round()) {
             let (estimate, bound) = alignment.to_controller(remote.clock(time));
             squares += (estimate.nanos() as f64 - time).powi(2);
             bounds.push(bound);
         }
         bounds.sort();
-        let (rms, median) = ((squares / 600.0).sqrt(), bounds[300]);
+        let rms = (squares / 600.0).sqrt();
+        let median = bounds[300];
         assert!(rms < 30e3, "seed {seed}: RMS error {rms} ns");
         assert!(median < Duration::from_micros(150), "seed {seed}: median bound {median:?}");
 

@@ -72,7 +72,8 @@ fn no_load_can_keep_in_step_with_the_time_that_the_driver_does_not_see() {
 #[test]
 fn a_bursty_load_on_a_soft_supply_is_corrected() {
     for (cable, least_bias) in [(0.0, 0.3), (0.4, 2.0)] {
-        let (mut plain, mut corrected) = (0.0, 0.0);
+        let mut plain = 0.0;
+        let mut corrected = 0.0;
         for seed in 0..20 {
             let mut random = Random::new(seed);
             let meter = Meter::any("8x/1x", &mut random);
@@ -100,7 +101,8 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
 
 #[test]
 fn a_gauge_that_sees_a_twentieth_of_the_time_has_the_rest_in_its_uncertainty() {
-    let (mut held, mut held_if_all_were_seen) = (0, 0);
+    let mut held = 0;
+    let mut held_if_all_were_seen = 0;
     for seed in 0..100 {
         let mut random = Random::new(seed);
         let bursts = WORKING.map(|(a, b)| random_bursts(a, b, 2.4 * MS, 3.0 * MS, &mut random));

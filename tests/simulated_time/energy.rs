@@ -68,7 +68,8 @@ fn the_true_energy_is_inside_the_bounds_of_a_sensor_with_a_gain_error() {
         let remote = Remote::any(&mut random);
         let alignment = Alignment::fit(&remote.probes(2, &mut random)).unwrap();
         let pace = random.between(0.9, 1.1);
-        let (length, period) = (4.5 * MS * pace, 5.0 * MS * pace);
+        let length = 4.5 * MS * pace;
+        let period = 5.0 * MS * pace;
         // A square wave from 1 to 4 W. Every other one is locked to the sensor, and hides from it.
         let (cycle, busy) = match seed % 2 {
             0 => (period, period - length),
@@ -94,7 +95,8 @@ fn the_true_energy_is_inside_the_bounds_of_a_sensor_with_a_gain_error() {
         for _ in 0..50 {
             let start = random.between(0.0, 1e9).round();
             let end = start + (random.between(0.05, 1.0).powi(3) * 0.5e9).round();
-            let (got, truth) = (trace.energy(&span(start, end)), (up_to(end) - up_to(start)) / 1e9);
+            let got = trace.energy(&span(start, end));
+            let truth = (up_to(end) - up_to(start)) / 1e9;
             let inside = got.low - 1e-12 <= truth && truth <= got.high + 1e-12;
             assert!(inside, "seed {seed}: {truth} J is outside {got:?}");
             // The sensor sees most of a long span, so the bounds must say more than the range does.
@@ -134,7 +136,8 @@ fn the_true_energy_is_inside_the_bounds_of_the_driver_on_an_ideal_chip() {
         for _ in 0..50 {
             let start = random.between(0.0, 1.5e9).round();
             let end = start + (random.between(0.05, 1.0).powi(2) * 1.5e9).round();
-            let (got, truth) = (trace.energy(&span(start, end)), stick.joules(start, end));
+            let got = trace.energy(&span(start, end));
+            let truth = stick.joules(start, end);
             assert!(holds(got, truth), "seed {seed}: {truth} J is outside {got:?}");
         }
     }
@@ -157,7 +160,8 @@ fn over_a_minute_the_driver_sees_all_but_a_fortieth_of_the_time() {
         let trace = Trace::new(&readings, &meter.ideal_spec(), &alignment).unwrap();
         let trace = trace.with_fitted_voltage();
         let run = span(5e9, 65e9);
-        let (energy, truth) = (trace.energy(&run), stick.joules(5e9, 65e9));
+        let energy = trace.energy(&run);
+        let truth = stick.joules(5e9, 65e9);
         assert!(holds(energy, truth) && (energy.value / truth - 1.0).abs() < 0.002, "seed {seed}");
         let parts = trace.bound_parts(&run);
         assert!(parts.clocks_and_edges < 0.5 && parts.gaps < 0.01, "seed {seed}: {parts:?}");
@@ -170,7 +174,8 @@ fn over_a_minute_the_driver_sees_all_but_a_fortieth_of_the_time() {
 /// rising edge falls by a millijoule for each millisecond, and that around a falling one rises.
 fn milliseconds_late(trace: &Trace, stick: &Stick, pulses: &[(f64, f64)]) -> f64 {
     let excess = |edge: f64| {
-        let (from, to) = (edge - 10.0 * MS, edge + 10.0 * MS);
+        let from = edge - 10.0 * MS;
+        let to = edge + 10.0 * MS;
         trace.energy(&span(from, to)).value - stick.joules(from, to)
     };
     let joules: f64 = pulses.iter().map(|&(rise, fall)| excess(fall) - excess(rise)).sum();
@@ -230,9 +235,10 @@ fn the_true_energy_is_inside_the_bounds_of_a_counter_whose_steps_are_badly_timed
         let power_range = Some(PowerRange { lowest_w: 0.8, highest_w: 2.4 });
         let spec = SensorSpec { counter: true, period_ns: 100_000_000, power_range, ..sensor(0.0) };
         let trace = Trace::new(&readings, &spec, &alignment).unwrap();
-        let (start, end) =
-            (random.between(0.0, 0.5e9).round(), random.between(2.4e9, 2.9e9).round());
-        let (got, truth) = (trace.energy(&span(start, end)), stick.joules(start, end));
+        let start = random.between(0.0, 0.5e9).round();
+        let end = random.between(2.4e9, 2.9e9).round();
+        let got = trace.energy(&span(start, end));
+        let truth = stick.joules(start, end);
         assert!(holds(got, truth), "seed {seed}: {truth} J is outside {got:?}");
         // At most four windows are unsure, and errors do not add up along a chain.
         assert!(got.high - got.low < 1.6 * 0.45, "seed {seed}: {got:?}");

@@ -82,7 +82,8 @@ fn irregular(random: &mut Random) -> f64 {
 
 #[test]
 fn a_burst_of_one_millisecond_shows_in_its_place_and_at_its_height() {
-    let (mut farthest, mut lowest) = (0_f64, f64::MAX);
+    let mut farthest = 0_f64;
+    let mut lowest = f64::MAX;
     for seed in 0..20 {
         let mut random = Random::new(seed);
         let meter = Meter::any("1x/1x", &mut random);
@@ -130,7 +131,8 @@ fn with_longer_windows_the_report_names_a_setting_that_does_resolve_the_profile(
 #[test]
 fn a_load_locked_to_a_fixed_cycle_gets_a_finding_and_an_uncertainty_that_holds_the_truth() {
     // The cycles of an INA219 that converts both channels, at `32x/32x` and at `8x/1x`.
-    let (long, short) = ((17.024 * MS, 34.048 * MS), (4.256 * MS, 4.788 * MS));
+    let long = (17.024 * MS, 34.048 * MS);
+    let short = (4.256 * MS, 4.788 * MS);
     // (window and cycle, the load's period over the cycle, locked)
     let cases = [
         (long, 1.0, true),

@@ -73,7 +73,8 @@ impl Remote {
     pub fn probes(&self, seconds: u32, random: &mut Random) -> Vec<ClockProbeRow> {
         let mut probes = Vec::new();
         for burst in 0..=2 * seconds {
-            let (mut now, cut) = (f64::from(burst) * 500.0 * MS, random.0.f64() < self.loss);
+            let mut now = f64::from(burst) * 500.0 * MS;
+            let cut = random.0.f64() < self.loss;
             for _ in 0..16 {
                 let received = now + self.out + random.exponential(self.jitter);
                 let returned = (received + self.back + random.exponential(self.jitter)).ceil();

@@ -43,7 +43,8 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
     let sensors = settings.open_sensors(flags, &file)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
     // The port is bound first, so a second agent fails before it touches the first agent's chips.
-    let (tls, no_sysfs_root) = (settings.tls.as_deref(), None);
+    let tls = settings.tls.as_deref();
+    let no_sysfs_root = None;
     let listener = Listener::bind(settings.listen, tls, settings.insecure, clock, no_sysfs_root)?;
     let capacity = settings.buffer_readings.get();
     let mut feeds = BTreeMap::new(); // A feed keeps one sensor's latest readings, and its fault.

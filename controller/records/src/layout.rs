@@ -11,3 +11,11 @@ pub(crate) const RUNS: &str = "runs";
 pub const ACCURACY: &str = "accuracy";
 /// The folder of the accuracy pass that a run's `reference` device made.
 pub const REFERENCE: &str = "reference";
+
+// The files and folders that are derived from the raw records.
+pub const DATA_SET: &str = "dataset";
+pub const FIGURES: &str = "figures";
+pub const PREDICTIONS: &str = "predictions.csv";
+pub const SUMMARY_LOG: &str = "mlperf_log_summary.txt";
+pub const DETAIL_LOG: &str = "mlperf_log_detail.txt";
+pub const ACCURACY_LOG: &str = "mlperf_log_accuracy.json";

@@ -15,7 +15,7 @@ pub mod files;
 mod folder;
 mod host;
 pub mod import;
-mod layout;
+pub mod layout;
 mod loadgen;
 mod preprocessing;
 mod rows;

@@ -8,6 +8,7 @@ use wattrig_analysis::pass::Pass;
 use wattrig_analysis::results::Results;
 use wattrig_analysis::study::{Analysis, PassObserver, PerformancePass};
 use wattrig_loadgen::Mode;
+use wattrig_records::layout::DATA_SET;
 use wattrig_records::{Folder, FolderError, RunRecord, files};
 
 use crate::html::{self, CellCharts};
@@ -26,7 +27,7 @@ pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
     // `with_pairs` compares the accuracies of cells that were scored on the same samples.
     let analysis = Analysis::with_observer(folder, study, &mut writer)?.with_pairs(folder)?;
     html::write(&analysis, writer.charts, folder)?;
-    export::write_data_set(&analysis, &folder.path().join("dataset"))?;
+    export::write_data_set(&analysis, &folder.path().join(DATA_SET))?;
     let results = analysis.into_results();
     files::write(&folder.results_path(), results.to_json().as_bytes())?;
     Ok(results)

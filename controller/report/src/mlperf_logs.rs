@@ -14,6 +14,7 @@ use wattrig_analysis::performance::settings_findings;
 use wattrig_analysis::power::{PowerTraces, scope};
 use wattrig_loadgen::{Library, Log, Mode, Plan, Response};
 use wattrig_records::files::{self, POWER_LOG, reading};
+use wattrig_records::layout::{ACCURACY_LOG, DETAIL_LOG, SUMMARY_LOG};
 use wattrig_records::{Event, FolderError, Phase, RunRecord, attempts, checksums, read_run};
 use wattrig_types::escape::for_terminal;
 
@@ -45,9 +46,9 @@ pub(crate) fn write(
 
     let latencies = pass.query_log.rows().map(|row| Query::of_sample(&row).timing.latency());
     let text = log.files_streamed(&loadgen.config, &plan, pass.query_log.timings(), latencies);
-    files::write(&folder.join("mlperf_log_summary.txt"), text.summary.as_bytes())?;
-    files::write(&folder.join("mlperf_log_detail.txt"), text.detail.as_bytes())?;
-    files::write(&folder.join("mlperf_log_accuracy.json"), text.accuracy.as_bytes())
+    files::write(&folder.join(SUMMARY_LOG), text.summary.as_bytes())?;
+    files::write(&folder.join(DETAIL_LOG), text.detail.as_bytes())?;
+    files::write(&folder.join(ACCURACY_LOG), text.accuracy.as_bytes())
 }
 
 /// Writes the logs of each finished trial of a run's peak search, even if the search did not finish.

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use wattrig_analysis::accuracy::Predictions;
+use wattrig_records::layout::PREDICTIONS;
 use wattrig_records::{FolderError, files};
 use wattrig_types::escape::for_csv;
 
 /// Writes the table into the folder of the pass.
 pub(crate) fn write(predictions: &Predictions, folder: &Path) -> Result<(), FolderError> {
     let table = to_csv(predictions).expect("a write to memory cannot fail");
-    files::write(&folder.join("predictions.csv"), &table)
+    files::write(&folder.join(PREDICTIONS), &table)
 }
 
 fn to_csv(predictions: &Predictions) -> csv::Result<Vec<u8>> {

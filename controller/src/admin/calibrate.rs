@@ -137,5 +137,5 @@ fn measured_voltages(readings: &[v1::Reading]) -> Vec<f64> {
 }
 
 fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
+    wattrig_analysis::statistics::mean(values.iter().copied()).unwrap_or(f64::NAN)
 }

@@ -16,7 +16,8 @@ fn labels(bench: &Bench) -> Vec<i64> {
 
 /// Saves `file` again in each way, with these other texts too. The labels must stay as they are.
 fn check_saved_again(bench: &Bench, model: &str, data: &str, file: &str, others: &[String]) {
-    let (text, want) = (bench.read(file), labels(bench));
+    let text = bench.read(file);
+    let want = labels(bench);
     for content in saved_again(&text).into_iter().chain(others.iter().map(|one| one.clone().into()))
     {
         bench.write(file, content);
@@ -30,7 +31,8 @@ fn check_saved_again(bench: &Bench, model: &str, data: &str, file: &str, others:
 #[ignore = "needs ../shared/data"]
 fn kaggles_imagenet() {
     let (bench, _) = made("imagenet_layouts");
-    let (model, images) = (format!("{FLOAT} {FAST}"), "kaggle/ILSVRC/Data/CLS-LOC/val");
+    let model = format!("{FLOAT} {FAST}");
+    let images = "kaggle/ILSVRC/Data/CLS-LOC/val";
     let keys =
         "--set labels=kaggle/LOC_val_solution.csv --set class_names=kaggle/LOC_synset_mapping.txt";
     for data in ["kaggle", images, &format!("{images} {keys}")] {
@@ -45,7 +47,8 @@ fn kaggles_imagenet() {
 #[ignore = "needs ../shared/data"]
 fn the_devkits_ground_truth_needs_its_map_of_the_classes() {
     let (bench, _) = made("imagenet_layouts");
-    let (model, truth) = (format!("{FLOAT} {FAST}"), "ILSVRC2012_validation_ground_truth.txt");
+    let model = format!("{FLOAT} {FAST}");
+    let truth = "ILSVRC2012_validation_ground_truth.txt";
     // SciPy wrote the `meta.mat` in 2012/.
     for data in
         [&format!("devkit/val --set labels=devkit/data/{truth}"), "2012", "2012/ILSVRC2012_img_val"]

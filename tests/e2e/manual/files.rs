@@ -44,7 +44,8 @@ fn the_files_for_a_real_lab_are_accepted() {
 
 #[test]
 fn the_manuals_sensors_are_accepted() {
-    let (bench, manual) = (Bench::untimed(), read("docs/sensors.md"));
+    let bench = Bench::untimed();
+    let manual = read("docs/sensors.md");
     let examples = manual.split("```toml").skip(1).map(|rest| rest.split_once("```").unwrap().0);
     // On a machine that has such sensors, the test must not touch them.
     let config = examples.collect::<String>().replace("/dev/", "absent/");
@@ -57,7 +58,8 @@ fn the_manuals_sensors_are_accepted() {
 
 #[test]
 fn the_manuals_other_files_are_accepted() {
-    let (bench, mut seen) = (Bench::untimed(), BTreeSet::new());
+    let bench = Bench::untimed();
+    let mut seen = BTreeSet::new();
     let others = blocks("toml").into_iter().filter(|(page, _)| page != "docs/sensors.md");
     let deployed = ["kubernetes/study.toml", "kubernetes/agent.toml", "debian/agent.toml"];
     let deployed = deployed.map(|file| (file.to_owned(), read(&format!("deploy/{file}"))));

@@ -46,7 +46,8 @@ fn the_readme_lists_every_page() {
 #[test]
 fn messages_name_only_pages_that_exist() {
     let crates = "src agent/src controller proto/types/src sut/src sut/model/src";
-    let (pages, code) = (pages(), sources(crates));
+    let pages = pages();
+    let code = sources(crates);
     let named = Vec::from_iter(between(&code, "docs/", '.'));
     assert!(named.len() > 20);
     for name in named {

@@ -34,7 +34,8 @@ fn flags(text: &str) -> BTreeSet<&str> {
 
 #[test]
 fn the_synopsis_has_every_command_and_flag() {
-    let (bench, page) = (Bench::untimed(), read("docs/commands.md"));
+    let bench = Bench::untimed();
+    let page = read("docs/commands.md");
     let synopsis = Vec::from_iter(page.split("```").nth(1).unwrap().split("\nwattrig ").skip(1));
     let help = bench.run("--help").expect(0).stdout;
     let lines =

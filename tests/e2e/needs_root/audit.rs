@@ -46,7 +46,8 @@ impl Run {
 
     /// Each sample is there once, and the true energy lies within any bounds that it gives.
     pub fn assert_true(&self, bench: &Bench) {
-        let (folder, count) = (&self.folder, self.figures["samples"].as_u64().unwrap());
+        let folder = &self.folder;
+        let count = self.figures["samples"].as_u64().unwrap();
         let mut samples: Vec<u64> = bench.column(&format!("{folder}/queries.csv"), "sample");
         samples.sort_unstable();
         assert!(count > 0 && samples.into_iter().eq(0..count), "{folder}");
@@ -55,10 +56,8 @@ impl Run {
                 .sticks
                 .iter()
                 .map(|stick| joules(&bench.read(&format!("{stick}.wire")), &self.timed));
-            let (truth, energy) = (
-                joules.sum::<f64>() / count as f64,
-                &self.figures["metrics"]["energy_per_sample_j"],
-            );
+            let truth = joules.sum::<f64>() / count as f64;
+            let energy = &self.figures["metrics"]["energy_per_sample_j"];
             let [low, high] = ["bound_low", "bound_high"].map(|key| energy[key].as_f64().unwrap());
             assert!(low <= truth && truth <= high, "{folder}: {truth} J is outside {energy}");
         }
@@ -75,7 +74,8 @@ fn timed_phase(events: &str) -> Span {
 }
 
 fn joules(wire: &str, span: &Span) -> f64 {
-    let (mut until, mut joules) = (span.end, 0.0);
+    let mut until = span.end;
+    let mut joules = 0.0;
     for (at, watts) in wire.lines().rev().filter_map(|line| line.split_once(',')) {
         let at = at.parse::<i64>().unwrap().clamp(span.start, span.end);
         joules += watts.parse::<f64>().unwrap() * (until - at) as f64 / 1e9;

@@ -158,7 +158,8 @@ impl<'a> Campaign<'a> {
 
     /// Returns when a further run has finished, or the study has.
     fn await_progress(&mut self) -> bool {
-        let (start, before) = (Instant::now(), self.note_finished_runs());
+        let start = Instant::now();
+        let before = self.note_finished_runs();
         while self.note_finished_runs() == before {
             if self.tend() {
                 return true;
@@ -283,7 +284,8 @@ impl Fault {
     /// The metric that cannot stand in a run that was under way then.
     fn spoils(&self, run: &Run) -> Option<&'static str> {
         let (Victim::On(host) | Victim::WorkerOn(host)) = self.victim;
-        let (span, timed) = (&self.span, &run.timed);
+        let span = &self.span;
+        let timed = &run.timed;
         let is_needed = matches!(host, Host::Controller | Host::Meter)
             || run.sticks.contains(&host.name().into());
         let is_fatal = match (self.harm, host) {
@@ -330,9 +332,13 @@ fn length(harm: Harm, is_long: bool, random: &mut fastrand::Rng) -> Duration {
 #[ignore = "needs root"]
 fn no_fault_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (count, seed) = (setting("CAMPAIGN_FAULTS", 16), setting("CAMPAIGN_SEED", 1));
-    let (bench, mut random) = (Bench::timed(), fastrand::Rng::with_seed(seed));
-    let (mut campaign, mut faults, mut left) = (Campaign::new(&bench), Vec::new(), Vec::new());
+    let count = setting("CAMPAIGN_FAULTS", 16);
+    let seed = setting("CAMPAIGN_SEED", 1);
+    let bench = Bench::timed();
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut campaign = Campaign::new(&bench);
+    let mut faults = Vec::new();
+    let mut left = Vec::new();
     for number in 1..=count {
         // One in four falls while the lab may still be recovering from the last.
         if number == 1 || random.u8(..4) > 0 {
@@ -395,8 +401,8 @@ fn no_fault_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
         }
     }
     let such = |is_such: &dyn Fn(&Run) -> bool| runs.iter().filter(|run| is_such(run)).count();
-    let (retried, with_energy) =
-        (such(&|run| run.setbacks(&bench) > 0), such(&|run| run.has("energy_per_sample_j")));
+    let retried = such(&|run| run.setbacks(&bench) > 0);
+    let with_energy = such(&|run| run.has("energy_per_sample_j"));
     println!(
         "{count} faults, {} runs on SIMULATED sticks: {retried} made again, {with_energy} with energy, all within bounds",
         runs.len()

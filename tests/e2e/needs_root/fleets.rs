@@ -70,7 +70,8 @@ fn one_name_resolves_to_three_agents_which_make_a_pool() {
              shunt = '0.1 ohm'"
         )
     });
-    let (port, power_port) = (port_of(&agents[0]).to_owned(), port_of(&meters[0]));
+    let port = port_of(&agents[0]).to_owned();
+    let power_port = port_of(&meters[0]);
     let lab = format!(
         "tls = 'tls/controller.pem'
          fleets = {{ pis = 'pis.test:{port}', meters = 'meters.test:{power_port}' }}
@@ -78,7 +79,8 @@ fn one_name_resolves_to_three_agents_which_make_a_pool() {
     );
     bench.write("lab.toml", &lab);
     bench.write("study.toml", QUICK);
-    let (all, study) = ([2, 3, 4], "run study.toml --lab lab.toml -o out --resume");
+    let all = [2, 3, 4];
+    let study = "run study.toml --lab lab.toml -o out --resume";
 
     run(&bench, &all, study).expect(0).says(&["sticks (3 devices) SIMULATED"]);
     let cell = bench.cell("out");

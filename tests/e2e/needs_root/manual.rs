@@ -5,8 +5,8 @@ use crate::support::python::in_repository;
 use crate::support::sticks::{CORAL, Tflite};
 use crate::support::{Bench, Running};
 
-/// A block that contains one of these texts is skipped here. `tests/deploy/run` or
-/// `cargo xtask frameworks` tests its commands.
+/// A block that contains one of these texts is skipped here. `tests/deploy/run`,
+/// `cargo xtask frameworks` or `demo.rs` tests its commands, except for `cargo install`.
 const TESTED_ELSEWHERE: [&str; 6] =
     ["cargo install", "ansible-playbook", "sudo ", "kubectl ", " net", "--data sentences"];
 

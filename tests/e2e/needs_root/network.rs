@@ -70,7 +70,8 @@ fn namespace_of(process: u32) -> Option<std::path::PathBuf> {
 impl<'a> Network<'a> {
     /// Writes `lab.toml`. The sticks take 5 ms, and draw 1 W idle and 2 W busy.
     pub fn start(bench: &'a Bench) -> Self {
-        let (hosts, switch) = (Host::ALL.map(|_| Namespace::new()), Namespace::new());
+        let hosts = Host::ALL.map(|_| Namespace::new());
+        let switch = Namespace::new();
         let mut this = Self { bench, agents: Default::default(), hosts, switch };
         this.switch.ip("link add name switch up type bridge");
         for (host, own) in Host::ALL.into_iter().zip(&this.hosts) {
@@ -85,7 +86,8 @@ impl<'a> Network<'a> {
         }
         let [_, a, b, meter] = Host::ALL.map(Host::address);
         bench.run(&format!("init a={a} b={b} --power meter={meter}")).expect(0);
-        let (mut lab, mut sensors) = (bench.read("lab.toml"), String::new());
+        let mut lab = bench.read("lab.toml");
+        let mut sensors = String::new();
         for name in ["a", "b"] {
             let stick = format!("devices.stick = {{ kind = 'sim:5ms', wire = '{name}.wire' }}");
             bench.write(&format!("{name}.toml"), format!("cache_dir = '{name}/cache'\n{stick}"));

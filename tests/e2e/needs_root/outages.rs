@@ -39,7 +39,8 @@ fn an_agent_that_is_cut_off_or_killed_costs_only_the_run_under_way() {
     let mut network = Network::start(&bench);
     let keys = "duration = '1500ms'\nidle = '500ms'\nwarmup = '0s'\ntimeout = '1s'\nrepeats = 3";
     bench.write("study.toml", format!("model = 'builtin:null'\ndevice = ['a', 'b']\n{keys}"));
-    let (mut running, mut harmed) = (network.controller("run study.toml -o out"), Vec::new());
+    let mut running = network.controller("run study.toml -o out");
+    let mut harmed = Vec::new();
     for (host, stick) in [(Host::A, "a"), (Host::B, "b"), (Host::Meter, "a")] {
         running = running
             .reach_line(|line| line.ends_with(&format!(" on {stick} (simulated)")))

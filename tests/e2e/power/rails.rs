@@ -96,7 +96,8 @@ fn timed_a_rail_that_reads_nothing_is_no_fault_of_its_board() {
 
 #[test]
 fn timed_a_usb_meters_current_is_paired_with_its_own_voltage() {
-    let (bench, chip) = (Bench::timed(), "class/hwmon/hwmon4");
+    let bench = Bench::timed();
+    let chip = "class/hwmon/hwmon4";
     let files = [
         ("name", "powerz"),
         ("in0_label", "VBUS"),
@@ -121,7 +122,8 @@ fn timed_a_usb_meters_current_is_paired_with_its_own_voltage() {
 
 #[test]
 fn timed_a_shunt_that_is_given_ten_times_too_small_or_too_large_is_found_out() {
-    let (bench, chip) = (Bench::timed(), "bus/i2c/devices/1-0040/hwmon/hwmon2");
+    let bench = Bench::timed();
+    let chip = "bus/i2c/devices/1-0040/hwmon/hwmon2";
     show(&bench, chip, &[("name", "ina219"), ("in1_input", "5000"), ("shunt_resistor", "100000")]);
     follow(&bench, chip, "curr1_input", |watts| format!("{:.0}", 1000.0 * watts / 5.0));
     let stick = "stick = { kind = 'sim:coral', wire = 'stick' }";

@@ -119,7 +119,8 @@ async fn no_name_is_taken_for_a_path_a_library_or_a_program() {
             .filter(|file| !file.starts_with(bench.path("cache")))
             .collect::<Vec<_>>()
     };
-    let (before, model) = (outside(), Builtin::Null.build(ModelFormat::Onnx).bytes);
+    let before = outside();
+    let model = Builtin::Null.build(ModelFormat::Onnx).bytes;
 
     let cases = [
         ("command".into(), "names no program"),
@@ -165,7 +166,8 @@ async fn a_program_gets_files_only_in_its_own_folder_and_only_those_that_it_may(
     let bench = Bench::untimed();
     let tensor = "[{ name = 'x', element = 'text' }]";
     let manifest = |more: &str| format!("inputs = {tensor}\noutputs = {tensor}\n{more}");
-    let (trusted, weights) = (manifest("file = '../../outside/evil.sh'"), b"weights");
+    let trusted = manifest("file = '../../outside/evil.sh'");
+    let weights = b"weights";
     let program =
         r#"['sh', '-c', 'head -1 >>asked; echo "{\"type\":\"opened\",\"protocol\":1}"; cat']"#;
     let hashes = [trusted.as_bytes(), weights].map(|file| Sha256::of(file).to_string());

@@ -166,8 +166,8 @@ async fn a_device_that_is_stuck_is_not_sent_work_without_end() {
 
     // Few but large, they wait their turn outside the agent, and none is lost.
     let mut second = session(&mut client, "sim:0ms", 1).await;
-    let (worker, task) =
-        (descendants(agent.child.id())[0], run(1, Some(v1::task::Input::Inline(sample(MEGABYTE)))));
+    let worker = descendants(agent.child.id())[0];
+    let task = run(1, Some(v1::task::Input::Inline(sample(MEGABYTE))));
     signal(worker, Signal::STOP);
     (0..600).for_each(|_| second.send(task.clone()));
     assert!(tokio::time::timeout(Duration::from_secs(3), second.reply()).await.is_err());
@@ -191,7 +191,8 @@ async fn workers_calls_and_connections() {
 
     let connect =
         async || HostClient::new(wattrig_proto::connect(&agent.address, None).await.unwrap());
-    let (mut host, mut calls) = (connect().await, Vec::new());
+    let mut host = connect().await;
+    let mut calls = Vec::new();
     for _ in 0..MAX_CALLS {
         let (end, ended) = tokio::sync::mpsc::channel(1);
         calls.push((

@@ -93,7 +93,8 @@ fn a_controller_that_is_refused_or_refuses_says_why_and_what_to_do() {
         start(&bench, "agent"),
         Agent::spawn(&mut bench.command(&[], "agent --listen 127.0.0.1:0 --config agent.toml")),
     );
-    let (address, renamed) = (&agent.address, agent.address.replace("127.0.0.1", "localhost"));
+    let address = &agent.address;
+    let renamed = agent.address.replace("127.0.0.1", "localhost");
     let cases = [
         (
             "",

@@ -11,8 +11,8 @@ fn timed_a_slower_device_fails_the_gate_and_the_exit_code_says_how() {
         bench.write("study.toml", format!("{BRIEF}{keys}\ndevice = 'sim:{time}'"));
         bench.run(&format!("run study.toml -o {name}")).expect(0);
     }
-    let (rule, before) =
-        ("--fail-if device_p50_ns>+5% --junit ci/gate.xml", files(&bench.path("slow")));
+    let rule = "--fail-if device_p50_ns>+5% --junit ci/gate.xml";
+    let before = files(&bench.path("slow"));
     bench.run(&format!("compare quick slow {rule}")).expect(1).says(&[
         "regression device_p50_ns>+5%",
         "`device` was sim:1ms",

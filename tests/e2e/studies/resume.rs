@@ -39,7 +39,8 @@ fn timed_twenty_kills_lose_no_finished_run_and_repeat_none() {
         "study.toml",
         format!("{keys}\ndevice = ['sim:0ms', 'sim:100us']\nsamples = [1, 2]"),
     );
-    let (mut random, mut kills) = (fastrand::Rng::with_seed(6), 0);
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut kills = 0;
     // On a slow machine a study may end before its kill comes. Another then takes the rest.
     while kills < 20 {
         let _ = std::fs::remove_dir_all(bench.path("out"));
@@ -56,7 +57,8 @@ fn timed_twenty_kills_lose_no_finished_run_and_repeat_none() {
                 running.child.kill().unwrap();
                 await_end_of(&helpers);
             }
-            let (ended, now) = (running.end(), finished(&bench));
+            let ended = running.end();
+            let now = finished(&bench);
             assert!(
                 seen.iter().all(|(run, queries)| now.get(run) == Some(queries)),
                 "after {kills} kills"

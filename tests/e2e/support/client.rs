@@ -68,7 +68,8 @@ impl Session {
     pub async fn of(client: &mut Client, open: v1::Open) -> Result<Self, Status> {
         let (requests, queue) = mpsc::unbounded_channel();
         let replies = client.session(UnboundedReceiverStream::new(queue)).await?.into_inner();
-        let (mut session, devices) = (Self { requests, replies }, open.devices.len());
+        let mut session = Self { requests, replies };
+        let devices = open.devices.len();
         session.send(Request::Open(open));
         for _ in 0..devices {
             let reply = session.reply().await?;

@@ -74,8 +74,8 @@ impl Meter {
 
     /// Waits until it answers.
     pub fn reach(address: &str) -> Self {
-        let (meter, started) =
-            (Self { address: address.into(), agent: None }, std::time::Instant::now());
+        let meter = Self { address: address.into(), agent: None };
+        let started = std::time::Instant::now();
         while meter.sensors().is_none() {
             assert!(started.elapsed() < PATIENCE, "no power agent came up at {address}");
             std::thread::sleep(Duration::from_millis(200));

@@ -212,7 +212,8 @@ impl Running {
     }
 
     pub fn end(mut self) -> Ended {
-        let (mut stdout, mut stderr) = (String::new(), String::new());
+        let mut stdout = String::new();
+        let mut stderr = String::new();
         self.stderr.read_to_string(&mut stderr).unwrap();
         let code = self.child.wait().unwrap().code();
         std::io::Seek::rewind(&mut self.stdout).unwrap();

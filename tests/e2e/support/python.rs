@@ -1,4 +1,4 @@
-//! Other people's tools, which the tests install and hold wattrig against.
+//! Other people's tools, which the tests install, and check wattrig against.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -20,7 +20,8 @@ struct State {
 impl Relay {
     /// It leads to `far`, but holds what is sent for `delay` each way.
     pub fn to(far: &str, delay: Duration) -> Self {
-        let (listener, far) = (TcpListener::bind("127.0.0.1:0").unwrap(), far.to_owned());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let far = far.to_owned();
         let address = listener.local_addr().unwrap().to_string();
         let relay = Self { address, state: Arc::default() };
         let state = Arc::clone(&relay.state);
@@ -56,7 +57,8 @@ impl Relay {
 }
 
 fn carry(from: &TcpStream, to: &TcpStream, delay: Duration) {
-    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+    let mut from = from.try_clone().unwrap();
+    let mut to = to.try_clone().unwrap();
     to.set_nodelay(true).unwrap();
     std::thread::spawn(move || {
         let mut chunk = vec![0; 1 << 20];

@@ -51,10 +51,8 @@ impl Bench {
         let (tflite, headers, common) = match age {
             Tflite::New => (self.install("tflite"), headers::fetch(scratch).unwrap(), "core/c"),
             Tflite::Old => {
-                let (package, machine) = (
-                    old_package(scratch),
-                    if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },
-                );
+                let package = old_package(scratch);
+                let machine = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
                 (
                     package.join(format!("linux_{machine}/libtensorflowlite_c.so")),
                     package.join("include"),

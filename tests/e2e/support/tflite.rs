@@ -23,7 +23,8 @@ pub fn model(mut length: i32, layers: &[Layer]) -> Vec<u8> {
     let mut file = File(FlatBufferBuilder::new());
     let mut buffers = vec![file.table(vec![])];
     let mut tensors = vec![file.tensor("input", [1, length], 0)];
-    let (mut codes, mut operators) = (Vec::new(), Vec::new());
+    let mut codes = Vec::new();
+    let mut operators = Vec::new();
     for (number, &layer) in layers.iter().enumerate() {
         let mut inputs = vec![tensors.len() as i32 - 1];
         let (code, next) = match layer {
@@ -45,7 +46,8 @@ pub fn model(mut length: i32, layers: &[Layer]) -> Vec<u8> {
         ));
         let custom = file.text("edgetpu-custom-op");
         codes.push(file.table(vec![(1, custom), (3, Field::Number(code))]));
-        let (inputs, outputs) = (file.list(&inputs), file.list(&[tensors.len() as i32 - 1]));
+        let inputs = file.list(&inputs);
+        let outputs = file.list(&[tensors.len() as i32 - 1]);
         operators.push(file.table(vec![
             (0, Field::Number(number as i32)),
             (1, inputs),

@@ -98,10 +98,8 @@ fn timed_a_program_that_breaks_the_protocol_is_named() {
     let bench = Bench::timed();
     write_model(&bench, "");
     let opened = |version| format!(r#"{{"type":"opened","protocol":{version}}}"#);
-    let (done, huge) = (
-        r#"{"type":"done"}"#,
-        r#"{"type":"outputs","tensors":[{"element":"int8","shape":[999999999999]}]}"#,
-    );
+    let done = r#"{"type":"done"}"#;
+    let huge = r#"{"type":"outputs","tensors":[{"element":"int8","shape":[999999999999]}]}"#;
     let cases = [
         ("chatty", "Loading...".into(), "it wrote \"Loading...\", which is not a valid reply"),
         ("newer", opened(2), "it uses version 2"),

@@ -37,7 +37,8 @@ fn check(cases: &Value) -> Vec<f64> {
         let ours =
             Evaluation::new(&Vec::from_iter(images)).mean_average_precision(&vec![1; ids.len()]);
         // pycocotools gives -1 where there is nothing to find.
-        let (ours, theirs) = (ours.unwrap_or(-1.0), case["map"].as_f64().unwrap());
+        let ours = ours.unwrap_or(-1.0);
+        let theirs = case["map"].as_f64().unwrap();
         assert!((ours - theirs).abs() < 1e-12, "seed {seed}: {ours}, and pycocotools {theirs}");
         theirs
     };

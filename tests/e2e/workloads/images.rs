@@ -39,10 +39,8 @@ fn every_preset_gives_its_own_librarys_tensor_for_every_kind_of_image() {
             let errors = Vec::from_iter(
                 ours.iter().zip(&theirs[index]).map(|(a, b)| (a - b).abs() * levels),
             );
-            let (mean, most) = (
-                errors.iter().sum::<f64>() / errors.len() as f64,
-                errors.into_iter().fold(0.0, f64::max),
-            );
+            let mean = errors.iter().sum::<f64>() / errors.len() as f64;
+            let most = errors.into_iter().fold(0.0, f64::max);
             println!(
                 "{preset} {}: {mean:.2} levels out on average, {most:.1} at most",
                 names[index]
@@ -56,13 +54,12 @@ fn every_preset_gives_its_own_librarys_tensor_for_every_kind_of_image() {
 fn labels_may_be_a_table_or_folders_and_samples_may_be_arrays() {
     let bench = Bench::untimed();
     write_colours(&bench);
-    let (names, mut table) = (["red", "green", "blue"], "label;file name\r\n".to_owned());
+    let names = ["red", "green", "blue"];
+    let mut table = "label;file name\r\n".to_owned();
     for line in bench.read("data/val_map.txt").lines() {
         let (file, label) = line.split_once(' ').unwrap();
-        let (name, image) = (
-            names[label.parse::<usize>().unwrap()],
-            fs::read(bench.path("data").join(file)).unwrap(),
-        );
+        let name = names[label.parse::<usize>().unwrap()];
+        let image = fs::read(bench.path("data").join(file)).unwrap();
         for folder in [
             format!("named/{name}/deeper"),
             format!("numbered/{label}"),

@@ -42,7 +42,8 @@ fn light_lab(bench: &Bench, classes: &[&str]) -> Agent {
 
 /// Each device's name, and its `command` in TOML.
 fn lab_of(bench: &Bench, devices: &[(&str, String)]) -> Agent {
-    let (mut config, mut lab) = ("cache_dir = 'cache'\n".to_owned(), String::new());
+    let mut config = "cache_dir = 'cache'\n".to_owned();
+    let mut lab = String::new();
     for (name, command) in devices {
         config += &format!("devices.{name} = {{ kind = 'command', command = {command} }}\n");
         lab += &format!("devices.{name}.at = 'here/{name}'\n");

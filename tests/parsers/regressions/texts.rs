@@ -45,7 +45,8 @@ fn volts_and_amps_must_make_a_finite_power() {
 
 #[test]
 fn an_import_s_dates_must_be_those_of_one_run() {
-    let (log, rows) = (detail("4.1", "Offline", 2, 10), spl(&[5.0, 5.0]));
+    let log = detail("4.1", "Offline", 2, 10);
+    let rows = spl(&[5.0, 5.0]);
     let far = |text: &str| text.replacen("2024", "1024", 1);
     for (log, rows, want) in [
         (far(&log), rows.clone(), "a timed phase of over a year"),
@@ -59,7 +60,8 @@ fn an_import_s_dates_must_be_those_of_one_run() {
 #[test]
 fn rows_that_are_all_out_of_range_are_no_valid_power() {
     for watts in [9.91e37, 1e308] {
-        let (log, rows) = (detail("4.1", "Offline", 2, 10), spl(&[watts; 2]));
+        let log = detail("4.1", "Offline", 2, 10);
+        let rows = spl(&[watts; 2]);
         let cell = mlperf([log.as_bytes(), rows.as_bytes(), &[], &[]]).unwrap();
         assert!(!cell.valid && cell.metrics[&MetricName::PowerPeakW].value.is_none());
     }

@@ -37,7 +37,8 @@ fn chains() -> impl Strategy<Value = Chain> {
     parts.prop_map(|(input, batch, side, channels, layers)| {
         let layers =
             layers.into_iter().scan((side, channels), |last, (filters, kernel, stride)| {
-                let (side, channels) = ((last.0 - kernel) / stride + 1, last.1);
+                let side = (last.0 - kernel) / stride + 1;
+                let channels = last.1;
                 *last = (side, filters);
                 Some(Layer { filters, channels, kernel, stride, side })
             });
@@ -65,11 +66,13 @@ fn open(shape: &[i64]) -> Vec<Option<usize>> {
 #[test]
 fn onnx_gives_its_interface_and_its_work() {
     for_all(CASES, chains(), |chain| {
-        let (mut graph, mut last) = (onnx::Graph::default(), chain.input.clone());
+        let mut graph = onnx::Graph::default();
+        let mut last = chain.input.clone();
         let input = [chain.batch, chain.channels, chain.side, chain.side];
         graph.input(&last, &input);
         for (n, &Layer { filters, channels, kernel, stride, .. }) in (1..).zip(&chain.layers) {
-            let (weights, made) = (format!("w{n}"), format!("y{n}"));
+            let weights = format!("w{n}");
+            let made = format!("y{n}");
             graph.weights(&weights, &[filters, channels, kernel, kernel]);
             graph.node("Conv", &[&last, &weights], &made, &[onnx::ints("strides", &[stride; 2])]);
             last = made;
@@ -82,8 +85,8 @@ fn onnx_gives_its_interface_and_its_work() {
 #[test]
 fn tflite_gives_its_interface_and_its_work() {
     for_all(CASES, (chains(), 1e-6..1e3_f32, -128..256), |(chain, scale, zero_point)| {
-        let (mut graph, narrow) =
-            (tflite::Graph::default(), |dims: [i64; 4]| dims.map(|d| d as i32));
+        let mut graph = tflite::Graph::default();
+        let narrow = |dims: [i64; 4]| dims.map(|d| d as i32);
         let input = [chain.batch, chain.side, chain.side, chain.channels];
         let first =
             graph.tensor(&chain.input, &narrow(input), Some((scale, i64::from(zero_point))));

@@ -20,7 +20,8 @@ fn check(bytes: &[u8]) -> bool {
     let scenario =
         ScenarioName::all().nth(usize::from(choice & 7) % ScenarioName::all().count()).unwrap();
     let model = if choice & 8 == 0 { "resnet50" } else { "*" };
-    let (text, mut config) = (String::from_utf8_lossy(text), in_scenario(scenario));
+    let text = String::from_utf8_lossy(text);
+    let mut config = in_scenario(scenario);
     let numbers = 1..=text.split('\n').count();
     let lines = match config.apply_conf(&text, model) {
         Ok(lines) => lines,

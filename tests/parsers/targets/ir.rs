@@ -44,7 +44,8 @@ fn nets() -> Vec<Vec<u8>> {
     let with = |kind| {
         let mut net = Net::default();
         net.info = r#"<scale_values value="255"/><labels value="a b"/>"#.into();
-        let (x, filters) = (net.input("x", &[-1, 3, 8, -1]), net.weights(&[4, 3, 3, 3]));
+        let x = net.input("x", &[-1, 3, 8, -1]);
+        let filters = net.weights(&[4, 3, 3, 3]);
         let made = net.convolution("c", &[x, filters], 1, &[-1, 4, 6, -1]);
         let y = net.layer(kind, "y", &[made, filters], &[-1, 4, 6, -1]);
         net.output(y);

@@ -109,7 +109,8 @@ impl Choices<'_> {
 }
 
 fn from_recipe(recipe: &[u8]) -> Vec<u8> {
-    let (mut choices, mut graph) = (Choices(recipe), Graph::default());
+    let mut choices = Choices(recipe);
+    let mut graph = Graph::default();
     // The first stands for an input that is left out.
     let mut names = vec![String::new()];
     while !choices.0.is_empty() {

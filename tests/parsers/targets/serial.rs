@@ -26,8 +26,10 @@ fn board(bytes: &[u8]) -> bool {
     let span = |tens: &u8| Duration::from_millis(10) * u32::from(*tens);
     let mut lines =
         LineParser::new(columns, LATENCY, window.first().map(span).filter(|s| !s.is_zero()));
-    let (mut pauses, mut now) = (pauses.iter().cycle().map(span), Stamp::from_nanos(0));
-    let (mut last_end, mut placed) = (i64::MIN, false);
+    let mut pauses = pauses.iter().cycle().map(span);
+    let mut now = Stamp::from_nanos(0);
+    let mut last_end = i64::MIN;
+    let mut placed = false;
     for line in sent.split_inclusive(|&byte| byte == b'\n') {
         now = now + pauses.next().unwrap_or_default();
         for piece in line.chunks(MAX_LINE_BYTES / 3) {

@@ -18,8 +18,8 @@ fn seeds() -> Vec<Vec<u8>> {
         let mut graph = Graph::default();
         graph.normalise(&[127.5], &[1.0, 2.0, 3.0]);
         let x = graph.tensor("x", &[-1, 8, -1, 3], Some((0.5, 128)));
-        let (filters, made) =
-            (graph.weights(&[4, 3, 3, 3]), graph.tensor("c", &[-1, 6, -1, 4], None));
+        let filters = graph.weights(&[4, 3, 3, 3]);
+        let made = graph.tensor("c", &[-1, 6, -1, 4], None);
         let y = graph.tensor("y", &[-1, 6, -1, 4], None);
         graph.operator(CONV_2D, &[x, filters, -1], made);
         graph.operator(code, &[made, filters, made], y);

@@ -18,7 +18,8 @@ impl Net {
     }
 
     pub fn weights(&mut self, shape: &[i64]) -> usize {
-        let (offset, size) = (self.weight_bytes, 4 * shape.iter().product::<i64>());
+        let offset = self.weight_bytes;
+        let size = 4 * shape.iter().product::<i64>();
         self.weight_bytes += size;
         self.add("Const", "w", &format!(r#" offset="{offset}" size="{size}""#), &[], shape)
     }
@@ -60,7 +61,8 @@ impl Net {
         inputs: &[usize],
         shape: &[i64],
     ) -> usize {
-        let (id, mut ports) = (self.shapes.len(), String::new());
+        let id = self.shapes.len();
+        let mut ports = String::new();
         for (port, &from) in (1..).zip(inputs) {
             ports += &format!(r#"<port id="{port}">{}</port>"#, self.shapes[from]);
             self.edges += &format!(

@@ -71,7 +71,8 @@ impl Graph {
         let [tensors, codes, operators] = [&self.tensors, &self.codes, &self.operators]
             .map(|tables| self.file.create_vector(tables).as_union_value());
         let parts = [(0, tensors), (1, self.list(inputs)), (2, self.list(outputs)), (3, operators)];
-        let (graph, data) = (self.table(&[], &parts), self.list(&[0_u8; 4]));
+        let graph = self.table(&[], &parts);
+        let data = self.list(&[0_u8; 4]);
         let metadata = self.list(&self.metadata.clone());
         let buffers = [
             self.table(&[], &[]),

@@ -135,7 +135,7 @@ declare_findings! {
         "part-measured" => PartMeasured: Warning, affects [Power];
         /// The sensor also measures a device outside the target. The energy above idle stays valid,
         /// unless another run used that device at the same time.
-        "sensor-shared" => SensorShared: Invalid, affects [Power];
+        "sensor-shared" => SensorShared: Invalid, affects [Power, UnsharedSensors];
         /// The sensor measures a whole host, and that host had `other-load` or `polling`. The powers
         /// stay valid, but the energy cannot be assigned to the inferences.
         "host-power-shared" => HostPowerShared: Invalid, affects [OwnEnergy];

@@ -8,6 +8,7 @@ use wattrig_records::import::{PRINTOUT, Session, Window};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Source};
 use crate::results::Run;
+use crate::statistics::midpoint_median;
 
 /// For a valid score, both runners require this duration and this count in each window.
 const MIN_SECONDS: f64 = 10.0;
@@ -38,10 +39,12 @@ pub fn analyse(session: &Session, tool: ImportSource) -> (Vec<Run>, Vec<Finding>
 /// Returns the median over the runs. It has no value if one of the runs has none.
 pub fn median(runs: &[Run], name: MetricName) -> Metric {
     let values: Option<Vec<f64>> = runs.iter().map(|run| run.value(name)).collect();
-    let Some(mut values) = values else { return Metric::default() };
-    values.sort_by(f64::total_cmp);
-    let n = values.len();
-    Metric { value: Some(values[(n - 1) / 2].midpoint(values[n / 2])), n, ..runs[0].metrics[&name] }
+    let Some(values) = values else { return Metric::default() };
+    Metric { value: midpoint_median(&values), n: values.len(), ..runs[0].metrics[&name] }
+}
+
+fn joules(window: &Window) -> f64 {
+    window.energies.iter().sum::<f64>() / window.units_per_joule
 }
 
 fn run_of_window((repeat, window): (usize, &Window)) -> Run {
@@ -50,8 +53,8 @@ fn run_of_window((repeat, window): (usize, &Window)) -> Run {
     let count = window.inferences.map(|count| count as f64);
     let mut run = Run { repeat, queries: samples, samples, duration_ns, ..Run::default() };
     run.set(MetricName::ThroughputPerS, count.map(|count| count / window.seconds));
-    run.set(MetricName::PowerAvgW, window.joules / window.seconds);
-    run.set(MetricName::EnergyPerSampleJ, count.map(|count| window.joules / count));
+    run.set(MetricName::PowerAvgW, joules(window) / window.seconds);
+    run.set(MetricName::EnergyPerSampleJ, count.map(|count| joules(window) / count));
     run
 }
 
@@ -86,10 +89,11 @@ fn no_power(runs: &[Run]) -> Option<Finding> {
 }
 
 /// The streaming test plays audio, and the runner prints its whole energy as that of one inference.
-fn uncounted_stream(Window { joules, seconds, .. }: &Window) -> Finding {
+fn uncounted_stream(stream: &Window) -> Finding {
+    let seconds = stream.seconds;
     let message = format!(
         "the runner does not count the inferences on an audio stream; the whole stream took {:.3} mJ in {seconds:.1} s",
-        joules * 1e3
+        joules(stream) * 1e3
     );
     let help = "compare streaming runs by their average power";
     Finding::new(FindingCode::NoSampleCount, message, help)

@@ -10,7 +10,7 @@ use crate::metrics::MetricName;
 use crate::notation::time;
 use crate::pass::Pass;
 use crate::results::Cell;
-use crate::statistics::quantile;
+use crate::statistics::{midpoint_median, quantile};
 
 /// A drift or an outlier is reported only if it changes a value by more than this share.
 const MIN_CHANGE_SHARE: f64 = 0.05;
@@ -110,17 +110,11 @@ fn outlier(values: &[f64]) -> Option<(usize, f64)> {
     if values.len() < MIN_RUNS_FOR_OUTLIER {
         return None;
     }
-    let middle = median(values)?;
+    let middle = midpoint_median(values)?;
     let distances = values.iter().map(|value| (value - middle).abs()).collect_vec();
     let index = distances.iter().position_max_by(|a, b| a.total_cmp(b))?;
-    let limit = (OUTLIER_LIMIT * median(&distances)?).max(MIN_CHANGE_SHARE * middle);
+    let limit = (OUTLIER_LIMIT * midpoint_median(&distances)?).max(MIN_CHANGE_SHARE * middle);
     (distances[index] > limit).then(|| (index, values[index] / middle - 1.0))
-}
-
-/// For an even number of values, the median is midway between the two middle values.
-fn median(values: &[f64]) -> Option<f64> {
-    let upper_middle = -quantile(values.iter().map(|value| -value), 0.5)?;
-    Some(quantile(values.iter().copied(), 0.5)?.midpoint(upper_middle))
 }
 
 pub(crate) fn too_few_queries(cell: &Cell) -> Option<Finding> {

@@ -10,7 +10,7 @@ pub use intervals::{Ratio, bootstrap_margin, mean_interval, proportion_interval,
 pub use moments::{JointMoments, Moments, correlation, deviation, mean};
 pub use paired::{Bootstrap, Contingency, Difference};
 pub(crate) use quantiles::SortedIntegers;
-pub use quantiles::{median, quantile};
+pub use quantiles::{median, midpoint_median, quantile};
 pub use random::Shuffler;
 
 /// The total length that some `(start, end)` intervals cover. They must be sorted by their starts.

@@ -22,6 +22,12 @@ pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64
     Some(f64::from_bits(flip_if_negative(key) as u64))
 }
 
+/// For an even number of values, the median is midway between the two middle values.
+pub fn midpoint_median(values: &[f64]) -> Option<f64> {
+    let upper_middle = -quantile(values.iter().map(|value| -value), 0.5)?;
+    Some(quantile(values.iter().copied(), 0.5)?.midpoint(upper_middle))
+}
+
 /// Turns a float's bits into an integer that sorts as the float does. A second call undoes that.
 fn flip_if_negative(bits: i64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }

@@ -27,8 +27,12 @@ pub fn parse(files: &ToolFiles, inferences: Option<u64>) -> Result<ImportedRun, 
     for (span, count) in spans.iter().zip(counts) {
         let first = times.partition_point(|time| *time < span.start);
         let end = times.partition_point(|time| *time < span.end).min(microjoules.len());
-        let joules = microjoules[first..end].iter().sum::<f64>() / 1e6;
-        windows.push(Window { seconds: span.end - span.start, joules, inferences: Some(count) });
+        windows.push(Window {
+            seconds: span.end - span.start,
+            energies: microjoules[first..end].to_vec(),
+            units_per_joule: 1e6,
+            inferences: Some(count),
+        });
     }
     let origin = spans[0].start;
     let readings = times.iter().zip(&microjoules);

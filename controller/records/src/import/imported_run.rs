@@ -93,7 +93,10 @@ pub struct Session {
 /// A timed series of inferences. The device signals its start and its end on an output pin.
 pub struct Window {
     pub seconds: f64,
-    pub joules: f64,
+    /// The energy of each reading in the window, or only their total if the file has no readings.
+    pub energies: Vec<f64>,
+    /// The unit of `energies`: 1 for joules, and 1e6 for microjoules.
+    pub units_per_joule: f64,
     /// `None` for an audio stream, whose inferences are not counted.
     pub inferences: Option<u64>,
 }

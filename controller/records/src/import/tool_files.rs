@@ -8,9 +8,9 @@ use wattrig_types::text::decode_lossy;
 
 use crate::ImportSource;
 use crate::files::POWER_LOG;
+pub use crate::layout::DETAIL_LOG;
+use crate::layout::SUMMARY_LOG;
 
-pub const DETAIL_LOG: &str = "mlperf_log_detail.txt";
-const SUMMARY_LOG: &str = "mlperf_log_summary.txt";
 /// The settings of the host that ran LoadGen, and of the host that read the power analyzer.
 pub const CLIENT: &str = "client.json";
 pub const SERVER: &str = "server.json";

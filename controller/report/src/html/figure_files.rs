@@ -1,11 +1,12 @@
 //! Collects the report's figures as SVG files, and returns the HTML that shows each one.
 
 use maud::{Markup, html};
+use wattrig_records::layout::FIGURES;
 
 use super::drawing::Drawing;
 use super::panels::PanelFigure;
 
-pub(super) const FOLDER: &str = "figures";
+pub(super) const FOLDER: &str = FIGURES;
 
 /// The name and the text of each SVG file.
 #[derive(Default)]

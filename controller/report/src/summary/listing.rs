@@ -9,7 +9,8 @@ use wattrig_analysis::results::Cell;
 
 use super::{DescribeCell, INTERVALS_NOTE, SIMULATED_NOTE, UNCERTAINTY_NOTE, metric_text};
 
-const COLUMNS: [MetricName; 13] = [
+/// The first columns. The main score of each kind of workload follows, and then `agreement`.
+const COLUMNS: [MetricName; 8] = [
     MetricName::MlperfScore,
     MetricName::TimePerSampleNs,
     MetricName::LatencyP90Ns,
@@ -18,11 +19,6 @@ const COLUMNS: [MetricName; 13] = [
     MetricName::EnergyPerSampleJ,
     MetricName::EnergyPerTokenJ,
     MetricName::TopsPerW,
-    MetricName::Top1,
-    MetricName::Map,
-    MetricName::Bleu,
-    MetricName::WithinTolerance,
-    MetricName::Agreement,
 ];
 /// These study keys affect every metric, so each is shown in a column or in the legend.
 const LOAD_KEYS: [&str; 3] = ["scenario", "samples_per_query", "target_qps"];
@@ -46,6 +42,8 @@ impl Listing {
     /// `varied` lists the study keys whose values differ between the cells. Each gets a column.
     pub fn new(cells: &[&Cell], varied: &[String]) -> Self {
         let mut columns = COLUMNS.to_vec();
+        columns.extend(MetricName::main_scores());
+        columns.push(MetricName::Agreement);
         columns.retain(|&name| cells.iter().any(|cell| needs_column(cell, name)));
         let has_invalid = cells.iter().any(|cell| !cell.valid);
         let mut with_power_scope = cells.iter().filter(|cell| cell.power_scope.is_some());

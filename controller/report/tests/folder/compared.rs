@@ -189,7 +189,8 @@ fn a_load_that_was_fitted_to_its_target_is_refused_where_it_would_hide_a_change(
         };
         offline(["0-0", "0-1"].into_iter().fold(one(&[0, 0]), lose_last))
     };
-    let (old, new) = (offline(one(STEADY)), shorter());
+    let old = offline(one(STEADY));
+    let new = shorter();
     let fault = compare(&old, &new, SLOWER, &[]).unwrap_err();
     assert!(
         fault.message.ends_with("is Offline of 100, and the candidate Offline of 99"),

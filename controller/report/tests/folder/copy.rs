@@ -10,7 +10,8 @@ use wattrig_records::{Folder, FolderError};
 pub fn copy(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
     for entry in from.read_dir().unwrap().map(Result::unwrap) {
-        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        let from = entry.path();
+        let to = to.join(entry.file_name());
         if from.is_dir() {
             copy(&from, &to)
         } else {
@@ -40,7 +41,8 @@ impl Copy {
     }
 
     pub fn edit(self, file: &str, change: impl FnOnce(&str) -> String) -> Self {
-        let (before, path) = (self.read(file), self.0.path().join(file));
+        let before = self.read(file);
+        let path = self.0.path().join(file);
         let after = change(&before);
         assert_ne!(before, after, "{file}");
         fs::write(path, after).unwrap();

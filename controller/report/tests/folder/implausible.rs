@@ -43,7 +43,8 @@ fn readings_that_no_working_sensor_gives_are_gaps_or_else_void_the_figures() {
             rows.lines().enumerate().map(row).collect()
         });
     let steady = || with_readings(stored(), 50..100, |_| (5.0, 2.0));
-    let (gap, void) = ("readings-discarded", "sensor-implausible");
+    let gap = "readings-discarded";
+    let void = "sensor-implausible";
     let narrow = json!({"lowest_w": 0, "highest_w": 4});
     let cases = [
         (

@@ -46,7 +46,8 @@ fn each_source_is_worked_out_by_its_own_method() {
         let path = an_hour_behind.0.path().join(format!("runs/0-0/source/{host}.json"));
         std::fs::write(path, json!({"timezone": zone}).to_string()).unwrap();
     }
-    let (power, energy) = ("power_avg_w", "energy_per_sample_j");
+    let power = "power_avg_w";
+    let energy = "energy_per_sample_j";
     let cases = [
         (mlperf(), power, 3.0),
         (mlperf(), "power_peak_w", 4.0),
@@ -74,7 +75,8 @@ fn each_source_is_worked_out_by_its_own_method() {
 
 #[test]
 fn a_doubtful_source_gets_a_finding() {
-    let (energy, score) = ("energy_per_sample_j", "mlperf_score");
+    let energy = "energy_per_sample_j";
+    let score = "mlperf_score";
     let doubtful = Some("source-doubtful");
     let cases = [
         (mlperf(), None, None),

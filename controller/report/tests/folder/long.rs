@@ -12,8 +12,10 @@ const COUNT: i64 = 200_000;
 fn answer(i: i64) -> (i64, String) {
     let (device, call, least) =
         if i % 4 == 3 { ("b", 30_000, 1_000_000_000) } else { ("a", 5_000, 100_000) };
-    let (due, start) = (i * 10_000, 10_000_000_000 + i * 10_000);
-    let (completed, end) = (due + least + i, start + call);
+    let due = i * 10_000;
+    let start = 10_000_000_000 + i * 10_000;
+    let completed = due + least + i;
+    let end = start + call;
     (
         completed,
         format!("{i},{i},0,{device},ok,{due},{due},{completed},{start},{start},{end},{end},true"),

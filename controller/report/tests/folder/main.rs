@@ -34,7 +34,8 @@ const RUN: &str = "runs/0-0/run.json";
 fn every_figure_is_what_arithmetic_gives() {
     let folder = Copy::new();
     let cell = folder.derive().unwrap();
-    let (seconds, joules) = (0.99499, 2.0 * 0.99499 + 0.02);
+    let seconds = 0.99499;
+    let joules = 2.0 * 0.99499 + 0.02;
     let want = [
         ("latency_mean_ns", 4.495e6),
         ("latency_p50_ns", 4.5e6),
@@ -75,7 +76,8 @@ fn every_figure_is_what_arithmetic_gives() {
     assert_eq!(cell["per_run"][0]["clocks"][0]["offset_ns"], -5_000_000_000_i64);
 
     // 48 windows lie certainly inside the phase. For the rest of it, 0.5 to 4 W is all we know.
-    let (seen, read) = (0.96 * (1.0 - 100.02e-6), (47.0 * 2.0 + 3.0) / 48.0);
+    let seen = 0.96 * (1.0 - 100.02e-6);
+    let read = (47.0 * 2.0 + 3.0) / 48.0;
     let energy = &metrics["energy_per_sample_j"];
     assert_near(&energy["bound_low"], (0.98 * read * seen + 0.5 * (seconds - seen)) / 100.0, "low");
     assert_near(
@@ -125,8 +127,10 @@ fn the_report_draws_the_power_and_keeps_names_as_text() {
 #[test]
 fn a_fault_voids_the_figures_that_it_touches_and_no_others() {
     let sensor_failed = r#"{"event":"sensor-failed","at_ns":1,"sensor":"meter/rail","fault":{"message":"gone","help":"plug it in"}}"#;
-    let (latency, score, energy, top1) =
-        ("latency_p90_ns", "mlperf_score", "energy_per_sample_j", "top1");
+    let latency = "latency_p90_ns";
+    let score = "mlperf_score";
+    let energy = "energy_per_sample_j";
+    let top1 = "top1";
     let new = Copy::new;
     let cases = [
         ("sensor-clipped", new().replace(POWER, "0.6,false", "0.6,true"), vec![energy]),

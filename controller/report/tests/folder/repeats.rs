@@ -12,7 +12,8 @@ use crate::exported::column;
 pub type Planned<'a> = (&'a str, &'a str, u64, &'a [i64]);
 
 pub fn study(cells: &[Planned]) -> Copy {
-    let (mut folder, original) = (Copy::new(), Copy::new());
+    let mut folder = Copy::new();
+    let original = Copy::new();
     fs::remove_dir_all(folder.0.path().join("runs")).unwrap();
     for (index, (.., delays)) in cells.iter().enumerate() {
         for (repeat, delay) in delays.iter().enumerate() {
@@ -104,7 +105,8 @@ fn there_is_no_mean_over_two_devices_or_two_sensors() {
     for (part, key, value, keeps_times) in cases {
         let folder = study(&[("net", "stick", 1, &[0, 10])])
             .edit_json("runs/0-1/run.json", |run| run[part][0][key] = json!(value));
-        let (cell, found) = (folder.derive().unwrap(), finding(&folder, "runs-differ").unwrap());
+        let cell = folder.derive().unwrap();
+        let found = finding(&folder, "runs-differ").unwrap();
         assert!(
             found["message"].as_str().unwrap().ends_with(&format!("{value} in repeat 1")),
             "{found}"

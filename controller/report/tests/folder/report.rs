@@ -185,7 +185,8 @@ fn a_million_queries_make_a_page_of_under_five_megabytes() {
     let queries = |text: &str| {
         let mut table = text.lines().next().unwrap().to_owned() + "\n";
         for number in 0..COUNT {
-            let (due, there) = (number * 1000, 1_010_000_000_000 + number * 1000);
+            let due = number * 1000;
+            let there = 1_010_000_000_000 + number * 1000;
             let [done, start, end] =
                 [due + 900 - (COUNT - 1 - number) * 7 % 300, there + 100, there + 500];
             writeln!(

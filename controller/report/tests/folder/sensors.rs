@@ -75,7 +75,8 @@ fn sensors_on_separate_supplies_are_added_with_their_bounds() {
 fn operations_per_watt_leave_the_pauses_out() {
     let metrics = stored().derive().unwrap()["metrics"].take();
     // A query is outstanding for 449.5 ms, and the rest is billed at the idle 1 W.
-    let (tera_operations, pauses) = (100.0 * 2e9 / 1e12, SECONDS - 0.4495);
+    let tera_operations = 100.0 * 2e9 / 1e12;
+    let pauses = SECONDS - 0.4495;
     let figure = &metrics["tops_per_w"];
     assert_near(&figure["value"], tera_operations / (JOULES - pauses), "value");
     let bound = |name: &str, side: &str| metrics[name][side].as_f64().unwrap();

@@ -48,7 +48,8 @@ fn a_lost_answer_voids_the_score_and_a_lost_truth_is_damage() {
 
 #[test]
 fn integers_get_no_tolerance_and_shapes_must_agree() {
-    let (folder, truth) = (|| Copy::of("format-1-workloads"), "runs/2-0/accuracy/truth.jsonl");
+    let folder = || Copy::of("format-1-workloads");
+    let truth = "runs/2-0/accuracy/truth.jsonl";
     let nudged = || folder().replace(truth, "[3.5,", "[3.501,");
     let cases = [
         (nudged(), 5.0),

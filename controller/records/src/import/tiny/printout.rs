@@ -68,7 +68,7 @@ impl TrialText<'_> {
             return Err(self.fault(&format!("lasts {seconds} s, which is implausible")));
         }
         let inferences = (!is_stream).then_some(inferences.get()); // Not counted for audio.
-        Ok(Window { seconds, joules: microjoules / 1e6, inferences })
+        Ok(Window { seconds, energies: vec![microjoules], units_per_joule: 1e6, inferences })
     }
 
     /// Returns the number on the line `LABEL : NUMBER UNIT`.

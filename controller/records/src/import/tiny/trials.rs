@@ -69,7 +69,8 @@ pub fn parse(text: &str) -> Result<(Vec<Window>, ImportedPower), Fault> {
         }
         windows.push(Window {
             seconds: seconds(window.len()),
-            joules: power.samples[window].iter().sum(),
+            energies: power.samples[window].to_vec(),
+            units_per_joule: 1.0,
             inferences: infer.wav_file.is_none().then_some(infer.iterations.0.get()),
         });
     }
