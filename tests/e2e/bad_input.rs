@@ -81,7 +81,10 @@ fn nonsense_settings_and_conf_files() {
             ),
             ("bench builtin:null --user-conf pasted.conf", ["pasted.conf:1:", "U+00A0"]),
             ("bench builtin:null --user-conf mac.conf", ["mac.conf:1:", "line endings"]),
-            ("bench builtin:null --set audit_config=wide.conf", ["wide.conf is not", "UTF-8"]),
+            (
+                "bench builtin:null --set audit_config=wide.conf",
+                ["wide.conf is over 1 MiB or is not plain text", "UTF-8"],
+            ),
             (
                 "bench builtin:null --scenario Server --set loadgen.server_target_qps=0",
                 ["`server_target_qps` is 0", "correct `loadgen.server_target_qps`"],
@@ -205,14 +208,17 @@ fn bad_agent_settings() {
             ("agent --listen 0.0.0.0:0", ["not a loopback address", "--insecure"]),
             ("power-agent", ["no sensors", "--config"]),
             ("power-agent --config no-bus.toml", ["[sensors.a]", "needs `bus`"]),
-            ("power-agent --config decimal.toml", ["0x28", "with its 0x"]),
+            ("power-agent --config decimal.toml", ["0x28", "including the 0x"]),
             ("power-agent --config stray.toml", ["`ina219` has no key `baud`", "max_current"]),
             ("power-agent --config twins.toml", ["`a` and `b` are the same chip", "`address`"]),
             (
                 "power-agent --config columns.toml",
                 ["columns.toml:3", "one voltage and one current"],
             ),
-            ("power-agent --config replay.toml", ["trace.csv: line 4 is -1 s after", "in order"]),
+            (
+                "power-agent --config replay.toml",
+                ["trace.csv: line 4 is -1 s after", "sort the rows by time"],
+            ),
         ],
     );
 }

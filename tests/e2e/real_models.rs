@@ -100,7 +100,7 @@ fn models_that_cannot_do_what_is_asked_say_why() {
         (
             "ssd_mobilenet_v1_quant.tflite --data data/classification --mode both",
             2,
-            ["no classifier", "--mode performance"],
+            ["not a classifier", "--mode performance"],
         ),
     ];
     for (arguments, code, phrases) in cases {

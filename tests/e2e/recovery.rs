@@ -117,7 +117,7 @@ fn runs_that_were_put_off_are_made_at_the_end_if_their_host_is_back() {
     let [mut a, _b] = two_hosts(&bench);
     let running =
         in_a_run_on("a", start_study(&bench, "repeats = 2\nrecovery = '0s'"), || a.kill());
-    let running = in_a_run_on("b", running.reach("put off"), || a.restart(&bench, "agent"));
+    let running = in_a_run_on("b", running.reach("run put off"), || a.restart(&bench, "agent"));
     running.end().expect(0);
     assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [2, 2]);
 }

@@ -117,7 +117,7 @@ fn timed_an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
             "sim:3ms --scenario Server --set loadgen.server_target_qps=1e5 --set latency_bound=1s \
              --set loadgen.min_query_count=459 -t 0s",
             "over the bound of 1.00s",
-            "help: lower `loadgen.server_target_qps` from 100000, to",
+            "help: lower `loadgen.server_target_qps` from 100000, perhaps to",
         ),
         (
             "sim:1.5ms --scenario Offline --set target_qps=1 -t 1m",

@@ -127,7 +127,7 @@ fn timed_a_setting_that_cannot_apply_is_refused_by_name() {
     let cases = [
         (
             "builtin:null -d cpu --set batch=2",
-            "`batch` cannot be 2 for this model: `input` (float32 [1, 1]) is fixed",
+            "`batch` cannot be 2 for this model: `input` (float32 [1, 1]) has a fixed batch size",
         ),
         ("builtin:null -d onnxruntime --set batch=2", "ONNX Runtime cannot reshape"),
         (

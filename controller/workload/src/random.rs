@@ -114,7 +114,7 @@ mod tests {
         let cases = [
             (vec![Some(1), None], "no fixed size"),
             (vec![Some(8), Some(3), Some(4), Some(4)], "fixed batch of 8"),
-            (vec![Some(1), Some(usize::MAX)], "over 256.0 MiB"),
+            (vec![Some(1), Some(usize::MAX)], "larger than 256.0 MiB"),
         ];
         for (shape, want) in cases {
             let fault = RandomInputs::new(&input(&shape), 1, 0).err().unwrap();

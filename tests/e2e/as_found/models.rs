@@ -61,7 +61,7 @@ fn external_data_that_is_missing_or_outside_the_folder_is_refused() {
                 ["\"model.onnx.data\": No such file", "all its data files"],
             ),
             ("bench short/model.onnx", ["shorter than the model says", "copy"]),
-            ("bench huge/model.onnx", ["over 2.0 GiB", "quantize it"]),
+            ("bench huge/model.onnx", ["larger than 2.0 GiB", "quantize it"]),
         ],
     );
 }

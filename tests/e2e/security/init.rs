@@ -78,7 +78,10 @@ fn run_again_it_adds_and_renews_and_keeps_all_else() {
         &[
             (
                 "init pi4.elsewhere",
-                ["both 10.0.0.4:7447 and pi4.elsewhere:7447 are called `pi4`", "name one"],
+                [
+                    "both 10.0.0.4:7447 and pi4.elsewhere:7447 are called `pi4`",
+                    "give one of them another name",
+                ],
             ),
             (
                 "init good.lab ../x=pi",

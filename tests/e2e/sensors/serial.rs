@@ -170,7 +170,9 @@ fn timed_a_port_with_no_bus_pirate_is_named_in_the_fault() {
         format!("[sensors.mute]\n{keys}\nport = '{path}'\n[sensors.absent]\n{keys}\nport = 'x'");
     let meter = Meter::start(&bench, &config);
     meter.fault("mute", &format!("no Bus Pirate answers at {path}"));
-    assert!(meter.fault("absent", "cannot open the serial port").help.contains("plug it in"));
+    assert!(
+        meter.fault("absent", "cannot open the serial port").help.contains("plug in the USB cable")
+    );
 }
 
 /// What a test tells the simulated board to do.

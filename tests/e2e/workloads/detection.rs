@@ -167,7 +167,11 @@ fn annotations_that_could_be_misread_are_refused() {
             json!(2),
             ["the category 2, which is not listed", "remove it"],
         ),
-        ("/annotations/1/id", json!(1), ["two of its `annotations` have the `id` 1", "its own"]),
+        (
+            "/annotations/1/id",
+            json!(1),
+            ["two of its `annotations` have the `id` 1", "a different value"],
+        ),
         ("/annotations/0/bbox/2", json!(-1), ["width or height is negative", "correct it"]),
         ("/annotations/0/bbox", json!([1, 2]), ["invalid length 2", "line 1"]),
         (
@@ -190,7 +194,7 @@ fn annotations_that_could_be_misread_are_refused() {
     assert_refused(
         &bench,
         &[
-            (scored, ["no detector", "--mode performance"]),
+            (scored, ["not a detector", "--mode performance"]),
             (
                 &format!("{scored} --set preprocess=mobilenet"),
                 ["crops the image", "resize=stretch"],

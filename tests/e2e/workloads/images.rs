@@ -109,7 +109,7 @@ fn labels_may_be_a_table_or_folders_and_samples_may_be_arrays() {
             (&format!("{ready} --set mean=0"), ["`mean` would have no effect", "ready-made"]),
             (
                 &format!("{run} sorted"),
-                ["notes.txt: it is not a JPEG, PNG, BMP or WebP image", "take it out"],
+                ["notes.txt: it is not a JPEG, PNG, BMP or WebP image", "remove it from the data"],
             ),
             (&format!("{run} named"), ["stray.png has no label", "its class's folder"]),
             (&format!("{run} numbered"), ["has 2 classes, and the model has 3", "class_names"]),

@@ -127,7 +127,8 @@ fn advice_fits_the_device_and_the_sensor() {
         let folder = Copy::new().replace(RUN, "sim:3ms", kind);
         page(folder.edit(QUERIES, |text| later(text, 9, |_| 2_500_000)))
     };
-    let offers_a_batch = |kind| brief_calls(kind).contains("longer with <code>batch</code>");
+    let offers_a_batch =
+        |kind| brief_calls(kind).contains("raise <code>batch</code> to make it longer");
     assert_eq!(["ncs2", "coral"].map(offers_a_batch), [true, false]);
 
     // A card has no wires to check, and no shunt.

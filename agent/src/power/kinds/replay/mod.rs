@@ -165,7 +165,7 @@ mod tests {
             ("time_s,power_w\r0,1\r1,high\r", "line 3 "),
             ("time_s,power_w\n0,0,1,25\n0,1,1,25\n", "line 2 has 4 fields"),
             ("time_s;power_mw\n0;950\n1;1,250\n", "line 3 has `1,250`, whose comma may mark"),
-            ("time_s;power_mw\n0;950,5\n1;1.250\n", "and line 3 a point in `1.250`"),
+            ("time_s;power_mw\n0;950,5\n1;1.250\n", "and line 3 has a point in `1.250`"),
             ("time_s;power_mw\n0;950\n1;1.250,5\n", "line 3 has a comma in `1.250,5`"),
             ("time_s,power_w\n0,1\n#DIV/0!,2\n2,1\n", "line 3 "),
             ("time_s,power_w\n1,1\n0,1\n", "line 3 is -1 s"),
