@@ -14,7 +14,7 @@ RESNET50_MEAN_RGB = np.array([123.68, 116.78, 103.94], np.float32).reshape(3, 1,
 
 
 def centre_crop(image: Any, interpolation: int) -> Any:
-    short_side = min(image.shape[:2])  # It becomes 256 pixels. The crop is 224 x 224.
+    short_side = min(image.shape[:2])  # Resized to 256 pixels. The crop is 224 x 224.
     height, width = (256 * side // short_side for side in image.shape[:2])
     top, left = (height - 224) // 2, (width - 224) // 2
     resized = cv2.resize(image, (width, height), interpolation=interpolation)
@@ -46,7 +46,7 @@ def preprocess(path: Path) -> int:
     return time.perf_counter_ns() - start
 
 
-# As in wattrig, each core has a thread that works on whole images. OpenCV releases Python's GIL.
+# As in wattrig, each thread works on whole images. They run in parallel: OpenCV releases the GIL.
 cv2.setNumThreads(1)
 with ThreadPoolExecutor(THREADS) as pool:
     times = list(pool.map(preprocess, sorted(FOLDER.glob("*.jpg"))))

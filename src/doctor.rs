@@ -47,7 +47,7 @@ pub async fn run(Doctor { lab: lab_file, wiring, model, json }: Doctor) -> Resul
     Ok(if report.faults.is_empty() { Exit::Success } else { Exit::Incomplete })
 }
 
-fn print_report(report: &DoctorReport, has_lab: bool, wiring: bool) {
+fn print_report(report: &DoctorReport, has_lab: bool, wiring_checked: bool) {
     if has_lab {
         let titles = ["host", "address", "agent", "certificate", "max clock error", "offers"];
         print_rows(&titles, report.hosts.iter().map(host_row));
@@ -57,17 +57,17 @@ fn print_report(report: &DoctorReport, has_lab: bool, wiring: bool) {
     let titles =
         ["device", "kind", "state", "runtime", "first inference", "sensor in the lab file"];
     print_rows(&titles, report.devices.iter().map(device_row));
-    // `measures` is the sensor's scope, `reads` its present power, and `setup` its description.
+    // The columns: `measures` is the scope, `reads` the present power, `setup` the description.
     let titles = ["sensor", "measures", "state", "reads", "setup"];
     print_rows(&titles, report.sensors.iter().map(sensor_row));
-    // `answers` names a sensor whose power rose during the device's pulses, and `rise` by how much.
+    // The column `answers` names each sensor whose power rose during the device's pulses.
     print_rows(&["device", "answers", "rise", "lag"], report.devices.iter().flat_map(wiring_rows));
     print_faults("warning:", WARNING, &report.warnings);
     print_faults("fault:", ERROR, &report.faults);
     if report.faults.is_empty() && report.devices.iter().any(|device| device.held_by.is_some()) {
         terminal::print("\nNo fault was found, but the devices that are in use were not tried.\n");
     } else if report.faults.is_empty() {
-        let advice = match wiring {
+        let advice = match wiring_checked {
             true => " The wiring is as the lab file says.",
             false if !has_lab => " `wattrig install` adds runtimes, and --lab checks other hosts.",
             false if report.sensors.is_empty() => "",
@@ -121,11 +121,11 @@ fn device_row(device: &DeviceCheck) -> Vec<String> {
     ]
 }
 
-/// Returns a row for each sensor whose power rose when the device worked. Only the first row has
-/// the device's name.
+/// Returns a row for each sensor that responded to the device. Only the first names the device.
 fn wiring_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
     let mut name = tag_simulated(&device.name, device.simulated);
-    match device.answers.as_deref() {
+    let sensor_responses = device.answers.as_deref();
+    match sensor_responses {
         None => Vec::new(), // The device's wiring was not checked.
         Some([]) => vec![vec![name, "none".into()]],
         Some(responses) => {

@@ -29,7 +29,7 @@ enum Outcome {
     /// The study was refused before any run began.
     Refused(Vec<Fault>),
     Failed(Fault),
-    Stopped(Exit),
+    Stopped(Exit), // By Ctrl-C or SIGTERM.
 }
 
 impl StudyCommand {
@@ -102,7 +102,6 @@ impl StudyCommand {
         resumes: bool,
         progress: &Progress,
     ) -> Outcome {
-        // `why_cpu_cannot_load` gives the reason why the built-in device `cpu` cannot load a model.
         let host = ThisHost { has_stick: is_plugged_in, why_cpu_cannot_load: Cpu::why_cannot_load };
         let mut planner = Planner::new(study);
         planner.choose_devices(&lab, host, |name| embedded::can_supply(name, &lab), progress).await;
@@ -161,7 +160,7 @@ pub async fn open_lab(file: Option<&Path>) -> Result<Lab, Fault> {
     }
 }
 
-/// Computes a folder's results and report, prints the results, and returns the exit code.
+/// Writes a folder's results and report, prints the results, and returns the exit code.
 pub fn report_results(folder: &Folder, json: bool) -> Result<Exit, Fault> {
     let results = wattrig_report::derive(folder)?;
     if json {

@@ -19,7 +19,7 @@ fn input_shape(input: &TensorSpec, batch: usize) -> Result<Vec<usize>, BackendEr
     }
 }
 
-/// Fails unless an output has a row for each sample. Some models merge a batch into one answer.
+/// Fails unless this output has a row for each sample. Some models merge a batch into one answer.
 pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
     if batch == 1 || shape.first() == Some(&batch) {
         return Ok(());
@@ -27,7 +27,7 @@ pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
     Err(refusal(batch, format!("an output has the shape {shape:?}")))
 }
 
-/// For a `runtime` that cannot reshape: fails if `batch` > 1 and a first dimension is fixed.
+/// A `runtime` that cannot reshape a model needs open first dimensions for a `batch` above 1.
 pub fn check_resizable(
     model: &ModelFiles,
     batch: usize,

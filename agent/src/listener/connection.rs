@@ -1,5 +1,5 @@
 //! A client's connection to an agent, and the gRPC calls on it. The agent limits the number of
-//! both, so each holds a permit of a semaphore while it lasts.
+//! both, so each connection and each call holds a permit of a semaphore while it lasts.
 
 use std::io::{self, IoSlice};
 use std::net::{IpAddr, SocketAddr};
@@ -73,7 +73,7 @@ impl CallPermit {
     /// Splits a request into the permit that the interceptor added to it, and its content.
     pub fn of<T>(request: Request<T>) -> (Self, T) {
         let (_, mut extensions, content) = request.into_parts();
-        (extensions.remove().expect("the interceptor has added the call"), content)
+        (extensions.remove().expect("the interceptor has added the permit"), content)
     }
 
     /// Makes a response of the stream `replies`. The stream holds this permit until it is dropped.

@@ -18,13 +18,13 @@ use super::pipe::WorkerEnd;
 use super::protocol::{Order, read_order};
 use super::replies::Outbox;
 
-/// Each tensor of a loaded sample counts as at least this large towards `max_loaded_bytes`.
+/// Even an empty tensor takes memory, so each counts at least this much towards `loaded_bytes`.
 const MIN_TENSOR_BYTES: usize = 128;
 
 pub struct Inbox<'a> {
     orders: WorkerEnd,
     cache_dir: &'a Path,
-    max_loaded_bytes: u64,
+    max_loaded_bytes: u64, // The agent's `cache_size`, which also limits the samples in memory.
     /// The samples that the controller has loaded in advance, by the index that tasks name them by.
     samples: HashMap<u32, Arc<[Tensor]>>,
     loaded_bytes: u64,
@@ -61,9 +61,9 @@ impl<'a> Inbox<'a> {
             match read_order(&mut self.orders)? {
                 Order::Start(_) => return Err(io::ErrorKind::InvalidData.into()),
                 Order::Load(load) => match self.load(&load) {
-                    Ok(()) if load.more => {}
+                    Ok(()) if load.more => {} // Only the last `Load` of a series gets a reply.
                     Ok(()) => outbox.send(Reply::Loaded(v1::Loaded {}))?,
-                    Err(fault) => outbox.send(Reply::Lost(fault.into()))?,
+                    Err(fault) => outbox.send(Reply::Lost(fault.into()))?, // The device is lost.
                 },
                 Order::Polling(is_on) => self.orders.is_polling = is_on,
                 Order::Run(run) => {
@@ -104,7 +104,7 @@ impl<'a> Inbox<'a> {
         Ok(())
     }
 
-    /// Reads samples from the cache. The caller reports a fault as `Lost`: the device is unusable.
+    /// Reads samples from the cache. If one read fails, all the order's damaged files are removed.
     fn load(&mut self, load: &v1::Load) -> Result<(), Fault> {
         if !self.is_loading {
             self.samples.clear();

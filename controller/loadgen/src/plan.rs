@@ -1,5 +1,5 @@
-//! Splits a test into load sets: the groups of samples that are in memory at one time. The
-//! library (LoadGen's "query sample library", `qsl`) is the whole data set.
+//! Splits a test (LoadGen's word for a pass) into load sets: the samples that are in memory at one
+//! time. The library (LoadGen's "query sample library", `qsl`) is the whole data set.
 
 use crate::check::{self, SettingsError};
 use crate::issuer::{Issuer, NextIds};
@@ -45,7 +45,7 @@ impl Plan {
         self.spec.set_size().min(self.samples_used())
     }
 
-    /// The first sample's sequence number: 0, except in a `SubmissionRun`'s performance test.
+    /// The first sample's sequence number: 0, unless the test continues an accuracy test's count.
     pub fn first_sample(&self) -> u64 {
         first_ids(&self.spec).sample
     }

@@ -4,7 +4,7 @@
 use crate::random::Random;
 use crate::test_spec::{Mode, TestSpec};
 
-/// LoadGen never seeds this generator, so it starts from the Mersenne Twister's default seed.
+/// The Mersenne Twister's default seed. LoadGen never seeds the generator that chooses responses.
 const SEED: u64 = 5489;
 
 /// An endless iterator that says for each sample whether its response belongs in the accuracy log.
@@ -20,7 +20,7 @@ impl Sampling {
     /// `first_sample` is the sequence number of the test's first sample.
     pub(crate) fn new(spec: &TestSpec, first_sample: u64) -> Self {
         let log = spec.settings.accuracy_log;
-        // `sampling_target` is the number of responses to log, or 0 if it is not set.
+        // `sampling_target` is how many responses to log on average, or 0 if it is not set.
         let probability = match spec.mode {
             Mode::Accuracy => 1.0,
             Mode::Performance if log.sampling_target == 0 => log.probability,
@@ -50,7 +50,7 @@ fn expected_samples(spec: &TestSpec) -> f64 {
     let per_query = spec.samples_per_query() as f64;
     let milliseconds = settings.min_duration.as_millis() as f64;
     let by_rate = (settings.scenario.nominal_rate() * milliseconds / 1000.0).trunc();
-    // Offline's rate is in samples per second. The other scenarios' rates are in queries.
+    // The rate in the settings is in samples per second for Offline, and otherwise in queries.
     let by_rate = if settings.scenario.is_offline() { by_rate } else { by_rate * per_query };
     by_rate.max(settings.required_queries() as f64 * per_query)
 }

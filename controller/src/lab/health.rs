@@ -11,7 +11,7 @@ use crate::lab::host::{Host, device_client};
 
 pub(crate) struct HealthWatch {
     host: Host,
-    /// The agent's names for the devices that are being measured.
+    /// The measured devices, as the agent names them. It reports resets of their USB ports.
     device_names: Vec<String>,
     /// `None` before the first request, and after the stream has broken.
     stream: Option<HealthStream>,
@@ -21,7 +21,7 @@ pub(crate) struct HealthWatch {
 struct HealthStream {
     requests: mpsc::Sender<v1::HealthRequest>,
     replies: Streaming<v1::Health>,
-    /// When the last request was sent, or the stream was opened. The next row starts at this time.
+    /// When the last request was sent, or the stream was opened. The next `HealthRow` starts then.
     last_request: Stamp<ControllerClock>,
 }
 
@@ -55,7 +55,7 @@ impl HealthWatch {
             throttled: health.throttled,
             under_voltage: health.under_voltage,
             other_load_cores: health.other_load_cores, // Processor use by other programs, in cores.
-            cores: Some(health.cores).filter(|&cores| cores > 0),
+            cores: Some(health.cores).filter(|&cores| cores > 0), // 0 means unknown.
             usb_resets: reset_ports.as_ref().map(Vec::len),
             usb_ports: reset_ports.unwrap_or_default().join(" "),
             simulated: self.simulated,

@@ -17,12 +17,13 @@ use crate::lab::{Host, device_client, off_thread};
 use crate::progress::Progress;
 
 const CHUNK_BYTES: usize = 1 << 20;
-/// An upload may take this long, plus the time that its bytes need at the lowest speed below.
+/// An upload may take this long, plus the time for its bytes at `MIN_UPLOAD_BYTES_PER_SECOND`.
 const UPLOAD_BASE_TIMEOUT: Duration = Duration::from_secs(60);
 const MIN_UPLOAD_BYTES_PER_SECOND: usize = 100_000;
 /// To say which files it lacks, an agent may have to hash its cache, such as 2 GiB on an SD card.
 const HASHING_TIMEOUT: Duration = Duration::from_secs(180);
 
+/// The controller's connection to one agent's cache.
 #[derive(Clone)]
 pub(crate) struct AgentCache {
     pub host: Host,
@@ -38,8 +39,7 @@ pub(crate) struct UploadedSamples(HashMap<u32, SampleRow>);
 #[derive(Default)]
 pub(crate) struct InlineSamples {
     pub rows: Vec<SampleRow>,
-    /// Each sample's tensors, by its index in the data set.
-    pub tensors: HashMap<u32, v1::Sample>,
+    pub tensors: HashMap<u32, v1::Sample>, // By the sample's index in the data set.
 }
 
 impl UploadedSamples {

@@ -53,7 +53,7 @@ impl Tensor {
     }
 
     /// Joins tensors along their first dimension. `None` if their types or shapes differ. The
-    /// result is stored in `memory`, which reuses the space after the result is dropped.
+    /// result is stored in `memory`. Once it is dropped, a later call can reuse that allocation.
     pub fn stack(parts: &[&Self], memory: &mut BytesMut) -> Option<Self> {
         let Self { element, shape, .. } = *parts.first()?;
         if !parts.iter().all(|part| part.element == *element && part.shape == *shape) {
@@ -65,7 +65,7 @@ impl Tensor {
         Some(Self { element: *element, shape, data: memory.split().freeze() })
     }
 
-    /// Returns one row of the first dimension, or `None` unless that dimension is `row_count` long.
+    /// Returns one sample (`row`) of a batch. `None` unless the first dimension is `row_count`.
     pub fn row(&self, row: usize, row_count: usize) -> Option<Self> {
         let (&rows, row_shape) = self.shape.split_first()?;
         if rows != row_count || row >= row_count {
@@ -95,7 +95,7 @@ impl Tensor {
         }
     }
 
-    /// Returns the real value of each element: integers are scaled by `quantization`, if it is set.
+    /// Returns the value that each element represents: `quantization`, if set, scales integers.
     pub fn real_numbers(&self, quantization: Option<Quantization>) -> Vec<f64> {
         let mut numbers = self.numbers();
         if let Some(Quantization { scale, zero_point }) = quantization

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use wattrig_types::{ByteSize, Remedy};
 
-/// The maximum size of an ONNX model with its external data, which is protobuf's limit for one
-/// message. The error [`ContentError::DataTooLarge`] reports a larger model.
+/// An ONNX model and its external data are joined into one protobuf message, which has this limit.
 pub(crate) const MAX_JOINED_BYTES: u64 = 2 << 30;
 
 #[derive(Debug, thiserror::Error)]
@@ -30,7 +29,7 @@ pub enum ContentError {
     #[error("its tensor `{0}` has a type that wattrig cannot handle")]
     ElementType(String),
     #[error("its weights are in a separate file")]
-    ExternalWeights,
+    ExternalWeights, // For an ONNX file, wattrig handles this by reading the external data.
     #[error("its external data is at {0:?}, which is outside its folder")]
     DataOutside(String),
     #[error("cannot read its external data in {location:?}: {why}")]
@@ -42,9 +41,9 @@ pub enum ContentError {
     #[error("it has an `EPContext` node, which refers to a compiled part in another file")]
     CompiledContext,
     #[error("a runtime would read it as {0}, but wattrig reads it as another format")]
-    AmbiguousFormat(&'static str),
+    AmbiguousFormat(&'static str), // The name of the format that the runtime would see.
     #[error("the `offset` or `size` of one of its constants is not a valid position in a file")]
-    InvalidOffset,
+    InvalidOffset, // In an IR's .xml, or in an ONNX tensor's reference to its external data.
     #[error("it is an IR of version {0}, which OpenVINO no longer reads")]
     OldIr(u32),
     #[error("it needs {needed} bytes of weights, and its .bin file has {found}")]

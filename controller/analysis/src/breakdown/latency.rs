@@ -1,4 +1,4 @@
-//! Finds the distribution of a run's latencies, and splits them into device, queue and network.
+//! Finds the distribution of a run's latencies, and their device, queue and network times.
 
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ const BANDS: [(&str, Range<f64>); 4] = [
 const MAX_CURVE_STEPS: usize = 200;
 
 pub struct Latencies {
-    /// The latencies are those of samples, because the run has only one query, as in Offline.
+    /// Whether each latency is a sample's. That is so if the run has only one query, as in Offline.
     pub of_samples: bool,
     /// Each point is a latency in nanoseconds, and the percentage of queries that took no longer.
     pub curve: Vec<(f64, f64)>,
@@ -58,17 +58,18 @@ fn sort_key((query, number): (Query, i64)) -> [i64; 5] {
     [query.latency_ns(), number, device, queue, network]
 }
 
-/// Returns the device, queue and network time. Queue time is the rest. No alignment is needed.
+/// Returns the device time, the queue time (the remainder) and the network time. It subtracts only
+/// timestamps of the same clock, so the clocks need no alignment.
 fn split_latency(query: Query) -> [i64; 3] {
     let latency = query.latency_ns();
     let device = query.device_ns.min(latency);
-    // Network time that overlaps the device's work on an earlier sample is not counted twice.
+    // The device may run one sample while another is on the network. That counts as device time.
     let network = query.in_transit_ns.clamp(0, latency - device);
     [device, latency - device - network, network]
 }
 
 #[test]
-fn a_latency_is_split_by_the_stamps_of_its_last_answer() {
+fn a_latency_is_split_by_the_timestamps_of_its_last_answer() {
     use wattrig_records::QueryRow;
     use wattrig_types::Stamp;
     let row = |device: &str, [issued_ns, completed_ns]: [i64; 2], at_agent: [i64; 4]| {

@@ -9,7 +9,7 @@ use crate::Bounded;
 use crate::statistics::{bootstrap_margin, mean, mean_interval, proportion_interval};
 use crate::uncertainty::Uncertain;
 
-/// The uncertainty budget of each metric that has one. A budget lists each cause of error.
+/// Each metric that has an uncertainty: its value, and its budget (the causes of its error).
 pub type Budgets = BTreeMap<MetricName, Uncertain>;
 
 pub type Metrics = BTreeMap<MetricName, Metric>;
@@ -46,12 +46,12 @@ pub struct Metric {
     /// For a power or an energy, half the width of its 95% interval, from all causes of error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uncertainty: Option<f64>,
-    /// The 95% interval: over repeats, or over samples for an accuracy.
+    /// The 95% interval from random variation alone: between repeats, or samples for an accuracy.
     pub low: Option<f64>,
     pub high: Option<f64>,
     /// The number of repeats or samples behind the interval.
     pub n: usize,
-    /// The worst-case bounds, from clock errors, averaging, missing readings and the datasheet.
+    /// The worst cases, from clock errors and the sensor's averaging, gaps and specified errors.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bound_low: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,13 +68,13 @@ impl Metric {
         Self { value, n: value.iter().count(), ..Self::default() }
     }
 
-    /// Returns the share of `n` samples that were right (the `hits`), with its 95% interval.
+    /// Returns the share of correct answers, `hits / n`, with its 95% interval.
     pub fn proportion(hits: usize, n: usize) -> Self {
         let (low, high) = proportion_interval(hits, n);
         Self { low: Some(low), high: Some(high), n, ..Self::single(hits as f64 / n as f64) }
     }
 
-    /// Returns a score from 0 to 1, with an interval from random resamples of its `n` samples.
+    /// Returns a score from 0 to 1, with an interval from a bootstrap over its `n` samples.
     /// `score(weights)` computes the score with sample `i` counted `weights[i]` times.
     pub(crate) fn resampled(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Self {
         let Some(value) = score(&vec![1; n]) else { return Self::default() };
@@ -104,7 +104,7 @@ impl Metric {
             return Self { n: runs.len(), ..Self::single(values.into_iter().reduce(f64::max)) };
         }
         Self {
-            // These errors are systematic, so repeats do not shrink them.
+            // The errors behind the bounds are systematic, so repeats do not narrow the bounds.
             bound_low: from_every_run(runs, |run| run.bound_low).and_then(mean),
             bound_high: from_every_run(runs, |run| run.bound_high).and_then(mean),
             averaging_ns: first.averaging_ns,

@@ -46,8 +46,8 @@ fn at_rank(mut values: impl Iterator<Item = i64>, rank: impl Fn(usize) -> usize)
     }
 }
 
-/// A sorted list of integers, of any length.
-pub(crate) struct SortedIntegers(Spool<1>); // A compressed list of records of 1 number each.
+/// A sorted list of integers. A `Spool` is a compressed list that moves to the disk if it is long.
+pub(crate) struct SortedIntegers(Spool<1>);
 
 impl FromIterator<i64> for SortedIntegers {
     fn from_iter<I: IntoIterator<Item = i64>>(values: I) -> Self {
@@ -60,7 +60,7 @@ impl SortedIntegers {
         self.0.len()
     }
 
-    /// The quantile `share`, from 0 to 1, by the rule that MLPerf's LoadGen uses for latencies.
+    /// Uses the position `share * count`, rounded down, as MLPerf's LoadGen does for latencies.
     pub fn quantile(&self, share: f64) -> Option<i64> {
         let rank = (self.count() as f64 * share) as usize;
         self.0.get(rank.min(self.count().checked_sub(1)?)).map(|[value]| value)

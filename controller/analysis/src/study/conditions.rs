@@ -1,5 +1,4 @@
-//! Finds the conditions that changed between two runs, such as a software version, a device or a
-//! sensor.
+//! Finds the conditions that changed between two runs, such as a version, a device or a sensor.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -35,7 +34,7 @@ pub struct ChangedCondition<'a> {
     component: Component<'a>,
 }
 
-/// The part of the lab that a condition describes. The variants rise in importance.
+/// The part of the lab that a condition describes. A later variant is more important.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Component<'a> {
     /// Software versions, processor settings and USB links.
@@ -81,9 +80,9 @@ fn conditions<'a>((record, run): RecordAndResults<'a>) -> Vec<Condition<'a>> {
             all.push(Environment.condition(format!("the {setting}"), value));
         }
     }
-    for DeviceRecord { name, kind, runtime, link, .. } in &record.devices {
+    for DeviceRecord { name, kind, runtime: facts, link, .. } in &record.devices {
         all.push(Device.condition(format!("the device `{name}`"), kind));
-        for (key, value) in runtime {
+        for (key, value) in facts {
             all.push(Environment.condition(format!("the {key} of `{name}`"), value));
         }
         if let Some(mbps) = link.as_ref().and_then(|link| link.speed_mbps) {
@@ -102,7 +101,8 @@ fn conditions<'a>((record, run): RecordAndResults<'a>) -> Vec<Condition<'a>> {
     all
 }
 
-/// The text names the hosts only if their values differ, as two labs' host names may not match.
+/// Returns a setting's value on the devices' hosts. It names the hosts only if their values differ,
+/// because two labs with equal settings may have different host names.
 fn setting_on_device_hosts(record: &RunRecord, read: ReadSetting) -> Option<String> {
     let mut hosts = BTreeMap::<String, BTreeSet<&str>>::new();
     for DeviceRecord { host, .. } in &record.devices {
@@ -120,8 +120,8 @@ fn setting_on_device_hosts(record: &RunRecord, read: ReadSetting) -> Option<Stri
     Some(each.collect_vec().join(", "))
 }
 
-/// Reports the most important condition that changed between the runs of a cell. It voids the
-/// cell's means that mix two devices or two sensors. The metrics of each run stay valid.
+/// Reports the most important condition that changed between the runs of a cell. If a device or a
+/// sensor changed, it voids the affected averages over the runs. Each run's own metrics stay valid.
 pub(crate) fn void_mixed_conditions(records: &[RunRecord], cell: &mut Cell) -> Option<Finding> {
     let mut runs = records.iter().zip(&cell.per_run);
     let (first_record, first_run) = runs.next()?;
@@ -151,7 +151,7 @@ pub(crate) fn void_mixed_conditions(records: &[RunRecord], cell: &mut Cell) -> O
     let finding = Finding::new(FindingCode::RunsDiffer, message, help);
     let finding = match component {
         Component::Environment => finding,
-        Component::Sensor { counted: false, .. } => finding.only_metrics(&[]),
+        Component::Sensor { counted: false, .. } => finding.only_metrics(&[]), // Affects none.
         Component::Sensor { counted: true, .. } => finding.only_source(Source::Power).invalid(),
         Component::Device => finding.invalid(),
     };

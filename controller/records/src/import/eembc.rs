@@ -13,15 +13,14 @@ use super::tool_files::{
 
 const MAGIC_BYTE: u8 = 0xf1; // The first byte of a trace file. The numbers follow it.
 
-/// `inferences` is the value of the flag `--inferences`.
-pub fn parse(files: &ToolFiles, inferences: Option<u64>) -> Result<ImportedRun, Fault> {
+pub fn parse(files: &ToolFiles, inferences_flag: Option<u64>) -> Result<ImportedRun, Fault> {
     let (rate_hz, microjoules) = parse_trace(files.bytes(ENERGY_TRACE)?)?;
-    // Times are summed step by step, as in EnergyRunner, so each window gets the same readings.
+    // Summing step by step rounds as EnergyRunner does, so both put the same readings in a window.
     let times: Vec<f64> = std::iter::successors(Some(0.0), |time| Some(time + 1.0 / rate_hz))
         .take(microjoules.len() + 1)
         .collect();
     let spans = parse_spans(&files.text(TIMESTAMPS)?, times[microjoules.len()])?;
-    let counts = inferences_per_window(inferences, files, spans.len())?;
+    let counts = inferences_per_window(inferences_flag, files, spans.len())?;
 
     let mut windows = Vec::new();
     for (span, count) in spans.iter().zip(counts) {
@@ -44,7 +43,7 @@ pub fn parse(files: &ToolFiles, inferences: Option<u64>) -> Result<ImportedRun, 
     Ok(ImportedRun::of_session("EnergyRunner device", windows, power, &printout))
 }
 
-/// Returns the readings per second, and each reading's µJ. Both are little-endian `f32`s.
+/// Returns the readings per second, and each reading's µJ. The file has little-endian `f32`s.
 fn parse_trace(bytes: &[u8]) -> Result<(f64, Vec<f64>), Fault> {
     let Some((&MAGIC_BYTE, rest)) = bytes.split_first() else {
         let message = format!("{ENERGY_TRACE} does not start as an EnergyRunner trace does");
@@ -63,7 +62,7 @@ fn parse_trace(bytes: &[u8]) -> Result<(f64, Vec<f64>), Fault> {
     Ok((rate_hz, microjoules))
 }
 
-/// Returns the windows in seconds. The first timestamp is the device's start; the rest are pairs.
+/// Returns each window's start and end in seconds. The first timestamp marks the device's start.
 fn parse_spans(json: &str, trace_seconds: f64) -> Result<Vec<Range<f64>>, Fault> {
     let times: Vec<f64> = serde_json::from_str(json)
         .map_err(|error| damaged_file(format!("{TIMESTAMPS} is not a list of times: {error}")))?;
@@ -88,7 +87,8 @@ fn parse_spans(json: &str, trace_seconds: f64) -> Result<Vec<Range<f64>>, Fault>
     Ok(spans)
 }
 
-/// Tries `--inferences`, the tool's output and its script, until one has a count for every window.
+/// Tries `--inferences`, then what EnergyRunner printed, then the script of commands that it ran.
+/// The first that has a count for every window is used.
 fn inferences_per_window(
     flag: Option<u64>,
     files: &ToolFiles,

@@ -1,7 +1,7 @@
-//! Makes one run. A run has a performance pass, an accuracy pass, or both, and each pass has its
+//! Performs one run. A run has a performance pass, an accuracy pass, or both, and each pass has its
 //! own records. A pass is a series of phases: the warm-up, the idle phases and the timed phase.
 
-mod baseline;
+mod baseline; // The idle phases and the pulses.
 mod processor_use;
 mod query_log;
 mod sensors;
@@ -45,7 +45,7 @@ pub(crate) struct CellState {
     pub load: Option<f64>,
     /// The samples per second in the last warm-up.
     pub warm_up_rate: f64,
-    /// Makes the load of each timed phase, in place of the scenario. `None` uses the scenario.
+    /// Creates the [`Load`] that produces each timed phase's queries. `None` uses the scenario's.
     pub custom_load: Option<Rc<dyn Fn() -> Box<dyn Load>>>,
 }
 
@@ -57,7 +57,7 @@ pub(crate) enum RunPurpose {
     Trial,
     /// A full measurement at a peak search's result. It stops as soon as too many queries are late.
     Confirm,
-    /// An accuracy pass that gives the reference answers, which another device's are compared with.
+    /// An accuracy pass on a reference device. The target's answers are compared with its answers.
     Reference,
 }
 
@@ -67,13 +67,13 @@ pub(crate) struct Run<'a> {
     purpose: RunPurpose,
     cell_state: &'a mut CellState,
     progress: &'a Progress,
-    driver: Driver,
+    driver: Driver, // Sends the queries, and times their answers.
     sensors: Vec<Sensor>,
     hosts: BTreeMap<String, HostRecord>,
     /// The samples that are ready for queries. The rows are those of the model's first variant.
     loaded_samples: Vec<SampleRow>,
     is_warmed_up: bool,
-    /// Starts as [`CellState::load`]. A rate chosen for Offline is kept only here, for this run.
+    /// Starts as [`CellState::load`]. Offline's rate is not stored there: each run chooses anew.
     chosen_load: Option<f64>,
 }
 
@@ -116,20 +116,20 @@ impl<'a> Run<'a> {
         Ok(run)
     }
 
-    /// Makes the run, completes its record, and frees the devices. A failure goes into the record.
+    /// Runs the passes, completes `record`, and frees the devices. A failure goes into the record.
     /// Returns whether the run failed because the devices could not keep up with the load.
     pub async fn perform(mut self, attempt: &Attempt, record: &mut RunRecord) -> bool {
         let opened_devices = self.driver.session.opened.drain(..);
         for (device, opened) in record.devices.iter_mut().zip(opened_devices) {
             device.runtime = opened.runtime;
-            device.link_before = opened.link_before.map(Into::into);
+            device.link_before = opened.link_before.map(Into::into); // Before it was opened.
             device.link = opened.link.map(Into::into);
         }
         record.failure = self.run_passes(attempt, record).await.err();
         record.hosts = self.hosts;
         record.sensors = self.sensors.into_iter().map(|sensor| sensor.record).collect();
         record.simulated |= record.sensors.iter().any(|sensor| sensor.spec.simulated);
-        // `library` has the sample counts. The hosts took `describe_time` to describe themselves.
+        // `library` counts the samples in the data set, and those that fit in memory at once.
         let Cell { loadgen_settings, library, target, .. } = self.cell;
         record.loadgen =
             Some(loadgen_settings.record(self.chosen_load, *library, target.describe_time));
@@ -153,7 +153,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Makes one pass, with its records in `folder`. Returns the LoadGen settings that it used.
+    /// Runs one pass, with its records in `folder`. Returns the LoadGen settings that it used.
     async fn run_pass(&mut self, mode: Mode, folder: &Path) -> Result<Settings, Fault> {
         let plan = self.loadgen_plan(mode)?;
         let with_answers = mode == Mode::Accuracy || plan.settings().accuracy_log.is_on();
@@ -204,7 +204,6 @@ impl<'a> Run<'a> {
                 self.chosen_load = self.choose_rate(&rates, recorder).await?;
             }
             if measures_idle_power {
-                // Here, the baseline is the pulses and the idle phase before the timed phase.
                 self.measure_baseline(&rates, recorder).await?;
             }
         }
@@ -221,15 +220,16 @@ impl<'a> Run<'a> {
         let cell = self.cell;
         let settings = plan.settings().clone();
         let can_read_outputs = cell.variants.first().data().reader.is_some();
-        let mut wants_outputs = can_read_outputs.then(|| plan.sampling()); // A flag per sample.
+        let mut wants_outputs = can_read_outputs.then(|| plan.sampling()); // A bool per sample.
         let mut query_log = QueryLog::new(cell, recorder);
         let step_name = if mode == Mode::Accuracy { "accuracy" } else { "timed" };
         for issuer in plan {
-            self.load_samples(issuer.load_set()).await?; // `issuer` makes this set's queries.
+            let sample_indices = issuer.load_set(); // `issuer` makes the queries of these samples.
+            self.load_samples(sample_indices).await?;
             recorder.record(RecordBatch::Samples(self.loaded_samples.clone()));
-            let sample_count = issuer.load_set().len();
+            let sample_count = sample_indices.len();
             if mode == Mode::Accuracy {
-                record_correct_answers(cell, issuer.load_set(), recorder)?;
+                record_correct_answers(cell, sample_indices, recorder)?;
                 self.progress.forecast().begin_samples(cell.model_target_id(), sample_count);
             }
             let mut load = self.timed_load(mode, &settings, issuer);

@@ -39,8 +39,8 @@ impl ProcessorTimes {
                     host,
                     cores: now.cores,
                     busy_ns: now.busy_ns.saturating_sub(before.busy_ns),
-                    total_ns: now.total_ns.saturating_sub(before.total_ns),
-                    // The processor time of the host's one thread that handles the queries.
+                    total_ns: now.total_ns.saturating_sub(before.total_ns), // Busy plus idle.
+                    // The time of the one thread that carries queries in the agent or controller.
                     thread_ns: now.thread_ns.saturating_sub(before.thread_ns),
                 });
             }

@@ -8,12 +8,11 @@ use wattrig_types::{Fault, Tensor, TensorSpec};
 use super::reader::{AnswerReader, wrong_kind_of_model};
 use crate::keys::DataKeys;
 
-/// The 80 categories of the COCO data set have the ids from 1 to 90, except for the unused ids.
+/// The COCO data set has 80 categories. Their ids go from 1 to 90, and ten ids are unused.
 const COCO_CATEGORIES: usize = 80;
 const MAX_COCO_ID: i64 = 90;
 const UNUSED_COCO_IDS: [i64; 10] = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
 
-/// Says which of a detector's outputs holds each part of the answer.
 #[derive(Clone, Copy)]
 struct OutputIndices {
     boxes: usize,
@@ -51,7 +50,7 @@ fn find_output(outputs: &[TensorSpec], words: &[&str]) -> Option<usize> {
 }
 
 /// Returns whether the outputs are like the `bboxes`, `labels` and `scores` of the SSD-ResNet34
-/// that PyTorch exported. That model gives x before y in each corner of a box.
+/// that PyTorch exported. It gives x before y in a box. TensorFlow's names start with `detection_`.
 pub(crate) fn is_pytorch_ssd_resnet34(outputs: &[TensorSpec]) -> bool {
     OutputIndices::from_names(outputs).is_some_and(|indices| {
         indices.count.is_none() && !outputs[indices.boxes].name.starts_with("detection_")
@@ -70,6 +69,7 @@ impl AnswerReader {
             let requirement = "mAP needs three outputs whose names contain `box`, `class` and `score`, or the four outputs of TFLite's post-processing operator";
             return Err(wrong_kind_of_model("detector", specs, requirement));
         }
+        // Among the published detectors, only SSD-ResNet34 has no output for the count.
         let is_ssd_resnet34 = by_name.is_some_and(|indices| indices.count.is_none());
         let class_numbering = match keys.class_numbering {
             Some(numbering) => numbering,
@@ -99,14 +99,14 @@ impl AnswerReader {
     }
 }
 
-/// SSD-ResNet34's class number is the category's place in the list, counted from 1. Assuming so is
-/// safe only for COCO's list, or for a list in which each id equals its place.
+/// SSD-ResNet34's class number is the category's place (position) in `categories`, counted from 1.
+/// That is safe to assume only for COCO's list, or for a list in which each id equals its place.
 fn number_by_place(categories: &[i64]) -> Result<Numbering, Fault> {
     let count = categories.len();
     let coco_ids = (1..=MAX_COCO_ID).filter(|id| !UNUSED_COCO_IDS.contains(id));
     let are_coco = coco_ids.eq(categories.iter().copied());
     let are_ids_places = (1..=count as i64).eq(categories.iter().copied());
-    // A list of 81 to 91 may add unused ids or a background to COCO's. The model skips those.
+    // 81 to 91 categories may be COCO's plus unused ids or a background, which the model omits.
     let may_have_unused_ids = (COCO_CATEGORIES + 1..=MAX_COCO_ID as usize + 1).contains(&count);
     if are_coco || (are_ids_places && !may_have_unused_ids) {
         return Ok(Numbering::Place);
@@ -126,16 +126,16 @@ fn read_boxes(
 ) -> Result<Vec<FoundBox>, String> {
     let [corners, classes, scores] = [indices.boxes, indices.classes, indices.scores]
         .map(|index| outputs[index].real_numbers(specs[index].quantization));
-    let capacity = scores.len();
+    let max_boxes = scores.len();
     let count = match indices.count {
-        None => Some(capacity),
+        None => Some(max_boxes),
         Some(index) => match outputs[index].real_numbers(specs[index].quantization)[..] {
             [count] => as_integer(count).and_then(|count| count.try_into().ok()),
             _ => None,
         },
     };
-    let have_same_length = classes.len() == capacity && corners.len() == 4 * capacity;
-    let Some(count) = count.filter(|&count| have_same_length && count <= capacity) else {
+    let have_same_length = classes.len() == max_boxes && corners.len() == 4 * max_boxes;
+    let Some(count) = count.filter(|&count| have_same_length && count <= max_boxes) else {
         let shapes: Vec<_> = outputs.iter().map(Tensor::shape).collect();
         return Err(format!(
             "outputs of the shapes {shapes:?} are not boxes, classes, scores and their count"
@@ -187,9 +187,9 @@ mod tests {
             Tensor::new(element, shape.to_vec(), bytes).unwrap()
         });
         let reader = AnswerReader::for_detector(&Vec::from_iter(specs), vec![], keys).unwrap();
-        let Scoring::Detection(task) = &reader.scoring else { panic!() };
-        let scoring =
-            format!("{:?} {:?} {}", task.box_order, task.class_numbering, task.label_offset);
+        let Scoring::Detection(detection) = &reader.scoring else { panic!() };
+        let Detection { box_order, class_numbering, label_offset, .. } = detection;
+        let scoring = format!("{box_order:?} {class_numbering:?} {label_offset}");
         (scoring, reader.read(&Vec::from_iter(tensors)))
     }
 
@@ -222,7 +222,7 @@ mod tests {
     #[test]
     fn outputs_that_are_not_boxes_are_unreadable() {
         let cases = [
-            ([BOXES, SCORES, CLASSES, COUNT], "has the class 0.8"),
+            ([BOXES, SCORES, CLASSES, COUNT], "has the class 0.8"), // The f32 0.9 is 0.8999...
             ([BOXES, CLASSES, (&[1, 2], &[f32::NAN, 0.0]), COUNT], "not a number"),
             ([BOXES, CLASSES, SCORES, (&[1], &[3.0])], "their count"),
             ([BOXES, BOXES, SCORES, COUNT], "their count"),

@@ -1,5 +1,5 @@
-//! Selects the rows that a run uses from the array of each input. Each row is one tensor. The key
-//! `value_index.NAME` gives the first row, and `batch_size.NAME` gives the number of rows.
+//! Each input of the model has a file of tensors, called rows. This selects the rows that a run
+//! uses: `value_index.NAME` is the first, and `batch_size.NAME` is their number (not a batch).
 
 use wattrig_types::Fault;
 use wattrig_types::text::one_of;
@@ -21,7 +21,7 @@ pub(super) fn set_used_rows(inputs: &mut [InputArray], keys: &DataKeys) -> Resul
         let start = keys.first_row.unwrap_or(0);
         let end = match keys.row_count {
             Some(count) => start + count,
-            // At least one row is used, so a start beyond the file is refused below.
+            // `start + 1` makes the check below refuse a start that is beyond the last row.
             None => input.row_count().max(start + 1),
         };
         if end > input.row_count() {
@@ -40,9 +40,9 @@ pub(super) fn set_used_rows(inputs: &mut [InputArray], keys: &DataKeys) -> Resul
 fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<RowKeys>, Fault> {
     let mut by_input = vec![RowKeys::default(); input_names.len()];
     for (key, &value) in &keys.row_keys {
-        let (_, name) = key.split_once('.').expect("both prefixes end with a dot");
-        let Some(index) = find_tensor(input_names, name, name) else {
-            let help = one_of(name, input_names.iter().map(String::as_str));
+        let (_, name_or_index) = key.split_once('.').expect("both prefixes end with a dot");
+        let Some(index) = find_tensor(input_names, name_or_index, name_or_index) else {
+            let help = one_of(name_or_index, input_names.iter().map(String::as_str));
             return Err(Fault::new(format!("`{key}` does not name an input of the model"), help));
         };
         let RowKeys { first_row, row_count } = &mut by_input[index];
@@ -55,7 +55,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
     Ok(by_input)
 }
 
-/// Applies one input's selection to every input with several rows, as row N of each is one sample.
+/// Copies one input's selection to all inputs with several rows, because sample N is row N of each.
 pub(super) fn share_used_rows(inputs: &mut [InputArray]) -> Result<(), Fault> {
     let mut narrowed = inputs.iter().filter(|input| input.used_rows.len() < input.row_count());
     let Some(first) = narrowed.next() else { return Ok(()) };

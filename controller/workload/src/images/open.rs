@@ -40,7 +40,7 @@ pub(crate) fn open(
     }
     let sample_shape = sample_shape(input)?;
     let mut images = ImageSet {
-        first_hashes: list.images.iter().map(|_| OnceLock::new()).collect(), // Set on first read.
+        first_hashes: list.images.iter().map(|_| OnceLock::new()).collect(),
         input: input.clone(),
         keys: keys.clone(),
         step_sources: StepSources::new(settings, metadata, &list),
@@ -53,7 +53,7 @@ pub(crate) fn open(
         sample_shape,
     };
     images.decide_bin_content()?;
-    // With no keys to override, this only builds the pipeline, which depends on `bin_content`.
+    // This call changes no keys. It builds `pipeline`, which needs `bin_content` to be decided.
     let images = images.with_keys(&DataKeys::default())?;
     images.refuse_keys_without_effect(settings)?;
     let answer_reader = if is_scored { Some(images.answer_reader(request)?) } else { None };
@@ -85,7 +85,7 @@ impl ImageSet {
     }
 
     /// Decides whether the `.bin` files hold RGB pixels or tensors, from the key `bin_content` and
-    /// the first file's size. If the model's input has 8-bit elements, the two have the same size.
+    /// the first file's size. For an 8-bit input, the size cannot tell pixels from a tensor.
     fn decide_bin_content(&mut self) -> Result<(), Fault> {
         let Some(first) = self.first_bin_file() else { return Ok(()) };
         let size = self.list.path_of(first).metadata().map_or(0, |file| file.len() as usize);
@@ -96,8 +96,9 @@ impl ImageSet {
         }
         let as_pixels = DataKeys { bin_content: Some(BinContent::Pixels), ..DataKeys::default() };
         let pipeline = self.with_keys(&as_pixels)?.pipeline.expect("pixels have a pipeline");
+        // If the tensor has exactly the pixels' bytes, the files can be used as tensors.
         if !pipeline.encoder.changes_nothing() {
-            self.bin_content = BinContent::Pixels; // The tensor's bytes differ from the pixels.
+            self.bin_content = BinContent::Pixels;
             self.bins_may_be_tensors = self.sample_bytes() == size;
         }
         Ok(())
@@ -119,9 +120,9 @@ impl ImageSet {
     fn answer_reader(&self, request: DataRequest) -> Result<AnswerReader, Fault> {
         let outputs = &request.model.outputs;
         let Some(categories) = self.list.categories.clone() else {
-            let names = request.metadata.with_class_names().map_or(&[][..], |one| &one.class_names);
-            let offset = self.keys.label_offset;
-            return AnswerReader::for_classifier(outputs, &self.list, names, offset);
+            let declaration = request.metadata.with_class_names();
+            let names = declaration.map_or(&[][..], |declared| &declared.class_names);
+            return AnswerReader::for_classifier(outputs, &self.list, names, self.keys.label_offset);
         };
         if self.pipeline.as_ref().is_some_and(|pipeline| pipeline.resizer.crops()) {
             return Err(Fault::new(

@@ -5,10 +5,10 @@ mod class_names;
 mod coco;
 mod devkit; // The labels in ImageNet's development kit.
 mod fields; // Splits a line of a label file.
-mod image_list;
+mod image_list; // The type that every format of labels is parsed into.
 pub(crate) mod imagenet;
-mod list;
-mod location;
+mod list; // The format with one line for each image, such as a CSV file.
+mod location; // Which file or folders hold the labels.
 mod matlab; // The development kit's `meta.mat`.
 
 use std::path::Path;
@@ -20,7 +20,7 @@ pub use image_list::{Label, ListedImage};
 pub use location::LabelLocation;
 use wattrig_types::{Fault, text};
 
-/// Parses a list of the images in `folder`, with optional class names, for tests and fuzzers.
+/// For tests and fuzzers: parses a list of the images in `folder`, with optional class names.
 pub fn parse_list(
     folder: &Path,
     list: &[u8],
@@ -32,7 +32,7 @@ pub fn parse_list(
     Ok(list::parse(folder, path, &text::decode(path, list)?, names.as_ref())?.images)
 }
 
-/// Parses COCO annotations of the images in `folder`, for tests and fuzzers.
+/// For tests and fuzzers: parses COCO annotations of the images in `folder`.
 pub fn parse_coco(folder: &Path, annotations: &[u8]) -> Result<Vec<ListedImage>, Fault> {
     let path = Path::new("labels");
     Ok(coco::parse(folder, path, &text::decode(path, annotations)?, &Default::default())?.images)

@@ -1,4 +1,4 @@
-//! Reads the name, type, shape and quantization of a tensor in a TFLite file.
+//! Reads the name, type, shape and quantization of a tensor from its FlatBuffers table in TFLite.
 
 use wattrig_types::{ElementType, Quantization, TensorSpec};
 
@@ -7,7 +7,6 @@ use super::table::Table;
 use crate::error::{ContentError, ContentResult};
 use crate::open_dimensions::PartialShape;
 
-/// Describes the tensors at `indices`.
 pub(super) fn tensor_specs(tensors: &[Table], indices: &[i32]) -> ContentResult<Vec<TensorSpec>> {
     let chosen = indices.iter().map(|&index| tensors.get(index as usize));
     chosen.map(|tensor| tensor_spec(*tensor.ok_or(ContentError::Damaged)?)).collect()
@@ -45,6 +44,7 @@ pub(super) fn declared_shape(tensor: Table) -> ContentResult<PartialShape> {
 }
 
 /// Returns `None` for a tensor that is not quantized: its scale is missing, zero or negative.
+/// If each channel has its own scale and zero point, only the first channel's are read.
 fn quantization(tensor: Table) -> ContentResult<Option<Quantization>> {
     let Some(table) = tensor.table(schema::tensor::QUANTIZATION)? else { return Ok(None) };
     let scale = table.vector(schema::quantization::SCALE)?.first().copied().map(f32::from_le_bytes);

@@ -10,14 +10,14 @@ use crate::labels::fields::{
     FileAndLabel, class_number, guess_separator, is_separator_or_space, split_fields, unquote,
 };
 
-/// The known names of each column, in lower case and with letters only. An earlier name wins.
+/// The known names of each column, in lower case and with letters only, the preferred first.
 const FILE_COLUMN_NAMES: &str =
     "file filename filepath path image imagename imagepath imageid img name id";
 const LABEL_COLUMN_NAMES: &str =
     "label labelid classid classindex class truelabel target category classname predictionstring";
-/// In kaggle.com's ImageNet, it has a class and a box per object. An image has only one class.
+/// In Kaggle's ImageNet, this column has each object's class and box. An image has only one class.
 const KAGGLE_BOXES_COLUMN: &str = "predictionstring";
-/// How many lines of a title may come before the header.
+/// How many lines of free text may come before the header.
 const MAX_TITLE_LINES: usize = 3;
 
 /// How to find the file's name and the label in a line.
@@ -31,7 +31,7 @@ pub(super) struct Columns {
     pub class_count: Option<i64>,
 }
 
-/// Returns how many lines come before a header with known column names, or 0 if there is none.
+/// Returns how many lines come before a header with known column names. With no such header, 0.
 pub(super) fn count_title_lines<'a>(lines: impl Iterator<Item = &'a str>) -> usize {
     for (index, line) in lines.take(MAX_TITLE_LINES + 1).enumerate() {
         if has_known_column_names(line) {
@@ -75,7 +75,7 @@ fn is_path_or_number(word: &str) -> bool {
 }
 
 impl Columns {
-    /// Returns `None` if the header's names are unknown, and each line is just a file and a label.
+    /// `None` means that the names are unknown, and that each line is read as a file and a label.
     pub fn from_header(header: &str) -> Result<Option<Self>, Fault> {
         let separator = guess_separator(header);
         let names = split_fields(header, separator);
@@ -100,9 +100,9 @@ impl Columns {
         let separator = guess_separator(first_line);
         let fields = split_fields(first_line, separator);
         let [file, others @ ..] = fields.as_slice() else { return Ok(None) };
-        let has_tiny_names = has_extension(Path::new(file), "bin")
+        let is_mlperf_tiny = has_extension(Path::new(file), "bin")
             || file_name(list_file).to_lowercase().starts_with("y_labels");
-        if !has_tiny_names {
+        if !is_mlperf_tiny {
             return Ok(None);
         }
         let numbers: Option<Vec<i64>> = others.iter().map(|field| class_number(field)).collect();
