@@ -15,31 +15,30 @@ const MINUTES: usize = 20;
 /// Memory may grow this much, as the allocator's use varies. A leak of 3 bytes a query exceeds it.
 const SLACK_KB: usize = 1024;
 
-/// The memory and the open files of one process.
 struct Usage {
     kilobytes: usize,
     open_files: usize,
 }
 
-/// Leaves out memory that maps files. The kernel may free that at any time, which would hide a leak.
-fn usage(process: u32) -> Usage {
-    let bytes = ["RssAnon", "RssShmem", "VmSwap"].map(|key| support::usage::bytes(process, key));
+/// Leaves out memory-mapped files. The kernel may free their pages, which would hide a leak.
+fn usage(pid: u32) -> Usage {
+    let bytes = ["RssAnon", "RssShmem", "VmSwap"].map(|key| support::usage::bytes(pid, key));
     Usage {
         kilobytes: bytes.iter().map(|bytes| bytes.unwrap() as usize / 1024).sum(),
-        open_files: std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().count(),
+        open_files: std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count(),
     }
 }
 
-/// Returns the minimum over a few minutes, because a file may be open for only a moment.
-fn least_usage(minutes: &[[Usage; 3]], process: usize) -> Usage {
+/// `rows` has a row per minute and a column per process. The minimum ignores briefly open files.
+fn least_usage(rows: &[[Usage; 3]], column: usize) -> Usage {
     Usage {
-        kilobytes: minutes.iter().map(|row| row[process].kilobytes).min().unwrap(),
-        open_files: minutes.iter().map(|row| row[process].open_files).min().unwrap(),
+        kilobytes: rows.iter().map(|row| row[column].kilobytes).min().unwrap(),
+        open_files: rows.iter().map(|row| row[column].open_files).min().unwrap(),
     }
 }
 
-/// Starts both agents, and writes `lab.toml` with the devices `long` and `short`. A `Bench` is a
-/// temporary folder, with environment variables, in which a test runs wattrig's commands.
+/// Starts a device agent (the host `pi`) and a power agent (`meter`), and writes `lab.toml`. A
+/// `Bench` is a temporary folder, with environment variables, in which a test runs wattrig.
 fn start_lab(bench: &Bench) -> [Agent; 2] {
     bench.run("init").expect(0); // 0 is the exit code.
     let [mut sticks, mut sensors, mut devices] = [const { String::new() }; 3];
@@ -56,7 +55,7 @@ fn start_lab(bench: &Bench) -> [Agent; 2] {
         bench.write("agent.toml", config);
         let arguments =
             format!("{kind} --listen 127.0.0.1:0 --tls tls/hosts/local.pem --config agent.toml");
-        Agent::spawn(&mut bench.command(&[], &arguments))
+        Agent::spawn(&mut bench.command(/* wrapper */ &[], &arguments))
     });
     let hosts = format!("hosts = {{ pi = '{}', meter = '{}' }}", pi.address, meter.address);
     bench.write("lab.toml", format!("tls = 'tls/controller.pem'\n{hosts}\n{devices}"));
@@ -65,7 +64,7 @@ fn start_lab(bench: &Bench) -> [Agent; 2] {
 
 fn main() -> ExitCode {
     let bench = Bench::timed();
-    let [pi, meter] = start_lab(&bench);
+    let [device_agent, power_agent] = start_lab(&bench);
     let run = "bench builtin:mobilenet-v1 --lab lab.toml --set retries=0";
     let mut long = bench.command(&[], &format!("{run} -d long -t {}m -o long-run", MINUTES + 2));
     let mut long = long.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
@@ -78,17 +77,18 @@ fn main() -> ExitCode {
     let start = Instant::now();
     let mut short_runs = 0;
     let mut rows = Vec::new();
-    // Each minute has short runs until second 55. The exit code 3 means an invalid result.
+    // Short runs fill the first 55 s of each minute. The exit code 3 means an invalid result.
     for minute in 0..=MINUTES {
         while start.elapsed() < Duration::from_secs(60 * minute as u64 + 55) {
             let options = "-d short -t 1s --set idle=300ms --set warmup=0s";
-            let ended = bench.run(&format!("{run} {options} -o short-{short_runs}"));
-            assert!(matches!(ended.code, Some(0 | 3)), "{ended:?}");
+            let outcome = bench.run(&format!("{run} {options} -o short-{short_runs}"));
+            assert!(matches!(outcome.code, Some(0 | 3)), "{outcome:?}");
             short_runs += 1;
         }
         // Wait for the last run's connections to close.
         std::thread::sleep(Duration::from_secs(2));
-        let row = [pi.child.id(), descendants(pi.child.id())[0], meter.child.id()].map(usage);
+        let worker_pid = descendants(device_agent.child.id())[0];
+        let row = [device_agent.child.id(), worker_pid, power_agent.child.id()].map(usage);
         let entries = row
             .each_ref()
             .map(|one| format!("{:>11}{:>5}", one.kilobytes, one.open_files))
@@ -99,9 +99,9 @@ fn main() -> ExitCode {
     assert!(matches!(long.wait().unwrap().code(), Some(0 | 3)));
     println!("the long run timed {} samples", bench.cell("long-run")["per_run"][0]["samples"]);
 
-    let has_grown = (0..3).any(|process| {
-        let first = least_usage(&rows[..3], process);
-        let last = least_usage(&rows[MINUTES - 2..], process);
+    let has_grown = (0..3).any(|column| {
+        let first = least_usage(&rows[..3], column);
+        let last = least_usage(&rows[MINUTES - 2..], column);
         last.kilobytes > first.kilobytes + SLACK_KB || last.open_files > first.open_files
     });
     if has_grown { ExitCode::FAILURE } else { ExitCode::SUCCESS }

@@ -14,7 +14,8 @@ use wattrig_types::{Fault, TimeSpan};
 use super::machine_leases::{ControllerIdentity, MachineLease};
 use super::statuses::failed_precondition;
 
-/// At this many entries, `Leases` forgets the free devices. Each `sim:3ms`, `sim:4ms` … adds one.
+/// At this many entries, `Leases` forgets the free devices. There could otherwise be any number,
+/// because each simulated device (`sim:3ms`, `sim:4ms` …) has an entry.
 const MAX_TRACKED_DEVICES: usize = 4096;
 
 /// The usage of each device, by its canonical name: the one name that stands for all its names.
@@ -25,11 +26,11 @@ pub(super) struct Leases(Arc<Mutex<HashMap<String, DeviceUsage>>>);
 pub(super) struct DeviceUsage {
     holding: Option<DeviceHold>,
     pub in_session: bool,
-    /// The number of sessions that have opened the device so far.
-    pub session_count: u64,
+    pub session_count: u64, // How many sessions have opened the device so far.
     pub worker_pid: Option<u32>,
 }
 
+/// All the claims of one controller on a device. The hold ends with the last of them.
 #[derive(Clone)]
 struct DeviceHold {
     holder: Holder,
@@ -57,7 +58,7 @@ pub(super) struct Claim {
     leases: Leases,
     canonical_name: String,
     kind: ClaimKind,
-    /// The lease on the hardware behind the device, which other devices and agents may also use.
+    /// Keeps other controllers off the device's hardware, which other devices and agents may share.
     pub hardware_lease: Option<Arc<MachineLease>>,
 }
 

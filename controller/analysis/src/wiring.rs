@@ -1,7 +1,7 @@
 //! Finds out which sensors are wired to a device, for `wattrig doctor --wiring`.
 //!
-//! The device works in short pulses, with pauses between them. A sensor is wired to the device if
-//! its power rises in the pulses. The same readings show how late the sensor reports that rise.
+//! The check runs the device in short pulses, with pauses between them. A sensor is wired to the
+//! device if its power rises in the pulses. The readings also show how late it reports that rise.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -35,7 +35,7 @@ pub struct SensorResponse {
     pub sensor: String,
     pub scope: Scope,
     pub simulated: bool,
-    /// The power in the pulses minus the power in the pauses. Swapped wires make it negative.
+    /// The power in the pulses minus that in the pauses. Negative if the sensor is wired backwards.
     pub rise_w: f64,
     /// The delay from the device's work to the rise in the readings.
     pub lag_ns: i64,
@@ -57,8 +57,8 @@ pub fn responding_sensors(
         Some(response)
     });
     let mut responses = responses.collect_vec();
-    let of_devices = responses.iter().filter(|response| response.scope == Scope::Device);
-    let largest_rise_w = of_devices.map(|response| response.rise_w.abs()).fold(0.0, f64::max);
+    let device_scope = responses.iter().filter(|response| response.scope == Scope::Device);
+    let largest_rise_w = device_scope.map(|response| response.rise_w.abs()).fold(0.0, f64::max);
     let min_rise_w = MIN_SHARE_OF_LARGEST_RISE * largest_rise_w;
     responses.retain(|each| each.scope == Scope::Host || each.rise_w.abs() >= min_rise_w);
     responses
@@ -73,7 +73,7 @@ fn pulses(pass: &Pass, calls: &[Span]) -> Vec<Span> {
 }
 
 /// Returns `None` unless the pulses differ clearly from the pauses. Each pulse and each pause
-/// counts as one mean power, which reduces the sensor's noise.
+/// is averaged to one power value, which reduces the sensor's noise.
 fn response(
     sensor: &SensorRecord,
     trace: &Trace,

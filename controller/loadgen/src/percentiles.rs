@@ -18,8 +18,8 @@ pub(crate) fn percentile_index(count: usize, share: f64) -> usize {
     (count as f64 * share) as usize
 }
 
-/// A sorted list of 64-bit numbers that takes four bytes for each. The numbers are grouped by their
-/// upper 32 bits, and each group stores only the lower 32 bits.
+/// A sorted list of 64-bit numbers that uses four bytes per number. The numbers are grouped by
+/// their upper 32 bits, and each group stores only the lower 32 bits.
 #[derive(Default)]
 pub(crate) struct SortedValues(BTreeMap<u32, Vec<u32>>);
 
@@ -63,11 +63,12 @@ impl SortedValues {
         self.get(index).or(self.values().next_back()).unwrap_or_default()
     }
 
-    /// Estimates the percentile `share` by early stopping. `None` if there are too few values.
+    /// Returns the nth highest value, where n is the most values that early stopping allows above
+    /// the true percentile `share`. Returns `None` if there are too few values.
     pub fn estimate(&self, share: f64) -> Option<EarlyStoppingEstimate> {
-        let allowed_over = max_queries_over(share, self.count())?;
-        let value = self.get((self.count() - allowed_over) as usize)?;
-        Some(EarlyStoppingEstimate { value, discarded: allowed_over - 1 })
+        let n = max_queries_over(share, self.count())?;
+        let value = self.get((self.count() - n) as usize)?;
+        Some(EarlyStoppingEstimate { value, discarded: n - 1 })
     }
 
     pub fn mean(&self) -> u64 {
@@ -75,7 +76,6 @@ impl SortedValues {
         sum.checked_div(self.count().into()).unwrap_or_default() as u64
     }
 
-    /// The minimum, the maximum and the mean, each with its label.
     pub fn min_max_mean(&self) -> [(&'static str, u64); 3] {
         [("Min", self.percentile(0.0)), ("Max", self.percentile(1.0)), ("Mean", self.mean())]
     }

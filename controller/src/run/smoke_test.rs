@@ -18,7 +18,7 @@ pub(crate) struct OneInference {
     pub opened: v1::Opened,
 }
 
-/// Has each device of the cell load its model, and frees the devices again.
+/// Loads the cell's model on each of its devices, and frees the devices again.
 pub(crate) async fn check_model_loads(cell: &Cell) -> Result<(), Fault> {
     Session::open(cell).await?.close().await;
     Ok(())
@@ -35,10 +35,10 @@ pub(crate) async fn run_one_inference(cell: &Cell) -> Result<OneInference, Fault
 
 async fn run_first_sample(session: &mut Session, cell: &Cell) -> Result<v1::Answer, Fault> {
     let data = cell.variants.first().data();
-    let mut samples = prepare_inline_samples(&[0], data, &Progress::default()).await?;
-    let input = samples.tensors.remove(&0).map(v1::task::Input::Inline);
-    let slot = 0;
-    session.send_tasks(slot, vec![v1::Task { id: 0, input, return_outputs: false }]);
+    let sample_index = 0;
+    let mut samples = prepare_inline_samples(&[sample_index], data, &Progress::default()).await?;
+    let input = samples.tensors.remove(&sample_index).map(v1::task::Input::Inline);
+    session.send_tasks(/* slot */ 0, vec![v1::Task { id: 0, input, return_outputs: false }]);
     let reply = tokio::time::timeout(cell.params.timeout.0, session.next_answers()).await;
     let (_device, mut answers) = reply.map_err(|_| no_answer_fault(cell))??;
     let mut answer = answers.pop().ok_or_else(|| no_answer_fault(cell))?;

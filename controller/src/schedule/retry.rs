@@ -1,6 +1,5 @@
 //! Makes attempts at one run, until one succeeds or no retries are left. Each attempt is recorded
-//! in a folder of its own. A setback is the fault that made an attempt fail, or that spoiled its
-//! results, and that another attempt may not have.
+//! in a folder of its own. A setback is a fault that spoiled one attempt, and might not recur.
 
 use std::path::Path;
 use std::time::Duration;
@@ -21,7 +20,7 @@ use crate::study::params::Mode;
 const COOLDOWN_PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct Attempts<'a> {
-    pub output: &'a Path,
+    pub output: &'a Path, // The path of the results folder.
     pub study: &'a StudyRecord,
     /// The results folder. It is created when the study's first attempt has opened its devices.
     pub folder: &'a mut Option<Folder>,
@@ -59,7 +58,7 @@ pub(crate) struct AttemptHistory {
 }
 
 impl AttemptHistory {
-    /// Returns the history of a run that a resumed study retries, because `last` had a setback.
+    /// Returns the history of a run that a resumed study retries. `last` is its latest attempt.
     pub fn after(last: RunRecord, setback: Fault) -> Self {
         let setbacks = last.setbacks.into_iter().chain([setback]).collect();
         Self { setbacks, retries: 0, has_complete_attempt: last.failure.is_none() }
@@ -109,7 +108,7 @@ impl Attempts<'_> {
     ) -> Result<Option<FinishedAttempt>, Fault> {
         loop {
             let waiting = self.outages.wait_for_lab(self.cell, self.run.repeat, self.progress);
-            let lacks_power = match waiting.await {
+            let lacks_power_agent = match waiting.await {
                 Ok(()) => false,
                 Err(MissingHardware::Device(fault) | MissingHardware::Power(fault))
                     if self.if_missing == IfHardwareMissing::Postpone =>
@@ -125,7 +124,7 @@ impl Attempts<'_> {
             };
             let finished = self.make_attempt(purpose).await?;
             // While the power agent is missing, a retry cannot improve on a run that completed.
-            let cannot_improve = lacks_power && finished.record.failure.is_none();
+            let cannot_improve = lacks_power_agent && finished.record.failure.is_none();
             let may_retry = !cannot_improve && self.history.retries < self.cell.params.retries;
             match finished.find_setback()? {
                 Some(setback) if may_retry => self.save_setback(finished, setback)?,
@@ -152,7 +151,7 @@ impl Attempts<'_> {
             Err(Refused(fault)) => return self.refuse(self.new_record(), fault).await,
             Err(DeviceFailed(fault)) => return self.fail(self.new_record(), fault).await,
         }
-        // Without a results folder this is the study's first attempt, so the devices are not warm.
+        // Without a results folder this is the study's first attempt, which needs no cooldown.
         if self.folder.is_some() {
             self.cool_down().await;
         }
@@ -167,10 +166,10 @@ impl Attempts<'_> {
         self.finish(attempt, record, overloaded).await
     }
 
-    /// Records a fault that came before any device ran the model. If there is no results folder
-    /// yet, it returns the fault instead, which stops the study. It still records a refused batch
-    /// size, which is a result, and any fault of a study from a file (one with a `name`): that
-    /// study's models were checked earlier, so it may be running with nobody watching.
+    /// Handles a fault that came before any device ran the model. Records it if the results folder
+    /// exists, if it is a refused batch size (which is a result), or if the study is from a file
+    /// (has a `name`). Such a study's models were checked earlier, so it may be running unattended.
+    /// Otherwise returns the fault, which stops the study.
     async fn refuse(&mut self, record: RunRecord, fault: Fault) -> Result<FinishedAttempt, Fault> {
         if self.folder.is_none() && !fault.is_batch_refused() && self.study.name.is_none() {
             return Err(fault);
@@ -178,11 +177,11 @@ impl Attempts<'_> {
         self.fail(record, fault).await
     }
 
-    async fn fail(&mut self, mut run: RunRecord, fault: Fault) -> Result<FinishedAttempt, Fault> {
+    async fn fail(&mut self, mut draft: RunRecord, fault: Fault) -> Result<FinishedAttempt, Fault> {
         let attempt = begin_attempt(self.folder, self.output, self.study, self.run)?;
         self.cell_state.batch_refused = fault.is_batch_refused();
-        run.failure = Some(fault);
-        self.finish(attempt, run, /* overloaded */ false).await
+        draft.failure = Some(fault);
+        self.finish(attempt, draft, /* overloaded */ false).await
     }
 
     async fn finish(
@@ -195,7 +194,7 @@ impl Attempts<'_> {
         let is_worse_than_earlier = record.failure.is_some() && self.history.has_complete_attempt;
         let finished = FinishedAttempt { attempt, record, overloaded, is_worse_than_earlier };
         match finished.record.failure.clone() {
-            // The study stops, as no later run could be written. This small record may still fit.
+            // Stop, as no later run could be written. This small record may still fit on the disk.
             Some(fault) if fault.has_code(Fault::UNWRITABLE) => {
                 let _ = finished.save();
                 Err(fault)
@@ -220,7 +219,7 @@ impl Attempts<'_> {
         }
     }
 
-    /// Has the cell's helper devices make their accuracy passes, in the first repeat. An answerer
+    /// In the first repeat, runs the accuracy passes of the cell's helper devices. An answerer
     /// gives the answers in place of the cell's device. A reference gives answers to compare with.
     async fn run_helpers(&self, attempt: &Attempt, record: &mut RunRecord) {
         if record.repeat != 0 || record.failure.is_some() {
@@ -271,9 +270,9 @@ fn begin_attempt(
     Ok(folder.begin(run.cell, run.repeat)?)
 }
 
-fn helper_record(mut run: RunRecord) -> OtherDeviceRecord {
-    let device = run.devices.remove(0);
-    OtherDeviceRecord { device, hosts: run.hosts, model: run.model, data: run.data }
+fn helper_record(mut record: RunRecord) -> OtherDeviceRecord {
+    let device = record.devices.remove(0);
+    OtherDeviceRecord { device, hosts: record.hosts, model: record.model, data: record.data }
 }
 
 impl FinishedAttempt {

@@ -21,7 +21,7 @@ pub(crate) struct NpyFile {
     element_type: TypeStr,
     file: File,
     header_bytes: u64,
-    /// All elements, if the file is in column-major (Fortran) order and so cannot be read by rows.
+    /// The whole array, reordered. Only for a Fortran-order file, which cannot be read by rows.
     row_major_copy: Option<Vec<u8>>,
 }
 
@@ -60,10 +60,10 @@ impl NpyFile {
     }
 
     /// Returns the shape in which `input` accepts rows of `row_shape`. The element type is never
-    /// converted, because a ready-made tensor must reach the model unchanged.
+    /// converted, because a tensor from the user's file must reach the model unchanged.
     pub fn fit_rows(&self, row_shape: &[usize], input: &TensorSpec) -> Result<Vec<usize>, Fault> {
         let type_name = self.type_name();
-        let help = if type_name != input.element.to_string() {
+        let mismatch_help = if type_name != input.element.to_string() {
             format!("save it with .astype(\"{}\")", input.element)
         } else if let Some(shape) = shape::fit_to_input(input, row_shape) {
             shape::check_sendable(input, &shape)?; // It must fit in one message to an agent.
@@ -73,10 +73,10 @@ impl NpyFile {
         };
         let samples = format!("{} has samples of {type_name} {row_shape:?}", self.path.display());
         let message = format!("{samples}, and the model's input is {input}");
-        Err(Fault::new(message, help))
+        Err(Fault::new(message, mismatch_help))
     }
 
-    /// Reads one row as a tensor. `element` and `shape` must have passed [`Self::fit_rows`].
+    /// `shape` must come from [`Self::fit_rows`], and `element` from the same input.
     pub fn read_tensor(
         &self,
         row: usize,

@@ -15,7 +15,7 @@ pub struct Graph {
     pub operators: BTreeMap<String, usize>,
     /// The work (multiply-adds and weights) of the layers that could be counted.
     pub(crate) counted: Work,
-    /// The first reason why `counted` is incomplete. The Edge TPU's operator does not set it.
+    /// The first reason why the count is incomplete, other than an [`EDGE_TPU_OPERATOR`].
     pub(crate) why_incomplete: Option<String>,
     /// How many constant values there are of each element type.
     constants: BTreeMap<String, u64>,
@@ -62,7 +62,6 @@ impl Graph {
         self.give_up(format!("wattrig cannot count inside {operator}"));
     }
 
-    /// Marks the count as incomplete. Only the first reason is kept.
     fn give_up(&mut self, reason: String) {
         self.why_incomplete.get_or_insert(reason);
     }

@@ -1,4 +1,4 @@
-//! The device `cpu`: ONNX models on the host's processor, through the built-in crate `rten`.
+//! The device `cpu`: ONNX models on the host's processor, with the crate `rten`, compiled in.
 
 use std::sync::Arc;
 
@@ -89,11 +89,11 @@ fn to_value(tensor: &Tensor) -> Result<Value, BackendError> {
         Int32 => RtenTensor::from_data(shape, tensor.decode(i32::from_le_bytes)).into(),
         Bool => RtenTensor::from_data(shape, tensor.decode(|[byte]| i32::from(byte))).into(),
         Int64 => {
-            let narrow = tensor.decode(|bytes| i32::try_from(i64::from_le_bytes(bytes)).ok());
-            let Some(narrow) = narrow.into_iter().collect::<Option<Vec<i32>>>() else {
+            let as_i32 = tensor.decode(|bytes| i32::try_from(i64::from_le_bytes(bytes)).ok());
+            let Some(as_i32) = as_i32.into_iter().collect::<Option<Vec<i32>>>() else {
                 return Err(invoke_error("an input has an integer that does not fit in 32 bits"));
             };
-            RtenTensor::from_data(shape, narrow).into()
+            RtenTensor::from_data(shape, as_i32).into()
         }
         element @ (Float16 | Int16) => {
             return Err(invoke_error(format!("it does not accept {element} inputs")));

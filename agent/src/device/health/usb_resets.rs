@@ -1,4 +1,4 @@
-//! Finds USB resets in the kernel's log. Nothing else shows them, not even the USB device number.
+//! Finds USB resets in the kernel's log. Nothing else shows them: a device even keeps its number.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
@@ -31,8 +31,8 @@ impl KernelLog {
                 Ok(0) => return Some(found),
                 Ok(length) => {
                     let text = String::from_utf8_lossy(&record[..length]);
-                    let reset = text.lines().filter_map(port_of_reset).map(String::from);
-                    found.extend(reset.filter(|port| ports.contains(port)));
+                    let reset_ports = text.lines().filter_map(port_of_reset).map(String::from);
+                    found.extend(reset_ports.filter(|port| ports.contains(port)));
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Some(found),
                 Err(_) => return (!found.is_empty()).then_some(found),

@@ -5,7 +5,7 @@
 //! side sends a byte to wake it. The socket closes when the other side's process ends.
 
 mod agent_end;
-mod ring;
+mod ring; // A ring buffer in shared memory.
 #[cfg(test)]
 mod tests;
 mod worker_end;
@@ -39,8 +39,8 @@ pub(crate) fn create() -> io::Result<(Pipes<AgentEnd>, OwnedFd)> {
     let (order_socket, worker_order_socket) = UnixStream::pair()?;
     let (reply_socket, worker_reply_socket) = UnixStream::pair()?;
     let descriptors = [order_memory.as_fd(), reply_memory.as_fd(), worker_reply_socket.as_fd()];
-    let mut space = [MaybeUninit::uninit(); CONTROL_MESSAGE_BYTES];
-    let mut control = SendAncillaryBuffer::new(&mut space);
+    let mut control_bytes = [MaybeUninit::uninit(); CONTROL_MESSAGE_BYTES];
+    let mut control = SendAncillaryBuffer::new(&mut control_bytes);
     control.push(SendAncillaryMessage::ScmRights(&descriptors));
     // Descriptors can be sent only together with at least one byte.
     sendmsg(&order_socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
@@ -52,8 +52,8 @@ pub(crate) fn create() -> io::Result<(Pipes<AgentEnd>, OwnedFd)> {
 }
 
 pub(super) fn accept(order_socket: OwnedFd) -> io::Result<Pipes<WorkerEnd>> {
-    let mut space = [MaybeUninit::uninit(); CONTROL_MESSAGE_BYTES];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let mut control_bytes = [MaybeUninit::uninit(); CONTROL_MESSAGE_BYTES];
+    let mut control = RecvAncillaryBuffer::new(&mut control_bytes);
     let flags = RecvFlags::CMSG_CLOEXEC;
     recvmsg(&order_socket, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
     let Some(RecvAncillaryMessage::ScmRights(descriptors)) = control.drain().next() else {

@@ -1,5 +1,5 @@
-//! The range of power that a load (the measured hardware) can draw. The worst-case bounds of an
-//! energy let the load be anywhere in this range while the sensor is not measuring.
+//! The range of power that a load (the measured hardware) can draw. An energy's worst-case
+//! bounds assume that, while the sensor is not measuring, the power may be anywhere in this range.
 
 use wattrig_types::PowerRange;
 
@@ -18,7 +18,7 @@ pub(super) struct LoadRange {
 pub(super) enum RangeOrigin {
     /// The user gave the range in the sensor's `power_range`.
     Stated,
-    /// The range is all that the sensor can read: its largest current times the highest voltage.
+    /// From 0 to the sensor's full-scale current times the highest voltage that it measured.
     FullScale,
     Assumed, // From 0 to `ASSUMED_HEADROOM` times the highest reading.
 }
@@ -53,7 +53,7 @@ impl ReadingExtremes {
 }
 
 impl LoadRange {
-    /// Uses `stated` unless a reading is certainly outside it. `full_scale_a` is 0 if unknown.
+    /// Uses the user's range unless a reading is surely outside it. `full_scale_a` is 0 if unknown.
     pub fn new(extremes: &ReadingExtremes, stated: Option<PowerRange>, full_scale_a: f64) -> Self {
         if let Some(watts) = stated
             && extremes.min_upper_bound_w >= watts.lowest_w

@@ -7,8 +7,8 @@ use crate::scenario::Scenario;
 use crate::settings::Settings;
 use crate::time::{from_seconds, seconds};
 
-/// An arrival is the random time of a Server query. More than this many are estimated, not drawn.
-/// Drawing so many takes about a second. MLPerf's LoadGen would need 10 GB to store them.
+/// Up to this many [`Arrivals`] are counted by drawing each random time, in about a second.
+/// A larger count is estimated. MLPerf's LoadGen would need 10 GB to store so many.
 pub(super) const MAX_ARRIVALS_DRAWN: u64 = 30_000_000;
 
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub(super) enum Pacing {
 
 /// When the next query is due.
 pub(super) enum Due {
-    /// Holds the scheduled time, which may be in the past. Latency counts from that time, not from
+    /// The value is the scheduled time, which may be past. Latency counts from that time, not from
     /// sending. Otherwise a stall of the sender would hide how long the delayed queries waited.
     Now(Duration),
     At(Duration), // Not yet: the query is due at this later time.

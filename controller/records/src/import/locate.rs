@@ -11,7 +11,7 @@ use super::tool_files::{DETAIL_LOG, ENERGY_TRACE, PRINTOUT, TIMESTAMPS, TINY_TRI
 use crate::ImportSource;
 use crate::files::POWER_LOG;
 
-/// In a submission, a run's folder is this many levels below its system's folder.
+/// In a submission, a run's folder is this many levels below the folder of the tested system.
 const MAX_DEPTH: usize = 4;
 /// The runs in these folders give no published result. A `ranging` run finds the meter's range.
 const UNSCORED_FOLDERS: [&str; 3] = ["ranging", "accuracy", "attempts"];
@@ -25,25 +25,25 @@ pub struct FoundRun {
     pub files: ToolFiles,
 }
 
-/// `from` is the run's folder, a folder above it, or one of the run's files.
-pub fn find_run(from: &Path) -> Result<FoundRun, Fault> {
-    let from = from.canonicalize().map_err(|error| {
-        let message = format!("cannot open {}", from.display());
+/// `given` is the run's folder, a folder above it, or one of the run's files.
+pub fn find_run(given: &Path) -> Result<FoundRun, Fault> {
+    let given = given.canonicalize().map_err(|error| {
+        let message = format!("cannot open {}", given.display());
         Fault::with_cause(message, &error, "give the folder of a run")
     })?;
-    let top = if from.is_file() { from.parent().unwrap_or(&from) } else { &from };
+    let top = if given.is_file() { given.parent().unwrap_or(&given) } else { &given };
     let run_folders = run_folders(top, 0);
     let folder = match &run_folders[..] {
         [] if tiny::is_session(&tiny_files(top)?) => return Err(no_energy_in(top)),
-        [] => return Err(no_run_in(&from)),
+        [] => return Err(no_run_in(&given)),
         [only] => only.clone(),
         [first, ..] => {
-            let message = format!("{} holds {} runs", from.display(), run_folders.len());
+            let message = format!("{} holds {} runs", given.display(), run_folders.len());
             return Err(Fault::new(message, format!("give one run, such as {}", first.display())));
         }
     };
-    if let Some(trace) = choose_trace(&folder, &from)? {
-        let tool = ImportSource::Eembc; // This tool's default trace is named `trace1`.
+    if let Some(trace) = choose_trace(&folder, &given)? {
+        let tool = ImportSource::Eembc; // `ToolFiles` asks for the files of the default, `trace1`.
         let files = ToolFiles::read(tool, |name| folder.join(name.replace("trace1", &trace)))?;
         return Ok(FoundRun { tool, folder, files });
     }
@@ -51,7 +51,7 @@ pub fn find_run(from: &Path) -> Result<FoundRun, Fault> {
         return Ok(FoundRun { tool: ImportSource::Tiny, files: tiny_files(&folder)?, folder });
     }
     let files = ToolFiles::read(ImportSource::Mlperf, |name| match name.ends_with(".json") {
-        true => folder.join("../power").join(name),
+        true => folder.join("../power").join(name), // MLPerf keeps these beside the run's folder.
         false => folder.join(name),
     })?;
     Ok(FoundRun { tool: ImportSource::Mlperf, folder, files })
@@ -61,7 +61,7 @@ pub fn find_run(from: &Path) -> Result<FoundRun, Fault> {
 /// number of levels between `folder` and the folder where the search started.
 fn run_folders(folder: &Path, depth: usize) -> Vec<PathBuf> {
     let entries = sorted_entries(folder);
-    // At depth 0, LoadGen's log alone counts as a run, so the error names the missing power log.
+    // At depth 0 LoadGen's log is enough, so that the import can report the missing power log.
     if entries.iter().any(|path| path.ends_with(POWER_LOG) || trace_name(path).is_some())
         || (depth == 0 && folder.join(DETAIL_LOG).exists())
         || tiny_files(folder).is_ok_and(|files| tiny::has_energy(&files))
@@ -70,8 +70,8 @@ fn run_folders(folder: &Path, depth: usize) -> Vec<PathBuf> {
     }
     let mut found = Vec::new();
     for path in &entries {
-        let is_scored = !UNSCORED_FOLDERS.iter().any(|name| path.ends_with(name));
-        if is_scored && depth < MAX_DEPTH && path.is_dir() {
+        let is_published = !UNSCORED_FOLDERS.iter().any(|name| path.ends_with(name));
+        if is_published && depth < MAX_DEPTH && path.is_dir() {
             found.extend(run_folders(path, depth + 1));
         }
     }
@@ -98,13 +98,13 @@ fn no_energy_in(folder: &Path) -> Fault {
     Fault::new(message, help)
 }
 
-fn no_run_in(from: &Path) -> Fault {
+fn no_run_in(given: &Path) -> Fault {
     let help = format!(
         "give the folder of an MLPerf run, with {DETAIL_LOG} and {POWER_LOG}; of an MLPerf Tiny \
          energy session, with {TINY_TRIALS} or {PRINTOUT}; or of an EnergyRunner session, with \
          {ENERGY_TRACE} and {TIMESTAMPS}"
     );
-    Fault::new(format!("{} holds no run that wattrig can import", from.display()), help)
+    Fault::new(format!("{} holds no run that wattrig can import", given.display()), help)
 }
 
 /// Returns `trace2` for the path of `trace2-energy.bin`, which is a trace of EEMBC's EnergyRunner.

@@ -11,10 +11,10 @@ use crate::summary::{
     answers, group_findings,
 };
 
-const MAX_ROWS: usize = 1000;
+const MAX_ROWS: usize = 1000; // Limits the models that get winners, and the cells in the table.
 
-/// An "answer" here names a winner, such as the fastest target. `varied` has the study keys whose
-/// values differ between the cells. A value's `spread` is its interval or uncertainty.
+/// Shows each model's best cells, and the findings. `varied` has the study keys whose values differ
+/// between the cells.
 pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
     let answers = answers(cells);
     let findings = group_findings(cells);
@@ -37,15 +37,16 @@ pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
     }
 }
 
+/// Draws a box ("card") for each of the model's winners of a `question`, such as "fastest".
 fn cards(model: &ModelAnswers, question: &str, varied: &[String]) -> Markup {
     let answers = Vec::from_iter(model.answers.iter().filter(|answer| answer.question == question));
-    let all_excluded = model.unanswered_questions.contains(&question);
+    let none_ranked = model.unanswered_questions.contains(&question);
     html! {
         @for answer in &answers { (card(answer, varied)) }
         @if answers.is_empty() {
             div.card.empty {
                 div.question { (question) }
-                div.note { @if all_excluded { (ALL_EXCLUDED) } @else { "no cell has that metric" } }
+                div.note { @if none_ranked { (ALL_EXCLUDED) } @else { "no cell has that metric" } }
             }
         }
     }
@@ -103,7 +104,7 @@ pub(super) fn table(cells: &[&Cell], varied: &[String]) -> Markup {
     }
 }
 
-/// Splits a text such as `1.90 W ± 1.5%` into the value and its interval or uncertainty.
+/// Splits a text such as `1.90 W ± 1.5%` into the value and its spread (interval or uncertainty).
 fn split_off_spread(text: &str) -> (&str, &str) {
     text.split_at(text.find(['±', '(']).unwrap_or(text.len()))
 }

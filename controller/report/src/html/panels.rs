@@ -7,10 +7,9 @@ use super::drawing::{BOTTOM_MARGIN, Drawing, LEFT, TOP, shortened, simulated_mar
 
 const PANEL_WIDTH: f64 = 430.0;
 pub(super) const RIGHT: f64 = PANEL_WIDTH - 14.0; // The x of a plot's right edge, in pixels.
-/// The room for the symbol of one entry of the legend.
-const SYMBOL_WIDTH: f64 = 30.0;
+const SYMBOL_WIDTH: f64 = 30.0; // The pixels reserved for the symbol of a legend entry.
 const LEGEND_ROW_HEIGHT: f64 = 20.0;
-/// A high estimate of the width of one letter.
+/// An upper estimate of the width of one letter, in pixels.
 const LETTER_WIDTH: f64 = 6.6;
 
 pub(super) struct PanelFigure {
@@ -20,7 +19,7 @@ pub(super) struct PanelFigure {
     pub legend: Vec<(Markup, String)>,
 }
 
-/// Adds a title, and a `label` for screen readers. `plot`'s axes span y = [`TOP`] to `bottom`.
+/// Makes a panel of `plot`, whose axes span y = [`TOP`] to `bottom`. `label` is for screen readers.
 pub fn panel(title: &str, label: &str, bottom: f64, simulated: bool, plot: Markup) -> Drawing {
     let max_title_chars = if simulated { 38 } else { 48 };
     let body = html! {
@@ -35,9 +34,9 @@ pub fn panel(title: &str, label: &str, bottom: f64, simulated: bool, plot: Marku
 impl PanelFigure {
     /// If each row has only one panel, the panels are put side by side.
     pub fn from_rows(rows: Vec<Vec<Drawing>>, legend: Vec<(Markup, String)>) -> Self {
-        let widest = rows.iter().map(Vec::len).max().unwrap_or(0);
+        let longest_row = rows.iter().map(Vec::len).max().unwrap_or(0);
         let panels: Vec<Drawing> = rows.into_iter().flatten().collect();
-        Self { columns: if widest > 1 { widest } else { panels.len() }, panels, legend }
+        Self { columns: if longest_row > 1 { longest_row } else { panels.len() }, panels, legend }
     }
 
     pub fn inline(&self) -> Markup {
@@ -58,13 +57,13 @@ impl PanelFigure {
         let mut y = LEGEND_ROW_HEIGHT * 0.7;
         for (symbol, label) in &self.legend {
             let label = shortened(label, ((width - LEFT - SYMBOL_WIDTH) / LETTER_WIDTH) as usize);
-            let length = SYMBOL_WIDTH + LETTER_WIDTH * label.chars().count() as f64;
-            if x > LEFT && x + length > width {
+            let entry_width = SYMBOL_WIDTH + LETTER_WIDTH * label.chars().count() as f64;
+            if x > LEFT && x + entry_width > width {
                 x = LEFT;
                 y += LEGEND_ROW_HEIGHT;
             }
             parts.push(translated(x + 13.0, y, &html! { (symbol) text x="17" y="4" { (label) } }));
-            x += length + 10.0;
+            x += entry_width + 10.0;
         }
         y += LEGEND_ROW_HEIGHT * 0.7;
         for row in self.panels.chunks(self.columns) {

@@ -21,7 +21,7 @@ pub(super) struct ReadingRecorder<'a> {
     recorder: &'a Recorder,
     /// The stream of readings, or the reason why there is none.
     stream: Result<Streaming<v1::Readings>, Fault>,
-    /// When the last batch (message of readings) came. Many come each second, even if empty.
+    /// When the last message came. A working agent sends many each second, even without readings.
     last_batch_time: Instant,
     /// The ID of the agent process that sent the readings so far. It changes if the agent restarts.
     agent_instance: u64,
@@ -31,7 +31,7 @@ pub(super) struct ReadingRecorder<'a> {
 /// How far one sensor's readings have been recorded.
 struct SensorProgress {
     sensor: Sensor,
-    /// The sequence number of the next reading. `None` before the first batch.
+    /// The sequence number of the next reading. `None` before the first message.
     next_sequence: Option<u64>,
     recorded_until: Option<Stamp<AgentClock>>,
     has_failed: bool,
@@ -72,7 +72,7 @@ impl<'a> ReadingRecorder<'a> {
                 continue;
             };
             match timeout_at(self.last_batch_time + MAX_SILENCE, stream.message()).await {
-                Ok(Ok(Some(batch))) => self.on_batch(&batch),
+                Ok(Ok(Some(message))) => self.on_batch(&message),
                 Ok(Ok(None)) | Err(_) => self.stream = Err(silence_fault(self.host)),
                 Ok(Err(status)) => self.on_error(&status),
             }
@@ -111,17 +111,17 @@ impl<'a> ReadingRecorder<'a> {
         }
     }
 
-    fn on_batch(&mut self, batch: &v1::Readings) {
-        self.agent_instance = batch.instance;
+    fn on_batch(&mut self, message: &v1::Readings) {
+        self.agent_instance = message.instance;
         self.last_batch_time = Instant::now();
-        let sensor = self.sensors.iter_mut().find(|progress| progress.sensor.name == batch.sensor);
+        let sensor = self.sensors.iter_mut().find(|each| each.sensor.name == message.sensor);
         if let Some(sensor) = sensor {
-            sensor.record(batch, self.recorder);
+            sensor.record(message, self.recorder);
         }
     }
 
-    /// A fault that the agent reports fails the sensors, because the agent would refuse a new
-    /// stream too. A broken network link does not fail them, because it may come back.
+    /// Marks the sensors as failed if the agent reported the fault, because it would refuse a new
+    /// stream too. After a network error they are not marked, because the link may come back.
     fn on_error(&mut self, status: &Status) {
         let fault = self.host.status_fault(status);
         if fault_from_status(status).is_some() {
@@ -144,16 +144,16 @@ impl SensorProgress {
         self.recorded_until >= Some(time)
     }
 
-    fn record(&mut self, batch: &v1::Readings, recorder: &Recorder) {
-        let rows: Vec<PowerRow> = batch.readings.iter().map(|reading| self.row(reading)).collect();
+    fn record(&mut self, message: &v1::Readings, recorder: &Recorder) {
+        let rows = Vec::from_iter(message.readings.iter().map(|reading| self.row(reading)));
         if rows.iter().any(|row| !row.power_w.is_some_and(f64::is_finite)) {
             let help = "check the sensor, and its settings in the power agent's file";
             return self.fail(Fault::new("it gave a reading that is not a number", help), recorder);
         }
-        self.next_sequence = Some(batch.next_sequence);
+        self.next_sequence = Some(message.next_sequence);
         self.recorded_until = rows.last().map(|row| row.end_ns).or(self.recorded_until);
         recorder.record(RecordBatch::Power(rows));
-        if let Some(fault) = &batch.fault {
+        if let Some(fault) = &message.fault {
             self.fail(fault.clone().into(), recorder);
         }
     }
@@ -168,7 +168,7 @@ impl SensorProgress {
             start_ns: Stamp::from_nanos(reading.start_ns),
             end_ns: Stamp::from_nanos(reading.end_ns),
             edge_error_ns: reading.edge_error_ns, // The largest error of `start_ns` and `end_ns`.
-            length_error_ns: reading.length_error_ns,
+            length_error_ns: reading.length_error_ns, // The largest error of `end_ns - start_ns`.
             voltage_v,
             current_a,
             clipped: reading.clipped,
@@ -176,8 +176,8 @@ impl SensorProgress {
             power_w: Some(reading.power_w()),
             missed: reading.missed, // How many readings were lost just before this one.
             after_reset: reading.after_reset, // The sensor was reset before this reading.
-            // The protocol and the records call a spot reading `probe`.
-            probe: reading.probe,
+            probe: reading.probe, // Whether this is a spot reading.
+            // The power that the device itself reports, as a check on its energy counter.
             gauge_w: reading.gauge_watts.filter(|watts| watts.is_finite()),
         }
     }

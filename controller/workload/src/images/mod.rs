@@ -4,11 +4,11 @@ mod cache;
 mod choices; // The pixel scalings and channel orders that the preprocessing search tries.
 mod encode;
 mod image_set;
-mod open;
+mod open; // Opens a list of images for a model, and decides their preprocessing.
 mod pipeline;
 mod resize;
 mod resize_by_area;
-mod step_sources; // Merges the preprocessing steps from keys, presets and metadata.
+mod step_sources; // Merges the preprocessing steps from study keys, presets and model metadata.
 
 pub(crate) use choices::PreprocessingChoice;
 pub(crate) use image_set::ImageSet;

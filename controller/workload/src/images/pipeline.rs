@@ -29,8 +29,8 @@ impl Pipeline {
         keys: &DataKeys,
         input: &TensorSpec,
     ) -> Result<Self, Fault> {
-        let keys_set_mean_or_std = keys.mean.is_some() || keys.std.is_some();
-        let encoder = Encoder::new(input, steps.colour_steps(keys_set_mean_or_std))?;
+        let keys_give_mean_or_std = keys.mean.is_some() || keys.std.is_some();
+        let encoder = Encoder::new(input, steps.colour_steps(keys_give_mean_or_std))?;
         let ImageLayout { width, height, .. } = encoder.layout;
         Ok(Self {
             resizer: ImageResizer { steps: steps.resize_and_crop(), width, height },
@@ -40,7 +40,8 @@ impl Pipeline {
         })
     }
 
-    /// Returns the sample and its file's hash. A cached image keeps its first preprocessing time.
+    /// Returns the sample and its file's hash. For a cached image, the preprocessing time includes
+    /// the time that reading, decoding and resizing took when the image was cached.
     pub fn run(&self, path: &Path, label: &Label) -> Result<(Sample, Sha256), Fault> {
         let start = Instant::now();
         let content = image_file::read(path)?;
@@ -60,7 +61,6 @@ impl Pipeline {
         if let Label::Objects(AnnotatedImage { width, height, .. }) = *label
             && resized.original_size != [width, height]
         {
-            // "Upright" means after the rotation that the file's EXIF metadata asks for.
             let size = format!("{actual_width}x{actual_height} upright");
             return Err(Fault::new(
                 format!("{} is {size}, and its boxes are for {width}x{height}", path.display()),

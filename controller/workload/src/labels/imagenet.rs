@@ -18,7 +18,7 @@ const IMAGE_FOLDERS: [&str; 4] =
     ["ILSVRC/Data/CLS-LOC/val", "Data/CLS-LOC/val", "ILSVRC2012_img_val", "val"];
 const IMAGE_PREFIX: &str = "ilsvrc2012_val_";
 
-/// Finds the labels from the set's top folder or its folder of images. `contents` lists `folder`.
+/// `folder` is the set's top folder or its folder of images. `contents` are the entries in it.
 pub(crate) fn find_labels(folder: &Path, contents: &[PathBuf]) -> Option<PathBuf> {
     let holds_images = contents.iter().any(|path| image_number(path).is_some());
     let max_levels_up = if holds_images { KAGGLE_IMAGE_DEPTH } else { 0 };

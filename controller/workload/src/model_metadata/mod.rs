@@ -4,8 +4,8 @@
 mod declaration;
 mod embedded;
 mod hugging_face;
-mod numbers;
-mod timm;
+mod numbers; // Converts the numbers in metadata to preprocessing steps.
+mod timm; // The library PyTorch Image Models.
 
 use std::path::{Path, PathBuf};
 
@@ -28,16 +28,16 @@ const CONFIG_HELP: &str = "use the file as it was published, or move it to anoth
 
 #[derive(Clone, Debug, Default)]
 pub struct ModelMetadata {
-    /// The steps in wattrig's catalogue of published models, if the model's file is one of those.
+    /// The preprocessing that wattrig's catalogue gives for this model, if it lists the model.
     pub catalogue_steps: Option<PreprocessingSteps>,
-    /// What the model's file declares, and then what each file beside it does. The first one wins.
+    /// The metadata in the model's file, then in each file beside it. Earlier ones have priority.
     pub declarations: Vec<Declaration>,
     /// Why a file beside the model could not be read. It stops only a run that scores answers.
     pub config_fault: Option<Fault>,
 }
 
 impl ModelMetadata {
-    /// `path` is the model's file, if any. `catalogue_keys` are its study keys in the catalogue.
+    /// `path` is the model's file. `catalogue_keys` are the model's study keys in the catalogue.
     pub fn of(model: &Model, path: Option<&Path>, catalogue_keys: Option<&[(&str, &str)]>) -> Self {
         let mut metadata = Self { declarations: vec![embedded(model)], ..Self::default() };
         let Some(path) = path else { return metadata };
@@ -52,7 +52,6 @@ impl ModelMetadata {
         metadata
     }
 
-    /// Returns the first of `declarations` that names the classes.
     pub fn with_class_names(&self) -> Option<&Declaration> {
         self.declarations.iter().find(|declaration| !declaration.class_names.is_empty())
     }
@@ -108,5 +107,6 @@ pub fn parse_config(path: &Path, json: &[u8], inputs: &[TensorSpec]) -> Result<D
         Fault::new(format!("cannot read {}: {cause}", path.display()), CONFIG_HELP)
     })?;
     let name = if is_preprocessor { PREPROCESSOR_CONFIG } else { MODEL_CONFIG };
+    // `source` is shown in messages, where "its" refers to the model.
     Ok(Declaration { source: format!("its {name}"), ..declaration })
 }

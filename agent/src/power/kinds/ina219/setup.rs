@@ -26,7 +26,7 @@ const MODE_BOTH_ONCE: u16 = 0b011;
 const MODE_SHUNT_CONTINUOUS: u16 = 0b101;
 
 /// The configuration that starts a spot reading: one short conversion of each voltage.
-pub(super) const SPOT_READING_CONFIG: u16 = config_value(0, MODE_BOTH_ONCE); // 2^0 conversions.
+pub(super) const SPOT_READING_CONFIG: u16 = config_value(/* no averaging */ 0, MODE_BOTH_ONCE);
 
 #[derive(Clone, Copy, Debug)]
 pub struct ChipSetup {
@@ -72,13 +72,13 @@ impl ChipSetup {
     }
 }
 
-const fn config_value(log2_shunt_samples: u16, mode: u16) -> u16 {
+const fn config_value(log2_shunt_conversions: u16, mode: u16) -> u16 {
     let bus_adc = adc_setting(0) << BUS_ADC_SHIFT;
-    let shunt_adc = adc_setting(log2_shunt_samples) << SHUNT_ADC_SHIFT;
+    let shunt_adc = adc_setting(log2_shunt_conversions) << SHUNT_ADC_SHIFT;
     WIDEST_RANGES | bus_adc | shunt_adc | mode
 }
 
-/// Returns the datasheet's code for the mean of 2^`log2_samples` conversions of 12 bits.
-const fn adc_setting(log2_samples: u16) -> u16 {
-    if log2_samples == 0 { 0b0011 } else { 0b1000 | log2_samples }
+/// Returns the datasheet's code for the mean of 2^`log2_conversions` conversions of 12 bits.
+const fn adc_setting(log2_conversions: u16) -> u16 {
+    if log2_conversions == 0 { 0b0011 } else { 0b1000 | log2_conversions }
 }

@@ -1,5 +1,5 @@
-//! Reads one energy measurement (a "session") of the program that runs MLPerf Tiny since v1.3. Its
-//! timed periods of inference ("trials" or "windows") are in a JSON file, or in what it printed.
+//! Reads one energy measurement (a "session") of MLPerf Tiny's runner, its test program since v1.3.
+//! The timed series of inferences ("trials") are in the runner's JSON file, or in what it printed.
 
 mod printout;
 mod trials;
@@ -14,7 +14,7 @@ pub fn has_energy(files: &ToolFiles) -> bool {
         || printout::has_energy(&files.text_or_empty(PRINTOUT))
 }
 
-/// Whether the files belong to a session of any kind, of that program or of EEMBC's EnergyRunner.
+/// Whether this runner or EEMBC's EnergyRunner wrote the files, with or without measuring energy.
 pub fn is_session(files: &ToolFiles) -> bool {
     trials::is_session(&files.text_or_empty(TINY_TRIALS))
         || printout::is_session(&files.text_or_empty(PRINTOUT))
@@ -22,9 +22,9 @@ pub fn is_session(files: &ToolFiles) -> bool {
 
 pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
     let printed = files.text_or_empty(PRINTOUT);
-    let (windows, power) = match files.text(TINY_TRIALS) {
+    let (timed_series, power) = match files.text(TINY_TRIALS) {
         Ok(json) => trials::parse(&json)?,
         Err(_) => (printout::parse(&printed)?, ImportedPower::default()),
     };
-    Ok(ImportedRun::of_session("MLPerf Tiny device", windows, power, &printed))
+    Ok(ImportedRun::of_session(/* target */ "MLPerf Tiny device", timed_series, power, &printed))
 }
