@@ -1,7 +1,7 @@
 //! The controller: the program that directs a measurement. It reads a study (what to measure),
 //! checks it against the lab (the hosts, devices and sensors), makes the runs, and records them.
 //!
-//! Each folder uses only the folders before it in this list: `progress`, `lab`, `study`, `plan`,
+//! Each module uses only the modules before it in this list: `progress`, `lab`, `study`, `plan`,
 //! `run`, `schedule`, `admin`.
 //!
 //! Internal to wattrig: this API may change in any release.
@@ -15,7 +15,6 @@ mod schedule;
 mod study;
 
 pub use admin::{Calibrator, SteadyReading, doctor, init, install};
-// A `DeviceEntry` says where a device is, and which sensors measure it.
 pub use lab::{Address, DeviceEntry, Lab};
 pub use plan::{
     Cell, CellPreparer, CellSummary, CheckReport, ModelSource, Planner, StudyPlan, ThisHost,

@@ -1,6 +1,5 @@
-//! Converts a power sensor's description to and from its gRPC message, and computes with readings.
-//! In a description, `assumed` says what the error limits assume, `part` says which part of the
-//! scope is measured, and `in_view` is the share of the time that the readings cover.
+//! Converts a [`SensorSpec`] to and from its gRPC message. Also gives a reading's power, and
+//! applies a calibration to a reading.
 
 use wattrig_types::{Amps, Calibration, Fault, GainLimit, Ohms, Scope, SensorSpec, Volts};
 
@@ -17,8 +16,8 @@ impl v1::Sensor {
             scope: scope.into(),
             offset_error_v: spec.offset_error_v,
             counter: spec.counter, // Whether the sensor is an energy counter.
-            assumed: spec.assumed,
-            part: spec.part,
+            assumed: spec.assumed, // A text with the assumptions behind the error limits.
+            part: spec.part, // What is measured, if that is only a part of the scope.
             description: spec.description,
             simulated: spec.simulated,
             period_ns: spec.period_ns,
@@ -26,8 +25,9 @@ impl v1::Sensor {
             offset_error_a: spec.offset_error_a,
             full_scale_a: spec.full_scale_a, // The top of the sensor's range in amperes, or 0.
             power_range: spec.power_range.map(Into::into),
+            // These are the separate errors that make up `gain_error`.
             gain_limits: spec.gain_limits.into_iter().map(Into::into).collect(),
-            in_view: spec.in_view,
+            in_view: spec.in_view, // The share of the time for which a gauge really measures.
             supply: spec.supply, // The user's name for the supply line that the sensor is in.
             shunt_ohms: spec.shunt.map(|shunt| shunt.0),
             shunt_tolerance: spec.shunt_tolerance,

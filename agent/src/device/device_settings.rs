@@ -1,5 +1,4 @@
 //! One `[devices.NAME]` table of a device agent's configuration. See `docs/configuration.md`.
-//! A `SimStick::Like` imitates a real stick. Its power rises and falls within each call.
 
 use std::path::PathBuf;
 
@@ -18,10 +17,10 @@ pub(super) struct DeviceSettings {
     pub wire: Option<PathBuf>,
     pub idle_power: Option<Watts>, // This and `busy_power` are for a simulated stick.
     pub busy_power: Option<Watts>,
-    pub link: Option<UsbVersion>,
+    pub link: Option<UsbVersion>, // The USB speed that a simulated stick imitates.
     /// The USB port of a simulated stick. Sticks on one bus share its bandwidth.
     pub port: Option<String>,
-    pub fault: Option<InjectedFault>,
+    pub fault: Option<InjectedFault>, // A failure for a simulated stick to imitate.
     /// The program of a `command` device, and its arguments.
     pub command: Option<Vec<String>>,
     /// Names the hardware that the program computes on, if that is not the host's processor.
@@ -34,7 +33,7 @@ pub(super) struct DeviceSettings {
 }
 
 impl DeviceSettings {
-    /// Returns the settings of the simulated stick `name`, or unused defaults for a real device.
+    /// Returns the settings of the simulated stick `name`. A real device gets defaults to ignore.
     pub fn simulation(&self, name: &str) -> Simulation {
         let DeviceKind::Sim(stick) = self.device.kind else { return Simulation::default() };
         Simulation {
@@ -42,8 +41,8 @@ impl DeviceSettings {
             idle_w: self.idle_power.unwrap_or(idle_power(stick)).0,
             busy_w: self.busy_power.map(|power| power.0),
             link: self.simulated_link(name).map(Into::into),
-            injected_fault: None,
-            has_bursty_power: matches!(stick, SimStick::Like(_)),
+            injected_fault: None, // The session sets this for each worker that it starts.
+            has_bursty_power: matches!(stick, SimStick::Like(_)), // It varies within each call.
         }
     }
 
@@ -75,7 +74,7 @@ impl DeviceSettings {
             let help = "remove it, or write kind = \"command\"";
             return Err(Fault::new(format!("a `{kind}` device has no key `command`"), help));
         } else if self.hardware.is_some() {
-            let help = "remove it: wattrig knows the hardware of every kind but `command`";
+            let help = "remove it: wattrig knows the hardware of every kind except `command`";
             return Err(Fault::new(format!("a `{}` has no key `hardware`", self.device), help));
         }
         self.check_simulation_keys()
@@ -98,7 +97,7 @@ impl DeviceSettings {
         let simulates_usb = matches!(device.kind, DeviceKind::Sim(SimStick::Like(_)));
         if !simulates_usb && (self.link.is_some() || self.port.is_some()) {
             let message = "`link` and `port` are only for `sim:coral` and `sim:ncs2`";
-            let help = "remove them; a real stick's port goes in its kind, as in \"coral:2-1\"";
+            let help = "remove them; a real stick's port is part of `kind`, as in \"coral:2-1\"";
             return Err(Fault::new(message, help));
         }
         if let Some(port) = self.port.as_ref().filter(|port| Link::usb(port).is_none()) {

@@ -19,7 +19,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_DRIFT: f64 = 0.001;
 /// The most that one reading may differ from the mean current, as a share of the mean.
 const MAX_DEVIATION: f64 = 0.05;
-/// Both limits also allow this much noise across the shunt: three steps of the chip's converter.
+/// Drift and deviation may exceed their limits by this shunt voltage: 3 steps of the chip's ADC.
 const NOISE_VOLTS: f64 = 30e-6;
 const SIGNIFICANT_DIGITS: usize = 6;
 
@@ -131,7 +131,7 @@ impl Calibrator {
     }
 }
 
-/// Returns the voltages of the spot readings (`probe` in the protocol). Others only hold copies.
+/// Returns the voltages of the spot readings (`probe`). Other readings repeat the last voltage.
 fn measured_voltages(readings: &[v1::Reading]) -> Vec<f64> {
     readings.iter().filter(|reading| reading.probe).map(|reading| reading.volts).collect()
 }

@@ -1,7 +1,7 @@
 //! Estimates how much time a study has left.
 //!
-//! The length of a performance pass is planned. The length of an accuracy pass (which runs each
-//! sample once, to score the answers) is known only after its device has run its model.
+//! The length of a performance pass is planned. The length of an accuracy pass, which runs each
+//! sample once, is known only after its device has run its model.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -19,7 +19,7 @@ pub struct TimeLeft {
 
 #[derive(Debug, Default)]
 pub(crate) struct Forecast {
-    /// When the current run should end its planned phases, or have run its loaded accuracy samples.
+    /// When this run is expected to have done both its planned phases and its loaded samples.
     busy_until: Option<Instant>,
     later_runs: Duration, // The planned time of all runs after the current one.
     accuracy_work: HashMap<ModelTargetId, AccuracyWork>,
@@ -69,7 +69,7 @@ impl Forecast {
     }
 
     /// Keeps the longest time to load a sample. A short time means that the sample was in the
-    /// agent's cache, and most samples of an accuracy pass are not.
+    /// agent's cache, but most samples of an accuracy pass are not in that cache.
     pub fn note_loading_time(&mut self, id: ModelTargetId, per_sample: Duration) {
         let times = self.sample_times.entry(id).or_default();
         times.loading = times.loading.max(Some(per_sample));
@@ -79,7 +79,7 @@ impl Forecast {
         self.sample_times.entry(id).or_default().running = Some(per_sample);
     }
 
-    /// `step_left` is the time that the step on the progress line still needs, at its speed so far.
+    /// `step_left` is the time left in the activity that the progress bar shows, at its mean speed.
     pub fn time_left(&self, step_left: Duration, now: Instant) -> TimeLeft {
         let planned_left = self.busy_until.map(|end| end.saturating_duration_since(now));
         let time = step_left.max(planned_left.unwrap_or_default()).saturating_add(self.later_runs);
@@ -98,7 +98,7 @@ impl Forecast {
 }
 
 #[test]
-fn an_accuracy_pass_joins_the_time_left_once_its_speed_is_known() {
+fn the_time_left_includes_an_accuracy_pass_after_its_speed_is_known() {
     let mut forecast = Forecast::default();
     let later = Duration::from_secs(18);
     forecast.begin_run(Duration::ZERO, later, [(1, 5000), (1, 3000), (2, 100)].into_iter());

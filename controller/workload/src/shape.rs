@@ -1,5 +1,5 @@
-//! Decides the shape of one sample. A model may leave some dimensions of its inputs open (dynamic).
-//! The keys `shape` and `image_size`, or the model's metadata, then give their sizes.
+//! Decides the shape of one sample. The keys `shape` and `image_size`, or the model's metadata,
+//! give the sizes of the open dimensions.
 
 use itertools::Itertools;
 use wattrig_proto::limits::MAX_MESSAGE_BYTES;
@@ -35,7 +35,7 @@ fn apply_metadata(
     keys: &DataKeys,
     metadata: &ModelMetadata,
 ) -> Option<String> {
-    let declaration = metadata.declarations.iter().find(|one| one.image_shape.is_some())?;
+    let declaration = metadata.declarations.iter().find(|each| each.image_shape.is_some())?;
     let [channels, height, width] = declaration.image_shape?;
     let [width, height] = keys.image_size.unwrap_or([width, height]);
     let has_channels_last = input.shape.last() == Some(&Some(channels));
@@ -48,8 +48,8 @@ fn apply_metadata(
     keys.image_size.is_none().then_some(note)
 }
 
-/// Applies the key `shape`. A shape with no name is for each input that has an open dimension, or
-/// for every input if none has one.
+/// Applies the key `shape`. A shape that names no input applies to each input that has an open
+/// dimension. If no input has an open dimension, it applies to all inputs.
 fn apply_shapes(inputs: &mut [TensorSpec], InputShapes(shapes): &InputShapes) -> Result<(), Fault> {
     let any_is_open = inputs.iter().any(|input| input.shape.contains(&None));
     for InputShape { name, sizes } in shapes {
@@ -147,7 +147,7 @@ pub(crate) fn sample_shape(input: &TensorSpec) -> Result<Vec<usize>, Fault> {
     Ok(shape)
 }
 
-/// Formats a shape for the key `shape`, with `placeholder` for each open size but the batch's.
+/// Formats a shape for the key `shape`, with `placeholder` for each open size except the batch.
 fn example_shape(input: &TensorSpec, placeholder: &str) -> String {
     let mut sizes = input.shape.iter().enumerate().map(|(axis, size)| match size {
         Some(size) => size.to_string(),
@@ -167,7 +167,7 @@ pub(crate) fn check_sendable(input: &TensorSpec, shape: &[usize]) -> Result<(), 
     Err(Fault::new(message, "check the model's file, or export it with a smaller input"))
 }
 
-/// Returns `sizes`, with a batch size of 1 in front if needed, or `None` if `input` refuses them.
+/// Returns `sizes`, with a batch size of 1 in front if needed. `None` if they do not fit `input`.
 pub(crate) fn fit_to_input(input: &TensorSpec, sizes: &[usize]) -> Option<Vec<usize>> {
     [sizes.into(), [&[1], sizes].concat()].into_iter().find(|shape| accepts(input, shape))
 }

@@ -1,5 +1,5 @@
-//! Chooses the fastest cipher for TLS connections. The choice matters, because the latency of a
-//! query that carries its own data includes the time to encrypt that data.
+//! Chooses the fastest cipher for TLS connections. The choice matters, because a query may
+//! contain its input tensors, and its latency then includes the time to encrypt them.
 
 use std::sync::Arc;
 
@@ -21,8 +21,8 @@ pub(super) fn fastest_on_host() -> CipherSuite {
     if has_aes_instructions { AES } else { CHACHA }
 }
 
-/// Returns the implementation of cryptography that rustls is to use: the crate `ring`.
-#[allow(deprecated, reason = "the other provider is a large C library")]
+/// Returns the provider `ring`. rustls deprecates it because it has no post-quantum algorithms.
+#[allow(deprecated, reason = "rustls's other provider, aws-lc-rs, is a large C library")]
 pub fn provider() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }

@@ -19,7 +19,7 @@ pub fn read(path: &Path, help: &str) -> Result<String, Fault> {
     decode(path, &bytes)
 }
 
-/// Decodes UTF-8, or UTF-16 if a byte order mark says so, and drops the mark. `path` is for errors.
+/// Decodes UTF-8, or UTF-16 if a byte order mark says so, and drops the mark. Errors name `path`.
 pub fn decode(path: &Path, bytes: &[u8]) -> Result<String, Fault> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // A zero byte is an error too: UTF-16 with no byte order mark would otherwise pass as UTF-8.
@@ -135,7 +135,7 @@ macro_rules! serde_as_text {
 }
 pub(crate) use serde_as_text;
 
-/// Deserializes a string. A number becomes text, so that its parser can say that it lacks a unit.
+/// Deserializes a string. A number becomes text too, so that `FromStr` can report its missing unit.
 pub(crate) fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     struct Scalar;
     impl Visitor<'_> for Scalar {

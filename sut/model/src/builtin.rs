@@ -72,8 +72,9 @@ fn mobilenet_v1() -> Network {
     network
 }
 
-/// Table 1 of Szegedy et al., *Going Deeper with Convolutions*, without response normalisation,
-/// which USB accelerators cannot run. As in ONNX's model zoo, pooling between stages is unpadded.
+/// Table 1 of Szegedy et al., *Going Deeper with Convolutions*, without the local response
+/// normalisation layers, which USB accelerators cannot run. As in ONNX's model zoo, the pooling
+/// between stages has no padding.
 fn inception_v1() -> Network {
     // The filters of each module's branches: 1x1; 1x1 then 3x3; 1x1 then 5x5; 1x1 after pooling.
     const STAGES: [&[[usize; 6]]; 3] = [
@@ -109,7 +110,7 @@ fn inception_v1() -> Network {
     network
 }
 
-/// Adds a 1x1 convolution that reduces the image to `channels`, and then a larger convolution.
+/// Adds a 1x1 convolution with `channels` output channels, and then a larger convolution.
 fn reduce_and_convolve(network: &mut Network, channels: usize, kernel: usize, filters: usize) {
     network.convolution(1, 1, channels);
     network.convolution(kernel, 1, filters);
@@ -151,7 +152,7 @@ mod tests {
     }
 
     #[test]
-    fn a_file_cut_short_is_refused() {
+    fn a_truncated_file_is_refused() {
         let cases = [
             (ModelFormat::Onnx, ContentError::Unrecognised),
             (ModelFormat::Tflite, ContentError::Damaged),

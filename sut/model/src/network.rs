@@ -11,7 +11,7 @@ pub(crate) struct Network {
     activation: Activation,
     /// The number of the tensor that is the next layer's input.
     current: usize,
-    /// A Mersenne Twister, which draws the random weights.
+    /// A Mersenne Twister, which generates the random weights.
     random: Mt,
 }
 
@@ -95,7 +95,7 @@ impl Network {
         let (side, channels) = self.side_and_channels();
         let side = match padding {
             Padding::Same => side.div_ceil(stride),
-            Padding::Valid => (side - 2).div_ceil(stride), // A 3x3 square has `side - 2` places.
+            Padding::Valid => (side - 2).div_ceil(stride), // 3 pixels fit at `side - 2` offsets.
         };
         self.push(Operation::MaxPool { stride, padding }, Shape::Image { side, channels });
     }
@@ -146,13 +146,13 @@ impl Network {
     fn convolve(&mut self, kernel: usize, stride: usize, filters: Option<usize>) {
         let (side, channels) = self.side_and_channels();
         let depthwise = filters.is_none();
-        let depth = if depthwise { 1 } else { channels };
+        let filter_channels = if depthwise { 1 } else { channels };
         let filters = filters.unwrap_or(channels);
         let output_side = side.div_ceil(stride);
         let padding = ((output_side - 1) * stride + kernel).saturating_sub(side);
-        // Weights within ±sqrt(6 / inputs of a filter), as in He et al., keep activations near 1.
-        // Subnormal (tiny) values would make a processor slower than it is with a trained network.
-        let fan_in = depth * kernel * kernel;
+        // Weights within ±sqrt(6 / fan_in), as in He et al., keep the activations near 1. If those
+        // shrank to subnormal floats, a processor would be slower than with a trained network.
+        let fan_in = filter_channels * kernel * kernel;
         let weights = self.random_weights(filters * fan_in, (6.0 / fan_in as f32).sqrt());
         let convolution = Convolution {
             kernel,
@@ -160,7 +160,7 @@ impl Network {
             padding: [padding / 2, padding.div_ceil(2)],
             depthwise,
             activation: self.activation,
-            weight_shape: [filters, depth, kernel, kernel],
+            weight_shape: [filters, filter_channels, kernel, kernel],
             weights,
             bias: self.random_weights(filters, 0.05),
         };
@@ -168,7 +168,7 @@ impl Network {
         self.push(Operation::Convolution(convolution), output);
     }
 
-    /// Draws `count` numbers, uniform between `-limit` and `limit`.
+    /// Returns `count` random numbers, uniform between `-limit` and `limit`.
     fn random_weights(&mut self, count: usize, limit: f32) -> Vec<f32> {
         let draws = (0..count).map(|_| self.random.next_u32() as i32);
         draws.map(|draw| limit * (draw as f32 / i32::MAX as f32)).collect()

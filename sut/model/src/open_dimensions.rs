@@ -1,7 +1,7 @@
-//! Works out the open dimensions in a TFLite or OpenVINO graph from the size of the model's input.
+//! Computes the open dimensions in a TFLite or OpenVINO graph from the size of the model's input.
 //!
 //! Only the usual layers of convolutional networks have a rule here. After any other layer the
-//! dimensions stay open, and the work cannot be counted.
+//! dimensions stay open, and the model's multiply-adds cannot be counted.
 
 use wattrig_types::TensorSpec;
 
@@ -23,7 +23,7 @@ pub(crate) enum ShapeRule {
     Transpose(Vec<i64>),
     /// The axis along which the inputs are joined. A negative axis counts from the end.
     Concatenate(i64),
-    /// A reshape. The rule applies only if the result has one row for each sample.
+    /// A reshape. The rule applies only if the result's shape is [batch, elements of one sample].
     Flatten,
     /// An operation on each element, with NumPy's broadcasting rules.
     Broadcast,
@@ -66,9 +66,9 @@ impl ShapeRule {
         let mut shape = (*inputs.first()?).clone();
         match self {
             Self::SlidingWindow(kernel_axes) => {
-                for along in kernel_axes {
-                    let size = shape.get_mut(along.axis)?;
-                    *size = size.and_then(|size| along.output_size(size));
+                for kernel_axis in kernel_axes {
+                    let size = shape.get_mut(kernel_axis.axis)?;
+                    *size = size.and_then(|size| kernel_axis.output_size(size));
                 }
             }
             Self::Pad(added) if added.len() == shape.len() => {
@@ -86,9 +86,9 @@ impl ShapeRule {
                 shape[axis] = sizes.try_fold(0_u64, |sum, size| sum.checked_add(size?));
             }
             Self::Flatten => {
-                let [None, sample @ ..] = &shape[..] else { return None };
-                let row = sample.iter().try_fold(1_u64, |row, &size| row.checked_mul(size?));
-                return Some(vec![None, row]);
+                let [None, sizes @ ..] = &shape[..] else { return None };
+                let length = sizes.iter().try_fold(1_u64, |total, &size| total.checked_mul(size?));
+                return Some(vec![None, length]);
             }
             Self::Broadcast => return Some(broadcast(inputs)),
         }
@@ -121,7 +121,7 @@ fn broadcast(inputs: &[&PartialShape]) -> PartialShape {
 }
 
 /// Tracks whether an open first dimension is the batch size, which is 1 for one sample. That stops
-/// being true after an operator that changes the dimension, for example to one row per detection.
+/// being true after an operator that changes the dimension, for example to the detection count.
 pub(crate) struct BatchTracker {
     open_first_is_batch: bool,
 }
@@ -155,10 +155,10 @@ impl BatchTracker {
         input: Option<&PartialShape>,
         output: Option<&PartialShape>,
     ) {
-        // Parts of the names of operators that can make several rows from one sample.
+        // Parts of the names of operators that can make the first dimension exceed the batch size.
         const ADDS_ROWS: [&str; 7] =
             ["spacetobatch", "roi", "nonmaxsuppression", "nonzero", "where", "tile", "gathernd"];
-        // These operators change some dimension. If all known sizes stay, they changed an open one.
+        // These operators change some dimension. If no known size differs, it was an open one.
         const RESIZES: [&str; 6] = ["concat", "pad", "slice", "split", "gather", "broadcast"];
         let name = operator.replace('_', "").to_lowercase();
         let changes_first = ADDS_ROWS.iter().any(|part| name.contains(part))

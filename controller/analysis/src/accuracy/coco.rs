@@ -1,7 +1,7 @@
 //! Mean average precision (mAP) for boxes, as pycocotools computes COCO's main score.
 //!
 //! A box matches an object if their intersection over union (IoU) reaches a threshold. The mean is
-//! over all categories, and thresholds from 0.5 to 0.95. A "crowd" is one annotation for a group.
+//! over all categories, and thresholds from 0.5 to 0.95. A "crowd" marks many objects with one box.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use wattrig_records::AnnotatedObject;
 
 use crate::statistics::mean;
 
-const THRESHOLD_COUNT: usize = 10;
+const THRESHOLD_COUNT: usize = 10; // A `level` is the index of one of these IoU thresholds.
 const RECALL_STEPS: usize = 100;
 const MAX_BOXES_PER_IMAGE_AND_CATEGORY: usize = 100;
 /// An unmatched box is a miss only if its area in pixels is in this range, as in pycocotools.
@@ -52,7 +52,7 @@ struct EvaluatedBox {
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
     Hit,
-    Miss,
+    Miss, // A false positive: the box matches no object.
     /// The box lies in a crowd, or its area is outside `COUNTED_AREAS`.
     Ignored,
 }
@@ -62,7 +62,7 @@ impl Evaluation {
         let mut categories = BTreeMap::<i64, Category>::new();
         for (index, image) in images.iter().enumerate() {
             let objects = image.objects.iter().into_group_map_by(|object| object.category_id);
-            let detected = image.detected.iter().into_group_map_by(|found| found.category_id);
+            let detected = image.detected.iter().into_group_map_by(|each| each.category_id);
             for id in objects.keys().chain(detected.keys()).unique() {
                 let objects = objects.get(id).cloned().unwrap_or_default();
                 let detected = detected.get(id).cloned().unwrap_or_default();
@@ -98,8 +98,8 @@ impl Category {
             .extend(objects.iter().filter(|object| !object.iscrowd).map(|_| image_index));
 
         let mut is_matched = vec![[false; THRESHOLD_COUNT]; objects.len()];
-        for found in detected.into_iter().take(MAX_BOXES_PER_IMAGE_AND_CATEGORY) {
-            let overlaps = objects.iter().map(|object| overlap(found.bbox, object)).collect_vec();
+        for entry in detected.into_iter().take(MAX_BOXES_PER_IMAGE_AND_CATEGORY) {
+            let overlaps = objects.iter().map(|object| overlap(entry.bbox, object)).collect_vec();
             let outcomes = std::array::from_fn(|level| {
                 // A crowd can match many boxes, but a box prefers any single object to a crowd.
                 let best = (0..objects.len())
@@ -114,33 +114,33 @@ impl Category {
                     Some(object) if object.iscrowd => Outcome::Ignored,
                     // pycocotools writes 0 for "no match", so an object with id 0 is never a hit.
                     Some(object) if object.id != 0 => Outcome::Hit,
-                    _ if COUNTED_AREAS.contains(&area(found.bbox)) => Outcome::Miss,
+                    _ if COUNTED_AREAS.contains(&area(entry.bbox)) => Outcome::Miss,
                     _ => Outcome::Ignored,
                 }
             });
-            self.boxes.push(EvaluatedBox { image_index, score: found.score, outcomes });
+            self.boxes.push(EvaluatedBox { image_index, score: entry.score, outcomes });
         }
     }
 
-    /// `level` is the index of the IoU threshold. Returns `None` if the category has no object.
+    /// Returns `None` if the category has no object.
     fn average_precision(&self, level: usize, weights: &[u32]) -> Option<f64> {
-        let objects: u32 = self.object_images.iter().map(|&image| weights[image]).sum();
-        if objects == 0 {
+        let object_count: u32 = self.object_images.iter().map(|&image| weights[image]).sum();
+        if object_count == 0 {
             return None;
         }
         // The curve holds the recall and the precision after each hit.
         let mut curve = Vec::new();
         let mut hits = 0.0;
         let mut hits_and_misses = 0.0;
-        for found in self.boxes.iter().filter(|found| found.outcomes[level] != Outcome::Ignored) {
-            let weight = f64::from(weights[found.image_index]);
+        for entry in self.boxes.iter().filter(|entry| entry.outcomes[level] != Outcome::Ignored) {
+            let weight = f64::from(weights[entry.image_index]);
             hits_and_misses += weight;
-            if found.outcomes[level] == Outcome::Hit && weight > 0.0 {
+            if entry.outcomes[level] == Outcome::Hit && weight > 0.0 {
                 hits += weight;
-                curve.push((hits / f64::from(objects), hits / hits_and_misses));
+                curve.push((hits / f64::from(object_count), hits / hits_and_misses));
             }
         }
-        // Each recall step counts the best precision at that recall or a higher one.
+        // Each recall step adds the best precision at that recall or a higher one.
         let mut sum = 0.0;
         let mut best_precision = 0.0_f64;
         for recall in (0..=RECALL_STEPS).rev().map(|step| step as f64 * 0.01) {
@@ -153,8 +153,8 @@ impl Category {
     }
 }
 
-/// Returns threshold number `level`, exactly as pycocotools computes it with `numpy.linspace`. The
-/// last bit matters, because the IoU of boxes with integer corners can equal a threshold.
+/// Returns threshold number `level`, exactly as pycocotools computes it with `numpy.linspace`. Its
+/// rounding matters, because the IoU of boxes with integer corners can equal a threshold.
 fn iou_threshold(level: usize) -> f64 {
     let last = THRESHOLD_COUNT - 1;
     if level == last { 0.95 } else { level as f64 * ((0.95 - 0.5) / last as f64) + 0.5 }

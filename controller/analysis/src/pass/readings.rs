@@ -1,5 +1,4 @@
-//! Reads a pass's clock probes (timed round trips to an agent) and its power readings. Memory use
-//! is bounded, however long the pass is.
+//! Reads a pass's clock probes and power readings. Memory use is bounded, even for a long pass.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -21,19 +20,19 @@ pub(super) type Clocks = BTreeMap<String, Result<Alignment, AlignmentError>>;
 pub(super) fn read_clocks(folder: &Path, run: &RunRecord) -> io::Result<Clocks> {
     let hosts: Vec<&String> = run.hosts.keys().collect();
     let indices = indices_by_name(hosts.iter().copied());
-    let packed = rows::<ClockProbeRow>(folder)?.filter_map_ok(|row| {
+    let arrays = rows::<ClockProbeRow>(folder)?.filter_map_ok(|row| {
         let ClockProbe { sent, received, answered, returned } = ClockProbe::of(&row);
         Some([*indices.get(&row.host)? as i64, received, answered, sent, returned])
     });
-    // The controller `sent` a probe, the agent `received` and `answered` it, and it `returned`. The
-    // spool, a list that may be kept on disk, sorts the probes by host, and then by `received`.
-    let probes = process_results(packed, |all| Spool::sorted(all))?;
+    // The times `sent` and `returned` are on the controller's clock, and the others on the agent's.
+    // The spool, a list that may be kept on disk, sorts the probes by host, then by `received`.
+    let probes = process_results(arrays, |all| Spool::sorted(all))?;
 
     let mut clocks: Clocks =
         hosts.iter().map(|&host| (host.clone(), Err(AlignmentError::NoProbes))).collect();
-    for (index, of_host) in &probes.iter().chunk_by(|[host, ..]| *host) {
-        let of_host = of_host.map(unpack_probe);
-        clocks.insert(hosts[index as usize].clone(), Alignment::fit_in_order(of_host));
+    for (index, host_probes) in &probes.iter().chunk_by(|[host, ..]| *host) {
+        let host_probes = host_probes.map(unpack_probe);
+        clocks.insert(hosts[index as usize].clone(), Alignment::fit_in_order(host_probes));
     }
     Ok(clocks)
 }
@@ -53,7 +52,7 @@ pub(super) fn read_traces(
         let alignment = clocks.get(&sensor.host)?.as_ref().ok()?;
         Some(TraceBuilder::new(&sensor.spec, alignment))
     }));
-    let mut last_sequences = vec![None; builders.len()];
+    let mut last_sequence_numbers = vec![None; builders.len()];
     for row in rows::<PowerRow>(folder)? {
         let row = row?;
         if !row.watts().is_finite() {
@@ -61,7 +60,7 @@ pub(super) fn read_traces(
         }
         let Some(&index) = indices.get(&row.sensor) else { continue };
         // The bounds on the energy are right only if each reading appears once.
-        if last_sequences[index].replace(row.sequence) >= Some(row.sequence) {
+        if last_sequence_numbers[index].replace(row.sequence) >= Some(row.sequence) {
             return Err(io::Error::other("a reading is repeated or out of order"));
         }
         if let Some(builder) = &mut builders[index] {

@@ -1,7 +1,4 @@
 //! Chooses the one setting that the user should change after a run is INVALID by MLPerf's rules.
-//!
-//! "Early stopping" is LoadGen's statistical test that a run had enough queries for its percentile.
-//! In Server and Offline, a verdict's `score` is in samples per second.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -15,7 +12,7 @@ use super::slow_link::SlowLink;
 use super::verdict::CheckedPass;
 use crate::statistics::SortedIntegers;
 
-/// The fewest lone queries whose median is useful. A lone query is one that found the target idle.
+/// The fewest lone queries whose median is useful. A lone query is due while the target is idle.
 const MIN_LONE_QUERIES: usize = 10;
 /// The factors by which the advice may lengthen a run.
 const LENGTH_FACTORS: [u64; 4] = [2, 4, 8, 16];
@@ -36,6 +33,7 @@ pub(crate) fn remedy(pass: &CheckedPass, link: Option<&SlowLink>) -> String {
         );
     }
     let Advice { setting, text } = advise(pass);
+    // `sources` has the study key or the `file:line` that gave each setting.
     let audit_config_line = pass.record.loadgen.as_ref().and_then(|loadgen| {
         let file = format!("{}:", loadgen.audit_config.as_ref()?.path);
         loadgen.sources.get(setting).filter(|origin| origin.starts_with(&file))
@@ -56,7 +54,7 @@ fn makes_queries_late(link: &SlowLink, pass: &CheckedPass) -> bool {
 fn advise(pass: &CheckedPass) -> Advice {
     let scenario = pass.settings.scenario;
     let min_queries = scenario.queries_for_early_stopping();
-    // 0 removes a limit. If the run would still be too short for early stopping, add a second flag.
+    // A maximum of 0 means no limit. Early stopping may then also need a higher `min_query_count`.
     let no_limit = match queries_without_limit(pass) < min_queries {
         true => format!("0 --set loadgen.min_query_count={min_queries}"),
         false => "0".into(),
@@ -74,10 +72,10 @@ fn advise(pass: &CheckedPass) -> Advice {
             set("let samples be issued again", "performance_issue_unique", false)
         }
         (Scenario::Offline { .. }, _) => {
-            // Offline sizes its one query from this expected rate, so a low rate ends it too soon.
+            // This rate sets the size of Offline's one query, so a low rate makes the run short.
             let setting = "offline_expected_qps";
             let key = key_for(pass.record, setting, "target_qps");
-            let rate = pass.verdict.score.unwrap_or_default().ceil();
+            let rate = pass.verdict.score.unwrap_or_default().ceil(); // Samples per second.
             let text = format!(
                 "choose the number of samples for the rate that the target reached: --set {key}={rate}"
             );
@@ -95,10 +93,10 @@ fn set(purpose: &str, setting: &'static str, value: impl Display) -> Advice {
 }
 
 fn for_overloaded_server(pass: &CheckedPass, rate: f64, latency_bound: Duration) -> Advice {
-    if let Some(alone) = lone_latency(pass).filter(|&alone| alone > latency_bound) {
+    if let Some(time) = lone_latency(pass).filter(|&time| time > latency_bound) {
         let setting = "server_target_latency_ns";
         let key = key_for(pass.record, setting, "latency_bound");
-        let text = format!("raise `{key}`: a query takes {alone:.2?} even when the target is idle");
+        let text = format!("raise `{key}`: a query takes {time:.2?} even when the target is idle");
         return Advice { setting, text };
     }
     if let (Some(count), None) = (queries_to_pass(pass), pass.cut_short) {
@@ -108,19 +106,20 @@ fn for_overloaded_server(pass: &CheckedPass, rate: f64, latency_bound: Duration)
             "duration" => format!("-t {seconds}s"),
             key => format!("--set {key}={seconds}000"),
         };
-        let text = format!("run longer, so that the same share of late queries is valid: {flag}");
+        let text = format!("run longer, so that this share of late queries is allowed: {flag}");
         return Advice { setting, text };
     }
     let setting = "server_target_qps";
     let key = key_for(pass.record, setting, "target_qps");
-    let lower = round_to_digits(pass.verdict.score.unwrap_or(rate).min(rate) / 2.0, 2);
+    let reached_rate = pass.verdict.score.unwrap_or(rate);
+    let lower = round_to_digits(reached_rate.min(rate) / 2.0, 2);
     let text = format!(
         "lower `{key}` from {rate}, perhaps to {lower}; --mode peak finds the highest valid rate"
     );
     Advice { setting, text }
 }
 
-/// PeriodicMultiStream sends a query in each interval, with one sample from each stream.
+/// PeriodicMultiStream sends one query per interval, with a sample per stream, such as a camera.
 fn for_overrun_intervals(pass: &CheckedPass, streams: usize) -> Advice {
     let scenario = pass.settings.scenario;
     let latencies = pass.latencies().map(nanos).collect();

@@ -17,15 +17,15 @@ const MIN_CHANGE_SHARE: f64 = 0.05;
 /// A smaller drift is not reported, because the jitter of a timer can cause it.
 const MIN_DRIFT_NS: f64 = 50_000.0;
 const MIN_CALLS_FOR_DRIFT: usize = 100;
-/// Iglewicz and Hoaglin's limit of 3.5 standard deviations, in median absolute deviations (MAD).
-/// In a normal distribution, one MAD is 0.6745 standard deviations.
+/// Iglewicz and Hoaglin's limit of 3.5 standard deviations, converted to median absolute deviations
+/// (MADs). In a normal distribution, one MAD is 0.6745 standard deviations.
 const OUTLIER_LIMIT: f64 = 3.5 / 0.6745;
 const MIN_RUNS_FOR_OUTLIER: usize = 4;
 
 struct Percentile {
     metric: MetricName,
     label: &'static str,
-    /// With fewer queries, the chance is over 5% that all are faster than the true percentile.
+    /// With fewer queries, the chance is over 5% that every latency is below the true percentile.
     min_queries: usize,
 }
 
@@ -78,8 +78,8 @@ fn drifted_medians(calls: impl ExactSizeIterator<Item = f64> + Clone) -> Option<
     let [first_low, first, first_high] = quartiles(calls.clone().take(count));
     let [last_low, last, last_high] = quartiles(calls.clone().skip(calls.len() - count));
     let is_clear = first_high < last_low || last_high < first_low;
-    let matters = (last - first).abs() > MIN_DRIFT_NS.max(MIN_CHANGE_SHARE * first);
-    (is_clear && matters).then_some((first, last))
+    let is_large = (last - first).abs() > MIN_DRIFT_NS.max(MIN_CHANGE_SHARE * first);
+    (is_clear && is_large).then_some((first, last))
 }
 
 fn quartiles(values: impl Iterator<Item = f64> + Clone) -> [f64; 3] {
@@ -118,15 +118,15 @@ fn outlier(values: &[f64]) -> Option<(usize, f64)> {
 }
 
 pub(crate) fn too_few_queries(cell: &Cell) -> Option<Finding> {
-    // The Offline scenario is one query by design, so its percentiles mean nothing.
+    // The Offline scenario has only one query, so its percentiles mean nothing.
     let is_offline = cell.text_param("scenario") == ScenarioName::Offline.to_string();
     if is_offline || cell.value(MetricName::LatencyP99Ns).is_none() {
         return None;
     }
     let queries: usize = cell.per_run.iter().map(|run| run.queries).sum();
-    let mut unreached = PERCENTILES.iter().filter(|percentile| queries < percentile.min_queries);
-    let affected = unreached.clone().map(|percentile| percentile.metric).collect_vec();
-    let Percentile { label, min_queries, .. } = unreached.next()?;
+    let mut uncertain = PERCENTILES.iter().filter(|percentile| queries < percentile.min_queries);
+    let affected = uncertain.clone().map(|percentile| percentile.metric).collect_vec();
+    let Percentile { label, min_queries, .. } = uncertain.next()?;
     let message = format!(
         "{queries} queries are too few to show the {label} latency, which needs at least {min_queries}"
     );
@@ -139,7 +139,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_drift_is_a_clear_change_that_matters() {
+    fn a_drift_is_a_clear_and_large_change() {
         // Each row has a name, the number of calls, their durations in ms, and whether they drift.
         // A duration depends on the share of the run that has passed, and on the call's index.
         type CallMillis = fn(f64, usize) -> f64;
@@ -159,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn an_outlier_is_far_from_the_rest_and_matters() {
+    fn an_outlier_is_far_from_the_rest_and_differs_by_over_5_percent() {
         let cases: [(&[f64], _); 5] = [
             (&[10.0, 10.1, 13.0, 9.9, 10.0], Some(2)),
             (&[10.0, 8.0, 10.0, 10.0], Some(1)),
@@ -173,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn the_queries_needed_are_the_fewest_that_reach_each_percentile() {
+    fn the_queries_needed_are_the_fewest_that_can_show_each_percentile() {
         for (percentile, share) in PERCENTILES.iter().zip([0.5_f64, 0.9, 0.99]) {
             let needed = percentile.min_queries as i32;
             assert!(share.powi(needed) <= 0.05 && share.powi(needed - 1) > 0.05);

@@ -15,14 +15,14 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::Source;
 use crate::trace::{Trace, Window};
 
-/// A sensor fails if its outliers (unlikely readings) exceed both this number and this share.
+/// A sensor is implausible if its outliers exceed both this number and this share.
 const MAX_OUTLIERS: usize = 3;
 const MAX_OUTLIER_SHARE: f64 = 0.01;
 /// A sensor is noisy if at least this share of its idle readings differ from the previous reading.
 const MIN_NOISY_SHARE: f64 = 0.8;
 /// A noisy sensor is frozen if it gives this many equal readings in a row.
 const MIN_FROZEN_READINGS: usize = 50;
-/// The most that a USB port of type A gives: 1.5 A at 5 V. The sticks are rated for 0.9 A.
+/// The most power that a USB port of type A gives: 1.5 A at 5 V. The sticks are rated for 0.9 A.
 const MAX_PORT_WATTS: f64 = 7.5;
 /// A working Coral or Neural Compute Stick 2 draws several times this power.
 const MIN_STICK_WATTS: f64 = 0.35;
@@ -42,7 +42,7 @@ const HELP_FOR_BUILT_IN: &str = "check that the sensor reads the right rail, RAP
                                  graphics card, and that its driver is up to date; or measure the \
                                  supply with a sensor of your own";
 
-/// Reports the first serious problem. If there is none, it reports the lesser problems.
+/// Reports the first serious problem of the sensor in `checks`, or else its lesser problems.
 pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &DiscardedReadings) {
     let timed = trace.summary(&checks.pass.timed);
     let timed_count = timed.all.watts.count();
@@ -50,18 +50,18 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
     let count = timed_count + idle_count + discarded.count;
     let max_outliers = MAX_OUTLIERS.max((MAX_OUTLIER_SHARE * count as f64) as usize);
     let has_too_many = discarded.count > max_outliers;
-    let outliers = discarded.first_description.as_ref().map(|first| {
+    let outlier_text = discarded.first_description.as_ref().map(|first| {
         format!("{} of its {count} readings, of which the first is {first}", discarded.count)
     });
-    // A computer board switches an idle rail off, and its built-in sensors read in coarse steps.
-    // So zeros and equal readings are normal for those sensors.
+    // Zeros and equal readings are normal for a sensor on the host's own board, because a board
+    // switches an idle rail off, and its sensors read in coarse steps.
     let is_on_board = checks.location().is_on_board();
 
     if timed.negative_count > timed_count / 2 {
         let problem = "saw the current flow from the device to its supply";
         let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
         checks.report(FindingCode::SensorReversed, problem, advice(checks, help));
-    } else if has_too_many && let Some(outliers) = &outliers {
+    } else if has_too_many && let Some(outliers) = &outlier_text {
         let problem = format!("gave an implausible value in {outliers}");
         checks.report(FindingCode::SensorImplausible, &problem, advice(checks, HELP_FOR_OUTLIERS));
     } else if !is_on_board && timed.shows_no_power() {
@@ -79,7 +79,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
             "update the card's driver, stop other programs that poll it, or use an external sensor";
         checks.report(FindingCode::SensorDisagrees, &problem, help);
     } else {
-        if let Some(outliers) = outliers {
+        if let Some(outliers) = outlier_text {
             let problem = format!("has gaps because wattrig discarded {outliers}");
             let help = advice(checks, HELP_FOR_OUTLIERS);
             checks.report(FindingCode::ReadingsDiscarded, &problem, help);
@@ -91,6 +91,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
 }
 
 /// Reports a target whose sensors all show no power. It is normal for only some rails to be off.
+/// A `TrustedSensor` is a sensor whose readings passed its own checks.
 pub(super) fn check_all_off(sensors: &[TrustedSensor]) -> Option<Finding> {
     let first = sensors.first()?.checks;
     let all_off = sensors.iter().all(|each| each.trace.summary(&first.pass.timed).shows_no_power());
@@ -128,10 +129,10 @@ fn find_frozen_readings(checks: &CheckContext, trace: &Trace) -> Option<String> 
 }
 
 fn are_equal(trace: &Trace, a: &Window, b: &Window) -> bool {
-    // With spot readings, the watts use an estimated voltage, so they vary even in a frozen sensor.
-    let has_same_load =
+    // A trace with spot readings has estimated voltages, so a frozen sensor's watts can still vary.
+    let has_same_value =
         if trace.has_spot_readings() { a.amps == b.amps } else { a.watts.value == b.watts.value };
-    has_same_load && a.volts == b.volts
+    has_same_value && a.volts == b.volts
 }
 
 /// Describes a power that the USB sticks on the sensor cannot draw. A wrong `shunt` causes that.
@@ -176,8 +177,8 @@ fn find_disagreement_with_gauge(checks: &CheckContext, trace: &Trace) -> Option<
         let standard_error = readings.deviation()? / independent_readings.max(1.0).sqrt();
         let tolerance = GAUGE_TOLERANCE_SHARE * gauge.max(counter)
             + GAUGE_TOLERANCE_STANDARD_ERRORS * standard_error;
-        let counted = format!("counted {counter:.1} W in the {} phase", phase.name);
+        let text = format!("counted an average of {counter:.1} W in the {} phase", phase.name);
         ((gauge - counter).abs() > tolerance)
-            .then(|| format!("{counted}, while its gauge showed {gauge:.1} W"))
+            .then(|| format!("{text}, while its gauge showed {gauge:.1} W"))
     })
 }

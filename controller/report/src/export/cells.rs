@@ -1,5 +1,4 @@
-//! Makes the table of the CSV export: a row for each cell, with each metric's value, uncertainty,
-//! interval and worst-case bounds.
+//! Makes the table of the CSV export: a row for each cell, and several columns for each metric.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +10,8 @@ use super::table::{Role, Table};
 
 type MetricField = fn(Metric) -> Option<f64>;
 
-/// Each column's suffix, and the field that it holds. `low` to `high` is the 95% interval.
+/// Each column's suffix, and its field. `low` to `high` is the 95% confidence interval over repeats
+/// or samples. `uncertainty` is the ± value of a power or an energy, from all causes of error.
 const METRIC_COLUMNS: [(&str, MetricField); 6] = [
     ("", |metric| metric.value),
     ("_low", |metric| metric.low),
@@ -33,9 +33,10 @@ pub(super) fn table(analysis: &Analysis) -> Table {
     let scores = cells
         .iter()
         .map(|cell| cell.metric(MetricName::Top1).or_else(|| cell.metric(cell.main_score()?)));
-    table.add("images", Role::Label, scores.map(|score| Some(score?.n))); // The samples scored.
+    table.add("images", Role::Label, scores.map(|score| Some(score?.n))); // How many were scored.
     let scopes = cells.iter().map(|cell| Some(cell.power_scope?.to_string()));
     table.add("power_scope", Role::Label, scopes);
+    // These are the study keys whose values differ between the cells.
     for key in &analysis.study.varied {
         let values = cells.iter().map(|cell| cell.params.get(key).cloned());
         table.add(key, Role::Hyperparameter, values);
@@ -46,7 +47,7 @@ pub(super) fn table(analysis: &Analysis) -> Table {
             table.add(format!("{name}{suffix}"), Role::Metric, values);
         }
     }
-    let codes = cells.iter().map(|cell| cell.findings.iter().map(|one| one.code).join(" "));
+    let codes = cells.iter().map(|cell| cell.findings.iter().map(|each| each.code).join(" "));
     table.add("findings", Role::Label, codes);
     table
 }

@@ -34,10 +34,10 @@ pub struct DoctorReport {
 }
 
 impl DoctorReport {
-    /// Checks the lab. Each device runs the first of `models` that it can, or a built-in model.
+    /// Checks the lab. Each device runs the first of `models` that suits it, or a built-in model.
     pub async fn of(lab: &Lab, models: &[ModelSource], progress: &Progress) -> Self {
         let mut report = Self::default();
-        progress.step("checking the hosts", 0.0, Duration::ZERO); // Share done, and time so far.
+        progress.step("checking the hosts", 0.0, Duration::ZERO); // 0% is done, after no time.
         // The hosts are checked in parallel. Each takes a second, or several if it is down.
         let host_checks = lab.hosts.keys().map(|name| Self::for_host(lab.host(name)));
         for mut host_report in join_in_order(host_checks).await {

@@ -1,5 +1,5 @@
 //! Makes each sample from one row of each input's array (a *combination*), and finds its expected
-//! outputs. Outputs that are integers are `exact`: no tolerance applies to them.
+//! outputs. `Combine::Rows` takes row N of each input, and `Combine::All` takes every combination.
 
 use itertools::Itertools;
 use wattrig_proto::limits::MAX_MESSAGE_BYTES;
@@ -12,7 +12,7 @@ use crate::keys::{Combine, MAX_SAMPLES};
 use crate::npy::NpyFile;
 use crate::sample_source::{Sample, SampleSource};
 
-const USE_FEWER_ROWS: &str = "use fewer rows of the input NAME, by setting `batch_size.NAME`";
+const USE_FEWER_ROWS: &str = "use fewer rows of the input NAME: `batch_size.NAME` sets how many";
 /// The memory that the analysis needs to compare one number with its expected value.
 const BYTES_PER_CHECKED_VALUE: u64 = 64;
 
@@ -99,12 +99,13 @@ impl TensorSamples {
             // An input with a single row is at row 0. All other inputs are at the same row.
             Combine::Rows => input_rows.iter().copied().max().unwrap_or(0),
             Combine::All => (self.inputs.iter().zip(input_rows))
-                .fold(0, |earlier, (input, row)| earlier * input.row_count() + row),
+                .fold(0, |index, (input, row)| index * input.row_count() + row),
         }
     }
 }
 
 impl ExpectedOutput {
+    /// Integers must match exactly: no tolerance applies to them.
     fn read(&self, row: usize) -> Result<TensorValues, Fault> {
         let numbers = self.file.read_numbers(row, self.element_count)?;
         Ok(TensorValues { shape: self.shape.clone(), exact: !self.file.is_float(), numbers })
@@ -151,6 +152,6 @@ impl SampleSource for TensorSamples {
         let input_rows = self.input_rows(index);
         let row = self.expected_row(&input_rows);
         let expected = self.expected.iter().map(|output| output.read(row)).try_collect()?;
-        Ok(Some(Truth::Tensors { values: input_rows, expected }))
+        Ok(Some(Truth::Tensors { values: input_rows, expected })) // `values` holds row numbers.
     }
 }

@@ -25,7 +25,7 @@ const MIN_FREE_DISK_BYTES: u64 = 4 << 30;
 const REVISION: u32 = 1;
 /// The folder may hold the user's own files too. Only files with this extension are ever removed.
 const EXTENSION: &str = "wattrig-image";
-/// The footer has `original_size` and `time` (in ns) of a [`ResizedImage`], as little-endian `u64`.
+/// Three little-endian `u64`: a [`ResizedImage`]'s original width and height, and its `time` in ns.
 const FOOTER_BYTES: usize = 24;
 
 pub(super) static USER_IMAGE_CACHE: LazyLock<Result<ImageCache, Fault>> =
@@ -87,7 +87,7 @@ impl ImageCache {
         }
         let name = Sha256::of(cache_key(file_hash, resizer).as_bytes());
         let path = self.folder.join(format!("{name}.{EXTENSION}"));
-        if let Some(image) = load(&path).filter(|one| one.pixels.len() == resizer.output_bytes()) {
+        if let Some(image) = load(&path).filter(|hit| hit.pixels.len() == resizer.output_bytes()) {
             return Ok(image);
         }
         let image = make()?;
@@ -117,7 +117,7 @@ impl ImageCache {
         let mut usage = self.usage.lock().expect("no thread panics while it holds the lock");
         let usage = match &mut *usage {
             Some(usage) => usage,
-            unknown => unknown.insert(DiskUsage::measure(&self.folder)?),
+            unmeasured => unmeasured.insert(DiskUsage::measure(&self.folder)?),
         };
         while usage.used_bytes + bytes > self.max_bytes {
             let Some(path) = usage.older_files.pop() else { return Ok(false) };
@@ -134,7 +134,7 @@ impl ImageCache {
 }
 
 /// Returns the text whose hash names a file in the cache. It must have everything that affects the
-/// pixels. Its words, such as `Frame`, name no types, and changing them would lose every image.
+/// pixels. `Frame` and the other words are fixed: after a change, no stored image would be found.
 fn cache_key(file_hash: Sha256, &ImageResizer { steps, width, height }: &ImageResizer) -> String {
     let ResizeAndCrop { resize, crop_share, rounds_crop_to_even, interpolation } = steps;
     format!(

@@ -1,5 +1,5 @@
-//! Reads ImageNet's classes from `meta.mat`, a MATLAB file (format version 5) in its 2012
-//! development kit (devkit). The file's array of structures, `synsets`, has each class and each
+//! Reads ImageNet's classes from `meta.mat`, a MATLAB file (format version 5) in ImageNet's 2012
+//! development kit (devkit). The file's array `synsets` has a structure for each class and each
 //! group of classes. The Rust crate for MAT-files skips structures, so it cannot be used.
 
 use std::io::Read;
@@ -28,7 +28,7 @@ const UTF16: u32 = 17;
 const MATRIX_NAME_INDEX: usize = 2;
 const MATRIX_CONTENT_INDEX: usize = 3;
 
-const DAMAGED: &str = "it is damaged, or cut short";
+const DAMAGED: &str = "it is damaged, or incomplete";
 
 /// A MAT-file is a sequence of elements. The data of an element may be more elements.
 #[derive(Clone, Copy)]
@@ -61,7 +61,7 @@ pub(super) fn read_classes(file: &[u8]) -> Result<Vec<(i64, String)>, &'static s
             return classes_in_synsets(parts).ok_or("its `synsets` has an unknown layout");
         }
     }
-    Err("it has no `synsets`, or is cut short")
+    Err("it has no `synsets`, or is incomplete")
 }
 
 /// `content` is the content of an array of structures: the length of a field's name, then the
@@ -79,11 +79,11 @@ fn classes_in_synsets(mut content: Elements) -> Option<Vec<(i64, String)>> {
     let mut classes = Vec::new();
     for synset in fields.chunks_exact(names.len()) {
         // A synset is one structure of the array. If it has children, it is a group of classes.
-        let children = match children_field {
+        let child_count = match children_field {
             Some(field) => synset[field].matrix_content()?.first_number()?,
             None => 0,
         };
-        if children == 0 {
+        if child_count == 0 {
             let number = synset[number_field].matrix_content()?.first_number()?;
             classes.push((number, synset[id_field].matrix_content()?.ascii_text()?));
         }

@@ -1,5 +1,5 @@
 //! Reads the preprocessing and the class names from the metadata inside a model's file. Invalid
-//! metadata is ignored, and the preprocessing search on labelled images then finds the steps.
+//! metadata is ignored, and a search on labelled images then finds the preprocessing steps.
 
 use std::io::{Cursor, Read};
 use std::path::Path;
@@ -15,7 +15,7 @@ const MAX_LABEL_FILE_BYTES: u64 = 4 << 20;
 /// The sections of an OpenVINO model that record the options of its converter, the Model Optimizer.
 const MODEL_OPTIMIZER_SECTIONS: [&str; 2] = ["conversion_parameters", "cli_parameters"];
 
-/// Returns what the metadata inside the model's file declares. `source` says where it was found.
+/// Returns what the metadata inside the model's file says about its preprocessing and classes.
 pub fn embedded(model: &Model) -> Declaration {
     let metadata = model.metadata();
     let properties = Properties(&metadata);
@@ -40,7 +40,7 @@ pub fn embedded(model: &Model) -> Declaration {
 fn tflite_steps(Normalisation { mean, std }: &Normalisation) -> Option<PreprocessingSteps> {
     let mean = steps::three_channels(mean)?.map(f64::from);
     let std = steps::three_channels(std)?.map(f64::from);
-    scaling_steps(1.0, mean, std).ok()
+    scaling_steps(1.0, mean, std).ok() // The pixels are multiplied by 1.0 first.
 }
 
 /// A TFLite model with metadata is also a ZIP archive, which has a file with a line for each class.
@@ -92,7 +92,7 @@ impl Properties<'_> {
             "bgr8" => Some(ChannelOrder::Bgr),
             _ => None,
         };
-        // If true, `mean` and `std` are for channels 1, 2 and 3, not for red, green and blue.
+        // ONNX's scaling applies to channels 1, 2 and 3, and does not imply red, green and blue.
         let is_scaling_by_channel = scaling.has_scaling();
         PreprocessingSteps { channel_order, is_scaling_by_channel, ..scaling }
     }
@@ -100,7 +100,7 @@ impl Properties<'_> {
     /// Reads the keys of OpenVINO's Model API, a library that preprocesses images for a model.
     fn model_api_steps(&self) -> Option<PreprocessingSteps> {
         if self.is_true("model_info embedded_processing") {
-            return Some(unscaled_in_any_order());
+            return Some(unscaled_in_any_order()); // The model scales its own input.
         }
         self.get("model_info mean_values").or(self.get("model_info scale_values"))?;
         let mean = self.per_channel("model_info mean_values", 0.0)?;
@@ -151,14 +151,14 @@ impl Properties<'_> {
         Some(PreprocessingSteps {
             resize: Some(Resize::Cover),
             crop_share: Some(1.0),
-            rounds_crop_to_even: Some(true), // A cut-off border of 3.5 pixels becomes 4, not 3.
+            rounds_crop_to_even: Some(true), // A crop margin of 3.5 or 4.5 pixels becomes 4.
             interpolation: Some(Interpolation::Bilinear),
             ..Scaling::ZERO_TO_1.steps()
         })
     }
 }
 
-/// Returns steps that leave the pixels' values as they are, and do not imply a channel order.
+/// Returns steps that do not change the pixels' values, and do not imply a channel order.
 fn unscaled_in_any_order() -> PreprocessingSteps {
     PreprocessingSteps { is_scaling_by_channel: true, ..Scaling::UNSCALED.steps() }
 }

@@ -4,8 +4,8 @@ use roxmltree::Document;
 
 use crate::metadata::Metadata;
 
-/// The XML elements to read. `model_info` has notes for OpenVINO's library Model API. The
-/// converter's options are in `conversion_parameters` (IR version 11) or `cli_parameters` (10).
+/// The XML elements to read. `model_info` has notes for Model API, a library of OpenVINO. The
+/// converter's options are in `conversion_parameters` (in IR v11) or `cli_parameters` (in IR v10).
 const SECTIONS: [&str; 3] = ["model_info", "conversion_parameters", "cli_parameters"];
 
 /// Returns `None` if the file is not valid XML.

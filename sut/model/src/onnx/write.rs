@@ -14,7 +14,7 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
     let mut tensor_names = vec![writer.current.clone()];
     for layer in &network.layers {
         let mut inputs: Vec<String> =
-            layer.inputs.iter().map(|&number| tensor_names[number].clone()).collect();
+            layer.inputs.iter().map(|&tensor| tensor_names[tensor].clone()).collect();
         writer.current = inputs.remove(0);
         match &layer.operation {
             Operation::Convolution(convolution) => writer.convolution(convolution),
@@ -24,7 +24,7 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
             Operation::MaxPool { stride, padding } => {
                 let pad = if let Padding::Same = padding { 1 } else { 0 };
                 let attributes = vec![
-                    ints("kernel_shape", &[3; 2]),
+                    ints("kernel_shape", &[3; 2]), // `MaxPool` always has a 3x3 kernel.
                     ints("strides", &[*stride; 2]),
                     ints("pads", &[pad; 4]),
                 ];

@@ -4,11 +4,11 @@ use wattrig_types::Setup;
 
 use crate::BackendError;
 
-pub const TITLE: &str = "OpenVINO";
+pub const TITLE: &str = "OpenVINO"; // The runtime's name in messages and in the results.
 /// OpenVINO's name for the host's processor.
 pub const CPU: &str = "CPU";
 
-/// Fails unless OpenVINO lists `device`. `GPU` stands for `GPU.0` where there are several. An
+/// Fails unless OpenVINO lists `device`. On a host with several GPUs, `GPU` means `GPU.0`. An
 /// unlisted device such as `AUTO` would choose its own hardware, and the results could not name it.
 pub fn require_listed(device: &str, listed: Vec<String>) -> Result<(), BackendError> {
     if listed.iter().any(|name| name == device || name.strip_suffix(".0") == Some(device)) {
