@@ -51,7 +51,7 @@ fn install_model(model: &PublishedModel) -> Result<(), Fault> {
 
 fn install_runtime(package: &Package) -> Result<(), Fault> {
     let runtimes_folder = &runtimes_folder()?;
-    // A Coral needs two libraries, libedgetpu and TFLite, which may also be in a system folder.
+    // A Coral needs two libraries. Install them unless wattrig's or a system folder has both.
     let is_coral = package.name == coral::EDGETPU.package.name;
     if is_coral && let Some([edgetpu, tflite]) = coral::find_libraries(runtimes_folder) {
         print_installed(package.name, format!("{} with {}", edgetpu.display(), tflite.display()));
@@ -74,7 +74,7 @@ fn print_installed(name: &str, location: impl std::fmt::Display) {
 mod tests {
     use super::*;
 
-    /// The builds for this machine's own architecture are installed by the tests of each device.
+    /// Other tests cover this machine's architecture: each device's tests install its runtime.
     #[test]
     fn arm64_gets_its_own_libraries_or_the_manual_steps() {
         /// An ELF file's header names its architecture in the bytes 18 and 19.
@@ -89,13 +89,13 @@ mod tests {
             ("myriad", Some("_arm64.tgz")),
             ("coral", Some("DOCKER_CPUS=aarch64")),
         ];
-        for (name, step) in cases {
+        for (name, advice_part) in cases {
             let Ok(Installable::Runtime(package)) = find(name) else { panic!("{name}") };
             let installer = PackageInstaller { package, runtimes_folder, architecture: "aarch64" };
             let outcome = installer.install(|_| ());
-            if let Some(step) = step {
-                let steps = outcome.unwrap_err().help;
-                assert!(steps.contains(step) && steps.contains(package.folder), "{steps}");
+            if let Some(part) = advice_part {
+                let advice = outcome.unwrap_err().help;
+                assert!(advice.contains(part) && advice.contains(package.folder), "{advice}");
             } else {
                 outcome.unwrap();
                 let library = std::fs::read(installer.library_path()).unwrap();

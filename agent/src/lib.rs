@@ -1,5 +1,5 @@
 //! The two servers on a lab's hosts. The device agent runs models, through worker processes, and
-//! the power agent reads sensors. Both report to the controller, which alone judges the results.
+//! the power agent reads sensors. Both send raw data to the controller, which does all analysis.
 //!
 //! Internal to wattrig: this API may change in any release.
 

@@ -1,11 +1,12 @@
-"""The tools that wattrig is compared with. Each command prints JSON, with times in nanoseconds.
+"""Measures a tool that wattrig is compared with. Prints JSON, with times in ns.
 
 loadgen local|grpc SCENARIO SECONDS RATE DEVICE_NS BYTES [trace]
 tcp SECONDS DEVICE_NS BYTES
 tflite SECONDS LIBRARY MODEL
 
+The first two query a simulated stick, in this process (local) or through gRPC or TCP.
 RATE is queries per second, DEVICE_NS is one call's time, and BYTES is a sample's size.
-`trace` turns on LoadGen's trace log, which shows how late each query was issued.
+`trace` turns on LoadGen's trace log. LIBRARY is the path of TFLite's C library.
 """
 
 import ctypes
@@ -28,17 +29,17 @@ from typing import Any
 import grpc
 import mlperf_loadgen as loadgen
 
-# Sends one query and waits. It returns the time that the device says it took.
-Ask = Callable[[], int]
-Values = dict[str, float]
+# Sends one query, waits for the answer, and returns the device time in ns.
+SendQuery = Callable[[], int]
+Results = dict[str, float]
 
 LATENCY_BOUND_NS = 15_000_000
 WARM_UP_S = 0.5
 DEVICE_TIME_BYTES = 8  # The size of a reply, which holds only the device time.
 
 
-def stick(device_ns: int) -> int:
-    """Simulates a USB accelerator: sleeps, and returns the time that it slept."""
+def run_stick(device_ns: int) -> int:
+    """Sleeps in place of a USB accelerator, and returns the time that it slept."""
     if device_ns == 0:
         return 0
     began = time.perf_counter_ns()
@@ -46,25 +47,25 @@ def stick(device_ns: int) -> int:
     return time.perf_counter_ns() - began
 
 
-def grpc_host(port_pipe: Connection, device_ns: int) -> None:
+def serve_grpc(port_pipe: Connection, device_ns: int) -> None:
     def infer(_request: bytes, _context: object) -> bytes:
-        return stick(device_ns).to_bytes(DEVICE_TIME_BYTES)
+        return run_stick(device_ns).to_bytes(DEVICE_TIME_BYTES)
 
     methods = {"Infer": grpc.unary_unary_rpc_method_handler(infer)}
     service = grpc.method_handlers_generic_handler("Stick", methods)
     server = grpc.server(ThreadPoolExecutor(max_workers=1), [service])
-    number = server.add_insecure_port("127.0.0.1:0")
+    port = server.add_insecure_port("127.0.0.1:0")
     server.start()
-    port_pipe.send(number)
+    port_pipe.send(port)
     server.wait_for_termination()
 
 
-def tcp_host(port_pipe: Connection, device_ns: int, size: int) -> None:
+def serve_tcp(port_pipe: Connection, device_ns: int, size: int) -> None:
     listener = socket.create_server(("127.0.0.1", 0))
     port_pipe.send(listener.getsockname()[1])
     stream = with_nodelay(listener.accept()[0])
     while stream.recv(size, socket.MSG_WAITALL):
-        stream.sendall(stick(device_ns).to_bytes(DEVICE_TIME_BYTES))
+        stream.sendall(run_stick(device_ns).to_bytes(DEVICE_TIME_BYTES))
 
 
 def with_nodelay(stream: socket.socket) -> socket.socket:
@@ -72,44 +73,43 @@ def with_nodelay(stream: socket.socket) -> socket.socket:
     return stream
 
 
-def start(host: Callable[..., None], *arguments: int) -> int:
-    """Runs the host in another process, and returns its port."""
-    ours, theirs = multiprocessing.Pipe()
-    multiprocessing.get_context("spawn").Process(
-        target=host, args=(theirs, *arguments)
-    ).start()
-    return int(ours.recv())
+def spawn(serve: Callable[..., None], *arguments: int) -> int:
+    """Runs the server in another process, and returns its port."""
+    parent_end, child_end = multiprocessing.Pipe()
+    context = multiprocessing.get_context("spawn")
+    context.Process(target=serve, args=(child_end, *arguments)).start()
+    return int(parent_end.recv())
 
 
-def over_grpc(device_ns: int, size: int) -> Ask:
-    address, sample = f"127.0.0.1:{start(grpc_host, device_ns)}", os.urandom(size)
+def connect_grpc(device_ns: int, size: int) -> SendQuery:
+    address, sample = f"127.0.0.1:{spawn(serve_grpc, device_ns)}", os.urandom(size)
     channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", False)])
     infer = channel.unary_unary("/Stick/Infer")
     return lambda: int.from_bytes(infer(sample))
 
 
-def over_tcp(device_ns: int, size: int) -> Ask:
-    address, sample = ("127.0.0.1", start(tcp_host, device_ns, size)), os.urandom(size)
+def connect_tcp(device_ns: int, size: int) -> SendQuery:
+    address, sample = ("127.0.0.1", spawn(serve_tcp, device_ns, size)), os.urandom(size)
     stream = with_nodelay(socket.create_connection(address))
 
-    def ask() -> int:
+    def send() -> int:
         stream.sendall(sample)
         return int.from_bytes(stream.recv(DEVICE_TIME_BYTES, socket.MSG_WAITALL))
 
-    return ask
+    return send
 
 
-def overhead(ask: Ask) -> int:
+def time_overhead(send: SendQuery) -> int:
     began = time.perf_counter_ns()
-    at_device = ask()
-    return time.perf_counter_ns() - began - at_device
+    device_ns = send()
+    return time.perf_counter_ns() - began - device_ns
 
 
-def overheads(ask: Ask, seconds: float) -> list[int]:
-    end, seen = time.monotonic() + seconds, []
+def time_overheads(send: SendQuery, seconds: float) -> list[int]:
+    end, times = time.monotonic() + seconds, []
     while time.monotonic() < end:
-        seen.append(overhead(ask))
-    return seen
+        times.append(time_overhead(send))
+    return times
 
 
 def settings_for(scenario: str, seconds: float, rate: float) -> Any:
@@ -122,10 +122,10 @@ def settings_for(scenario: str, seconds: float, rate: float) -> Any:
     return settings
 
 
-def under_loadgen(ask: Ask, settings: Any, traced: bool) -> Values:
-    seen: list[int] = []
-    one_at_a_time = settings.scenario == loadgen.TestScenario.SingleStream
-    run = (lambda: seen.append(overhead(ask))) if one_at_a_time else ask
+def run_loadgen(send: SendQuery, settings: Any, traced: bool) -> Results:
+    times: list[int] = []
+    is_single_stream = settings.scenario == loadgen.TestScenario.SingleStream
+    run = (lambda: times.append(time_overhead(send))) if is_single_stream else send
 
     def issue(query: list[Any]) -> None:
         for sample in query:
@@ -139,18 +139,18 @@ def under_loadgen(ask: Ask, settings: Any, traced: bool) -> Values:
         # A data set of 32 samples, all in memory. Loading and unloading do nothing.
         samples = loadgen.ConstructQSL(32, 32, lambda _: None, lambda _: None)
         loadgen.StartTestWithLogSettings(system, samples, settings, logs)
-        values = read_log(Path(folder, "mlperf_log_detail.txt"))
-        values["peak_bytes"] = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        results = read_log(Path(folder, "mlperf_log_detail.txt"))
+        peak_memory_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        results["peak_bytes"] = 1024 * peak_memory_kib
         if traced:
             # issue_start_ns is how late a query was issued. The trace is not valid JSON.
             trace = Path(folder, "mlperf_log_trace.json").read_text()
-            values["late"] = median(
-                map(int, re.findall(r'"issue_start_ns":(\d+)', trace))
-            )
-    return values | ({"overhead": median(seen)} if seen else {})
+            delays_ns = re.findall(r'"issue_start_ns":(\d+)', trace)
+            results["late"] = median(map(int, delays_ns))
+    return results | ({"overhead": median(times)} if times else {})
 
 
-def read_log(detail: Path) -> Values:
+def read_log(detail: Path) -> Results:
     lines = (
         json.loads(line.removeprefix(":::MLLOG"))
         for line in detail.read_text().splitlines()
@@ -164,8 +164,8 @@ def read_log(detail: Path) -> Values:
     }
 
 
-def bare_tflite(seconds: float, library: str, model: str) -> Values:
-    """TFLite's C API, called in a loop on one thread, with XNNPACK."""
+def time_tflite(seconds: float, library: str, model: str) -> Results:
+    """Returns the median and least call time of TFLite's C API, with XNNPACK."""
     tflite = ctypes.CDLL(library)
 
     def call(name: str, *arguments: object, returns: Any = ctypes.c_void_p) -> Any:
@@ -178,51 +178,45 @@ def bare_tflite(seconds: float, library: str, model: str) -> Values:
     call("InterpreterOptionsSetNumThreads", options, 1, returns=None)
     delegate = call("XNNPackDelegateCreate", None)
     call("InterpreterOptionsAddDelegate", options, delegate, returns=None)
-    runner = call(
-        "InterpreterCreate", call("ModelCreateFromFile", model.encode()), options
-    )
-    statuses = {call("InterpreterAllocateTensors", runner, returns=ctypes.c_int)}
-    tensor = call("InterpreterGetInputTensor", runner, 0)
+    loaded_model = call("ModelCreateFromFile", model.encode())
+    interpreter = call("InterpreterCreate", loaded_model, options)
+    statuses = {call("InterpreterAllocateTensors", interpreter, returns=ctypes.c_int)}
+    tensor = call("InterpreterGetInputTensor", interpreter, 0)
     size = call("TensorByteSize", tensor, returns=ctypes.c_size_t)
     sample, invoke = os.urandom(size), tflite.TfLiteInterpreterInvoke
 
-    def times(seconds: float) -> list[int]:
-        end, seen = time.monotonic() + seconds, []
+    def time_calls(seconds: float) -> list[int]:
+        end, times = time.monotonic() + seconds, []
         while time.monotonic() < end:
-            call(
-                "TensorCopyFromBuffer",
-                tensor,
-                sample,
-                ctypes.c_size_t(size),
-                returns=None,
-            )
+            byte_count = ctypes.c_size_t(size)
+            call("TensorCopyFromBuffer", tensor, sample, byte_count, returns=None)
             began = time.perf_counter_ns()
-            statuses.add(invoke(runner))
-            seen.append(time.perf_counter_ns() - began)
-        return seen
+            statuses.add(invoke(interpreter))
+            times.append(time.perf_counter_ns() - began)
+        return times
 
-    times(WARM_UP_S)
-    seen = times(seconds)
+    time_calls(WARM_UP_S)
+    times = time_calls(seconds)
     if statuses != {0}:
         raise RuntimeError(f"TFLite cannot run {model}")
-    return {"device": median(seen), "fastest": min(seen)}
+    return {"device": median(times), "fastest": min(times)}
 
 
-def measure(words: list[str]) -> Values:
+def measure(words: list[str]) -> Results:
     match words:
-        case ["loadgen", link, scenario, seconds, rate, device_ns, size, *traced]:
-            wait = int(device_ns)
-            ask = over_grpc(wait, int(size)) if link == "grpc" else lambda: stick(wait)
-            if link == "grpc":
-                overheads(ask, WARM_UP_S)
+        case ["loadgen", via, scenario, seconds, rate, device_ns, size, *traced]:
+            ns, is_grpc = int(device_ns), via == "grpc"
+            send = connect_grpc(ns, int(size)) if is_grpc else lambda: run_stick(ns)
+            if is_grpc:
+                time_overheads(send, WARM_UP_S)
             settings = settings_for(scenario, float(seconds), float(rate))
-            return under_loadgen(ask, settings, bool(traced))
+            return run_loadgen(send, settings, bool(traced))
         case ["tcp", seconds, device_ns, size]:
-            ask = over_tcp(int(device_ns), int(size))
-            overheads(ask, WARM_UP_S)
-            return {"overhead": median(overheads(ask, float(seconds)))}
+            send = connect_tcp(int(device_ns), int(size))
+            time_overheads(send, WARM_UP_S)
+            return {"overhead": median(time_overheads(send, float(seconds)))}
         case ["tflite", seconds, library, model]:
-            return bare_tflite(float(seconds), library, model)
+            return time_tflite(float(seconds), library, model)
     raise SystemExit(__doc__)
 
 

@@ -8,7 +8,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::v1;
 
-/// The random id that the kernel draws when it starts. Two processes with the same id are on the
+/// A random id that the kernel generates when it starts. Two processes with the same id are on the
 /// same host. The id is empty if it cannot be read.
 static BOOT_ID: LazyLock<String> = LazyLock::new(|| {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
@@ -21,7 +21,7 @@ const STAT_COLUMNS: usize = 8;
 const IDLE_COLUMNS: std::ops::Range<usize> = 3..5;
 
 impl v1::HostInfo {
-    /// Describes the host of this process. Each call draws a new random `instance`, the number
+    /// Describes the host of this process. Each call generates a new random `instance`, the number
     /// by which a controller notices that an agent has restarted.
     pub fn of_this_host() -> Self {
         let uname = rustix::system::uname();
@@ -34,9 +34,9 @@ impl v1::HostInfo {
             memory_available_bytes: Self::memory_available_here(),
             processor: v1::ProcessorTime::of_this_host(),
             revision: crate::REVISION,
-            least_revision: 0, // The oldest revision of the protocol that a controller may have.
+            least_revision: 0, // Controllers with any revision of the protocol may connect.
             certificate_expires_unix_s: None,
-            cpu_policies: Vec::new(), // The processor's frequency settings.
+            cpu_policies: Vec::new(), // The agent adds these frequency settings later.
         }
     }
 
@@ -51,7 +51,8 @@ impl v1::HostInfo {
 }
 
 impl v1::HealthRequest {
-    /// A request about the devices in `names`. It includes this controller's processor time so far.
+    /// A request about the devices in `names`. It includes the controller's processor time so far,
+    /// so that an agent on the same host does not count that time as the load of other programs.
     pub fn with_cpu_time(names: Vec<String>) -> Self {
         let used = std::time::Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
         let controller_ns = used.unwrap_or_default().as_nanos() as u64;
@@ -79,7 +80,7 @@ impl v1::ProcessorTime {
         1_000_000_000 / rustix::param::clock_ticks_per_second()
     }
 
-    /// Sums the times of the allowed cores. `stat` is the text of `/proc/stat`.
+    /// Sums the times of the cores whose number passes `is_allowed`. `stat` is `/proc/stat`'s text.
     pub fn of_cores(stat: &str, is_allowed: impl Fn(usize) -> bool) -> Option<Self> {
         let mut sum = Self::default();
         let tick_ns = Self::tick_ns();

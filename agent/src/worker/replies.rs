@@ -2,7 +2,7 @@
 //!
 //! A reply is a frame: a big-endian `u32` length, and then a protobuf `SessionReply`. Most answers
 //! have neither outputs nor a failure, and are sent in a compact form instead: a marker, the task's
-//! id and three timestamps. Protobuf would take 20% of wattrig's own time for each sample.
+//! id and three timestamps. Protobuf would take 20% of the time that wattrig spends on a sample.
 
 use std::io::{self, Write};
 use std::sync::Mutex;
@@ -18,7 +18,7 @@ use wattrig_types::{ByteSize, Fault};
 use super::pipe::{AgentEnd, WorkerEnd};
 use super::protocol::frame;
 
-/// Starts a compact answer, in the place of a frame's length.
+/// The first four bytes of a compact answer. A protobuf frame has its length in those bytes.
 const COMPACT_MARKER: u32 = u32::MAX;
 const LENGTH_BYTES: usize = size_of::<u32>();
 const COMPACT_BYTES: usize = LENGTH_BYTES + 4 * size_of::<u64>();
@@ -40,13 +40,14 @@ impl Outbox {
         if frame.len() > MAX_MESSAGE_BYTES {
             let message =
                 format!("the model's outputs exceed {}", ByteSize(MAX_MESSAGE_BYTES as u64));
-            let fault = Fault::new(message, "lower `batch`"); // `Lost`: the device has stopped.
+            let fault = Fault::new(message, "lower `batch`");
+            // `Lost` tells the agent that this device can answer no more tasks.
             return self.write(&reply_frame(Reply::Lost(fault.into())));
         }
         self.write(&frame)
     }
 
-    /// Sends the answers of one batch, and empties `answers`. `buffer` is reused memory.
+    /// Sends the answers of one batch, and empties `answers`. `buffer` only saves an allocation.
     pub fn send_answers(&self, answers: &mut Vec<Answer>, buffer: &mut Vec<u8>) -> io::Result<()> {
         if answers.iter().any(|answer| !answer.outputs.is_empty() || answer.failure.is_some()) {
             return self.send(Reply::Answers(v1::Answers { answers: std::mem::take(answers) }));
@@ -68,7 +69,7 @@ impl Outbox {
 }
 
 fn reply_frame(reply: Reply) -> Vec<u8> {
-    frame(&v1::SessionReply { slot: 0, reply: Some(reply) })
+    frame(&v1::SessionReply { slot: 0, reply: Some(reply) }) // The agent sets the real slot.
 }
 
 impl ReplyReader {
@@ -129,7 +130,7 @@ mod tests {
     use super::*;
 
     fn compact(id: u64) -> Answer {
-        let [arrived_ns, invoke_start_ns, invoke_end_ns] = [-1, 2, 3].map(|step| step << id);
+        let [arrived_ns, invoke_start_ns, invoke_end_ns] = [-1, 2, 3].map(|base| base << id);
         Answer { id, arrived_ns, invoke_start_ns, invoke_end_ns, ..Default::default() }
     }
 
@@ -164,6 +165,7 @@ mod tests {
         let mut written = BytesMut::new();
         agent.replies.read(&mut written, &AtomicBool::new(false)).await.unwrap();
 
+        // Only the first two batches merge. A batch with a failure or outputs is a protobuf frame.
         assert!(read_in_pieces(&written, written.len()).iter().map(Vec::len).eq([3, 1, 2, 1]));
         for length in 1..=written.len() {
             assert_eq!(read_in_pieces(&written, length).concat(), batches.concat(), "{length}");

@@ -1,6 +1,6 @@
-//! The settings of a test: its scenario, its length, and how its samples are chosen.
+//! The settings of a test (one run of LoadGen): its scenario, length, and choice of samples.
 //!
-//! The library is the whole data set. A load set is the part of it that is in memory at one time.
+//! The *library* is the whole data set. A *load set* is the samples that are in memory at one time.
 
 use std::time::Duration;
 
@@ -18,14 +18,15 @@ pub struct Settings {
     /// The run goes on for at least this long.
     #[serde(rename = "min_duration_ns", with = "as_nanoseconds")]
     pub min_duration: Duration,
-    /// The minimum number of queries (in Offline, samples). It also affects the samples' order.
+    /// The minimum number of queries (in Offline, samples). As in LoadGen, it decides how many
+    /// random numbers are used before the test starts, and so affects the samples' order.
     pub min_query_count: u64,
     /// Extends the run to [`Scenario::queries_for_early_stopping`] queries if it would have fewer.
     /// LoadGen never does so. The order of the samples does not change.
     pub lengthen: bool,
     /// The seeds of the random choices.
     pub seeds: Seeds,
-    /// After this long, one last query ends the run, even before the minimums. Zero means no limit.
+    /// After this long, the next query is the last, even if a minimum is not met. Zero is no limit.
     #[serde(default, rename = "max_duration_ns", with = "as_nanoseconds")]
     pub max_duration: Duration,
     /// The maximum number of queries, even if the minimums are not reached. 0 means no limit.
@@ -40,7 +41,8 @@ pub struct Settings {
     /// Issue no sample twice, and end when all have been issued.
     #[serde(default)]
     pub issue_unique: bool,
-    /// Issue only the sample at this position in the load set, as MLPerf's audit TEST04 does.
+    /// Issue only the sample at this position in the load set. MLPerf's audit TEST04 does this,
+    /// to detect a system that caches its answers.
     #[serde(default)]
     pub issue_same_index: Option<usize>,
     /// Issue all samples equally often: in rounds, each a shuffle of the whole load set. Server and
@@ -51,7 +53,7 @@ pub struct Settings {
     #[serde(default)]
     pub accuracy_log: AccuracyLog,
     /// The performance test follows an accuracy test, as in LoadGen's mode `SubmissionRun`.
-    /// Sequence numbers and the random choice of logged responses then continue from that test.
+    /// Query and sample ids, and the random choice of logged responses, continue from that test.
     #[serde(default)]
     pub submission: bool,
 }
@@ -60,7 +62,7 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Seeds {
-    /// Shuffles the samples that are loaded. QSL is LoadGen's name for the query sample library.
+    /// Shuffles the order in which samples are loaded. QSL is LoadGen's "query sample library".
     #[serde(with = "as_string")]
     pub qsl: u64,
     /// Picks each query's samples.
@@ -71,7 +73,8 @@ pub struct Seeds {
     pub schedule: u64,
 }
 
-/// Which responses of a performance run are logged for MLPerf's audit TEST01. By default, none.
+/// Which responses of a performance run are logged, by default none. MLPerf's audit TEST01 checks
+/// them against those of the accuracy test.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AccuracyLog {
@@ -119,7 +122,7 @@ impl Settings {
         self.required_queries().max(lengthened)
     }
 
-    /// The samples in each query of a performance run. In Offline with `issue_unique` or
+    /// The number of samples in each query of a performance run. In Offline with `issue_unique` or
     /// `equal_issue` the true number depends on the load set: see
     /// [`Issuer::least_samples`](crate::Issuer::least_samples).
     pub fn samples_per_query(&self) -> usize {
@@ -144,7 +147,6 @@ impl Settings {
     }
 }
 
-/// Stores a seed as a string of digits.
 mod as_string {
     use super::Deserialize;
 

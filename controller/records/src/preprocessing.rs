@@ -1,4 +1,4 @@
-//! How a run's image preprocessing was chosen, and the result of any search among the choices.
+//! How a run's image preprocessing was chosen. A *choice* is one possible preprocessing.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StepOrigins {
-    /// What decided each step. A step that the data does not need is left out.
+    /// What decided each preprocessing step. A step that the data does not need is left out.
     pub steps: BTreeMap<PreprocessingStep, Origin>,
     /// What [`Origin::Model`] stands for, such as `its preprocessor_config.json`.
     pub model: Option<String>,
@@ -29,8 +29,8 @@ pub enum PreprocessingStep {
     Labels,
 }
 
-/// What decided a step. wattrig tries the first four in order: the study's keys, the catalogue of
-/// published models, the model's own files, and the search on labelled images.
+/// What decided a step. The first of these that gives a value wins: the user's study keys, the
+/// catalogue of published models, the model's own files, and the search on labelled images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
@@ -38,7 +38,7 @@ pub enum Origin {
     Catalogue,
     Model,
     Evidence, // The search on labelled images.
-    /// The label numbering is clear, because the data lists as many classes as the model has.
+    /// The data decided the label numbering, because it lists as many classes as the model has.
     Data,
     /// The default, because the search found no clearly better choice.
     Usual,
@@ -49,7 +49,6 @@ pub enum Origin {
 /// The result of the search, which tries choices on some labelled samples before the accuracy pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PreprocessingSearch {
-    /// The device that ran the search.
     pub device: String,
     /// How many inferences the search made, and its duration without the loading of the model.
     pub inferences: usize,
@@ -58,16 +57,15 @@ pub struct PreprocessingSearch {
     pub keys: Vec<String>,
     /// The winning choice did clearly better than chance.
     pub is_conclusive: bool,
-    /// The choices that the keys and the model allowed. The first one is the winner.
+    /// The choices that the user's study keys and the model's files allow. The first is the winner.
     pub tried: Vec<TriedChoice>,
-    /// A choice that the keys or the model ruled out, and that did clearly better.
+    /// A choice that those keys or files ruled out, but that did clearly better than the winner.
     pub rival: Option<ExcludedChoice>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TriedChoice {
-    /// A description for the user.
-    pub name: String,
+    pub name: String, // A description, shown to the user.
     pub keys: Vec<String>,
     /// How many samples were tried. A choice gets no more samples once another has beaten it.
     pub samples: usize,
@@ -81,9 +79,9 @@ pub struct ExcludedChoice {
     /// The study keys in which this choice differs from the winner.
     pub keys: Vec<String>,
     pub samples: usize,
-    /// This choice's mean score on the samples. `used` is the winner's mean on the same samples.
+    /// This choice's mean score on the samples.
     pub merit: ChoiceScore,
-    pub used: ChoiceScore,
+    pub used: ChoiceScore, // The winner's mean score on the same samples.
 }
 
 /// How well an answer fits its ground truth. Both numbers go from 0 to 1.
@@ -91,13 +89,12 @@ pub struct ExcludedChoice {
 pub struct ChoiceScore {
     /// 1 for the right class, or a detector's mean average precision on the image.
     pub score: f64,
-    /// A classifier's probability for the right class, or a detector's `score`. It changes even if
-    /// the best class stays the same, so it needs fewer images than `score` to compare scalings.
+    /// A classifier's probability for the right class, or a detector's `score`. A probability can
+    /// change while the best class does not, so it needs fewer images to compare pixel scalings.
     pub confidence: f64,
 }
 
 impl StepOrigins {
-    /// Describes `origin` for the user.
     pub fn name_of(&self, origin: Origin) -> String {
         match origin {
             Origin::Keys => "the keys".into(),

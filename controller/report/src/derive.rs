@@ -18,6 +18,7 @@ use crate::{export, mlperf_logs, predictions};
 pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
     let _lock = folder.lock_derived_files();
     let study = folder.study()?;
+    // The analysis below skips the trials of peak searches, so their logs are written here.
     for cell in study.cells.iter().filter(|cell| cell.imported.is_none()) {
         for repeat in 0..cell.repeats {
             mlperf_logs::write_for_trials(&folder.run_path(cell.index, repeat))?;

@@ -28,8 +28,7 @@ pub(crate) const RENEWAL_PERIOD: Duration = Duration::from_secs(30 * 24 * 3600);
 #[derive(Clone, Debug, PartialEq)]
 pub struct NewHost {
     pub name: String,
-    /// The agent's `host:port`.
-    pub address: String,
+    pub address: String, // The agent's `host:port`.
     pub agent: AgentKind,
     /// Whether the address is one DNS name for many hosts, which share the certificate.
     pub is_fleet: bool,
@@ -41,7 +40,7 @@ pub struct InitOutcome {
     pub files: Vec<PathBuf>,
     /// The hosts that got a new certificate.
     pub certified: Vec<NewHost>,
-    /// The lines that the user must add to an existing lab file, which `init` never changes.
+    /// Each line that the user must add to an existing lab file, and where. `init` never edits it.
     pub missing_lines: Vec<String>,
 }
 
@@ -101,8 +100,8 @@ fn toml_key(name: &str) -> String {
     if is_bare_key { name.into() } else { format!("{name:?}") }
 }
 
-/// Sets up the lab in `folder` for the `given` hosts. New certificates are valid for `lifetime`. A
-/// second call keeps valid files: it only adds hosts, and renews certificates that expire soon.
+/// Sets up the lab in `folder` for the `given` hosts. New certificates are valid for `lifetime`. In
+/// an existing lab, it only writes the certificates that are missing, unusable or about to expire.
 pub fn init(
     folder: &Path,
     mut given: Vec<NewHost>,
@@ -110,6 +109,7 @@ pub fn init(
 ) -> Result<InitOutcome, Fault> {
     let lab_path = folder.join(LAB_FILE);
     let lab = if lab_path.exists() { Some(Lab::read_file_only(&lab_path)?) } else { None };
+    // A new lab needs a device agent, so this machine becomes one if none is given.
     if lab.is_none() && given.iter().all(|host| host.agent == AgentKind::Power) {
         given.insert(0, NewHost::parse("local=127.0.0.1", AgentKind::Device));
     }
@@ -177,7 +177,7 @@ fn all_hosts(lab: Option<&Lab>, given: &[NewHost]) -> Result<BTreeMap<String, Ne
     Ok(hosts)
 }
 
-/// Returns the hosts of a lab file. One with a sensor, or on `POWER_AGENT_PORT`, is a power agent.
+/// Returns the lab's hosts. A host with a sensor, or on `POWER_AGENT_PORT`, runs a power agent.
 fn listed_hosts(lab: &Lab) -> impl Iterator<Item = NewHost> {
     lab.agents().map(|(name, address)| {
         let mut sensors = lab.devices.values().flat_map(|device| &device.sensors);

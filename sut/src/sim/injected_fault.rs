@@ -1,4 +1,4 @@
-//! The faults that the key `fault` injects into a simulated stick. Their delays are arbitrary.
+//! The faults that the key `fault` injects into a simulated stick. Their delays are invented.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::BackendError;
 
-/// In a slowdown, the computing time rises steadily until it has doubled after this long.
+/// In a slowdown, the computing time rises steadily for this long, and then stays at double.
 const TIME_TO_HALF_SPEED: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, strum::FromRepr)]
@@ -25,7 +25,7 @@ impl InjectedFault {
     /// The time from the first call until a crash, a hang or an unplugging.
     pub const DELAY: Duration = Duration::from_secs(1);
 
-    /// Applies the fault to a call. If the call goes on, returns the factor for its computing time.
+    /// Applies the fault to a call. If the call succeeds, returns a factor for its computing time.
     pub(super) fn apply(self, since_first_call: Duration) -> Result<f64, BackendError> {
         let slowdown_progress = since_first_call.div_duration_f64(TIME_TO_HALF_SPEED).min(1.0);
         match self {
@@ -37,7 +37,7 @@ impl InjectedFault {
             },
             Self::Crash => {
                 eprintln!("simulated: a USB transfer failed");
-                // If the limit cannot be set, the only harm is a core file.
+                // Asks for no core dump. If that fails, the only harm is a core file.
                 let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
                 std::process::abort()
             }

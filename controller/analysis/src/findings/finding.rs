@@ -14,9 +14,8 @@ pub struct Finding {
     pub severity: Severity,
     pub affects: Vec<MetricName>,
     pub message: String,
-    /// What the user can do about the finding.
-    pub help: String,
-    /// Set if a run may have the same finding for several devices, sensors or hosts.
+    pub help: String, // What the user can do about the finding.
+    /// `Some` if a run may have the same finding for several devices, sensors or hosts.
     #[serde(skip)]
     pub(crate) subject: Option<Box<Subject>>,
 }
@@ -39,8 +38,8 @@ pub enum Severity {
 }
 
 impl Finding {
-    /// Makes a finding with the severity that `code` declares. It affects every metric that needs
-    /// one of the declared sources.
+    /// Makes a finding as the spec of its `FindingCode` says. It affects each metric that needs one
+    /// of the spec's sources. The severity `Either` gives a warning, until `invalid` is called.
     pub fn new(code: FindingCode, message: impl Into<String>, help: impl Into<String>) -> Self {
         let spec = code.spec();
         let affects = spec.affects.iter().flat_map(|&source| MetricName::needing(source));
@@ -57,7 +56,7 @@ impl Finding {
         }
     }
 
-    /// Makes the finding invalid. Its code must declare `Either`, which allows both severities.
+    /// Makes the finding invalid. The spec of `self.code` must have the severity `Either`.
     pub(crate) fn invalid(self) -> Self {
         debug_assert_eq!(self.code.spec().severity, DeclaredSeverity::Either, "{}", self.code);
         Self { severity: Severity::Invalid, ..self }
@@ -68,7 +67,7 @@ impl Finding {
         self.only_metrics(&MetricName::needing(source))
     }
 
-    /// Narrows the finding to `metrics`. Each must need one of the sources that the code declares.
+    /// Narrows the finding to `metrics`. Each must need a source in the spec of `self.code`.
     pub(crate) fn only_metrics(self, metrics: &[MetricName]) -> Self {
         let sources = self.code.spec().affects;
         debug_assert!(
@@ -89,7 +88,6 @@ impl Finding {
     }
 }
 
-/// Whether one of the findings voids the metric.
 pub fn is_voided(findings: &[Finding], metric: MetricName) -> bool {
     findings.iter().any(|finding| finding.is_invalid() && finding.affects.contains(&metric))
 }

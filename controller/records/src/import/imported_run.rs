@@ -6,7 +6,7 @@ use wattrig_types::Scope;
 
 use crate::Params;
 
-/// The key that a cell's `params` have if its MLPerf score is in tokens a second.
+/// A key of a cell's `params`. It is present only if the MLPerf score is in tokens per second.
 pub const SCORE_UNIT: &str = "score_unit";
 
 pub struct ImportedRun {
@@ -33,13 +33,13 @@ pub enum Measurements {
     Session(Session),
 }
 
-/// An MLPerf Inference run with power. A number is `None` if LoadGen's log does not give it.
+/// An MLPerf Inference run with a power log. A number is `None` if LoadGen's log does not give it.
 pub struct MlperfRun {
     pub scenario: MlperfScenario,
     pub timed_seconds: f64,
     pub queries: Option<f64>,
     pub samples_per_query: Option<f64>,
-    /// The result that MLPerf publishes for the scenario, unless the score is a rate of tokens.
+    /// The result that MLPerf publishes. If `tokens.is_score`, the token rate replaces this number.
     pub score: Option<f64>,
     /// The number of samples per second, as LoadGen computed it.
     pub logged_throughput: Option<f64>,
@@ -82,9 +82,9 @@ pub struct PowerLog {
     pub is_ranging: bool,
 }
 
-/// One run of EEMBC's EnergyRunner or of MLPerf Tiny's runner, which test microcontrollers.
+/// One run of a *runner*: EEMBC's EnergyRunner or MLPerf Tiny's tool. Both test microcontrollers.
 pub struct Session {
-    /// There is at least one window. MLPerf Tiny calls a window a trial.
+    /// There is at least one. MLPerf Tiny calls each a trial.
     pub windows: Vec<Window>,
     /// The median energy of an inference, if the runner printed it.
     pub printed_microjoules: Option<f64>,
@@ -95,13 +95,13 @@ pub struct Window {
     pub seconds: f64,
     /// The energy of each reading in the window, or only their total if the file has no readings.
     pub energies: Vec<f64>,
-    /// The unit of `energies`: 1 for joules, and 1e6 for microjoules.
+    /// 1 if `energies` are in joules, and 1e6 if they are in microjoules.
     pub units_per_joule: f64,
     /// `None` for an audio stream, whose inferences are not counted.
     pub inferences: Option<u64>,
 }
 
-/// The words before the score in a runner's printout.
+/// The words before the median energy in a runner's printout (its text output).
 pub const MEDIAN_LABEL: &str = "Median energy cost is";
 
 impl MlperfScenario {

@@ -28,12 +28,13 @@ pub enum Mismatch {
     Scope,
     /// The scenarios differ, or the sizes or rates of the queries.
     Load,
-    /// One device name stood for pools of different sizes.
+    /// Both cells have the same value of the key `device`, but different numbers of devices.
     Devices,
 }
 
 impl Mismatch {
-    /// Describes the baseline and the candidate (the two sides), if they differ in this way.
+    /// Describes each side (the baseline, then the candidate), if they differ in this way. A side's
+    /// `record` is that of its first run. Only a difference that matters to `metrics` counts.
     fn between(self, both: [&ComparedCell; 2], metrics: &[MetricName]) -> Option<[String; 2]> {
         match self {
             Self::Simulated => if_different(both, |side| {
@@ -81,7 +82,6 @@ impl Mismatch {
     }
 }
 
-/// Returns the descriptions of both cells, if both have one and the two differ.
 fn if_different(
     both: [&ComparedCell; 2],
     describe: impl Fn(&ComparedCell) -> Option<String>,
@@ -106,9 +106,9 @@ pub(super) fn describe(
         }
         found.push(text);
     }
-    for (what, [was, is]) in settings_to_compare(both) {
-        if was != is {
-            found.push(format!("{what} was {was}, and is {is}"));
+    for (what, [old, new]) in settings_to_compare(both) {
+        if old != new {
+            found.push(format!("{what} was {old}, and is {new}"));
         }
     }
     Ok(found)
@@ -123,8 +123,8 @@ fn settings_to_compare(both: [&ComparedCell; 2]) -> Vec<(String, [String; 2])> {
         let hashes = records.map(|run| format!("{:.12}", run.model.sha256.to_string()));
         settings.push(("the model's hash".into(), hashes));
     }
-    if let [Some(was), Some(is)] = cells.map(|cell| cell.preprocessing.as_ref()) {
-        settings.push(("the preprocessing".into(), [was, is].map(|one| one.description.clone())));
+    if let [Some(old), Some(new)] = cells.map(|cell| cell.preprocessing.as_ref()) {
+        settings.push(("the preprocessing".into(), [old, new].map(|one| one.description.clone())));
     }
     settings.push(("`polling`".into(), cells.map(|cell| is_polling(&cell.params).to_string())));
     if let Some(records) = records
@@ -134,10 +134,10 @@ fn settings_to_compare(both: [&ComparedCell; 2]) -> Vec<(String, [String; 2])> {
             records.map(|run| run.devices.iter().map(|one| &one.name).sorted().dedup().join(", "));
         settings.push(("the pool".into(), names));
     }
-    for (key, was) in old.params.iter().filter(|(key, _)| *key != "polling") {
+    for (key, before) in old.params.iter().filter(|(key, _)| *key != "polling") {
         // A key that only one cell has comes from another release of wattrig, and changes nothing.
-        let Some(is) = new.params.get(key) else { continue };
-        let values = [was, is].map(|value| param_text(value).unwrap_or("not given".into()));
+        let Some(after) = new.params.get(key) else { continue };
+        let values = [before, after].map(|value| param_text(value).unwrap_or("not given".into()));
         settings.push((format!("`{key}`"), values));
     }
     if let [Some(old), Some(new)] = both.map(|side| side.record.zip(side.cell.per_run.first())) {
@@ -148,18 +148,19 @@ fn settings_to_compare(both: [&ComparedCell; 2]) -> Vec<(String, [String; 2])> {
     settings
 }
 
-/// If the key `device` differs, the user expects the devices to differ too.
+/// If the key `device` differs, the user expects other devices, so the pools are not compared.
 fn has_same_device_key([old, new]: [&ComparedCell; 2]) -> bool {
     old.cell.params.get("device") == new.cell.params.get("device")
 }
 
-/// At full load (a peak search, or Offline), omits the load that wattrig itself found or chose.
+/// Describes the load as the user asked for it: without the size or rate that wattrig itself found
+/// or chose in a peak search or in Offline.
 fn describe_requested_load(side: &ComparedCell) -> Option<String> {
     let actual = describe_actual_load(side)?;
     Some(if side.cell.is_at_full_load() { Cell::planned(side.planned).load() } else { actual })
 }
 
-/// Describes the scenario and its queries ("Offline of 99" has 99 samples). `None` with no runs.
+/// Describes the load that ran, such as `Offline of 99` (samples). `None` if the cell has no runs.
 fn describe_actual_load(ComparedCell { cell, .. }: &ComparedCell) -> Option<String> {
     let (min, max) = cell.per_run.iter().map(|run| run.samples).minmax().into_option()?;
     Some(match cell.text_param("scenario") {

@@ -1,5 +1,5 @@
-//! A load decides which queries are issued, and when. It is told the time, and never waits or does
-//! I/O. This file has the trait, the load of a LoadGen scenario, and the loads of untimed phases.
+//! A [`Load`] decides which queries are issued, and when. Its caller gives it the time, so it never
+//! waits or does I/O. This file also has the loads of a LoadGen scenario and of untimed phases.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,12 +9,13 @@ use wattrig_types::{Fault, Setup};
 
 use super::late_queries::LateQueryCounter;
 
-/// If a device runs several calls at once, a warm-up query has enough samples to fill all those
-/// calls this many times. That shows the device's speed when it is fully busy.
+/// For a device that runs several calls at once, a warm-up query has this many times
+/// `batch * in_flight` samples. That shows the device's speed when it is fully busy.
 const WARM_UP_ROUNDS: usize = 3;
 
 /// Supplies queries. All times count from the start of the load.
 pub trait Load {
+    /// Returns what the caller must do next.
     fn poll(&mut self, now: Duration) -> LoadStep;
     /// Notes that all samples of one query were answered, `latency` after it was scheduled.
     fn complete(&mut self, latency: Duration);
@@ -38,13 +39,12 @@ pub enum LoadStep {
 
 /// A query whose samples have not all been sent yet.
 pub struct PendingQuery {
-    /// The query's sequence number.
-    pub query: u64,
+    pub query: u64, // The query's sequence number.
     /// The sequence number of the first of `samples`, among all samples of the load.
     pub first_sample: u64,
     /// When the query was due, since the start of the load. Its latency counts from this time.
     pub scheduled: Duration,
-    /// The samples' indices in the data set. There is at least one, and all are loaded.
+    /// The samples' indices in the data set. There is at least one, and all are in memory.
     pub samples: Box<dyn ExactSizeIterator<Item = u32>>,
     /// The index of the device to use. With `None`, each sample goes where it will finish first.
     pub device: Option<usize>,
@@ -61,7 +61,7 @@ pub struct LoadSize {
 pub(crate) struct ScenarioLoad {
     pub issuer: Issuer,
     pub min_duration: Duration,
-    /// With a counter, the load gives up once too many queries are late for the run to be valid.
+    /// If `Some`, the load gives up once too many queries miss their deadline for a valid run.
     pub late_queries: Option<LateQueryCounter>,
 }
 
@@ -107,8 +107,8 @@ impl Load for ScenarioLoad {
     }
 }
 
-/// Makes queries that take the loaded samples in order, and then start again. It uses none of the
-/// scenario's random numbers, so it does not change the queries that are timed.
+/// Makes queries that take the loaded samples in order, and start again after the last. This uses
+/// none of the scenario's random numbers, so it does not change the queries that are timed.
 #[derive(Clone)]
 pub(crate) struct SampleCycle {
     sample_indices: Arc<[u32]>,
@@ -121,7 +121,6 @@ impl SampleCycle {
         Self { sample_indices: sample_indices.into(), queries_issued: 0, samples_issued: 0 }
     }
 
-    /// Returns a query of the next `count` samples.
     pub fn query(&mut self, count: usize, device: Option<usize>, now: Duration) -> PendingQuery {
         let query = self.queries_issued;
         let first_sample = self.samples_issued;
@@ -142,7 +141,7 @@ pub(crate) struct UntimedLoad {
 }
 
 enum QueryPattern {
-    /// The devices take turns, and each gets queries of its own size.
+    /// The devices get a query in turn. Each query for device N has `sizes[N]` samples.
     WarmUp { sizes: Vec<usize> },
     /// Each query has twice the samples of the one before, so soon every device is kept busy.
     Doubling { first_size: usize },
@@ -166,6 +165,7 @@ impl UntimedLoad {
         Self::new(QueryPattern::Doubling { first_size }, sample_indices, duration)
     }
 
+    /// Runs each sample once on `device`, for the preprocessing search.
     pub fn once(sample_indices: &[u32], device: usize) -> Self {
         Self::new(QueryPattern::Once { device }, sample_indices, Duration::ZERO)
     }

@@ -1,5 +1,5 @@
-//! Runs the phases that only power sensors need: the idle phases, which measure the idle power (the
-//! baseline here), and the pulses (short periods of work) before and after the first idle phase.
+//! Runs the phases that only power sensors need: the idle phases, which measure the idle power, and
+//! the pulses (short periods of work) before and after the first idle phase.
 //!
 //! A pulse shows that a sensor is wired to its device, even if the timed load is light. The fall
 //! and the rise of the power between the two pulses show how late the sensor's readings are.
@@ -19,10 +19,10 @@ use crate::run::recorder::Recorder;
 use crate::study::params::MIN_PULSE;
 
 const PROGRESS_UPDATES_WHILE_IDLE: u32 = 10;
-/// The analysis of the idle power needs 10 readings. The other 5 allow for the ends that it skips.
+/// The analysis of the idle power needs 10 readings. It skips the phase's two ends, so 5 are added.
 const MIN_READINGS_PER_IDLE_PHASE: u32 = 15;
 const MIN_READINGS_PER_PULSE: u32 = 6;
-/// The shortest turn. A turn is a pulse of one half of a pool, while the other half is idle.
+/// The shortest time for which one half of a pool is pulsed, while the other half is idle.
 const MIN_TURN: Duration = Duration::from_millis(60);
 
 impl Run<'_> {
@@ -58,9 +58,9 @@ impl Run<'_> {
         record_phase(recorder, Phase::Idle, start..clock.now());
     }
 
-    /// Reveals a sensor that is wired to the wrong device of a pool. For each bit of the devices'
-    /// indices, it pulses the devices where the bit is 0, and then those where it is 1. Any two
-    /// devices differ in some bit. Nothing is pulsed if all devices have the same sensors.
+    /// Reveals a sensor that is wired to the wrong device of a pool. For each bit of the device
+    /// index, it pulses the devices whose index has a 0 there, then the rest. So any two devices
+    /// are in different halves at least once. It does nothing if all devices have the same sensors.
     async fn pulse_halves_in_turn(
         &mut self,
         devices: &[PulsedDevice],
@@ -82,7 +82,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Keeps `devices` busy for the time `min`, or longer for a slow sensor. Returns the span.
+    /// Keeps `devices` busy for `min`, or longer for a slow sensor. Returns the start and the end.
     async fn pulse(&mut self, devices: &[PulsedDevice], min: Duration) -> Result<TimeSpan, Fault> {
         let cell = self.cell;
         let duration = min.max(self.longest_reading_period() * MIN_READINGS_PER_PULSE);
@@ -91,7 +91,6 @@ impl Run<'_> {
         self.driver.drive(active, |answered| answered.require_success(cell)).await
     }
 
-    /// Returns the time between readings of the slowest sensor.
     fn longest_reading_period(&self) -> Duration {
         let periods = self.sensors.iter().map(|sensor| sensor.record.spec.period_ns);
         Duration::from_nanos(periods.fold(0, i64::max) as u64)

@@ -1,20 +1,20 @@
 //! Decides which load to try next, in a search for the highest load that a device can keep up with.
-//! It does no I/O.
+//! Trials find a likely peak, and then a *confirmation*, a full run, tests it. This does no I/O.
 
 use std::ops::RangeInclusive;
 
 use wattrig_types::text::round_to_digits;
 
-/// The trials end when a load that failed is at most this share above a load that passed.
+/// The trials end when a load that failed is at most this fraction above a load that passed.
 const PRECISION: f64 = 0.02;
-/// Each step down after a failed confirmation is this many times the step before, up to a limit.
+/// After each failed confirmation that lowers the load, `step_down` grows by this factor.
 const STEP_DOWN_GROWTH: f64 = 1.5;
 const MAX_STEP_DOWN: f64 = 0.5;
 const RATE_SIGNIFICANT_DIGITS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum LoadUnit {
-    /// The samples in each query of the PeriodicMultiStream scenario.
+    /// The number of samples in each query of the PeriodicMultiStream scenario.
     Streams,
     QueriesPerSecond,
 }
@@ -26,7 +26,7 @@ pub(super) struct Search {
     highest_passed: Option<f64>,
     /// A load is listed once for each time that it failed.
     failed: Vec<f64>,
-    /// The share by which the next failed confirmation lowers the load.
+    /// The fraction by which the next failed confirmation lowers the load.
     step_down: f64,
 }
 
@@ -51,7 +51,7 @@ impl Search {
 
     pub fn after_failed_trial(&mut self, load: f64) -> NextStep {
         self.failed.push(load);
-        // Until some load has passed, the loads may be far too high, so none gets a second try yet.
+        // Repeat a failed trial only once some load has passed. Before, it may be far too high.
         if self.highest_passed.is_some() && self.deserves_second_try(load) {
             return NextStep::Try(load);
         }
@@ -71,12 +71,12 @@ impl Search {
 
     fn next_step(&self) -> NextStep {
         let lowest_failed = self.failed.iter().copied().reduce(f64::min);
-        let guess = match (self.highest_passed, lowest_failed) {
+        let next_load = match (self.highest_passed, lowest_failed) {
             (Some(low), Some(high)) => (high > low * (1.0 + PRECISION)).then(|| low.midpoint(high)),
             (Some(low), None) => Some(low * 2.0),
             (None, high) => high.map(|high| high / 2.0),
         };
-        if let Some(load) = guess.map(|load| self.round_into_range(load))
+        if let Some(load) = next_load.map(|load| self.round_into_range(load))
             && self.highest_passed.is_none_or(|low| low < load)
             && lowest_failed.is_none_or(|high| load < high)
         {
@@ -111,7 +111,7 @@ mod tests {
     /// The peak, and the number of runs that were made to find it.
     type Outcome = (Option<f64>, usize);
 
-    /// `passes` is given each run's number and load.
+    /// `passes` is given each run's index and load.
     fn search(start: f64, unit: LoadUnit, passes: impl Fn(usize, f64) -> bool) -> Outcome {
         let mut search = Search::new(1.0..=1e6, unit);
         let mut next = NextStep::Try(start);
@@ -136,6 +136,7 @@ mod tests {
                 assert!(is_close && runs < 40, "{limit} from {start}");
                 let streams = search(start, Streams, |_, load| load <= limit).0.unwrap();
                 let is_just_below = (limit / 1.02..limit).contains(&streams);
+                // Up to 50 streams, one stream is at least `PRECISION`, so the result is exact.
                 assert!(streams == limit || limit > 50.0 && is_just_below);
             }
         }

@@ -1,4 +1,4 @@
-//! Turns a model's outputs into an answer to score: classes, boxes, a translation, or plain values.
+//! Decodes a model's outputs for scoring: into classes, boxes, a translation, or a tensor's values.
 
 mod classifier;
 mod detector;

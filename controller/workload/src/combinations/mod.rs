@@ -1,8 +1,9 @@
-//! Data that is plain tensors. The folder `inputs` has a NumPy array for each input of the model,
-//! with one whole tensor in each row. The folder `expected` may have the correct outputs.
+//! Opens a data folder of ready-made tensors. `inputs` has a NumPy array for each input of the
+//! model. Each row (an index of the first axis) is one tensor. The optional folder `expected` has
+//! the correct outputs.
 //!
-//! A sample takes one row from each input: row N of each (`Combine::Rows`), or any combination.
-//! Combinations are in the order of the benchmark HEBench, in which the last input varies fastest.
+//! Either sample N has row N of each input (`Combine::Rows`), or every combination of rows is a
+//! sample. In the second case the last input varies fastest, as in the benchmark HEBench.
 
 mod combine;
 mod input;
@@ -36,7 +37,7 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
     let expected_files = match open_files_for(&model.outputs, &expected_folder) {
         Ok(files) => files,
         Err(fault) if is_scored && expected_folder.exists() => return Err(fault),
-        // An unscored run needs the expected outputs only as a hint of how to combine the rows.
+        // An unscored run uses only the shapes of these files, to decide how to combine the rows.
         Err(_) => Default::default(),
     };
     let expected = expected_files.iter().map(|(&index, file)| (&model.outputs[index], file));

@@ -5,11 +5,10 @@
 pub struct DataKeySpec {
     /// A name of the form `prefix.NAME` stands for every key that starts with `prefix.`.
     pub name: &'static str,
-    /// The heading under which the manual lists the key.
+    /// The heading under which the manual (`docs/study-keys.md`) lists the key.
     pub topic: &'static str,
-    /// The description that the manual gives.
-    pub meaning: &'static str,
-    /// The manual's words for what applies when the key has no value.
+    pub meaning: &'static str, // The key's description in the manual.
+    /// What the manual shows as the default, if the key has no default value.
     pub if_unset: &'static str,
     /// `None` means that the key has an effect on all data, and on random inputs too.
     pub only_for: Option<DataScope>,
@@ -36,7 +35,7 @@ impl DataKeySpec {
     };
 }
 
-/// The data on which a key has an effect. Its text completes "The key is only for …".
+/// The data on which a key has an effect. Each `to_string` completes "The key is only for …".
 /// `inputs/` is the data folder's subfolder of ready-made tensors.
 #[derive(Clone, Copy, strum::IntoStaticStr)]
 pub enum DataScope {
@@ -65,10 +64,10 @@ pub enum ValueForm {
     NameList,
 }
 
-/// Whether a model may bring its own default for a key, in its manifest or in the catalogue.
+/// Whether a model's manifest or its entry in the catalogue may give a default for a key.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ModelDefault {
-    Refused,
+    Refused, // Such a default is an error.
     Allowed,
     /// The default is allowed, but is ignored if the user sets the other key that is named here.
     IgnoredWith(&'static str),
@@ -81,14 +80,14 @@ pub enum ModelDefault {
 /// - `assign`, which sets a key from text with the key's `parse`.
 ///
 /// The keys are grouped by topic. A `prefixed` declaration stands for all keys that start with one
-/// prefix. Its `assign` stores the value in a field that is declared before the topics, and returns
-/// false if the name after the prefix is unknown.
+/// prefix. Its attribute `assign` is a function that stores the value in one of the ordinary fields
+/// (`$field`), and returns false if the name after the prefix is unknown.
 #[macro_export]
 macro_rules! declare_keys {
     (
         $(#[$struct_attribute:meta])*
         pub struct $keys:ident with $spec:ident {
-            $($(#[$field_attribute:meta])* $access:vis $field:ident: $field_type:ty = $start:expr,)*
+            $($(#[$field_attribute:meta])* $access:vis $field:ident: $field_type:ty = $init:expr,)*
         }
         $(topic $topic:literal {
             $(
@@ -118,7 +117,7 @@ macro_rules! declare_keys {
 
         impl Default for $keys {
             fn default() -> Self {
-                Self { $($($key: $default,)*)* $($field: $start,)* }
+                Self { $($($key: $default,)*)* $($field: $init,)* }
             }
         }
 

@@ -58,7 +58,7 @@ pub(super) fn scaling_steps(
     Ok(Scaling { name: "the model's", mean: pixel_mean, std: pixel_std }.steps())
 }
 
-/// Returns `crop_share`: the share of a side of `resized` pixels that a crop to `kept` keeps.
+/// Returns the `crop_share` that keeps `kept` pixels of a side that is `resized` pixels long.
 pub(super) fn crop_share_for(kept: usize, resized: usize) -> f64 {
     let share = kept as f64 / resized as f64;
     // Resizing computes `kept / share` and rounds down, so a rounding error could lose one pixel.
@@ -66,7 +66,7 @@ pub(super) fn crop_share_for(kept: usize, resized: usize) -> f64 {
     if loses_a_pixel { share.next_down() } else { share }
 }
 
-/// Returns `None` unless `share` is valid. A share over 1 means padding, which wattrig cannot do.
+/// `None` outside the range of the key `crop_share`. Over 1 means padding, which wattrig cannot do.
 pub(super) fn checked_crop_share(share: f64) -> Option<f64> {
     (0.1..=1.0).contains(&share).then_some(share)
 }

@@ -1,5 +1,5 @@
-//! Parses the `config.json` of a model from timm, the PyTorch Image Models library. Its steps are
-//! those of timm's `create_transform` for evaluation. A [`Declaration`] holds what the file states.
+//! Reads the preprocessing from the `config.json` of a model from timm, the PyTorch Image Models
+//! library. The steps match timm's `create_transform` for evaluation.
 
 use serde::Deserialize;
 use wattrig_types::TensorSpec;
@@ -17,8 +17,8 @@ struct Config {
     label_names: Option<Vec<String>>,
 }
 
-/// timm's keys for preprocessing. Many of its models are tested on larger images than they were
-/// trained on, and the keys that start with `test_` are for that larger size.
+/// timm's settings for preprocessing. Many of its models are tested on larger images than they were
+/// trained on, and the fields that start with `test_` are for that larger size.
 #[derive(Deserialize)]
 pub(super) struct DataConfig {
     /// The channels, height and width.
@@ -46,7 +46,7 @@ pub(super) fn parse_config(text: &str, inputs: &[TensorSpec]) -> Result<Declarat
 }
 
 impl DataConfig {
-    /// `inputs` are the model's inputs, whose size decides whether the `test_` keys apply.
+    /// Returns what the file states. The model's `inputs` decide if the `test_` fields apply.
     pub fn declaration(&self, inputs: &[TensorSpec]) -> Result<Declaration, String> {
         let scaling = match (&self.mean, &self.std) {
             (Some(mean), Some(std)) => scaling_steps(1.0 / 255.0, mean.values()?, std.values()?)?,
@@ -69,7 +69,7 @@ impl DataConfig {
                 Some(_) => return None,
             }),
             crop_share: Some(checked_crop_share(crop_share)?),
-            // timm crops with torchvision, which rounds a margin such as 3.5 to an even number.
+            // timm crops with torchvision, which rounds a cut-off border of 3.5 pixels to even.
             rounds_crop_to_even: Some(true),
             interpolation: Some(match self.interpolation.as_deref() {
                 Some("bilinear") => Interpolation::Bilinear,

@@ -10,9 +10,9 @@ use crate::images::PreprocessingChoice;
 pub(super) struct Choice {
     pub preprocessing: PreprocessingChoice,
     pub scoring: Scoring, // How answers are compared with labels, such as the label offset.
-    /// The keys in which `scoring` differs from the scoring before the search, as `key=value`.
+    /// The study keys, as `key=value`, in which `scoring` differs from the data's initial scoring.
     scoring_changes: Vec<String>,
-    /// Whether the choice agrees with the user's keys, the model's metadata and the labels.
+    /// The choice contradicts none of the user's keys, the model's metadata and the data's classes.
     pub is_allowed: bool,
 }
 
@@ -36,18 +36,18 @@ pub(super) fn all_choices(data: &DataSet) -> Vec<Choice> {
 }
 
 impl Choice {
-    /// Returns the keys that select this choice, each in the form `key=value`.
+    /// Returns the study keys that select this choice, each in the form `key=value`.
     pub fn keys(&self) -> Vec<String> {
         [self.preprocessing.keys.clone(), self.scoring.keys()].concat()
     }
 
-    /// Returns a name for the user: how this choice differs from `winner`, or the winner in full.
+    /// Returns the name to show: what differs from `winner`, or a full description of the winner.
     pub fn name_relative_to(&self, winner: &Self) -> String {
         let differences = self.scoring.changes_from(&winner.scoring);
-        let is_winner = self.preprocessing.keys == winner.preprocessing.keys;
+        let has_same_preprocessing = self.preprocessing.keys == winner.preprocessing.keys;
         if !differences.is_empty() {
             differences.join(" and ")
-        } else if is_winner && !self.scoring_changes.is_empty() {
+        } else if has_same_preprocessing && !self.scoring_changes.is_empty() {
             format!("{} with {}", self.preprocessing.name, self.scoring_changes.join(" and "))
         } else {
             self.preprocessing.name.clone()

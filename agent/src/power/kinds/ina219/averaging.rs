@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-/// The typical time of one ADC sample. The datasheet's time for N of them is N times this, rounded.
+/// The typical time of one ADC sample. The datasheet's other times are rounded multiples of it.
 pub const ADC_SAMPLE_TIME: Duration = Duration::from_micros(532);
 /// A spot reading is one ADC sample of the current, and then one of the voltage.
 pub(super) const SPOT_READING_TIME: Duration = ADC_SAMPLE_TIME.saturating_mul(2);
 
-/// A setting such as `8x/1x` is the count for the current, and then the count for the voltage. The
-/// second count is always taken as 1, because an averaged voltage would hide short dips.
+/// `8x/1x` means 8 ADC samples for the current and 1 for the voltage. The agent ignores the second
+/// number and always uses 1, because an averaged voltage would hide short dips.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Averaging {
-    /// The base-2 logarithm of the number of ADC samples in one result for the current.
+    /// The base-2 logarithm of the number of ADC samples in one reading of the electric current.
     pub(super) log2_samples: u16,
 }
 
@@ -35,8 +35,8 @@ impl Averaging {
 impl TryFrom<String> for Averaging {
     type Error = String;
     fn try_from(text: String) -> Result<Self, String> {
-        let counts = text.split_once('/').map(|(shunt, bus)| (parse_log2(shunt), parse_log2(bus)));
-        match counts {
+        let halves = text.split_once('/');
+        match halves.map(|(current, voltage)| (parse_log2(current), parse_log2(voltage))) {
             Some((Some(log2_samples), Some(_))) => Ok(Self { log2_samples }),
             _ => Err(format!(
                 "`{text}` is not two counts such as \"8x/1x\": the first is for the current, the \

@@ -93,7 +93,7 @@ impl DetailLog {
 
     pub fn queries(&self, scenario: MlperfScenario) -> Option<f64> {
         match self.number("result_query_count") {
-            // Only this scenario runs every query that LoadGen generates.
+            // The generated count equals the count that ran only in PeriodicMultiStream.
             None if scenario == PeriodicMultiStream => self.number("generated_query_count"),
             count => count,
         }
@@ -107,7 +107,7 @@ impl DetailLog {
     pub fn score(&self, scenario: MlperfScenario) -> Option<f64> {
         let p90 = self.number("result_90.00_percentile_latency_ns");
         match scenario {
-            // For a run that counts tokens, MLPerf uses the measured p90, without early stopping.
+            // If a run counts tokens, MLPerf uses the plain p90, not the early-stopping estimate.
             SingleStream if self.uses_tokens() => p90,
             // In these keys, `ss` is SingleStream and `ms` is MultiStream.
             SingleStream => self.number("early_stopping_latency_ss").or(p90),
@@ -129,7 +129,7 @@ impl DetailLog {
         })
     }
 
-    /// Returns p50, p90 and p99. `is_multi_stream` is true for the two MultiStream scenarios.
+    /// Returns p50, p90 and p99: of whole queries in the MultiStream scenarios, else of samples.
     pub fn latencies_ns(&self, scenario: MlperfScenario) -> [Option<f64>; 3] {
         let latency =
             if scenario.is_multi_stream() { "per_query_latency_ns" } else { "latency_ns" };

@@ -1,9 +1,9 @@
-//! Reads a language model's rate of tokens from LoadGen's detail log.
+//! Reads a language model's tokens per second from LoadGen's detail log.
 
 use super::detail_log::DetailLog;
 use crate::import::imported_run::{MlperfScenario, Tokens};
 
-/// LoadGen writes the first key of each pair for Offline, and the second for the other scenarios.
+/// In both arrays, the first key is for Offline, and the second for the other scenarios.
 /// An inferred rate assumes a fixed number of tokens for each sample, instead of counting them.
 const COUNTED: [&str; 2] = ["result_tokens_per_second", "result_completed_tokens_per_second"];
 const INFERRED: [&str; 2] =
@@ -14,7 +14,7 @@ pub fn read(log: &DetailLog, scenario: MlperfScenario) -> Option<Tokens> {
     let counted = COUNTED.into_iter().find_map(|key| log.number(key));
     let inferred = INFERRED.into_iter().find_map(|key| log.number(key));
     let per_second = counted.or(inferred);
-    // LoadGen 4.0 logged no rate of tokens for Server. The score was the rate of completed samples.
+    // For Server, LoadGen 4.0 logged no token rate, so MLPerf's score was in samples per second.
     let is_scored_in_samples = scenario == MlperfScenario::Server && log.version() < (4, 1);
     if per_second.is_none() && (!log.uses_tokens() || is_scored_in_samples) {
         return None;

@@ -1,5 +1,5 @@
-//! Draws one panel: a metric of one model's cells, as lines over the values of a study key. A
-//! series is one line. If the study varies no numeric key, the panel has bars.
+//! Draws one panel (one chart of a figure): a metric of one model's cells, as lines over the values
+//! of a study key. A series is one line. If the study varies no numeric key, the panel has bars.
 
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -20,19 +20,19 @@ const MIN_TICK_DISTANCE: f64 = 30.0;
 const INSET: f64 = 22.0;
 /// The series are moved apart sideways, within this width, so that they do not hide each other.
 const MAX_SERIES_SPREAD: f64 = 24.0;
-const MAX_SERIES_GAP: f64 = 6.0;
-/// An interval can be huge, so the vertical axis stops at this multiple of the highest value.
+const MAX_SERIES_GAP: f64 = 6.0; // The sideways distance between two neighbouring series.
+/// A 95% interval can be huge, so the vertical axis stops at this multiple of the highest value.
 const MAX_AXIS_STRETCH: f64 = 1.3;
 const BAR_AXIS_STRETCH: f64 = 1.08; // With bars, the vertical axis is longer by this factor.
 const MIN_WIDTH_FOR_BAR_LABEL: f64 = 64.0;
 /// The horizontal axis is logarithmic if its largest value is at least this multiple of its least.
 const MIN_RATIO_FOR_LOG_AXIS: f64 = 8.0;
 
-/// What a plot shows of each cell.
 #[derive(Clone, Copy)]
 pub(super) enum Measure {
     Metric(MetricName),
-    /// The mean over the cell's runs of the time per sample, or of its device time or overhead.
+    /// The mean of this function over the cell's runs. It gives a time per sample, in ns: the
+    /// total, the device time or the overhead. There is no value if the overhead is not known.
     OverheadSplit(fn(&Run) -> Option<f64>),
 }
 
@@ -51,7 +51,7 @@ pub(super) struct Plot {
     pub measure: Measure,
     /// A second measure, which is drawn as a dashed line.
     pub dashed: Option<Measure>,
-    /// Times that are drawn as horizontal lines, each at its mean over the cells.
+    /// Metrics (all durations) that are drawn as horizontal lines, each at its mean over the cells.
     pub levels: &'static [MetricName],
     /// A metric that is not drawn, but that the vertical axis must have room for.
     pub axis_reaches: Option<MetricName>,
@@ -61,7 +61,7 @@ pub(super) struct Plot {
 struct KeyAxis<'a> {
     key: &'a str,
     values: Vec<f64>,
-    /// Some cell has no value for the key. It is drawn apart, at the left.
+    /// Some cell has no value for the key. Such cells are drawn apart, at the left.
     has_none: bool,
     series_count: usize,
 }
@@ -84,6 +84,7 @@ impl Plot {
         let highest_end = intervals.map(|(_, high)| high).fold(0.0, f64::max);
         let headroom = if layout.key.is_none() { BAR_AXIS_STRETCH } else { 1.0 };
         let top = highest_end.clamp(highest, highest * MAX_AXIS_STRETCH) * headroom;
+        // The unit that the axis shows, such as ms. Its `size` is in stored units, such as ns.
         let scale = layout.scale(self.unit, model, |model| self.highest(layout, model));
         let y =
             Axis::from_zero([top / scale.size].into_iter(), bottom..TOP, /* max_ticks */ 5.0)
@@ -99,7 +100,7 @@ impl Plot {
                 @let at = y.pixel(*value);
                 line.level x1=(LEFT) x2=(RIGHT) y1=(at) y2=(at) {}
                 @let label = format!("{name} {}", time(*value));
-                // If the line is near the axis, its label would cover the data, so it goes at the top.
+                // Within 30 px of the axis, a label would cover the data, so it goes at the top.
                 @if bottom - at > 30.0 {
                     text.outlined x=(RIGHT) y=(at - 4.0) text-anchor="end" { (label) }
                 } @else {
@@ -110,7 +111,6 @@ impl Plot {
         Some(panel(model, self.title, bottom, cells.iter().any(|cell| cell.simulated), plot))
     }
 
-    /// Returns the metrics that the vertical axis must have room for.
     fn metrics(&self, layout: &Layout, model: &str) -> impl Iterator<Item = Metric> {
         let drawn = layout.cells_of(model).filter(|cell| self.measure.of(cell).is_some());
         let extra = drawn.filter_map(|cell| cell.metric(self.axis_reaches?));
@@ -189,8 +189,8 @@ fn line_path(series: &Series, model: &str, measure: Measure, x: &KeyAxis, y: &Ax
         Some(format!("{} {}", x.cell_pixel(series, cell), y.pixel(measure.of(cell)?.value?)))
     });
     let points = points.collect_vec();
-    let stretches = points.split(Option::is_none).filter(|stretch| !stretch.is_empty());
-    stretches.map(|stretch| format!("M{}", stretch.iter().flatten().join("L"))).collect()
+    let segments = points.split(Option::is_none).filter(|segment| !segment.is_empty());
+    segments.map(|segment| format!("M{}", segment.iter().flatten().join("L"))).collect()
 }
 
 pub(super) fn tooltip(cell: &Cell, metric: Metric, unit: Unit) -> Markup {
@@ -230,7 +230,8 @@ impl<'a> KeyAxis<'a> {
         };
         let scale =
             if min > 0.0 && max >= MIN_RATIO_FOR_LOG_AXIS * min { f64::ln } else { f64::from };
-        Axis::new(scale(min)..scale(max), pixels, /* max_ticks */ 1.0).pixel(scale(value))
+        let axis = Axis::new(scale(min)..scale(max), pixels, /* max_ticks, unused */ 1.0);
+        axis.pixel(scale(value))
     }
 
     fn ticks(&self) -> Vec<(f64, String)> {
