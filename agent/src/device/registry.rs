@@ -21,11 +21,11 @@ use super::sticks::{PluggedStick, StickFinder};
 use crate::worker::protocol::{ProgramToStart, Simulation};
 
 pub(super) struct DeviceRegistry {
-    /// The devices in the agent's configuration, by name. Any other is named by kind, like `cpu`.
+    /// The devices in the agent's configuration, by name. Other devices have a kind's name: `cpu`.
     configured: BTreeMap<String, Device>,
     libraries: LibraryFinder,
     pub sticks: StickFinder,
-    leases: Leases,
+    leases: Leases, // Which controller holds each device of this agent.
     /// The leases on hardware, which all the agents of this machine share.
     machine_leases: MachineLeases,
 }
@@ -34,7 +34,7 @@ pub(super) struct DeviceRegistry {
 pub(super) struct Device {
     pub name: String,
     pub kind: DeviceKind,
-    /// Chooses one device of the kind: a stick's port, or a runtime's own name for a device.
+    /// Chooses one device of the kind: a stick's port, or a name that a runtime knows, like `GPU`.
     pub selector: Option<String>,
     pub simulation: Simulation, // The settings of a simulated stick.
     pub fault_schedule: Option<Arc<FaultSchedule>>, // When the device's injected fault occurs.
@@ -64,7 +64,7 @@ impl DeviceRegistry {
         let mut configured = BTreeMap::new();
         for (name, device_settings) in &settings.devices {
             let device = Device::configured(name, device_settings);
-            // A simulated stick draws idle power from the moment that the agent starts.
+            // A simulated stick consumes idle power from the moment that the agent starts.
             device.simulation.draw_idle_power()?;
             configured.insert(name.clone(), device);
         }
@@ -77,7 +77,7 @@ impl DeviceRegistry {
         })
     }
 
-    /// Lists the configured devices, then the kinds. Plugged-in sticks replace their kind's name.
+    /// Lists the configured devices, then each kind, or instead its sticks if any are plugged in.
     pub fn names(&self) -> Vec<String> {
         let mut built_in = Vec::new();
         for kind in DeviceKind::named() {
@@ -130,7 +130,7 @@ impl DeviceRegistry {
         Ok(claim)
     }
 
-    /// Names the hardware that computes for the device, in the same words on every agent of the
+    /// Names the hardware that computes for the device. The name is the same on every agent of the
     /// machine. Returns `None` for a simulated stick, which needs no hardware.
     fn hardware_name(&self, device: &Device) -> Option<String> {
         if let Some(name) = &device.hardware {
@@ -141,7 +141,7 @@ impl DeviceRegistry {
         match device.kind {
             DeviceKind::Sim(_) => None,
             DeviceKind::Stick(_) => Some(format!("the stick {}", self.canonical_name(device))),
-            // The program of a `command` device with no `hardware` may use the processor too.
+            // A `command` device with no `hardware` is assumed to compute on the processor.
             DeviceKind::Runtime(_) | DeviceKind::Command => {
                 let hardware = runtimes::of_kind(device.kind)
                     .and_then(|runtime| (runtime.selected_hardware)(device.selector.as_deref()?));
@@ -170,7 +170,7 @@ impl DeviceRegistry {
         self.sticks.find(stick, device.selector.as_deref()).map(Some)
     }
 
-    /// Returns one name for the device. A stick has several, such as `coral` and `coral:2-1`.
+    /// Returns the device's unique name. A stick has several, such as `coral` and `coral:2-1`.
     fn canonical_name(&self, device: &Device) -> String {
         let Device { name, kind, selector, .. } = device;
         match self.find_stick(device) {
@@ -214,7 +214,7 @@ impl DeviceRegistry {
             if !in_session {
                 self.sticks.check_can_open(stick)?;
             }
-            // This name has the port, so a study keeps its stick when another stick is plugged in.
+            // This name has the port, so it means the same stick after another one is plugged in.
             if !self.configured.contains_key(&device.name) {
                 device.name = stick.name();
             }

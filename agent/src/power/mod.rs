@@ -1,14 +1,14 @@
 //! The power agent. It reads each sensor on a thread of its own, keeps the latest readings, and
 //! streams them to controllers. The folder `kinds` has the code for each kind of sensor.
 
-mod accuracy;
-mod claims;
-pub mod columns;
+mod accuracy; // The limits of a sensor's errors.
+mod claims; // Stops two sensors from reading the same chip.
+pub mod columns; // Reads a time and a power from a line of text.
 mod config;
 mod feed;
 mod i2c;
 mod kinds;
-mod polled;
+mod polled; // For sensors that do not say when they measured.
 mod sensor;
 mod serial_port;
 mod service;
@@ -32,7 +32,7 @@ use crate::listener::Listener;
 
 /// How long the agent waits before it tries again to read a sensor that has failed.
 const RETRY_DELAY: Duration = Duration::from_millis(250);
-/// The agent waits up to this long for first readings, which show the true rate of some sensors.
+/// The longest wait for the first readings. They show how often some sensors really measure.
 const MAX_STARTUP_WAIT: Duration = Duration::from_secs(3);
 const STARTUP_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -44,8 +44,8 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
     // The port is bound first, so a second agent fails before it touches the first agent's chips.
     let tls = settings.tls.as_deref();
-    let no_sysfs_root = None;
-    let listener = Listener::bind(settings.listen, tls, settings.insecure, clock, no_sysfs_root)?;
+    let system_root = None; // Only a device agent reports the processor's settings.
+    let listener = Listener::bind(settings.listen, tls, settings.insecure, clock, system_root)?;
     let capacity = settings.buffer_readings.get();
     let mut feeds = BTreeMap::new(); // A feed keeps one sensor's latest readings, and its fault.
     for ConfiguredSensor { sensor, labels } in sensors {
@@ -68,7 +68,7 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
         .with_service(SERVICE_NAME, |routes| routes.add_service(PowerAgentServer::new(service))))
 }
 
-/// The work of a sampler: a thread that reads one sensor, and does nothing that could delay it.
+/// The work of one sensor's thread. It does no other work, so that no reading is delayed.
 fn read_forever(mut sensor: Box<dyn Sensor>, clock: Clock<AgentClock>, feed: &Feed) {
     wattrig_sut::sim::make_sleep_precise();
     loop {

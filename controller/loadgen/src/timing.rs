@@ -1,4 +1,4 @@
-//! The times of a run's queries, and a compact form of them for the verdict and the logs.
+//! The times of one query, and `RunTimings`: what the verdict and the logs need from all queries.
 
 use std::time::Duration;
 
@@ -6,11 +6,11 @@ use crate::percentiles::SortedValues;
 use crate::scenario::Scenario;
 use crate::time::{nanos, seconds};
 
-/// The times of one query, counted from the start of the run.
+/// The times of one query, counted from the moment at which the issuing of queries began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Timing {
-    /// The query's [`scheduled`](crate::Query::scheduled) time.
+    /// When the query was due: see [`scheduled`](crate::Query::scheduled).
     pub scheduled: Duration,
     /// When the query's last sample was answered.
     pub completed: Duration,
@@ -35,7 +35,7 @@ pub(crate) struct RunTimings {
     pub last: Timing,
     pub latencies_ns: SortedValues,
     /// For each query, 1 plus the ticks that were skipped while it ran. Empty except in
-    /// PeriodicMultiStream, the scenario that issues queries on a clock's ticks.
+    /// PeriodicMultiStream, where queries start only at ticks: `nominal_rate` of them per second.
     pub ticks_per_query: SortedValues,
 }
 

@@ -13,9 +13,9 @@ use crate::files::{reading, sync_folder, write, writing};
 use crate::layout::{REPORT, RESULTS, RUNS, STUDY};
 use crate::{FolderError, RunRecord, StudyRecord, checksums};
 
-/// A command that only tests whether a folder is in use holds the lock for far less than this time.
+/// [`Folder::is_in_use`] holds the lock briefly, so locking is tried once more after this delay.
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(100);
-/// The main study keys that cannot change when a study is resumed.
+/// The most important of the study keys that cannot change when a study is resumed.
 const FIXED_KEYS: &str =
     "device scenario mode duration target_qps samples_per_query batch in_flight threads clock";
 
@@ -54,7 +54,7 @@ impl Folder {
             std::thread::sleep(LOCK_RETRY_DELAY);
             lock.try_lock()
         });
-        // Some network file systems have no locks. That error does no harm to a single controller.
+        // Ignore other errors: some network file systems lack locks, and one controller needs none.
         if matches!(locked, Err(TryLockError::WouldBlock)) {
             return Err(FolderError::InUse(root.into()));
         }
@@ -69,8 +69,8 @@ impl Folder {
             })
     }
 
-    /// Waits for the lock on the derived files, such as the report, so that two commands do not
-    /// write them at once. Dropping the result frees the lock.
+    /// Waits for the lock on the files that are computed from the raw records, such as the report,
+    /// so that two commands do not write them at once. Dropping the returned file frees the lock.
     pub fn lock_derived_files(&self) -> Option<File> {
         // Some network file systems have no locks.
         File::open(self.root.join(STUDY)).ok().filter(|study| study.lock().is_ok())
@@ -161,13 +161,13 @@ impl Folder {
         Attempt::begin(self.run_path(cell, repeat))
     }
 
-    /// Moves a finished attempt's files to the run's folder, if its killed controller did not.
+    /// Moves a finished attempt's files to the run's folder, if the controller died before it did.
     pub fn recover(&self, cell: usize, repeat: usize) -> Result<(), FolderError> {
         recover(&self.run_path(cell, repeat))
     }
 }
 
-/// A study from an early release has no id. Then the run's main keys must equal those of its cell.
+/// Early versions of wattrig stored no study id. Then the run's `FIXED_KEYS` must match its cell's.
 fn is_of_study(run: &RunRecord, study: &StudyRecord) -> bool {
     if run.study_id.is_some() || study.id.is_some() {
         return run.study_id == study.id;

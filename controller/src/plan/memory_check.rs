@@ -20,7 +20,7 @@ pub(crate) struct MemoryCheck<'a> {
     pub params: &'a Params,
     pub loadgen: &'a LoadgenSettings,
     pub target: &'a Target,
-    /// Each file or format of the model that some device runs. Each has samples of its own.
+    /// The formats of the model that the devices run. Each format needs its own copy of a sample.
     pub variants: &'a Variants,
 }
 
@@ -119,11 +119,11 @@ impl MemoryCheck<'_> {
         Err(Fault::new(message, help))
     }
 
-    /// A run keeps only its unanswered queries in memory, but the analysis needs memory for all.
+    /// A run keeps only its unanswered queries in memory, but the analysis keeps every query.
     fn check_analysis(&self, plan: &Plan, available_bytes: u64) -> Result<(), Fault> {
         let settings = plan.settings();
         let mut queries = settings.least_queries() as f64;
-        // A peak search only starts at `target_qps`, and soon leaves a rate that is too high.
+        // `target_qps` is only a peak search's first rate. If it is too high, it is soon lowered.
         if let Scenario::Server { target_qps, .. } = settings.scenario
             && self.params.mode != params::Mode::Peak
         {

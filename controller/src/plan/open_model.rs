@@ -12,8 +12,8 @@ use crate::study::StudyModel;
 use crate::study::params::Params;
 
 impl StudyModel {
-    /// Returns the name of the device for a user who named none. A `published` model (one from the
-    /// catalogue) with a file for a Coral gets a Coral, if any. Otherwise [`best_device`] decides.
+    /// Chooses a device if the user named none. A `published` model (one from the catalogue) with a
+    /// file for a Coral gets a Coral if one is available. Otherwise [`best_device`] decides.
     pub async fn best_device(
         &self,
         lab: &Lab,
@@ -36,8 +36,8 @@ impl StudyModel {
         best_device(lab, &source, host, progress).await
     }
 
-    /// Opens the model's file for the cell's first device. It adds the files for the other devices,
-    /// and the model's own defaults, to `params`.
+    /// Opens the model's file for the cell's first device. It also adds to `params` the model's own
+    /// defaults, and the files for the other devices.
     pub async fn open(
         &self,
         params: &mut Params,
@@ -48,7 +48,6 @@ impl StudyModel {
         for names in [&params.device, params.answers_from.as_slice(), params.reference.as_slice()] {
             if !self.files.is_empty() && !names.is_empty() {
                 let target = cache.target(lab, names).await?;
-                // `agent_info` is the agent's description of the device.
                 kinds.extend(target.devices.iter().map(|device| device.agent_info.kind.clone()));
             }
         }

@@ -7,15 +7,15 @@ mod device;
 pub mod escape; // Makes text safe to show in a terminal or a spreadsheet.
 mod fault;
 pub mod files;
-mod gain;
+mod gain; // A power sensor's gain errors.
 mod hash;
 mod link;
 mod model;
 pub mod number;
-mod package;
+mod package; // What `wattrig install` downloads for a runtime.
 mod sensor;
 mod setup;
-mod stamp;
+mod stamp; // Timestamps.
 mod tensor;
 pub mod text;
 mod units;
@@ -23,7 +23,7 @@ pub mod user_cache;
 
 pub use calibration::{Calibration, CurrentLimits};
 pub use device::{DeviceKind, DeviceName, RuntimeSpec, SimStick, Stick};
-pub use fault::{Fault, Remedy};
+pub use fault::{Fault, Remedy}; // A `Remedy` is an error type that has advice for the user.
 pub use gain::{GainCause, GainLimit};
 pub use hash::Sha256;
 pub use link::Link;

@@ -22,20 +22,20 @@ pub fn parse<T: FromStr>(text: &str) -> Option<T> {
     exactly_whole(text.parse().ok()?)?.to_string().parse().ok()
 }
 
-/// Whether `mark` could be a thousands separator in `text`, as in `1,250` and `12,000,000`.
-pub fn may_be_grouped(text: &str, mark: char) -> bool {
+/// Whether `separator` could separate thousands in `text`, as in `1,250` and `12,000,000`.
+pub fn may_be_grouped(text: &str, separator: char) -> bool {
     let unsigned = text.trim_start_matches(['+', '-']);
-    let Some((first, rest)) = unsigned.split_once(mark) else { return false };
+    let Some((first, rest)) = unsigned.split_once(separator) else { return false };
     let first_fits = (1..=3).contains(&first.len()) && is_digits(first) && !first.starts_with('0');
-    first_fits && rest.split(mark).all(|group| group.len() == 3 && is_digits(group))
+    first_fits && rest.split(separator).all(|group| group.len() == 3 && is_digits(group))
 }
 
 pub(crate) fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Removes thousands separators: `1,000,000` and `1_000_000` become `1000000`. Any other comma
-/// stays, so that `1,5e9` is later refused as a number.
+/// Removes thousands separators: `1,000,000` and `1_000_000` become `1000000`. A comma that cannot
+/// be such a separator stays, so that `1,5e9` is later refused as a number.
 pub fn ungrouped(text: &str) -> String {
     if may_be_grouped(text, ',') { text.replace(',', "") } else { text.replace('_', "") }
 }
@@ -97,7 +97,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_whole_number_may_be_written_as_a_real_one() {
+    fn a_whole_number_may_be_written_as_a_float() {
         let cases =
             [("2", 2), ("2.0", 2), ("2.00", 2), ("1e3", 1000), ("1.5E3", 1500), ("-1.0", -1)];
         for (text, want) in cases {

@@ -11,9 +11,9 @@ use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fstat, ftruncate, memfd_create};
 use rustix::net::{SendFlags, send};
 
-/// Holds an 8-bit 224x224 colour image. A power of two keeps offsets right when `count` overflows.
+/// Enough for an 8-bit 224x224 colour image. A power of two, so that the byte counts may overflow.
 pub const CAPACITY_BYTES: usize = 256 << 10;
-/// A side is woken by bytes on its socket. It then reads up to this many, and discards them.
+/// The reader or writer is woken by bytes on a socket. It reads up to this many, and discards them.
 pub const MAX_WAKE_UP_BYTES: usize = 64;
 const HEADER_BYTES: usize = size_of::<[SideState; 2]>();
 
@@ -33,12 +33,12 @@ struct SideState {
     is_dropped: AtomicU32,
 }
 
-/// One side's view of the buffer. A vendor's library may write anywhere in its worker's memory, so
-/// no address is ever computed from an unchecked value in the shared memory.
+/// One side's view of the buffer. A bug in a vendor's library could overwrite the shared memory, so
+/// no address is ever computed from an unchecked value in that memory.
 pub struct Ring {
     memory: MmapRaw,
     side: Side,
-    count: u32,
+    count: u32, // A private copy of this side's `SideState::count`.
 }
 
 impl Ring {
@@ -54,7 +54,7 @@ impl Ring {
         if fstat(file)?.st_size as usize != HEADER_BYTES + CAPACITY_BYTES {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        // The pages are mapped now. Otherwise the first queries would pay for the page faults.
+        // The pages are mapped now. Otherwise page faults would delay the first queries.
         Ok(Self { memory: MmapOptions::new().populate().map_raw(file)?, side, count: 0 })
     }
 
@@ -74,7 +74,7 @@ impl Ring {
     /// Returns the unread bytes, up to the end of the memory. [`Self::advance`] marks them as read.
     pub fn unread(&self) -> io::Result<&[u8]> {
         let (start, length) = self.next_region(CAPACITY_BYTES)?;
-        // SAFETY: the region is inside the mapping, and the writer leaves it alone until `advance`
+        // SAFETY: the region is inside the mapping, and the writer does not use it until `advance`
         // raises the count, which ends this borrow.
         Ok(unsafe { std::slice::from_raw_parts(start, length) })
     }
@@ -82,7 +82,7 @@ impl Ring {
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let (start, length) = self.next_region(bytes.len())?;
         // SAFETY: the region is inside the mapping and no longer than `bytes`, and the reader
-        // leaves it alone until the count has moved on.
+        // does not use it until `advance` raises the count.
         unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), length) };
         self.advance(length);
         Ok(length)
@@ -93,7 +93,7 @@ impl Ring {
         self.ours().count.store(self.count, SeqCst);
     }
 
-    /// Asks to be woken. Returns false if bytes are available after all, so that sleep is needless.
+    /// Asks to be woken. Returns false if this side must not sleep, because bytes are available.
     ///
     /// Each side stores to its own state and then loads the other's, in sequentially consistent
     /// order. So either this side sees the other's progress, or the other sees this side asleep.
@@ -137,8 +137,8 @@ impl Ring {
     }
 
     fn states(&self) -> &[SideState; 2] {
-        // SAFETY: the mapping starts on a page and is longer than the states, which are atomic and
-        // valid with any bits.
+        // SAFETY: the mapping is aligned to a page and is longer than the states. Their fields are
+        // atomic, and every bit pattern is valid for them.
         unsafe { &*self.memory.as_ptr().cast() }
     }
 }

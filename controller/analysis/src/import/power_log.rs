@@ -1,6 +1,6 @@
-//! Checks the power analyzer's log of an imported MLPerf run for spikes, gaps and other problems.
-//! Each row has a time in seconds and a power. "Timed" rows are those in the timed phase. Of
-//! these, the `counted` rows are above 0 W, and the others are `left_out`.
+//! Checks the log of an imported MLPerf run's power meter (the "analyzer") for spikes, gaps and
+//! other problems. Each row is a pair of a time in seconds and a power. "Timed" rows are those in
+//! the timed phase. Of these, the `counted` rows are above 0 W, and the others are `left_out`.
 
 use wattrig_records::files::POWER_LOG;
 use wattrig_records::import::PowerLog;
@@ -10,15 +10,15 @@ use crate::metrics::MetricName;
 use crate::power::gap_finding;
 use crate::statistics::quantile;
 
-/// The limit for the period: the usual time between rows. MLPerf's analyzers write a row a second.
+/// The period is the usual time between rows. MLPerf's analyzers write one row per second.
 const MAX_PERIOD_S: f64 = 2.5;
 const MAX_SHARE_OF_REPEATED_TIMES: f64 = 0.02;
-/// No system draws this many times its median power for a second. An analyzer writes 9.91e37 if the
-/// power is above its range.
+/// A row above this many times the median power is a spike: no real system draws that for a second.
+/// An analyzer writes 9.91e37 if the power is above its range.
 const SPIKE_FACTOR: f64 = 10.0;
-/// A higher power is implausible even if most of the rows have it.
+/// A power above this limit is implausible even if most of the rows have it.
 const MAX_WATTS: f64 = 1e9;
-/// A row is missing if its neighbours are more than this many periods apart.
+/// If two consecutive rows are more than this many periods apart, rows are missing between them.
 const MAX_PERIODS_BETWEEN_ROWS: f64 = 1.5;
 
 pub struct PowerLogChecks<'a> {
@@ -35,14 +35,13 @@ impl PowerLogChecks<'_> {
         let mut findings = Vec::from_iter(self.spike());
         findings.extend(self.missing_rows());
         findings.extend(self.left_out_rows());
-        // A ranging run comes before the real run, and only chooses the analyzer's range.
         if *is_ranging {
             findings.push(self.doubt("is of a ranging run, which only chooses the meter's range"));
         }
         if *period_s > MAX_PERIOD_S {
             findings.push(self.doubt(&format!("has a row only every {period_s:.1} s")));
         }
-        let repeated = counted.windows(2).filter(|pair| pair[0].0 == pair[1].0).count();
+        let repeated = counted.windows(2).filter(|rows| rows[0].0 == rows[1].0).count();
         if repeated as f64 > MAX_SHARE_OF_REPEATED_TIMES * counted.len() as f64 {
             findings.push(self.doubt(&format!("repeats the timestamp in {repeated} timed rows")));
         }

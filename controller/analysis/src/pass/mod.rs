@@ -1,5 +1,4 @@
-//! Reads the raw records of one pass into the form that the formulas use. A pass is the part of a
-//! run that measures either performance or accuracy.
+//! Reads the raw records of one pass into the form from which the metrics are computed.
 
 mod query;
 mod query_log;
@@ -30,10 +29,11 @@ use crate::trace::{Span, Trace};
 pub struct Pass {
     pub events: Vec<Event>,
     /// The span from the start of the first timed phase to the end of the last.
+    /// An accuracy pass has one timed phase for each set of loaded samples.
     pub timed: Span,
     /// The rows of `queries.csv`. There is at least one.
     pub query_log: QueryLog,
-    /// The samples of the data set that the pass could use.
+    /// The samples of the data set from which the pass's queries were chosen.
     pub samples: Vec<SampleRow>,
     /// The power readings, by the sensor's name.
     traces: BTreeMap<String, Trace>,
@@ -112,13 +112,13 @@ impl Pass {
     pub fn calls(&self, device: &DeviceRecord) -> impl Iterator<Item = Span> + Clone + use<'_> {
         let clock = self.alignment(&device.host);
         self.query_log.calls(device).map_while(move |(start, end)| {
-            let (start, _) = clock?.to_controller(Stamp::from_nanos(start));
-            let (end, _) = clock?.to_controller(Stamp::from_nanos(end));
+            let (start, _bound) = clock?.to_controller(Stamp::from_nanos(start));
+            let (end, _bound) = clock?.to_controller(Stamp::from_nanos(end));
             Some(start..end)
         })
     }
 
-    /// Returns the limit that ended the pass early, if any did.
+    /// Returns the LoadGen limit that ended the pass early, such as `max_duration`, if any did.
     pub fn cut_short(&self) -> Option<CutShort> {
         self.events.iter().find_map(|event| match event {
             Event::CutShort { by } => Some(*by),
@@ -156,7 +156,7 @@ fn damaged<R: CsvRow>(folder: &Path, how: &str) -> FolderError {
     reading(&folder.join(R::FILE))(io::Error::other(how))
 }
 
-/// Fails if a table has lost rows, as in a partial copy. The metrics would be silently wrong.
+/// Fails if a CSV file has lost rows, as in a partial copy. The metrics would be silently wrong.
 fn check_complete(
     folder: &Path,
     query_log: &QueryLog,

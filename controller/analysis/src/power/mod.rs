@@ -4,7 +4,7 @@
 //! sensor's readings are corrected and checked in `sensor_analysis`. A sensor that passes the
 //! checks is *trusted*, and `formulas` computes the metrics from the trusted sensors.
 
-pub(crate) mod attribution;
+pub(crate) mod attribution; // Checks that the measured power belongs to the inferences.
 mod checks;
 mod clipping;
 mod clocks;
@@ -15,8 +15,8 @@ mod formulas;
 mod gaps;
 mod idle;
 mod lag;
-mod late_polls;
-mod location;
+mod late_polls; // Detects a false fall of a graphics card's power.
+mod location; // Where a sensor is in a power supply.
 mod miswiring;
 mod outliers;
 mod per_sensor;
@@ -39,7 +39,7 @@ use crate::pass::Pass;
 use crate::results::Run;
 use crate::trace::Trace;
 
-/// The traces (readings over time) from which a run's power metrics were computed.
+/// The traces from which a run's power metrics were computed.
 #[derive(Default)]
 pub struct PowerTraces {
     /// The corrected trace of each of the run's sensors. `None` if it has no usable readings.

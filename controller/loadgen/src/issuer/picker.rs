@@ -32,7 +32,7 @@ impl Iterator for Samples {
 impl ExactSizeIterator for Samples {}
 
 /// A query is a range of consecutive entries of the load set, which wraps around at the end. The
-/// picker chooses where each range starts. In Offline it chooses every entry of the one query.
+/// picker chooses where each range starts. Offline's only query has each entry chosen separately.
 #[derive(Clone, Debug)]
 pub(super) struct Picker {
     /// The data set indices of the load set's samples.
@@ -45,20 +45,19 @@ pub(super) struct Picker {
 /// A sequence of positions in the load set.
 #[derive(Clone, Debug)]
 enum Positions {
-    /// Counts up from the given position.
-    Consecutive(usize),
+    Consecutive(usize), // Counts up from the given position.
     Same(usize), // Always the given position.
-    EachOnce(std::vec::IntoIter<usize>),
-    WithReplacement(Box<Random>),
+    EachOnce(std::vec::IntoIter<usize>), // A shuffled list.
+    WithReplacement(Box<Random>), // Independent random positions, which may repeat.
     Rounds(Box<Rounds>),
 }
 
-/// The order for the setting `equal_issue`. Each round has every position once, and is a shuffle of
-/// the previous round. After each cycle (`rounds_per_cycle` rounds) the order is sorted again.
+/// The order for `equal_issue`, which sends each sample equally often. A round has every position
+/// once, and is a shuffle of the previous round. Each cycle of rounds starts from the sorted order.
 #[derive(Clone, Debug)]
 struct Rounds {
     random: Random,
-    /// The generator's state at the start of every cycle. With `None`, the generator continues.
+    /// The value to which `random` is reset at the start of every cycle. `None` never resets it.
     cycle_start: Option<Random>,
     rounds_per_cycle: u64,
     order: Vec<usize>,
@@ -70,7 +69,7 @@ impl Picker {
     pub fn new(spec: &TestSpec, set: &[u32], required_queries: u64) -> Self {
         let settings = &spec.settings;
         let is_offline = settings.scenario.is_offline();
-        let streams = settings.scenario.streams();
+        let streams = settings.scenario.streams(); // The samples per query, if multi-stream.
         // LoadGen shuffles three lists: for accuracy mode, for `issue_unique` (no sample twice),
         // and for `equal_issue` (each sample equally often). It shuffles the last two even if it
         // does not use them, and all later random numbers depend on that.
@@ -82,7 +81,7 @@ impl Picker {
         let round_length = padded_length(settings, set.len());
         let rounds = required_queries.div_ceil(round_length as u64);
         for _ in 0..rounds {
-            random.shuffle(&mut vec![(); round_length]); // This only advances the generator.
+            random.shuffle(&mut vec![(); round_length]); // This only advances `random`.
         }
 
         let positions = match settings.issue_same_index {
@@ -133,7 +132,7 @@ impl Positions {
         match self {
             Self::Consecutive(position) => std::mem::replace(position, (*position + 1) % set_size),
             Self::Same(position) => *position,
-            Self::EachOnce(starts) => starts.next().expect("the issuer stops when the list ends"),
+            Self::EachOnce(starts) => starts.next().expect("no query is picked after the last"),
             Self::WithReplacement(random) => random.below(set_size),
             Self::Rounds(rounds) => rounds.next(set_size),
         }

@@ -1,5 +1,5 @@
-//! Makes the text of the three log files of MLPerf's LoadGen. MLPerf's scripts match on their
-//! labels, spacing and number formats, so those are the same as LoadGen's, byte for byte.
+//! Makes the text of the three log files of MLPerf's LoadGen. MLPerf's scripts parse these files,
+//! so the labels, spacing and number formats are the same as LoadGen's, byte for byte.
 
 mod detail;
 mod formats;
@@ -32,14 +32,14 @@ pub struct LogFiles {
 }
 
 impl Log {
-    /// Makes the logs of a test. `plan` must come from `config`, and must not have been iterated.
+    /// Makes a LoadGen test's logs. `plan`, an iterator, must come from `config` and be unused.
     pub fn files(&self, config: &Config, plan: &Plan) -> LogFiles {
         let queries = self.queries.iter().copied();
         self.files_streamed(config, plan, queries, self.sample_latencies.iter().copied())
     }
 
-    /// Like [`Self::files`], for more queries than fit in a list. The last two arguments replace
-    /// the fields of the same names in `self`. It needs four bytes of memory per item.
+    /// Like [`Self::files`], but needs only four bytes of memory per query and per sample. The last
+    /// two arguments replace the fields of the same names in `self`.
     pub fn files_streamed(
         &self,
         config: &Config,

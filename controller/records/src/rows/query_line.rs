@@ -1,5 +1,5 @@
-//! Writes a row of `queries.csv` quickly. A run may time a million samples a second, and the crate
-//! `csv` would need a third of one of the controller's cores for that.
+//! Writes a row of `queries.csv` quickly. A run may have a million rows per second. To write them,
+//! the crate `csv` would need a third of one of the controller's cores.
 
 use super::{QueryRow, SampleStatus};
 

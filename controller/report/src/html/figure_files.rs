@@ -8,7 +8,7 @@ use super::panels::PanelFigure;
 
 pub(super) const FOLDER: &str = FIGURES;
 
-/// The name and the text of each SVG file.
+/// The file name and the content of each SVG file.
 #[derive(Default)]
 pub(super) struct FigureFiles(pub Vec<(String, String)>);
 
@@ -18,7 +18,7 @@ pub(super) fn is_figure(file: &str) -> bool {
     let Some(name) = file.strip_suffix(".svg") else { return false };
     let names_without_digits =
         ["cell--latency", "cell--timeline", "cell--close-up", "cell--profile-"];
-    // `paper` draws the figures of the paper by Libutti et al. (see `docs/method.md`).
+    // The module `paper` draws figures like those of Libutti et al. (see `docs/method.md`).
     super::paper::FILE_NAMES.contains(&name)
         || names_without_digits.contains(&name.replace(|c: char| c.is_ascii_digit(), "").as_str())
 }
@@ -31,11 +31,11 @@ impl FigureFiles {
     pub fn add_panels(
         &mut self,
         name: &str,
-        label: &str,
+        alt_text: &str,
         panels: &PanelFigure,
         caption: Markup,
     ) -> Markup {
-        self.add(name, &panels.to_drawing(label), panels.inline(), caption)
+        self.add(name, &panels.to_drawing(alt_text), panels.inline(), caption)
     }
 
     fn add(&mut self, name: &str, drawing: &Drawing, inline: Markup, caption: Markup) -> Markup {

@@ -35,7 +35,7 @@ pub(super) fn section(cells: &[&Cell], varied: &[String]) -> Markup {
                 }
                 p.note {
                     "A difference is the candidate's score minus the baseline's, with its paired 95% interval. "
-                    "It is bold if that interval does not include 0. Cells of one model with the same results share a row."
+                    "It is bold if that interval does not include 0. Cells share a row if they have the same model and the same results."
                     @if rows.len() > MAX_ROWS { " These are the first " (MAX_ROWS) " of " (rows.len()) " rows: results.json has them all." }
                 }
             }
@@ -44,7 +44,7 @@ pub(super) fn section(cells: &[&Cell], varied: &[String]) -> Markup {
 }
 
 /// Returns a table row for each score. `row.cells` are the candidates that have these same results.
-/// Only the first row counts the answers that changed from the baseline to the candidate.
+/// Only the first row shows how many answers changed from the baseline to the candidate.
 fn comparison(row: &PairedRow, varied: &[String]) -> Markup {
     let answers = row.paired.answers;
     let mut differences = row.paired.differences.iter();

@@ -33,11 +33,11 @@ pub struct Row {
     pub entries: Vec<MetricText>,
 }
 
-/// A study with more cells is shown as a [`Listing`], which has a row for each cell.
+/// A study with more cells than this is shown as a [`Listing`], which has a row for each cell.
 pub const MAX_COLUMNS: usize = 4;
 pub const SIMULATED_NOTE: &str = "SIMULATED values come from a simulation, not from hardware.";
 const INTERVALS_NOTE: &str = "± is the 95% interval over the runs.";
-/// It lists the causes: the sensor's errors, gaps, clock alignment, and differences between runs.
+/// This note lists the causes: sensor errors, gaps, clock alignment, and differences between runs.
 const UNCERTAINTY_NOTE: &str = "On power and energy, ± is the 95% uncertainty: sensor, unmeasured time, clocks and any repeats.";
 
 impl Summary {
@@ -46,8 +46,8 @@ impl Summary {
         for &group in Group::VARIANTS {
             let mut rows = Vec::new();
             if group == Group::Power && is_measured(cells, MetricName::PowerAvgW) {
-                let entries = cells.iter().map(|cell| plain_text(cell.power_scope_text()));
-                rows.push(Row { label: "power of", entries: entries.collect() });
+                let scopes = cells.iter().map(|cell| plain_text(cell.power_scope_text()));
+                rows.push(Row { label: "power of", entries: scopes.collect() });
             }
             for name in MetricName::all() {
                 if name.spec().summary == Some(group) && needs_row(cells, name) {
@@ -102,7 +102,7 @@ fn legend(cells: &[&Cell]) -> Vec<String> {
         legend.push("Device time is the time of one call, for a whole batch.".into());
     }
     if MetricName::main_scores().any(|name| is_measured(cells, name)) {
-        legend.push("An accuracy comes with its 95% interval over the n samples.".into());
+        legend.push("An accuracy comes with its 95% interval over the samples, whose number is n.".into());
     }
     legend
 }
@@ -124,7 +124,7 @@ fn metric_text(cell: &Cell, name: MetricName) -> MetricText {
         (Unit::Score, _) if cell.params.contains_key(SCORE_UNIT) => Unit::TokensPerSecond,
         (Unit::Score, _) => Unit::PerSecond, // MLPerf's score in Server and Offline.
         _ if name == MetricName::ReferenceAccuracy => {
-            cell.main_score().map_or(unit, |own| own.spec().unit)
+            cell.main_score().map_or(unit, |score| score.spec().unit)
         }
         (unit, _) => unit,
     };

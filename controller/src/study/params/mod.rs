@@ -1,4 +1,4 @@
-//! Looks up the study keys, sets them from text, and records them. `declarations.rs` lists them.
+//! Looks up study keys, sets them from text, and converts them to JSON. See `declarations.rs`.
 
 mod declarations;
 mod spec;
@@ -22,13 +22,13 @@ use wattrig_workload::keys::{
     BATCH_SIZE_PREFIX, DataKeys, DataSettings, ModelDefault, VALUE_INDEX_PREFIX,
 };
 
-pub(crate) const FILES_PREFIX: &str = "files."; // `files.KIND` is the model for a kind of device.
+pub(crate) const FILES_PREFIX: &str = "files."; // The key `files.coral` is a Coral's model file.
 const LOADGEN_PREFIX: &str = "loadgen.";
-/// The shortest length of a pulse: the short full load before and after the first idle phase.
+/// The shortest allowed pulse. A pulse is a full load before and after the first idle phase.
 pub(crate) const MIN_PULSE: Duration = Duration::from_millis(250);
 
 impl KeySpec {
-    /// Returns the specs of all study keys. The data keys come last.
+    /// Returns the specs of all study keys. The "data keys", which describe the samples, come last.
     pub fn all() -> &'static [Self] {
         static ALL: LazyLock<Vec<KeySpec>> = LazyLock::new(|| {
             let data_keys = DataKeys::SPECS.iter().map(KeySpec::from);
@@ -62,7 +62,7 @@ impl Params {
     }
 
     pub(crate) fn is_key(key: &str) -> bool {
-        Self::default().assign_any(key, "") != Ok(false)
+        Self::default().assign_any(key, "") != Ok(false) // An error is about the empty value.
     }
 
     /// Returns true if the user set the key.
@@ -90,7 +90,7 @@ impl Params {
     /// Returns every key with its value, as the results store them.
     pub fn record(&self) -> wattrig_records::Params {
         let Ok(serde_json::Value::Object(mut keys)) = serde_json::to_value(self) else {
-            unreachable!("the fields are plain values, and the paths among them came from text")
+            unreachable!("the fields are plain values, and all paths among them are UTF-8")
         };
         for (name, value) in self.loadgen.given() {
             keys.insert(loadgen_key(name), serde_json::json!(value));
@@ -112,13 +112,12 @@ impl Params {
         }
     }
 
-    /// Returns the keys that say how a device runs the model.
     pub(crate) fn setup(&self) -> Setup {
         let Self { batch, in_flight, threads, clock, .. } = *self;
         Setup { batch, in_flight, threads, clock }
     }
 
-    /// Returns the params for the helper device `name`, from the key `reference` or `answers_from`.
+    /// Returns the params for the helper device `name`, which `reference` or `answers_from` names.
     pub(crate) fn for_helper_device(&self, name: &str) -> Self {
         let Setup { batch, in_flight, threads, clock } = Setup::default();
         let device = vec![name.into()];

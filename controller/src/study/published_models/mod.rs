@@ -1,5 +1,5 @@
-//! The published models that a study may give by name, such as `mobilenet-v1`: where their files
-//! are in the user's cache, and the keys that they run with. `wattrig install` downloads the files.
+//! The published models, which a study can name, such as `mobilenet-v1`: the paths of their files
+//! in the user's cache, and their default study keys. `wattrig install` downloads the files.
 
 mod catalog;
 mod checksum;
@@ -27,7 +27,7 @@ pub(crate) struct Download {
     pub kind: Option<&'static str>,
     /// The file to extract, if the download is a compressed tar archive.
     pub member: Option<&'static str>,
-    /// The inputs and outputs as TOML for a manifest, if wattrig cannot read them from the file.
+    /// A manifest's TOML that describes the inputs and outputs, if wattrig cannot read the format.
     pub tensors: Option<&'static str>,
 }
 
@@ -46,7 +46,7 @@ impl PublishedModel {
         Ok(cache_dir()?.join("models").join(self.name))
     }
 
-    /// Returns the path of each installed file, with the kind of device that the file is for.
+    /// Returns each file's kind of device, and the path that the file has once it is installed.
     pub(crate) fn files(&self) -> impl Iterator<Item = (Option<&'static str>, PathBuf)> {
         let folder = self.folder().unwrap_or_default();
         self.downloads.iter().map(move |download| (download.kind, download.path_to_open(&folder)))

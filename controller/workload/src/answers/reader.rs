@@ -1,4 +1,4 @@
-//! Turns a model's output tensors into an answer. The other files here add constructors.
+//! Turns a model's output tensors into an answer. Other files of this folder build `AnswerReader`s.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ pub struct AnswerReader {
     pub scoring: Scoring,
     output_count: usize,
     read: Arc<ReadFn>,
-    /// The index and quantization of the output with a classifier's scores. Otherwise `None`.
+    /// The index and quantization of the output with the class scores. Only a classifier has one.
     pub(super) scores_output: Option<(usize, Option<Quantization>)>,
 }
 
@@ -48,17 +48,17 @@ impl AnswerReader {
         (self.read)(outputs).unwrap_or_else(Answer::Unreadable)
     }
 
-    /// Returns a copy that uses the label offset, box order and class numbering that `keys` set.
+    /// Returns a copy that uses the label offset, order of box coordinates and class ids of `keys`.
     pub(crate) fn with_keys(&self, keys: &DataKeys) -> Self {
         let mut reader = self.clone();
         match &mut reader.scoring {
-            Scoring::Classification(task) => {
-                task.label_offset = keys.label_offset.unwrap_or(task.label_offset);
+            Scoring::Classification(rules) => {
+                rules.label_offset = keys.label_offset.unwrap_or(rules.label_offset);
             }
-            Scoring::Detection(task) => {
-                task.label_offset = keys.label_offset.unwrap_or(task.label_offset);
-                task.box_order = keys.box_order.unwrap_or(task.box_order);
-                task.class_numbering = keys.class_numbering.unwrap_or(task.class_numbering);
+            Scoring::Detection(rules) => {
+                rules.label_offset = keys.label_offset.unwrap_or(rules.label_offset);
+                rules.box_order = keys.box_order.unwrap_or(rules.box_order);
+                rules.class_numbering = keys.class_numbering.unwrap_or(rules.class_numbering);
             }
             Scoring::Translation(_) | Scoring::Combinations(_) => {}
         }

@@ -23,7 +23,7 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(schema::IDENTIFIER.as_bytes())
 }
 
-/// `shapes` has one sample's shape for each input, or is empty. It sizes the open dimensions.
+/// `shapes` gives sizes to the open dimensions. It has one sample's shape for each input, or none.
 pub(crate) fn read(bytes: &[u8], shapes: &[Vec<usize>]) -> ContentResult<(Interface, Graph)> {
     let budget = ReadBudget::for_file(bytes); // Limits how many bytes the parser may copy.
     let model = Table::root(bytes, &budget)?;

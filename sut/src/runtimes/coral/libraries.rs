@@ -31,8 +31,8 @@ pub const EDGETPU_TFLITE: VendorLibrary = VendorLibrary {
 };
 
 /// Returns the paths of libedgetpu and of its TFLite, from the first folder that has both:
-/// wattrig's folder for the Coral, or a system folder. Libraries from two folders would not match,
-/// so they are never paired. The TFLite from `wattrig install tflite` would not match either.
+/// wattrig's folder for the Coral, or a system folder. Libraries from two folders may be for
+/// different TFLite versions. For that reason the one from `wattrig install tflite` is not used.
 pub fn find_libraries(runtimes_folder: &Path) -> Option<[PathBuf; 2]> {
     let folders = [
         runtimes_folder.join(EDGETPU.package.folder),

@@ -1,5 +1,5 @@
 //! Arranges a study's cells for the figures: a panel for each model, a line ("series") for each
-//! target and setup, and one numeric key along the horizontal axis.
+//! combination of a target and its settings, and one numeric key along the horizontal axis.
 
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -9,7 +9,7 @@ use wattrig_analysis::results::Cell;
 
 use crate::summary::DescribeCell;
 
-/// A reader cannot tell more lines than this apart.
+/// More lines than this cannot be distinguished in one panel.
 const MAX_SERIES: usize = 16;
 const MAX_MODELS: usize = 8;
 const MAX_CELLS: usize = 600;
@@ -22,7 +22,7 @@ const MARKERS: [&str; 4] = [
     "M0-4.8 4.6 3.4H-4.6z",
     "M0-5 5 0 0 5-5 0z",
 ];
-/// Study keys that do not affect speed. They split a series only if two of its cells share an x.
+/// Keys that do not affect speed. They split a series only if two cells would be at one position.
 const KEYS_WITHOUT_EFFECT_ON_TIME: [&str; 9] = [
     "mode",
     "subsets",
@@ -35,7 +35,7 @@ const KEYS_WITHOUT_EFFECT_ON_TIME: [&str; 9] = [
     "recovery",
 ];
 
-/// Whether a legend says what the sensors measured, if that is not just the device.
+/// Whether the legend names what the sensors measured, such as the host. "The device" is not named.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum PowerScope {
     Named,
@@ -60,10 +60,10 @@ pub(super) struct Series<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(all: &[&'a Cell], varied: &'a [String]) -> Self {
+    pub fn new(all: &[&'a Cell], varied_keys: &'a [String]) -> Self {
         let cells = &all[..all.len().min(MAX_CELLS)];
-        let key = axis_key(cells, varied);
-        let series_keys = series_keys(cells, varied, key);
+        let key = axis_key(cells, varied_keys);
+        let series_keys = series_keys(cells, varied_keys, key);
         let mut series: Vec<Series> = Vec::new();
         for &cell in cells {
             let label = tag_simulated(&cell.target_with_keys(&series_keys), cell.simulated);
@@ -91,14 +91,14 @@ impl<'a> Layout<'a> {
         self.series.iter().flat_map(move |series| series.cells_of(model))
     }
 
-    /// Chooses the unit, such as ms, of a model's panel. The panels of a row share a unit, unless
-    /// this model's values are less than a tenth of the row's highest.
+    /// Chooses the unit, such as ms, of a model's panel. `highest` gives a model's highest value.
+    /// All models share a unit, except one whose values are below a tenth of the highest of all.
     pub fn scale(&self, unit: Unit, model: &str, highest: impl Fn(&str) -> f64) -> Scale {
-        let highest_in_row = self.models.iter().map(|model| highest(model)).fold(0.0, f64::max);
-        Scale::new(unit, highest_in_row.min(highest(model) * 10.0))
+        let highest_of_all = self.models.iter().map(|model| highest(model)).fold(0.0, f64::max);
+        Scale::new(unit, highest_of_all.min(highest(model) * 10.0))
     }
 
-    /// Returns an entry for each series that has a cell that is `shown`.
+    /// Returns a marker and a label for each series that has a cell that is `shown`.
     pub fn legend(
         &self,
         shown: impl Fn(&Cell) -> bool,
@@ -136,23 +136,23 @@ impl<'a> Series<'a> {
         format!("series-{}", self.number % COLOURS)
     }
 
-    /// The shape tells the series apart in a print without colour. An invalid cell is not `filled`.
+    /// The shape identifies the series on black and white paper. An invalid cell is not `filled`.
     pub fn marker(&self, filled: bool) -> Markup {
         let shape = MARKERS[(self.number + self.number / COLOURS) % MARKERS.len()];
         html! { path class={ "marker " (self.class()) @if !filled { " hollow" } } d=(shape) {} }
     }
 }
 
-/// Of the numeric keys that differ among the cells, chooses query size, batch size, or the last.
-fn axis_key<'a>(cells: &[&Cell], varied: &'a [String]) -> Option<&'a str> {
-    let mut keys = varied.iter().map(String::as_str).collect_vec();
+/// Chooses a numeric key that differs among the cells: the query size, `batch`, or the last key.
+fn axis_key<'a>(cells: &[&Cell], varied_keys: &'a [String]) -> Option<&'a str> {
+    let mut keys = varied_keys.iter().map(String::as_str).collect_vec();
     keys.retain(|key| !KEYS_WITHOUT_EFFECT_ON_TIME.contains(key));
     keys.retain(|key| !cells.iter().filter_map(|cell| key_value(cell, key)).all_equal());
     let size = ["samples_per_query", "batch"].into_iter().find(|key| keys.contains(key));
     size.or(keys.last().copied())
 }
 
-/// Returns the keys that are needed to tell the series apart.
+/// Returns the keys that are needed to distinguish the series.
 fn series_keys(cells: &[&Cell], varied: &[String], axis_key: Option<&str>) -> Vec<String> {
     let mut keys =
         varied.iter().filter(|key| Some(key.as_str()) != axis_key).cloned().collect_vec();

@@ -1,4 +1,4 @@
-//! Tracks the work in flight to one device, and estimates when it would answer one more call.
+//! Tracks the work in flight to one device, and estimates when it would answer an additional call.
 //!
 //! A call is one call of the device's runtime, which runs one batch of samples. All times count
 //! from the start of the current phase, except the `_ns` times, which are on the agent's clock.
@@ -8,13 +8,13 @@ use std::time::Duration;
 use wattrig_proto::v1;
 use wattrig_types::Setup;
 
-/// A device in a pool is given this much work, plus the time of its network round trip. Less would
-/// not cover a pause of the controller. With more, it could finish long after the other devices.
+/// A pool's device is sent work until its queue would last this long, plus one network round trip.
+/// With less, it idles if the controller pauses. With more, it could finish long after the others.
 const MAX_WORK_AHEAD: Duration = Duration::from_millis(100);
-/// A device gets more work only when its queued work is this short. A message after every answer
-/// would wake its agent twice as often.
+/// A device gets more work only when its queue is this short. If each answer caused a message with
+/// new work, the agent would be woken twice as often.
 const REFILL_BELOW: Duration = Duration::from_millis(75);
-/// A faster call counts as taking this long, because wattrig itself cannot go any faster.
+/// A shorter call time is raised to this value, because wattrig itself cannot go any faster.
 const MIN_CALL_TIME: Duration = Duration::from_micros(10);
 /// A new measurement has the weight `1 / AVERAGE_LENGTH` in a moving average.
 const AVERAGE_LENGTH: u32 = 8;
@@ -23,7 +23,7 @@ const AVERAGE_LENGTH: u32 = 8;
 pub struct DeviceQueue {
     /// The number of samples in one call.
     pub batch: usize,
-    parallel_calls: usize,
+    parallel_calls: usize, // The number of calls that the device runs at once.
     max_samples_in_flight: usize,
     pub samples_in_flight: usize,
     /// When the device last answered, or was given work while it had none.
@@ -34,7 +34,7 @@ pub struct DeviceQueue {
     calls_answered: u64,
     /// When the last answered call ended, on the agent's clock.
     last_call_end_ns: i64,
-    /// The moving average of the time that each call adds, including the copying of its tensors.
+    /// The moving average of the device's time per call, including the copying of its tensors.
     mean_call_time: Duration,
     /// The moving average of the time to the agent and back.
     round_trip: Duration,
@@ -42,7 +42,7 @@ pub struct DeviceQueue {
 
 impl DeviceQueue {
     pub fn new(setup: Setup, max_samples_in_flight: usize) -> Self {
-        // Twice the calls that run at once may be in flight, so that some travel while others run.
+        // Allow at least twice `parallel_calls`, so that some are on the network while others run.
         let max_calls = (max_samples_in_flight / setup.batch).max(2 * setup.in_flight);
         Self {
             batch: setup.batch,
@@ -53,7 +53,7 @@ impl DeviceQueue {
         }
     }
 
-    /// Returns how long it would take from `now` to get the answer to one more call.
+    /// Returns how long it would take from `now` to get the answer to an additional call.
     pub fn time_to_answer(&self, now: Duration) -> Duration {
         let busy_time = match self.calls_in_flight() {
             // `queue_start` may be from an earlier phase, whose times count from another start.
@@ -76,7 +76,7 @@ impl DeviceQueue {
     /// Returns whether the device, as one of a pool, is not full and will soon run out of work.
     pub fn is_low_on_work(&self, now: Duration) -> bool {
         let has_few_calls = self.samples_in_flight < 2 * self.parallel_calls * self.batch;
-        let is_being_refilled = self.last_sent == now;
+        let is_being_refilled = self.last_sent == now; // A whole refill has the same `now`.
         let work_ahead = if is_being_refilled { MAX_WORK_AHEAD } else { REFILL_BELOW };
         !self.is_full()
             && (has_few_calls || self.time_to_answer(now) <= self.round_trip + work_ahead)
@@ -121,7 +121,7 @@ impl DeviceQueue {
         if self.calls_answered < 2 {
             return measured;
         }
-        // One very slow call must count for little. Otherwise the device might never get work
+        // The effect of one very slow call is limited. Otherwise the device might never get work
         // again, and its average would never recover.
         let cap = mean.max(MIN_CALL_TIME) * 2 * self.parallel_calls as u32;
         (mean * (AVERAGE_LENGTH - 1) + measured.min(cap)) / AVERAGE_LENGTH
