@@ -21,9 +21,9 @@ fn main() -> ExitCode {
     let mut ratios = Vec::new();
     for round in 0..ROUNDS {
         let [fast, middle, slow, pool] = ["fast", "middle", "slow", "fast,middle,slow"].map(|target| {
-            let out = format!("{round}-{target}"); // Below, `expect(0)` checks the exit code.
-            bench.run(&format!("bench builtin:null --lab lab.toml -d {target} --scenario Offline -t 3s -o {out}")).expect(0);
-            metric(&bench.cell(&out), "throughput_per_s")
+            let folder = format!("{round}-{target}"); // For the results. The exit code must be 0.
+            bench.run(&format!("bench builtin:null --lab lab.toml -d {target} --scenario Offline -t 3s -o {folder}")).expect(0);
+            metric(&bench.cell(&folder), "throughput_per_s")
         });
         let ratio = pool / (fast + middle + slow);
         println!("{fast:>8.1}{middle:>8.1}{slow:>8.1}{pool:>8.1}{:>7.1}%", ratio * 100.0);

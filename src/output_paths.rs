@@ -1,4 +1,4 @@
-//! Chooses the folder for a command's results, and saves single output files.
+//! Chooses the folder for a command's results, and saves a text as a file.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -11,7 +11,7 @@ use wattrig_types::{Fault, files};
 const RESULTS_ROOT: &str = "wattrig-results";
 
 /// A new folder named after the time in UTC, such as `wattrig-results/2026-01-31_14-05-09`. It is
-/// made at once, so that no other command takes the name. Dropping it removes it if it is empty.
+/// made before it is needed, so that no other command takes the name. If empty, `drop` removes it.
 pub struct ReservedFolder {
     path: PathBuf,
     /// Whether this command made `wattrig-results` too.
@@ -34,7 +34,7 @@ impl ReservedFolder {
         let has_made_root = fs::create_dir(RESULTS_ROOT).is_ok();
         let mut path = Path::new(RESULTS_ROOT).join(&name);
         let mut number = 1;
-        // Any other error is reported by the first write into the folder.
+        // An error other than `AlreadyExists` is reported later, by the first write to the folder.
         while fs::create_dir(&path).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
             number += 1;
             path.set_file_name(format!("{name}_{number}"));
@@ -51,17 +51,17 @@ impl Drop for ReservedFolder {
     }
 }
 
-/// Returns the newest results folder of the study file that is named `study`.
-pub fn newest_of_study(study: &str) -> Option<PathBuf> {
+/// Returns the newest folder in `wattrig-results` that has results of the named study file.
+pub fn newest_of_study(study_name: &str) -> Option<PathBuf> {
     let paths = Path::new(RESULTS_ROOT).read_dir().ok()?.flatten().map(|entry| entry.path());
     let study_folders = paths.filter(|path| {
         let record = Folder::open(path).and_then(|folder| folder.study());
-        record.is_ok_and(|record| record.name.as_deref() == Some(study))
+        record.is_ok_and(|record| record.name.as_deref() == Some(study_name))
     });
     study_folders.max()
 }
 
-/// Writes a file, and makes its folder if needed. A file that cannot be written whole is removed.
+/// Writes a file, and makes its folder if needed. A partly written file is removed.
 pub fn save(path: &Path, text: &str) -> Result<(), Fault> {
     let written = fs::create_dir_all(path.with_file_name("")).and_then(|()| {
         let mut file = fs::File::create(path)?;

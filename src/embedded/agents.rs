@@ -29,8 +29,8 @@ impl Agents {
         let private = std::fs::Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix(FOLDER_PREFIX).permissions(private).tempdir();
         let authority = Authority::new()?;
-        let pem = authority.for_controller(NEVER_EXPIRES)?;
-        let controller_credentials = Credentials::parse(pem.as_bytes(), Role::Controller)?;
+        let pem_text = authority.for_controller(NEVER_EXPIRES)?;
+        let controller_credentials = Credentials::parse(pem_text.as_bytes(), Role::Controller)?;
         let folder = folder.map_err(cannot_start)?;
         Ok(Self { children: Vec::new(), folder, authority, controller_credentials })
     }
@@ -63,7 +63,7 @@ impl Agents {
         Ok(())
     }
 
-    /// An agent calls this if its controller died before it could remove the folder.
+    /// An agent calls this if its controller has died without removing the folder.
     pub fn remove_abandoned(folder: &Path) {
         if folder.file_name().unwrap_or_default().to_string_lossy().starts_with(FOLDER_PREFIX) {
             let _ = std::fs::remove_dir_all(folder);

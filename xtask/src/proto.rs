@@ -1,5 +1,4 @@
 //! Generates the Rust code for gRPC from the `.proto` files.
-//!
 //! That code is committed, so that building wattrig needs no protobuf compiler.
 
 use std::path::{Path, PathBuf};
@@ -17,10 +16,11 @@ pub fn generated_dir() -> PathBuf {
 
 pub fn generate(into: &Path) -> Outcome {
     let descriptors = protox::compile(FILES, [repository().join("proto")])?;
+    // gRPC's reflection service gives this file to clients.
     std::fs::write(into.join("wattrig.v1.bin"), descriptors.encode_to_vec())?;
     tonic_prost_build::configure()
         .out_dir(into)
-        .bytes(".") // The path "." selects every field of every message.
+        .bytes(".") // The protobuf name "." selects every field of every message.
         .btree_map(".")
         .codec_path("crate::codec::Codec")
         .build_transport(false)

@@ -1,6 +1,5 @@
 //! The messages, called orders, that a device agent sends to its worker process. The two processes
 //! come from the same build of wattrig, so this protocol is private and has no versions.
-//!
 //! An order travels as a frame: a big-endian `u32` length, and then a protobuf [`Envelope`].
 
 use std::ffi::OsStr;
@@ -31,7 +30,7 @@ pub enum Order {
     /// Opens the device. It is always the first order.
     #[prost(message, boxed, tag = "1")]
     Start(Box<Start>),
-    /// Loads samples from the cache into memory, so that tasks can name them by index.
+    /// Loads samples from the agent's disk cache into memory, so that tasks can name them by index.
     #[prost(message, tag = "2")]
     Load(v1::Load),
     #[prost(message, tag = "3")]
@@ -53,15 +52,15 @@ pub struct Start {
     #[prost(bytes = "vec", tag = "4")]
     pub cache_dir: Vec<u8>,
     #[prost(bytes = "vec", repeated, tag = "5")]
-    pub library_paths: Vec<Vec<u8>>,
+    pub library_paths: Vec<Vec<u8>>, // The paths of the runtime's shared libraries.
     #[prost(message, optional, tag = "6")]
     pub simulation: Option<Simulation>,
     /// The agent's `simulated_clock_offset`. The worker adds it to its clock, as the agent does.
     #[prost(uint64, tag = "7")]
     pub clock_offset_ns: u64,
     #[prost(message, optional, tag = "8")]
-    pub program: Option<ProgramToStart>,
-    /// The size of the cache, which also limits the memory for loaded samples.
+    pub program: Option<ProgramToStart>, // Only a `command` device has one.
+    /// The size limit of `cache_dir`, the agent's disk cache. It also limits the loaded samples.
     #[prost(uint64, tag = "9")]
     pub cache_bytes: u64,
 }
@@ -118,7 +117,7 @@ impl Simulation {
         self.plug_in(None).map(drop) // The wire keeps the idle power after its writer is dropped.
     }
 
-    /// Starts drawing idle power. `clock` is a Coral's clock speed. Returns `None` with no wire.
+    /// Writes the idle power to `wire`. Returns `None` if that is unset. `clock` is a clock speed.
     pub fn plug_in(&self, clock: Option<CoralClock>) -> Result<Option<PowerDraw>, BackendError> {
         let Some(wire) = &self.wire else { return Ok(None) };
         let busy = self.busy_w.map_or(busy_power(clock), Watts);

@@ -6,14 +6,14 @@ pub const FORMAT_VERSION: u32 = 1;
 pub(crate) const STUDY: &str = "study.json";
 pub(crate) const RESULTS: &str = "results.json";
 pub(crate) const REPORT: &str = "report.html";
-pub(crate) const RUNS: &str = "runs";
+pub(crate) const RUNS: &str = "runs"; // The folder of the runs' raw records.
 /// The folder of a run's accuracy pass.
 pub const ACCURACY: &str = "accuracy";
 /// The folder of the accuracy pass that a run's `reference` device made.
 pub const REFERENCE: &str = "reference";
 
 // The files and folders that are derived from the raw records.
-pub const DATA_SET: &str = "dataset";
+pub const DATA_SET: &str = "dataset"; // The folder of the results, exported as tables.
 pub const FIGURES: &str = "figures";
 pub const PREDICTIONS: &str = "predictions.csv";
 pub const SUMMARY_LOG: &str = "mlperf_log_summary.txt";

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 
 use wattrig_types::Fault;
 
-/// The help for a folder that holds no kind of data that wattrig knows.
 pub(crate) const DATA_FOLDER_HELP: &str = "--data takes a folder of images, labelled by a \
-    val_map.txt, a CSV, a folder for each class or COCO's annotations; or a folder with sentences \
+    val_map.txt, a CSV, COCO's annotations or a folder for each class; or a folder with sentences \
     in source.txt, or with tensors in inputs/. docs/data.md describes them";
 const IMAGE_AND_NPY_EXTENSIONS: [&str; 6] = ["jpg", "jpeg", "png", "bmp", "webp", "npy"];
 /// Windows and macOS add these files to folders and archives.
@@ -64,7 +63,7 @@ pub(crate) fn file_name(path: &Path) -> Cow<'_, str> {
     path.file_name().unwrap_or_default().to_string_lossy()
 }
 
-/// Returns whether `path` has this extension, in any letter case.
+/// Ignores the letter case.
 pub(crate) fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }

@@ -1,7 +1,6 @@
-//! Reads the TLS credentials of a controller or a host, and performs handshakes with them.
-//!
-//! The credentials are one text file in the PEM format. It has the owner's private key, the owner's
-//! certificate, and then the certificate of the lab's authority.
+//! Reads TLS credentials, and performs handshakes with them. Their owner is a controller or a host.
+//! They are one PEM file, which the key `tls` of a lab file or an agent's file names. It has the
+//! owner's private key and certificate, and then the certificate of the lab's authority (its CA).
 
 use std::io;
 use std::path::Path;
@@ -26,7 +25,7 @@ pub type ServerStream = tokio_rustls::server::TlsStream<BufReader<TcpStream>>;
 
 /// Without a buffer, rustls would make a system call for every 4 kB.
 const READ_BUFFER_BYTES: usize = 64 << 10;
-/// The name under which a TLS handshake agrees on HTTP/2, which gRPC needs.
+/// The id of HTTP/2, which gRPC needs, in TLS's protocol negotiation (ALPN).
 const HTTP2_PROTOCOL: &[u8] = b"h2";
 
 /// Advice for a certificate that has expired, or will soon.
@@ -46,7 +45,7 @@ pub struct Credentials {
     server: Arc<ServerConfig>,
     /// The owner's certificate, followed by those of the authorities that the owner trusts.
     pub(super) certificates: Arc<[CertificateDer<'static>]>,
-    /// The name that an agent's certificate must have. `None` means the address connected to.
+    /// The name that an agent's certificate must have. If `None`, `connect` uses its `host`.
     expected_host: Option<Arc<str>>,
     pub expires: Timestamp,
 }
@@ -111,7 +110,7 @@ impl Credentials {
         let socket = BufReader::with_capacity(READ_BUFFER_BYTES, socket);
         let mut stream = TlsConnector::from(Arc::clone(&self.client)).connect(name, socket).await?;
         // In TLS 1.3, the server checks the client's certificate after the client's handshake ends.
-        // So wait here for the server's answer: gRPC would hide the reason for a refusal.
+        // So wait here for the server's answer. Otherwise gRPC would hide the reason for a refusal.
         stream.fill_buf().await?;
         Ok(stream)
     }
@@ -179,9 +178,9 @@ fn configure(
         .with_client_cert_verifier(verifier)
         .with_single_cert(own.into(), key)?;
     server.alpn_protocols = vec![HTTP2_PROTOCOL.into()];
-    // AES is chosen only if it is the fastest cipher at both ends.
+    // Use AES only if it is fastest at both ends: a server that is slow at AES chooses the cipher.
     server.ignore_client_order = fastest != ciphers::AES;
-    // Tickets let a client resume a session, which would skip the check of the certificate's date.
+    // Tickets let a client resume a TLS session, which would skip checking the certificate's date.
     server.send_tls13_tickets = 0;
     Ok((client.into(), server.into()))
 }
@@ -195,7 +194,7 @@ mod tests {
     use crate::tls::{Authority, NEVER_EXPIRES};
 
     #[test]
-    fn aes_is_chosen_only_if_both_ends_have_instructions_for_it() {
+    fn aes_is_chosen_only_if_it_is_fastest_at_both_ends() {
         let pem = Authority::new().unwrap().for_host("pi", NEVER_EXPIRES).unwrap();
         let certificates = Vec::from_iter(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
         let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).unwrap();
@@ -205,7 +204,7 @@ mod tests {
             (CHACHA, AES, CHACHA),
             (CHACHA, CHACHA, CHACHA),
         ];
-        for (on_controller, on_agent, want) in cases {
+        for (on_controller, on_agent, expected) in cases {
             let (client, _) = configure(&certificates, key.clone_key(), on_controller).unwrap();
             let (_, server) = configure(&certificates, key.clone_key(), on_agent).unwrap();
             let mut controller = ClientConnection::new(client, "pi".try_into().unwrap()).unwrap();
@@ -214,7 +213,7 @@ mod tests {
             controller.write_tls(&mut hello).unwrap();
             agent.read_tls(&mut &hello[..]).unwrap();
             agent.process_new_packets().unwrap();
-            assert_eq!(agent.negotiated_cipher_suite().unwrap().suite(), want);
+            assert_eq!(agent.negotiated_cipher_suite().unwrap().suite(), expected);
         }
     }
 }

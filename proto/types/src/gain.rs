@@ -1,5 +1,5 @@
 //! The gain errors of a power sensor: the errors that grow in proportion to the value read.
-//! All errors here are fractions. A shunt is the resistor across which a chip measures a current.
+//! All errors here are fractions. The room is assumed to be between 15 and 35 °C.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,12 +8,11 @@ use crate::Calibration;
 /// The worst gain error of an INA219A, the usual version, at 25 °C. It applies once to the current,
 /// and once to the voltage.
 const INA219_GAIN_ERROR: f64 = 0.005;
-/// How far each gain at 15 or 35 °C is from its value at 25 °C, interpolated from the datasheet.
+/// The drift of the current's or the voltage's gain at 25 ± 10 °C, interpolated from the datasheet.
 const INA219_DRIFT: f64 = 0.001;
-/// An assumed value for the error that remains after a calibration. Part of [`INA219_GAIN_ERROR`].
+/// The part of [`INA219_GAIN_ERROR`] that is assumed to remain after a calibration.
 const INA219_NONLINEARITY: f64 = 0.001;
-/// How far we assume that a shunt's resistance at 15 or 35 °C is from its value at 25 °C: 100 parts
-/// per million for each degree, or 25 parts for a precise shunt.
+/// The assumed drift of a shunt at 25 ± 10 °C: 100 ppm for each degree, or 25 ppm if it is precise.
 const SHUNT_DRIFT: f64 = 0.001;
 const PRECISE_SHUNT_DRIFT: f64 = 0.000_25;
 /// A shunt counts as precise up to this tolerance.
@@ -30,7 +29,7 @@ pub struct GainLimit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum GainCause {
-    /// The sensor's own gain, or all of its gain errors if they are not known separately.
+    /// The gain error of the chip, or of the whole sensor if the causes are not known separately.
     Sensor,
     /// The tolerance of the shunt.
     Shunt,
@@ -43,31 +42,32 @@ pub enum GainCause {
 impl GainLimit {
     /// Returns the limits of an INA219 that has not been calibrated.
     pub fn of_ina219(shunt_tolerance: f64) -> Vec<Self> {
-        let fixed_errors = [
+        let errors_at_25_c = [
             Self { cause: GainCause::Shunt, limit: shunt_tolerance },
             Self { cause: GainCause::Sensor, limit: INA219_GAIN_ERROR },
             Self { cause: GainCause::Sensor, limit: INA219_GAIN_ERROR },
         ];
-        [fixed_errors, Self::drifts(shunt_tolerance)].concat()
+        [errors_at_25_c, Self::drifts(shunt_tolerance)].concat()
     }
 
     /// Returns the limits of a calibrated INA219. The errors of the reference meter replace the
     /// shunt's tolerance and the chip's gain errors.
     pub fn of_calibrated_ina219(shunt_tolerance: f64, record: &Calibration) -> Vec<Self> {
-        let fixed_errors = [
+        let errors_at_25_c = [
             Self { cause: GainCause::Reference, limit: record.current_accuracy_percent / 100.0 },
             Self { cause: GainCause::Reference, limit: record.voltage_accuracy_percent / 100.0 },
             Self { cause: GainCause::Sensor, limit: INA219_NONLINEARITY },
         ];
-        [fixed_errors, Self::drifts(shunt_tolerance)].concat()
+        [errors_at_25_c, Self::drifts(shunt_tolerance)].concat()
     }
 
-    /// Returns the total error if every error is at its limit, in the same direction.
+    /// Returns the total error, as a fraction of the reading, if each error lowers it by its limit.
     pub fn worst(limits: &[Self]) -> f64 {
         1.0 / limits.iter().map(|error| 1.0 - error.limit).product::<f64>() - 1.0
     }
 
-    /// Returns the shunt's tolerance, if `total` is [`Self::worst`] of the shunt and both gains.
+    /// Returns the shunt's tolerance, if `total` is [`Self::worst`] of these errors: the shunt's
+    /// tolerance, and the chip's gain errors for the current and for the voltage.
     pub(crate) fn shunt_tolerance_from_total(total: f64) -> f64 {
         1.0 - 1.0 / ((1.0 + total) * (1.0 - INA219_GAIN_ERROR).powi(2))
     }

@@ -12,11 +12,11 @@ use crate::error::{ContentError, ContentResult, MAX_JOINED_BYTES};
 pub(crate) struct DataFiles {
     folder: PathBuf,
     /// The model's folder and, if the model is a symbolic link, the folder of the real file. The
-    /// second is for Hugging Face's cache, where the model and its data are links into one folder.
+    /// second is for Hugging Face's cache: there, all files are links to files in one other folder.
     allowed_folders: Vec<PathBuf>,
     /// The files read so far, by location: the relative path that the model gives.
     contents: BTreeMap<String, Bytes>,
-    total_bytes: u64, // At most `MAX_JOINED_BYTES`, the limit for a model together with its data.
+    total_bytes: u64, // The total size of the files read so far.
 }
 
 impl DataFiles {
@@ -49,12 +49,12 @@ impl DataFiles {
         if !self.allowed_folders.iter().any(|folder| path.starts_with(folder)) {
             return Err(ContentError::DataOutside(location.into()));
         }
-        // Opening a pipe could block forever.
-        let file = path.metadata().map_err(unreadable(location))?;
-        if !file.is_file() {
+        // Opening a named pipe could block forever, so only regular files are read.
+        let metadata = path.metadata().map_err(unreadable(location))?;
+        if !metadata.is_file() {
             return Err(unreadable(location)(std::io::Error::other("it is not a file")));
         }
-        self.total_bytes += file.len();
+        self.total_bytes += metadata.len();
         if self.total_bytes > MAX_JOINED_BYTES {
             return Err(ContentError::DataTooLarge);
         }

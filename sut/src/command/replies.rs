@@ -8,13 +8,13 @@ use wattrig_types::Tensor;
 use super::message::{Layout, Reply};
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
-/// The outputs and the rest of their answer must fit in one gRPC message of 256 MiB.
+/// The output tensors and the other fields of an answer must fit in one gRPC message of 256 MiB.
 const MAX_OUTPUT_BYTES: usize = 255 << 20;
 /// A program may state a wrong size, so beyond this size a buffer grows only as bytes arrive.
 const MAX_PREALLOCATED_BYTES: usize = 8 << 20;
-const QUOTED_CHARACTERS: usize = 80; // The most characters of a bad line that a message shows.
+const QUOTED_CHARACTERS: usize = 80; // The most characters of a bad line that an error shows.
 
-/// Why no reply was read. In both cases the start of the next message cannot be found.
+/// Why no reply was read. After either case, no later reply can be read: its start is unknown.
 #[derive(Debug, PartialEq)]
 pub enum NoReply {
     /// The program has closed its output.
@@ -61,6 +61,7 @@ fn read_tensors(pipe: &mut impl BufRead, layouts: &[Layout]) -> Result<Vec<Tenso
         bytes_left -= size;
         let mut data = Vec::with_capacity(size.min(MAX_PREALLOCATED_BYTES));
         pipe.take(size as u64).read_to_end(&mut data).map_err(|_| NoReply::Ended)?;
+        // `Tensor::new` fails if the pipe ended before `size` bytes arrived.
         tensors.push(Tensor::new(*element, shape.clone(), data).map_err(|_| NoReply::Ended)?);
     }
     Ok(tensors)

@@ -19,20 +19,21 @@ use wattrig_types::{Setup, SimStick, Stick, Tensor, Work};
 
 use crate::{Backend, BackendError, Facts, facts};
 
+/// A simulated stick's USB connection, its power supply and its injected fault.
 #[derive(Default)]
 pub struct SimEnvironment {
     pub usb: UsbVersion,
     /// A file that the sticks on one USB bus lock in turn, for as long as each transfer takes.
     pub bus_lock_file: Option<PathBuf>,
-    /// Publishes the stick's power for a simulated sensor. `None` if no sensor is wired.
+    /// Writes the stick's power to a file for a simulated sensor. `None` if it has no sensor.
     pub power: Option<PowerDraw>,
     pub fault: Option<InjectedFault>,
 }
 
-/// Makes one call at a time. With `in_flight` above 1, several of these share a chip.
+/// Makes one call at a time. With `in_flight` above 1, several backends share one chip.
 pub struct SimBackend {
     chip: Arc<Chip>,
-    /// Numbers the backends of one chip from 0. It chooses which of the `engines` this one uses.
+    /// The position among the chip's backends, from 0. It selects one of the chip's `engines`.
     index: usize,
     next_index: usize, // The `index` of the next backend that `another_request` makes.
     input_elements: u64, // The number of elements in the latest inputs.
@@ -43,15 +44,15 @@ struct Chip {
     /// False if the model's operations could not be counted, so that it is timed as MobileNet v1.
     work_is_known: bool,
     environment: SimEnvironment,
-    /// The chip computes as many calls at once as it has engines. A call locks one engine.
+    /// One lock for each part of the chip that can compute a call in parallel with the others.
     engines: Vec<Mutex<()>>,
     first_call_at: OnceLock<Instant>,
     has_received_weights: AtomicBool,
 }
 
 impl SimBackend {
-    /// This also makes sleeps precise on the calling thread, and on threads that it starts later.
-    /// So invoke the backend only on those threads.
+    /// `work` has the model's numbers of multiply-adds and weights. Invoke the backend only on the
+    /// calling thread or on threads that it starts later: `new` makes only their sleeps precise.
     pub fn new(
         stick: SimStick,
         work: Option<Work>,
@@ -75,7 +76,7 @@ impl SimBackend {
         Ok(Self { chip: Arc::new(chip), index: 0, next_index: 1, input_elements: 0 })
     }
 
-    /// Sleeps through the steps of a call that began at `start`. Every sleep ends a little late, so
+    /// Sleeps until the end of a call that began at `start`. Every sleep ends a little late, so
     /// a call that shares neither the bus nor the chip sleeps only once.
     fn sleep_through(&self, times: CallTimes, start: Instant) -> Result<(), BackendError> {
         let chip = &self.chip;
@@ -89,7 +90,7 @@ impl SimBackend {
             let _engine = chip.engines[self.index % chip.engines.len()].lock();
             std::thread::sleep(times.compute);
         } else if transfer_end + times.compute > start {
-            sleep_until(transfer_end + times.compute);
+            sleep_until(transfer_end + times.compute); // Skipped for a call of zero duration.
         }
         Ok(())
     }
@@ -97,7 +98,7 @@ impl SimBackend {
 
 /// Makes this thread's sleeps end on time. By default Linux adds up to 50 µs, to save power.
 pub fn make_sleep_precise() {
-    // If the kernel refuses, sleeps last a little longer, and are measured as they are.
+    // If the kernel refuses, sleeps last a little longer, and the measured times include that.
     let _ = rustix::thread::set_current_timer_slack(NonZero::new(1));
 }
 
@@ -126,10 +127,11 @@ impl Backend for SimBackend {
         let start = Instant::now();
         let chip = &self.chip;
         let has_received_weights = chip.has_received_weights.swap(true, Ordering::Relaxed);
-        let order = if has_received_weights { CallOrder::Later } else { CallOrder::First };
-        let mut times = chip.profile.call_times(self.input_elements, order);
+        let position = if has_received_weights { CallOrder::Later } else { CallOrder::First };
+        let mut times = chip.profile.call_times(self.input_elements, position);
         if let Some(fault) = chip.environment.fault {
-            let slowdown = fault.apply(start - *chip.first_call_at.get_or_init(|| start))?;
+            let since_first_call = start - *chip.first_call_at.get_or_init(|| start);
+            let slowdown = fault.apply(since_first_call)?;
             times.compute = times.compute.mul_f64(slowdown);
         }
         let Some(power) = &chip.environment.power else { return self.sleep_through(times, start) };
@@ -182,7 +184,8 @@ mod tests {
     fn a_call_sleeps_and_draws_power_meanwhile() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("wire");
-        let power = PowerDraw::plug_in(&path, Watts(1.0), Watts(2.5), PowerShape::Flat).unwrap();
+        let (idle, busy) = (Watts(1.0), Watts(2.5));
+        let power = PowerDraw::plug_in(&path, idle, busy, PowerShape::Flat).unwrap();
         let fixed = SimStick::Fixed(Duration::from_millis(200));
         let environment = SimEnvironment { power: Some(power), ..Default::default() };
         let mut stick = SimBackend::new(fixed, None, Setup::default(), environment).unwrap();

@@ -15,7 +15,7 @@ use crate::statistics::{Shuffler, mean};
 
 /// The predictions of one accuracy pass, in the order of the data set.
 pub struct Predictions<'a> {
-    pub(super) scoring: &'a Scoring,
+    pub(super) scoring: &'a Scoring, // The kind of workload, and the settings for `scorer`.
     pub scorer: &'a dyn Scorer,
     pub all: Vec<Prediction>,
     pub(super) postprocess_mean_ns: Option<f64>,
@@ -29,7 +29,7 @@ pub struct Prediction {
     pub sample: SampleRow,
     /// `None` for a classifier, whose ground truth is `sample.label`.
     pub(super) truth: Option<Truth>,
-    pub(super) answer: Option<Answer>,
+    pub(super) answer: Option<Answer>, // `None` if no answer was recorded.
     /// The index of the sample's random subset. `None` if the data is not split.
     pub subset: Option<usize>,
 }
@@ -38,11 +38,11 @@ impl<'a> Predictions<'a> {
     pub fn read(scoring: &'a Scoring, folder: &Path) -> Result<Self, FolderError> {
         let answers = read_answers(scoring, folder)?;
         let postprocess_mean_ns = mean(answers.iter().map(|line| line.postprocess_ns as f64));
-        // MultiStream repeats samples to fill a query. As in MLPerf, the first answer counts.
+        // MultiStream repeats samples to fill a query. As in MLPerf, the first answer is scored.
         let mut first_answers: HashMap<u32, Answer> =
             answers.into_iter().rev().map(|line| (line.sample_index, line.answer)).collect();
-        let has_truths = !matches!(scoring, Scoring::Classification(_));
-        let lines: Vec<TruthLine> = if has_truths { read_lines(folder)? } else { Vec::new() };
+        let has_truth_file = !matches!(scoring, Scoring::Classification(_));
+        let lines: Vec<TruthLine> = if has_truth_file { read_lines(folder)? } else { Vec::new() };
         let mut truths: HashMap<u32, Truth> =
             lines.into_iter().map(|line| (line.sample_index, line.truth)).collect();
 
@@ -52,10 +52,10 @@ impl<'a> Predictions<'a> {
         let mut all = Vec::with_capacity(samples.len());
         for (index, sample) in samples {
             let truth = truths.remove(&index);
-            if has_truths && truth.is_none() {
+            if has_truth_file && truth.is_none() {
                 let error = io::Error::other(format!("it has no line for sample {index}"));
                 let truth_file = folder.join(TruthLine::FILE);
-                return Err(reading(&truth_file)(error)); // `reading` adds the path to the error.
+                return Err(reading(&truth_file)(error));
             }
             let answer = first_answers.remove(&index);
             all.push(Prediction { sample, truth, answer, subset: None });

@@ -9,7 +9,7 @@ use crate::notation::{and_more, counted};
 /// The most devices, sensors or hosts that a merged message names after the first one.
 const MAX_OTHER_NAMES: usize = 3;
 
-/// Merges the findings of one run that differ only in their device, sensor or host.
+/// Merges the findings of one run that differ only in their subject: a device, sensor or host.
 pub(crate) fn merge_similar_findings(findings: &[Finding]) -> Vec<Finding> {
     let mut merged = Vec::new();
     for group in group_similar(findings, are_similar_findings) {
@@ -100,16 +100,16 @@ fn with_other_names(message: &str, kind: &str, names: &[&str]) -> String {
 }
 
 /// Merges the findings of a cell's runs. For each code and severity, it keeps the findings of the
-/// first run that has them, and adds the number of such runs unless all runs share the cause.
+/// first run that has them. It adds the number of such runs, unless the code `is_in_every_run`.
 pub(crate) fn merge_runs<'a>(
     runs: impl Iterator<Item = &'a [Finding]> + Clone,
     repeats: usize,
 ) -> Vec<Finding> {
     let mut merged: Vec<Finding> = Vec::new();
     for findings in runs.clone() {
-        let from_earlier_runs = merged.len();
+        let count_before_this_run = merged.len();
         for finding in findings {
-            if has_code_and_severity(&merged[..from_earlier_runs], finding) {
+            if has_code_and_severity(&merged[..count_before_this_run], finding) {
                 continue;
             }
             let mut finding = finding.clone();

@@ -1,11 +1,9 @@
-//! The sources of metrics. A source is a record or an assumption that a metric relies on.
-//!
 //! Each metric declares the sources that it needs, and each finding declares the sources that it
-//! affects. So an invalid finding voids every metric that needs one of its sources.
+//! affects. An invalid finding voids every metric that needs one of the finding's sources.
 
 use strum::{Display, EnumMessage, VariantArray};
 
-/// A record or an assumption that metrics rely on. The manual quotes each variant's comment.
+/// Measured data or an assumption that metrics rely on. docs/findings.md quotes these comments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Source {
@@ -25,7 +23,7 @@ pub enum Source {
     FullBatches,
     /// The number of the model's operations is known.
     OperationCount,
-    /// The number of tokens that a language model made is known.
+    /// The number of tokens that a language model generated is known.
     TokenCount,
     /// The clock of every host is aligned with the controller's clock.
     Clocks,
@@ -33,7 +31,7 @@ pub enum Source {
     Power,
     /// The sensors gave true readings of the target while it was idle.
     IdlePower,
-    /// The sensors measure no idle device that is outside the target.
+    /// The target does not share a sensor with an idle device outside the target.
     UnsharedSensors,
     /// The measured energy was spent on the inferences, and not on other work.
     OwnEnergy,

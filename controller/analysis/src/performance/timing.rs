@@ -30,9 +30,9 @@ pub(crate) fn measure(
     run.set(MetricName::LatencyP99Ns, quantile(&latencies, 0.99));
 
     run.set(MetricName::ThroughputPerS, samples * 1e9 / run.duration_ns as f64);
-    let outstanding_ns = nanos(pass.outstanding()); // The time with any query in flight.
-    run.set(MetricName::TimePerSampleNs, (outstanding_ns as f64 / samples).round());
-    super::operations::measure(run, record, usage, outstanding_ns);
+    let pending_ns = nanos(pass.outstanding()); // The time with any query due but unanswered.
+    run.set(MetricName::TimePerSampleNs, (pending_ns as f64 / samples).round());
+    super::operations::measure(run, record, usage, pending_ns);
 
     let device_times = log.rows().map(|row| Query::of_sample(&row).device_ns).collect();
     run.set(MetricName::DeviceMeanNs, floored_mean(&device_times));
@@ -59,8 +59,8 @@ fn measure_overhead(run: &mut Run, pass: &Pass, total_device_ns: i64) {
     run.set(MetricName::OverheadPercent, 100.0 * overheads.sum() as f64 / total_device_ns as f64);
 }
 
-fn quantile(values: &SortedIntegers, share: f64) -> Option<f64> {
-    values.quantile(share).map(|value| value as f64)
+fn quantile(values: &SortedIntegers, level: f64) -> Option<f64> {
+    values.quantile(level).map(|value| value as f64)
 }
 
 /// Returns the mean, rounded down to a whole number as LoadGen does.

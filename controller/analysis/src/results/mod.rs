@@ -23,7 +23,7 @@ pub struct Results {
     pub study: Option<String>,
     /// The keys whose values differ between the cells, other than the model and the target.
     pub varied: Vec<String>,
-    /// The study was still running, so these are the results so far.
+    /// Whether the study was still running when these results were computed.
     pub running: bool,
     pub cells: Vec<Cell>,
 }
@@ -33,7 +33,7 @@ impl Results {
         wattrig_records::files::to_json(self)
     }
 
-    /// Whether a planned run is missing. A run that a running study has not reached does not count.
+    /// Whether a planned run is missing, except for runs that a study in progress has yet to make.
     pub fn lacks_a_run(&self) -> bool {
         let mut missing = self.cells.iter().filter_map(Cell::missing_run);
         missing.any(|finding| finding.code != FindingCode::RunPending)

@@ -20,8 +20,8 @@ impl Shuffler {
     }
 }
 
-/// Efron's bootstrap: draws `n` of `n` samples with replacement, many times, and scores each such
-/// resample. `score` receives how often each sample was drawn. A single sample gives no resamples.
+/// Efron's bootstrap: draws `n` of `n` items with replacement, many times, and scores each such
+/// resample. `score` receives how often each item was drawn. Returns no scores if `n` is below 2.
 pub fn resampled_scores(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Vec<Option<f64>> {
     if n < 2 {
         return Vec::new();
@@ -36,7 +36,7 @@ pub fn resampled_scores(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Vec<
 }
 
 #[test]
-fn a_shuffle_follows_the_standard_generator() {
+fn a_shuffle_uses_the_same_random_numbers_as_cpp() {
     // std::mt19937_64's first outputs are 14514284786278117030, 4620546740167642908 and
     // 13109570281517897720, whose remainders after division by 4, 3 and 2 are 2, 0 and 0.
     let mut items = ['a', 'b', 'c', 'd'];

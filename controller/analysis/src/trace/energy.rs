@@ -1,9 +1,9 @@
-//! The energy that a sensor measured in a span of time, with its worst-case bounds.
+//! Estimates the energy that a sensor measured in a span of time, and gives its worst-case bounds.
 //!
-//! A *window* is one reading, with the time that it averages. The estimate gives each instant the
-//! power of the nearest reading. The bounds use only what is certain: windows that must lie inside
-//! the span, at their shortest, with the datasheet's worst error. For all the rest of the time, the
-//! load may draw any power in its range. A *full* window is one that is not a spot reading.
+//! A `Window` is one reading, with the time that it averages. It is *full* if it is not a spot
+//! reading. The estimate gives each instant the power of the nearest reading. The bounds use only
+//! windows that certainly lie in the span, with their shortest possible length and the datasheet's
+//! worst error. In the remaining time, the measured hardware may draw any power in `load_range`.
 
 use std::time::Duration;
 
@@ -16,13 +16,13 @@ use crate::alignment::MAX_DRIFT;
 use crate::bounded::Bounded;
 use crate::statistics::quantile;
 
-/// The energy of a shorter span is not cached. There are many such spans, and each is quick.
+/// Spans shorter than this are many, and quick to integrate, so their energy is not cached.
 const MIN_CACHED_SPAN: Duration = Duration::from_secs(60);
 
 /// The distance between the two bounds of an energy, split by cause, in percent of the energy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct BoundParts {
-    /// The exact start and end of each window are not known.
+    /// Each window's start and end (its edges) are uncertain, and so are the clocks.
     pub clocks_and_edges: f64,
     /// The sensor pauses between its readings.
     pub between_windows: f64,
@@ -55,7 +55,6 @@ impl Trace {
         self.energy(span) * length(span).as_secs_f64().recip()
     }
 
-    /// The mean power of `span`, without its bounds.
     pub fn mean_watts(&self, span: &Span) -> f64 {
         match length(span).as_secs_f64() {
             0.0 => self.window_at(span.start).watts.value,
@@ -65,8 +64,8 @@ impl Trace {
 
     /// The power of a short span, for deciding whether the power has changed.
     ///
-    /// If an energy counter is polled late, a steady power dips in one window and peaks in the
-    /// next. The median of three or more windows hides that, and still shows a true change.
+    /// If an energy counter is read late, a steady power seems too low in one window and too high
+    /// in the next. The median of three or more windows hides that, and still shows a true change.
     pub(crate) fn typical_watts(&self, span: &Span) -> f64 {
         if !self.is_counter {
             return self.mean_watts(span);
@@ -88,7 +87,6 @@ impl Trace {
         relative_error * self.mean_watts(span).abs()
     }
 
-    /// Splits the distance between the bounds of [`Self::energy`] by cause.
     pub fn bound_parts(&self, span: &Span) -> BoundParts {
         let PowerRange { lowest_w, highest_w } = self.load_range.watts;
         let mut datasheet = 0.0;
@@ -155,8 +153,8 @@ impl Trace {
         self.gauge_duty_cycle.map_or(1.0, |share| share.clamp(0.0, 1.0))
     }
 
-    /// The most by which the true total length of a counter's windows can differ from the recorded
-    /// one. Errors cancel where two windows join, so only the ends of each unbroken chain count.
+    /// The largest error in the recorded total length of a counter's windows. Errors cancel where
+    /// one window ends and the next starts, so a chain of such windows has errors only at its ends.
     fn counter_time_error(&self, span: &Span) -> Duration {
         if !self.is_counter {
             return Duration::ZERO;

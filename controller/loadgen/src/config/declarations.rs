@@ -1,6 +1,6 @@
 //! Declares each setting of MLPerf's LoadGen: its name, type and default, and its scenarios.
 //! In the names, `qps` is queries per second, and `qsl` is the query sample library (the data set).
-//! A maximum or an override of 0 is not in effect. docs/mlperf.md explains the settings.
+//! 0 disables a setting that has `max` or `override` in its name. docs/mlperf.md explains each one.
 
 use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server, SingleStream};
 use Value::{Flag, Real, Seed, Whole};
@@ -19,17 +19,17 @@ pub enum ScenarioName {
     PeriodicMultiStream,
 }
 
-/// The value of the setting `mode`. A conf file gives it as a number, from 0 in this order.
+/// The value of the setting `mode`. In a conf file, the variants are the numbers 0 to 3.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, VariantArray)]
 #[non_exhaustive]
 pub enum TestMode {
-    /// An accuracy test, and then a performance test.
+    /// An accuracy pass, and then a performance pass.
     SubmissionRun,
-    /// An accuracy test.
+    /// An accuracy pass.
     AccuracyOnly,
-    /// A performance test.
+    /// A performance pass.
     PerformanceOnly,
-    /// Performance tests in search of the highest valid load.
+    /// Several performance passes, which search for the highest valid load.
     FindPeakPerformance,
 }
 
@@ -69,7 +69,7 @@ const fn setting(name: &'static str, default: Value, scenarios: Scenarios) -> Se
     Setting { name, default, scenarios }
 }
 
-/// In the order of LoadGen's detail log. Stored results rely on these defaults: never change one.
+/// Ordered as in `mlperf_log_detail.txt`. Stored results rely on these defaults: never change one.
 pub(crate) const SETTINGS: &[Setting] = &[
     setting("scenario", Value::Scenario(SingleStream), ALL),
     setting("mode", Value::Mode(TestMode::PerformanceOnly), ALL),
@@ -123,8 +123,8 @@ impl Value {
     pub(crate) fn parse_same_type(self, text: &str) -> Result<Self, &'static str> {
         let real = text.parse::<f64>().ok().filter(|real| real.is_finite());
         // A whole number may be written as `15e6`, if it is small enough to be exact in an `f64`.
-        let integral = real.filter(|real| real.fract() == 0.0 && (0.0..1e15).contains(real));
-        let whole = text.parse().ok().or(integral.map(|real| real as u64));
+        let whole_real = real.filter(|real| real.fract() == 0.0 && (0.0..1e15).contains(real));
+        let whole = text.parse().ok().or(whole_real.map(|real| real as u64));
         match self {
             Self::Scenario(_) => find_named(ALL, text, None)
                 .map(Self::Scenario)

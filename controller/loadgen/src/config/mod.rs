@@ -1,5 +1,5 @@
 //! Settings under the names that MLPerf's LoadGen uses. Their values come from LoadGen's defaults,
-//! MLPerf's official values, conf files and the caller.
+//! the values that MLPerf's rules require ("official values"), conf files and the caller.
 
 mod conf_file;
 mod conf_keys;
@@ -25,7 +25,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 /// config.set("scenario", "Server")?;
 /// config.apply_official("resnet50");
 /// config.apply_conf("*.Server.target_qps = 500", "resnet50")?;
-/// let plan = config.plan(Mode::Performance, Library { total: 50_000, loaded: 64 }, false)?;
+/// let library = Library { total: 50_000, loaded: 64 }; // The official 1024 overrides `loaded`.
+/// let plan = config.plan(Mode::Performance, library, /* lengthen */ false)?;
 /// assert_eq!((plan.samples_loaded(), plan.settings().min_duration.as_secs()), (1024, 600));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -39,7 +40,7 @@ pub enum ConfigError {
     /// The name is not in [`Config::names`].
     #[error("LoadGen has no such setting")]
     UnknownName,
-    /// The value has the wrong type. The text describes the right type.
+    /// The value has the wrong type. The text describes the right type, such as "a number".
     #[error("give {0}")]
     BadValue(&'static str),
 }
@@ -80,7 +81,7 @@ impl Config {
         mode
     }
 
-    /// Why the setting `name` will have no effect. `None` if it has one, or is at its default.
+    /// Why the setting `name` will be ignored. `None` if it is used, or has its default value.
     pub fn idle(&self, name: &str) -> Option<String> {
         let setting = find_setting(name).filter(|found| self.get(name) != Some(found.default))?;
         if !setting.scenarios.contains(&self.scenario()) {
@@ -110,6 +111,7 @@ impl Config {
             .filter_map(|setting| Some((setting.name, self.get(setting.name)?)))
     }
 
+    /// Returns an integer setting. Like `real` and `flag`, it panics if the type is different.
     pub(crate) fn whole(&self, name: &str) -> u64 {
         let Some(Value::Whole(whole) | Value::Seed(whole)) = self.get(name) else { unreachable!() };
         whole

@@ -8,33 +8,32 @@ use wattrig_records::CellRecord;
 
 use super::ComparedCell;
 
-/// Cells match if they agree in the `keys` that the study varies. They must agree in the model only
-/// if a results folder has several models, and likewise in the target. So two folders with one
-/// model each can be compared. `old` is the baseline, and `new` is the candidate. A cell's
-/// `planned` is its entry in `study.json`.
+/// Cells match if they have equal values for `keys`, the study keys that vary. Their models must be
+/// equal only if a results folder has several models. The same rule applies to targets. So two
+/// folders with one model each can be compared, even if the models differ.
+/// The field `planned` of a `ComparedCell` is its entry in `study.json`.
 pub(super) fn match_cells<'a>(
-    old: &'a [ComparedCell],
-    new: &'a [ComparedCell],
+    baseline: &'a [ComparedCell],
+    candidate: &'a [ComparedCell],
     keys: &[String],
 ) -> Vec<[Option<&'a ComparedCell<'a>>; 2]> {
-    let by_model =
-        [old, new].iter().any(|all| !all.iter().map(|one| &one.planned.model).all_equal());
-    let by_target =
-        [old, new].iter().any(|all| !all.iter().map(|one| &one.planned.target).all_equal());
-    let mut pairs: Vec<_> = old.iter().map(|compared| [Some(compared), None]).collect();
-    let mut unmatched: Vec<&ComparedCell> = new.iter().collect();
+    let sides = [baseline, candidate];
+    let by_model = sides.iter().any(|all| !all.iter().map(|one| &one.planned.model).all_equal());
+    let by_target = sides.iter().any(|all| !all.iter().map(|one| &one.planned.target).all_equal());
+    let mut pairs: Vec<_> = baseline.iter().map(|compared| [Some(compared), None]).collect();
+    let mut unmatched: Vec<&ComparedCell> = candidate.iter().collect();
     // A file that has moved matches by its contents. A file that has changed matches by its path.
     for value_of in [value_with_hash, value_as_written] {
         let matcher = Matcher { by_model, by_target, keys, value_of };
-        let mut waiting: HashMap<_, Vec<&ComparedCell>> = HashMap::new();
+        let mut by_identity: HashMap<_, Vec<&ComparedCell>> = HashMap::new();
         for compared in unmatched.into_iter().rev() {
-            waiting.entry(matcher.identity(compared.planned)).or_default().push(compared);
+            by_identity.entry(matcher.identity(compared.planned)).or_default().push(compared);
         }
-        for (compared, [_, partner]) in old.iter().zip(&mut pairs) {
+        for (compared, [_, partner]) in baseline.iter().zip(&mut pairs) {
             *partner =
-                partner.or_else(|| waiting.get_mut(&matcher.identity(compared.planned))?.pop());
+                partner.or_else(|| by_identity.get_mut(&matcher.identity(compared.planned))?.pop());
         }
-        unmatched = waiting.into_values().flatten().collect();
+        unmatched = by_identity.into_values().flatten().collect();
         unmatched.sort_by_key(|compared| compared.cell.index);
     }
     pairs.extend(unmatched.into_iter().map(|compared| [None, Some(compared)]));
@@ -42,8 +41,8 @@ pub(super) fn match_cells<'a>(
 }
 
 struct Matcher<'a> {
-    by_model: bool,
-    by_target: bool,
+    by_model: bool,  // Whether the models must be equal.
+    by_target: bool, // Whether the targets must be equal.
     keys: &'a [String],
     value_of: fn(&CellRecord, &str) -> Option<String>,
 }
@@ -64,7 +63,7 @@ fn value_as_written(cell: &CellRecord, key: &str) -> Option<String> {
 
 /// Returns the value of a key, with the hash of a file's contents in place of its path.
 fn value_with_hash(cell: &CellRecord, key: &str) -> Option<String> {
-    // A key `files.*` names one of the model's files, so the hash of the model stands for it.
-    let input = if key.starts_with("files.") { CellRecord::MODEL } else { key };
-    cell.inputs.get(input).map(ToString::to_string).or_else(|| value_as_written(cell, key))
+    // A key `files.*` names one of the model's files, so the model's hash is used for it.
+    let file_key = if key.starts_with("files.") { CellRecord::MODEL } else { key };
+    cell.inputs.get(file_key).map(ToString::to_string).or_else(|| value_as_written(cell, key))
 }

@@ -1,6 +1,6 @@
-//! Makes the data set with a row for each input ("instance") of each cell: the input's mean times
-//! over all the cell's runs, and whether its answer was right. In the data set, an "asset" is one
-//! model on one target, and a "hyperparameter" is a study key.
+//! Exports a table with a row for each sample of each cell: the sample's mean times over all the
+//! cell's runs, and whether its answer was right. The export calls a sample an "input instance",
+//! one model on one target an "asset", and a study key a "hyperparameter".
 
 use serde_json::Value;
 use wattrig_analysis::breakdown::InputMeans;
@@ -21,9 +21,11 @@ const METRICS: [MetricName; 5] = [
 pub(super) fn table(asset: &Asset, folder: &Folder) -> Result<Table, FolderError> {
     let mut rows = Vec::new();
     let mut instances = Vec::new();
+    // A cell that was imported from another tool's files is left out.
     for cell in asset.cells.iter().map(|one| &one.cell).filter(|cell| cell.imported.is_none()) {
         instances.extend(InputMeans::of_cell(cell, folder)?);
-        rows.resize(instances.len(), (cell, &cell.per_run[0])); // One entry for each new instance.
+        // Each new instance gets a row. Its hyperparameters come from the cell's first run.
+        rows.resize(instances.len(), (cell, &cell.per_run[0]));
     }
     let mut table = Table::default();
     let names = instances.iter().map(|one| one.file.clone().map_or(one.index.into(), Value::from));

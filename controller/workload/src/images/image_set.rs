@@ -1,4 +1,4 @@
-//! Images as a model's samples. Each sample is an image file, a `.npy` tensor, or raw `.bin` bytes.
+//! Reads the samples of an image model from image files, `.npy` tensors or raw `.bin` files.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -25,12 +25,12 @@ pub(crate) struct ImageSet {
     pub(super) first_hashes: Arc<[OnceLock<Sha256>]>,
     pub(super) input: TensorSpec, // The model's input.
     pub(super) sample_shape: Vec<usize>,
-    pub(super) keys: DataKeys,
-    /// The preprocessing steps that the keys, the catalogue and the model's metadata give.
+    pub(super) keys: DataKeys, // The values of the study keys that concern the data.
+    /// The preprocessing steps from the study keys, the catalogue and the model's metadata.
     pub(super) step_sources: StepSources,
     /// The preprocessing steps to use where `step_sources` gives none.
     pub(super) default_steps: PreprocessingSteps,
-    pub(super) has_image_files: bool,
+    pub(super) has_image_files: bool, // False if all the files are `.npy` or `.bin`.
     pub(super) bin_content: BinContent, // Whether `.bin` files hold RGB pixels or a tensor.
     /// Whether the `.bin` files are read as pixels, but also have the size of the input tensor.
     pub(super) bins_may_be_tensors: bool,
@@ -58,7 +58,7 @@ impl FileKind {
 }
 
 impl ImageSet {
-    /// Returns the same images, but the steps in `overrides` have priority over all others.
+    /// Returns a copy in which the steps and `bin_content` of `overrides` have highest priority.
     pub fn with_keys(&self, overrides: &DataKeys) -> Result<Self, Fault> {
         let bin_content = overrides.bin_content.unwrap_or(self.bin_content);
         let mut pipeline = None;
@@ -73,7 +73,7 @@ impl ImageSet {
         &self.list.images[index].label
     }
 
-    /// Returns each step that the samples need, with its origin, or `None` if nothing sets it.
+    /// Returns each step that the samples need, and what chose it: `None` if nothing did.
     pub fn step_origins(&self) -> BTreeMap<PreprocessingStep, Option<Origin>> {
         let mut origins = BTreeMap::new();
         if self.has_image_files {
@@ -89,7 +89,7 @@ impl ImageSet {
             }
         }
         if self.bins_may_be_tensors {
-            // Only the key `bin_content` can say whether such files must be scaled at all.
+            // Only the key `bin_content` says whether these files hold pixel values to scale.
             origins.insert(PreprocessingStep::Scaling, self.keys.bin_content.map(|_| Origin::Keys));
         }
         origins
@@ -122,7 +122,7 @@ impl ImageSet {
 
     fn read_npy(&self, path: &Path) -> Result<(Sample, Sha256), Fault> {
         let npy = NpyFile::open(path)?;
-        // The file must hold one sample (row 0), even if the model's batch size is open.
+        // The whole array must be one sample (index 0), even if the model's batch size is open.
         let shape = self.sample_shape.iter().copied().map(Some).collect();
         let input = TensorSpec { shape, ..self.input.clone() };
         let tensor = npy.read_tensor(0, input.element, &npy.fit_rows(&npy.shape, &input)?)?;
@@ -165,14 +165,14 @@ impl SampleSource for ImageSet {
 
     fn describe(&self) -> String {
         let kinds = self.list.images.iter().map(FileKind::of);
-        let ready_made = kinds.filter(|&kind| kind != FileKind::Image).count();
+        let npy_or_bin = kinds.filter(|&kind| kind != FileKind::Image).count();
         let Some(Pipeline { resizer, encoder, .. }) = &self.pipeline else {
             return "ready-made tensors".into();
         };
-        match ready_made {
+        match npy_or_bin {
             _ if !self.has_image_files => format!("raw pixels, {encoder}"),
             0 => format!("{resizer}, {encoder}"),
-            _ => format!("{ready_made} ready-made tensors, and the rest {resizer}, {encoder}"),
+            _ => format!("{npy_or_bin} ready-made tensors, and the rest {resizer}, {encoder}"),
         }
     }
 
@@ -193,6 +193,6 @@ impl SampleSource for ImageSet {
 
     fn truth(&self, index: usize) -> Result<Option<Truth>, Fault> {
         let Label::Objects(image) = self.label(index) else { return Ok(None) };
-        Ok(Some(Truth::Image(image.clone())))
+        Ok(Some(Truth::Image(image.clone()))) // A class label is in `Sample::label` instead.
     }
 }

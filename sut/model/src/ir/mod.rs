@@ -31,7 +31,7 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
         && header.windows(4).any(|tag| tag == b"<net")
 }
 
-/// `shapes` is empty, or has one sample's shape for each input, to fix the open dimensions.
+/// `shapes` is empty, or has one sample's shape for each input, to give sizes to open dimensions.
 pub(crate) fn read(
     bytes: &[u8],
     weights: &[u8],
@@ -74,10 +74,10 @@ struct OutputPort<'a> {
 /// An output has the name of the layer that produces it, as in OpenVINO's C API of 2022.
 fn output_specs(net: Node, layers: &[Layer], file: &[u8]) -> ContentResult<Vec<TensorSpec>> {
     // Limits the bytes read, because a file can make many outputs refer to one very large layer.
-    let budget = ReadBudget::for_file(file);
-    let mut first_input_by_layer = HashMap::new();
+    let read_limit = ReadBudget::for_file(file);
+    let mut first_source_by_layer = HashMap::new(); // The output port that feeds each layer.
     for edge in edges(net) {
-        first_input_by_layer.entry(edge.to.layer).or_insert(edge.from);
+        first_source_by_layer.entry(edge.to.layer).or_insert(edge.from);
     }
     let mut ports = HashMap::new();
     for layer in layers {
@@ -90,9 +90,9 @@ fn output_specs(net: Node, layers: &[Layer], file: &[u8]) -> ContentResult<Vec<T
     }
     let mut specs = Vec::new();
     for result in layers.iter().filter(|layer| layer.operator() == "Result") {
-        let port = first_input_by_layer.get(&result.id()).and_then(|id| ports.get(id));
+        let port = first_source_by_layer.get(&result.id()).and_then(|id| ports.get(id));
         let &OutputPort { layer_name, index, node } = port.ok_or(ContentError::Damaged)?;
-        budget.spend(layer_name.len() + node.range().len())?;
+        read_limit.spend(layer_name.len() + node.range().len())?;
         let name = index.map_or_else(|| layer_name.into(), |index| format!("{layer_name}.{index}"));
         specs.push(tensor_spec(name, node.attribute("precision"), node)?);
     }
