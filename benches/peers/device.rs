@@ -9,19 +9,18 @@ use crate::support::python::{PIP, installed, succeed};
 
 const OPENVINO_MODEL: &str = "data/models/mobilenet_v1_1.0_224_fp16.xml";
 const TFLITE_MODEL: &str = "data/models/mobilenet_v1_1.0_224_quant.tflite";
-/// These packages are installed without their dependencies, one of which sends usage statistics.
+/// Installed without their dependencies, because `openvino-telemetry` sends usage data.
 const OPENVINO_PACKAGES: &str = "openvino==2026.5.1 numpy==2.4.6 packaging==25.0";
-/// On a shared machine a call's time varies by far more than the 3% allowed between two tools.
-/// So each measurement is repeated this many times.
+/// Many repeats, because a shared machine varies by far more than the 3% allowed between two tools.
 const ROUNDS: usize = 31;
 
-/// The labels of the median call, and of the fastest call, which other processes affect least.
+/// Index 0 labels the median call, and 1 the fastest call, which other processes affect least.
 type Labels = [&'static str; 2];
 
 const ON_OPENVINO: Labels = ["openvino, ms", "openvino's fastest, ms"];
 const BENCHMARK_APP: Labels = ["benchmark_app, ms", "benchmark_app's fastest, ms"];
 const ON_TFLITE: Labels = ["tflite, ms", "tflite's fastest, ms"];
-/// A Python loop that calls the same TFLite library, without wattrig.
+/// The "bare loop" is a Python loop that calls the same TFLite library, without wattrig.
 const BARE_LOOP: Labels = ["bare loop, ms", "bare loop's fastest, ms"];
 
 pub fn row(rig: &Rig) -> Row<'_> {
@@ -48,8 +47,8 @@ fn wattrig_ms(rig: &Rig, model: &str, device: &str) -> [f64; 2] {
 
 fn bare_loop_ms(rig: &Rig, library: &Path) -> [f64; 2] {
     // `peer.py` calls TFLite for 1 s. It prints the median call's time under the name `device`.
-    let printed_ns = rig.peer(&format!("tflite 1 {} {TFLITE_MODEL}", library.display()));
-    ["device", "fastest"].map(|name| printed_ns(name) / 1e6)
+    let nanos_by_name = rig.peer(&format!("tflite 1 {} {TFLITE_MODEL}", library.display()));
+    ["device", "fastest"].map(|name| nanos_by_name(name) / 1e6)
 }
 
 fn labelled(labels: Labels, millis: [f64; 2]) -> Values {
@@ -65,7 +64,7 @@ fn benchmark_app_ms(rig: &Rig) -> [f64; 2] {
     let mut python = Command::new("python3");
     python.args(["-c", "from openvino.tools.benchmark.main import main; main()"]);
     python.args(format!("-m {OPENVINO_MODEL} -d CPU -t 1 {settings}").split(' '));
-    // The system's own Python may have the package that sends the statistics.
+    // The system's own Python may have `openvino-telemetry`.
     python.env("OPENVINO_TELEMETRY_OPTOUT", "1");
     let printed = succeed(python.env("PYTHONPATH", package_folder).current_dir(rig.bench.path("")));
     ["Median:", "Min:"].map(|label| {

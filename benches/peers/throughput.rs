@@ -1,17 +1,17 @@
-//! The comparisons of how many queries wattrig and its peers (other tools) can send to one device.
-//! `builtin:null` is a model that does no work. The number after a row's title is its repeats.
+//! Compares how many queries wattrig and its peers (other tools) can send to one device.
+//! `builtin:null` is a model that does no work. `Row::new(title, repeats)` starts one comparison.
 
 use std::io::BufRead;
 use std::time::Duration;
 
-use crate::rig::{QUERIES, Rig};
+use crate::rig::{QUERIES, Rig}; // A `Rig` runs wattrig and its peers in a temporary folder.
 use crate::row::{Row, at_least};
-use crate::support::relay::Relay;
+use crate::support::relay::Relay; // A TCP proxy that adds a delay.
 
 const SECONDS: u32 = 3; // The duration of each run.
-/// Three bisections find a rate that is within 10% of the highest valid rate.
-const BISECTIONS: usize = 3;
+const BISECTIONS: usize = 3; // Enough to come within 10% of the highest valid rate.
 
+// The labels of the three measured rates, in samples per second.
 const WATTRIG: &str = "wattrig's defaults with TLS, per second";
 const GRPC: &str = "LoadGen over gRPC, per second";
 const LOCAL: &str = "LoadGen in process, per second";
@@ -30,9 +30,9 @@ fn wattrig_keeps_up(rig: &Rig, rate: f64) -> bool {
     rig.wattrig(&format!("builtin:null -d sim:0ms --scenario Server -t {SECONDS}s {keys}")).is_valid
 }
 
-fn loadgen_keeps_up(rig: &Rig, link: &str, rate: f64) -> bool {
-    // `0 8` is a device time of 0 ns and a sample of 8 bytes. `peer` returns a lookup of results.
-    rig.peer(&format!("loadgen {link} Server {SECONDS} {rate} 0 8"))("valid") == 1.0
+fn loadgen_keeps_up(rig: &Rig, transport: &str, rate: f64) -> bool {
+    // `0 8`: a device time of 0 ns, and samples of 8 bytes. `("valid")` selects one printed value.
+    rig.peer(&format!("loadgen {transport} Server {SECONDS} {rate} 0 8"))("valid") == 1.0
 }
 
 /// Finds the highest valid rate. It doubles or halves `start` until validity changes, then bisects.
@@ -55,14 +55,14 @@ fn highest_valid_rate(start: f64, is_valid: impl Fn(f64) -> bool) -> f64 {
 
 fn wattrig_offline_rate(rig: &Rig) -> f64 {
     let run = rig.wattrig(&format!("builtin:null -d sim:0ms --scenario Offline -t {SECONDS}s"));
-    let table = std::fs::File::open(rig.bench.path(QUERIES));
-    let rows = std::io::BufReader::new(table.unwrap()).lines().skip(1).count();
-    assert_eq!(rows as f64, run.samples());
+    let csv = std::fs::File::open(rig.bench.path(QUERIES));
+    let recorded_samples = std::io::BufReader::new(csv.unwrap()).lines().skip(1).count();
+    assert_eq!(recorded_samples as f64, run.samples());
     run.metric("throughput_per_s")
 }
 
-fn loadgen_offline_rate(rig: &Rig, link: &str, expected_rate: u32) -> f64 {
-    rig.peer(&format!("loadgen {link} Offline {SECONDS} {expected_rate} 0 8"))("offline_rate")
+fn loadgen_offline_rate(rig: &Rig, transport: &str, expected_rate: u32) -> f64 {
+    rig.peer(&format!("loadgen {transport} Offline {SECONDS} {expected_rate} 0 8"))("offline_rate")
 }
 
 pub fn offline(rig: &Rig) -> Row<'_> {
@@ -71,7 +71,7 @@ pub fn offline(rig: &Rig) -> Row<'_> {
         5,
     )
     .measurement(WATTRIG, || wattrig_offline_rate(rig))
-    .measurement(GRPC, || loadgen_offline_rate(rig, "grpc", 3000))
+    .measurement(GRPC, || loadgen_offline_rate(rig, "grpc", /* expected rate */ 3000))
     .measurement(LOCAL, || loadgen_offline_rate(rig, "local", 500_000))
     .ratio(WATTRIG, GRPC)
     .ratio(WATTRIG, LOCAL)
@@ -81,14 +81,14 @@ pub fn offline(rig: &Rig) -> Row<'_> {
 pub fn busy(rig: &Rig) -> Row<'_> {
     const LABELS: [&str; 2] = ["on loopback, %", "with 5 ms of delay each way, %"];
     const RUN: &str = "builtin:null --scenario Offline -t 5s";
-    Row::new("how busy a SIMULATED stick of 2.4 ms is in Offline", 3)
+    Row::new("how busy a SIMULATED stick is in Offline, with 2.4 ms per call", 3)
         .measurement(LABELS[0], || {
             rig.wattrig(&format!("{RUN} -d sim:2.4ms")).metric("device_busy_percent")
         })
         .measurement(LABELS[1], || {
             let agent = rig.agent();
-            let link = Relay::to(&agent.address, Duration::from_millis(5));
-            rig.wattrig_at(&link.address, "sim:2.4ms", RUN).metric("device_busy_percent")
+            let relay = Relay::to(&agent.address, Duration::from_millis(5));
+            rig.wattrig_at(&relay.address, "sim:2.4ms", RUN).metric("device_busy_percent")
         })
         .goal(LABELS[0], at_least(99.0))
         .goal(LABELS[1], at_least(99.0))

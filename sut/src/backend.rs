@@ -6,7 +6,7 @@ use wattrig_types::{ElementType, Setting, Tensor};
 
 use crate::BackendError;
 
-/// The runtime's name, version and settings, as they are recorded with the results.
+/// The runtime's name, version and settings. `describe` returns them, for the results.
 pub type Facts = BTreeMap<String, String>;
 
 /// A model that is loaded on a device. An inference has three steps, so that `invoke` can be timed
@@ -31,7 +31,7 @@ pub trait Backend {
         false
     }
 
-    /// Whether every later call will fail too. It is asked only after a call has failed.
+    /// Whether the device will fail every later inference too. It is asked only after a failure.
     fn is_lost(&self) -> bool {
         false
     }
@@ -41,7 +41,7 @@ pub fn facts<const N: usize>(pairs: [(&str, &str); N]) -> Facts {
     pairs.map(|(key, value)| (key.into(), value.into())).into()
 }
 
-/// The error's text follows "the sample does not fit the model: ", so "it" is the sample.
+/// Requires one tensor per input. The error's text follows "the sample does not fit the model: ".
 pub fn check_input_count(given: usize, expected: usize) -> Result<(), BackendError> {
     if given == expected {
         return Ok(());
@@ -54,11 +54,11 @@ pub(crate) struct ElementTable<T>(pub [(ElementType, T); 8]);
 
 impl<T: Copy + PartialEq> ElementTable<T> {
     pub fn runtime_type(&self, element: ElementType) -> T {
-        let row = self.0.iter().find(|(ours, _)| *ours == element);
+        let row = self.0.iter().find(|(listed, _)| *listed == element);
         row.expect("the table has every type").1
     }
 
     pub fn wattrig_type(&self, runtime_type: T) -> Option<ElementType> {
-        self.0.iter().find(|(_, theirs)| *theirs == runtime_type).map(|(ours, _)| *ours)
+        self.0.iter().find(|(_, listed)| *listed == runtime_type).map(|(element, _)| *element)
     }
 }

@@ -1,4 +1,4 @@
-//! Repository chores, run as `cargo xtask CHORE`.
+//! Commands for developing wattrig, run as `cargo xtask COMMAND`.
 
 mod cargo;
 mod fuzz;
@@ -15,12 +15,12 @@ const USAGE: &str = "usage:
   cargo xtask test                 install what the tests need, run them, and say which were skipped
   cargo xtask test --require-data  the same, but fail if ../shared/data or chromium is missing
   cargo xtask test --root          run the tests that need root
-  cargo xtask campaign [N [SEED]]  kill, pause or disconnect parts of a lab N times (default 200; needs root)
-  cargo xtask frameworks           test the example workers and the model converters (needs micromamba)
+  cargo xtask campaign [N [SEED]]  test a lab under N random faults (default 200; needs root)
+  cargo xtask frameworks           test `command` examples and model converters (needs micromamba)
   cargo xtask fuzz [PARSER]        fuzz that parser, or else each parser, for 5 minutes
-  cargo xtask manual               write the manual's tables of metrics, findings and study keys
+  cargo xtask manual               generate the tables of metrics, findings and study keys in docs/
   cargo xtask proto                write proto/src/generated from the .proto files
-  cargo xtask tflitec COMMAND…     run `cargo COMMAND…` with the feature tflitec, after setting up what it needs";
+  cargo xtask tflitec COMMAND…     run `cargo COMMAND…` with TFLite linked in (feature tflitec)";
 
 fn main() -> ExitCode {
     let arguments = std::env::args().skip(1).collect_vec();
@@ -29,11 +29,11 @@ fn main() -> ExitCode {
         ["test", "--require-data"] => test::run_requiring_data(),
         ["test", "--root"] => test::run_root_tests(),
         ["campaign"] => test::run_campaign("200", None),
-        ["campaign", faults] => test::run_campaign(faults, None),
-        ["campaign", faults, seed] => test::run_campaign(faults, Some(seed)),
+        ["campaign", fault_count] => test::run_campaign(fault_count, None),
+        ["campaign", fault_count, seed] => test::run_campaign(fault_count, Some(seed)),
         ["frameworks"] => test::run_framework_tests(),
         ["fuzz"] => fuzz::run(None, &[]),
-        ["fuzz", target, ref options @ ..] => fuzz::run(Some(target), options),
+        ["fuzz", parser, ref options @ ..] => fuzz::run(Some(parser), options),
         ["manual"] => test::write_manual(),
         ["proto"] => proto::generate(&proto::generated_dir()),
         ["tflitec", ref arguments @ ..] => tflitec::run_cargo(arguments),

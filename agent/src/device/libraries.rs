@@ -18,9 +18,10 @@ pub(super) struct LibraryFinder {
 }
 
 impl LibraryFinder {
-    /// Returns the path of each library of the kind's runtime, or fails if one is missing.
+    /// Returns the libraries that this kind of device needs, or fails if one is missing.
     pub fn paths_for(&self, kind: DeviceKind) -> Result<Vec<PathBuf>, Fault> {
         let Some(runtime) = runtimes::of_kind(kind) else { return Ok(Vec::new()) };
+        // The Coral's two libraries must match, so they are taken from one folder if possible.
         if kind == DeviceKind::CORAL
             && !self.configured.contains_key(coral::EDGETPU.config_key)
             && let Some(edgetpu_and_tflite) = coral::find_libraries(&self.runtimes_folder.0)
@@ -38,6 +39,7 @@ impl LibraryFinder {
     }
 }
 
+/// Returns wattrig's own executable, or a separate one beside it if the runtime needs that.
 pub(super) fn worker_program(kind: DeviceKind) -> Result<PathBuf, Fault> {
     let worker = runtimes::of_kind(kind).map(|runtime| &runtime.worker);
     let Some(WorkerProgram::Separate { file_name, help_if_missing }) = worker else {
@@ -55,7 +57,7 @@ pub fn own_program() -> PathBuf {
     std::env::current_exe().ok().filter(|own| own.exists()).unwrap_or("/proc/self/exe".into())
 }
 
-/// Makes a path absolute. The dynamic loader would seek a bare file name in the system's folders.
+/// Given a file name without a folder, the dynamic loader would search the system's folders.
 fn absolute(path: PathBuf) -> PathBuf {
     std::path::absolute(&path).unwrap_or(path)
 }

@@ -1,5 +1,5 @@
 //! Implements the gRPC service `DeviceAgent`, whose calls are described in `proto/wattrig/v1`.
-//! A [`CallPermit`] is a permit for one gRPC call. Its `answer` keeps it until the reply stream ends.
+//! A [`CallPermit`] counts against the limit on open gRPC calls, until the reply has ended.
 
 use std::sync::Arc;
 
@@ -26,31 +26,31 @@ impl DeviceAgent for Service {
 
     async fn list_devices(&self, request: Request<v1::ListDevicesRequest>) -> Reply<DeviceList> {
         let registry = &self.0.devices;
-        let asked = request.into_inner().names;
-        limits::check_names(asked.iter())?;
-        let names = if asked.is_empty() { registry.names() } else { asked };
+        let requested = request.into_inner().names;
+        limits::check_names(requested.iter())?;
+        let names = if requested.is_empty() { registry.names() } else { requested };
         let devices = names.iter().map(|name| registry.describe(name)).collect::<Result<_, _>>();
         let devices = devices.map_err(|fault| status(Code::NotFound, fault))?;
         Ok(Response::new(DeviceList { devices, cache_bytes: self.0.cache.max_size.0 }))
     }
 
     async fn find_missing(&self, request: Request<v1::Hashes>) -> Reply<v1::Hashes> {
-        let (_call, asked) = CallPermit::of(request);
+        let (_permit, needed_files) = CallPermit::of(request);
         let agent = Arc::clone(&self.0);
         let missing = run_blocking(move || {
-            let mut sha256 = Vec::new();
-            for hash in asked.sha256 {
+            let mut not_cached = Vec::new();
+            for hash in needed_files.sha256 {
                 if !agent.cache.contains(hash_from_wire(&hash).map_err(invalid_argument)?) {
-                    sha256.push(hash);
+                    not_cached.push(hash);
                 }
             }
-            Ok(v1::Hashes { sha256 })
+            Ok(v1::Hashes { sha256: not_cached })
         });
         missing.await?.map(Response::new)
     }
 
     async fn upload(&self, request: Request<Streaming<v1::Chunk>>) -> Reply<v1::UploadReply> {
-        let (_call, chunks) = CallPermit::of(request);
+        let (_permit, chunks) = CallPermit::of(request);
         upload::receive(&self.0, chunks).await.map(|()| Response::new(v1::UploadReply {}))
     }
 
@@ -58,31 +58,31 @@ impl DeviceAgent for Service {
         &self,
         request: Request<Streaming<v1::SessionRequest>>,
     ) -> Reply<Self::SessionStream> {
-        let (call, requests) = CallPermit::of(request);
-        let replies = session::start(Arc::clone(&self.0), call.peer, requests);
-        Ok(call.answer(replies))
+        let (permit, requests) = CallPermit::of(request);
+        let replies = session::start(Arc::clone(&self.0), permit.peer, requests);
+        Ok(permit.answer(replies))
     }
 
     async fn hold(&self, request: Request<v1::HoldRequest>) -> Reply<Self::HoldStream> {
-        let (call, v1::HoldRequest { names, holder }) = CallPermit::of(request);
+        let (permit, v1::HoldRequest { names, holder }) = CallPermit::of(request);
         limits::check_names(names.iter())?;
-        let holder = Holder::new(holder, call.peer);
-        let claims = names.iter().map(|name| self.0.devices.claim(name, &holder, ClaimKind::Lease));
-        let claims: Vec<_> = claims.collect::<Result<_, _>>()?;
-        // The stream gives one reply, and then stays open to own the claims. gRPC drops it when the
-        // controller disconnects or stops answering pings, and that frees the devices.
+        let holder = Holder::new(holder, permit.peer);
+        let leases = names.iter().map(|name| self.0.devices.claim(name, &holder, ClaimKind::Lease));
+        let leases: Vec<_> = leases.collect::<Result<_, _>>()?;
+        // The stream gives one reply, and then stays open. The leases last until gRPC drops the
+        // stream, which it does when the controller disconnects or stops answering pings.
         let held = tokio_stream::once(()).chain(tokio_stream::pending()).map(move |()| {
-            let _owned_by_the_stream = &claims;
+            let _owned_by_the_stream = &leases;
             Ok(v1::Held {})
         });
-        Ok(call.answer(held))
+        Ok(permit.answer(held))
     }
 
     async fn watch_health(
         &self,
         request: Request<Streaming<v1::HealthRequest>>,
     ) -> Reply<Self::WatchHealthStream> {
-        let (call, requests) = CallPermit::of(request);
-        Ok(call.answer(health::watch(Arc::clone(&self.0), requests)))
+        let (permit, requests) = CallPermit::of(request);
+        Ok(permit.answer(health::watch(Arc::clone(&self.0), requests)))
     }
 }

@@ -20,20 +20,20 @@ use crate::worker::pipe::{self, AgentEnd, Pipes};
 use crate::worker::protocol::SCRATCH_VARIABLE;
 use crate::worker::watchdog;
 
-const MAX_QUOTED_BYTES: u64 = 1000; // How much of the output's end a fault may quote.
-const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+const MAX_QUOTED_BYTES: u64 = 1000; // A fault quotes only the end of the worker's output.
+const MAX_OUTPUT_BYTES: u64 = 1 << 20; // Above this size, the worker's output is discarded.
 /// A worker gets this long to exit by itself, and then this long again to die after a kill.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// These variables stop vendors' libraries from sending usage data. Every worker gets them, even if
 /// the agent has other values, and the program of a `command` device inherits them.
 const TELEMETRY_OPT_OUTS: [(&str, &str); 4] = [
-    // Since 1.29, ONNX Runtime on Linux stores a device id and uploads events.
+    // Since version 1.29, ONNX Runtime on Linux stores a device id and uploads events.
     // It starts to do so before its API can turn telemetry off.
     ("ORT_DISABLE_TELEMETRY", "1"),
     // OpenVINO's Python package stores a client id and reports each `import openvino`.
     ("OPENVINO_TELEMETRY_OPTOUT", "1"),
-    // Hugging Face's libraries report their use to the hub.
+    // Hugging Face's libraries report their use to its servers.
     ("HF_HUB_DISABLE_TELEMETRY", "1"),
     // This variable is a convention among tools, and belongs to no vendor.
     ("DO_NOT_TRACK", "1"),
@@ -45,7 +45,7 @@ pub(super) struct WorkerProcess {
     /// The worker's standard output and error. Runtimes explain their failures only there.
     output: File,
     _group: Option<ProcessGroup>,
-    /// A temporary folder, for a symbolic link to the worker's library or for the model's files.
+    /// A temporary folder, for the model's files, or for a link by which a library is found.
     _folder: Option<TempDir>,
 }
 
@@ -77,7 +77,7 @@ impl Drop for ProcessGroup {
 }
 
 impl WorkerProcess {
-    /// Returns the process and its pipes. Messages avoid stdout, because libraries print there.
+    /// Returns the process and its pipes. Replies do not use stdout, because libraries print there.
     pub fn start(ready: &ReadyDevice) -> io::Result<(Self, Pipes<AgentEnd>)> {
         let (pipes, worker_socket) = pipe::create()?;
         let output = tempfile::tempfile()?;
@@ -109,8 +109,8 @@ impl WorkerProcess {
         self.child.id()
     }
 
-    /// Ends the worker. Close its pipes first, which asks it to exit. It may be stuck, so it is
-    /// killed at once. Only the worker of a stick or a `command` gets time to close its device.
+    /// Kills the worker, which may be stuck. The worker of a stick or a `command` first gets time
+    /// to close its device and exit. The caller must have asked for that, by closing the pipes.
     pub async fn end(mut self) {
         if matches!(self.kind, DeviceKind::Stick(_) | DeviceKind::Command) {
             let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;

@@ -12,7 +12,7 @@ use memmap2::MmapOptions;
 use wattrig_proto::hash_from_wire;
 use wattrig_types::{Fault, Sha256};
 
-/// A smaller file is copied, not mapped: Linux allows a process only about 65,000 mappings.
+/// A file below this size is copied: Linux allows a process only about 65,000 mappings.
 const MIN_MAPPED_BYTES: u64 = 32 << 10;
 
 /// Returns a file's content, after checking it against its hash. A damaged file is removed.
@@ -24,7 +24,7 @@ pub fn read(cache: &Path, hash: Sha256) -> Result<Bytes, Fault> {
         let message = format!("cannot read {} from the agent's cache", path.display());
         Fault::with_cause(message, &error, help).with_code(Fault::CACHE_DAMAGED)
     })?;
-    // SD cards corrupt files. Hashing also brings every page into memory before anything is timed.
+    // An SD card can damage a file. Hashing also loads every page before anything is timed.
     if Sha256::of(&content) != hash {
         let _ = std::fs::remove_file(&path);
         let message = format!("{} was damaged on the agent's disk", path.display());
@@ -34,7 +34,7 @@ pub fn read(cache: &Path, hash: Sha256) -> Result<Bytes, Fault> {
     Ok(content)
 }
 
-/// Removes each damaged file (`read` does that), so the controller can resend them all at once.
+/// Lets `read` remove every damaged file, so that the controller can resend them all in one retry.
 pub fn remove_damaged<'a>(cache: &Path, hashes: impl Iterator<Item = &'a Bytes>) {
     for hash in hashes.filter_map(|hash| hash_from_wire(hash).ok()) {
         let _ = read(cache, hash);
@@ -49,6 +49,6 @@ fn map_or_copy(path: &Path) -> io::Result<Bytes> {
         return Ok(content.into());
     }
     // SAFETY: the cache never changes a file in place. It only unlinks or replaces one, and
-    // neither touches a mapping.
+    // neither changes the bytes of an existing mapping.
     Ok(Bytes::from_owner(unsafe { MmapOptions::new().map(&file) }?))
 }

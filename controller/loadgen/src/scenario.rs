@@ -9,10 +9,10 @@ use crate::early_stopping::{max_queries_over, queries_needed};
 use crate::percentiles::percentile_index;
 use crate::time::{as_nanoseconds, from_seconds};
 
-/// How queries are paced and judged. A `percentile` is a share from 0 to 1.
+/// When queries are sent, and what makes a run valid. A `percentile` is a share from 0 to 1.
 ///
-/// In LoadGen, `expected_latency_ns` limits how many queries a run can have. In this crate it is
-/// only logged, and used to compute the share of answers to [log](crate::AccuracyLog).
+/// LoadGen computes a run's largest number of queries from `expected_latency_ns`. This crate only
+/// logs it, and uses it to choose how many answers the [accuracy log](crate::AccuracyLog) keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name")]
 #[non_exhaustive]
@@ -85,29 +85,29 @@ impl Scenario {
         Self::SingleStream { percentile: 0.90, expected_latency_ns }
     }
 
-    /// MultiStream, scored at the 99th percentile. MLPerf uses 8 samples a query.
+    /// MultiStream, scored at the 99th percentile. MLPerf uses 8 samples per query.
     pub fn multi_stream(samples_per_query: usize) -> Self {
         let expected_latency_ns = default_multi_stream_latency_ns();
         Self::MultiStream { samples_per_query, percentile: 0.99, expected_latency_ns }
     }
 
-    /// Server, judged at the 99th percentile.
+    /// Server, in which 99% of the queries must be in time.
     pub fn server(target_qps: f64, latency_bound: Duration) -> Self {
         Self::Server { target_qps, latency_bound, percentile: 0.99, max_async_queries: 0 }
     }
 
-    /// Offline. A system that is over 10% faster than expected finishes too soon for a valid run.
+    /// Offline. A system over 10% faster than expected ends before the minimum duration: INVALID.
     pub fn offline(expected_qps: f64) -> Self {
         Self::Offline { expected_qps }
     }
 
-    /// PeriodicMultiStream, judged at the 99th percentile. MLPerf used 20 ticks a second for its
-    /// image classifiers.
+    /// PeriodicMultiStream, in which 99% of the queries must be in time. MLPerf used 20 ticks per
+    /// second for its image classifiers.
     pub fn periodic_multi_stream(samples_per_query: usize, target_qps: f64) -> Self {
         Self::PeriodicMultiStream { samples_per_query, target_qps, percentile: 0.99 }
     }
 
-    /// The percentile at which a run is scored or judged. Offline's is 0.99, and is only logged.
+    /// The scenario's field `percentile`. Offline has none, so it returns 0.99, only for the logs.
     pub fn percentile(&self) -> f64 {
         match *self {
             Self::SingleStream { percentile, .. }
@@ -141,14 +141,14 @@ impl Scenario {
     }
 
     /// How many of `queries` may miss the [deadline](Self::deadline) in a valid run. If there are
-    /// too few queries for early stopping to pass, the plain percentile decides.
+    /// too few queries for early stopping to pass, a share of `1 - percentile` may miss it.
     pub fn late_allowed(&self, queries: u64) -> u64 {
-        let needed_in_time = percentile_index(queries as usize, self.percentile()) as u64 + 1;
+        let min_in_time_count = percentile_index(queries as usize, self.percentile()) as u64 + 1;
         match *self {
             Self::Server { percentile, .. } if queries >= self.queries_for_early_stopping() => {
                 max_queries_over(percentile, queries).unwrap_or(0)
             }
-            _ => queries.saturating_sub(needed_in_time),
+            _ => queries.saturating_sub(min_in_time_count),
         }
     }
 

@@ -53,7 +53,7 @@ pub fn to_json_with_checksum<T: Serialize>(record: &T) -> String {
         record: &'a T,
         checksum: Sha256,
     }
-    let fields = serde_json::from_str(&to_json(record)).expect("it was just written");
+    let fields = serde_json::from_str(&to_json(record)).expect("`to_json` gives valid JSON");
     to_json(&WithChecksum { record, checksum: hash_fields(fields) })
 }
 

@@ -10,17 +10,17 @@ use wattrig_types::Fault;
 pub struct LoadgenRecord {
     /// Exact mode: wattrig used the settings as given, ran no pilot, and did not extend the run.
     pub exact: bool,
-    /// Each setting that was given, by its name in MLPerf's LoadGen.
+    /// The settings that were not left to LoadGen's defaults, by their names in LoadGen.
     pub config: Config,
-    /// The study key or `file:line` that gave each setting. MLPerf's official values have no entry.
+    /// For each setting that the user gave, the study key or the `file:line` that gave it.
     pub sources: BTreeMap<String, String>,
     /// How many samples are loaded at once, unless `config` overrides it.
     pub performance_samples: usize,
-    pub user_conf: Option<ConfRecord>,
-    pub audit_config: Option<ConfRecord>,
-    /// Warnings about conf lines and study keys whose effect is not what a user would expect.
+    pub user_conf: Option<ConfRecord>,    // LoadGen's `user.conf`.
+    pub audit_config: Option<ConfRecord>, // LoadGen's `audit.config`, for compliance tests.
+    /// Warnings about study keys and lines of conf files that were ignored or not read as written.
     pub warnings: Vec<Fault>,
-    /// How long the agents took to answer the controller's request to describe their hosts.
+    /// How long the agents took to describe their hosts. LoadGen's `get_sut_name_duration_ns`.
     pub describe_ns: u64,
 }
 
@@ -42,9 +42,9 @@ pub struct PeakRecord {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PeakEnd {
-    /// The run that was kept as the result passed at the peak load.
+    /// The target kept up with the peak load in the run that is the result.
     Confirmed,
-    /// No load passed. The run that was kept as the result has a light load, to show why.
+    /// Every trial failed. The result is a run at a light load, to help find out why.
     NotFound,
 }
 

@@ -1,10 +1,10 @@
-//! The lab: its hosts, devices, sensors, wiring and leases. This folder knows nothing of studies.
+//! The lab: its hosts, devices, sensors, wiring and leases. It does not depend on studies.
 
 mod clock_probes;
-mod concurrency; // Runs futures at the same time, or slow work on another thread.
+mod concurrency;
 mod health;
 mod host;
-mod inventory;
+mod inventory; // Reads and checks the lab file.
 mod leases;
 mod links;
 mod sensor_watch; // Receives a sensor's readings outside a run.
@@ -16,7 +16,7 @@ pub(crate) use health::HealthWatch; // Asks an agent for its host's health.
 pub use host::AgentKind;
 pub(crate) use host::{Host, device_client, host_record, without_port};
 pub use inventory::{Address, DeviceEntry, Lab}; // `DeviceEntry`: a device's entry in the lab file.
-pub(crate) use leases::{LEASE_HOLDER, Leases};
+pub(crate) use leases::{LEASE_HOLDER, Leases}; // `LEASE_HOLDER` identifies this process to agents.
 pub(crate) use links::Links; // Measures the round-trip times of the network links to hosts.
 pub(crate) use sensor_watch::{SensorWatch, no_readings_fault};
 pub(crate) use target::{Device, Sensor, Target};

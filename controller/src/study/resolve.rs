@@ -16,8 +16,7 @@ const DEFAULT_RANDOM_SAMPLES: usize = 32;
 /// A key that the user set, and that would have no effect on the cell.
 pub(super) struct IneffectiveKey {
     pub key: String,
-    /// Says which cells the key is for.
-    pub help: String,
+    pub help: String, // Says which cells the key is for.
 }
 
 impl Params {
@@ -51,15 +50,15 @@ impl Params {
     /// Returns the shortest time that a run can take, given the length of its timed phase.
     pub(crate) fn min_run_time(&self, timed_phase: Duration, has_sensor: bool) -> Duration {
         // With a sensor, a run also has two pulses and two idle phases.
-        let measured = match self.mode {
+        let phases_after_warmup = match self.mode {
             Mode::Accuracy => Duration::ZERO,
             _ if has_sensor => 2 * (MIN_PULSE + self.idle.0) + timed_phase,
             _ => timed_phase,
         };
-        self.cooldown.0 + self.warmup.0 + measured
+        self.cooldown.0 + self.warmup.0 + phases_after_warmup
     }
 
-    /// The key `subsets` is the number of parts of the data that are also scored separately.
+    /// Checks that the data has enough samples to be split into `subsets` separately scored parts.
     pub(crate) fn check_subsets(&self, samples: usize) -> Result<(), Fault> {
         match self.subsets {
             Some(subsets) if subsets > samples => Err(Fault::new(
@@ -86,14 +85,14 @@ impl Params {
         Ok(settings)
     }
 
-    /// Updates the `loadgen.NAME` keys, so that the record shows no value that was overridden. Adds
-    /// such a key for each seed that differs from the key `seed`, except the accuracy log's seed.
+    /// Sets each `loadgen.NAME` key to the value in effect, which is then stored with the results.
+    /// Adds one for each seed that differs from the key `seed`, among the three that `seed` sets.
     fn adopt_loadgen_keys(&mut self, settings: &LoadgenSettings) {
         for (name, value) in settings.config().given() {
-            let is_other_seed = matches!(value, Value::Seed(seed) if seed != self.seed)
+            let overrides_seed = matches!(value, Value::Seed(seed) if seed != self.seed)
                 && name != "accuracy_log_rng_seed";
-            if is_other_seed || self.is_given(&loadgen_key(name)) {
-                self.loadgen.set(name, &value.to_string()).expect("the setting has this value");
+            if overrides_seed || self.is_given(&loadgen_key(name)) {
+                self.loadgen.set(name, &value.to_string()).expect("LoadGen accepted this value");
             }
         }
     }
@@ -125,8 +124,8 @@ impl Params {
     fn ineffective_under(&self, settings: &LoadgenSettings) -> Vec<IneffectiveKey> {
         let mut ineffective = Vec::new();
         for spec in Self::SPECS {
-            if let Scope::Cells { description, includes } = spec.only_for
-                && !includes(self, settings.passes())
+            if let Scope::Cells { description, includes: includes_cell } = spec.only_for
+                && !includes_cell(self, settings.passes())
             {
                 let given = self.given.iter().filter(|key| spec.matches(key));
                 ineffective.extend(given.map(|key| IneffectiveKey::new(key, description)));
@@ -136,17 +135,18 @@ impl Params {
             if let Some(Scope::Data(scope)) = KeySpec::of(key).map(|spec| spec.only_for)
                 && !self.has_data_in(scope, settings)
             {
-                ineffective.push(IneffectiveKey::new(key, scope.into()));
+                ineffective.push(IneffectiveKey::new(key, scope.into())); // `into` describes it.
             }
         }
         ineffective
     }
 
-    /// Returns whether the cell's data is of the kind `scope`, which is the kind that a key is for.
+    /// Returns whether the cell has the kind of data that a key with this `scope` is for.
     fn has_data_in(&self, scope: DataScope, settings: &LoadgenSettings) -> bool {
         use DataScope::*;
         let Some(folder) = &self.data else { return false };
-        // A compliance test is an accuracy run plus `audit_config`, so scoring keys stay allowed.
+        // An MLPerf compliance test repeats an accuracy run's command with `audit_config` added.
+        // That file may turn scoring off, but the command's scoring keys must still be allowed.
         let is_scored = settings.keeps_answers() || self.audit_config.is_some();
         if matches!(scope, ScoredImages | ScoredBoxes | ScoredTensors) && !is_scored {
             return false;
@@ -157,7 +157,7 @@ impl Params {
             (Images | ScoredImages, Ok(DataKind::Images(_))) => true,
             (ClassifiedImages, Ok(DataKind::Images(labels))) => !labels.are_boxes(),
             (ScoredBoxes, Ok(DataKind::Images(labels))) => labels.are_boxes(),
-            (Tensors | ScoredTensors, Ok(DataKind::Combinations)) => true, // An array per input.
+            (Tensors | ScoredTensors, Ok(DataKind::Combinations)) => true, // NumPy arrays.
             _ => false,
         }
     }

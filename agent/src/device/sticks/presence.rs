@@ -15,19 +15,19 @@ pub struct PresenceCheck {
 }
 
 impl PresenceCheck {
-    /// `system_root` is the folder that contains Linux's `sys`. `None` if the port has no device.
+    /// Returns `None` if the port has no device. `system_root` has Linux's `sys`: normally `/`.
     pub fn new(system_root: &Path, port: &str) -> Option<Self> {
         let number_file = system_root.join(USB_DEVICES).join(port).join("devnum");
         Some(Self { first_number: sysfs::text(&number_file)?, number_file, port: port.into() })
     }
 
     pub fn check(&self) -> Result<(), Fault> {
-        let ending = match sysfs::text(&self.number_file) {
+        let suffix = match sysfs::text(&self.number_file) {
             Some(number) if number == self.first_number => return Ok(()),
-            Some(_) => ", and then appeared on it again",
+            Some(_) => ", and was then connected to it again",
             None => "",
         };
-        let message = format!("the stick left the port {}{ending}", self.port);
+        let message = format!("the stick left the port {}{suffix}", self.port);
         Err(Fault::new(message, "try another cable first, and then a powered hub"))
     }
 }

@@ -9,7 +9,7 @@ use super::{Prediction, ScoreBasis, Scorer, basis_of_hits, csv_field};
 use crate::metrics::{Metric, MetricName, Metrics};
 
 pub(super) const TOP_K: [MetricName; 2] = [MetricName::Top1, MetricName::Top5];
-/// A top-1 up to this share counts as chance, since wrong preprocessing or labels can still get it.
+/// A top-1 this low is no better than guessing: even wrong preprocessing or labels can reach it.
 const MIN_CHANCE_TOP1: f64 = 0.05;
 
 /// Returns the answer's five best classes in the data set's numbering, with the best class first.
@@ -40,24 +40,24 @@ impl Scorer for Classification {
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
         let scores = TOP_K.map(|name| {
-            let hits = predictions.iter().filter(|one| is_hit(self, one, name));
+            let hits = predictions.iter().filter(|prediction| is_hit(self, prediction, name));
             (name, Metric::proportion(hits.count(), predictions.len()))
         });
         scores.into()
     }
 
-    /// A score's basis is the data from which it was computed: here, which samples were right.
+    /// Returns, for each score, the data from which it was computed: which samples were right.
     fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
-        TOP_K.map(|name| (name, basis_of_hits(predictions, |one| is_hit(self, one, name)))).into()
+        TOP_K.map(|name| (name, basis_of_hits(predictions, |each| is_hit(self, each, name)))).into()
     }
 
-    /// Converts to the data's labels. A "background" class gets -1, which as a `u32` matches none.
+    /// Subtracts the label offset. A model's extra class 0 wraps to `u32::MAX`, which is no label.
     fn normalise(&self, answer: Answer) -> Answer {
         Answer::Classes(labels(self, Some(&answer)).map(|label| Some(label? as u32)))
     }
 
-    fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
-        labels(self, Some(ours))[0] == labels(self, Some(theirs))[0]
+    fn agree(&self, first: &Answer, second: &Answer) -> bool {
+        labels(self, Some(first))[0] == labels(self, Some(second))[0]
     }
 
     fn csv_header(&self) -> Vec<String> {

@@ -7,6 +7,7 @@ use super::{Comparison, Outcome};
 use crate::xml::as_xml;
 
 impl Comparison {
+    /// Makes a test case of each metric that was checked, for each pair of baseline and candidate.
     /// A regression becomes a JUnit failure. A missing or invalid result becomes a JUnit error.
     pub fn to_junit(&self) -> String {
         let checks = self.cells.iter().flat_map(|pair| &pair.checks);
@@ -29,8 +30,8 @@ impl Comparison {
     }
 }
 
-/// Returns the JUnit file for a comparison that could not be made. It replaces the file of an
-/// earlier comparison, which a CI server would otherwise show as a pass.
+/// Returns the XML for a comparison that could not be made. The caller writes it over the file of
+/// an earlier comparison, which a CI server would otherwise show as a pass.
 pub fn fault_to_junit(fault: &Fault) -> String {
     let error = html! { error message=(fault.message) type="refused" { (fault.help) } };
     suite(&[Outcome::Invalid], html! { testcase classname="wattrig" name="compare" { (error) } })

@@ -2,16 +2,14 @@
 
 use std::ops::Range;
 
-/// An axis from zero reaches at least this multiple of the highest value that it shows.
+/// [`Axis::from_zero`] extends the axis to at least this multiple of the highest value.
 pub(super) const HEADROOM: f64 = 1.05;
 
 pub(super) struct Axis {
-    values: Range<f64>,
+    values: Range<f64>, // The numbers at the two ends, as the ticks show them.
     pixels: Range<f64>,
-    /// The distance between two ticks, in the units of `values`.
-    step: f64,
-    /// A value is divided by `unit` to get the number that the axis shows.
-    unit: f64,
+    step: f64, // The difference between the numbers of two neighbouring ticks.
+    unit: f64, // A value is divided by this to get the number that the axis shows.
 }
 
 impl Axis {
@@ -24,7 +22,7 @@ impl Axis {
         Self { values: values.start..values.start + width, pixels, step, unit: 1.0 }
     }
 
-    /// Reaches from zero, or from below a negative value, to a round number above all the values.
+    /// Covers zero and all the values. Both ends of the axis are round numbers.
     pub fn from_zero(
         values: impl Iterator<Item = f64>,
         pixels: Range<f64>,
@@ -35,7 +33,7 @@ impl Axis {
         Self::around(range.start..range.end * HEADROOM, pixels, max_ticks)
     }
 
-    /// Reaches from a round number below the values to a round number above them.
+    /// Covers `values`, and is extended to a round number at each end.
     pub fn around(values: Range<f64>, pixels: Range<f64>, max_ticks: f64) -> Self {
         let min_width = values.start.abs().max(1e-6) * 1e-3;
         let axis =
@@ -90,8 +88,8 @@ impl Axis {
         let decimals = (-self.step.log10().floor()).max(0.0) as usize;
         let first = (self.values.start / self.step - 1e-9).ceil() as i64;
         let last = (self.values.end / self.step + 1e-9).floor() as i64;
-        (first..=last).map(move |count| {
-            let value = count as f64 * self.step;
+        (first..=last).map(move |multiple| {
+            let value = multiple as f64 * self.step;
             (self.pixel(value * self.unit), format!("{value:.decimals$}").replace('-', "−"))
         })
     }

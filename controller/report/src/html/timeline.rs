@@ -12,14 +12,14 @@ use wattrig_types::{ControllerClock, Stamp};
 
 use super::power::SensorProfile;
 
-/// The most buckets (slices of time) into which the power of an imported run is grouped.
+/// The most buckets for the power of an imported run, which is a run that another tool measured.
 const IMPORTED_BUCKETS: usize = 1600;
-/// The close-up, a figure of a run's end, shows at least this many samples and this many readings.
+/// The close-up, a figure of a run's end, spans at least this many samples and sensor periods.
 const MIN_CLOSE_UP_SAMPLES: usize = 12;
 const MAX_CLOSE_UP_SAMPLES: usize = 200;
 /// The close-up is shortened so that it has at most this many readings of one sensor.
 const MAX_CLOSE_UP_READINGS: u32 = 4000;
-/// How long a figure goes on after the timed phase, to show the power fall.
+/// How long a figure goes on after the timed phase, to show how the power falls.
 const TAIL: Duration = Duration::from_millis(100);
 
 /// One run. Times are in seconds from the start of the timed phase.
@@ -29,10 +29,9 @@ pub(crate) struct Timeline {
     pub phases: Vec<(Phase, Range<f64>)>,
     /// Each sensor's name and its power in watts. `None` is a gap in the readings.
     pub power: Vec<(String, Vec<Option<Bucket>>)>,
-    /// `None` for an imported run.
-    pub queries: Option<Queries>,
+    pub queries: Option<Queries>, // `None` for an imported run.
     pub close_up: Option<CloseUp>,
-    pub profiles: Vec<SensorProfile>, // Each sensor's mean power during a device's calls.
+    pub profiles: Vec<SensorProfile>, // Curves of the power over the course of an average call.
 }
 
 pub(crate) enum Queries {
@@ -42,7 +41,7 @@ pub(crate) enum Queries {
     Sliced(Vec<Bucket>),
 }
 
-/// The values in one slice of time. `at` is their mean time.
+/// A bucket summarises the values in one slice of time. `at` is their mean time.
 #[derive(Clone, Copy)]
 pub(crate) struct Bucket {
     pub at: f64,
@@ -60,17 +59,15 @@ pub(crate) struct CloseUp {
 }
 
 pub(crate) struct SampleBar {
-    /// The device's index in the target, which is its row in the figure.
-    pub lane: usize,
-    /// From the sample's issue to its answer.
-    pub outstanding: Range<f64>,
+    pub lane: usize, // The bar's row in the figure, which is the device's index in the target.
+    pub outstanding: Range<f64>, // From the sample's issue to its answer.
     /// The runtime's call. `None` if the host's clock could not be aligned.
     pub invoked: Option<Range<f64>>,
 }
 
 impl Timeline {
-    /// `marks` is the most points to draw. More queries or readings are grouped into buckets.
-    pub fn new(analysed: &PerformancePass, marks: usize) -> Self {
+    /// Queries or readings are grouped into buckets if there are more than `max_marks` to draw.
+    pub fn new(analysed: &PerformancePass, max_marks: usize) -> Self {
         let PerformancePass { run, record, pass, power, .. } = *analysed;
         let traces = &power.traces;
         let tail = if record.sensors.is_empty() { Duration::ZERO } else { TAIL };
@@ -80,15 +77,15 @@ impl Timeline {
         // A sensor without a trace keeps its index, and so its colour.
         let power = record.sensors.iter().zip(traces).map(|(sensor, trace)| {
             let Some(trace) = trace else { return (sensor.name.clone(), Vec::new()) };
-            (sensor.name.clone(), power_buckets(trace, pass, &whole, marks / traces.len()))
+            (sensor.name.clone(), power_buckets(trace, pass, &whole, max_marks / traces.len()))
         });
         let timings = pass.query_log.timings();
-        let queries = if run.queries <= marks {
+        let queries = if run.queries <= max_marks {
             Queries::Each(timings.map(|query| in_seconds(pass, &pass.span_of(query))).collect())
         } else {
             let latencies = timings
                 .map(|query| (query.completed.as_secs_f64(), query.latency().as_secs_f64() * 1e3));
-            let slices = buckets(latencies, in_seconds(pass, &whole), marks / 2);
+            let slices = buckets(latencies, in_seconds(pass, &whole), max_marks / 2);
             Queries::Sliced(slices.into_iter().flatten().collect())
         };
         Self {
@@ -102,7 +99,7 @@ impl Timeline {
         }
     }
 
-    /// Makes the timeline of an imported run from one sensor's `(seconds, watts)`, sorted by time.
+    /// `points` are one sensor's `(seconds, watts)`, sorted by time. `timed` has the timed phases.
     pub fn of_power(sensor: &str, points: &[(f64, f64)], timed: Vec<Range<f64>>) -> Option<Self> {
         let whole = points.first()?.0..points.last()?.0;
         let count = IMPORTED_BUCKETS.min(points.len() / 2).max(1);
@@ -133,7 +130,7 @@ impl Queries {
             Self::Each(_) => {
                 "each query is a dash, from the time that it was due to its last answer, at the height of its latency"
             }
-            Self::Sliced(_) => "the mean and the range of their latencies in each slice of time",
+            Self::Sliced(_) => "the mean and the range of the latencies in each slice of time",
         }
     }
 }
@@ -143,7 +140,7 @@ impl CloseUp {
         let shown = close_up_span(pass, traces);
         let readings = traces.iter().map(|trace| {
             let windows = trace.iter().flat_map(|trace| trace.inside(&shown));
-            windows.map(|one| (in_millis(pass, &one.span, &shown), one.watts.value)).collect()
+            windows.map(|each| (in_millis(pass, &each.span, &shown), each.watts.value)).collect()
         });
         let rows = pass.query_log.rows().filter(|row| stamp(pass, row.completed_ns) > shown.start);
         let samples = rows.tail(MAX_CLOSE_UP_SAMPLES).rev().filter_map(|row| {
@@ -161,20 +158,21 @@ impl CloseUp {
     }
 }
 
+/// Returns the time that the close-up shows. The `MAX_` limits win over the `MIN_` limit.
 fn close_up_span(pass: &Pass, traces: &[Option<Trace>]) -> Span {
     let end = pass.timed.end;
     let period = traces.iter().flatten().map(Trace::period).max().unwrap_or_default();
     let start =
         start_of_last(MIN_CLOSE_UP_SAMPLES, pass).min(end - period * MIN_CLOSE_UP_SAMPLES as u32);
-    let limits = traces.iter().flatten().map(|trace| end - trace.period() * MAX_CLOSE_UP_READINGS);
-    let start = limits.fold(start, Ord::max).max(start_of_last(MAX_CLOSE_UP_SAMPLES, pass));
+    let earliest = traces.iter().flatten().map(|each| end - each.period() * MAX_CLOSE_UP_READINGS);
+    let start = earliest.fold(start, Ord::max).max(start_of_last(MAX_CLOSE_UP_SAMPLES, pass));
     let start = start.min(end - Duration::from_micros(1));
-    // With a sensor, the figure goes on long enough to show the power fall.
+    // The figure ends with a small margin or, with a sensor, with time for the power to fall.
     let tail = if traces.is_empty() { end.since(start) / 50 } else { end.since(start) / 3 };
     start..end + tail.min(TAIL)
 }
 
-/// Returns the time of the answer before the last `count` samples.
+/// Returns the time of the answer after which only `count` more samples were answered.
 fn start_of_last(count: usize, pass: &Pass) -> Stamp<ControllerClock> {
     let index = pass.query_log.sample_count().checked_sub(count + 1);
     let row = index.and_then(|index| pass.query_log.row(index));
@@ -200,28 +198,28 @@ fn in_millis(pass: &Pass, span: &Span, shown: &Span) -> Range<f64> {
     from as f64 / 1e6..to as f64 / 1e6
 }
 
-fn power_buckets(trace: &Trace, pass: &Pass, whole: &Span, marks: usize) -> Vec<Option<Bucket>> {
-    let windows = trace.full_windows(whole);
+fn power_buckets(trace: &Trace, pass: &Pass, span: &Span, max_marks: usize) -> Vec<Option<Bucket>> {
+    let windows = trace.full_windows(span); // All readings except the spot readings.
     let mut points =
         windows.map(|window| (seconds_from_start(pass, window.middle()), window.watts.value));
-    let first: Vec<_> = points.by_ref().take(marks + 1).collect();
+    let first_points: Vec<_> = points.by_ref().take(max_marks + 1).collect();
     // A bucket is wider than the longest step between two windows, so an empty one is a real gap.
     let min_width = 1.5 * trace.longest_stride().as_secs_f64();
-    if first.len() <= marks {
-        return bucket_per_point(&first, min_width);
+    if first_points.len() <= max_marks {
+        return bucket_per_point(&first_points, min_width);
     }
-    let max_count = whole.end.since(whole.start).as_secs_f64() / min_width;
+    let max_count = span.end.since(span.start).as_secs_f64() / min_width;
     // A bucket counts as three marks: its minimum, its mean and its maximum.
-    let count = (marks / 3).min(max_count as usize).max(1);
-    buckets(first.into_iter().chain(points), in_seconds(pass, whole), count)
+    let count = (max_marks / 3).min(max_count as usize).max(1);
+    buckets(first_points.into_iter().chain(points), in_seconds(pass, span), count)
 }
 
 /// Makes a bucket of each point, with a `None` wherever two points are over twice `width` apart.
 fn bucket_per_point(points: &[(f64, f64)], width: f64) -> Vec<Option<Bucket>> {
     let mut buckets = Vec::new();
-    for stretch in points.chunk_by(|a, b| b.0 - a.0 <= 2.0 * width) {
-        let stretch = stretch.iter().map(|&(at, mean)| Bucket { at, min: mean, mean, max: mean });
-        buckets.extend(stretch.map(Some));
+    for gapless in points.chunk_by(|a, b| b.0 - a.0 <= 2.0 * width) {
+        let singles = gapless.iter().map(|&(at, mean)| Bucket { at, min: mean, mean, max: mean });
+        buckets.extend(singles.map(Some));
         buckets.push(None);
     }
     buckets
@@ -236,15 +234,15 @@ fn buckets(
     let mut sums = vec![(0.0, Bucket { at: 0.0, min: f64::MAX, mean: 0.0, max: f64::MIN }); count];
     for (at, value) in points {
         let index = ((at - range.start) / (range.end - range.start) * count as f64) as usize;
-        let (points, sum) = &mut sums[index.min(count - 1)];
-        *points += 1.0;
+        let (point_count, sum) = &mut sums[index.min(count - 1)];
+        *point_count += 1.0;
         sum.at += at;
         sum.mean += value;
         sum.min = sum.min.min(value);
         sum.max = sum.max.max(value);
     }
-    let means = sums.into_iter().map(|(points, sum)| {
-        (points > 0.0).then(|| Bucket { at: sum.at / points, mean: sum.mean / points, ..sum })
+    let means = sums.into_iter().map(|(count, sum)| {
+        (count > 0.0).then(|| Bucket { at: sum.at / count, mean: sum.mean / count, ..sum })
     });
     means.collect()
 }

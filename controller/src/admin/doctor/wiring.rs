@@ -35,18 +35,18 @@ impl DoctorReport {
             return;
         }
         for index in 0..self.devices.len() {
-            let DeviceCheck { name, ready, held_by, .. } = &self.devices[index];
+            let DeviceCheck { name, ready, held_by: other_controller, .. } = &self.devices[index];
             if !ready {
                 continue;
             }
-            if held_by.is_some() {
+            if other_controller.is_some() {
                 let message = format!("device `{name}`: its wiring was not checked");
                 self.warnings.push(Fault::new(message, DEVICE_BUSY_HELP));
                 continue;
             }
             let sensors = working(&self.sensors);
-            let longest_period = sensors.iter().map(|sensor| sensor.period_ns).max();
-            let Some(period_ns) = longest_period else { break };
+            let longest_reading_period = sensors.iter().map(|sensor| sensor.period_ns).max();
+            let Some(period_ns) = longest_reading_period else { break };
             let seed = index as u32;
             let pulses = RandomPulses::new(seed, Duration::from_nanos(period_ns as u64));
             match run_pulses(lab, name, &sensors, models, pulses, progress).await {
@@ -96,13 +96,13 @@ async fn run_pulses(
     let lab = lab.with_only_device(device_name, addresses);
     let model = model_for(&Device::find(&lab, device_name).await?, models)?;
 
-    let duration = format!("{}ms", pulses.min_size().duration.as_millis());
+    let total_time = format!("{}ms", pulses.min_size().duration.as_millis());
     let params = Params::of(&[
         ("device", device_name),
         ("samples", "1"),
         ("idle", "1s"),
         ("warmup", "0s"),
-        ("duration", &duration),
+        ("duration", &total_time),
         ("retries", "0"),
         ("recovery", "0s"), // Do not wait for a lost device or host to return.
     ])?;
@@ -154,31 +154,31 @@ fn clock_failure(pass: &Pass, host: &str) -> Option<Fault> {
 fn mismatch_fault(
     device: &DeviceCheck,
     responses: &[SensorResponse],
-    working: &[&SensorCheck],
+    ready: &[&SensorCheck],
 ) -> Option<Fault> {
-    let DeviceCheck { name, sensors: in_file, .. } = device;
+    let DeviceCheck { name, sensors: in_file, .. } = device; // The sensors in the lab file.
     // A sensor of a whole host responds to all its devices, and the file need not name it for each.
-    let found: Vec<&String> = (responses.iter())
+    let responding: Vec<&String> = (responses.iter())
         .filter(|response| response.scope == Scope::Device || in_file.contains(&response.sensor))
         .map(|response| &response.sensor)
         .collect();
     // A sensor that does not work has been reported already.
-    let listed: Vec<&String> =
-        in_file.iter().filter(|name| working.iter().any(|sensor| sensor.name == **name)).collect();
-    if BTreeSet::from_iter(&found) == BTreeSet::from_iter(&listed) {
+    let expected: Vec<&String> =
+        in_file.iter().filter(|name| ready.iter().any(|sensor| sensor.name == **name)).collect();
+    if BTreeSet::from_iter(&responding) == BTreeSet::from_iter(&expected) {
         return None;
     }
-    let help = match &found[..] {
+    let help = match &responding[..] {
         [] => "check that the device's current flows through that sensor, or give --model a \
                model that makes the device draw more power"
             .into(),
         [sensor] => format!("under [devices.{name}], write sensor = {sensor:?}"),
         sensors => format!("under [devices.{name}], write sensor = {sensors:?}"),
     };
-    let listed = sensor_list(&listed);
-    let found = sensor_list(&found);
+    let expected = sensor_list(&expected);
+    let responding = sensor_list(&responding);
     let message =
-        format!("the lab file wires `{name}` to {listed}, but its power shows on {found}");
+        format!("the lab file wires `{name}` to {expected}, but its power shows on {responding}");
     Some(Fault::new(message, help))
 }
 
@@ -190,9 +190,9 @@ fn sensor_list(names: &[&String]) -> String {
 }
 
 /// Returns a fault if the sensor's power fell during the pulses, or followed them early or late.
-fn response_fault(response: &SensorResponse, working: &[&SensorCheck]) -> Option<Fault> {
+fn response_fault(response: &SensorResponse, ready: &[&SensorCheck]) -> Option<Fault> {
     let SensorResponse { sensor, rise_w, lag_ns, .. } = response;
-    let period_ns = working.iter().find(|check| check.name == *sensor)?.period_ns;
+    let period_ns = ready.iter().find(|check| check.name == *sensor)?.period_ns;
     if *rise_w < 0.0 {
         return Some(wired_backwards_fault(sensor));
     }

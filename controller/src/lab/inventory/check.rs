@@ -1,5 +1,5 @@
-//! Checks a lab file for the mistakes that can be found without asking any host. A fleet's hosts
-//! are called `FLEET@HOST`, and the devices of a pool on a fleet are called `POOL@HOST`.
+//! Checks a lab file, without asking any host. A fleet's hosts are called `FLEET@HOST`. An entry
+//! `[devices.POOL]` that is placed on a whole fleet is a pool, with devices called `POOL@HOST`.
 
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;
@@ -19,7 +19,7 @@ impl Lab {
             if without_port(address).is_none() || address.contains('/') {
                 let noun = if self.hosts.contains_key(name) { "host" } else { "fleet" };
                 let help = "write \"name:port\"; the default port is 7447 (power agents: 7448)";
-                let message = format!("the {noun} `{name}` is at `{address}`, an invalid address");
+                let message = format!("the {noun} `{name}` is at `{address}`, which is not valid");
                 return Err(Fault::new(message, help));
             }
         }
@@ -33,16 +33,16 @@ impl Lab {
 
     /// Returns a name in the file that could also mean a fleet, or a member of a fleet or a pool.
     fn ambiguous_name(&self) -> Option<&String> {
-        let hosts = self.hosts.keys().filter(|name| self.fleet_of(name).is_some());
-        let fleets = self.fleets.keys().filter(|name| name.contains('@'));
-        let devices = self.devices.keys().filter(|name| {
+        let bad_hosts = self.hosts.keys().filter(|name| self.fleet_of(name).is_some());
+        let bad_fleets = self.fleets.keys().filter(|name| name.contains('@'));
+        let bad_devices = self.devices.keys().filter(|name| {
             let mut pools = prefixes_before_at_sign(name).filter_map(|pool| self.devices.get(pool));
             pools.any(|pool| self.is_whole_fleet(&pool.at))
         });
-        hosts.chain(fleets).chain(devices).next()
+        bad_hosts.chain(bad_fleets).chain(bad_devices).next()
     }
 
-    /// `at` is the device's `HOST/NAME`. `count` is how many such devices a fleet must supply.
+    /// In an entry, `at` is `HOST/NAME`, and `count` is how many devices a fleet must supply.
     fn check_device(&self, name: &str, entry: &DeviceEntry) -> Result<(), Fault> {
         let DeviceEntry { at, sensors, count } = entry;
         for Address { host, .. } in std::iter::once(at).chain(sensors) {
@@ -62,7 +62,7 @@ impl Lab {
         }
         if at.name == ALL_DEVICES && self.fleet_of(&at.host).is_some() {
             let help = "name one device, or name the whole fleet, as in \"FLEET/*\"";
-            return Err(device_fault(name, "names every device of one host", help));
+            return Err(device_fault(name, "uses `*` for every device of one host", help));
         }
         if let Some(sensor) = sensors.iter().find(|sensor| self.is_whole_fleet(sensor)) {
             let problem = "is on one host, but its sensor is on a whole fleet";

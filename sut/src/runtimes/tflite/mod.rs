@@ -18,12 +18,12 @@ pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
 const TITLE: &str = "TFLite";
 
-/// `processor_is_supported` says whether this processor has the instructions that a build needs.
+/// Where TFLite's library comes from. LiteRT is TFLite's new name, and 0.18.1 the wheel's version.
 pub const LIBRARY: VendorLibrary = VendorLibrary {
     title: "the TFLite C library",
     config_key: "tflite_library",
-    help: "run `wattrig install tflite` on the agent's host, or point the agent's \
-           `tflite_library` at a build of the TFLite C API",
+    help: "run `wattrig install tflite` on the agent's host, or set the agent's \
+           `tflite_library` to the path of a build of the TFLite C API",
     package: Package {
         name: "tflite",
         folder: "tflite-0.18.1",
@@ -71,7 +71,7 @@ fn has_armv8_2() -> bool {
     true
 }
 
-/// For older ARM processors, Google's package for Node.js has a build that needs only ARMv8.0.
+/// Says how to install the library by hand. Google's Node.js package has a build for ARMv8.0.
 fn manual_steps(folder: &Path, architecture: &str) -> String {
     if architecture != "aarch64" {
         return Package::build_it_yourself(folder, architecture);
@@ -107,7 +107,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
 }
 
 impl Tflite {
-    /// `extra` describes the delegate, for the results. `graph` is the content of the model's file.
+    /// `graph` is the content of the model's file. `extra` adds facts about the delegate.
     pub fn new(api: Api, delegate: Delegate, graph: Bytes, extra: Facts) -> Result<Self, Failure> {
         let mut facts = facts([("runtime", TITLE), ("version", &api.version()), ("threads", "1")]);
         facts.extend(extra);

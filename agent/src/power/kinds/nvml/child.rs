@@ -1,8 +1,8 @@
 //! The child process that loads the NVIDIA Management Library (NVML) for the power agent.
 //!
 //! Its standard input is a socket to the agent. The first line that it writes there has three
-//! parts: `energy` if the card has an energy counter (else `power`), the card's UUID, and its name.
-//! It then answers each request with a number. A fault is one line: message, tab, help.
+//! parts: `energy` if the GPU card has an energy counter (else `power`), its UUID, and its name. It
+//! then replies to each request with a number. Any line may instead be a fault: message, tab, help.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
@@ -16,7 +16,7 @@ use wattrig_types::Fault;
 
 /// The hidden subcommand of `wattrig` that starts this process.
 pub const COMMAND: &str = "nvml-reader";
-/// Asks for the millijoules since the driver was loaded. Cards from before 2017 do not support it.
+/// Asks for the millijoules since the driver was loaded. Cards from before 2017 lack this count.
 pub(super) const ENERGY_REQUEST: &str = "energy";
 /// Asks for the latest power in milliwatts.
 pub(super) const POWER_REQUEST: &str = "power";
@@ -25,7 +25,7 @@ pub(super) const CHECK_THE_DRIVER: &str = "check that `nvidia-smi` shows the car
 /// Serves the agent until it closes the socket. `card` is an index, a UUID or a PCI address.
 pub fn run(library: &Path, card: Option<&str>) -> Result<(), Fault> {
     // A process that is stuck in the driver cannot notice that the agent has ended, so the kernel
-    // is asked to kill it then. If that request fails, the closed socket still usually ends it.
+    // must kill it. If this system call fails, the closed socket usually still ends the process.
     let _ = set_parent_process_death_signal(Some(Signal::KILL));
     let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
     let socket = socket.map_err(|error| {
@@ -51,16 +51,16 @@ fn serve(mut socket: &UnixStream, library: &Path, card: Option<&str>) -> Result<
         Err(NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_)) => POWER_REQUEST,
         _ => ENERGY_REQUEST,
     };
-    let mut answer = format!("{quantity} {id} {}\n", device.name().map_err(read_fault)?);
+    let mut line = format!("{quantity} {id} {}\n", device.name().map_err(read_fault)?);
     let mut requests = BufReader::new(socket).lines().map_while(Result::ok);
-    while socket.write_all(answer.as_bytes()).is_ok()
+    while socket.write_all(line.as_bytes()).is_ok()
         && let Some(request) = requests.next()
     {
         let value = match request.as_str() {
             ENERGY_REQUEST => device.total_energy_consumption(),
             _ => device.power_usage().map(u64::from),
         };
-        answer = match value {
+        line = match value {
             Ok(value) => format!("{value}\n"),
             Err(error) => fault_line(&read_fault(error)),
         };
