@@ -1,9 +1,9 @@
 //! The simulated wire: a file in which a simulated stick (a USB accelerator) logs each change of
 //! its power. A simulated power sensor, in another process, reads the file.
 //!
-//! Each line is `nanoseconds,watts`: the Unix time of a change, and the new power. The times never
-//! reach the results. They come from `CLOCK_REALTIME`, the only clock that Linux's time namespaces
-//! do not shift. A second file, `NAME.cable`, holds the resistance of the stick's cable.
+//! Each line is `nanoseconds,watts`: the Unix time of a change, and the new power. No result stores
+//! these times. They use `CLOCK_REALTIME`, the only clock that is equal in all of Linux's time
+//! namespaces, where tests run agents. The file `NAME.cable` has the resistance of a stick's cable.
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
@@ -30,7 +30,6 @@ pub struct PowerStep {
     pub power: Watts,
 }
 
-/// Writes the wire, for the simulated stick.
 pub struct WireWriter {
     path: PathBuf,
     file: File,
@@ -73,12 +72,12 @@ fn read_cable(wire: &Path) -> Ohms {
     text.parse().unwrap_or(Ohms(0.0))
 }
 
+/// Leaves the file unchanged, or absent, if it already gives this resistance.
 fn write_cable(wire: &Path, cable: Ohms) -> io::Result<()> {
     let path = wire.with_added_extension("cable");
     if read_cable(wire) == cable { Ok(()) } else { fs::write(path, cable.to_string()) }
 }
 
-/// Reads the wire, for the simulated sensor.
 pub struct WireReader {
     path: PathBuf,
     bytes_read: u64,
@@ -107,8 +106,8 @@ impl WireReader {
         let mut text = String::new();
         file.seek(SeekFrom::Start(self.bytes_read))?;
         file.take(length - self.bytes_read).read_to_string(&mut text)?;
-        // The last line may be incomplete: even a single write grows a file page by page, and
-        // another program may write without the lock.
+        // The last line may be incomplete: another program may write without the lock, and a reader
+        // can see a part of a single write.
         text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
         self.bytes_read += text.len() as u64;
         let steps: Option<Vec<PowerStep>> = text.lines().map(parse_step).collect();

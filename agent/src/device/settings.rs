@@ -12,7 +12,7 @@ use wattrig_types::{ByteSize, Fault, TimeSpan};
 use super::device_settings::DeviceSettings;
 use crate::layers::{Flags, Variable};
 
-/// Each key that an environment variable can set.
+/// The keys that environment variables can set. A `Path` is relative to the working directory.
 static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
     let mut keys = vec![
         Variable::Value("listen"),
@@ -33,9 +33,9 @@ static KEYS: LazyLock<Vec<&str>> =
 #[derive(Debug)]
 pub(super) struct Settings {
     pub listen: SocketAddr,
-    /// Allows a `listen` address other than loopback without `tls`, the file of credentials.
+    /// Lets the agent listen without TLS on an address other than loopback.
     pub insecure: bool,
-    pub tls: Option<PathBuf>,
+    pub tls: Option<PathBuf>, // The file of TLS credentials.
     pub cache_dir: Option<PathBuf>,
     pub cache_size: ByteSize,
     /// The path of each runtime's library, by its key in the file, such as `tflite_library`.
@@ -82,7 +82,7 @@ impl Settings {
 
     fn make_paths_start_at_config_folder(&mut self, flags: &Flags) {
         let mut config_folder = PathBuf::from(".");
-        flags.resolve(&mut config_folder); // Joins a relative path to the config file's folder.
+        flags.resolve(&mut config_folder);
         let config_folder = std::path::absolute(&config_folder).unwrap_or(config_folder);
 
         let mut paths = vec![&mut self.system_root];

@@ -22,8 +22,7 @@ pub(super) struct Feed {
     state: Mutex<FeedState>,
 }
 
-/// The properties of a sensor that come from the agent's file, and not from the hardware.
-/// [`SensorSpec`] describes the fields that have the same names.
+/// The sensor's name, and the fields of [`SensorSpec`] that come from the agent's file.
 #[derive(Clone, Debug, Default)]
 pub(super) struct SensorLabels {
     pub name: String,
@@ -36,7 +35,7 @@ pub(super) struct SensorLabels {
 struct FeedState {
     spec: SensorSpec,
     readings: VecDeque<v1::Reading>,
-    next_sequence: u64,
+    next_sequence: u64, // The sequence number that the next reading gets.
     last_failure: Option<Failure>,
 }
 
@@ -51,7 +50,7 @@ impl Feed {
         // Filling the buffer once makes the system allocate its memory now, and not during a run.
         let preallocated = capacity.min(DEFAULT_CAPACITY).get();
         let mut readings = VecDeque::from(vec![v1::Reading::default(); preallocated]);
-        std::hint::black_box(&mut readings).clear();
+        std::hint::black_box(&mut readings).clear(); // The compiler must not skip the filling.
         let state = FeedState { spec, readings, next_sequence: 0, last_failure: None };
         Self { labels, capacity: capacity.get(), state: Mutex::new(state) }
     }
@@ -104,7 +103,7 @@ impl Feed {
     pub fn describe(&self) -> v1::Sensor {
         let state = self.state();
         let SensorLabels { name, kind, scope, supply, power_range } = self.labels.clone();
-        // `part` warns that a sensor misses some of a host's power, so only `Scope::Host` has it.
+        // `part` names the measured part of a host, such as a rail. Other scopes do not report it.
         let part = if scope == Scope::Host { state.spec.part.clone() } else { None };
         let spec = SensorSpec { kind, scope, supply, power_range, part, ..state.spec.clone() };
         v1::Sensor::new(name, spec, state.current_fault().cloned())

@@ -9,19 +9,19 @@ use crate::lab::Links;
 impl Links {
     /// Fails if every link is so slow that no query could be on time, however fast the devices are.
     pub fn check(&self, scenario: Scenario) -> Result<(), Fault> {
-        let Some(deadline) = scenario.deadline() else { return Ok(()) };
-        let Some(fastest) = self.slow.first() else { return Ok(()) }; // Sorted, fastest first.
-        if self.has_fast_link || fastest.round_trip < deadline {
+        let Some(max_latency) = scenario.deadline() else { return Ok(()) };
+        let Some(least_slow) = self.slow.first() else { return Ok(()) };
+        if self.has_fast_link || least_slow.round_trip < max_latency {
             return Ok(());
         }
         let remedy = match scenario {
             Scenario::Server { .. } => "raise `latency_bound`",
             _ => "lower `target_qps`",
         };
-        let deadline = time(nanos(deadline) as f64);
-        let effect = format!("no query can be answered within {deadline}, and no run can be valid");
+        let limit = time(nanos(max_latency) as f64);
+        let effect = format!("no query can be answered within {limit}, and no run can be valid");
         let help = format!("run the controller on that host or nearer to it, or {remedy}");
-        let message = format!("{}, so {effect}", fastest.describe());
+        let message = format!("{}, so {effect}", least_slow.describe());
         Err(Fault::new(message, help + "; the Offline scenario has no latency limit"))
     }
 

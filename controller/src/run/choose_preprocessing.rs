@@ -1,6 +1,6 @@
 //! Finds out how a model's images must be preprocessed, if no key and no metadata states it. Before
 //! the first run, a device runs the model on labelled images, with each candidate preprocessing.
-//! The outcome is the evidence. The devices are then closed, so the search does not warm up a run.
+//! The scores are called evidence. The devices are then closed, so the search warms up no run.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -124,12 +124,12 @@ impl SearchDevice<'_> {
         let mut active = ActiveLoad::new(/* step_name */ "", &mut load);
         active.wants_outputs = Some(&mut true_for_every_sample);
         let mut answers = Vec::new();
-        let driving = self.driver.drive(active, |answered| {
+        let all_answered = self.driver.drive(active, |answered| {
             answers.push(answered);
             Ok(())
         });
-        driving.await?;
-        answers.sort_by_key(|answered| answered.task.sample);
+        all_answered.await?;
+        answers.sort_by_key(|answered| answered.task.sample); // Numbered in the order of sending.
         Ok(answers)
     }
 }

@@ -1,10 +1,13 @@
 //! The declaration of every metric, in the order of the results.
 //!
 //! The comment above a declaration is the metric's definition in `docs/metrics.md`. [`MetricSpec`]
-//! explains the fields, and [`Source`] the names in `needs`, such as `Pace` (no query was delayed),
-//! `OwnEnergy` (no other work used energy) and `MeasuredWork` (the sensors cover all operations).
-//! `is_per_query` marks a metric that depends on the size and rate of the queries. A `statistic`
-//! `…OfSamples` takes its interval from the samples. After a change, run `cargo xtask manual`.
+//! explains the fields. `summary` is the metric's group in the summary table. `is_per_query` means
+//! that it depends on the size and rate of the queries. `statistic` says if its value and 95%
+//! interval come from the runs or from the samples. After a change, run `cargo xtask manual`.
+//!
+//! `needs` lists each [`Source`] that must be correct, such as `Pace` (no query was delayed),
+//! `BusyPool` (no device waited for work), `SampleCount` (the count is known), `OwnEnergy` (no
+//! other work used energy) and `MeasuredWork` (the sensors cover all operations).
 
 use std::str::FromStr;
 
@@ -41,8 +44,8 @@ declare_metrics! {
         needs: [PerformancePass, Pace],
         summary: Some(Speed), is_per_query: true,
     }
-    /// The [scenario's score](mlperf.md): a latency in nanoseconds, samples a second, or a number
-    /// of streams (samples per query). It is in tokens a second if `params.score_unit` says so.
+    /// The [scenario's score](mlperf.md): a latency in nanoseconds, samples per second, or a
+    /// number of streams (samples per query). `params.score_unit` says if it is tokens per second.
     "mlperf_score" => MlperfScore {
         label: "MLPerf score", unit: Score, better: Neither,
         needs: [PerformancePass, Verdict, Pace, BusyPool],
@@ -54,7 +57,7 @@ declare_metrics! {
         needs: [PerformancePass, Pace, BusyPool, SampleCount, FullBatches],
         summary: Some(Speed),
     }
-    /// The tokens that a language model made in a second. Only an imported run has it.
+    /// A language model's tokens per second. Only a run imported from another tool has it.
     "tokens_per_s" => TokensPerS {
         label: "token throughput", unit: TokensPerSecond, better: Higher,
         needs: [PerformancePass, TokenCount],
@@ -66,7 +69,7 @@ declare_metrics! {
         label: "time per sample", unit: Nanoseconds, better: Lower,
         needs: [PerformancePass, Pace, BusyPool, SampleCount, FullBatches],
     }
-    /// Trillions of operations a second: twice the model's multiply-adds, divided by the time per
+    /// Trillions of operations per second: twice the model's multiply-adds, divided by the time per
     /// sample. `wattrig inspect` shows the multiply-adds.
     "tops" => Tops {
         label: "operations", unit: Tops, better: Higher,
@@ -99,7 +102,7 @@ declare_metrics! {
         summary: Some(Speed),
     }
     /// The median overhead. A query's overhead is its latency minus the time of its invoke calls,
-    /// so it includes the copying of tensors. It is null for Server, Offline and pools.
+    /// so it includes copying the inputs and outputs. Server, Offline and pools have no value.
     "overhead_p50_ns" => OverheadP50Ns {
         label: "overhead p50", unit: Nanoseconds, better: Lower,
         needs: [PerformancePass],
@@ -139,7 +142,7 @@ declare_metrics! {
         summary: Some(Power),
     }
     /// The highest reading of the timed phase. It is a mean over the time that the metric's field
-    /// `averaging_ns` gives. The uncertainty and the bounds belong to that one reading.
+    /// `averaging_ns` gives. The uncertainty and the bounds are computed for that one reading.
     "power_peak_w" => PowerPeakW {
         label: "peak power", unit: Watts, better: Lower,
         needs: [PerformancePass, Power, UnsharedSensors],
@@ -164,14 +167,14 @@ declare_metrics! {
         needs: [PerformancePass, Power],
         summary: Some(Power), is_per_query: true, is_import_only: true,
     }
-    /// A language model's power, divided by its tokens a second. Only an imported run has it.
+    /// A language model's power, divided by its tokens per second. Only an imported run has it.
     "energy_per_token_j" => EnergyPerTokenJ {
         label: "energy per token", unit: Joules, better: Lower,
         needs: [PerformancePass, TokenCount, Power],
         summary: Some(Power), is_import_only: true,
     }
-    /// Trillions of operations for each joule. The pauses between queries do not count: their
-    /// energy is subtracted at the idle power. It has no `bound_high` if the energy could be 0.
+    /// Trillions of operations for each joule. The energy of the pauses between queries (their time
+    /// multiplied by the idle power) is subtracted. It has no upper bound if the rest could be 0.
     "tops_per_w" => TopsPerW {
         label: "operations per watt", unit: TopsPerWatt, better: Higher,
         needs: [PerformancePass, SteadyDevice, FullBatches, OperationCount, Power, IdlePower,
@@ -204,7 +207,7 @@ declare_metrics! {
         needs: [Answers],
         summary: Some(Accuracy), statistic: ScoreOfSamples, is_main_score: true,
     }
-    /// A [translator's](data.md) BLEU score, from 0 to 1.
+    /// A [translator's](data.md) BLEU score, from 0 to 1. Tables show it from 0 to 100.
     "bleu" => Bleu {
         label: "BLEU", unit: Points, better: Higher,
         needs: [Answers],
@@ -241,7 +244,6 @@ impl MetricName {
         Self::all().filter(|name| name.needs(source) && !name.spec().is_import_only).collect()
     }
 
-    /// Returns the main accuracy of each kind of workload.
     pub fn main_scores() -> impl Iterator<Item = Self> + Clone {
         Self::all().filter(|name| name.spec().is_main_score)
     }

@@ -1,5 +1,4 @@
-//! Applies the validity rules of LoadGen, MLPerf's load generator, to a performance pass, and
-//! explains the verdict in words.
+//! Applies LoadGen's validity rules to a performance pass, and explains the verdict in words.
 
 use std::path::Path;
 use std::time::Duration;
@@ -26,7 +25,7 @@ pub(crate) struct CheckedPass<'a> {
     pub query_log: &'a QueryLog,
     /// The limit that ended the pass early, if any did.
     pub cut_short: Option<CutShort>,
-    pub verdict: Verdict,
+    pub verdict: Verdict, // Its `shortfalls` are the rules that the pass broke.
 }
 
 pub(crate) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: &Pass) {
@@ -65,7 +64,7 @@ impl<'a> CheckedPass<'a> {
         self.query_log.timings().map(|query| query.latency())
     }
 
-    /// Whether too many queries were late, or too many were waiting for answers at the same time.
+    /// Whether the number of late queries, or of queries in flight at once, was too high.
     pub fn is_overloaded(&self) -> bool {
         self.verdict.late > self.settings.scenario.late_allowed(self.query_count())
             || self.cut_short == Some(CutShort::MaxAsyncQueries)
@@ -84,7 +83,7 @@ impl<'a> CheckedPass<'a> {
         let message = format!(
             "the target may not sustain {target_qps} queries a second: after {:.2?} it had a \
              backlog of {backlog:.2?} of work",
-            last.scheduled
+            last.scheduled // The time from the start of the phase until the last query was due.
         );
         let help = "use -t to run for far longer than the latency bound; the score is the rate at \
                     which the target completed queries";

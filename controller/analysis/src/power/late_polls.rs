@@ -1,7 +1,6 @@
 //! Distinguishes a true fall of a graphics card's power from the effect of late polls.
-//!
-//! The card has an energy counter, which the power agent polls. If a poll is late, a steady power
-//! looks uneven, but only by a known amount. The card's power gauge is not affected.
+//! Here a poll is one read of the card's energy counter. A late poll makes a steady power look
+//! uneven, but that error has a known limit. The card's power gauge is not affected.
 
 use std::time::Duration;
 
@@ -21,10 +20,10 @@ pub(super) fn gauge_is_steady(trace: &Trace, span: &Span, until: Stamp<Controlle
     let mut in_span = Vec::new();
     let mut afterwards = Vec::new();
     let mut missing = 0;
-    // The gauge is read when a reading ends, so the reading before `span` shows how `span` began.
-    for window in trace.inside(&(span.start - trace.period()..until)) {
-        match window.gauge_watts {
-            Some(watts) if window.span.end <= span.end => in_span.push(watts),
+    // A reading has the gauge's value at its end, so the value at `span.start` is one period back.
+    for reading in trace.inside(&(span.start - trace.period()..until)) {
+        match reading.gauge_watts {
+            Some(watts) if reading.span.end <= span.end => in_span.push(watts),
             Some(watts) => afterwards.push(watts),
             None => missing += 1,
         }

@@ -38,12 +38,12 @@ impl<'a> SensorAnalysis<'a> {
     }
 
     /// Returns `None` if the sensor has no readings, or if a finding voids its average power.
-    /// `shared_with` notes that the `counted` sensors may share their shunt and calibration errors.
     pub fn trusted(&self, counted: &[&SensorRecord]) -> Option<TrustedSensor<'_>> {
         if self.checks.voids(MetricName::PowerAvgW) {
             return None;
         }
         let errors = SensorErrors::new(self.checks.sensor);
+        // The counted sensors may have similar shunts and one calibration, so errors can correlate.
         Some(TrustedSensor {
             checks: &self.checks,
             trace: &self.corrected.as_ref()?.trace,
@@ -66,7 +66,7 @@ impl<'a> SensorAnalysis<'a> {
 /// Some checks are skipped if an earlier finding has already voided the metrics that they concern.
 fn check_readings(checks: &mut CheckContext, corrected: &CorrectedTrace) {
     let trace = &corrected.trace;
-    checks.idle = corrected.idle.clone();
+    checks.idle = corrected.idle.clone(); // The time spans in which idle power is measured.
     clipping::check(checks, trace);
     plausibility::check(checks, trace, &corrected.discarded);
     if !checks.voids(MetricName::PowerAvgW) {
@@ -79,6 +79,6 @@ fn check_readings(checks: &mut CheckContext, corrected: &CorrectedTrace) {
     }
     if !checks.voids(MetricName::PowerAvgW) {
         checks.check_lockstep(trace); // Does the sensor miss the same part of every call?
-        checks.report_assumptions(trace);
+        checks.report_assumptions(trace); // What the uncertainty and the bounds assume.
     }
 }

@@ -1,5 +1,5 @@
-//! Applies a LoadGen conf file, such as `user.conf` or `audit.config`, to a [`Config`]. Where
-//! several lines set the same key, only one of them (the "winner") takes effect.
+//! Applies a LoadGen conf file, such as `user.conf` or `audit.config`, to a [`Config`]. A line is
+//! `model.scenario.key = value`. Of several lines with the same key, only the "winner" has effect.
 
 use std::collections::BTreeMap;
 
@@ -13,17 +13,18 @@ impl Config {
     /// `audit.config` with the model `*`, so that lines which name a model have no effect.
     ///
     /// The order of priority is `model.scenario`, `*.scenario`, `model.*`, and `*.*`. Among lines
-    /// of equal priority the last one wins. After an error nothing is applied.
+    /// of equal priority the last one wins. After an error nothing is applied. Returns a report on
+    /// each line that set a value or has a warning.
     pub fn apply_conf(&mut self, text: &str, model: &str) -> Result<Vec<ConfLine>, ConfError> {
         let mut reports = LineReports::default();
         let mut assignments = Vec::new();
         for (number, line) in (1..).zip(text.split('\n')) {
             assignments.extend(parse_line(number, line, &mut reports)?);
         }
-        let file_names_model = model != "*" && assignments.iter().any(|line| line.model == model);
+        let model_has_lines = model != "*" && assignments.iter().any(|line| line.model == model);
         assignments.retain(|assignment| {
             assignment.is_for_scenario(self.scenario(), &mut reports)
-                && assignment.is_for_model(model, file_names_model, &mut reports)
+                && assignment.is_for_model(model, model_has_lines, &mut reports)
         });
         // After the sort, the last assignment to each key is the winner.
         assignments.sort_by_key(|assignment| (assignment.scenario != "*", assignment.model != "*"));
@@ -46,7 +47,6 @@ impl Config {
     }
 
     fn assign(&mut self, winner: &Assignment, reports: &mut LineReports) -> Result<(), ConfError> {
-        // `value.real` is the assigned value as a float, and `value.whole` as an integer.
         let Assignment { line, key, value, .. } = *winner;
         match key_meaning(key, self.scenario()) {
             KeyMeaning::Sets(name, unit_factor) => {
@@ -76,7 +76,7 @@ impl Config {
 }
 
 // One file can serve several models and scenarios. A line for another model or scenario therefore
-// gets a warning only if it looks like a mistake.
+// gets a warning only if it looks like a mistake, as MultiStream does in a PeriodicMultiStream run.
 impl Assignment<'_> {
     fn is_for_scenario(&self, chosen: ScenarioName, reports: &mut LineReports) -> bool {
         let named = ScenarioName::all().find(|name| name.to_string() == self.scenario);
@@ -91,14 +91,13 @@ impl Assignment<'_> {
         false
     }
 
-    /// `file_names_model` says whether any line of the file names `model`.
-    fn is_for_model(&self, model: &str, file_names_model: bool, reports: &mut LineReports) -> bool {
+    fn is_for_model(&self, model: &str, model_has_lines: bool, reports: &mut LineReports) -> bool {
         if self.model == "*" || self.model == model {
             return true;
         }
         if model == "*" {
             reports.add_ignored(self.line, "only lines for the model `*` apply in this file");
-        } else if !file_names_model {
+        } else if !model_has_lines {
             reports.add_ignored(self.line, format!("this run's model is `{model}`"));
         }
         false

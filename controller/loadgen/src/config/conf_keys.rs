@@ -67,6 +67,7 @@ pub(super) fn key_meaning(key: &str, scenario: ScenarioName) -> KeyMeaning {
         ("ttft_latency" | "tpot_latency" | "token_latency_scaling_factor", _) => {
             KeyMeaning::Ignored("wattrig has no token metrics")
         }
+        // These are names of settings, but a conf file has no keys with these names.
         ("scenario" | "min_duration_ms" | "max_duration_ms", _) => KeyMeaning::Unknown,
         // Any other setting that applies to all scenarios has a key with the setting's own name.
         _ => match find_setting(key) {
@@ -79,7 +80,7 @@ pub(super) fn key_meaning(key: &str, scenario: ScenarioName) -> KeyMeaning {
 }
 
 impl Number {
-    /// Converts the number for the setting `name`. The error describes the numbers that are valid.
+    /// Converts to the type of the setting's default. The error describes the valid numbers.
     pub fn convert(self, name: &str, factor: f64) -> Result<ConvertedNumber, &'static str> {
         let default = find_setting(name).expect("every key names a setting").default;
         if let Value::Real(_) = default {
@@ -89,8 +90,8 @@ impl Number {
             }
             return Ok(ConvertedNumber { value: Value::Real(scaled), read_as: self.real });
         }
-        let needed = "a whole number from 0 to 18446744073709551615";
-        let mut whole = self.whole.ok_or(needed)?;
+        let valid_numbers = "a whole number from 0 to 18446744073709551615";
+        let mut whole = self.whole.ok_or(valid_numbers)?;
         // For this one flag, LoadGen reads every number except 1 as false.
         if name == "sample_concatenate_permutation" && whole != 1 {
             whole = 0;
@@ -98,7 +99,7 @@ impl Number {
         let value = if let Value::Flag(_) = default {
             Value::Flag(whole != 0)
         } else {
-            let scaled = whole.checked_mul(factor as u64).ok_or(needed)?;
+            let scaled = whole.checked_mul(factor as u64).ok_or(valid_numbers)?;
             default.parse_same_type(&scaled.to_string())?
         };
         Ok(ConvertedNumber { value, read_as: whole as f64 })

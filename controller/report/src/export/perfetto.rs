@@ -21,7 +21,7 @@ use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use super::{Exporter, nothing_to_export};
 
-/// The controller may have rebooted between runs, so runs are moved to lie this far apart.
+/// The time that is shown between two runs. The true time is unknown if the controller rebooted.
 const GAP_NS: i64 = 100_000_000;
 const CONTROLLER: &str = "controller";
 
@@ -38,7 +38,7 @@ struct TraceWriter {
     end_ns: i64,
 }
 
-/// Writes the performance passes of `runs`, such as `3-0` (cell 3, repeat 0), or of all if empty.
+/// Writes the performance passes of `runs`, such as `3-0` (cell 3, repeat 0). No names means all.
 pub(super) fn write(exporter: &Exporter, runs: &[String], to: &Path) -> Result<(), Fault> {
     let Exporter { folder, analysis } = exporter;
     let mut selected = Vec::new();
@@ -65,9 +65,9 @@ pub(super) fn write(exporter: &Exporter, runs: &[String], to: &Path) -> Result<(
     let mut writer = TraceWriter::create(to).map_err(writing(to))?;
     for (name, cell, record) in &selected {
         let pass = Pass::read(&folder.run_path(record.cell, record.repeat), record)?;
-        let keys = settings(&analysis.study.varied, &cell.params); // Keys that differ among cells.
+        let varied_keys = settings(&analysis.study.varied, &cell.params);
         let target = tag_simulated(&cell.target, record.simulated);
-        let title = format!("run {name}: {} on {target} {keys}", cell.model);
+        let title = format!("run {name}: {} on {target} {varied_keys}", cell.model);
         if let Err(error) = writer.write_run(title.trim_end(), record, &pass) {
             return fail_and_clean_up(to, error);
         }
@@ -113,7 +113,8 @@ impl TraceWriter {
                 .map(|row| (row.arrived_ns, row.departed_ns))
                 .unique_by(|(arrived, departed)| (arrived.nanos(), departed.nanos()));
             let agent_spans = agent_spans.map(|(from, to)| {
-                ("at the agent".into(), clock.to_controller(from).0..clock.to_controller(to).0)
+                let [(start, _bound), (end, _)] = [from, to].map(|at| clock.to_controller(at));
+                ("at the agent".into(), start..end)
             });
             self.write_spans(&host, &format!("{name}: agent"), agent_spans)?;
             let calls = pass.calls(device).map(|span| ("invoke".into(), span));
@@ -142,7 +143,7 @@ impl TraceWriter {
         let pid = self.process_id(host)?;
         let mut spans = Vec::from_iter(spans);
         spans.sort_by_key(|(_, span)| span.start);
-        // The end of each thread's last span, and its id. The thread that is free first is on top.
+        // The end of each thread's last span, and its id. `peek` gives the one that ends first.
         let mut threads = BinaryHeap::<Reverse<(Stamp<ControllerClock>, usize)>>::new();
         for (label, span) in spans {
             let tid = match threads.peek() {

@@ -12,7 +12,7 @@ use crate::images::ImageSet;
 use crate::keys::DataKeys;
 
 impl DataSet {
-    /// Returns whether the data is scored images (`reader` reads answers) that have had no search.
+    /// Returns whether the samples are images, their answers are scored, and no search has run.
     pub fn needs_preprocessing_search(&self) -> bool {
         self.reader.is_some() && self.images.is_some() && self.evidence.is_none()
     }
@@ -64,17 +64,18 @@ impl DataSet {
         }
         let mut reader = self.reader.clone().expect("the search runs only on scored data");
         reader.scoring = scoring.clone();
-        if reader.with_keys(&self.keys).scoring != *scoring {
+        let keys_forbid_it = reader.with_keys(&self.keys).scoring != *scoring;
+        if keys_forbid_it {
             return false;
         }
-        let Scoring::Classification(task) = scoring else { return true };
-        check_labels(list, task.classes, task.label_offset).is_ok()
+        let Scoring::Classification(spec) = scoring else { return true };
+        check_labels(list, spec.classes, spec.label_offset).is_ok()
     }
 
-    /// Refuses labels that fit the model's classes only with a guessed offset of -1, unless the
-    /// search confirms the offset. Such labels may count from 1, or may just contain a mistake.
+    /// Refuses labels that fit the model's classes only with a guessed label offset of -1, unless
+    /// the search confirms it. Such labels may count from 1, or may just contain a mistake.
     fn check_guessed_offset(&self, evidence: &PreprocessingSearch) -> Result<(), Fault> {
-        let Some(&Scoring::Classification(task)) = self.scoring() else { return Ok(()) };
+        let Some(&Scoring::Classification(spec)) = self.scoring() else { return Ok(()) };
         let list = &self.images().list;
         let is_guessed = self.keys.label_offset.is_none() && list.class_count.is_none();
         // The rival is a choice that scored clearly better, but that the keys or metadata forbid.
@@ -82,8 +83,8 @@ impl DataSet {
         let rival_has_other_offset =
             rival_keys.any(|key| PreprocessingStep::of_key(key) == PreprocessingStep::Labels);
         let is_confirmed = evidence.is_conclusive && !rival_has_other_offset;
-        if is_guessed && task.label_offset == -1 && !is_confirmed {
-            return check_labels(list, task.classes, 0);
+        if is_guessed && spec.label_offset == -1 && !is_confirmed {
+            return check_labels(list, spec.classes, 0);
         }
         Ok(())
     }

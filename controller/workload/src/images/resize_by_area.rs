@@ -1,6 +1,6 @@
 //! Resizes as OpenCV's `INTER_AREA` does: each new pixel is the mean of the old area that it
 //! covers. The box filter of `fast_image_resize` counts an old pixel fully or not at all, which
-//! gives a different image when the old side is 1 to 2 times as long as the new one, as is usual.
+//! gives a different result in the usual case, where an image shrinks by a factor of 1 to 2.
 
 use image::RgbImage;
 
@@ -53,7 +53,7 @@ pub(super) fn resize(image: &RgbImage, x: AxisCrop, y: AxisCrop) -> Vec<u8> {
     let left = columns.first_old_pixels[0];
     let right = columns.first_old_pixels[x.new_pixels as usize - 1] + columns.weights_per_pixel;
     let used_bytes = 3 * left..3 * right;
-    // The extra value lets one vector instruction handle a pixel's three values as four.
+    // A SIMD instruction reads four values for each RGB pixel, so the last pixel needs one extra.
     let mut blended_row = vec![0.0_f32; used_bytes.len() + 1];
     let new_row_bytes = 3 * x.new_pixels as usize;
     let mut pixels = vec![0; new_row_bytes * y.new_pixels as usize];
@@ -78,7 +78,7 @@ pub(super) fn resize(image: &RgbImage, x: AxisCrop, y: AxisCrop) -> Vec<u8> {
 }
 
 /// An `f32` of 2^23 or more has no fraction. So adding 2^23 rounds `value`, and leaves the result
-/// in the lowest bits. A cast takes several times as long.
+/// in the lowest bits. A direct cast from `f32` to `u8` takes several times as long.
 fn round_to_byte(value: f32) -> u8 {
     const TWO_TO_THE_23: f32 = 8_388_608.0;
     (value + TWO_TO_THE_23).to_bits() as u8

@@ -16,7 +16,7 @@ use crate::data_set::DataSet;
 use crate::labels::Label;
 
 const IMAGES_PER_ROUND: usize = 16;
-/// A search costs at most 16% of an accuracy pass over 5,000 images. Most searches need under 400.
+/// This is 16% of an accuracy pass over 5,000 images. Most searches need under 400 inferences.
 const MAX_INFERENCES: usize = 800;
 /// The seed is fixed, so that every run uses the same images.
 const SHUFFLE_SEED: u64 = 0;
@@ -43,10 +43,10 @@ pub(super) struct Search<'a, M> {
     model: &'a mut M,
     /// The samples in the order of use. They are shuffled, because the data may be sorted by class.
     sample_order: Vec<u32>,
-    /// The predictions so far, in the order of `sample_order`, by each preprocessing's study keys.
+    /// Maps a preprocessing's `key=value` settings to its predictions, in `sample_order`.
     /// Choices that differ only in their scoring share the predictions.
     predictions: HashMap<Vec<String>, Vec<Prediction>>,
-    pub inferences: usize,
+    pub inferences: usize, // How many have run so far.
 }
 
 struct Prediction {
@@ -85,7 +85,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
                 self.predict_up_to(&choices[index], end).await?;
                 self.score_up_to(&choices[index], end, &mut results[index]);
             }
-            eliminate(&mut results, CLEAR_LEAD); // `CLEAR_LEAD` is in standard errors.
+            eliminate(&mut results, CLEAR_LEAD); // The lead is in standard errors.
         }
         eliminate(&mut results, final_lead);
         Ok(results)
@@ -117,8 +117,8 @@ impl<'a, M: LoadedModel> Search<'a, M> {
         Ok(())
     }
 
-    /// Adds a merit (one image's score) for each of the first `end` images that `results` lacks.
-    /// A chance merit scores the answer against the next image's label, to imitate guessing.
+    /// Scores those of the first `end` images that `results` lacks. Each answer is also scored
+    /// against the next image's label, which shows what a random guess would score.
     fn score_up_to(&self, choice: &Choice, end: usize, results: &mut ChoiceResults) {
         let predictions = &self.predictions[&choice.preprocessing.keys];
         let unscored = &predictions[results.merits.len()..end.min(predictions.len())];
@@ -137,8 +137,8 @@ impl<'a, M: LoadedModel> Search<'a, M> {
 impl Prediction {
     fn merit(&self, scoring: &Scoring, label: &Label) -> ChoiceScore {
         match (scoring, label, &self.answer) {
-            (Scoring::Classification(task), Label::Class(label), Answer::Classes([best, ..])) => {
-                let class = label + task.label_offset;
+            (Scoring::Classification(spec), Label::Class(label), Answer::Classes([best, ..])) => {
+                let class = label + spec.label_offset;
                 let probability =
                     usize::try_from(class).ok().and_then(|class| self.probabilities.get(class));
                 ChoiceScore {
@@ -146,8 +146,8 @@ impl Prediction {
                     confidence: probability.copied().unwrap_or(0.0).into(),
                 }
             }
-            (Scoring::Detection(task), Label::Objects(image), answer) => {
-                let average_precision = map_of_image(task, image, answer);
+            (Scoring::Detection(spec), Label::Objects(image), answer) => {
+                let average_precision = map_of_image(spec, image, answer);
                 ChoiceScore { score: average_precision, confidence: average_precision }
             }
             _ => ChoiceScore::default(),

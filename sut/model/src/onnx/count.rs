@@ -8,25 +8,25 @@ use super::shapes::Shapes;
 use crate::graph::Graph;
 use crate::layer_work::{ConstantTensors, LayerShapes, is_listed};
 
-/// The operators whose number of multiply-adds wattrig cannot count.
+/// The operators whose multiply-adds wattrig cannot count, separated by spaces.
 const UNCOUNTABLE: &str = "Attention DeformConv Einsum GRU If LSTM Loop RNN Scan";
 /// An operator's multiply-adds are counted if its name contains one of these texts.
 const COUNTED: [&str; 3] = ["Conv", "MatMul", "Gemm"];
 
-pub(super) fn graph(file: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
+pub(super) fn graph(onnx: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
     let mut graph = Graph::default();
-    let shapes = Shapes::infer(file, inputs);
+    let shapes = Shapes::infer(onnx, inputs);
     // A constant is either an "initializer" of the graph, or the output of a `Constant` node.
-    let constant_nodes = file.node.iter().filter(|node| node.op_type == "Constant");
+    let constant_nodes = onnx.node.iter().filter(|node| node.op_type == "Constant");
     let values = constant_nodes.clone().filter_map(|node| node.attribute("value")?.tensor.as_ref());
-    for tensor in file.initializer.iter().chain(values) {
-        let name = element_type(tensor.data_type).map_or("other".into(), |known| known.to_string());
-        graph.add_constant(&name, &tensor.dims.iter().map(|&dim| dim as u64).collect::<Vec<_>>());
+    for tensor in onnx.initializer.iter().chain(values) {
+        let type_name = element_type(tensor.data_type).map_or("other".into(), |t| t.to_string());
+        graph.add_constant(&type_name, &Vec::from_iter(tensor.dims.iter().map(|&dim| dim as u64)));
     }
     let mut constants = ConstantTensors(constant_nodes.flat_map(|node| &node.output).collect());
-    constants.0.extend(file.initializer.iter().map(|tensor| &tensor.name));
+    constants.0.extend(onnx.initializer.iter().map(|tensor| &tensor.name));
 
-    for node in file.node.iter().filter(|node| node.op_type != "Constant") {
+    for node in onnx.node.iter().filter(|node| node.op_type != "Constant") {
         let name = node.op_type.as_str();
         graph.add_operator(name);
         let is_standard = matches!(node.domain.as_str(), "" | "ai.onnx");
@@ -35,7 +35,7 @@ pub(super) fn graph(file: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
             continue;
         }
         let inputs = node.input.iter().filter(|name| !name.is_empty());
-        // If all the inputs are constant, the outputs are recorded as constant too.
+        // A node is constant if all its inputs are. Its outputs are then recorded as constant too.
         let is_constant = constants.propagate(inputs, &node.output);
         if !is_constant && COUNTED.iter().any(|part| name.contains(part)) {
             graph.add_work(name, work(node, &shapes));
@@ -55,7 +55,8 @@ fn work(node: &Node, shapes: &Shapes) -> Option<Work> {
     if !node.op_type.contains("Conv") {
         return layer.matrix_product_work();
     }
-    // The axes of the weights are: filters, channels, and the kernel's axes.
+    // The weights' axes are: filters, channels, and the kernel's axes. The work is one filter for
+    // each output value, or for each input value if the convolution is transposed.
     let filter = layer.weights.get(1..)?;
     let is_transposed = node.op_type == "ConvTranspose";
     if is_transposed { layer.work_per_input(filter) } else { layer.work_per_output(filter) }

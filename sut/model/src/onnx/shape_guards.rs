@@ -1,20 +1,20 @@
 //! Protects the crate `rten-shape-inference` from a hostile ONNX file. That crate can overflow 32
 //! bits, use the file's numbers as unchecked indices, and allocate any number of dimensions.
 //!
-//! A `SymTensor` is that crate's knowledge of a tensor: its shape, and for a short list its values
-//! too. Each number is a `SymExpr`, an expression that may contain unknown symbols.
+//! A `SymTensor` is that crate's knowledge of a tensor: its shape, and the values of a scalar or a
+//! short 1-D tensor. Each number is a `SymExpr`, an expression that may contain unknown symbols.
 
 use std::collections::HashSet;
 
 use rten_shape_inference::{SymExpr, SymTensor};
 
 const MAX_AXES: usize = 32;
-/// For a longer list, only the length is tracked and not the values. `Pad` has two values per axis.
+/// The most values that are kept of a 1-D tensor. It fits `Pad`'s input, which has two per axis.
 pub const MAX_VALUES: usize = 2 * MAX_AXES;
-/// The limit on a node's inputs and an attribute's items. Each one can nest a `SymExpr` deeper.
+/// The most inputs of a node, or items of an attribute. This limits the depth of a `SymExpr`.
 pub const MAX_LIST_LENGTH: usize = 1024;
 
-/// Whether the shape rule of `operator` can run on `inputs` without a panic or a huge allocation.
+/// Whether the crate can infer `operator`'s output shapes without a panic or a huge allocation.
 /// Each input must be unknown, or a result of [`to_plain_numbers`].
 pub fn is_safe_to_infer(operator: &str, inputs: &[Option<SymTensor>]) -> bool {
     let first = inputs.first().and_then(Option::as_ref);
@@ -29,12 +29,13 @@ pub fn is_safe_to_infer(operator: &str, inputs: &[Option<SymTensor>]) -> bool {
         "Flatten" => first.is_some_and(element_count_fits),
         "Reshape" => values(inputs, 1)
             .is_some_and(|sizes| !sizes.contains(&-1) || first.is_some_and(element_count_fits)),
+        // The crate reads item 0 of each input: the start, the limit and the step.
         "Range" => (0..3).all(|index| values(inputs, index).is_none_or(|list| !list.is_empty())),
         "Slice" => values(inputs, 4).is_none_or(|steps| !steps.contains(&0)),
         "Unsqueeze" => {
             first.and_then(SymTensor::ndim).zip(values(inputs, 1)).is_none_or(|(rank, axes)| {
                 let new_rank = (rank + axes.len()) as i32;
-                let mut seen = HashSet::new();
+                let mut seen = HashSet::new(); // No new axis may be listed twice.
                 axes.iter().all(|axis| seen.insert(axis.rem_euclid(new_rank)))
             })
         }

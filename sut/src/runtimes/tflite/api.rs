@@ -12,6 +12,7 @@ pub type Handle = *mut c_void;
 /// The C constant `kTfLiteOk`.
 pub const STATUS_OK: c_int = 0;
 
+// `create`, `delete`, `allocate` and `invoke` act on an interpreter, the object that runs a model.
 c_functions!(Api {
     version = TfLiteVersion() -> *const c_char;
     model_create = TfLiteModelCreate(*const c_void, usize) -> Handle;
@@ -37,7 +38,7 @@ c_functions!(Api {
     tensor_read = TfLiteTensorCopyToBuffer(Handle, *mut c_void, usize) -> c_int;
 });
 
-// XNNPACK is TFLite's fast code for processors. A TFLite that was built for a Coral may lack it.
+// XNNPACK is the delegate that runs operators on a CPU. A TFLite built for a Coral may lack it.
 c_functions!(Xnnpack {
     create = TfLiteXNNPackDelegateCreate(*const c_void) -> Handle;
     delete = TfLiteXNNPackDelegateDelete(Handle);

@@ -12,8 +12,8 @@ use crate::power::columns::Columns;
 pub const MAX_LINE_BYTES: usize = 256;
 
 pub struct LineParser {
-    columns: Columns,
-    timeline: Timeline,
+    columns: Columns,   // The meaning of each field of a line.
+    timeline: Timeline, // Converts the lines' timestamps to the agent's clock.
     unfinished_line: Vec<u8>,
     /// Whether the start of the current line was dropped, because the line is too long.
     start_was_dropped: bool,
@@ -31,11 +31,10 @@ pub enum ParsedInput {
 }
 
 impl LineParser {
-    /// In every second, at least one line must arrive within `max_delay` of its timestamp.
+    /// The parser assumes that every second has a line that arrives at most `max_delay` late.
     /// `window` is the time that a reading averages, or `None` for the time since the last line.
     pub fn new(columns: Columns, max_delay: Duration, window: Option<Duration>) -> Self {
-        let timeline =
-            Timeline::new(/* time unit */ columns.tick_seconds(), max_delay, window);
+        let timeline = Timeline::new(columns.tick_seconds(), max_delay, window);
         Self { columns, timeline, unfinished_line: Vec::new(), start_was_dropped: false }
     }
 

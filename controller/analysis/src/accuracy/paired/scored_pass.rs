@@ -16,7 +16,7 @@ pub struct ScoredPass {
     pub(super) scorecard: Scorecard, // The per-sample data of each score, and the samples' hashes.
     scoring: Scoring,
     /// The answers, in the data set's order and class numbering. `None` for an unanswered sample.
-    /// A `Vec` would keep the much larger allocation of the predictions that it is collected from.
+    /// It is not a `Vec`, because `collect` would reuse the much larger buffer of the predictions.
     answers: Box<[Option<Answer>]>,
 }
 
@@ -33,7 +33,7 @@ impl ScoredPass {
         let Some(record) = first_run_with(folder, cell, MetricName::ReferenceAccuracy)? else {
             return Ok(None);
         };
-        // `for_accuracy_pass` describes the device in `answerer`, so the reference is put there.
+        // `for_accuracy_pass` replaces the target with `answerer`, so the reference is put there.
         let of_reference = RunRecord { answerer: record.reference.clone(), ..record };
         Self::read(folder, cell, of_reference.for_accuracy_pass(), REFERENCE)
     }
@@ -70,19 +70,19 @@ impl ScoredPass {
         let samples = self.answers.len();
         let differing = (0..samples).filter(|&index| !self.agrees_with(baseline, index));
         let main_metric = scorer_for(&self.scoring).main_metric();
-        let bases = [baseline, self].map(|pass| pass.scorecard.bases.get(&main_metric));
+        let per_sample = [baseline, self].map(|pass| pass.scorecard.bases.get(&main_metric));
         // A basis is the data behind a score. `Hits` has one bit per sample, set if it was right.
-        let [Some(ScoreBasis::Hits(old)), Some(ScoreBasis::Hits(new))] = bases else {
+        let [Some(ScoreBasis::Hits(old)), Some(ScoreBasis::Hits(new))] = per_sample else {
             let changed = differing.count();
             return Some(AnswerChanges { samples, changed, ..AnswerChanges::default() });
         };
-        let other_wrong = differing.filter(|&index| !old[index] && !new[index]).count();
+        let both_wrong = differing.filter(|&index| !old[index] && !new[index]).count();
         Some(AnswerChanges {
             samples,
-            changed: old.symmetric_difference_count(new) + other_wrong,
+            changed: old.symmetric_difference_count(new) + both_wrong,
             right_to_wrong: Some(old.difference_count(new)),
             wrong_to_right: Some(new.difference_count(old)),
-            wrong_to_other_wrong: Some(other_wrong),
+            wrong_to_other_wrong: Some(both_wrong),
         })
     }
 

@@ -12,9 +12,9 @@ const HISTORY_TIME: Duration = Duration::from_secs(2);
 
 /// A device whose power changes in steps.
 pub trait SimulatedLoad {
-    /// Returns the present time. The simulated chip calls this once for each transfer on its bus.
+    /// Returns the time. Each bus transfer calls it once, so a test can advance its clock here.
     fn now(&mut self) -> Stamp<WireClock>;
-    /// Returns the recent changes of power, at least up to now. Before the first, the power is 0.
+    /// Returns the recent changes of power, and any planned ones. Before the first, the power is 0.
     fn steps(&mut self) -> io::Result<&[PowerStep]>;
     /// Returns the resistance of the cable between the supply and the chip's shunt resistor.
     fn cable(&self) -> Ohms {
