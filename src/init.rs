@@ -13,17 +13,16 @@ use crate::terminal::{BOLD, print, print_styled};
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const SERVICES_ADVICE: &str =
     "\nOr run the agents as services: deploy/README.md covers systemd, Ansible and Kubernetes.\n";
-const KEYS_ADVICE: &str = "\nAnyone who has tls/controller.pem or tls/ca.key can use the lab. Do not copy these files to an agent's host.\n";
+const PRIVATE_KEYS_ADVICE: &str = "\nAnyone who has tls/controller.pem or tls/ca.key can use the lab. Do not copy these files to an agent's host.\n";
 
 /// `hosts` get a device agent, `power` hosts get a power agent, and certificates last for `days`.
 pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
-    let given = [(hosts, AgentKind::Device), (power, AgentKind::Power)]
+    let requested_hosts = [(hosts, AgentKind::Device), (power, AgentKind::Power)]
         .into_iter()
         .flat_map(|(hosts, agent)| hosts.into_iter().map(move |host| NewHost::parse(&host, agent)));
     let folder = output.unwrap_or_default();
-    // `certified` has the hosts that got a new certificate. The lab file lacks `missing_lines`.
     let InitOutcome { files, certified, missing_lines } =
-        init(&folder, given.collect(), DAY * days)?;
+        init(&folder, requested_hosts.collect(), DAY * days)?;
 
     files.iter().for_each(|file| print(&format!("wrote {}\n", folder.join(file).display())));
     if files.is_empty() {
@@ -44,7 +43,7 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
     print_styled("\nThen run on this machine:\n", BOLD);
     print(&format!("  wattrig doctor --lab {}\n", lab.display()));
     if !files.is_empty() {
-        print(KEYS_ADVICE);
+        print(PRIVATE_KEYS_ADVICE);
     }
     Ok(Exit::Success)
 }

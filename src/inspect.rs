@@ -28,8 +28,8 @@ struct Inspection {
     edge_tpu: Option<EdgeTpuSplit>,
 }
 
-pub fn run(argument: &Path, json: bool) -> Result<Exit, Fault> {
-    let inspection = Inspection::of(&ModelSource::open(argument)?);
+pub fn run(model: &Path, json: bool) -> Result<Exit, Fault> {
+    let inspection = Inspection::of(&ModelSource::open(model)?);
     if json {
         terminal::print_json(&inspection);
     } else {
@@ -62,13 +62,14 @@ impl Inspection {
         let mut rows = vec![("model", format!("{} ({})", self.name, self.format))];
         rows.push(("SHA-256", self.sha256.to_string()));
         let weights_label = match self.format {
-            ModelFormat::Ir => "of its .bin", // Each label continues the label "SHA-256" above it.
+            ModelFormat::Ir => "of its .bin", // It continues the row above: "SHA-256 of its .bin".
             ModelFormat::Onnx => "of its external data",
             _ => "of its file", // The file that a manifest names.
         };
         rows.extend(self.weights_sha256.map(|hash| (weights_label, hash.to_string())));
         rows.extend(self.inputs.iter().map(|input| ("input", describe_tensor(input))));
         rows.extend(self.outputs.iter().map(|output| ("output", describe_tensor(output))));
+        // The weights on an Edge TPU are inside its compiled operator, so their type is not known.
         if let (Some(name), None) = (&self.weight_type, &self.edge_tpu) {
             rows.push(("weights", name.clone()));
         }
@@ -82,13 +83,13 @@ impl Inspection {
             }
             None => {}
         }
-        let per_input = match self.inputs.first().map(|input| &input.shape[..]) {
+        let count_scope = match self.inputs.first().map(|input| &input.shape[..]) {
             Some([Some(rows @ 2..), _, ..]) => format!("for all {rows} rows of its input"),
             _ => "for each sample".into(),
         };
         let count = self.multiply_adds.map(|count| {
             let operations = with_commas(count.saturating_mul(2));
-            format!("{} {per_input}, or {operations} operations", with_commas(count))
+            format!("{} {count_scope}, or {operations} operations", with_commas(count))
         });
         let unknown = self.uncounted.as_ref().map(|why| format!("not known: {why}"));
         rows.extend(count.or(unknown).map(|text| ("multiply-adds", text)));

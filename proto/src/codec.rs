@@ -16,24 +16,24 @@ use crate::limits::MAX_MESSAGE_FIELDS;
 use crate::status::status;
 use crate::v1;
 
-/// The fields of a message that contain lists: each field's number in the `.proto` file, and its
-/// content. Each constant below describes the message of the same name.
+/// The fields of a message whose content is counted too: each field's number in the `.proto` file,
+/// and its content. Each constant below describes the message of the same name.
 type NestedLists = &'static [(u32, FieldContent)];
 
 #[derive(Clone, Copy)]
 enum FieldContent {
     Message(NestedLists),
-    /// A list of numbers, which take at least one byte each.
+    /// A list of numbers. Each takes at least one byte, so each byte counts as one field.
     PackedNumbers,
 }
 
-/// `Sample.tensors`, and `Tensor.shape` inside it.
+/// `Sample.tensors` is field 1, and `Tensor.shape` inside it is field 2.
 const SAMPLE: NestedLists = &[(1, Message(&[(2, PackedNumbers)]))];
-/// `Open.devices`, and `OpenDevice.model` inside it.
+/// `Open.devices` is field 1, and `OpenDevice.model` inside it is field 2.
 const OPEN: NestedLists = &[(1, Message(&[(2, Message(&[]))]))];
-/// `Run.tasks`, and `Task.inline` inside it.
+/// `Run.tasks` is field 2, and `Task.inline` inside it is field 3.
 const RUN: NestedLists = &[(2, Message(&[(3, Message(SAMPLE))]))];
-/// The fields `open`, `load` and `run`. No other kind of request has nested lists.
+/// `open`, `load` and `run` are fields 1, 2 and 3. No other kind of request has nested lists.
 const SESSION_REQUEST: NestedLists = &[(1, Message(OPEN)), (2, Message(&[])), (3, Message(RUN))];
 
 /// The codec of the generated clients and servers. It encodes a `T` and decodes a `U`.

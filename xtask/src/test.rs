@@ -14,7 +14,7 @@ const WHOLE_WORKSPACE: [&str; 2] = ["--locked", "--workspace"];
 /// Something that a test needs and that a machine may lack. Such a test is marked `#[ignore]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Need {
-    SharedData,
+    SharedData, // The folder `../shared/data`.
     Chromium,
     Root,
     /// PyTorch, TensorFlow and the model converters, whose tests are too slow to run by default.
@@ -67,7 +67,7 @@ pub fn run() -> Outcome {
     tests.and(doc_tests)
 }
 
-/// Like [`run`], but it fails at once if the shared data or chromium is missing.
+/// Like [`run`], but fails at once without `SharedData` or `Chromium`, which sort before `Root`.
 pub fn run_requiring_data() -> Outcome {
     match missing_here().into_iter().find(|need| *need < Need::Root) {
         Some(need) => Err(format!("some tests need {}", need.reason_to_skip()).into()),
@@ -98,7 +98,7 @@ pub fn run_campaign(faults: &str, seed: Option<&str>) -> Outcome {
     cargo::run(&mut nextest, "the campaign failed")
 }
 
-/// Writes the manual's generated tables. The tests that check those tables can also write them.
+/// Writes the generated tables in `docs/`. The tests that check those tables can also write them.
 pub fn write_manual() -> Outcome {
     let mut nextest = nextest("run")?;
     nextest.arg("manual::generated::").env("WATTRIG_UPDATE_MANUAL", "1");

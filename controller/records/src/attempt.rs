@@ -24,13 +24,14 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn begin(run: PathBuf) -> Result<Self, FolderError> {
+        // `run` is the path of the run's folder, so a plain file there is damage.
         if run.is_file() {
             fs::rename(&run, run.with_extension("damaged")).map_err(writing(&run))?;
         }
         let mut number = attempts(&run)?.last().map_or(1, |(last, _)| last + 1);
         if has_lost_its_record(&run)? {
-            let aside = attempt_path(&run, number);
-            let moved = fs::create_dir_all(&aside).and_then(|()| move_files(&run, RUN, &aside));
+            let backup = attempt_path(&run, number);
+            let moved = fs::create_dir_all(&backup).and_then(|()| move_files(&run, RUN, &backup));
             moved.map_err(writing(&run))?;
             number += 1;
         }
@@ -105,11 +106,11 @@ pub fn attempts(run: &Path) -> Result<Vec<(usize, PathBuf)>, FolderError> {
 /// Moves a finished attempt's files into the run's folder. If it is stopped at any step, it can be
 /// called again, because a record moves only after all the other files of its folder.
 fn promote(run: &Path, number: usize) -> io::Result<()> {
-    // If a run is already stored, it must be damaged or lack a pass. Keep it as another attempt.
+    // A stored run is replaced only if it is damaged or lacks a pass. Keep it as another attempt.
     if run.join(RUN).exists() {
-        let aside = attempt_path(run, number + 1);
-        fs::create_dir_all(&aside)?;
-        move_run(run, RUN, &aside)?;
+        let backup = attempt_path(run, number + 1);
+        fs::create_dir_all(&backup)?;
+        move_run(run, RUN, &backup)?;
     }
     let attempt = attempt_path(run, number);
     move_run(&attempt, FINISHED, run)?;
@@ -121,15 +122,15 @@ fn promote(run: &Path, number: usize) -> io::Result<()> {
     Ok(())
 }
 
-fn move_run(from: &Path, record: &str, to: &Path) -> io::Result<()> {
-    move_files(from, record, to)?;
-    fs::rename(from.join(record), to.join(RUN))
+fn move_run(from: &Path, record_name: &str, to: &Path) -> io::Result<()> {
+    move_files(from, record_name, to)?;
+    fs::rename(from.join(record_name), to.join(RUN))
 }
 
-/// Moves everything in `from`, except for the file `record` and the folder of attempts.
-fn move_files(from: &Path, record: &str, to: &Path) -> io::Result<()> {
+/// Moves everything in `from`, except for the file `record_name` and the folder of attempts.
+fn move_files(from: &Path, record_name: &str, to: &Path) -> io::Result<()> {
     for entry in from.read_dir()?.collect::<io::Result<Vec<_>>>()? {
-        if entry.file_name() != record && entry.file_name() != ATTEMPTS {
+        if entry.file_name() != record_name && entry.file_name() != ATTEMPTS {
             fs::rename(entry.path(), to.join(entry.file_name()))?;
         }
     }

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-/// A float32 has about 7 significant digits. A calculated mean or std is rounded to that many.
+/// A calculated mean or standard deviation (std) is rounded to a float32's 7 significant digits.
 pub(crate) const FLOAT32_DIGITS: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -31,8 +31,8 @@ pub enum Resize {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Interpolation {
-    /// OpenCV's `INTER_LINEAR`, which does not antialias. Antialiasing would change up to 1 in 8 of
-    /// a MobileNet's answers.
+    /// OpenCV's `INTER_LINEAR`, which does not antialias. The choice matters: antialiasing would
+    /// change up to 1 in 8 of a MobileNet's answers.
     Linear,
     /// OpenCV's `INTER_AREA`.
     Area,
@@ -56,7 +56,7 @@ pub(crate) struct ResizeAndCrop {
     pub resize: Resize,
     /// The fraction of the resized side (for `Cover`, the shorter side) that the crop keeps.
     pub crop_share: f64,
-    /// Whether a cut-off border of 3.5 pixels, say, rounds to even (as in torchvision), not down.
+    /// Whether a crop offset of 3.5 pixels rounds to the even 4 (as in torchvision), and not to 3.
     pub rounds_crop_to_even: bool,
     pub interpolation: Interpolation,
 }
@@ -73,8 +73,8 @@ pub(crate) struct ColourSteps {
     pub is_scaling_from_keys: bool,
 }
 
-/// The steps that one origin asks for: the study keys, a preset or the model's metadata, for
-/// example. `None` means that this origin says nothing about the step.
+/// The steps that come from one origin, such as the study keys, a preset or the model's metadata.
+/// `None` means that this origin does not set the step.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PreprocessingSteps {
     pub resize: Option<Resize>,

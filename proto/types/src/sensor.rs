@@ -7,8 +7,8 @@ use crate::calibration::Calibration;
 use crate::gain::{GainCause, GainLimit};
 use crate::units::Ohms;
 
-/// The lowest known duty cycle ([`SensorSpec::in_view`]) of two kinds, for runs that store none.
-/// `hwmon` is an INA219 chip read by its kernel driver, and `nvml` is an NVIDIA A100 card.
+/// For runs that do not store [`SensorSpec::in_view`]: its lowest known value for each sensor kind.
+/// The values are those of an INA219 with its kernel driver (`hwmon`), and of an A100 (`nvml`).
 const HWMON_IN_VIEW: f64 = 0.05;
 const NVML_IN_VIEW: f64 = 0.25;
 
@@ -18,7 +18,7 @@ pub struct SensorSpec {
     #[serde(default = "default_kind")]
     pub kind: String,
     /// The chip and its settings, for people. This text also identifies the sensor, so a study
-    /// cannot be resumed after its wording has changed.
+    /// cannot be resumed after this text has changed.
     pub description: String,
     pub simulated: bool,
     #[serde(default)]
@@ -43,11 +43,11 @@ pub struct SensorSpec {
     pub assumed: Option<String>,
     /// What the sensor measures, if that is only a part of its scope, such as "the rail VDD_CPU".
     pub part: Option<String>,
-    /// The separate errors that make up `gain_error`. The list is empty if they are not known.
+    /// The limit of each error that is part of `gain_error`. Empty if the parts are not known.
     #[serde(default)]
     pub gain_limits: Vec<GainLimit>,
-    /// The fraction of each reading's time for which the sensor really measures. It is set only
-    /// for a gauge, which is a sensor that gives its latest value when it is polled.
+    /// The duty cycle: the share of each reading's time in which the sensor measures. It is set
+    /// only for a gauge, which is a sensor that gives its latest value when it is polled.
     pub in_view: Option<f64>,
     /// The user's name for the sensor's supply line. Sensors on different lines can be added up.
     pub supply: Option<String>,
@@ -77,7 +77,7 @@ pub struct PowerRange {
 }
 
 impl SensorSpec {
-    /// Advice for a user whose sensor has a new `description`, although they changed nothing.
+    /// Explains to the user why a sensor's `description` can change while its keys stay the same.
     pub const SET_AVERAGING_HELP: &str = "an agent chooses an INA219's `averaging` again each time \
         the agent starts, unless its configuration sets one";
 

@@ -25,12 +25,12 @@ pub enum Reply {
     Opened {
         protocol: u32,
         #[serde(default)]
-        runtime: Facts,
-        /// The fields of `Open` that the program has obeyed: `batch`, `threads`, or both.
+        runtime: Facts, // The names, versions and settings of the program's runtime.
+        /// The fields of `Open` that the program has applied: `batch`, `threads`, or both.
         #[serde(default)]
         settings: Vec<String>,
     },
-    Done,
+    Done, // The reply to `SetInputs` and to `Invoke`.
     Outputs {
         tensors: Vec<Layout>,
     },

@@ -1,5 +1,5 @@
 //! Writes a simulated stick's power, from moment to moment, to its wire: the file that a simulated
-//! sensor reads. The shape of the power is invented.
+//! sensor reads. The power's shape over time is not based on a measurement of a real stick.
 //!
 //! In the bursty shape, a call alternates between low and high power. After the call comes a tail,
 //! in which the power stays a little above idle.
@@ -63,16 +63,16 @@ impl PowerDraw {
             bursts_until: Instant::now(),
             tail_until: None,
         }));
-        let mut draw = Self { idle, busy, state, tail_ends: None };
+        let mut power = Self { idle, busy, state, tail_ends: None };
         if shape == PowerShape::Bursty {
-            let (tail_ends, deadlines) = mpsc::channel();
-            let state = Arc::clone(&draw.state);
+            let (sender, tail_ends) = mpsc::channel();
+            let state = Arc::clone(&power.state);
             let thread = std::thread::Builder::new().name("tail".into());
-            let started = thread.spawn(move || end_tails(&state, &deadlines, idle));
+            let started = thread.spawn(move || end_tails(&state, &tail_ends, idle));
             started.map_err(|source| BackendError::Simulation { path: path.into(), source })?;
-            draw.tail_ends = Some(tail_ends);
+            power.tail_ends = Some(sender);
         }
-        Ok(draw)
+        Ok(power)
     }
 
     /// Writes the power of a call that begins now, and will last at least for `length`.
@@ -80,9 +80,10 @@ impl PowerDraw {
         let mut state = lock(&self.state);
         state.calls_in_progress += 1;
         state.tail_until = None;
-        if self.tail_ends.is_none() {
+        let is_flat = self.tail_ends.is_none();
+        if is_flat {
             let was_idle = state.calls_in_progress == 1;
-            let steps = [(Duration::ZERO, self.busy)];
+            let steps = [(Duration::ZERO, self.busy)]; // A step is a delay from now, and a power.
             return if was_idle { state.wire.log_power(&steps) } else { Ok(()) };
         }
         // Where calls overlap, the new call's bursts follow those that are already on the wire.
@@ -123,10 +124,10 @@ impl PowerDraw {
     }
 }
 
-/// Returns the stick to idle at each deadline, unless a call has begun by then.
-fn end_tails(state: &Mutex<DrawState>, deadlines: &Receiver<Instant>, idle: Watts) {
-    while let Ok(mut deadline) = deadlines.recv() {
-        while let Ok(later) = deadlines.recv_timeout(deadline.duration_since(Instant::now())) {
+/// Returns the stick to idle at the end of each tail, unless a call has begun by then.
+fn end_tails(state: &Mutex<DrawState>, tail_ends: &Receiver<Instant>, idle: Watts) {
+    while let Ok(mut deadline) = tail_ends.recv() {
+        while let Ok(later) = tail_ends.recv_timeout(deadline.duration_since(Instant::now())) {
             deadline = later;
         }
         let mut state = lock(state);

@@ -1,4 +1,5 @@
-//! Averages the times and the accuracy of each input (sample) of a cell, over all the cell's runs.
+//! Averages the times and the accuracy of each sample, over all the runs of a cell.
+//! Here an *input* is a sample of the data set, and not one of a model's input tensors.
 
 use std::collections::BTreeMap;
 
@@ -10,8 +11,7 @@ use crate::pass::Pass;
 use crate::results::Cell;
 
 pub struct InputMeans {
-    /// The input's position in the data.
-    pub index: u32,
+    pub index: u32, // The input's position in the data.
     pub file: Option<String>,
     /// For each metric, the sum of this input's values, and the number of those values.
     sums: BTreeMap<MetricName, (f64, f64)>,

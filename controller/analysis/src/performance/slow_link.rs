@@ -33,7 +33,7 @@ pub(crate) fn check(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec
 }
 
 impl SlowLink {
-    /// The shortest round trip that counts as slow. A cable within a building takes far less.
+    /// The shortest round trip that counts as slow. A local wired network is much faster.
     pub const MIN_ROUND_TRIP: Duration = Duration::from_millis(5);
 
     /// Returns `None` if the link is not slow.
@@ -48,7 +48,7 @@ impl SlowLink {
     }
 
     fn finding(&self) -> Finding {
-        let message = format!("{}, which is in every latency", self.describe());
+        let message = format!("{}, which adds to every latency", self.describe());
         let help = "for the device's own latency, run the controller on that host, or connect \
                     the two hosts with a network cable";
         Finding::new(FindingCode::SlowLink, message, help).about("host", &self.host)

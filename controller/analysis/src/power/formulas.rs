@@ -34,7 +34,7 @@ impl PowerMetrics {
         result.insert(MetricName::PowerIdleW, idle_power.clone());
         result.insert(MetricName::EnergyAboveIdlePerSampleJ, above_idle * per_sample);
         if let Some(tops) = tops {
-            // Like `tops`, the energy leaves out the pauses in which no query was in flight.
+            // `tops` excludes the pauses in which no query was in flight, so the energy must too.
             let busy_time = pass.outstanding();
             let pauses = pass.duration().saturating_sub(busy_time);
             let busy_energy = energy - idle_power * pauses.as_secs_f64();
@@ -43,7 +43,7 @@ impl PowerMetrics {
         result
     }
 
-    /// `bounded` has the worst-case bounds. `uncertain` has the budget, and `expanded` its ± value.
+    /// Stores the metric with its worst-case bounds and its ± value, and also stores its budget.
     fn insert(&mut self, name: MetricName, Estimate { bounded, uncertain }: Estimate) {
         let uncertainty = Some(uncertain.expanded());
         self.metrics.insert(name, Metric { uncertainty, ..Metric::bounded(bounded) });
@@ -64,9 +64,9 @@ impl PowerMetrics {
         self.budgets.insert(MetricName::TopsPerW, uncertain);
     }
 
-    /// The peak is the highest total power at the middle of any averaged reading (`full_windows`).
+    /// Adds up the sensors' powers at the time of each averaged reading. The peak is the highest.
     fn insert_peak(&mut self, sensors: &[TrustedSensor], span: &Span) {
-        self.metrics.insert(MetricName::PowerPeakW, Metric::default());
+        self.metrics.insert(MetricName::PowerPeakW, Metric::default()); // It has no value yet.
         if sensors.iter().any(|sensor| sensor.may_have_lost_peaks(span)) {
             return;
         }
@@ -80,7 +80,7 @@ impl PowerMetrics {
         let window_lengths = sensors
             .iter()
             .filter_map(|each| median(each.trace.full_windows(span).map(|window| window.length)));
-        // The time is rounded to a microsecond, because no sensor knows it more exactly.
+        // The peak is a mean over the longest window. No sensor knows that time better than 1 µs.
         let averaging_ns = window_lengths.max().map(|time| (nanos(time) + 500) / 1000 * 1000);
         self.metrics.entry(MetricName::PowerPeakW).or_default().averaging_ns = averaging_ns;
     }

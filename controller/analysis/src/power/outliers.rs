@@ -15,11 +15,11 @@ const MAX_VOLTAGE_FACTOR: f64 = 2.0;
 const MIN_SHARE_OF_IDLE: f64 = 0.1;
 /// A device's busy power is this quantile of the readings that are taken while it works.
 const BUSY_QUANTILE: f64 = 0.9;
-/// A reading above this multiple of the busy power is a spike. A lost decimal point gives 10x.
+/// A reading above this multiple of the busy power is a spike. Garbling 1.5 W to 15 W gives 10x.
 const MAX_SPIKE_FACTOR: f64 = 5.0;
 /// The limit is higher for an energy counter, which may also count the work of other programs.
 const MAX_COUNTER_SPIKE_FACTOR: f64 = 50.0;
-/// A spike up to this multiple of `max_watts` may be true (doubtful). A higher one is corrupt.
+/// A spike up to this multiple of `max_watts` is only `Doubtful`. A higher spike is `Corrupt`.
 const MAX_DOUBTFUL_FACTOR: f64 = 4.0;
 
 /// What one sensor's readings are checked against. `None` turns that check off.
@@ -27,7 +27,7 @@ pub(super) struct OutlierLimits {
     median_volts: Option<f64>,
     idle_watts: Option<f64>,
     busy_watts: Option<f64>,
-    /// A higher reading is a spike. This limit applies only if `busy_watts` is known.
+    /// A reading above this power is a spike. The limit applies only if `busy_watts` is known.
     max_watts: f64,
 }
 
@@ -42,10 +42,10 @@ impl OutlierLimits {
         let spec = &sensor.spec;
         let median_volts = quantile(trace.windows().filter_map(|window| window.volts), 0.5);
         let idle = idle.iter().flat_map(|span| trace.inside(span));
-        let has_idle_power = quantile(idle.clone().map(|window| window.watts.low), 0.5) > Some(0.0);
-        // `spec.counter` means an energy counter. A host may switch off a rail on its own board.
+        let idle_exceeds_0 = quantile(idle.clone().map(|window| window.watts.low), 0.5) > Some(0.0);
+        // An energy counter can read 0 W. So can a rail of the host's board, if it is switched off.
         let may_read_zero =
-            spec.counter || SensorLocation::of(spec).is_on_board() || !has_idle_power;
+            spec.counter || SensorLocation::of(spec).is_on_board() || !idle_exceeds_0;
         let idle_watts = quantile(idle.map(|window| window.watts.value), 0.5);
         // If the sensor has a known range, the check for clipping covers its high readings.
         let has_range = spec.full_scale_a > 0.0; // The top of the range in amperes, or 0.

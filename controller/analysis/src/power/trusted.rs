@@ -1,7 +1,7 @@
 //! Computes the energy, the idle power and the power of single readings, for a sensor that has
 //! passed its checks. Each value comes with its worst-case bounds and the terms of its uncertainty.
 //!
-//! The voltage of a *soft supply* falls under load, which makes the readings a little too high.
+//! A *soft supply* loses voltage as the current rises, which makes the readings a little too high.
 
 use super::checks::CheckContext;
 use super::estimate::Estimate;
@@ -10,16 +10,16 @@ use crate::statistics::mean;
 use crate::trace::{GapTiming, Span, Trace, Window, length};
 use crate::uncertainty::{ErrorSource, Input, MeanReading, SensorErrors, Uncertain};
 
-/// The correction for a soft supply has a standard deviation of this share of itself.
+/// The standard deviation of the correction for a soft supply, as a share of the correction.
 const SUPPLY_CORRECTION_ERROR_SHARE: f64 = 0.2;
 /// A correction below this share of the power is not made, and counts in the uncertainty instead.
 const MIN_SUPPLY_CORRECTION_SHARE: f64 = 0.001;
-/// A run from an old release has one idle phase, before the first inference. The idle power of the
-/// warm device is assumed to differ from that phase's power by at most this share.
+/// A run from an old release has one idle phase, with a cold device before its first inference.
+/// After the device has warmed up, its idle power is assumed to differ by at most this share.
 const MAX_COLD_IDLE_ERROR_SHARE: f64 = 0.05;
 
 pub(super) struct TrustedSensor<'a> {
-    pub checks: &'a CheckContext<'a>, // What was checked: the sensor, the pass and its idle phases.
+    pub checks: &'a CheckContext<'a>, // The sensor, the pass and its idle phases.
     pub trace: &'a Trace,
     pub errors: SensorErrors<'a>,
 }
@@ -32,12 +32,11 @@ impl TrustedSensor<'_> {
         let bias_j = self.supply_bias_watts() * seconds;
         let correction_j = self.supply_correction_watts() * seconds;
         let deviation = (SUPPLY_CORRECTION_ERROR_SHARE * bias_j).hypot(bias_j - correction_j);
-        // An `Input` identifies one error. Its second part tells errors of the same cause apart.
-        let input = Input::new(ErrorSource::Supply, ());
+        let supply = Input::new(ErrorSource::Supply, ());
         let bounded = Bounded { value: correction_j, low: 0.0, high: correction_j };
         let degrees_of_freedom = f64::INFINITY;
         let uncertain =
-            Uncertain::exact(correction_j).with_deviation(input, deviation, degrees_of_freedom);
+            Uncertain::exact(correction_j).with_deviation(supply, deviation, degrees_of_freedom);
         self.energy(timed, self.checks.gap_timing) - Estimate { bounded, uncertain }
     }
 
@@ -59,9 +58,10 @@ impl TrustedSensor<'_> {
         let change_between_phases = match idle {
             [] => return None,
             [only] => MAX_COLD_IDLE_ERROR_SHARE * self.trace.mean_watts(only),
+            // The result is the phases' mean, so each phase differs from it by half the change.
             [before, .., after] => self.fall_in_watts(before, after) / 2.0,
         };
-        // The power may still be falling, too slowly for the check of the idle phases to notice.
+        // Within an idle phase, the power may fall so slowly that the checks do not notice it.
         let change_within_phases = mean(idle.iter().map(|span| {
             let middle = span.start.midpoint(span.end);
             self.fall_in_watts(&(span.start..middle), &(middle..span.end))
@@ -92,7 +92,7 @@ impl TrustedSensor<'_> {
         Estimate { bounded: self.trace.watts_in(window), uncertain }
     }
 
-    /// Whether several high readings were discarded. One is taken as false; more may be true peaks.
+    /// Whether several high readings were discarded. They may be true peaks, unlike a single one.
     pub fn may_have_lost_peaks(&self, span: &Span) -> bool {
         let mean_w = self.trace.mean_watts(span);
         self.trace.doubtful_windows(span).filter(|window| window.watts.value > mean_w).count() > 1
@@ -103,7 +103,7 @@ impl TrustedSensor<'_> {
     }
 
     fn energy(&self, span: &Span, gap_timing: GapTiming) -> Estimate {
-        let readings = self.trace.summary(span).all;
+        let readings = self.trace.summary(span).all; // Both full windows and spot readings.
         let reading = MeanReading {
             watts: self.trace.mean_watts(span),
             volts: readings.volts.mean().unwrap_or_default(),

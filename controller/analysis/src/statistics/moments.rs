@@ -3,7 +3,6 @@
 //! [`Moments`] takes one value at a time, so that no list is kept. It uses Welford's method, which
 //! stays accurate when the spread is tiny compared with the mean.
 
-/// Returns `None` if there are no values.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, n), x| (sum + x, n + 1.0));
     (count > 0.0).then(|| sum / count)
@@ -25,7 +24,6 @@ pub fn correlation(points: &[(f64, f64)]) -> Option<f64> {
     Some(sum_xy / (sum_xx * sum_yy).sqrt()).filter(|correlation| correlation.is_finite())
 }
 
-/// The count, mean, variance and extremes of the values that have been added.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Moments {
     count: usize,
@@ -86,6 +84,7 @@ impl Moments {
         (self.count > 1).then(|| self.squares / (self.count - 1) as f64)
     }
 
+    /// The standard deviation.
     pub fn deviation(&self) -> Option<f64> {
         self.variance().map(f64::sqrt)
     }
@@ -117,8 +116,8 @@ impl JointMoments {
             return None;
         }
         let value = self.covariance()? / x_variance;
-        let residual_ratio = (self.y.variance()? / x_variance - value.powi(2)).max(0.0);
-        Some(Slope { value, standard_error: (residual_ratio / (count - 2) as f64).sqrt() })
+        let residual_per_x_variance = (self.y.variance()? / x_variance - value.powi(2)).max(0.0);
+        Some(Slope { value, standard_error: (residual_per_x_variance / (count - 2) as f64).sqrt() })
     }
 }
 

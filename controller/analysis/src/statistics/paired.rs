@@ -26,8 +26,8 @@ impl Difference {
 /// Counts of samples, by whether the baseline and the candidate got them right. For example,
 /// `right_to_wrong` counts those that the baseline got right and the candidate got wrong.
 ///
-/// Each interval holds all values that a statistical score test accepts. For equal accuracies, both
-/// tests are McNemar's test, so the two intervals agree on whether the accuracies differ.
+/// The intervals of the difference and of the ratio hold all values that Rao's score test accepts.
+/// At a difference of 0 or a ratio of 1, it is McNemar's test, so both agree on what is a change.
 #[derive(Clone, Copy, Debug)]
 pub struct Contingency {
     pub both_right: usize,
@@ -37,7 +37,7 @@ pub struct Contingency {
 }
 
 impl Contingency {
-    /// The candidate's accuracy minus the baseline's, with Tango's score interval.
+    /// The candidate's accuracy minus the baseline's, with the interval by Tango.
     pub fn difference(self) -> Difference {
         let value = (self.wrong_to_right as f64 - self.right_to_wrong as f64) / self.samples();
         Difference {
@@ -47,7 +47,7 @@ impl Contingency {
         }
     }
 
-    /// The candidate's accuracy divided by the baseline's, with Tang's score interval.
+    /// The candidate's accuracy divided by the baseline's, with the interval by Tang et al.
     /// Returns `None` if the baseline got no sample right.
     pub fn ratio(self) -> Option<Ratio> {
         let baseline_hits = self.both_right + self.right_to_wrong;
@@ -71,8 +71,8 @@ impl Contingency {
         let lost = self.right_to_wrong as f64;
         let gained = self.wrong_to_right as f64;
         // `loss_rate` is the maximum-likelihood probability of right-to-wrong, given `delta`.
-        let linear = (2.0 * n - gained + lost) * delta - gained - lost;
-        let loss_rate = larger_root(2.0 * n, linear, -lost * delta * (1.0 - delta));
+        let b = (2.0 * n - gained + lost) * delta - gained - lost;
+        let loss_rate = larger_root(2.0 * n, b, -lost * delta * (1.0 - delta));
         let variance = n * (2.0 * loss_rate + delta * (1.0 - delta));
         (gained - lost - n * delta).powi(2) <= Z_95 * Z_95 * variance
     }
@@ -85,9 +85,9 @@ impl Contingency {
         let gained = self.wrong_to_right as f64;
         let right_in_either = kept + lost + gained;
         // `loss_rate` is the maximum-likelihood probability of right-to-wrong, given `ratio`.
-        let linear = (kept + lost) * ratio.powi(2) - right_in_either - lost;
-        let constant = lost * (1.0 - ratio) * right_in_either / n;
-        let loss_rate = larger_root(n * (1.0 + ratio), linear, constant);
+        let b = (kept + lost) * ratio.powi(2) - right_in_either - lost;
+        let c = lost * (1.0 - ratio) * right_in_either / n;
+        let loss_rate = larger_root(n * (1.0 + ratio), b, c);
         let variance = n * (1.0 + ratio) * loss_rate + right_in_either * (ratio - 1.0);
         (kept + gained - ratio * (kept + lost)).powi(2) <= Z_95 * Z_95 * variance
     }
@@ -125,7 +125,7 @@ pub struct Bootstrap {
 }
 
 impl Bootstrap {
-    /// `score` computes the score from the number of times that each of the `n` samples counts.
+    /// `score` computes the score from how often each of the `n` samples was drawn.
     pub fn new(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Option<Self> {
         let value = score(&vec![1; n])?;
         Some(Self { value, samples: n, resamples: resampled_scores(n, score) })
@@ -134,12 +134,12 @@ impl Bootstrap {
     /// Returns `None` for a single sample.
     pub fn difference_from(&self, baseline: &Self) -> Option<Difference> {
         let value = self.value - baseline.value;
-        let observed = self.margin(baseline, |new, old| new - old)?;
-        let margin = observed.hypot(self.unobserved_change());
+        let resampled_margin = self.margin(baseline, |new, old| new - old)?;
+        let margin = resampled_margin.hypot(self.unobserved_change());
         Some(Difference { value, low: (value - margin).max(-1.0), high: (value + margin).min(1.0) })
     }
 
-    /// The interval is for ln(ratio), in a linear approximation. Returns `None` if a score is zero.
+    /// Computes the margin of ln(ratio) in a linear approximation. Returns `None` if a score is 0.
     pub fn ratio_to(&self, baseline: &Self) -> Option<Ratio> {
         let log = Some((self.value / baseline.value).ln()).filter(|log| log.is_finite())?;
         let observed = self.margin(baseline, |new, old| new / self.value - old / baseline.value)?;
@@ -147,7 +147,7 @@ impl Bootstrap {
         Some(Ratio::from_log(log, observed.hypot(unobserved)))
     }
 
-    /// The share of all data whose answers may differ, even if no tested answer does (95% limit).
+    /// The share of untested samples whose answers may differ if no tested answer does (95% limit).
     /// Resampling cannot see that, so without this term the interval would be far too narrow.
     fn unobserved_change(&self) -> f64 {
         proportion_interval(0, self.samples).1
@@ -179,11 +179,11 @@ mod tests {
 
     /// Draws random counts. `chances` are the probabilities of the first three counts of [`table`].
     fn draw(random: &mut Mt64, samples: usize, chances: [f64; 3]) -> Contingency {
-        let ends = [chances[0], chances[0] + chances[1], chances.iter().sum()];
+        let cumulative = [chances[0], chances[0] + chances[1], chances.iter().sum()];
         let mut counts = [0; 4];
         for _ in 0..samples {
             let drawn = uniform(random);
-            counts[ends.partition_point(|end| *end <= drawn)] += 1;
+            counts[cumulative.partition_point(|sum| *sum <= drawn)] += 1;
         }
         table(counts)
     }
@@ -230,7 +230,7 @@ mod tests {
     }
 
     #[test]
-    fn the_paired_intervals_of_shares_cover_the_truth() {
+    fn the_paired_intervals_of_proportions_contain_the_true_value() {
         // Each case has the number of samples, the probabilities for `draw`, and the expected
         // number of draws in which the interval holds the true value.
         let cases = [
@@ -265,7 +265,7 @@ mod tests {
     }
 
     #[test]
-    fn the_paired_bootstrap_covers_the_truth_however_few_answers_change() {
+    fn the_paired_bootstrap_contains_the_true_value_even_if_few_answers_change() {
         // The baseline's mean is 0.5. The candidate scores 0 on the share `lost` of the samples.
         let mut random = Mt64::new(2);
         for lost in [0.01, 0.05, 0.3] {

@@ -28,7 +28,7 @@ pub(super) struct AnalysedRun {
     pub usage: Option<Vec<Usage>>,
 }
 
-/// A performance pass, and the intermediate results that are needed after it has been measured.
+/// A performance pass, and the intermediate results that are needed after its metrics are computed.
 struct MeasuredPass {
     pass: Pass,
     usage: Vec<Usage>,
@@ -43,7 +43,7 @@ pub fn check_run(
     repeat: usize,
 ) -> Result<Option<RunRecord>, FolderError> {
     match folder.verified_run(study, cell, repeat)? {
-        // The run has no checksums in `files`, so only a full analysis can find damage.
+        // A run from an early release has no checksums, so only a full analysis can find damage.
         Some(record) if record.files.is_empty() => {
             Ok(Some(analyse_run(folder, record, &mut NoObserver)?.record))
         }
@@ -88,8 +88,8 @@ fn score_accuracy(
 ) -> Result<(), FolderError> {
     let folder = run_folder.join(ACCURACY);
     let pass = Pass::read(&folder, record)?;
-    add_common_results(run, &pass, &accuracy_names(record)); // The accuracy metrics.
-    // Another device answered for a simulated stick, so the first inference is not the target's.
+    add_common_results(run, &pass, &accuracy_names(record));
+    // An answerer made this pass instead of the target, so the first inference is the answerer's.
     if record.answerer.is_some() {
         run.metrics.remove(&MetricName::FirstInferenceNs);
     }
@@ -99,12 +99,12 @@ fn score_accuracy(
     accuracy::score(run, record, settings, predictions.as_ref(), &folder)?;
     if let Some(predictions) = &predictions {
         let reference_folder = run_folder.join(REFERENCE);
-        accuracy::compare_with_reference(run, record, predictions, &reference_folder, |theirs| {
-            observer.predictions(theirs, &reference_folder)
+        accuracy::compare_with_reference(run, record, predictions, &reference_folder, |answers| {
+            observer.predictions(answers, &reference_folder)
         })?;
         observer.predictions(predictions, &folder)?;
     }
-    run.findings.extend(pool::blended_accuracy(record)); // If the pool mixes kinds of device.
+    run.findings.extend(pool::blended_accuracy(record));
     observer.accuracy_pass(record, &pass, &folder)
 }
 
@@ -156,10 +156,10 @@ fn add_common_results(run: &mut Run, pass: &Pass, affected: &[MetricName]) {
             Event::SampleFailed { device, fault, .. } => Some(fault.clone().within(device)),
             _ => None,
         });
-        // `why` starts with the name of the device, and then gives the error.
-        let (why, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
+        // `within` has put the device's name at the start of the fault's message.
+        let (failure, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
         let total = pass.query_log.sample_count();
-        let message = format!("{failed} of {total} samples failed; the first failed on {why}");
+        let message = format!("{failed} of {total} samples failed; the first failed on {failure}");
         let finding = Finding::new(FindingCode::SamplesFailed, message, help);
         run.findings.push(finding.only_metrics(affected));
     }
@@ -176,6 +176,7 @@ fn retry_finding(record: &RunRecord) -> Option<Finding> {
 /// Returns the finding for a run that failed after it had finished one of its passes.
 fn failed_pass(record: &RunRecord) -> Option<Finding> {
     let fault = record.failure.as_ref()?;
+    // The reference pass starts only after the others succeed. Otherwise, the missing pass failed.
     let (pass, lost_metrics) = if record.reference.is_some() {
         ("reference", MetricName::needing(Source::ReferenceAnswers))
     } else if record.performance.is_some() {

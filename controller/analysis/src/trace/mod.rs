@@ -2,7 +2,7 @@
 //!
 //! Each reading is a `Window`: a span of time, and its mean power. There are three types of sensor:
 //! - Most average the current over each window. Between such *full windows*, an INA219 also takes
-//!   *spot readings*: single fast conversions at random times. Only they measure the voltage.
+//!   *spot readings*: single fast conversions at random times. It measures volts only in those.
 //! - A *counter* adds up energy. Its window is the time between two updates of the count.
 //! - A *gauge* shows its latest power, and measures during only a part of each window.
 
@@ -58,7 +58,7 @@ pub struct Trace {
     has_only_spot_readings: bool,
     /// The median pause that a spot reading causes between two full windows.
     spot_gap: Duration,
-    /// The power supply's internal resistance. It is 0 until [`Self::with_fitted_voltage`].
+    /// The power supply's internal resistance. [`Self::with_fitted_voltage`] sets it, or it is 0.
     supply_ohms: f64,
     /// A lag of the readings that was too small to correct. It only adds to the uncertainty.
     uncorrected_lag: Duration,
@@ -140,7 +140,7 @@ impl Trace {
 
     /// Moves every reading earlier by `lag_ns`. The true lag may differ from that by up to `error`.
     pub(crate) fn with_lag_removed(self, lag_ns: i64, error: Duration) -> Self {
-        // The error always adds to the uncertainty. It widens the bounds only if readings move.
+        // `error` always adds to the uncertainty. If `lag_ns` is not 0, it also widens the bounds.
         if lag_ns == 0 {
             return Self { uncorrected_lag: error, ..self };
         }

@@ -23,9 +23,7 @@ const MIN_READINGS_PER_POINT: usize = 8;
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub calls: usize,
-    /// The median length of a call.
     pub call: Duration,
-    /// The median length of a window, which is the time that one reading averages.
     pub window: Duration,
     /// The median error in the time at which a window starts or ends.
     pub edge_error: Duration,
@@ -51,7 +49,7 @@ struct AroundCall {
 }
 
 impl Profile {
-    /// Averages the readings of `calls`, sorted by time. `None` without calls or readings.
+    /// `calls` must be in order of time. Returns `None` if there are no calls or no readings.
     pub fn fold(calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Option<Self> {
         let windows = trace.inside(&(calls.clone().next()?.start..calls.clone().last()?.end));
         let lengths: SortedIntegers = calls.clone().map(|call| nanos(length(&call))).collect();
@@ -69,21 +67,21 @@ impl Profile {
         Some(profile)
     }
 
-    /// Whether a sensor with the time resolution `resolution` can tell a call's start from its end.
+    /// Whether a sensor with this time resolution can measure the two halves of a call separately.
     pub fn can_resolve(&self, resolution: Duration) -> bool {
         2 * resolution <= self.call
     }
 
     fn curve(&self, calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Vec<ProfilePoint> {
-        let shown =
+        let shown_time =
             self.call.mul_f64(SHARE_BEFORE_CALL) + self.call.mul_f64(1.0 + SHARE_AFTER_CALL);
         let readings: usize =
             self.surroundings(calls.clone()).map(|around| trace.inside(&around.span).len()).sum();
         // The average bin gets twice the readings that a point needs, so few bins have too few.
-        let bin_count = (shown.div_duration_f64(self.window) * MAX_POINTS_PER_WINDOW)
+        let bin_count = (shown_time.div_duration_f64(self.window) * MAX_POINTS_PER_WINDOW)
             .min(MAX_POINTS)
             .min((readings / (2 * MIN_READINGS_PER_POINT)) as f64);
-        let bin_millis = shown.as_secs_f64() * 1e3 / bin_count;
+        let bin_millis = shown_time.as_secs_f64() * 1e3 / bin_count;
 
         // A bin has the times of its readings as `x`, and their watts as `y`.
         let mut bins = BTreeMap::<i64, JointMoments>::new();

@@ -43,11 +43,11 @@ macro_rules! table {
 }
 
 table! {
-    /// One timed sample, in the order of the answers. `sample_index` is its place in the data set.
+    /// One sample of the timed phase. The rows are in the order in which the answers arrived.
     "queries.csv" => QueryRow {
         query: u64,
-        sample: u64, // `query` and `sample` number the queries and the samples that were sent.
-        sample_index: u32,
+        sample: u64, // `query` and `sample` are sequence numbers, in the order of sending.
+        sample_index: u32, // The sample's index in the data set.
         /// The writer escapes the name with [`for_csv`], once for all of the device's rows.
         device: std::sync::Arc<str>,
         status: SampleStatus,
@@ -90,11 +90,11 @@ pub enum SampleStatus {
 
 table! {
     /// One reading, on its power agent's clock. `edge_error_ns` is the largest error of its start
-    /// and of its end. `missed` counts the measurements not fetched in time before it.
+    /// and of its end.
     "power.csv" => PowerRow {
         #[serde(serialize_with = "escaped")]
         sensor: String,
-        sequence: u64,
+        sequence: u64, // The reading's number. A skipped number means a lost reading.
         start_ns: Stamp<AgentClock>,
         end_ns: Stamp<AgentClock>,
         edge_error_ns: i64,
@@ -108,13 +108,13 @@ table! {
         #[serde(default)]
         power_w: Option<f64>,
         #[serde(default)]
-        missed: u32,
+        missed: u32, // Measurements since the last reading that the agent did not fetch in time.
         #[serde(default)]
         after_reset: bool, // The sensor has reset itself since the previous reading.
         /// The row is a spot reading: one short measurement at a random time, and not an average.
         #[serde(default)]
         probe: bool,
-        /// The power that the device itself reported, as a check on its energy counter.
+        /// What an NVIDIA card's power gauge showed, as a check on the card's energy counter.
         #[serde(default)]
         gauge_w: Option<f64>,
     }
@@ -127,7 +127,7 @@ impl PowerRow {
 }
 
 table! {
-    /// The four times of one clock probe, from the controller to the agent and back.
+    /// One clock probe: the controller sends it, the agent receives and answers it, and it returns.
     "clock.csv" => ClockProbeRow {
         #[serde(serialize_with = "escaped")]
         host: String,
@@ -155,7 +155,7 @@ table! {
     "outputs.csv" => OutputRow {
         sample: u64, // As in `QueryRow`.
         sample_index: u32,
-        /// Empty if the model has fewer classes, or if its scores were not numbers.
+        /// A column is empty if the model has too few classes, or if its scores were not numbers.
         class1: Option<u32>,
         class2: Option<u32>,
         class3: Option<u32>,

@@ -1,6 +1,6 @@
 //! Makes the exported data set: for each model on each target (an "asset"), a CSV table of results
-//! and a JSON descriptor of its columns. The data set calls a study key a "hyperparameter"
-//! (`hp`), a metric a "target", and a column's lowest and highest value `lb` and `ub`.
+//! and a JSON descriptor of its columns. In the descriptor, a study key is a "hyperparameter"
+//! (`hp`), a metric is a "target", and a column's lowest and highest value are `lb` and `ub`.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -18,7 +18,7 @@ use super::table::{ColumnType, Role, Table};
 /// The study keys that get a column even if the study does not vary them.
 const USUAL_KEYS: [&str; 7] =
     ["scenario", "samples_per_query", "target_qps", "batch", "in_flight", "threads", "clock"];
-/// A model's name and a target's name of this length, and an extension, fit in a file name.
+/// The limit for a model's name and for a target's name, so that both fit in one file name.
 const MAX_NAME_BYTES: usize = 100;
 /// The characters, other than letters and digits, that a name may keep.
 const NAME_PUNCTUATION: &str = "+.";
@@ -65,7 +65,7 @@ impl<'a> Asset<'a> {
     }
 
     pub fn is_simulated(&self) -> bool {
-        self.cells.iter().any(|one| one.cell.simulated)
+        self.cells.iter().any(|analysed| analysed.cell.simulated)
     }
 
     /// Returns a table with a row for each run.
@@ -92,7 +92,7 @@ impl<'a> Asset<'a> {
     /// Returns the table of runs, with one more column for each metric that has an uncertainty.
     pub fn runs_with_uncertainties(&self) -> Table {
         let mut table = self.runs();
-        let runs = self.cells.iter().flat_map(|one| &one.cell.per_run);
+        let runs = self.cells.iter().flat_map(|analysed| &analysed.cell.per_run);
         for name in MetricName::needing(Source::Power) {
             let uncertainties = runs.clone().map(|run| run.metrics.get(&name)?.uncertainty);
             table.add(format!("{name}_uncertainty"), Role::Metric, uncertainties);
@@ -100,8 +100,8 @@ impl<'a> Asset<'a> {
         table
     }
 
-    /// Adds a column for each study key. The key that changes fastest from row to row comes last.
-    /// A run's `own_params` hold the load that its peak search found, which overrides the cell's.
+    /// Adds a column for each study key. The key whose value changes most often comes last.
+    /// If a run's peak search has set a key, that value replaces the cell's value.
     pub fn add_hyperparameters(&self, table: &mut Table, rows: &[(&Cell, &Run)]) {
         let simulated = rows.iter().map(|(cell, _)| u8::from(cell.simulated));
         table.add("simulated", Role::Hyperparameter, simulated);
@@ -152,16 +152,16 @@ impl<'a> Asset<'a> {
 
     /// Joins the JSON lists that `list_of` takes from each cell's record, and removes duplicates.
     fn distinct(&self, list_of: fn(&RunRecord) -> Value) -> Vec<Value> {
-        let lists = self.cells.iter().filter_map(|one| one.record.as_ref()).map(list_of);
+        let lists = self.cells.iter().filter_map(|analysed| analysed.record.as_ref()).map(list_of);
         let items = lists.flat_map(|list| list.as_array().cloned().unwrap_or_default());
         items.unique_by(Value::to_string).collect()
     }
 }
 
-/// A run is invalid by its own findings, or by a finding about all the runs of its cell.
+/// An `invalid` finding makes a run invalid if it is about that run, or about all runs of its cell.
 fn is_valid(cell: &Cell, run: &Run) -> bool {
-    const OF_ALL_RUNS: [FindingCode; 2] = [FindingCode::RunsDiffer, FindingCode::ResultsWrong];
-    let shared = cell.findings.iter().filter(|finding| OF_ALL_RUNS.contains(&finding.code));
+    const ABOUT_ALL_RUNS: [FindingCode; 2] = [FindingCode::RunsDiffer, FindingCode::ResultsWrong];
+    let shared = cell.findings.iter().filter(|finding| ABOUT_ALL_RUNS.contains(&finding.code));
     run.findings.iter().chain(shared).all(|finding| finding.severity != Severity::Invalid)
 }
 

@@ -32,7 +32,7 @@ use crate::run::session::Session;
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// After it has issued this many queries in a row, the driver checks for answers.
 const MAX_ISSUED_AT_ONCE: usize = 1024;
-/// With more unanswered queries, a run cannot catch up, and would go on to fill the memory.
+/// Above this number of unanswered queries, a run cannot recover, and would fill the memory.
 const MAX_OPEN_QUERIES: usize = 100_000;
 
 pub(crate) type TimeSpan = Range<Stamp<ControllerClock>>;
@@ -48,7 +48,7 @@ pub(crate) struct Driver {
     timer: PreciseTimer,
     wait_strategy: WaitStrategy,
     clock: Clock<ControllerClock>,
-    /// How long a device that has work may give no answer.
+    /// The longest time that the driver waits for an answer from a device that has work.
     answer_timeout: Duration,
     progress: Progress,
 }
@@ -69,7 +69,7 @@ pub(crate) struct AnsweredTask {
     pub completed: Duration,
 }
 
-/// A load for [`Driver::drive`], and how far it has got.
+/// A load for [`Driver::drive`], and its progress.
 pub(crate) struct ActiveLoad<'a> {
     /// The name that the progress bar shows.
     step_name: &'static str,
@@ -155,7 +155,7 @@ impl Driver {
         let mut last_answer = Duration::ZERO;
         let mut last_check = Duration::ZERO;
         loop {
-            let query_wait = match self.issue_due(&mut active, start) {
+            let wait_for_query = match self.issue_due(&mut active, start) {
                 LoadStep::Done => {
                     self.check_not_suspended(self.clock.now().since(start) - last_check)?;
                     return Ok(start..start + last_answer);
@@ -171,7 +171,7 @@ impl Driver {
             };
             let now = self.clock.now().since(start);
             let wait =
-                self.wait_strategy.next_wait(now, query_wait, self.dispatcher.expected_wait());
+                self.wait_strategy.next_wait(now, wait_for_query, self.dispatcher.expected_wait());
             tokio::select! {
                 biased;
                 _ = checks.tick() => {
@@ -272,8 +272,8 @@ impl Driver {
         Ok(())
     }
 
-    /// Fails if the controller was suspended for so long that the devices seem silent, or that the
-    /// agents have closed their connections. The devices must not be blamed for that.
+    /// Fails if the controller was suspended for a long time. The devices would then seem silent,
+    /// or the agents would have closed their connections, but that is not a fault of the devices.
     fn check_not_suspended(&self, since_check: Duration) -> Result<(), Fault> {
         if since_check <= self.answer_timeout.min(DEAD_PEER_TIMEOUT) + CHECK_INTERVAL {
             return Ok(());
@@ -291,7 +291,7 @@ impl Driver {
 }
 
 impl AnsweredTask {
-    /// Fails if the device could not run the sample. A model that does not run is not worth timing.
+    /// Fails if the device could not run the sample. Timing a model that fails would be useless.
     pub fn require_success(&self, cell: &Cell) -> Result<(), Fault> {
         let Some(fault) = &self.answer.failure else { return Ok(()) };
         let device = &cell.target.devices[self.task.device].name;

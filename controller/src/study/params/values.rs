@@ -1,4 +1,4 @@
-//! The types and parsers of the values of study keys. A parser's error is the help for the user.
+//! The types and parsers of study keys' values. A parser's error text is advice for the user.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ pub enum Mode {
     Performance,
     Accuracy,
     Both,
-    /// A search for the highest load at which a run is still valid.
+    /// A search for the highest query rate, or the most samples per query, that is still valid.
     Peak,
 }
 

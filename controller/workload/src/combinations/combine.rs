@@ -1,5 +1,5 @@
-//! Decides how the arrays of a model's inputs make samples: row N of each (as for token ids and
-//! their mask), or every combination of rows. `row_counts` has each array's number of rows.
+//! Each input of a model has an array of `row_counts[i]` rows. With `Rows`, sample N takes row N of
+//! each array, as token ids and their mask need. With `All`, every combination of rows is a sample.
 
 use itertools::Itertools;
 use wattrig_types::{Fault, TensorSpec};
@@ -15,19 +15,19 @@ impl Combine {
         expected: &[(&TensorSpec, &NpyFile)],
     ) -> Result<Self, Fault> {
         // An input with a single row has that row in every sample, so it does not matter here.
-        let larger_counts = row_counts.iter().filter(|&&rows| rows > 1).collect_vec();
-        let are_equal = larger_counts.iter().all_equal();
+        let counts_above_1 = row_counts.iter().filter(|&&rows| rows > 1).collect_vec();
+        let are_equal = counts_above_1.iter().all_equal();
         match key {
             Some(Self::Rows) if !are_equal => Err(Fault::new(
                 format!("`combine` is set to rows, but the inputs have {row_counts:?} rows"),
                 "give each input as many rows as the others, or only one row",
             )),
             Some(given) => Ok(given),
-            None if larger_counts.len() < 2 || !are_equal => Ok(Self::All),
+            None if counts_above_1.len() < 2 || !are_equal => Ok(Self::All),
             None => Self::from_expected(row_counts, expected).ok_or_else(|| {
-                let rows = larger_counts[0];
+                let rows = counts_above_1[0];
                 let combinations = Self::All.sample_count(row_counts);
-                let message = format!("each input has {rows} rows, and nothing says whether the rows with the same number belong together");
+                let message = format!("each input has {rows} rows, and wattrig cannot tell whether row N of one input belongs to row N of the others");
                 let help = format!("add --set combine=rows for {rows} samples, or --set combine=all for all {combinations} combinations");
                 Fault::new(message, help)
             }),
@@ -40,7 +40,7 @@ impl Combine {
         ways.retain(|way| {
             expected.iter().all(|(_, file)| way.output_shape(row_counts, file).is_some())
         });
-        // For two inputs of 4 rows, a 4 by 4 file fits both ways. Then the output's size decides.
+        // For two inputs of 4 rows, a 4 by 4 file may hold 4 outputs of size 4, or 16 of size 1.
         if ways.len() > 1 {
             ways.retain(|way| {
                 expected.iter().all(|&(output, file)| way.matches_size(row_counts, file, output))

@@ -9,24 +9,24 @@ use wattrig_types::{Fault, text};
 
 use super::fields::{class_number, is_separator_or_space, strip_quotes};
 use super::image_list::ClassCount;
-use crate::model_metadata::Declaration; // What the model or a configuration file says about it.
+use crate::model_metadata::Declaration; // A model's metadata, from its file or a config file.
 
 pub(super) struct ClassNames {
-    /// The file or metadata that has the names, as shown to the user. `origin` says which.
+    /// The name of the file or the metadata that lists the classes, for messages.
     source: String,
-    pub origin: Origin,
+    pub origin: Origin, // `Keys` for the study key `class_names`, or `Model` for metadata.
     count: usize,
-    /// The classes that each spelling of a name matches.
+    /// The classes that a name matches, for each kind of match.
     matches: HashMap<(Spelling, String), Vec<ClassPosition>>,
 }
 
-/// The ways in which a name can match a class's line.
+/// The ways in which a name can match a class's line, with the most exact way first.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Spelling {
     WholeLine,
     /// The line without the class's number.
     ExactName,
-    /// The name in any letter case, and with `_` or `-` for a space. The next two allow this too.
+    /// The name in any letter case, with `_` or `-` for a space. The variants below allow that too.
     LooseName,
     /// One of the names in a line such as `tench, Tinca tinca`.
     Synonym,
@@ -107,12 +107,12 @@ impl ClassNames {
         ClassCount { count: self.count, source: self.source.clone(), origin: self.origin }
     }
 
-    /// Returns whether the user gave the names with the key `class_names`. Such names must be used.
+    /// Whether the user gave the names with the key `class_names`. They are then never ignored.
     pub fn are_from_user(&self) -> bool {
         self.origin == Origin::Keys
     }
 
-    /// Returns the classes that `name` matches in the most exact spelling that has any match.
+    /// Returns the classes that `name` matches, in the most exact way that matches any class.
     fn find(&self, name: &str) -> &[ClassPosition] {
         let exact = [Spelling::WholeLine, Spelling::ExactName].map(|way| (way, name.to_owned()));
         let loose = [Spelling::LooseName, Spelling::Synonym, Spelling::FirstWord]
@@ -157,7 +157,7 @@ fn parse_lines<'a>(lines: &[&'a str]) -> Vec<ClassLine<'a>> {
 }
 
 /// Parses lines that each have a class's number and its name, which `split` separates. There may be
-/// titles above the lines, and empty lines among them. Returns `None` unless the numbers count from
+/// headings before them, and empty lines among them. Returns `None` unless the numbers count from
 /// 0 or from 1 without a gap, in any order.
 fn parse_numbered<'a>(
     lines: &[&'a str],
@@ -182,9 +182,9 @@ fn parse_numbered<'a>(
     let first = classes.first()?.position.class;
     let have_no_gap = classes.iter().zip(first..).all(|(line, class)| line.position.class == class);
     let non_empty_lines = lines.iter().filter(|line| !line.trim().is_empty()).count();
-    let are_most_lines = 2 * classes.len() > non_empty_lines;
+    let most_lines_are_classes = 2 * classes.len() > non_empty_lines;
     classes.iter_mut().for_each(|line| line.position.class -= first);
-    (first <= 1 && have_no_gap && are_most_lines).then_some(classes)
+    (first <= 1 && have_no_gap && most_lines_are_classes).then_some(classes)
 }
 
 /// Splits a line such as `305 dung beetle`, `305,dung beetle`, or Python's `305: 'dung beetle',`.
