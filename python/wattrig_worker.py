@@ -56,17 +56,17 @@ class TensorSpec:
 class Model:
     """The model that a worker must load, and the settings with which to run it.
 
-    `format` is "onnx", "tflite", "ir" or "manifest". A manifest is a TOML file that
-    describes a model, and `options` is the manifest's table `[options]`.
+    `format` is "onnx", "tflite", "ir" (OpenVINO's) or "manifest". A manifest is a TOML
+    file that describes a model, and `options` is the manifest's table `[options]`.
     """
 
     format: str
-    files: list[Path]
+    files: list[Path]  # The graph and any weights, or the file that a manifest names.
     inputs: list[TensorSpec]
     outputs: list[TensorSpec]
     options: dict[str, Any]
-    batch: int
-    threads: int
+    batch: int  # The number of samples in one call.
+    threads: int  # The number of threads to compute with.
 
 
 class Worker(ABC):
@@ -77,7 +77,7 @@ class Worker(ABC):
     """
 
     #: The study keys that the worker obeys: "batch", "threads", both or neither. wattrig
-    #: refuses a run that changes any other device setting, such as "in_flight".
+    #: refuses a non-default value for any other device setting, such as "in_flight".
     settings: Sequence[str] = ()
 
     def __init__(self, model: Model) -> None:
@@ -124,12 +124,12 @@ def serve(load: Callable[[Model], Worker]) -> None:
         session = _Session(load)
         for line in requests:
             request = json.loads(line)
-            layouts = request.get("tensors", ())
-            inputs = [_read_tensor(requests, layout) for layout in layouts]
+            headers = request.get("tensors", ())  # Element types and shapes.
+            inputs = [_read_tensor(requests, header) for header in headers]
             try:
                 reply, outputs = session.answer(request, inputs)
             except Exception as error:  # noqa: BLE001 (an error fails only this request)
-                traceback.print_exc(limit=-2)
+                traceback.print_exc(limit=-2)  # Only the two innermost frames.
                 reply = {"type": "error", "message": f"{type(error).__name__}: {error}"}
                 outputs = []
             replies.write(json.dumps(reply).encode() + b"\n")
@@ -157,8 +157,8 @@ class _Session:
             case "get_outputs":
                 outputs = self.worker.collect(self.outputs)
                 arrays = [_to_little_endian(output) for output in outputs]
-                layouts = [{"element": a.dtype.name, "shape": a.shape} for a in arrays]
-                return {"type": "outputs", "tensors": layouts}, arrays
+                headers = [{"element": a.dtype.name, "shape": a.shape} for a in arrays]
+                return {"type": "outputs", "tensors": headers}, arrays
             case "open":
                 return self.open(request), []
             case unknown:
@@ -193,11 +193,11 @@ def _tensor_spec(spec: _Message) -> TensorSpec:
     return TensorSpec(spec["name"], spec["element"], spec["shape"])
 
 
-def _read_tensor(pipe: BinaryIO, layout: _Message) -> Array:
-    dtype = np.dtype(layout["element"]).newbyteorder("<")
-    size = dtype.itemsize * int(np.prod(layout["shape"]))
+def _read_tensor(pipe: BinaryIO, header: _Message) -> Array:
+    dtype = np.dtype(header["element"]).newbyteorder("<")
+    size = dtype.itemsize * int(np.prod(header["shape"]))
     # The bytearray makes the array writable, which PyTorch and other frameworks expect.
-    return np.frombuffer(bytearray(pipe.read(size)), dtype).reshape(layout["shape"])
+    return np.frombuffer(bytearray(pipe.read(size)), dtype).reshape(header["shape"])
 
 
 def _to_little_endian(output: ArrayLike) -> Array:

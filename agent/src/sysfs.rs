@@ -12,7 +12,7 @@ pub(crate) fn text(path: impl AsRef<Path>) -> Option<String> {
     std::fs::read_to_string(path).ok().map(|text| text.trim().into())
 }
 
-/// Returns the integer in one of a sensor's files.
+/// Reads the integer in one of a sensor's files, and converts it to a float.
 pub(crate) fn number(path: &Path) -> Result<f64, Fault> {
     let text = std::fs::read_to_string(path).map_err(|error| {
         let help = match error.kind() {

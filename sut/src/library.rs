@@ -13,8 +13,8 @@ use crate::BackendError;
 
 pub struct VendorLibrary {
     pub title: &'static str, // The library's name in messages.
-    /// The key in an agent's configuration that overrides the library's path, such as
-    /// `tflite_library`. Its environment variable is then `WATTRIG_TFLITE_LIBRARY`.
+    /// The key in an agent's configuration that overrides the library's path. A key such as
+    /// `tflite_library` can also be set by the environment variable `WATTRIG_TFLITE_LIBRARY`.
     pub config_key: &'static str,
     /// The help for a user whose library is missing or cannot be loaded.
     pub help: &'static str,
@@ -27,7 +27,7 @@ impl VendorLibrary {
         runtimes_folder.join(self.package.folder).join(self.package.library)
     }
 
-    /// Looks for the file without loading it, so the agent itself may call this method.
+    /// Does not load the file, so it cannot crash. An agent may call it, not only a worker.
     pub fn check_installed(&self, path: &Path) -> Result<(), BackendError> {
         if path.is_file() {
             return Ok(());
@@ -35,7 +35,7 @@ impl VendorLibrary {
         Err(BackendError::NotInstalled { title: self.title, help: self.help, path: path.into() })
     }
 
-    /// Loads the library permanently, as runtimes crash if unloaded. Call it only in a worker.
+    /// Never unloads the library, because runtimes crash if unloaded. Call it only in a worker.
     pub fn load(&self, path: &Path) -> Result<&'static Library, BackendError> {
         self.check_installed(path)?;
         // SAFETY: loading runs the library's initialisers. The agent's owner chose the file, and

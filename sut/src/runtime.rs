@@ -12,7 +12,7 @@ use crate::{Backend, BackendError, ModelFiles, VendorLibrary};
 
 pub type OpenBackend = fn(&OpenRequest) -> Result<Box<dyn Backend>, BackendError>;
 
-/// Each module of `runtimes` declares its `RUNTIME`. Most need only [`Runtime::new`].
+/// Each module of `runtimes` has a constant `RUNTIME` of this type. Most use [`Runtime::new`].
 pub struct Runtime {
     /// The libraries that the worker loads. It is empty for a runtime that is built into wattrig.
     pub libraries: &'static [VendorLibrary],
@@ -22,8 +22,8 @@ pub struct Runtime {
     pub prepare_worker: fn(&mut Command, library: &Path) -> io::Result<Option<TempDir>>,
     /// The help for a user whose worker has died. `None` gives the general help.
     pub crash_help: Option<&'static str>,
-    /// Names the hardware that a selector such as `GPU` stands for, so that two controllers do not
-    /// use it at once. It returns `None` for the host's processor.
+    /// Gives all selectors of the same hardware, such as `GPU` and `GPU.0`, one name, so that two
+    /// controllers do not use it at once. `None` counts as the host's processor.
     pub selected_hardware: fn(selector: &str) -> Option<String>,
 }
 
@@ -37,7 +37,7 @@ pub enum WorkerProgram {
 pub struct OpenRequest<'a> {
     /// The path of each of [`Runtime::libraries`], in the same order.
     pub library_paths: &'a [PathBuf],
-    /// Chooses one of the runtime's devices, such as `GPU`. For a stick: its port or its path.
+    /// Chooses a device: a name such as `GPU`, an NCS2's port, or a Coral's path in /sys or /dev.
     pub selector: Option<&'a str>,
     pub model: &'a ModelFiles,
     pub setup: Setup,

@@ -1,4 +1,4 @@
-//! Receives files from a controller into the agent's cache. Each is written to disk as it arrives.
+//! Receives files from a controller into the agent's cache. Chunks go to disk as they arrive.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -45,7 +45,8 @@ pub(super) async fn receive(
             upload = written.map_err(failed_precondition)?;
         }
     }
-    if upload.received_bytes > 0 {
+    let has_unfinished_file = upload.received_bytes > 0;
+    if has_unfinished_file {
         return Err(invalid_argument(WireError::Missing("hash for the last uploaded file")));
     }
     Ok(())
@@ -57,8 +58,8 @@ impl Upload {
         Self { agent: Arc::clone(agent), file: None, hasher, buffer: Vec::new(), received_bytes: 0 }
     }
 
-    /// Fails if all the uploads in progress together exceed the cache's limit. The cache does not
-    /// count them, because it makes room for a file only after the file's hash is verified.
+    /// Fails if all the uploads in progress together exceed the cache's limit. The cache's own
+    /// total omits them, because it makes room for a file only after the file's hash is verified.
     fn count_received(&mut self, bytes: u64) -> Result<(), Status> {
         let Agent { cache, uploading_bytes, .. } = &*self.agent;
         self.received_bytes += bytes;

@@ -1,4 +1,4 @@
-//! Opens a serial port, and explains the usual reasons why that fails.
+//! Opens a serial port, and explains failures. `serialport` reports a busy port as `NoDevice`.
 
 use std::io;
 use std::path::Path;

@@ -41,7 +41,7 @@ impl Random {
         from_seconds(-(1.0 - self.fraction()).ln() / per_second)
     }
 
-    /// Shuffles like C++'s `std::shuffle`. For up to 65,535 items, one draw gives two positions.
+    /// Shuffles like C++'s `std::shuffle`. For up to 65,535 items, one draw decides two swaps.
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
         let n = items.len();
         if n > usize::from(u16::MAX) {

@@ -19,14 +19,14 @@ pub(crate) fn begin_record(cell: &Cell, cell_index: usize, repeat: usize) -> Run
         started_utc: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
         simulated: target.is_simulated(),
         params: cell.params.record(),
-        performance: None,
+        performance: None, // This and `accuracy` will hold LoadGen's settings for each pass.
         accuracy: None,
-        loadgen: None,
-        peak: None, // The record of the peak search.
+        loadgen: None, // Where those settings came from.
+        peak: None,    // The record of the peak search.
         model: cell.variants.first().record.clone(),
         data: cell.variants.first().data().record(),
         controller: host_record(v1::HostInfo {
-            cpu_policies: v1::CpuPolicy::read_all("/".as_ref()),
+            cpu_policies: v1::CpuPolicy::read_all("/".as_ref()), // From cpufreq, under `/sys`.
             ..v1::HostInfo::of_this_host()
         }),
         hosts: target.hosts.clone(),
@@ -44,14 +44,14 @@ fn device_record(cell: &Cell, index: usize) -> DeviceRecord {
     let device = &cell.target.devices[index];
     // The devices of a pool may run different files (variants) of the model. The run's record
     // describes the first variant. A device's record describes its variant only if that differs.
-    let other_variant =
-        (cell.variants.of_device[index] > 0).then(|| cell.variants.on_device(index));
+    let variant_index = cell.variants.of_device[index];
+    let other_variant = (variant_index > 0).then(|| cell.variants.on_device(index));
     DeviceRecord {
         name: device.name.clone(),
         host: device.host.name.clone(),
         kind: device.agent_info.kind.clone(), // `agent_info` is how its agent lists the device.
         simulated: device.agent_info.simulated,
-        runtime: Default::default(), // The runtime's facts, which are known after the opening.
+        runtime: Default::default(), // The runtime's facts, known once the device is open.
         setup: Some(cell.setups[index]),
         link_before: None, // A stick's link before the stick is opened. `link` is the one after.
         link: None,

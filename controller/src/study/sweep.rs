@@ -1,4 +1,4 @@
-//! Expands the sweeps of a study file into points. The last key written varies fastest.
+//! Expands a study file's sweeps into points, like nested loops with the last key innermost.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -27,7 +27,7 @@ struct Choice<'a> {
 /// The model that one value of the key `model` means.
 struct SweptModel<'a> {
     study_model: StudyModel,
-    /// The settings in the model's own table, if it has one.
+    /// The settings in the study file's table `[models.NAME]`, if the model has one.
     settings: &'a [Setting],
 }
 
@@ -44,7 +44,6 @@ struct Expansion {
 }
 
 impl Study {
-    /// Reads a study file, and expands its sweeps into points.
     pub fn read(path: &Path) -> Result<Self, Fault> {
         StudyFile::read(path)?.expand()
     }
@@ -58,7 +57,7 @@ impl StudyFile {
         let every_model = Setting {
             key: MODEL.into(),
             values: self.models.iter().map(|model| model.study_model.name()).collect(),
-            offset: usize::MAX,
+            offset: usize::MAX, // This setting is not written in the file.
             location: self.path.display().to_string(),
         };
         let sweeps = self.sweeps.iter().map(|sweep| self.with_defaults(sweep, &every_model));
@@ -221,12 +220,12 @@ impl Expansion {
             }
         }
         if dropped.iter().any(|choice| choice.value_index > 0) {
-            return Ok(());
+            return Ok(()); // The combination with the first value of each dropped key is the point.
         }
         self.used_settings.extend(choices.iter().map(|choice| choice.setting.offset));
 
         let params = params_of(&choices);
-        // The resolved keys are compared, since a key that is set to its default changes nothing.
+        // Defaults are filled in first, so that a key at its default equals a key that is not set.
         let keys = params.resolved_or_given(&model_name).record();
         let identity = Sha256::of(serde_json::json!([model_name, keys]).to_string().as_bytes());
         let number = self.points.len();

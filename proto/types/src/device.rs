@@ -9,16 +9,16 @@ use crate::Setting::{Batch, Clock, InFlight, Threads};
 use crate::text::one_of; // Writes advice for a user who typed an unknown name.
 use crate::{ModelFormat, Setting, TimeSpan, nanos};
 
-/// The one list of runtimes, which are the libraries that run models. An entry has the form
-/// `CONSTANT = name { the other fields of RuntimeSpec }`.
+/// The one list of runtimes. `cpu` is the built-in crate rten, and `tflitec` is TFLite through the
+/// crate of that name. An entry is `CONSTANT = name { the other fields of RuntimeSpec }`.
 ///
-/// The list is passed to the macro `$reader`, because two crates read it. This crate makes a
+/// The list is passed to the macro `$callback`, because two crates read it. This crate makes a
 /// [`DeviceKind`] of each entry, so that study files and results can be read without a runtime's
-/// library. `wattrig-sut` finds the code of each runtime in its module `runtimes::name`.
+/// library. `wattrig-sut` finds each runtime's code in a module such as `runtimes::cpu`.
 #[macro_export]
 macro_rules! runtime_list {
-    ($reader:ident) => {
-        $reader! {
+    ($callback:ident) => {
+        $callback! {
             CPU = cpu { formats: &[Onnx], settings: &[Batch, Threads], has_selector: false }
             TFLITE = tflite { formats: &[Tflite], settings: &[Batch], has_selector: false }
             TFLITEC = tflitec { formats: &[Tflite], settings: &[], has_selector: false }
@@ -53,9 +53,8 @@ runtime_list!(declare_runtime_kinds);
 #[derive(Debug, PartialEq, Eq)]
 pub struct RuntimeSpec {
     pub name: &'static str,
-    /// The preferred format is first.
-    pub formats: &'static [ModelFormat],
-    pub settings: &'static [Setting],
+    pub formats: &'static [ModelFormat], // The preferred format is first.
+    pub settings: &'static [Setting],    // The settings that the runtime supports.
     /// Whether users can choose among the runtime's own devices, as in `openvino:GPU`.
     pub has_selector: bool,
 }
@@ -74,6 +73,7 @@ pub enum DeviceKind {
     Runtime(&'static RuntimeSpec),
     Stick(Stick),
     Sim(SimStick),
+    /// The user's own program.
     Command,
 }
 
@@ -116,7 +116,7 @@ impl DeviceKind {
         matches!(self, Self::Sim(_))
     }
 
-    /// Whether the kind is a real or a simulated stick. Other kinds may use the host's cores.
+    /// Whether the kind is a real or a simulated stick. Others may compute on the host's cores.
     pub fn is_stick(self) -> bool {
         matches!(self, Self::Stick(_) | Self::Sim(_))
     }

@@ -1,11 +1,10 @@
-//! SHA-256 hashes, which identify models and samples by their content.
+//! SHA-256 hashes, which identify models and samples by their content. Their text is hexadecimal.
 
 use std::fmt;
 use std::str::FromStr;
 
 use sha2::Digest;
 
-/// A hash. Its text form is hexadecimal.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Sha256(pub [u8; 32]);
 
@@ -17,7 +16,8 @@ impl Sha256 {
     /// Returns the hash of all the `hashes` in order. If there is only one, returns it unchanged.
     pub fn of_all(hashes: impl IntoIterator<Item = Self>) -> Self {
         let bytes: Vec<u8> = hashes.into_iter().flat_map(|hash| hash.0).collect();
-        bytes.as_slice().try_into().map_or_else(|_| Self::of(&bytes), Self)
+        let only_hash = <[u8; 32]>::try_from(bytes.as_slice());
+        only_hash.map_or_else(|_| Self::of(&bytes), Self)
     }
 }
 
@@ -40,7 +40,7 @@ impl FromStr for Sha256 {
     }
 }
 
-crate::text::serde_as_text!(Sha256);
+crate::text::serde_as_text!(Sha256); // Implements serde's traits with `Display` and `FromStr`.
 
 #[test]
 fn matches_the_example_in_fips_180() {

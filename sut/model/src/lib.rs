@@ -5,12 +5,12 @@
 
 mod ambiguous_format; // Refuses a file that a runtime would read as another format.
 mod builtin;
-mod data_files;
+mod data_files; // Reads an ONNX model's separate files of weights.
 mod error;
-mod graph;
+mod graph; // A summary of a model's operators and weights.
 mod interface; // A model's inputs and outputs.
 mod ir;
-mod layer_work;
+mod layer_work; // Counts the multiply-adds of one layer.
 mod manifest;
 mod metadata;
 mod model;
@@ -19,9 +19,9 @@ mod onnx;
 mod open_dimensions;
 mod read_budget; // Limits how many bytes a parser may copy from a file.
 #[cfg(test)]
-mod refusal_tests;
+mod refusal_tests; // A model must not make a runtime read other files.
 mod tflite;
-mod work_count;
+mod work_count; // Counts a whole model's work, and how it is split between Edge TPU and host.
 
 pub use builtin::Builtin;
 pub use error::{ContentError, ModelError};

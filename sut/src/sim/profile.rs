@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use wattrig_types::{CoralClock, Setup, SimStick, Stick, Watts, Work};
 
-/// A model whose operations cannot be counted is given the timing of this model.
+/// MobileNet v1's size. It is used for a model whose multiply-adds wattrig cannot count.
 pub const MOBILENET_V1: Work = Work { multiply_adds: 568_741_376, weights: 4_210_112 };
 
 /// How many weights stay on a Coral, at one byte each. The rest are sent again for every sample.
@@ -13,12 +13,12 @@ const CORAL_CACHED_WEIGHTS: u64 = 6_750_000;
 const CORAL_SPEED: Speed = Speed { host_ms: 0.625, fixed_ms: 1.12, ms_per_billion: 0.565 };
 const CORAL_STD_CLOCK_SLOWDOWN: f64 = 2.0; // The clock `std` has half the frequency of `max`.
 
-/// The largest batch that a real NCS2 took in the published measurements.
+/// The largest batch that a real NCS2 accepted in the published measurements.
 pub const NCS2_MAX_BATCH: usize = 128;
 const NCS2_SPEED: Speed = Speed { host_ms: 1.5, fixed_ms: 2.1, ms_per_billion: 12.7 };
 /// An NCS2 takes inputs and weights as 16-bit floats.
 const NCS2_BYTES_PER_ELEMENT: f64 = 2.0;
-/// With several calls in progress an NCS2 computes two at once, each slower by the factor below.
+/// How many calls an NCS2 can compute at once. Each call is then slower by the factor below.
 const NCS2_ENGINES: usize = 2;
 const NCS2_SHARED_CHIP_SLOWDOWN: f64 = 1.35;
 
@@ -68,14 +68,14 @@ pub struct Profile {
 
 impl Profile {
     /// `input_elements` counts the elements of the whole batch.
-    pub fn call_times(&self, input_elements: u64, order: CallOrder) -> CallTimes {
+    pub fn call_times(&self, input_elements: u64, call: CallOrder) -> CallTimes {
         match self.stick {
             SimStick::Fixed(time) => {
                 let compute = time.saturating_mul(self.setup.batch as u32);
                 CallTimes { compute, ..CallTimes::default() }
             }
             SimStick::Like(Stick::Coral) => {
-                let cached = if order == CallOrder::First { 0 } else { CORAL_CACHED_WEIGHTS };
+                let cached = if call == CallOrder::First { 0 } else { CORAL_CACHED_WEIGHTS };
                 let bytes = input_elements as f64 + self.work.weights.saturating_sub(cached) as f64;
                 let mut compute_ms = self.sample_ms(&CORAL_SPEED);
                 if self.clock() == Some(CoralClock::Std) {
@@ -84,7 +84,7 @@ impl Profile {
                 self.over_usb(&CORAL_SPEED, bytes, compute_ms)
             }
             SimStick::Like(Stick::Ncs2) => {
-                let weights = if order == CallOrder::First { self.work.weights } else { 0 };
+                let weights = if call == CallOrder::First { self.work.weights } else { 0 };
                 let bytes = NCS2_BYTES_PER_ELEMENT * (input_elements as f64 + weights as f64);
                 let mut compute_ms = self.sample_ms(&NCS2_SPEED) * self.setup.batch as f64;
                 if self.engine_count() > 1 {
@@ -110,7 +110,7 @@ impl Profile {
         }
     }
 
-    /// Returns a Coral's clock speed. The default is `Max`, as in libedgetpu's fastest build.
+    /// A Coral's clock speed. The default is `Max`, as in a libedgetpu that does not limit it.
     pub fn clock(&self) -> Option<CoralClock> {
         let is_coral = self.stick == SimStick::Like(Stick::Coral);
         is_coral.then_some(self.setup.clock.unwrap_or(CoralClock::Max))
@@ -129,7 +129,7 @@ pub fn idle_power(stick: SimStick) -> Watts {
     Watts(if stick == SimStick::Like(Stick::Ncs2) { 1.5 } else { 1.0 })
 }
 
-/// The mean power during a call. `clock` is a Coral's speed; `None` gives the highest power.
+/// The mean power during a call. Only a Coral has a `clock`; without one, the power is as at `Max`.
 pub fn busy_power(clock: Option<CoralClock>) -> Watts {
     Watts(if clock == Some(CoralClock::Std) { 1.6 } else { 2.0 })
 }
@@ -195,7 +195,7 @@ mod tests {
             (coral_ms(INCEPTION, Usb2, Max), 18.94, 0.1),
             (coral_ms(INCEPTION_V4, Usb2, Max), 1054.9, 0.1),
             (millis(ncs2(RESNET, 1, 1)), 56.3, 0.01),
-            // The next two rows are in samples per second.
+            // The next two rows are in samples per second. In the second, two calls run at once.
             (128e3 / millis(ncs2(RESNET, 128, 1)), 18.3, 0.01),
             (2.0 / ncs2(RESNET, 1, 4).compute.as_secs_f64(), 26.5, 0.05),
             (millis(ncs2(MOBILENET, 1, 1)), 11.5, 0.01),
@@ -210,6 +210,6 @@ mod tests {
     fn the_first_call_sends_the_weights() {
         let [first, later] = [First, Later]
             .map(|order| millis(call(Stick::Coral, MOBILENET, Usb3, Setup::default(), order)));
-        assert!((first - later - 4.210112 / 0.45).abs() < 0.001);
+        assert!((first - later - MOBILENET_V1.weights as f64 / USB3_BYTES_PER_MS).abs() < 0.001);
     }
 }

@@ -1,5 +1,5 @@
-//! The metrics and findings of an imported MLPerf Inference run. MLPerf's power is the plain mean
-//! of the power analyzer's rows in the timed phase.
+//! The metrics and findings of an imported MLPerf Inference run. MLPerf's power is the unweighted
+//! mean of the power analyzer's readings in the timed phase, and its energy is power / throughput.
 
 use wattrig_records::import::{DETAIL_LOG, MlperfRun, MlperfScenario, Tokens};
 
@@ -12,13 +12,14 @@ use crate::statistics::mean;
 pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     let mut run = speed(logged);
     let log = &logged.power_log;
-    let readings = log.counted.iter().map(|(_, watts)| *watts); // `counted`: the rows above 0 W.
+    let readings = log.counted.iter().map(|(_, watts)| *watts); // Only the rows above 0 W.
     let peak_watts = readings.clone().fold(0.0, f64::max);
     let watts = mean(readings).unwrap_or_default();
     let joules_per_sample = run.value(MetricName::ThroughputPerS).map(|rate| watts / rate);
     run.set(MetricName::PowerAvgW, watts);
     run.set(MetricName::EnergyPerSampleJ, joules_per_sample);
-    let averaging_ns = Some((log.period_s * 1e3).round() as i64 * 1_000_000);
+    let row_period_ms = (log.period_s * 1e3).round() as i64;
+    let averaging_ns = Some(row_period_ms * 1_000_000); // The peak is the mean over this time.
     let peak = Metric { averaging_ns, ..Metric::single(peak_watts) };
     run.metrics.insert(MetricName::PowerPeakW, peak);
     let is_multi_stream = logged.scenario.is_multi_stream();
@@ -53,7 +54,6 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     (vec![run], findings)
 }
 
-/// Returns a run with the metrics of speed. MLPerf's energy per sample is power / throughput.
 fn speed(logged: &MlperfRun) -> Run {
     let samples = logged.queries.zip(logged.samples_per_query).map(|(count, size)| count * size);
     let mut run = Run {

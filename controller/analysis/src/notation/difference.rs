@@ -14,7 +14,7 @@ impl Difference {
         signed_points((self.value * HUNDREDTHS_PER_UNIT).round())
     }
 
-    /// Returns the interval in percentage points, rounded outwards, such as `(-2.63 to +1.41)`.
+    /// The 95% interval in percentage points, rounded outwards, such as `(-2.63 to +1.41)`.
     pub fn interval(self) -> String {
         let low = (self.low * HUNDREDTHS_PER_UNIT + ROUNDING_SLACK).floor();
         let high = (self.high * HUNDREDTHS_PER_UNIT - ROUNDING_SLACK).ceil();

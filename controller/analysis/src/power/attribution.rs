@@ -17,7 +17,7 @@ pub fn check(run: &mut Run, record: &RunRecord) {
     if run.value(MetricName::PowerAvgW).is_none() {
         return;
     }
-    let scope = scope(record);
+    let scope = scope(record); // `None` if no scope has a sensor for every device.
     let has_tops_per_w = run.value(MetricName::TopsPerW).is_some();
     if scope == Some(Scope::Host) {
         run.findings.extend(check_other_work_on_host(run, record));
@@ -47,7 +47,7 @@ fn check_other_work_on_host(run: &Run, record: &RunRecord) -> Option<Finding> {
     Some(Finding::new(FindingCode::HostPowerShared, message, help))
 }
 
-/// Whether a compiled model leaves some of its multiply-adds to the host's processor.
+/// Whether the Edge TPU compiler left some of a model's multiply-adds to the host's processor.
 fn leaves_multiply_adds_to_host(record: &RunRecord) -> bool {
     let operation_counts = record.models().into_iter().filter_map(|model| model.work.as_ref());
     let mut on_host = operation_counts.flat_map(|counts| counts.left_on_cpu.keys());

@@ -23,16 +23,16 @@ impl Config {
         lengthen: bool,
     ) -> Result<Plan, SettingsError> {
         for name in ["min_duration_ms", "max_duration_ms"] {
-            let span_ms = self.whole(name); // `whole` reads an integer setting, `real` a float.
+            let span_ms = self.whole(name);
             require(name, span_ms as f64, span_ms <= YEAR_MS, "at most a year")?;
         }
         let limit_name = "server_target_latency_ns";
         let is_valid = self.scenario() != ScenarioName::Server || self.whole(limit_name) > 0;
-        require(limit_name, /* value */ 0.0, is_valid, "more than 0")?;
+        require(limit_name, /* the value that the error shows */ 0.0, is_valid, "more than 0")?;
 
         let settings = Settings { lengthen, ..self.settings(library) };
         Plan::new(&settings, mode, library).map_err(|error| {
-            // The error has the name of a field of `Settings`, a substring of LoadGen's name.
+            // The error names a field of `Settings`. Report the LoadGen name that contains it.
             let setting = self.in_scenario().find(|(name, _)| name.contains(error.name));
             SettingsError { name: setting.map_or(error.name, |(name, _)| name), ..error }
         })
@@ -62,12 +62,12 @@ impl Config {
         };
         if settings.equal_issue && self.scenario() == ScenarioName::SingleStream {
             // With `equal_issue`, all samples are issued equally often. LoadGen raises the minimum
-            // to twice the expected queries, and then to the next multiple of `library.loaded`,
-            // even if it is a multiple already, and even if a setting overrides `library.loaded`.
+            // query count to twice the expected count, and then to the next multiple of the loaded
+            // samples, even if it is a multiple already, and even if a setting overrides `loaded`.
             let expected = 2.0 * seconds(settings.min_duration) * settings.scenario.nominal_rate();
             let minimum = settings.min_query_count.max(expected as u64);
-            let round = library.loaded.max(1) as u64;
-            settings.min_query_count = minimum.saturating_add(round - minimum % round);
+            let loaded = library.loaded.max(1) as u64;
+            settings.min_query_count = minimum.saturating_add(loaded - minimum % loaded);
         }
         settings
     }
@@ -91,7 +91,7 @@ impl Config {
         }
     }
 
-    /// The chosen scenario with its own settings. Their ranges have not been checked.
+    /// The chosen scenario, with the settings that time its queries. Their ranges are not checked.
     pub fn pacing(&self) -> Scenario {
         let samples_per_query = self.whole("multi_stream_samples_per_query") as usize;
         let percentile = self.real("multi_stream_target_latency_percentile");

@@ -1,5 +1,5 @@
 //! One cell's section of the report: its findings, tables, figures and settings. A run is named
-//! `CELL-REPEAT`. A power profile is a sensor's mean power during a device's calls.
+//! `CELL-REPEAT`. A power profile is a curve of the mean power at each moment of a call.
 
 use maud::{Markup, html};
 use wattrig_analysis::metrics::{MetricName, MetricSpec};
@@ -18,16 +18,16 @@ use crate::summary::{self, DescribeCell};
 const MAX_HEALTH_ROWS: usize = 32;
 
 pub(super) fn section(
-    AnalysedCell { cell, record, .. }: &AnalysedCell,
+    AnalysedCell { cell, record: first_record, .. }: &AnalysedCell,
     Charts { timeline, latencies }: &Charts,
-    varied_keys: &[String],
-    starts_open: bool,
+    varied_keys: &[String], // The study keys whose values differ between cells.
+    starts_expanded: bool,
     figure_files: &mut FigureFiles,
 ) -> Markup {
     html! {
-        details.cell id={ "cell-" (cell.index) } open[starts_open] {
+        details.cell id={ "cell-" (cell.index) } open[starts_expanded] {
             summary { span.note { (cell.index) } " " (cell.title(varied_keys)) (cell_tags(cell)) }
-            @for one in &cell.findings { (finding(one, None)) }
+            @for problem in &cell.findings { (finding(problem, /* place */ None)) }
             @if !cell.pool_devices().is_empty() { (pool_table(cell)) }
             @if !cell.per_sensor.is_empty() { (power::sensors(cell)) }
             (budget::budget(cell))
@@ -40,7 +40,7 @@ pub(super) fn section(
             @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
             (budget::worst_cases(cell))
             @if cell.per_run.iter().any(|run| !run.health.is_empty()) { (host_health_table(cell)) }
-            @if let Some(record) = record { (method::settings(record, cell)) }
+            @if let Some(record) = first_record { (method::settings(record, cell)) }
         }
     }
 }
@@ -82,7 +82,7 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell, figure_files: &mut FigureF
     let close_up_caption = html! {
         "The end of that run, with a row for each device. Each sample is a bar: pale from its "
         "issue to its answer, and dark while the runtime runs it."
-        @if has_power { " Each dash of power is one reading. Its length is the time that the reading averages." }
+        @if has_power { " Each short line in the power plot is one reading. Its length is the time that the reading averages." }
     };
     html! {
         (figure_files.add_drawing(&format!("{prefix}-timeline"), &time_plots::overview(timeline, cell.simulated), timeline_caption))
@@ -113,6 +113,7 @@ fn subset_scores(cell: &Cell, score: MetricName) -> Markup {
 }
 
 fn trials(run: &Run, cell: &Cell) -> Markup {
+    // In Server the load is a query rate. Otherwise it is the samples per query, called streams.
     let load_is_streams = cell.params.get("scenario").is_some_and(|name| name != "Server");
     html! {
         details {

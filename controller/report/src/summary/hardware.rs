@@ -7,7 +7,8 @@ use wattrig_analysis::results::{DeviceResults, SensorResults};
 pub const DEVICE_COLUMNS: [&str; 6] =
     ["device", "host", "share", "throughput", "busy", "device time"];
 
-/// Returns a text for each of [`DEVICE_COLUMNS`]. "share" is the device's share of the samples.
+/// Returns a text for each of [`DEVICE_COLUMNS`]. "share" is the device's share of the samples,
+/// "busy" is the share of the time that it spent in calls, and "device time" is a mean.
 pub fn device_row(device: &DeviceResults) -> [String; 6] {
     [
         device.name.clone(),
@@ -19,16 +20,17 @@ pub fn device_row(device: &DeviceResults) -> [String; 6] {
     ]
 }
 
-/// Shows three significant digits, but at most one decimal. "-" means that there is no value.
+/// Shows three significant digits, but a value below 10 gets one decimal, as 10 does.
 fn format_value(value: Option<f64>, unit: Unit) -> String {
     let Some(value) = value else { return "-".into() };
-    let Scale { size: unit_size, symbol } = Scale::new(unit, value);
-    format!("{:.*}{symbol}", decimals((value / unit_size).max(10.0), 3), value / unit_size)
+    let scale = Scale::new(unit, value); // A multiple of the unit, such as milliseconds.
+    let shown = value / scale.size;
+    format!("{shown:.*}{}", decimals(shown.max(10.0), 3), scale.symbol)
 }
 
 pub const SENSOR_COLUMNS: [&str; 5] = ["sensor", "measures", "idle", "average", "per inference"];
 
-/// Returns a text for each of [`SENSOR_COLUMNS`]: name, scope, two powers, and energy per sample.
+/// Returns a text for each of [`SENSOR_COLUMNS`]. "not counted" means not in the target's total.
 pub fn sensor_row(sensor: &SensorResults) -> [String; 5] {
     let names = [MetricName::PowerIdleW, MetricName::PowerAvgW, MetricName::EnergyPerSampleJ];
     let [idle, average, energy] = names.map(|name| {

@@ -16,7 +16,7 @@ pub(super) struct Ranking<'a> {
     /// The metric by which the cells are ranked.
     pub name: MetricName,
     pub cells: Vec<&'a Cell>,
-    /// The cells that have the metric, but cannot win because they are invalid or overloaded.
+    /// The cells that cannot win, because they are invalid or did not keep up with their queries.
     pub excluded: Vec<&'a Cell>,
     pub rival_kind: RivalKind,
 }
@@ -29,7 +29,6 @@ pub(super) enum RivalKind {
 }
 
 impl<'a> Ranking<'a> {
-    /// Puts the best cell first.
     pub fn rank(&mut self) {
         let name = self.name;
         let sign = if name.spec().better == Better::Higher { -1.0 } else { 1.0 };
@@ -48,7 +47,7 @@ impl<'a> Ranking<'a> {
             return Some((first, tied.or(rest.first()).copied()));
         }
         let rival = rest.iter().copied().find(|cell| cell.target != first.target);
-        // The ranking is between targets, so any cell of the best target may show a clear lead.
+        // Targets are ranked, so it is enough if any cell of the best target is clearly ahead.
         let mut ahead = self.cells.iter().copied().take_while(|cell| cell.target == first.target);
         let clear_winner =
             rival.and_then(|rival| ahead.find(|cell| can_tell_apart(cell, rival, self.name)));
@@ -69,12 +68,13 @@ impl<'a> Ranking<'a> {
         let mut rivals = self.excluded.iter().copied().filter(|cell| self.are_rivals(winner, cell));
         rivals.find(|cell| {
             let is_relevant = self.name != MetricName::EnergyPerSampleJ || cell.kept_up();
+            // Only rankings in which lower is better (time and energy) have excluded cells.
             let is_lower = cell.value(self.name) < winner.value(self.name);
             is_relevant && (is_lower || !can_tell_apart(winner, cell, self.name))
         })
     }
 
-    /// Returns a name such as `coral in cell 2`. Server and PeriodicMultiStream add their load.
+    /// Returns a name such as `coral in cell 2`, with the load if queries are sent on a schedule.
     pub fn name_of(&self, cell: &Cell) -> String {
         let load = if cell.is_paced() { format!(" ({})", cell.load()) } else { String::new() };
         format!("{} in cell {}{load}", cell.target, cell.index)
@@ -85,11 +85,10 @@ impl<'a> Ranking<'a> {
         format_metric(metric.value.unwrap_or_default(), metric, self.name.spec().unit)
     }
 
-    /// Describes the winner's lead over a rival.
     pub fn margin(&self, winner: &Cell, rival: &Cell) -> String {
         let [best, other] = [winner, rival].map(|cell| cell.metric(self.name).unwrap_or_default());
-        let value = self.value_of(rival);
-        let value = if other.uncertainty.is_some() { value.to_string() } else { value.value };
+        let text = self.value_of(rival); // It displays as its `value`, followed by the spread.
+        let value = if other.uncertainty.is_some() { text.to_string() } else { text.value };
         let rival_text = match self.rival_kind {
             RivalKind::OtherTargets => format!("{} at its best, {value}", rival.target),
             RivalKind::OtherCells => format!("{}, {value}", self.name_of(rival)),
@@ -116,8 +115,8 @@ fn lead(one: f64, other: f64) -> f64 {
     (one / other).max(other / one)
 }
 
-/// Whether the two values clearly differ. They must differ both by the interval that `wattrig
-/// compare` uses, if there is one, and by their uncertainties.
+/// Whether two values clearly differ. Unless they are paired, their ratio must differ from 1 by
+/// more than its confidence interval (as in `wattrig compare`), and than the sensors' uncertainty.
 pub(super) fn can_tell_apart(one: &Cell, other: &Cell, name: MetricName) -> bool {
     if let Some(difference) = one.paired_difference(other, name) {
         return !difference.delta.may_be_zero();

@@ -44,7 +44,7 @@ impl<'a> QueryLog<'a> {
         let devices = cell.target.devices.iter().enumerate().map(|(index, device)| LoggedDevice {
             name: for_csv(&device.name).into(),
             simulated: device.agent_info.simulated,
-            // The devices of a pool may run different variants (files) of the model.
+            // In a pool, each device may have its own variant of the model, with its own data.
             reader: cell.variants.on_device(index).data().reader.as_ref(),
         });
         Self {
@@ -59,7 +59,7 @@ impl<'a> QueryLog<'a> {
     }
 
     pub fn add(&mut self, answered: AnsweredTask) -> Result<(), Fault> {
-        // `start` is the start of the task's phase. `completed` and the task's times count from it.
+        // `completed` and the task's times are durations since `start`, when their phase began.
         let AnsweredTask { task, answer, start, completed } = answered;
         let device = self.devices[task.device].clone();
         let phase_offset = start.since(*self.origin.get_or_insert(start));
@@ -68,7 +68,7 @@ impl<'a> QueryLog<'a> {
             self.failures += 1;
             if self.failures <= MAX_FAILURE_EVENTS {
                 self.recorder.event(Event::SampleFailed {
-                    at_ns: start + completed,
+                    at_ns: start + completed, // On the controller's clock, not since `origin`.
                     device: self.cell.target.devices[task.device].name.clone(),
                     sample: task.sample,
                     fault: fault.into(),
@@ -81,7 +81,7 @@ impl<'a> QueryLog<'a> {
             let tensors = answer.outputs.into_iter().map(Tensor::try_from);
             let decoded = reader.read(&tensors.collect::<Result<Vec<_>, _>>()?);
             self.answers.push(AnswerLine {
-                sample: task.sample,
+                sample: task.sample,             // The sample's sequence number.
                 sample_index: task.sample_index, // The sample's index in the data set.
                 postprocess_ns: nanos(decoding_start.elapsed()),
                 answer: decoded,
@@ -93,7 +93,7 @@ impl<'a> QueryLog<'a> {
             sample_index: task.sample_index,
             device: device.name,
             status,
-            scheduled_ns: nanos(phase_offset + task.scheduled),
+            scheduled_ns: nanos(phase_offset + task.scheduled), // When the query was due.
             issued_ns: nanos(phase_offset + task.issued),
             completed_ns: nanos(phase_offset + completed),
             // On the agent's clock: the task reached the agent, the runtime's call began and ended,

@@ -1,4 +1,4 @@
-//! The numbers of the fields in TFLite's FlatBuffers schema, `schema.fbs`, that wattrig reads or
+//! The ids of the fields in TFLite's FlatBuffers schema, `schema.fbs`, that wattrig reads or
 //! writes. Each module is one table of the schema.
 
 /// Bytes 4 to 7 of every TFLite file.
@@ -27,7 +27,7 @@ pub mod tensor {
     pub const BUFFER: u16 = 2;
     pub const NAME: u16 = 3;
     pub const QUANTIZATION: u16 = 4;
-    pub const SHAPE_SIGNATURE: u16 = 7;
+    pub const SHAPE_SIGNATURE: u16 = 7; // The shape, with -1 for each open dimension.
 }
 
 pub mod quantization {
@@ -53,9 +53,9 @@ pub mod operator {
 }
 
 pub mod operator_code {
-    pub const DEPRECATED_BUILTIN_CODE: u16 = 0;
-    pub const CUSTOM_CODE: u16 = 1;
-    pub const BUILTIN_CODE: u16 = 3;
+    pub const DEPRECATED_BUILTIN_CODE: u16 = 0; // Like `BUILTIN_CODE`, but only 8 bits wide.
+    pub const CUSTOM_CODE: u16 = 1; // The name of a custom operator.
+    pub const BUILTIN_CODE: u16 = 3; // The number of a standard operator.
 }
 
 /// The offset of a field's entry in a vtable, which is the list of the positions of a table's

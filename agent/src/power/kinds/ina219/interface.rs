@@ -1,4 +1,4 @@
-//! What the INA219 driver needs, and tests simulate: the chip's registers, and a clock.
+//! The INA219 driver uses the chip and the clock through these traits, so tests can simulate both.
 
 use std::io;
 use std::ops::Range;
@@ -10,7 +10,6 @@ use wattrig_types::{AgentClock, Stamp};
 /// The earliest and the latest time at which an event can have happened.
 pub(super) type TimeBounds = Range<Stamp<AgentClock>>;
 
-/// Access to the 16-bit registers of one chip.
 pub trait Registers {
     fn read(&mut self, register: u8) -> io::Result<u16>;
     fn write(&mut self, register: u8, value: u16) -> io::Result<()>;

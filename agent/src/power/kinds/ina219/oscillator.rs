@@ -1,8 +1,8 @@
 //! Estimates how fast an INA219's own clock runs, from the times at which its conversions end.
 //!
 //! The estimate is a range for the ratio of the chip's true conversion times to the typical times
-//! in its datasheet. A conversion is one measurement, and the chip sets a ready flag at its end. A
-//! series is the conversions that follow each other with no pause.
+//! in its datasheet. The driver polls a flag that the chip sets at the end of each conversion. An
+//! end is unobserved if the first poll finds the flag set. Conversions with no pause form a series.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -16,9 +16,9 @@ pub(super) const CLOCK_TOLERANCE: f64 = 0.11;
 const JITTER: f64 = 0.0002;
 /// We assume that temperature changes the ratio by at most this from one series to the next.
 const DRIFT_PER_SERIES: f64 = 0.000_02;
-/// Predictions allow a ratio this far outside the range, so a change of the ratio loses no reading.
+/// Predictions allow a ratio this far outside the range, since a wrong prediction loses a reading.
 const PREDICTION_MARGIN: f64 = 0.01;
-/// After this many unobserved ends in a row, the chip may be faster, so the estimate starts again.
+/// After this many unobserved ends in a row, the estimate is reset: the chip may have got faster.
 const MAX_UNOBSERVED_ENDS: u32 = 8;
 
 pub(super) struct Oscillator {
@@ -47,7 +47,7 @@ impl Oscillator {
         typical.mul_f64((self.ratio.start - PREDICTION_MARGIN).max(1.0 - CLOCK_TOLERANCE))
     }
 
-    /// Returns when a conversion will end, given when it started and its typical length.
+    /// Predicts a conversion's end. `TimeBounds` run from the earliest to the latest possible time.
     pub fn predict_end(&self, started: &TimeBounds, typical: Duration) -> TimeBounds {
         let max_ratio = (self.ratio.end + PREDICTION_MARGIN).min(1.0 + CLOCK_TOLERANCE);
         started.start + self.shortest(typical)..started.end + typical.mul_f64(max_ratio)
@@ -59,7 +59,6 @@ impl Oscillator {
         self.ratio = within_tolerance(widened);
     }
 
-    /// Records that the flag was already set at the first poll, so the end was not observed.
     pub fn record_unobserved_end(&mut self) {
         self.unobserved_ends += 1;
         if self.unobserved_ends == MAX_UNOBSERVED_ENDS {
@@ -68,7 +67,7 @@ impl Oscillator {
     }
 
     /// Narrows the range, given when a series started and ended, and its total `typical` length.
-    /// A measurement that contradicts the range replaces it.
+    /// If the ratios that these times allow are all outside the range, they replace it.
     pub fn record_end(&mut self, started: &TimeBounds, ended: &TimeBounds, typical: Duration) {
         self.unobserved_ends = 0;
         let min_ratio = ended.start.since(started.end).div_duration_f64(typical);

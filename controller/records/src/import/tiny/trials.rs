@@ -11,7 +11,7 @@ use wattrig_types::number::Whole;
 use crate::import::imported_run::{ImportedPower, Window};
 use crate::import::tool_files::{PRINTOUT, TIMESTAMP_PIN_HELP, TINY_TRIALS, damaged_file};
 
-/// `results.json` does not give the rate. The runner sets this rate, and uses it for its score.
+/// The runner sets this rate, and uses it for its score. `results.json` does not give it.
 const READINGS_PER_SECOND: f64 = 1000.0;
 
 #[derive(Deserialize)]
@@ -22,7 +22,7 @@ struct Trial {
 
 #[derive(Deserialize)]
 struct Inferences {
-    iterations: Whole<NonZeroU64>, // The number of inferences. `Whole` parses a whole number.
+    iterations: Whole<NonZeroU64>, // The number of inferences. `Whole` also accepts `2.0`.
     /// The audio file that was played. Only the streaming benchmark (wake word detection) has one.
     wav_file: Option<String>,
 }
@@ -31,7 +31,7 @@ struct Inferences {
 struct Power {
     /// The energy of each reading, in joules.
     samples: Vec<f64>,
-    /// The serial number of each timestamp, and how many readings came before it.
+    /// Each timestamp's id, which counts up by 1, and how many readings came before it.
     timestamps: Vec<(String, Whole<usize>)>,
 }
 
@@ -56,7 +56,7 @@ pub fn parse(text: &str) -> Result<(Vec<Window>, ImportedPower), Fault> {
     }
     let mut windows = Vec::new(); // Here a window is the timed part of one trial.
     let mut trace = ImportedPower::default();
-    // The trials' readings follow each other, and the first trial's window starts at 0 s.
+    // `trace.points` joins all trials' readings as (seconds, watts). The first window is at 0 s.
     let mut origin = None;
     for (number, Trial { infer, power }) in trials.iter().enumerate() {
         let place = format!("trial {number} of {TINY_TRIALS}");
@@ -70,7 +70,7 @@ pub fn parse(text: &str) -> Result<(Vec<Window>, ImportedPower), Fault> {
         windows.push(Window {
             seconds: seconds(window.len()),
             energies: power.samples[window].to_vec(),
-            units_per_joule: 1.0,
+            units_per_joule: 1.0, // `energies` are in joules.
             inferences: infer.wav_file.is_none().then_some(infer.iterations.0.get()),
         });
     }
@@ -85,11 +85,11 @@ impl Power {
     /// Returns the readings between the last two timestamps. Earlier timestamps do not count,
     /// because the pin may also change while the device starts.
     fn window(&self) -> Result<Range<usize>, Fault> {
-        let [.., (first_mark, Whole(start)), (last_mark, Whole(end))] = &self.timestamps[..] else {
+        let [.., (start_id, Whole(start)), (end_id, Whole(end))] = &self.timestamps[..] else {
             return Err(Fault::new("it has fewer than two timestamps", TIMESTAMP_PIN_HELP));
         };
-        let next_mark = first_mark.parse::<u32>().ok().and_then(|mark| mark.checked_add(1));
-        if next_mark.is_none() || next_mark != last_mark.parse().ok() || start >= end {
+        let next_id = start_id.parse::<u32>().ok().and_then(|id| id.checked_add(1));
+        if next_id.is_none() || next_id != end_id.parse().ok() || start >= end {
             let message = "its last two timestamps do not follow each other";
             return Err(Fault::new(message, TIMESTAMP_PIN_HELP));
         }
