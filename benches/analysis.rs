@@ -1,6 +1,6 @@
 //! Compares the time to analyse 24 hours of readings, at 940 a second, with the time for 2.4 hours.
-//! It fails if the long analysis uses 300 MB of memory, if it takes over 12 times as long, or if
-//! either energy is wrong. It needs about 20 GB of disk.
+//! It fails if the long analysis reaches 300 MB of memory or takes over 12 times as long, or if
+//! any analysis gives a wrong energy per sample. It needs about 20 GB of disk.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -38,7 +38,7 @@ fn main() -> ExitCode {
 
 fn analyse(bench: &Bench, seconds: i64) -> Cost {
     let run = LongRun::lasting(seconds);
-    run.write(&bench.path("long"));
+    run.write(&bench.path("long")); // `long` is the name of the results folder.
     let start = Instant::now();
     let mut report = bench.command(&[], "report long").stdout(Stdio::null()).spawn().unwrap();
     let mut peak_bytes = 0.0;

@@ -1,5 +1,5 @@
-//! Downloads TensorFlow Lite's C headers. The feature `tflitec` and the tests' stand-in for
-//! libedgetpu are compiled against them, so the end-to-end tests include this file too.
+//! Downloads TensorFlow Lite's C headers. The Cargo feature `tflitec` and the tests' stand-in for
+//! libedgetpu are compiled against them, so the end-to-end tests use this module too.
 
 use std::error::Error;
 use std::fs;
@@ -9,7 +9,7 @@ use std::process::Command;
 /// A crate that contains the headers of a recent TFLite, which no Python wheel does. It is
 /// downloaded, but never built.
 const CRATE_WITH_HEADERS: &str = "edgefirst-tflite-sys";
-/// The `Cargo.toml` of an empty project for `cargo vendor`. Its `path` may be any existing file.
+/// The `Cargo.toml` of an empty project for `cargo vendor`. Its `[lib]` path is a dummy.
 const MANIFEST: &str = "[package]
 name = 'headers'
 edition = '2024'

@@ -22,7 +22,7 @@ use wattrig_proto::v1::host_server::{self, HostServer};
 use wattrig_proto::{Clock, v1};
 use wattrig_types::{AgentClock, Fault};
 
-/// Detects a client that vanishes before HTTP/2 has started. After that, HTTP/2's own pings do so.
+/// Detects a client that vanishes before HTTP/2 has started. Later, HTTP/2's own pings detect it.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(60);
 
 /// An agent that has bound its port, and is ready to serve.
@@ -32,13 +32,13 @@ pub struct Listener {
     tls: Option<Credentials>,
     routes: Routes,
     service_names: Vec<&'static str>,
-    /// Identifies this start of the agent, so that a controller notices a restart.
+    /// A random number, new each time the agent starts, so that a controller notices a restart.
     pub(crate) instance: u64,
 }
 
 impl Listener {
     /// `tls` is the file with the host's key and certificate. `insecure` allows any address without
-    /// TLS. Only a device agent gives `system_root`: the folder with Linux's `sys`, usually `/`.
+    /// TLS. `system_root` is the folder with Linux's `sys`, usually `/`. A power agent passes none.
     pub(crate) fn bind(
         address: SocketAddr,
         tls: Option<&Path>,
@@ -88,13 +88,13 @@ impl Listener {
 
     pub async fn serve(self) -> Result<(), Fault> {
         let routes = with_standard_services(self.routes, &self.service_names).await;
-        let (admitted, connections) = mpsc::unbounded_channel();
+        let (sender, admitted) = mpsc::unbounded_channel();
         let server = wattrig_proto::server()
-            .layer(InterceptorLayer::new(CallPermit::interceptor())) // Admits or refuses each request.
+            .layer(InterceptorLayer::new(CallPermit::interceptor())) // Admits or refuses gRPC calls.
             .add_routes(routes)
-            .serve_with_incoming(UnboundedReceiverStream::new(connections));
+            .serve_with_incoming(UnboundedReceiverStream::new(admitted));
         tokio::select! {
-            never = Admission::new(self.tls, admitted).accept_forever(self.incoming) => match never {},
+            never = Admission::new(self.tls, sender).accept_forever(self.incoming) => match never {},
             served = server => served.map_err(|error| {
                 Fault::with_cause("the agent stopped serving", &error, "start the agent again")
             }),

@@ -11,7 +11,7 @@ use super::feed::Feed;
 pub struct SensorKind {
     /// The value of `kind` in a `[sensors.NAME]` table.
     pub name: &'static str,
-    /// Has one `keys_of::<Config>` for each struct that `open` reads from the table.
+    /// For each struct that `open` reads from the table, a function that lists the struct's keys.
     pub(super) keys: &'static [fn() -> KeyNames],
     /// Checks the keys and builds the sensor. It must not touch the hardware: [`Sensor::run`] does.
     pub(super) open: fn(&mut OpenContext) -> OpenResult,
@@ -28,7 +28,7 @@ impl SensorKind {
 
 /// A chip, meter or counter that gives power readings.
 pub(super) trait Sensor: Send {
-    /// Returns the time between readings, and their errors, as known from the configuration alone.
+    /// Returns the readings' period and error limits, as known from the configuration alone.
     /// [`Self::run`] can correct them later with [`Feed::set_spec`].
     fn spec(&self) -> SensorSpec;
 
@@ -37,7 +37,7 @@ pub(super) trait Sensor: Send {
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault>;
 
     /// Names the hardware, such as `/dev/ttyUSB0` or `RAPL zone psys`. The agent refuses two
-    /// sensors that give the same text. `None` means that the sensor reads nothing real.
+    /// sensors that give the same text. `None` means that the sensor is simulated.
     fn hardware_id(&self) -> Option<String>;
 
     /// Returns what the sensor measures if its table has no `scope`: one device or a whole host.

@@ -2,8 +2,8 @@
 //!
 //! The *offset* is how far the agent's clock is ahead. A clock probe is one round trip: it is sent
 //! at t1 and back at t4 (controller's clock), and received at t2 and answered at t3 (agent's
-//! clock). It proves `t3 - t4 <= offset <= t2 - t1`, even if one direction is slower. At other
-//! times, the allowed drift widens those limits. The true offset lies within every probe's limits.
+//! clock). It proves `t3 - t4 <= offset <= t2 - t1`, even if one direction is slower. Before and
+//! after the probe, the clocks' drift widens its limits. The offset is within every probe's limits.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use wattrig_records::ClockProbeRow;
 use wattrig_types::{AgentClock, ControllerClock, Stamp};
 
 /// The only assumption: the rates of two clocks differ by at most 100 parts per million (crystals
-/// differ by 5 to 30). The slower clock counts less time, which the extra 0.02 allows for.
+/// differ by 5 to 30). The extra 0.02 ppm allows for measuring time with the slower clock.
 pub const MAX_DRIFT: f64 = 100.02e-6;
 /// The offset at an instant is estimated from the bursts that are at most this far from it.
 const FIT_RADIUS_NS: i64 = 5_000_000_000;
@@ -91,28 +91,28 @@ impl Alignment {
         let base_offset_ns = first.received - first.sent;
         let mut upper_limit = Envelope::default();
         let mut negated_lower_limit = Envelope::default();
-        let mut bursts = Vec::new();
+        let mut fastest = Vec::new(); // The fastest probe of each burst.
         for probe in probes {
             let upper = (probe.received - probe.sent - base_offset_ns) as f64;
             let lower = (probe.answered - probe.returned - base_offset_ns) as f64;
             upper_limit.add(OffsetAt { at: probe.received, offset: upper });
             negated_lower_limit.add(OffsetAt { at: probe.answered, offset: -lower });
             let point = OffsetAt { at: probe.received, offset: upper.midpoint(lower) };
-            keep_if_fastest(&mut bursts, FastestProbe { point, round_trip_ns: upper - lower });
+            keep_if_fastest(&mut fastest, FastestProbe { point, round_trip_ns: upper - lower });
         }
         // If the two limits cross anywhere, they also cross at one of the upper limit's points.
-        let excess_ns = (upper_limit.points.iter())
+        let crossing_ns = (upper_limit.points.iter())
             .map(|upper| -negated_lower_limit.value_at(upper.at) - upper.offset)
             .fold(0.0, f64::max);
-        if excess_ns > 0.0 {
-            return Err(AlignmentError::Jumped(Duration::from_nanos(excess_ns as u64)));
+        if crossing_ns > 0.0 {
+            return Err(AlignmentError::Jumped(Duration::from_nanos(crossing_ns as u64)));
         }
-        let shortest = bursts.iter().map(|burst| burst.round_trip_ns).fold(f64::INFINITY, f64::min);
+        let shortest = fastest.iter().map(|each| each.round_trip_ns).fold(f64::INFINITY, f64::min);
         Ok(Self {
             base_offset_ns,
             upper_limit,
             negated_lower_limit,
-            estimates: bursts.iter().map(|burst| fitted_offset(&bursts, burst.point.at)).collect(),
+            estimates: fastest.iter().map(|each| fitted_offset(&fastest, each.point.at)).collect(),
             shortest_round_trip: Duration::from_nanos(shortest as u64),
         })
     }
@@ -185,8 +185,8 @@ fn fitted_offset(bursts: &[FastestProbe], at: i64) -> OffsetAt {
         sum_xx += weight * x * x;
         sum_xy += weight * x * y;
     }
-    let spread = total_weight * sum_xx - sum_x * sum_x;
-    let slope = if spread > 0.0 { (total_weight * sum_xy - sum_x * sum_y) / spread } else { 0.0 };
+    let x_var = total_weight * sum_xx - sum_x * sum_x; // The variance times total_weight².
+    let slope = if x_var > 0.0 { (total_weight * sum_xy - sum_x * sum_y) / x_var } else { 0.0 };
     OffsetAt { at, offset: (sum_y - slope.clamp(-MAX_DRIFT, MAX_DRIFT) * sum_x) / total_weight }
 }
 

@@ -1,20 +1,20 @@
 //! Refuses settings that make no sense, and settings on which MLPerf's LoadGen crashes.
-//! A load set is the group of samples that is in memory at one time. `Library` gives the sizes of
-//! the data set and of a load set. With `equal_issue`, every loaded sample is sent equally often.
-//! With `issue_unique`, no sample is sent twice. `streams()` is a multi-stream query's size.
+//! A load set is the group of samples that is in memory at one time. `Library` counts the samples
+//! of the data set and of a load set. With `equal_issue`, each loaded sample is sent equally often.
+//! With `issue_unique`, no sample is sent twice. `streams()` counts a multi-stream query's samples.
 
 use crate::scenario::Scenario;
 use crate::settings::Settings;
 use crate::test_spec::{Library, Mode, TestSpec};
 
-/// A setting that no run could follow.
+/// A setting whose value no run can use.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{name} is {value}, but must be {needed}")]
 #[non_exhaustive]
 pub struct SettingsError {
-    /// The name of the setting's field. A [`Config`](crate::Config) gives LoadGen's name instead.
+    /// The setting's field name, or its conf file key if a [`Config`](crate::Config) was checked.
     pub name: &'static str,
-    /// The refused value. A flag is 1 or 0.
+    /// The refused value. A boolean is 1 or 0.
     pub value: f64,
     /// A description of the values that are allowed.
     pub needed: &'static str,
@@ -22,7 +22,6 @@ pub struct SettingsError {
 
 type CheckResult = Result<(), SettingsError>;
 
-/// Checks that each value is in its range.
 pub(crate) fn each_value(settings: &Settings, library: Library) -> CheckResult {
     match settings.scenario {
         Scenario::SingleStream { expected_latency_ns: value, .. }
@@ -53,15 +52,15 @@ pub(crate) fn combination(spec: &TestSpec) -> CheckResult {
     let Settings { scenario, issue_unique, equal_issue, .. } = *settings;
     if let Some(index) = settings.issue_same_index {
         refuse_unique_if(issue_unique, "off while one sample is issued again and again")?;
-        let within = spec.set_sizes().all(|size| index < size);
-        require("issue_same_index", index as f64, within, "under the size of every load set")?;
+        let in_range = spec.set_sizes().all(|size| index < size);
+        require("issue_same_index", index as f64, in_range, "under the size of every load set")?;
     }
     if spec.mode == Mode::Accuracy {
         return Ok(());
     }
     if issue_unique {
-        let is_equal_multi_stream = equal_issue && scenario.streams() > Some(1);
-        refuse_unique_if(is_equal_multi_stream, "off in MultiStream if equal issue is on")?;
+        let conflicts = equal_issue && scenario.streams() > Some(1);
+        refuse_unique_if(conflicts, "off in MultiStream if equal issue is on")?;
         let lacks_samples = scenario.is_offline() && spec.set_size() > spec.library.total;
         let needed = "off in Offline unless there are enough samples to fill the load set";
         return refuse_unique_if(lacks_samples, needed);
@@ -69,6 +68,7 @@ pub(crate) fn combination(spec: &TestSpec) -> CheckResult {
     let has_queries = match scenario {
         _ if settings.min_query_count > 0 => true,
         Scenario::Offline { .. } => settings.samples_per_query() > 0,
+        // Here LoadGen sends rounds of samples, and it needs `min_query_count` to make any round.
         _ if equal_issue && scenario.streams().is_none() => false,
         _ => !settings.min_duration.is_zero(),
     };

@@ -14,9 +14,9 @@ use wattrig_types::{Fault, Stamp};
 
 use crate::lab::host::Host;
 
-/// A burst is a quick series of probes. One may be delayed by milliseconds, but seldom all.
+/// A burst is a quick series of probes. Any one can be milliseconds late, but rarely all are.
 const PROBES_PER_BURST: usize = 16;
-/// A busy host can delay any one probe, so a network link is judged by the fastest of this many.
+/// A busy host can delay any one probe, so a network's delay is the fastest of this many.
 const PROBES_PER_LINK: usize = 8;
 /// A connection that is silent for this long is replaced by a new one. That is faster than waiting:
 /// when the network works again, TCP may wait as long as the outage lasted before it sends again.
@@ -50,7 +50,7 @@ impl<'a> Prober<'a> {
         Ok(())
     }
 
-    /// Measures the network link. It stops early at a round trip under `stop_below`.
+    /// Measures the network's delay. It stops early at a round trip under `stop_below`.
     pub async fn shortest_round_trip(&mut self, stop_below: Duration) -> Result<Duration, Fault> {
         let mut stream = self.take_or_open_stream().await?;
         let mut shortest = Duration::MAX;
@@ -76,7 +76,7 @@ impl<'a> Prober<'a> {
 
     async fn send_probe(&self, stream: &mut ProbeStream) -> Result<ClockProbeRow, Fault> {
         let sent_ns = Clock::system().now();
-        // The queue has room, as the last request had its reply. A broken stream fails just below.
+        // The queue has room, as the last request had its reply. If sending fails, so does reading.
         let _ = stream.requests.try_send(v1::ProbeRequest {});
         let reply = timeout(MAX_SILENCE, stream.replies.message()).await;
         let returned_ns = Clock::system().now();

@@ -27,7 +27,7 @@ pub(crate) type SharedEvidence = Rc<OnceCell<PreprocessingSearch>>;
 /// Everything that affects how data becomes the samples of one model.
 #[derive(PartialEq, Eq, Hash)]
 struct DataId {
-    /// The values of the study keys that concern the data, and where each was set, as text.
+    /// One text with the values of the study keys that concern the data, and where each was set.
     keys: String,
     model_hashes: Vec<Sha256>,
     /// The path matters because files beside the model may describe its preprocessing.
@@ -76,7 +76,7 @@ impl PlanCache {
         data_set.clone()
     }
 
-    /// Cells that differ only in how they resize images share one search result.
+    /// Cells share one result if they differ only in `shares_search` keys, such as how to resize.
     pub fn evidence(&mut self, params: &Params, model: &ModelInFormat) -> SharedEvidence {
         let ignored = DataKeys::SPECS.iter().filter(|spec| spec.shares_search);
         let ignored = Vec::from_iter(ignored.map(|spec| spec.name));
@@ -94,8 +94,8 @@ impl PlanCache {
             return Ok(None);
         }
         let key = (Arc::as_ptr(data), count);
-        if let Some(digest) = self.data_digests.get(&key) {
-            return digest.clone().map(Some);
+        if let Some(hash) = self.data_digests.get(&key) {
+            return hash.clone().map(Some);
         }
         let data = Arc::clone(data);
         let progress = progress.clone();
@@ -133,7 +133,7 @@ impl DataId {
         for &key in ignored_keys {
             values[key].take();
         }
-        // `step_keys` are the keys that each set one step of the preprocessing.
+        // Each of `step_keys` sets one preprocessing step. An origin is where a key was set.
         let origins = Vec::from_iter(step_keys().map(|key| params.data_settings().origin_of(key)));
         Self {
             keys: format!("{samples} {values} {origins:?}"),

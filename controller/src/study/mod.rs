@@ -6,7 +6,7 @@ mod loadgen_settings;
 mod model;
 pub(crate) mod params;
 mod points;
-pub(crate) mod published_models; // The catalogue.
+pub(crate) mod published_models; // The models that `wattrig install` can download.
 mod resolve; // Turns the user's keys into the values that a cell runs with.
 mod size_limited_file;
 mod sweep;

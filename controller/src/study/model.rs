@@ -1,4 +1,4 @@
-//! A model as the user names it: its name and its files, which have not been opened yet.
+//! A model as the user specifies it: its name and its files, which have not been opened yet.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -55,8 +55,8 @@ impl StudyModel {
 
     /// `kind` is a kind of device. If no other file applies, `sim:coral` gets the file of `coral`.
     pub fn file_for(&self, kind: &str) -> Result<&Path, Fault> {
-        let real_sticks_file = kind.strip_prefix("sim:").and_then(|real| self.files.get(real));
-        match self.files.get(kind).or(self.file.as_ref()).or(real_sticks_file) {
+        let imitated_file = kind.strip_prefix("sim:").and_then(|real| self.files.get(real));
+        match self.files.get(kind).or(self.file.as_ref()).or(imitated_file) {
             Some(file) => self.require_installed(file),
             None => Err(Fault::new(
                 format!("the model `{}` has no file for a `{kind}`", self.name()),

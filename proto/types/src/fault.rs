@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-/// An error as the user reads it. Errors take this form to be printed, stored or sent elsewhere.
+/// An error as the user reads it. Errors take this form to be printed, stored or sent by gRPC.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub message: String,

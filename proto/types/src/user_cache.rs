@@ -1,4 +1,4 @@
-//! Finds the folder for files that can be made again: runtimes, models, samples, resized images.
+//! Finds the folder for downloaded or derived files: runtimes, models, samples, resized images.
 
 use std::path::PathBuf;
 

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use wattrig_types::Work;
 
-/// The shapes around a convolution or a dense layer, for one sample.
+/// The shapes of the tensors of a convolution or a dense layer, for one sample.
 pub(crate) struct LayerShapes {
     pub input: Vec<u64>,
     pub weights: Vec<u64>,
@@ -27,7 +27,7 @@ impl LayerShapes {
     /// The work of multiplying the matrices `input` and `weights`. Either may be transposed.
     pub fn matrix_product_work(&self) -> Option<Work> {
         let inner_size = match (&self.input[..], &self.weights[..], &self.output[..]) {
-            ([length], ..) | (_, [length], _) => *length,
+            ([length], ..) | (_, [length], _) => *length, // One of the two is a vector.
             // One of `a` and `b` equals `rows`. The other is the inner size, which is summed over.
             ([.., a, b], _, [.., rows, _]) => a.checked_mul(*b)?.checked_div(*rows)?,
             _ => return None,
@@ -35,12 +35,12 @@ impl LayerShapes {
         self.work_per_output(&[inner_size])
     }
 
-    fn work(&self, values: &[u64], filter: &[u64]) -> Option<Work> {
+    fn work(&self, shape: &[u64], filter: &[u64]) -> Option<Work> {
         // A shape that the file leaves out is empty, and would otherwise count as one element.
-        if values.is_empty() || self.weights.is_empty() {
+        if shape.is_empty() || self.weights.is_empty() {
             return None;
         }
-        let multiply_adds = element_count(values)?.checked_mul(element_count(filter)?)?;
+        let multiply_adds = element_count(shape)?.checked_mul(element_count(filter)?)?;
         Some(Work { multiply_adds, weights: element_count(&self.weights)? })
     }
 }

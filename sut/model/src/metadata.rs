@@ -1,11 +1,11 @@
-//! The notes that a model file can have beside its graph, such as how to prepare its input.
+//! The metadata inside a model file, such as how to prepare the model's input.
 
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metadata {
-    /// An ONNX file's `metadata_props`, or an OpenVINO IR file's notes. In both formats, a key from
-    /// OpenVINO's tools is a section, a space and a name: `model_info mean_values`.
+    /// An ONNX file's `metadata_props`, or an OpenVINO IR file's metadata. In both formats, keys
+    /// that OpenVINO's tools wrote have the form `SECTION NAME`, such as `model_info mean_values`.
     pub properties: BTreeMap<String, String>,
     /// How a TFLite model's first input must be scaled.
     pub normalisation: Option<Normalisation>,

@@ -1,4 +1,4 @@
-//! A power agent's configuration: its own keys, and the keys that all sensors share.
+//! A power agent's configuration: its top-level keys, and the keys that every sensor takes.
 //! `docs/configuration.md` and `docs/sensors.md` describe each key.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -53,7 +53,7 @@ pub(super) struct Settings {
     system_root: PathBuf,
     /// How far the agent's clock is set ahead, to simulate another host.
     pub simulated_clock_offset: TimeSpan,
-    /// The keys in each sensor's table. The sensor's own module reads their values.
+    /// The keys in each sensor's table, only to check their names. The values are read later.
     sensors: BTreeMap<String, BTreeMap<SensorKey, IgnoredAny>>,
 }
 
@@ -63,7 +63,7 @@ struct SharedConfig {
     #[serde(deserialize_with = "kind_by_name")]
     kind: &'static SensorKind,
     scope: Option<Scope>,
-    supply: Option<String>, // The user's name for the supply line that the sensor is in.
+    supply: Option<String>, // The user's name for the supply line that the sensor measures.
     power_range: Option<[Watts; 2]>, // The lowest and highest power that the hardware can draw.
 }
 
@@ -129,7 +129,7 @@ impl Settings {
             let configured = self
                 .open_sensor(config, &mut context)
                 .map_err(|fault| fault.within(format!("[sensors.{name}]")))?;
-            // Two sensors on one chip could take each other's readings, or count its power twice.
+            // Two sensors on one chip could consume each other's data, or count its power twice.
             if let Some(hardware) = configured.sensor.hardware_id()
                 && let Some(earlier) = name_by_hardware.insert(hardware, name.clone())
             {

@@ -1,8 +1,8 @@
-//! Checks that a sensor is really wired to the device that the lab file says, by whether its power
-//! rises when that device works.
+//! Checks that a sensor really measures the device that the lab file names for it. The sensor's
+//! power must rise when that device works.
 //!
-//! A run has *pulses* for this check: short times in which all devices are busy. In a pool, halves
-//! of the devices also work in *turns*, so that each device can be told from the others.
+//! A run has *pulses* for this check: short times in which all devices are busy. A pool is also
+//! split into halves that work in *turns*, so that each device can be told from the others.
 
 use std::time::Duration;
 
@@ -17,17 +17,17 @@ use crate::findings::{Finding, FindingCode};
 use crate::statistics::mean;
 use crate::trace::{Span, Trace, length, overlap, slices};
 
-/// A rise must exceed the smaller of this share of the idle power and this many watts. The second
-/// is for a host's sensor, because a host draws far more than its device.
+/// A rise must exceed the smaller of this share of the idle power and this many watts. The watts
+/// are for a host's sensor, because a host draws far more than its device.
 const MIN_RISE_SHARE: f64 = 0.01;
 const SUFFICIENT_RISE_WATTS: f64 = 0.1;
 /// The rise in each pulse must also exceed this many standard deviations of the idle power.
 const MIN_PULSE_RISE_DEVIATIONS: f64 = 3.0;
-/// Without the pulses, a rise must exceed this many standard errors of the idle power.
+/// A rise in the warm-up or the timed calls must exceed this many standard errors of idle power.
 const MIN_WORK_RISE_STANDARD_ERRORS: f64 = 5.0;
-/// The idle noise is measured on slices as long as a pulse, but on at least this many in a phase.
+/// Idle noise is measured on slices as long as a pulse, shortened if needed to get this many.
 const MIN_IDLE_SLICES: u32 = 4;
-/// A sensor may read more in other devices' turn than in its own, by this share of (busy - idle).
+/// How much more a sensor may read in other devices' turn than in its own, as a share of its rise.
 const MAX_RISE_SHARE_FROM_OTHERS: f64 = 0.25;
 /// A supply line with less than this share of the device's power need not rise with the work.
 const MINOR_SUPPLY_SHARE: f64 = 0.1;
@@ -41,18 +41,18 @@ struct BusyAndIdlePower {
 
 /// Reports the first sensor of `device` that seems miswired. `sensors` passed the other checks.
 pub(super) fn check(device: &DeviceRecord, sensors: &[TrustedSensor]) -> Option<Finding> {
-    let own = sensors.iter().filter(|each| device.sensors.contains(&each.checks.sensor.name));
-    let watts = own.clone().map(|each| each.trace.mean_watts(&each.checks.pass.timed));
-    let minor_supply_w = MINOR_SUPPLY_SHARE * watts.sum::<f64>();
-    let message = own
+    let wired = sensors.iter().filter(|each| device.sensors.contains(&each.checks.sensor.name));
+    let watts = wired.clone().map(|each| each.trace.mean_watts(&each.checks.pass.timed));
+    let ignore_below_w = MINOR_SUPPLY_SHARE * watts.sum::<f64>();
+    let message = wired
         .filter(|each| !is_replay(each.checks.sensor) && !is_on_devices_board(each.checks))
-        .find_map(|sensor| describe_miswiring(&device.name, sensor, minor_supply_w))?;
+        .find_map(|sensor| describe_miswiring(&device.name, sensor, ignore_below_w))?;
     let help = "run `wattrig doctor --wiring`, and check that the model really runs on the device";
     Some(Finding::new(FindingCode::NoPowerRise, message, help).about("device", &device.name))
 }
 
 /// Returns `None` if there is no sign that the sensor is wired wrongly.
-fn describe_miswiring(device: &str, sensor: &TrustedSensor, minor_supply_w: f64) -> Option<String> {
+fn describe_miswiring(device: &str, sensor: &TrustedSensor, ignore_below_w: f64) -> Option<String> {
     let TrustedSensor { checks, trace, .. } = sensor;
     let name = &checks.sensor.name;
     let BusyAndIdlePower { busy_w, idle_w, is_clear_rise } = busy_and_idle_power(checks, trace)?;
@@ -61,7 +61,7 @@ fn describe_miswiring(device: &str, sensor: &TrustedSensor, minor_supply_w: f64)
             "`{name}` read {busy_w:.3} W while `{device}` worked, and {idle_w:.3} W idle, which is \
              no clear rise: the sensor seems to be wired to something else"
         );
-        return (trace.mean_watts(&checks.pass.timed) >= minor_supply_w).then_some(message);
+        return (trace.mean_watts(&checks.pass.timed) >= ignore_below_w).then_some(message);
     }
     let excess_w = excess_in_others_turns(checks, trace)?;
     let message = format!(
@@ -81,11 +81,11 @@ fn is_on_devices_board(checks: &CheckContext) -> bool {
             .all(|device| hosts.get(&device.host).map(|host| &host.hostname) == sensor_hostname)
 }
 
-/// The pulses are used first, because they show a rise even if the timed load is light. Every pulse
-/// must show it: a sensor on a wrong device may rise in one pulse, if another run uses that device.
+/// The pulses are used first, as they show a rise even if the timed phase has little work. Every
+/// pulse must show it: a sensor on a wrong device may rise once, if another run uses that device.
 ///
-/// A host's sensor may be too noisy for that, and older records have no pulses. In those two cases,
-/// a rise in the warm-up or in the timed calls is enough.
+/// A host's sensor may be too noisy to show every pulse, and older versions of wattrig recorded no
+/// pulses. In those two cases, a rise in the warm-up or in the timed calls is enough.
 fn busy_and_idle_power(checks: &CheckContext, trace: &Trace) -> Option<BusyAndIdlePower> {
     let CheckContext { record, pass, sensor, .. } = checks;
     let idle_w = checks.idle.iter().map(|span| trace.mean_watts(span)).reduce(f64::max)?;
@@ -125,22 +125,21 @@ fn idle_changes(checks: &CheckContext, trace: &Trace, pulse_length: Option<Durat
     changes
 }
 
-/// Returns the sensor's power in other devices' turn minus that in its own, for the worst pair.
-///
 /// Each bit of the devices' indices has a pair of turns: one for the devices that have the bit set,
-/// and one for the rest. A pair is ignored if the sensor has devices in both turns.
+/// and one for the rest. Returns the sensor's power in the other turn minus that in its own, for
+/// the pair in which this is largest. A pair is ignored if the sensor has devices in both turns.
 fn excess_in_others_turns(checks: &CheckContext, trace: &Trace) -> Option<f64> {
     let devices = checks.record.devices.iter();
     let own_indices = devices.positions(|device| device.sensors.contains(&checks.sensor.name));
     let turns = checks.pass.events.iter().filter(|event| matches!(event, Event::Turn { .. }));
     let excesses = turns.tuples().filter_map(|(first, second)| {
-        let &Event::Turn { bit, set, start_ns, end_ns } = first else { return None };
+        let &Event::Turn { bit, set: is_set, start_ns, end_ns } = first else { return None };
         let first_w = trace.mean_watts(&(start_ns..end_ns));
         let &Event::Turn { start_ns, end_ns, .. } = second else { return None };
         let excess_w = trace.mean_watts(&(start_ns..end_ns)) - first_w;
         let mut own_bits =
             own_indices.clone().map(|index| index.checked_shr(bit).unwrap_or(0) & 1 == 1);
-        let own_turn_is_first = own_bits.all_equal_value().ok()? == set;
+        let own_turn_is_first = own_bits.all_equal_value().ok()? == is_set;
         Some(if own_turn_is_first { excess_w } else { -excess_w })
     });
     excesses.reduce(f64::max)

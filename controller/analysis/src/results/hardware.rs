@@ -19,8 +19,8 @@ pub struct DeviceResults {
     /// The device's share of all the target's samples, from 0 to 1.
     pub share: f64,
     pub throughput_per_s: Option<f64>,
-    pub device_busy_percent: Option<f64>,
-    pub device_mean_ns: Option<i64>,
+    pub device_busy_percent: Option<f64>, // How much of the timed phase had a call under way.
+    pub device_mean_ns: Option<i64>,      // The mean duration of a call.
     /// A Coral's clock speed: `std` (standard), `max`, or `unconfirmed` if it was not reported.
     pub clock: Option<String>,
     pub link: Option<Link>,
@@ -36,7 +36,7 @@ pub struct SensorResults {
     pub simulated: bool,
     /// The sensor's power is part of the target's total.
     pub counted: bool,
-    pub calibration: Option<Calibration>,
+    pub calibration: Option<Calibration>, // The agent has already applied it to the readings.
     /// The number of readings in the timed phase.
     pub readings: u64,
     /// Readings that the sensor made, but that its agent did not fetch in time.
@@ -50,14 +50,14 @@ pub struct SensorResults {
     pub metrics: Metrics,
     /// The share that each cause of error has in the variance of the average power.
     pub budget: Option<BTreeMap<ErrorSource, f64>>,
-    /// The distance between the worst-case bounds of the energy, as a percentage of the energy.
+    /// The distance between the energy's two bounds, split by cause, in percent of the energy.
     pub bound_width_percent: Option<BoundParts>,
     #[serde(skip)]
     pub budgets: Budgets, // The full uncertainty budget of each metric that has one.
     #[serde(skip)]
-    pub class: SensorClass, // Whether it is an INA219, another wired sensor, or a built-in one.
+    pub class: SensorClass, // An INA219, another sensor that the user added, or a built-in one.
     #[serde(skip)]
-    pub hostname: String,
+    pub hostname: String, // What the sensor's host calls itself, not its name in the lab file.
 }
 
 impl SensorResults {

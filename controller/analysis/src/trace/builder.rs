@@ -1,4 +1,4 @@
-//! Builds a sensor's trace (its readings over time) from stored rows, one at a time to save memory.
+//! Builds a sensor's trace from stored readings. It takes one row at a time, to save memory.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::statistics::median;
 pub(crate) struct TraceBuilder<'a> {
     sensor: &'a SensorSpec,
     alignment: &'a Alignment,
-    windows: StoreBuilder,
+    windows: StoreBuilder, // Each `Window` is one reading: a span of time, and its mean power.
     previous: Option<PreviousRow>,
     /// The number of spot readings: an INA219's single conversions between its averaged readings.
     spot_count: usize,
@@ -51,8 +51,8 @@ impl<'a> TraceBuilder<'a> {
         (windows.len() > 0).then(|| Trace {
             period: duration(sensor.period_ns),
             is_counter: sensor.counter,
-            gauge_duty_cycle: sensor.gauge_in_view(), // The share of time that a gauge measures.
-            // The readings that are discarded but may be true. There are none yet.
+            gauge_duty_cycle: sensor.gauge_in_view(),
+            // The outliers whose power is unlikely but possible. They are found later.
             doubtful: Rc::new(StoreBuilder::default().finish()),
             has_spot_readings: self.spot_count > 0,
             has_only_spot_readings: self.spot_count == windows.len(),
@@ -68,7 +68,7 @@ impl<'a> TraceBuilder<'a> {
     }
 }
 
-/// The median time from the end of the window before a spot reading to the start of the one after.
+/// The median pause between the two windows on either side of a spot reading.
 fn median_spot_gap(windows: Windows) -> Duration {
     let around_spots = windows.tuple_windows().filter(|(_, middle, _)| middle.is_spot);
     let gaps = around_spots.map(|(before, _, after)| after.span.start.since(before.span.end));

@@ -1,5 +1,5 @@
 //! Writes a study's results for HADA, a tool that chooses hardware and settings for an algorithm.
-//! HADA does not notice a missing value, and needs the same columns for all of a model's hardware.
+//! HADA does not check for missing values, and all tables of one model must have the same columns.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -17,26 +17,26 @@ const UNSET: &str = "default";
 
 /// Returns the files, and a sentence for each thing that they leave out.
 pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
-    // An asset is one model on one target. HADA cuts a hardware name at its first dot,
-    // so the names keep only letters, digits and "+".
+    // An asset is one model (`name`) on one target (`hardware`). HADA cuts a hardware name at its
+    // first dot, so the names keep only letters, digits and "+".
     let assets = Asset::named_with(analysis, "+");
     let mut files = Files::new();
     let mut omissions = Vec::new();
     for name in assets.iter().map(|asset| &asset.name).unique() {
         let model_assets = assets.iter().filter(|asset| asset.name == *name);
         let cells = model_assets.clone().flat_map(|asset| &asset.cells);
-        let runs: usize = cells.map(|one| one.cell.per_run.len()).sum();
+        let runs: usize = cells.map(|analysed| analysed.cell.per_run.len()).sum();
         let (assets, tables): (Vec<_>, Vec<_>) = model_assets
             .map(|asset| (asset, timed_runs(asset.runs())))
             .filter(|(_, table)| !table.is_empty())
             .unzip();
-        let all = join_tables(&tables);
-        omissions.extend(describe_omissions(name, runs, &tables, &all));
+        let joined = join_tables(&tables);
+        omissions.extend(describe_omissions(name, runs, &tables, &joined));
         let mut first_row = 0;
         for (asset, own_table) in assets.iter().zip(&tables) {
             let rows = first_row..first_row + own_table.rows();
             first_row = rows.end;
-            let columns = all.columns.iter().map(|column| Column {
+            let columns = joined.columns.iter().map(|column| Column {
                 values: column.values[rows.clone()].into(),
                 ..column.clone()
             });
@@ -47,9 +47,9 @@ pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
                 "name": name,
                 "HW_ID": hardware,
                 "HW_price": null,
-                "hyperparams": all.with_role(Role::Hyperparameter).map(describe_column).collect::<Vec<_>>(),
+                "hyperparams": joined.with_role(Role::Hyperparameter).map(describe_column).collect::<Vec<_>>(),
                 // HADA calls a metric a "target".
-                "targets": all.with_role(Role::Metric).map(describe_column).collect::<Vec<_>>(),
+                "targets": joined.with_role(Role::Metric).map(describe_column).collect::<Vec<_>>(),
             });
             files.push((format!("configs/{name}_{hardware}.json"), to_json(&descriptor)));
             files.push((format!("data/{name}_{hardware}.csv"), table.to_csv()));
@@ -62,9 +62,9 @@ fn describe_omissions(name: &str, runs: usize, tables: &[Table], kept: &Table) -
     let mut columns =
         tables.iter().flat_map(|table| &table.columns).map(|one| &*one.name).unique().collect_vec();
     columns.retain(|name| kept.columns.iter().all(|column| column.name != *name));
-    let untimed = runs - kept.rows();
+    let dropped = runs - kept.rows();
     let omissions = [
-        (untimed > 0).then(|| format!("{} with no valid throughput", counted(untimed, "run"))),
+        (dropped > 0).then(|| format!("{} with no valid throughput", counted(dropped, "run"))),
         (!columns.is_empty()).then(|| format!("{}, which some runs lack", columns.join(", "))),
     ];
     let omissions = omissions.into_iter().flatten();
@@ -116,7 +116,7 @@ fn describe_column(column: &Column) -> Value {
     };
     let description = format!("wattrig's {}", column.name);
     let mut entry = json!({"ID": column.name, "description": description, "type": kind});
-    // HADA refuses a text column that has a lower or upper bound, even a null one.
+    // HADA refuses a text column that has a lower or upper bound (`LB`, `UB`), even a null one.
     if let Some((min, max)) = column.range() {
         entry["LB"] = min.clone();
         entry["UB"] = max.clone();

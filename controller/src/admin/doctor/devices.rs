@@ -34,7 +34,7 @@ pub struct DeviceCheck {
     pub inference: Option<Inference>,
     /// The sensors that the lab file wires to the device.
     pub sensors: Vec<String>,
-    /// Not inference answers: the sensors that responded to a wiring check, or `None` without one.
+    /// The sensors whose power rose during the device's pulses. `None` if wiring was not checked.
     pub answers: Option<Vec<SensorResponse>>,
 }
 
@@ -68,17 +68,17 @@ impl DoctorReport {
 }
 
 impl DeviceCheck {
-    /// Describes the device and tries an inference on it. Returns any warning.
+    /// Asks the agent about the device, and tries an inference on it. Returns any warning.
     async fn fill_in(&mut self, lab: &Lab, models: &[ModelSource]) -> Result<Option<Fault>, Fault> {
         let device = Device::find(lab, &self.name).await?;
-        let agent_says = device.agent_info.clone();
-        self.kind = Some(agent_says.kind);
-        self.simulated = agent_says.simulated;
-        if let Some(fault) = agent_says.unavailable {
+        let agent_info = device.agent_info.clone();
+        self.kind = Some(agent_info.kind);
+        self.simulated = agent_info.simulated;
+        if let Some(fault) = agent_info.unavailable {
             return Err(fault.into());
         }
         self.held_by =
-            agent_says.held_by.or(agent_says.in_use.then(|| "another controller".into()));
+            agent_info.held_by.or(agent_info.in_use.then(|| "another controller".into()));
         if let Some(holder) = &self.held_by {
             return Ok(Some(not_tried(&format!("it is in use by {holder}"), DEVICE_BUSY_HELP)));
         }
@@ -136,8 +136,8 @@ pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<Model
 }
 
 async fn plan_inference(lab: &Lab, device: &Device, models: &[ModelSource]) -> Result<Cell, Fault> {
-    // A `command` device is the user's own program. It is listed as reading every format of model,
-    // but may read only one. So it is tried only with a manifest from the user.
+    // A `command` device is the user's own program. Its kind accepts every model format, but the
+    // program might read only one. So it is tried only with a manifest from the user.
     let model = if device.is_kind(DeviceKind::Command) {
         let manifest = models.iter().find(|model| model.formats() == [ModelFormat::Manifest]);
         let message = "wattrig cannot know which models the device's program accepts";

@@ -19,6 +19,7 @@ pub(super) enum WaitStrategy {
     Sleep,
     /// Wake a little before a query is due or an answer is expected.
     WakeEarly,
+    /// Never sleep. The user asks for this with the study key `polling`.
     Polling,
 }
 
@@ -27,7 +28,7 @@ pub(super) enum WaitStrategy {
 pub(super) enum Wait {
     /// Sleep until this time after the phase's start. With `None`, only an answer wakes the thread.
     Sleep(Option<Duration>),
-    /// Check again at once, and keep the core. On a busy host, yielding would cost a time slice.
+    /// Check again at once, without yielding. On a busy host, yielding would cost a time slice.
     Spin,
     /// Yield to any thread that is ready, such as a local agent that polls too, and check again.
     Poll,
@@ -35,7 +36,7 @@ pub(super) enum Wait {
 
 impl WaitStrategy {
     /// Wakes early only where spinning does no harm. It must not take a core that a local runtime
-    /// or agent needs. And no sensor may measure a whole host, which could be the controller's.
+    /// or agent needs. It must not add to the power of a measured host, which may be this one.
     pub fn for_cell(cell: &Cell) -> Self {
         let Target { devices, sensors, .. } = &*cell.target;
         let may_spin = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
@@ -48,8 +49,8 @@ impl WaitStrategy {
         }
     }
 
-    /// `for_query` is the wait until the next query is due, and `for_answer` is the wait until the
-    /// only unanswered query should end. Each range is from the wait's start to its expected end.
+    /// `for_query` is the wait until the next query is due, and `for_answer` the wait for an answer
+    /// if exactly one query is unanswered. Each range is from the wait's start to its expected end.
     pub fn next_wait(
         self,
         now: Duration,

@@ -1,4 +1,4 @@
-//! Finds the devices' speed in two untimed phases, and so the rate for LoadGen's Server and Offline
+//! Measures the devices' speed in two untimed phases, to choose a rate for the Server and Offline
 //! scenarios. In the warm-up the devices work one at a time, and in the pilot all at once.
 
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ use crate::run::recorder::Recorder;
 use crate::study::params::{ALLOWED_RATES, Delivery, Mode};
 
 const PILOT_DURATION: Duration = Duration::from_millis(500);
-/// An Offline query is sized for the pilot's rate times this factor, and LoadGen adds another 10%.
+/// An Offline query has enough samples for the measured rate times this factor. LoadGen adds 10%.
 /// A run that ends too early is INVALID, and a run that ends late is not.
 const OFFLINE_RATE_FACTOR: f64 = 1.15;
 /// Without a `target_qps`, a Server run sends queries at this share of the devices' highest rate.
@@ -45,7 +45,7 @@ struct DeviceTotals {
 #[derive(Clone, Default)]
 struct CoveredTime {
     length_ns: i64,
-    end_ns: Option<i64>,
+    end_ns: Option<i64>, // The latest end of any span so far.
 }
 
 #[derive(Default)]
@@ -79,26 +79,27 @@ impl Run<'_> {
     pub(super) async fn warm_up(&mut self, recorder: &Recorder) -> Result<WarmUpRates, Fault> {
         let cell = self.cell;
         let devices = &cell.target.devices;
-        let mut is_cold = vec![!self.is_warmed_up; devices.len()];
+        let mut never_ran = vec![!self.is_warmed_up; devices.len()];
         self.is_warmed_up = true;
         let mut totals = vec![DeviceTotals::default(); devices.len()];
         let mut load =
             UntimedLoad::warm_up(&self.loaded_indices(), cell.params.warmup.0, &cell.setups);
-        let driving = self.driver.drive(ActiveLoad::new("warm-up", &mut load), |answered| {
+        let phase = self.driver.drive(ActiveLoad::new("warm-up", &mut load), |answered| {
             answered.require_success(cell)?;
             let device = answered.task.device;
+            // The queries go to the devices in turn, starting with query 0.
             let is_first_query_of_device = answered.task.query < devices.len() as u64;
             if !is_first_query_of_device {
                 totals[device].add(&answered);
-            } else if is_cold[device] {
-                is_cold[device] = false;
+            } else if never_ran[device] {
+                never_ran[device] = false;
                 let duration_ns = nanos(answered.answer.device_time());
                 let device = devices[device].name.clone();
                 recorder.event(Event::FirstInference { device, duration_ns });
             }
             Ok(())
         });
-        record_phase(recorder, Phase::WarmUp, driving.await?);
+        record_phase(recorder, Phase::WarmUp, phase.await?);
 
         let mut rates = WarmUpRates { end_to_end: 0.0, when_busy: Vec::new() };
         for (device, totals) in devices.iter().zip(&totals) {
@@ -119,7 +120,7 @@ impl Run<'_> {
         Ok(rates)
     }
 
-    /// Returns the target rate of a Server run, or the rate that an Offline query is sized for.
+    /// Returns the target rate of a Server run, or the rate that sets an Offline query's size.
     /// Returns `None` if the settings give a rate, or if the scenario needs none.
     pub(super) async fn choose_rate(
         &mut self,
@@ -153,18 +154,18 @@ impl Run<'_> {
         }
     }
 
-    /// Returns the samples per second of the fastest query, since a disturbance only slows a query.
+    /// Returns the highest samples per second of any query, as other work can only slow a query.
     async fn run_pilot(&mut self, recorder: &Recorder) -> Result<f64, Fault> {
         let cell = self.cell;
         let mut load = UntimedLoad::pilot(&self.loaded_indices(), PILOT_DURATION, &cell.setups);
         let mut queries = BTreeMap::<u64, PilotQuery>::new();
-        let driving = self.driver.drive(ActiveLoad::new("pilot", &mut load), |answered| {
+        let phase = self.driver.drive(ActiveLoad::new("pilot", &mut load), |answered| {
             let query = queries.entry(answered.task.query).or_default();
             query.samples += 1.0;
             query.latency = answered.completed - answered.task.scheduled;
             answered.require_success(cell)
         });
-        record_phase(recorder, Phase::Pilot, driving.await?);
+        record_phase(recorder, Phase::Pilot, phase.await?);
         let rates = queries.values().map(|query| query.samples / query.latency.as_secs_f64());
         Ok(rates.fold(0.0, f64::max))
     }

@@ -38,7 +38,7 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
                 installed_files_sha256: "ca3634982ea1f984224ffaee6e3e4c88c989c5f477c59347277eb7b12e70e057",
             },
         ],
-        manual_steps: Package::build_it_yourself,
+        manual_steps: Package::build_it_yourself, // The advice if no build fits the host.
     },
 };
 
@@ -50,15 +50,15 @@ const X86_WHEEL: Wheel = Wheel {
     path_prefixes: &["openvino/libs/"],
 };
 
-/// Points a worker's environment at `library`, because OpenVINO 2022 can be found in no other way.
-/// Returns `None`, because the worker needs no temporary folder.
+/// Adds the folder of `library` to a worker's `LD_LIBRARY_PATH`. OpenVINO 2022, which the NCS2
+/// needs, can be found in no other way. Returns `None`, as the worker needs no temporary folder.
 pub fn prepare_worker(worker: &mut Command, library: &Path) -> io::Result<Option<TempDir>> {
     // The `openvino` crate would search the folders in these variables before `LD_LIBRARY_PATH`.
     for variable in ["OPENVINO_BUILD_DIR", "OPENVINO_INSTALL_DIR", "INTEL_OPENVINO_DIR"] {
         worker.env_remove(variable);
     }
     let folder = library.parent().unwrap_or(library);
-    // Intel's archives keep their threading library, TBB, in a folder of its own.
+    // Intel's own downloads of OpenVINO keep the threading library, TBB, in a separate folder.
     prepend_library_path(worker, &[folder, &folder.join("../../3rdparty/tbb/lib")])?;
     Ok(None)
 }

@@ -24,13 +24,12 @@ pub(super) const KIND: SensorKind = SensorKind { name: "replay", keys: &[keys_of
 
 /// The shortest sleep. The rows that become due during one sleep are sent together after it.
 const MIN_SLEEP: Duration = Duration::from_millis(5);
-/// The allowed time from one row to the next.
 const STEP_SECONDS: RangeInclusive<f64> = 1e-6..=3600.0;
 
 #[derive(Deserialize)]
 struct Config {
     file: PathBuf,
-    /// Plays only the rows with this name in the column `sensor`, which a run's `power.csv` has.
+    /// The sensor to play, if the file has a column `sensor`, as a run's `power.csv` does.
     rail: Option<String>,
 }
 
@@ -38,7 +37,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let path = context.resolve(config.file);
     let text = text::read(&path, "set `file` to a CSV file")?;
-    let steps = steps(&text, config.rail.as_deref()).map_err(|f| f.within(path.display()))?;
+    let steps = steps(&text, config.rail.as_deref()).map_err(|e| e.within(path.display()))?;
     let file_name = path.file_name().unwrap_or_default().display().to_string();
     Ok(Box::new(Replay { file_name, steps }))
 }
@@ -49,8 +48,8 @@ struct Replay {
     steps: Vec<(Duration, v1::Reading)>,
 }
 
-/// Returns how long each value of the sensor `rail` lasts, and the value. A row's value lasts from
-/// the previous row's time until its own, so the first row only gives the start.
+/// Returns how long each value lasts, and the value. `rail` names the sensor to play. A row's
+/// value lasts from the previous row's time until its own, so the first row only gives the start.
 pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Reading)>, Fault> {
     let table = Table::parse(text)?;
     check_sensor_choice(&table, rail)?;
@@ -73,7 +72,7 @@ pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Readin
     Ok(steps)
 }
 
-/// Checks that the table has the sensor that `rail` names. With no `rail`, it may have only one.
+/// Checks that the table has the sensor that `rail` names. With no `rail`, it refuses several.
 fn check_sensor_choice(table: &Table, rail: Option<&str>) -> Result<(), Fault> {
     let sensors = BTreeSet::from_iter(table.rows.iter().filter_map(|row| row.sensor.as_deref()));
     match rail {
@@ -127,11 +126,11 @@ mod tests {
 
     #[test]
     fn each_value_lasts_from_the_time_of_the_row_before() {
-        let of_run =
+        let stored =
             "sensor,end_ns,voltage_v,power_w\na,0,,9\nb,5,,7\na,10000000,,2\na,30000000,,3\n";
         let plain = "# a note\r\ntime_ms, power_mW, note\r\n0,9000,x\r\n10,2000,\r\n\r\n30,3000,y";
-        let [semicolons, tabs] = [";", "\t"].map(|mark| format!("{plain}\n,,").replace(',', mark));
-        for (text, rail) in [(of_run, Some("a")), (plain, None), (&semicolons, None), (&tabs, None)]
+        let [semicolons, tabs] = [";", "\t"].map(|sep| format!("{plain}\n,,").replace(',', sep));
+        for (text, rail) in [(stored, Some("a")), (plain, None), (&semicolons, None), (&tabs, None)]
         {
             let got = steps(text, rail).unwrap();
             let got = got.iter().map(|(length, value)| (length.as_micros(), value.watts.unwrap()));
