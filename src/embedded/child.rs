@@ -23,16 +23,17 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 type Process = Mutex<Option<Child>>;
 
 pub struct AgentLauncher {
-    /// `agent` or `power-agent`.
+    /// The subcommand of wattrig: `agent` or `power-agent`.
     pub command: String,
-    pub folder: PathBuf, // The embedded lab's folder, which gets the agent's files.
+    pub folder: PathBuf, // The embedded lab's folder. The agent's files are written there.
     /// Makes the names of this agent's files unique in `folder`.
     pub number: usize,
+    /// The content of the TOML file for `--config`.
     pub config: Table,
     pub certificate: String, // The text of the PEM file for `--tls`.
 }
 
-/// The agent stops when this value is dropped, or when the controller's process dies.
+/// The agent stops when this value is dropped, or when the controller dies, which closes its stdin.
 pub struct ChildAgent {
     pub address: String,
     process: Arc<Process>,
@@ -68,7 +69,7 @@ impl AgentLauncher {
     fn keep_alive(&self, address: &str, process: &Process, mut output: BufReader<ChildStdout>) {
         let mut failed_starts = 0;
         loop {
-            let _ = io::copy(&mut output, &mut io::sink());
+            let _ = io::copy(&mut output, &mut io::sink()); // Waits until the agent ends.
             let mut process = process.lock().expect("the lock is not poisoned");
             let Some(dead) = process.as_mut() else { return };
             kill_and_wait(dead);
@@ -100,7 +101,7 @@ impl AgentLauncher {
         for key in self.config.keys().filter(|key| *key != "cache_dir") {
             agent.env_remove(format!("WATTRIG_{}", key.to_uppercase()));
         }
-        // In its own process group the agent gets no Ctrl-C, so the controller can stop first.
+        // In its own process group the agent gets no Ctrl-C, so it runs while the controller ends.
         let mut process =
             agent.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
         let mut output = BufReader::new(process.stdout.take().expect("it is piped"));
@@ -112,7 +113,6 @@ impl AgentLauncher {
         Ok(StartedAgent { process, address: address.into(), output })
     }
 
-    /// Writes one of the agent's files, and returns its path.
     fn write_file(&self, extension: &str, text: &str) -> io::Result<PathBuf> {
         let path = self.folder.join(format!("{}-{}.{extension}", self.command, self.number));
         std::fs::write(&path, text).map(|()| path)

@@ -16,7 +16,7 @@ use wattrig_types::text::one_of;
 use super::feed::Feed;
 use crate::listener::CallPermit;
 
-/// Readings carry their own times, so they are sent in groups ("batches") to save wake-ups.
+/// Readings carry their own times, so they are sent in batches, and threads wake up less often.
 const BATCH_INTERVAL: Duration = Duration::from_millis(50);
 /// The queue can be short, because the feeds keep the readings for a controller that falls behind.
 const MAX_QUEUED_BATCHES: usize = 8;
@@ -52,9 +52,10 @@ impl PowerAgent for Service {
         &self,
         request: Request<v1::WatchRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let (call, request) = CallPermit::of(request); // Counts as an open gRPC request.
+        let (permit, request) = CallPermit::of(request); // Counts against the limit on open calls.
         limits::check_names(request.sensors.iter())?;
-        if !request.from_sequence.is_empty() && request.instance != self.instance {
+        let is_resuming = !request.from_sequence.is_empty();
+        if is_resuming && request.instance != self.instance {
             let message = "the power agent has restarted, and its readings are gone";
             let fault = Fault::new(message, "find the cause in its log, and measure again");
             return Err(status(Code::FailedPrecondition, fault.with_code(Fault::AGENT_LOST)));
@@ -72,7 +73,7 @@ impl PowerAgent for Service {
         }
         let (sender, receiver) = mpsc::channel(MAX_QUEUED_BATCHES);
         tokio::spawn(send_batches(cursors, self.instance, sender));
-        Ok(call.answer(ReceiverStream::new(receiver))) // The response keeps the permit.
+        Ok(permit.answer(ReceiverStream::new(receiver))) // The stream holds the permit to its end.
     }
 }
 

@@ -1,5 +1,5 @@
-//! A small process that kills the program of a `command` device, and all that the program has
-//! started, if the agent dies. The kernel can do that only for the agent's direct children.
+//! A small process that leads the process group of a `command` device, and kills the group if the
+//! agent dies. The kernel's parent-death signal would reach only the agent's direct children.
 
 use std::io;
 
@@ -9,9 +9,9 @@ use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
 pub const COMMAND: &str = "watchdog";
 
 /// Waits until the agent closes our standard input or dies, and then kills this process group.
-/// It kills nothing unless this process is the group's leader.
+/// If this process is not the leader, the group is not a device's, and nothing is killed.
 pub fn run() {
-    // An error counts as the end too: the agent could not be watched after it.
+    // After a read error the agent cannot be watched, so the group is killed then too.
     let _ = io::copy(&mut io::stdin(), &mut io::sink());
     if getpgrp() == getpid() {
         let _ = kill_current_process_group(Signal::KILL);

@@ -1,4 +1,4 @@
-//! The inputs that define a test, and the numbers of samples that follow from them.
+//! The inputs that define a LoadGen test, and the numbers of samples that follow from them.
 //!
 //! A load set is the part of the sample library (the data set) that is in memory at one time.
 
@@ -10,7 +10,7 @@ use crate::settings::Settings;
 pub enum Mode {
     /// Draws samples from one load set until the minimum duration and query count are reached.
     Performance,
-    /// Issues every sample, one load set after another, at the scenario's pace.
+    /// Issues every sample, one load set after another, with the query timing of the scenario.
     Accuracy,
 }
 
@@ -36,12 +36,12 @@ impl TestSpec {
         self.settings.performance_sample_count.unwrap_or(self.library.loaded)
     }
 
-    /// The samples that an accuracy test asks for, which LoadGen logs as `accuracy_sample_count`.
+    /// How many samples an accuracy test asks for. LoadGen logs it as `accuracy_sample_count`.
     pub fn accuracy_samples(&self) -> usize {
         self.settings.accuracy_sample_count.unwrap_or(self.library.total)
     }
 
-    /// How many samples the test uses. As in LoadGen 6.0.5 and later, they start at index 0.
+    /// How many samples the test uses. As in LoadGen 6.0.5 and later, it uses the first ones.
     pub fn samples_used(&self) -> usize {
         self.library.total.min(match self.mode {
             Mode::Performance => self.set_size(),
@@ -61,7 +61,7 @@ impl TestSpec {
         if each_sample_once { self.set_size() } else { self.settings.samples_per_query() }
     }
 
-    /// The samples that each query really has, when the load set has `set_size` samples.
+    /// The true number of samples in each query, when the load set has `set_size` samples.
     pub fn query_size(&self, set_size: usize) -> usize {
         if !self.settings.scenario.is_offline() {
             self.samples_per_query()

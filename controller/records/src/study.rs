@@ -1,4 +1,4 @@
-//! The content of `study.json`: the lab and the cells that a study planned.
+//! The content of `study.json`: a study's lab, and its planned cells.
 
 use std::collections::BTreeMap;
 
@@ -16,11 +16,11 @@ pub struct StudyRecord {
     /// The name of the study's file, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The study keys that differ between cells, except model and target. From one cell to the
-    /// next, the last key changes most often.
+    /// The study keys that differ between cells, except model and target. The cells go through
+    /// their values as nested loops do, with the last key as the innermost loop.
     #[serde(default)]
     pub varied: Vec<String>,
-    /// Seeds the order of the runs. Without a seed, the runs are made in order.
+    /// The seed that shuffles the runs. Without it, each cell runs to its end before the next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shuffle_seed: Option<Seed>,
     pub lab: LabRecord,
@@ -37,17 +37,17 @@ pub struct LabRecord {
     /// Each host's address.
     pub hosts: BTreeMap<String, String>,
     pub devices: BTreeMap<String, LabDeviceRecord>,
-    /// For each lab device that stands for a fleet of hosts, its members' names in `devices`.
+    /// The devices of each pool that comes from a fleet, by their names in `devices`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pools: BTreeMap<String, Vec<String>>,
-    /// Each device's kind and each sensor's description, by name, as agents gave them at the start.
+    /// Each device's kind and each sensor's description, by name, as the study first saw them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub described: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LabDeviceRecord {
-    /// The device's address, as `host/device`.
+    /// The addresses of the device and of its sensors, each as `host/name`.
     pub at: String,
     pub sensors: Vec<String>,
 }
@@ -60,7 +60,7 @@ pub struct CellRecord {
     pub simulated: bool,
     pub repeats: usize,
     pub params: Params,
-    /// The hashes of the cell's input files: its `model`, its `data` and each conf file.
+    /// The hashes of the cell's input files, under the keys `model`, `data` and one per conf file.
     #[serde(default)]
     pub inputs: BTreeMap<String, Sha256>,
     /// Set if another tool made the run. That tool's files are then the only records.
@@ -68,13 +68,12 @@ pub struct CellRecord {
     pub imported: Option<ImportRecord>,
 }
 
-/// Where an imported cell came from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ImportRecord {
     pub source: ImportSource,
     /// The folder that held the tool's files.
     pub from: String,
-    /// The flag `--inferences`: the number of inferences in each timed period of an EEMBC run.
+    /// The flag `--inferences`: the number of inferences in each timed series of an EEMBC run.
     pub inferences: Option<u64>,
 }
 
@@ -102,7 +101,7 @@ impl ImportSource {
 }
 
 impl CellRecord {
-    pub const MODEL: &str = "model";
+    pub const MODEL: &str = "model"; // A key of `inputs`, as is the next.
     pub const DATA: &str = "data";
 }
 

@@ -7,7 +7,7 @@ use wattrig_records::layout::PREDICTIONS;
 use wattrig_records::{FolderError, files};
 use wattrig_types::escape::for_csv;
 
-/// Writes the table into the folder of the pass.
+/// `folder` is the folder of the pass.
 pub(crate) fn write(predictions: &Predictions, folder: &Path) -> Result<(), FolderError> {
     let table = to_csv(predictions).expect("a write to memory cannot fail");
     files::write(&folder.join(PREDICTIONS), &table)
@@ -15,9 +15,9 @@ pub(crate) fn write(predictions: &Predictions, folder: &Path) -> Result<(), Fold
 
 fn to_csv(predictions: &Predictions) -> csv::Result<Vec<u8>> {
     let mut table = csv::Writer::from_writer(Vec::new());
-    // If random subsets of the data are also scored, a last column has each sample's subset.
-    let subset = (predictions.subsets > 0).then(|| "subset".to_owned());
-    let titles = predictions.scorer.csv_header().into_iter().chain(subset);
+    // If random subsets of the data get their own scores, a last column has the sample's subset.
+    let subset_title = (predictions.subsets > 0).then(|| "subset".to_owned());
+    let titles = predictions.scorer.csv_header().into_iter().chain(subset_title);
     table.write_record(titles.map(|title| String::from(for_csv(&title))))?;
     for prediction in &predictions.all {
         let subset = prediction.subset.map(|subset| subset.to_string());

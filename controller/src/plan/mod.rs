@@ -1,17 +1,17 @@
 //! Turns each point of a study (a model with one value for each study key) into a cell, by checking
-//! the point against the lab, the model and the data. This folder never starts a run.
+//! the point against the lab, the model and the data. This module never starts a run.
 
 mod cache;
 mod cell;
 mod cell_faults;
-mod device_fit;
-mod link_check;
+mod device_fit; // Decides which devices can run a model.
+mod link_check; // Checks that the network is fast enough for the scenario.
 mod memory_check;
 mod model_source;
-mod open_model;
+mod open_model; // Opens a model's files for a cell's devices.
 mod planner;
 mod prepare_cell;
-mod variant;
+mod variant; // A model in one format, with the data prepared for that format.
 
 pub use cell::{Cell, CellPreparer};
 pub(crate) use cell_faults::CellFaults;

@@ -14,23 +14,23 @@ use crate::plan::device_fit::ThisHost;
 use crate::progress::Progress;
 use crate::study::{Params, Point, Study};
 
-/// A study that is being checked.
 pub struct Planner {
     study: Study,
     cache: PlanCache,
 }
 
-/// A study whose cells can all run.
+/// The cells of a study, after the check has shown that all of them can run.
 pub struct StudyPlan {
     pub(crate) cells: Vec<Cell>,
-    /// The name of the study's file. `None` if the study came from a command line.
+    /// The study file's name, without its extension. `None` if the study came from a command line.
     pub(crate) name: Option<String>,
     /// The same keys as [`CheckReport::varied`].
     pub(crate) varied: Vec<String>,
-    /// The seed that orders the runs. `None` runs the cells in order.
+    /// The seed that shuffles the runs. With `None`, each cell runs to its end before the next.
     pub(crate) shuffle_seed: Option<u64>,
 }
 
+/// The result of [`Planner::check`].
 pub struct CheckReport {
     pub cells: Vec<CellSummary>,
     /// The keys whose values differ between the cells, except for the model and the device.
@@ -56,12 +56,12 @@ impl Planner {
         Self { study, cache: PlanCache::default() }
     }
 
-    /// Chooses the best device for each point that names none. If `check_name` refuses the name of
-    /// a point's device, [`Self::check`] reports that fault later.
+    /// Gives each point that names no device the one that suits its model best. Then `check_name`
+    /// tests whether each named device is available. [`Self::check`] reports any fault later.
     pub async fn choose_devices(
         &mut self,
         lab: &Lab,
-        host: ThisHost, // Which sticks and models the controller's own machine can use.
+        host: ThisHost, // The controller's machine: its sticks, and what its `cpu` can load.
         check_name: impl Fn(&str) -> Result<(), Fault>,
         progress: &Progress,
     ) {
@@ -86,8 +86,8 @@ impl Planner {
         }
     }
 
-    /// Returns each group of devices that run together, for every point that has no fault so far.
-    /// The caller may change the devices' names.
+    /// Returns the device names of the target and of each helper, for every point with no fault so
+    /// far. The caller may rename a device that a list names twice, as in `sim:coral#2`.
     pub fn targets(&mut self) -> impl Iterator<Item = &mut [String]> {
         let faultless = self.study.points.iter_mut().filter(|point| point.fault.is_none());
         faultless.flat_map(|point| {
@@ -117,7 +117,7 @@ impl Planner {
             // When the cache has everything, this loop never waits, and Ctrl-C would go unnoticed.
             tokio::task::yield_now().await;
         }
-        let mut varied = self.study.keys;
+        let mut varied = self.study.keys; // The keys that the study file sets.
         varied.retain(|key| {
             key != "device"
                 && summaries.iter().any(|cell| cell.params.get(key) != summaries[0].params.get(key))
@@ -133,7 +133,7 @@ impl Planner {
 }
 
 impl Point {
-    /// Describes the cell before it is checked. Its keys stay as given if they cannot be resolved.
+    /// Describes the cell before it is checked. It fills in the defaults if the keys are valid.
     fn summary(&self, lab: &Lab) -> CellSummary {
         let params = self.params.resolved_or_given(&self.study_model.name());
         CellSummary {
@@ -142,7 +142,7 @@ impl Point {
             simulated: None,
             params: params.record(),
             repeats: params.repeats,
-            run_time: params.min_run_time(params.duration.0, false), // `false`: with no sensor.
+            run_time: params.min_run_time(params.duration.0, /* has_sensor */ false),
         }
     }
 

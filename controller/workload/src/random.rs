@@ -8,20 +8,19 @@ use crate::sample_source::{Sample, SampleSource};
 use crate::shape::sample_shape;
 
 pub(crate) struct RandomInputs {
-    /// The element type and the shape of each input of the model.
     inputs: Vec<(ElementType, Vec<usize>)>,
     sample_count: usize,
     seed: u64,
 }
 
-/// Tells the user what counts as one sample, for each input whose first dimension may be a batch.
+/// Returns a note for each input whose first dimension the user may mistake for the batch size.
 pub(crate) fn notes_on_batches(inputs: &[TensorSpec], keys: &DataKeys) -> Vec<String> {
     let notes = inputs.iter().filter_map(|input| match input.shape[..] {
         [None, ..] => Some(format!(
             "the open first dimension of {input} is taken to be 1; set `shape` for another size, or `batch` for several samples in one call"
         )),
         [Some(rows @ 2..), _, ..] if keys.shape.is_some() => Some(format!(
-            "one sample is all {rows} rows of {input}; if each row is a separate sample, use `batch`"
+            "one sample is the whole of {input}; if its first dimension counts {rows} separate samples, use `batch`"
         )),
         _ => None,
     });
@@ -55,7 +54,7 @@ impl SampleSource for RandomInputs {
     }
 
     fn check(&self, _: usize) -> Result<Vec<Sha256>, Fault> {
-        Ok(Vec::new())
+        Ok(Vec::new()) // There is no file to check or to hash.
     }
 }
 
@@ -73,14 +72,14 @@ fn random_tensor(element: ElementType, shape: &[usize], random: &mut Mt) -> Tens
     Tensor::new(element, shape.into(), data).expect("one value for each element")
 }
 
-/// Makes one little-endian element from `random_bits`. Only the first `element.size()` bytes count.
+/// Makes one little-endian element from `random_bits`, in the first `element.size()` bytes.
 fn element_bytes(element: ElementType, random_bits: u32) -> [u8; 8] {
     let from_minus_1_to_1 = random_bits as i32 as f32 / i32::MAX as f32;
     let bits = match element {
         ElementType::Float32 => from_minus_1_to_1.to_bits(),
         ElementType::Float16 => half::f16::from_f32(from_minus_1_to_1).to_bits().into(),
         ElementType::Uint8 | ElementType::Int8 | ElementType::Int16 => random_bits,
-        // These types hold indices or masks, for which only 0 and 1 are sure to be in range.
+        // These types hold indices or attention masks, for which only 0 and 1 are sure to be valid.
         ElementType::Int32 | ElementType::Int64 | ElementType::Bool => random_bits & 1,
     };
     u64::from(bits).to_le_bytes()

@@ -1,4 +1,4 @@
-//! The agent's end of a shared-memory pipe to a worker process. It waits asynchronously.
+//! The agent's end of a shared-memory pipe to a worker process. Its reads and writes are async.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -24,7 +24,7 @@ impl AgentEnd {
     /// Waits for some bytes, and appends all that have arrived. It fails if the worker has exited
     /// and all that it wrote has been read. While `is_polling` is set, the thread does not sleep.
     pub async fn read(&mut self, into: &mut BytesMut, is_polling: &AtomicBool) -> io::Result<()> {
-        // A worker that always has more bytes must not keep the agent's other tasks waiting.
+        // Yield to tokio sometimes, or a worker that always has bytes would block other tasks.
         tokio::task::consume_budget().await;
         while self.ring.available()? == 0 {
             let is_polling = is_polling.load(Ordering::Relaxed);
@@ -32,7 +32,7 @@ impl AgentEnd {
         }
         let bytes = self.ring.unread()?;
         into.extend_from_slice(bytes);
-        self.ring.advance(bytes.len());
+        self.ring.advance(bytes.len()); // Marks the bytes as read.
         self.ring.wake_other_side(&self.socket);
         Ok(())
     }
@@ -59,7 +59,7 @@ impl AgentEnd {
     async fn spin(&self) -> io::Result<()> {
         tokio::task::yield_now().await;
         if self.ring.available()? == 0 {
-            // The worker, or a controller, may be waiting for this core.
+            // Give the processor to the worker or a controller, which may run on the same core.
             std::thread::yield_now();
         }
         // `try_read` makes no system call unless tokio has seen an event on the socket.

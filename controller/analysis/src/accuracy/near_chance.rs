@@ -13,13 +13,12 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, Metrics};
 use crate::notation::{counted, labelled_score};
 
-/// A fix needs a score on this many samples. With fewer, one of the many fixes may win by luck.
+/// A fix must be scored on at least this many samples, or one of the many may look best by luck.
 const MIN_SAMPLES: usize = 6;
 
 /// A change of settings, and its main score. `score.low` to `score.high` is its 95% interval.
 struct Fix {
-    /// Each changed setting, as `key=value`.
-    keys: Vec<String>,
+    keys: Vec<String>, // Each changed setting, as `key=value`.
     score: Metric,
 }
 
@@ -34,14 +33,14 @@ pub(super) fn check(
     if !could_be_guessed(scorer, score) {
         return Ok(None);
     }
-    // Only older results have retries: a few images that were run again with other preprocessing.
+    // Only older wattrig releases stored retries: a few images run again with other preprocessing.
     let retries =
         if folder.join(RetryLine::FILE).exists() { read_lines(folder)? } else { Vec::new() };
     let by_decoding =
         decoding_fixes(predictions.scoring, /* keys */ &[], &predictions.to_refs());
     let by_decoding = best_fix(by_decoding, scorer, score);
     let by_preprocessing = best_fix(preprocessing_fixes(predictions, &retries), scorer, score);
-    // A retry has few images, so its fix is chosen only if it is clearly the better of the two.
+    // A retry is scored on few images, so choose it only if its whole interval is the higher one.
     let fix = match (by_decoding, by_preprocessing) {
         (Some(decoding), Some(retry)) if retry.score.low <= decoding.score.high => Some(decoding),
         (decoding, retry) => retry.or(decoding),
@@ -50,7 +49,7 @@ pub(super) fn check(
     let mut message = format!("{} is near that of random guessing", describe_score(scorer, score));
     let search = record.data.evidence.as_ref();
     let help = match (fix, search.and_then(|search| search.rival.as_ref())) {
-        // The preprocessing search found a better choice, which the keys or the model ruled out.
+        // The preprocessing search found a better choice that the study keys or metadata forbid.
         (_, Some(rival)) => {
             message += &format!("; suspect {}", causes(&rival.keys));
             as_set_flags(&rival.keys)
@@ -88,7 +87,7 @@ fn could_be_guessed(scorer: &dyn Scorer, score: Metric) -> bool {
     score.low.or(score.value).zip(scorer.chance_score()).is_some_and(|(low, chance)| low <= chance)
 }
 
-/// Scores the same answers with each other way to decode them, such as another label offset.
+/// Scores the same answers with each other way to interpret them, such as another label offset.
 /// `keys` are the settings that were already changed to get these answers.
 fn decoding_fixes(scoring: &Scoring, keys: &[String], predictions: &[&Prediction]) -> Vec<Fix> {
     let fixes = scoring.alternatives().into_iter().map(|other| Fix {
@@ -101,19 +100,19 @@ fn decoding_fixes(scoring: &Scoring, keys: &[String], predictions: &[&Prediction
 /// Scores each preprocessing that was retried, with each way to decode its answers.
 fn preprocessing_fixes(predictions: &Predictions, retries: &[RetryLine]) -> Vec<Fix> {
     let Predictions { scoring, scorer, all, .. } = predictions;
-    let by_index: HashMap<u32, _> = all.iter().map(|one| (one.sample.sample_index, one)).collect();
+    let by_index: HashMap<u32, _> = all.iter().map(|p| (p.sample.sample_index, p)).collect();
     let mut fixes = Vec::new();
-    for lines in retries.chunk_by(|a, b| a.keys == b.keys) {
-        if lines.iter().any(|line| line.answer.why_unreadable().is_some()) {
+    for retry in retries.chunk_by(|a, b| a.keys == b.keys) {
+        if retry.iter().any(|line| line.answer.why_unreadable().is_some()) {
             continue;
         }
-        let retried = lines.iter().map(|line| {
+        let retried = retry.iter().map(|line| {
             let original = *by_index.get(&line.sample_index)?;
             Some(Prediction { answer: Some(line.answer.clone()), ..original.clone() })
         });
         let Some(retried) = retried.collect::<Option<Vec<_>>>() else { continue };
         let retried = retried.iter().collect_vec();
-        let keys = &lines[0].keys;
+        let keys = &retry[0].keys;
         fixes.push(Fix { keys: keys.clone(), score: main_score(*scorer, &retried) });
         fixes.extend(decoding_fixes(scoring, keys, &retried));
     }
@@ -135,16 +134,17 @@ fn causes(keys: &[String]) -> String {
 
 fn general_advice(record: &RunRecord, retries: &[RetryLine]) -> String {
     let Some(offset) = record.data.scoring.as_ref().and_then(Scoring::label_offset) else {
+        // Of the workloads that come here, only translation has no label offset.
         return "check that the references are in the model's target language, and that each \
                 has the same line number as the sentence that it translates"
             .into();
     };
-    let tried = match record.data.evidence.is_some() || !retries.is_empty() {
+    let diagnosis = match record.data.evidence.is_some() || !retries.is_empty() {
         true => "no other label offset, channel order or common `mean` and `std` is clearly better",
         false => "a label offset, swapped channels or a wrong normalisation can cause this",
     };
     format!(
-        "{tried}. Use more images, or check that the labels use this model's class numbers \
+        "{diagnosis}. Use more images, or check that the labels use this model's class numbers \
          (`label_offset` is {offset}) and that the model expects this input: {}",
         record.data.preprocessing
     )

@@ -1,6 +1,6 @@
-//! The metrics and findings of a *session*: one execution of EEMBC's EnergyRunner or MLPerf Tiny's
-//! runner. Each *window* (a timed series of inferences) becomes a run. The score is the median of
-//! the windows' energy per inference. The "source" in a finding's code is the imported files.
+//! The metrics and findings of one execution of EEMBC's EnergyRunner or MLPerf Tiny's runner. Each
+//! *window* (a timed series of inferences) becomes a run. The score is the median of the windows'
+//! energy per inference. In `SourceDisagrees` and `SourceDoubtful`, "source" means imported files.
 
 use wattrig_records::ImportSource;
 use wattrig_records::import::{PRINTOUT, Session, Window};
@@ -10,12 +10,12 @@ use crate::metrics::{Metric, MetricName, Source};
 use crate::results::Run;
 use crate::statistics::midpoint_median;
 
-/// For a valid score, both runners require this duration and this count in each window.
+/// For a valid score, both runners require this duration and this many inferences in each window.
 const MIN_SECONDS: f64 = 10.0;
 const MIN_INFERENCES: usize = 10;
-/// MLPerf Tiny requires this many windows, which it calls trials, except in its streaming test.
+/// MLPerf Tiny requires this many windows ("trials"), except in its test on an audio stream.
 const TINY_TRIALS: usize = 5;
-/// The runners round their printed score to three or four decimals of a microjoule.
+/// The computed score may differ by this share from the printed one, which has 3 or 4 decimals.
 const MAX_RELATIVE_DISAGREEMENT: f64 = 0.002;
 
 pub fn analyse(session: &Session, tool: ImportSource) -> (Vec<Run>, Vec<Finding>) {
@@ -25,7 +25,7 @@ pub fn analyse(session: &Session, tool: ImportSource) -> (Vec<Run>, Vec<Finding>
         (disagreement(session, &runs), Source::OwnEnergy),
         (no_power(&runs), Source::Power),
         match session.windows.iter().find(|window| window.inferences.is_none()) {
-            Some(stream) => (Some(uncounted_stream(stream)), Source::SampleCount),
+            Some(audio) => (Some(uncounted_stream(audio)), Source::SampleCount),
             None => (wrong_trial_count(tool, runs.len()), Source::PerformancePass),
         },
     ];
@@ -60,6 +60,7 @@ fn run_of_window((repeat, window): (usize, &Window)) -> Run {
 
 fn too_short(tool: ImportSource, runs: &[Run]) -> Option<Finding> {
     let mut windows = runs.iter().map(|run| (run.samples, run.duration_ns as f64 / 1e9));
+    // A count of 0 belongs to an audio stream, whose inferences are not counted.
     let (count, seconds) = windows
         .find(|(count, seconds)| *seconds < MIN_SECONDS || (1..MIN_INFERENCES).contains(count))?;
     let message = format!(
@@ -75,7 +76,7 @@ fn disagreement(session: &Session, runs: &[Run]) -> Option<Finding> {
     let printed = session.printed_microjoules?;
     let computed = median(runs, MetricName::EnergyPerSampleJ).value? * 1e6;
     let message =
-        format!("the trace gives {computed:.3} µJ per inference, but {PRINTOUT} says {printed}");
+        format!("the readings give {computed:.3} µJ per inference, but {PRINTOUT} says {printed}");
     let help = "check that the files come from the same session, and check --inferences if given";
     let disagrees = (computed - printed).abs() > MAX_RELATIVE_DISAGREEMENT * printed;
     disagrees.then(|| Finding::new(FindingCode::SourceDisagrees, message, help))
@@ -88,12 +89,12 @@ fn no_power(runs: &[Run]) -> Option<Finding> {
     lacks_power.then(|| Finding::new(FindingCode::NoPower, message, help).invalid())
 }
 
-/// The streaming test plays audio, and the runner prints its whole energy as that of one inference.
-fn uncounted_stream(stream: &Window) -> Finding {
-    let seconds = stream.seconds;
+/// In the audio test, the runner prints the energy of the whole stream as that of one inference.
+fn uncounted_stream(audio: &Window) -> Finding {
+    let seconds = audio.seconds;
     let message = format!(
         "the runner does not count the inferences on an audio stream; the whole stream took {:.3} mJ in {seconds:.1} s",
-        joules(stream) * 1e3
+        joules(audio) * 1e3
     );
     let help = "compare streaming runs by their average power";
     Finding::new(FindingCode::NoSampleCount, message, help)

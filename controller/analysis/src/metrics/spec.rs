@@ -8,23 +8,23 @@ pub struct MetricSpec {
     pub label: &'static str,
     pub unit: Unit,
     pub better: Better,
-    /// What must be correct. The metric is void if an `invalid` finding affects one of these.
+    /// The sources, such as the clocks. An `invalid` finding that affects one voids the metric.
     pub needs: &'static [Source],
     /// The group of the summary table in which the metric has a row. `None` gives it no row.
     pub summary: Option<Group>,
     pub statistic: Statistic,
     /// The metric is the main accuracy of some kind of workload, as top-1 is for classifiers.
     pub is_main_score: bool,
-    /// The metric describes a whole query, so it depends on the size and the rate of the queries.
+    /// The value depends on the size and rate of the queries, so a comparison needs equal loads.
     pub is_per_query: bool,
     /// Only a run that was imported from another tool has the metric.
     pub is_import_only: bool,
-    /// The definition that the manual gives.
+    /// The definition for users, from the doc comment of the declaration.
     pub meaning: &'static str,
 }
 
 impl MetricSpec {
-    /// The values of the fields that a declaration leaves out. The first four are never left out.
+    /// The defaults for a declaration. The macro always replaces the first four and `meaning`.
     pub(super) const DEFAULTS: Self = Self {
         label: "",
         unit: Unit::Percent,
@@ -39,7 +39,7 @@ impl MetricSpec {
     };
 }
 
-/// The unit in which a metric's value is stored. `notation` chooses the multiple that people see.
+/// The unit in which a value is stored. The module `notation` may show another, such as ms for ns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Nanoseconds,
@@ -58,7 +58,7 @@ pub enum Unit {
     /// Trillions of operations a second.
     Tops,
     TopsPerWatt,
-    /// A latency, a rate or a number of streams. The cell's scenario decides which.
+    /// MLPerf's speed result: a latency, a rate or a number of streams, depending on the scenario.
     Score,
 }
 
@@ -73,7 +73,6 @@ pub enum Better {
     Neither,
 }
 
-/// A group of rows in the summary table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray)]
 pub enum Group {
     Speed,
@@ -81,14 +80,14 @@ pub enum Group {
     Accuracy,
 }
 
-/// How a cell gets its value of a metric, and the interval of that value.
+/// How a cell gets its value of a metric, and the confidence interval of that value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Statistic {
     /// The mean of the runs' values. The interval comes from their spread.
     MeanOfRuns,
     /// The highest of the runs' values. It has no interval.
     HighestOfRuns,
-    /// The share of the samples that pass a test. The interval comes from the number of samples.
+    /// The share of correct samples, such as top-1. The interval comes from the number of samples.
     ShareOfSamples,
     /// Any other accuracy, such as mAP. The interval comes from a bootstrap of the samples.
     ScoreOfSamples,

@@ -36,7 +36,7 @@ fn usb2_link(device: &DeviceRecord) -> Option<Finding> {
 fn unknown_link(device: &DeviceRecord) -> Option<Finding> {
     let (Some(before), None) = (&device.link_before, &device.link) else { return None };
     let message = format!(
-        "`{}` left the port {} as it booted, and its new port was not found, so its link's speed is unknown",
+        "`{}` disconnected from the port {} when it booted, and its new port was not found, so its link's speed is unknown",
         device.name, before.port
     );
     let help = "look at `lsusb -t` during a run: the stick should show 5000M, which is USB 3";
@@ -46,7 +46,7 @@ fn unknown_link(device: &DeviceRecord) -> Option<Finding> {
 fn unconfirmed_clock(device: &DeviceRecord) -> Option<Finding> {
     device.clock().filter(|&clock| clock == "unconfirmed")?;
     let message = format!(
-        "libedgetpu did not confirm the clock speed of `{}`, and its standard build changes clock=max to clock=std",
+        "libedgetpu did not confirm the clock speed of `{}`, and the standard build of libedgetpu silently changes clock=max to clock=std",
         device.name
     );
     let help = "do not publish this run's clock speed; use the build of libedgetpu that \
@@ -57,6 +57,7 @@ fn unconfirmed_clock(device: &DeviceRecord) -> Option<Finding> {
 fn shared_hubs(record: &RunRecord) -> Vec<Finding> {
     let mut names_by_hub = BTreeMap::<_, Vec<String>>::new();
     for device in &record.devices {
+        // `hubs` starts at the host, so sticks that share any hub share the first one.
         if let Some(hub) = device.link.as_ref().and_then(|link| link.hubs.first()) {
             names_by_hub.entry((&device.host, hub)).or_default().push(format!("`{}`", device.name));
         }

@@ -27,17 +27,16 @@ pub struct AnalysedCell {
 pub(super) struct StoredStudy<'a> {
     pub folder: &'a Folder,
     pub record: &'a StudyRecord,
-    /// A controller is still making the study's runs.
+    /// A controller is still measuring the study.
     pub is_running: bool,
 }
 
-/// A cell to which runs are being added.
 #[derive(Default)]
 struct CellBuilder {
     cell: Cell,
     /// The record of each run in `cell.per_run`.
     records: Vec<RunRecord>,
-    /// What each device did, for each run that has a performance pass.
+    /// Each device's samples, calls and busy time, for each run that has a performance pass.
     usages: Vec<Vec<Usage>>,
     /// The planned runs that give no results, because they are damaged, failed or not made yet.
     absent: AbsentRuns,
@@ -46,13 +45,13 @@ struct CellBuilder {
 pub(super) fn analyse_cell(
     study: &StoredStudy,
     planned: &CellRecord,
-    observer: &mut dyn PassObserver,
+    observer: &mut dyn PassObserver, // Receives the details of each pass, such as its answers.
 ) -> Result<AnalysedCell, FolderError> {
     let folder = study.folder;
     let mut builder = CellBuilder { cell: Cell::planned(planned), ..CellBuilder::default() };
     for repeat in 0..planned.repeats {
-        let record = folder.verified_run(study.record, planned.index, repeat).transpose();
-        match record.map(|record| analyse_run(folder, record?, observer)) {
+        let finished = folder.verified_run(study.record, planned.index, repeat).transpose();
+        match finished.map(|record| analyse_run(folder, record?, observer)) {
             Some(Ok(run)) => builder.add_run(run),
             Some(Err(error)) => builder.absent.damaged.push(folder.as_damage(error)?),
             None => {
@@ -80,8 +79,8 @@ impl CellBuilder {
         if cell.per_run.is_empty() || peak::found_lower_load(&cell.params, &record) {
             peak::store_load(&mut cell.params, &record);
         }
-        peak::store_load(&mut run.own_params, &record); // Each run also keeps the load it found.
-        cell.per_subset.append(&mut run.per_subset);
+        peak::store_load(&mut run.own_params, &record);
+        cell.per_subset.append(&mut run.per_subset); // The scores on subsets of the data.
         cell.simulated |= record.simulated;
         cell.per_run.push(run);
         self.usages.extend(usage);
@@ -105,8 +104,8 @@ impl CellBuilder {
 
         let per_finished_run =
             cell.per_run.iter().map(|run| merge_similar_findings(&run.findings)).collect_vec();
-        let per_missing_run = absent.missing.chunks(1); // Each such run has exactly one finding.
-        let per_run = per_missing_run.chain(per_finished_run.iter().map(Vec::as_slice));
+        let per_failed_run = absent.missing.chunks(1); // Each such run has exactly one finding.
+        let per_run = per_failed_run.chain(per_finished_run.iter().map(Vec::as_slice));
         cell.findings = absent.damage_findings().collect();
         cell.findings.extend(merge_runs(per_run, repeats));
         cell.findings.extend(absent.pending_finding(repeats));

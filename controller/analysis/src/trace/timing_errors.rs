@@ -1,10 +1,9 @@
-//! The errors of an energy that come from timing: from the gaps in which the sensor did not
-//! measure, and from the two edges of the span. They are terms of the energy's 95% uncertainty.
+//! The timing errors in the energy of a *span* (a period of time). They come from the gaps in which
+//! the sensor did not measure, and from the span's two edges. They add to the 95% uncertainty.
 //!
-//! A *window* is one reading, with the time that it averages, and a gap is the time between two
-//! windows. A short gap falls at a random moment of the device's work, and gives a random error. A
-//! long gap may have been caused by that work, so it counts as a worst case. A *span* is the time
-//! whose energy is computed, and the *load* is the hardware that draws the power.
+//! A short gap falls at a random moment of the device's work, and gives a random error. A long gap
+//! may be caused by that work and have an unusual power, so its largest possible error is used. The
+//! *load* is the hardware that draws the power. A *full* window is any reading but a spot reading.
 
 use std::time::Duration;
 
@@ -15,24 +14,23 @@ use super::summary::Summary;
 use super::{Span, Trace, length, overlap};
 use crate::statistics::{Moments, quantile};
 
-/// A gap is long if it exceeds both this time and this number of intervals between readings. The
-/// pause for a spot reading (an INA219's single conversion at a random time) is added to the limit.
+/// A gap is long if it exceeds both this time and this number of periods from one reading to the
+/// next. The usual pause that a spot reading causes is added to the limit.
 const MAX_SHORT_GAP: Duration = Duration::from_millis(50);
 const MAX_SHORT_GAP_PERIODS: u32 = 10;
-/// With fewer instantaneous readings in a span, the power's spread is taken from the whole trace.
+/// If a span has fewer readings that are not averages, the whole trace gives the power's spread.
 const MIN_INSTANT_READINGS: usize = 5;
-/// Equal readings in a row form a series. This quantile of the series' lengths is "short".
+/// The quantile of the lengths of series of equal readings that `readings_per_value` uses.
 const SHORT_SERIES_QUANTILE: f64 = 0.1;
 
-/// Where the gaps between a sensor's readings fall in the cycle of the load.
+/// How a sensor's gaps are timed, relative to the repeating pattern of the load's power.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum GapTiming {
     Random,
-    /// The gaps keep hiding the same part of the load, so even short ones have worst-case errors.
+    /// The gaps always fall in the same part of the pattern, so short gaps are treated as long.
     LockedToLoad,
 }
 
-/// The errors of an energy from the time that the sensor did not measure.
 pub(crate) struct GapErrors {
     /// The standard deviation of the error from short gaps, and its degrees of freedom.
     pub sampling_joules: f64,
@@ -41,7 +39,7 @@ pub(crate) struct GapErrors {
     pub worst_case_joules: f64,
 }
 
-/// How the load's power varies from one instant to another.
+/// How the load's power varies over time.
 struct LoadSpread {
     deviation_w: f64,
     degrees_of_freedom: f64,
@@ -62,17 +60,17 @@ impl Trace {
                 short_gap_squares += gap.as_secs_f64().powi(2);
             }
         });
-        let max_distance_w = (spread.range.highest_w - watts).max(watts - spread.range.lowest_w);
-        // "Doubtful" readings were discarded for their power but may be true. That is not random.
+        let max_error_w = (spread.range.highest_w - watts).max(watts - spread.range.lowest_w);
+        // These readings were discarded as unlikely. If they are true, the error is systematic.
         let discarded_joules = self
             .doubtful_windows(span)
             .map(|window| (window.watts.value - watts).abs() * window.length.as_secs_f64());
         let readings_per_value = self.readings_per_value();
-        let load_sampling = spread.deviation_w * (short_gap_squares * readings_per_value).sqrt();
+        let short_gaps_j = spread.deviation_w * (short_gap_squares * readings_per_value).sqrt();
         GapErrors {
-            sampling_joules: load_sampling.hypot(self.voltage_sampling_joules(span)),
+            sampling_joules: short_gaps_j.hypot(self.voltage_sampling_joules(span)),
             degrees_of_freedom: (spread.degrees_of_freedom / readings_per_value).max(1.0),
-            worst_case_joules: max_distance_w * long_gaps.as_secs_f64()
+            worst_case_joules: max_error_w * long_gaps.as_secs_f64()
                 + discarded_joules.sum::<f64>(),
         }
     }
@@ -81,19 +79,19 @@ impl Trace {
     /// placed wrongly in time, and does not show how much of its energy lies on each side.
     pub(crate) fn edge_error_joules(&self, edge: Stamp<ControllerClock>) -> f64 {
         let window = self.window_at(edge);
-        // `outer_span` is `span`, widened by the possible error in the window's times.
+        // `outer_span` adds the timing errors to `span`. A lag too small to correct is added too.
         let time_error = window.span.start.since(window.outer_span.start) + self.uncorrected_lag;
-        let radius = time_error + window.length / 2;
-        let nearby = self.full_windows_around(&(edge - radius..edge + radius));
+        let max_shift = time_error + window.length / 2;
+        let nearby = self.full_windows_around(&(edge - max_shift..edge + max_shift));
         let extremes = nearby.map(|window| window.watts.value).minmax().into_option();
-        let step_watts = extremes.map_or(0.0, |(low, high)| high - low);
-        // An energy counter's update may be timed wrongly, which matters even at a steady power.
+        let step_w = extremes.map_or(0.0, |(low, high)| high - low);
+        // If the time of an energy counter's update is wrong, even a steady power gives an error.
         let counter_error = if self.is_counter { window.edge_error } else { Duration::ZERO };
-        step_watts * radius.as_secs_f64() + window.watts.value.abs() * counter_error.as_secs_f64()
+        step_w * max_shift.as_secs_f64() + window.watts.value.abs() * counter_error.as_secs_f64()
     }
 
-    /// Calls `visit` with the length of each part of `span` that no averaged ("full") window
-    /// measures. A spot reading counts as a part of the gap around it.
+    /// Calls `visit` with the length of each part of `span` that no full window measures. That
+    /// includes spot readings, and the share of each window in which a gauge does not measure.
     fn for_each_gap(&self, span: &Span, mut visit: impl FnMut(Duration)) {
         let mut measured_until = span.start;
         for window in self.full_windows_around(span) {
@@ -108,9 +106,9 @@ impl Trace {
     /// repeats that value if it is polled faster than it measures.
     fn readings_per_value(&self) -> f64 {
         if self.gauge_duty_cycle.is_none() {
-            return 1.0;
+            return 1.0; // The sensor is not a gauge.
         }
-        // A long series of equal readings may just be a steady power, so a short one is used.
+        // A steady power also gives equal readings, so only the shortest series show the repeats.
         let series = self.windows().map(|window| window.watts.value).dedup_with_count();
         quantile(series.map(|(count, _)| count as f64), SHORT_SERIES_QUANTILE).unwrap_or(1.0)
     }
@@ -119,17 +117,17 @@ impl Trace {
     /// load look smoother than it is.
     fn measured_spread(&self, span: &Span) -> Option<LoadSpread> {
         let summary = self.summary(span);
-        let mut instants = self.instantaneous_watts(&summary);
-        if instants.count() < MIN_INSTANT_READINGS {
-            instants = self.instantaneous_watts(&self.whole_summary());
+        let mut instant_w = self.instantaneous_watts(&summary);
+        if instant_w.count() < MIN_INSTANT_READINGS {
+            instant_w = self.instantaneous_watts(&self.whole_summary());
         }
-        // The instants may all have missed a rare burst that an averaged reading shows.
+        // The instantaneous readings may all have missed a rare burst that an average shows.
         let all = summary.all.watts;
-        let lowest_w = instants.lowest()?.min(all.lowest().unwrap_or(f64::INFINITY));
-        let highest_w = instants.highest()?.max(all.highest().unwrap_or(f64::NEG_INFINITY));
+        let lowest_w = instant_w.lowest()?.min(all.lowest().unwrap_or(f64::INFINITY));
+        let highest_w = instant_w.highest()?.max(all.highest().unwrap_or(f64::NEG_INFINITY));
         Some(LoadSpread {
-            deviation_w: instants.deviation()?.max(all.deviation().unwrap_or_default()),
-            degrees_of_freedom: instants.count() as f64 - 1.0,
+            deviation_w: instant_w.deviation()?.max(all.deviation().unwrap_or_default()),
+            degrees_of_freedom: instant_w.count() as f64 - 1.0,
             range: PowerRange { lowest_w, highest_w },
         })
     }
@@ -139,7 +137,7 @@ impl Trace {
         if self.gauge_duty_cycle.is_some() { summary.all.watts } else { summary.spots.watts }
     }
 
-    /// The most that a load with this mean can vary within its range: the Bhatia–Davis inequality.
+    /// The largest spread that is possible within the load's power range (Bhatia–Davis inequality).
     fn widest_spread(&self, mean_watts: f64) -> LoadSpread {
         let range = self.load_range.watts;
         let variance = (range.highest_w - mean_watts) * (mean_watts - range.lowest_w);
@@ -150,6 +148,7 @@ impl Trace {
     /// The standard deviation of the error from having the voltage only in spot readings.
     fn voltage_sampling_joules(&self, span: &Span) -> f64 {
         let spots = self.inside(span).filter(|window| window.is_spot);
+        // The voltage drop that the current causes is known, so it is removed first.
         let volts: Moments = spots.filter_map(|spot| self.no_load_volts(&spot)).collect();
         let Some(error_volts) = volts.standard_error() else { return 0.0 };
         let Some(amps) = self.summary(span).all.amps.mean() else { return 0.0 };

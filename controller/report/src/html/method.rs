@@ -13,7 +13,7 @@ use crate::summary::DescribeCell;
 
 const MAX_ENTRIES: usize = 500;
 
-/// The groups of the list, in the order in which they are shown.
+/// The groups of the section's entries, in the order in which they are shown.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Topic {
     Model,
@@ -27,7 +27,7 @@ enum Topic {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Entry {
     topic: Topic,
-    term: String,
+    term: String, // The text of the `<dt>` element.
     html: String,
 }
 
@@ -35,13 +35,13 @@ fn entry(topic: Topic, term: impl ToString, description: Markup) -> Entry {
     Entry { topic, term: term.to_string(), html: description.into_string() }
 }
 
-/// An entry that several cells share is shown once.
+/// Returns the section as an HTML description list. An entry that cells share is shown once.
 pub(super) fn method(analysis: &Analysis) -> Markup {
     let cells = analysis.study.cells.iter().zip(&analysis.cells);
     let entries = cells.filter_map(|(planned, cell)| Some(entries(planned, cell.record.as_ref()?)));
     let entries = entries.flatten().unique().sorted_by_key(|entry| entry.topic);
     let results = analysis.results();
-    let alignment =
+    let clock_bound =
         results.iter().filter_map(|cell| cell.value(MetricName::AlignmentBoundNs)).reduce(f64::max);
     html! {
         dl {
@@ -52,9 +52,9 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
             @if let Some(tool) = results.iter().find_map(|cell| cell.imported) {
                 dt { "imported" } dd { "by " (tool) "'s method: " (tool.method()) }
             } @else {
-                dt { "intervals" } dd { "All are 95% intervals. They come from Student's t over a cell's runs. An accuracy has a Wilson interval over its samples, and mAP and BLEU have a bootstrap interval." }
+                dt { "intervals" } dd { "All are 95% confidence intervals. They come from Student's t over a cell's runs. An accuracy has a Wilson interval over its samples, and mAP and BLEU have a bootstrap interval." }
             }
-            @if let Some(bound) = alignment {
+            @if let Some(bound) = clock_bound {
                 dt { "uncertainty" }
                 dd { "Every host's clock is aligned with the controller's to within " (time(bound)) ". On power and energy, ± is the 95% expanded uncertainty by the Guide to the Expression of Uncertainty in Measurement (GUM, JCGM 100). It covers the clocks' alignment, the sensors' errors, the time that the sensors did not measure, and the spread of any repeats." }
             }
@@ -63,13 +63,13 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
 }
 
 fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<Entry> {
-    // A simulated stick's accuracy pass may run on a real device, which has its own record.
+    // Simulated sticks give no answers, so a real device (the answerer) may run the accuracy pass.
     let accuracy_run = run.for_accuracy_pass();
     let data = html! {
         (accuracy_run.data.samples) " samples"
         @if let Some(folder) = &accuracy_run.data.folder { " from " (folder) }
         ": " (with_code_spans(&accuracy_run.data.preprocessing))
-        @if let Some(origins_of_steps) = &accuracy_run.data.origins { "; " (origins_of_steps) }
+        @if let Some(who_chose_steps) = &accuracy_run.data.origins { "; " (who_chose_steps) }
         @if let Some(labels) = &accuracy_run.data.labels { "; " (labels) }
         @if let Some(scoring) = &accuracy_run.data.scoring { "; " (with_code_spans(&scoring.to_string())) }
         @if let Some(hash) = planned.inputs.get(CellRecord::DATA) { "; hash of the data used " code { (hash) } }
@@ -105,7 +105,7 @@ pub(super) fn settings(run: &RunRecord, cell: &Cell) -> Markup {
         details {
             summary { "Settings" }
             dl {
-                @if let Some(samples) = cell.samples_timed() { dt { "samples timed" } dd { (samples) } }
+                @if let Some(text) = cell.samples_timed() { dt { "samples timed" } dd { (text) } }
                 dt { "keys" }
                 dd { @for (key, value) in params { code { (key) " = " (value) } " " } }
                 @if let Some(loadgen) = &run.loadgen {
@@ -142,7 +142,7 @@ fn sensor(SensorRecord { spec, .. }: &SensorRecord) -> Markup {
         @if let Some(calibration) = &spec.calibration {
             "; it was calibrated against " (calibration.meter) ", which is accurate to " (calibration.current_accuracy_percent) "% on current and " (calibration.voltage_accuracy_percent) "% on voltage"
         }
-        @if let Some(assumption) = &spec.assumed { "; assumed: " (assumption) }
+        @if let Some(assumption) = &spec.assumed { "; its error limits rest on these assumptions: " (assumption) }
         (tag_if_simulated(spec.simulated))
     }
 }
@@ -164,7 +164,7 @@ fn link(device: &DeviceRecord) -> Markup {
         @if let Some(link) = &device.link {
             ", port " (link.port)
             @if let Some(speed) = link.speed_mbps { " at " (speed) " Mb/s" }
-            @if let Some(id) = &link.id { ", id " (id) }
+            @if let Some(vendor_and_product) = &link.id { ", id " (vendor_and_product) }
             @if let Some(id) = id_before.filter(|id| link.id.as_ref() != Some(id)) { " (" (id) " before it booted)" }
         }
     }

@@ -1,6 +1,6 @@
-//! Expands the fleets of a lab file. A fleet is one DNS name with several agents behind it. Each
-//! agent becomes a host, `FLEET@HOST`. A device that the file places on a whole fleet becomes a
-//! pool of all the matching devices there, each called `POOL@HOST` or `POOL@HOST/DEVICE`.
+//! Expands the fleets of a lab file. A fleet is a DNS name with the addresses of several agents.
+//! Each becomes a host, `FLEET@HOST`. A device whose `at` names a fleet becomes a pool of all the
+//! matches. They are called `POOL@HOST`, or `POOL@HOST/DEVICE` if their name differs from `at`'s.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -13,7 +13,7 @@ use wattrig_types::{DeviceKind, DeviceName, Fault};
 use super::fleet::FleetMember;
 use super::{Address, DeviceEntry, Lab}; // A `DeviceEntry` has a device's address (`at`) and sensors.
 
-/// The device name that matches every USB stick, and every device in an agent's configuration file.
+/// This name matches every stick of an agent, and every device that the agent's file declares.
 pub(super) const ALL_DEVICES: &str = "*";
 
 /// The members of each fleet, or the reason why the fleet could not be looked up.
@@ -26,7 +26,7 @@ impl Lab {
             for member in members.iter().flatten() {
                 let name = format!("{fleet}@{}", member.name);
                 let host = self.host(fleet).at_address(member.address, name.clone());
-                self.credentials.extend(host.tls.map(|tls| (name.clone(), tls)));
+                self.credentials.extend(host.tls.map(|tls| (name.clone(), tls))); // For TLS.
                 self.hosts.insert(name, host.address);
             }
         }
@@ -39,12 +39,12 @@ impl Lab {
                 },
             };
             let pool = pool.map_err(|fault| fault.within(format!("device `{name}`")));
-            self.pools.insert(name, pool);
+            self.pools.insert(name, pool); // `pools` also holds a single device's fault.
         }
     }
 
-    /// Adds a pool's devices to the lab, and returns their names. `count` is how many are expected.
-    /// Even if the pool is incomplete, which is a fault, every device that can be located is added.
+    /// Adds a pool's devices to the lab, and returns their names. It fails if the pool does not
+    /// have `count` devices or a host is down, but still adds each device whose host is known.
     fn add_pool(
         &mut self,
         pool_name: &str,
@@ -60,7 +60,7 @@ impl Lab {
                 Ok(Some(devices)) => matching_devices(&at.name, devices),
                 // The member is a power agent, so it lists no devices.
                 Ok(None) => return Err(self.host(&host).wrong_agent_kind_fault()),
-                // A device on a host that is down may still draw power through a shared sensor.
+                // The host is down. Add its device anyway, since a shared sensor may measure it.
                 Err(fault) => {
                     first_fault.get_or_insert(fault.clone());
                     vec![at.name.clone()]
@@ -111,15 +111,15 @@ impl Lab {
                 Ok(())
             }
             (Err(fault), _) | (_, Err(fault)) => {
-                // A host was not found, but the device may still draw power through these sensors.
+                // A host was not found. Keep the known sensors, as the device may be a bystander.
                 self.unlocated.insert(name.into(), sensors.into_iter().flatten().collect());
                 Err(fault)
             }
         }
     }
 
-    /// Returns `at` with its host part replaced by a key of `self.hosts`. If that part is a whole
-    /// fleet, it means the member of that fleet which has the same IP address as `device_host`.
+    /// Returns `at` with its host part replaced by a key of `self.hosts`. A fleet's name without
+    /// `@HOST` stands for the member that has the same IP address as `device_host`.
     fn locate(
         &self,
         at: Address,
@@ -128,21 +128,21 @@ impl Lab {
     ) -> Result<Address, Fault> {
         let Some(fleet) = self.fleet_of(&at.host) else { return Ok(at) };
         let members = fleets[fleet].as_ref().map_err(Fault::clone)?;
-        let given_name = at.host.split_once('@').map(|(_, name)| name.to_owned());
+        let stated_member = at.host.split_once('@').map(|(_, name)| name.to_owned());
         let device_ip = device_host.map(|member| member.address.ip().to_string());
-        let wanted = given_name.clone().or(device_ip).unwrap_or_default();
+        let wanted = stated_member.clone().or(device_ip).unwrap_or_default();
         for member in members {
             if member.name == wanted || member.address.ip().to_string() == wanted {
                 return Ok(Address { host: format!("{fleet}@{}", member.name), ..at });
             }
         }
         let message = format!("the fleet `{fleet}` has no agent at `{wanted}`, for `{at}`");
-        if given_name.is_none() {
+        if stated_member.is_none() {
             let help =
                 "start a power agent on that host, or name a host in `sensor`, as FLEET@HOST/NAME";
             return Err(Fault::new(message, help));
         }
-        // The hostname of a member that is down is unknown, so it may be the wanted member.
+        // A member that is down has not reported its hostname, which may be `wanted`.
         if let Some(fault) = members.iter().find_map(|member| member.devices.as_ref().err()) {
             return Err(fault.clone().within(format!("looking for `{}`", at.host)));
         }
@@ -152,7 +152,7 @@ impl Lab {
 
 /// Returns the agent's devices that match `pattern`: a name, a kind, or [`ALL_DEVICES`].
 fn matching_devices(pattern: &str, listed: &[v1::Device]) -> Vec<String> {
-    // Every agent also lists each kind, such as `coral`, as a name, even if it has no such device.
+    // An agent lists an entry named after each kind, such as `coral`, even if it has none of them.
     let present = listed.iter().filter(|device| device.name != device.kind);
     if present.clone().any(|device| device.name == pattern) {
         return vec![pattern.into()];
@@ -168,7 +168,7 @@ fn matching_devices(pattern: &str, listed: &[v1::Device]) -> Vec<String> {
     }
     match pattern.parse().map(|name: DeviceName| name.kind) {
         Ok(DeviceKind::Stick(_) | DeviceKind::Command) | Err(_) => names,
-        // Any agent can open the other kinds, such as `cpu`, without an entry in its file.
+        // Unlike sticks and commands, a kind such as `cpu` can be opened even if it is not listed.
         Ok(_) if names.is_empty() => vec![pattern.into()],
         Ok(_) => names,
     }

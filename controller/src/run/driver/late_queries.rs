@@ -1,5 +1,5 @@
-//! Counts the queries that miss their deadline, so that a run with too many to be valid can be
-//! stopped early. It never decides that a run is valid. Times count from the timed phase's start.
+//! Counts the queries that miss their deadline, to stop a run early once it can no longer be valid.
+//! A run that is not stopped may still be invalid. Time 0 is the start of the timed phase.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -9,10 +9,10 @@ use wattrig_types::Fault;
 
 #[derive(Default)]
 pub(crate) struct LateQueryCounter {
-    /// The longest latency of a query that is on time.
+    /// A query with a longer latency is late.
     max_latency: Duration,
     max_late: u64, // The most late queries that a valid run can have.
-    /// The deadlines that have not passed yet, earliest first.
+    /// The deadlines that are still in the future, earliest first.
     future_deadlines: VecDeque<Duration>,
     deadlines_passed: u64,
     answered_on_time: u64,
@@ -24,8 +24,8 @@ impl LateQueryCounter {
         Self { max_latency, max_late: scenario.late_allowed(max_queries), ..Self::default() }
     }
 
-    pub fn note_issued(&mut self, scheduled: Duration) {
-        self.future_deadlines.push_back(scheduled + self.max_latency);
+    pub fn note_issued(&mut self, scheduled_at: Duration) {
+        self.future_deadlines.push_back(scheduled_at + self.max_latency);
     }
 
     pub fn note_completed(&mut self, latency: Duration) {
@@ -38,7 +38,7 @@ impl LateQueryCounter {
         while self.future_deadlines.pop_front_if(|deadline| *deadline < now).is_some() {
             self.deadlines_passed += 1;
         }
-        // An answer that comes before its deadline makes `late` too low. It is never too high.
+        // This is a lower bound: `answered_on_time` includes queries whose deadline is still ahead.
         let late = self.deadlines_passed.saturating_sub(self.answered_on_time);
         let Self { max_latency, max_late, .. } = *self;
         if late <= max_late {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::load::{Load, LoadSize, LoadStep, SampleCycle};
 
-/// A round is planned to last this share of the pulse. It is just over half, so two rounds make a
-/// pulse. If a device is slower than estimated, a short round limits the extra time.
+/// A round is planned to last just over half of the pulse, so two rounds make a pulse. If a device
+/// is much slower than estimated, the pulse can end after one round, which limits the extra time.
 const ROUND_SHARE: f64 = 0.55;
 /// This keeps a round far below the limit that `run::driver` sets on unanswered queries.
 const MAX_CALLS_PER_ROUND: usize = 20_000;
@@ -22,9 +22,9 @@ pub(crate) struct PulsedDevice {
     pub samples_per_second: f64,
 }
 
-/// Each query of a pulse is one call of one device's runtime.
+/// Produces the queries of a pulse. Each query is one call of one device's runtime.
 pub(crate) struct Pulse {
-    cycle: SampleCycle, // Makes the queries, and takes the samples in turn.
+    cycle: SampleCycle, // Fills queries with the samples in order, and starts again at the end.
     min_duration: Duration,
     /// The device of each call of a round, in the order in which the calls should start.
     round: Vec<PulsedDevice>,
@@ -37,17 +37,17 @@ impl Pulse {
     pub fn new(sample_indices: &[u32], min_duration: Duration, devices: &[PulsedDevice]) -> Self {
         let max_calls_each = (MAX_CALLS_PER_ROUND / devices.len()).max(1);
         let round_seconds = ROUND_SHARE * min_duration.as_secs_f64();
-        let mut calls = Vec::new();
+        let mut starts_and_devices = Vec::new();
         for &device in devices {
             let call_seconds = device.batch as f64 / device.samples_per_second;
             let count = ((round_seconds / call_seconds).ceil() as usize).clamp(1, max_calls_each);
-            calls.extend((0..count).map(|call| (call as f64 * call_seconds, device)));
+            starts_and_devices.extend((0..count).map(|call| (call as f64 * call_seconds, device)));
         }
-        calls.sort_by(|(start, _), (other_start, _)| start.total_cmp(other_start));
+        starts_and_devices.sort_by(|(start, _), (other_start, _)| start.total_cmp(other_start));
         Self {
             cycle: SampleCycle::new(sample_indices),
             min_duration,
-            round: calls.into_iter().map(|(_, device)| device).collect(),
+            round: starts_and_devices.into_iter().map(|(_, device)| device).collect(),
             rest_of_round: VecDeque::new(),
             queries_in_flight: 0,
         }
@@ -67,7 +67,7 @@ impl Load for Pulse {
         LoadStep::Issue(self.cycle.query(call.batch, Some(call.device), now))
     }
 
-    fn complete(&mut self, _: Duration) {
+    fn complete(&mut self, _latency: Duration) {
         self.queries_in_flight -= 1;
     }
 

@@ -9,21 +9,21 @@ pub(super) struct FileAndLabel {
 }
 
 impl FileAndLabel {
-    /// Splits a line that has only a file's name and then a label.
+    /// Splits a line into a file's name and a label. Returns `None` if it cannot find two fields.
     pub fn split(line: &str) -> Option<Self> {
         let line = line.trim();
-        let mut space_split = None;
+        let mut by_last_space = None;
         if let Some((file, label)) = line.rsplit_once(char::is_whitespace) {
             let file = file.trim_end();
-            space_split = Some(Self { file: unquote(file).into(), label: unquote(label).into() });
-            let has_other_separator = file.ends_with(SEPARATORS) || file.contains('\t');
-            // A file's name may hold spaces and commas. If the last word is a number, split there.
-            if class_number(label).is_some() && !has_other_separator {
-                return space_split;
+            by_last_space = Some(Self { file: unquote(file).into(), label: unquote(label).into() });
+            let has_non_space_separator = file.ends_with(SEPARATORS) || file.contains('\t');
+            // A file's name may hold spaces and commas, so a number at the end is the label.
+            if class_number(label).is_some() && !has_non_space_separator {
+                return by_last_space;
             }
         }
         if !line.contains(SEPARATORS) {
-            return space_split;
+            return by_last_space;
         }
         SEPARATORS.into_iter().filter(|&separator| line.contains(separator)).find_map(|separator| {
             let [file, label] = split_fields(line, separator).try_into().ok()?;
@@ -62,7 +62,7 @@ pub(super) fn strip_quotes(word: &str, quote: char) -> Option<&str> {
     word.strip_prefix(quote)?.strip_suffix(quote)
 }
 
-/// Parses a class's number. Python's pandas writes 281 as `281.0` if its column had an empty cell.
+/// Parses a class's number. Python's pandas writes 281 as `281.0` if its column lacks a value.
 pub(super) fn class_number(word: &str) -> Option<i64> {
     let word = unquote(word);
     word.strip_suffix(".0").unwrap_or(word).parse::<u32>().ok().map(Into::into)

@@ -12,25 +12,25 @@ use crate::graph::{EDGE_TPU_OPERATOR, Graph};
 use crate::layer_work::{ConstantTensors, LayerShapes, is_listed};
 use crate::open_dimensions::{BatchTracker, PartialShape, partial_shape};
 
-/// The operators whose multiply-adds are counted.
+/// The operators whose multiply-adds are counted, separated by spaces.
 const COUNTED: &str =
     "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV CONV_3D BATCH_MATMUL";
-/// Parts of the names of other operators that may hide convolutions or dense layers.
+/// An operator with one of these in its name may contain convolutions or dense layers.
 const UNCOUNTABLE: [&str; 9] =
     ["LSTM", "RNN", "SVDF", "WHILE", "CALL", "DELEGATE", "CONV", "DOT_GENERAL", "COMPOSITE"];
-/// The custom operators that do not prevent a count. The first has no convolutions or dense layers.
-/// The Edge TPU's work is counted from the uncompiled model.
+/// The custom operators that do not prevent a count. Post-processing has no convolutions or dense
+/// layers. The Edge TPU operator is counted separately, in the uncompiled twin of the model.
 const KNOWN_CUSTOM: [&str; 2] = ["TFLite_Detection_PostProcess", EDGE_TPU_OPERATOR];
 
-/// An entry of the file's list of operator codes.
 struct OperatorType {
     name: String,
     may_hide_work: bool, // The operator may contain multiply-adds that cannot be counted.
 }
 
+/// `file` is the root table of the TFLite file, which is in the FlatBuffers format.
 pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> ContentResult<Graph> {
     let mut graph = Graph::default();
-    let mut batch = BatchTracker::new(inputs); // Knows if an open first axis is the batch size.
+    let mut batch_axis = BatchTracker::new(inputs); // Tracks if an open axis 0 is the batch size.
     let buffers = file.tables(model::BUFFERS)?;
     let tensors = main_graph.tables(subgraph::TENSORS)?;
     let mut shapes: Vec<PartialShape> =
@@ -44,8 +44,8 @@ pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> Co
         let Some(buffer) = buffers.get(tensor.integer(tensor::BUFFER)? as usize) else { continue };
         if !buffer.vector::<1>(buffer::DATA)?.is_empty() {
             constants.0.insert(index);
-            let name = element_type(*tensor)?.map_or("other".into(), |known| known.to_string());
-            graph.add_constant(&name, &batch.sample_shape(Some(shape)).unwrap_or_default());
+            let element = element_type(*tensor)?.map_or("other".into(), |known| known.to_string());
+            graph.add_constant(&element, &batch_axis.sample_shape(Some(shape)).unwrap_or_default());
         }
     }
 
@@ -57,23 +57,22 @@ pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> Co
         let inputs = node.integers(operator::INPUTS)?;
         let outputs = node.integers(operator::OUTPUTS)?;
         Operator { name, node, inputs: &inputs, tensors: &tensors, buffers: &buffers }
-            .fill_output(outputs.first(), &mut shapes); // Infers the output's open dimensions.
+            .fill_output(outputs.first(), &mut shapes);
 
-        let [first, second, third] = [0, 1, 2].map(|input| shape_at(&shapes, inputs.get(input)));
+        let [shape_0, shape_1, shape_2] = [0, 1, 2].map(|i| shape_at(&shapes, inputs.get(i)));
         let output = shape_at(&shapes, outputs.first());
-        let axis_counts = [first, second, third, output].into_iter().flatten().map(Vec::len);
-        // `budget` limits the bytes read, and so the time that a hostile file can cost. Each axis
-        // counts as one byte.
+        let axis_counts = [shape_0, shape_1, shape_2, output].into_iter().flatten().map(Vec::len);
+        // Limit the time that a hostile file can cost. Each axis counts as one byte that was read.
         file.budget.spend(name.len() + axis_counts.sum::<usize>())?;
-        batch.visit(name, first, output);
+        batch_axis.visit(name, shape_0, output);
         graph.add_operator(name);
         // An optional input that is left out has a negative index.
         let given_inputs = inputs.iter().copied().filter(|&index| index >= 0);
         let is_constant = constants.propagate(given_inputs, outputs.iter().copied());
         let is_counted = is_listed(COUNTED, name);
         if is_counted && !is_constant {
-            let data = if name == "TRANSPOSE_CONV" { third } else { first };
-            let layer = batch.layer_shapes([data, second, output]);
+            let input = if name == "TRANSPOSE_CONV" { shape_2 } else { shape_0 };
+            let layer = batch_axis.layer_shapes([input, /* weights */ shape_1, output]);
             graph.add_work(name, layer.and_then(|layer| work(name, &layer)));
         } else if !is_counted && *may_hide_work {
             graph.add_uncountable(name);
@@ -105,7 +104,7 @@ fn operator_type(table: Table) -> ContentResult<OperatorType> {
     })
 }
 
-/// The comments give the axes of each operator's weights.
+/// Counts a layer's multiply-adds and weights. The comments give the axes of the weights.
 fn work(operator: &str, layer: &LayerShapes) -> Option<Work> {
     match operator {
         "BATCH_MATMUL" => layer.matrix_product_work(),

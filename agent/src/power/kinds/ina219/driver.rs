@@ -1,9 +1,10 @@
 //! The driver of the INA219 chip. It reads the chip, and finds out when each reading was made.
 //!
-//! The chip averages the current over a series of windows. It then makes a spot reading: one short
-//! conversion (measurement) of the current and one of the voltage. A write of the configuration
-//! starts a conversion, and the chip sets its ready flag at the end. So the time of the write shows
-//! when a conversion started, and the polls of the flag show when it ended.
+//! The chip averages the current over several windows (a *series*). Then a spot reading makes one
+//! short conversion of the current and one of the voltage, which windows do not measure. A write of
+//! the configuration starts a conversion, and the chip sets its ready flag at the end. So the write
+//! shows when a conversion started, and the polls of the flag show when it ended. A read is *too
+//! late* if the next window may already have replaced the result.
 
 use std::io;
 use std::time::Duration;
@@ -21,17 +22,17 @@ use super::setup::{
 };
 
 pub(super) const CONFIG_REGISTER: u8 = 0;
-/// This register has the voltage across the shunt resistor, which gives the current.
+/// The voltage across the shunt resistor, which gives the current.
 const SHUNT_REGISTER: u8 = 1;
-/// This register has the supply's voltage (the "bus voltage"). Its lowest three bits are flags.
+/// The supply's voltage (the "bus voltage"). The lowest three bits are flags.
 const BUS_REGISTER: u8 = 2;
 const BUS_VOLTAGE_SHIFT: u16 = 3;
 const POWER_REGISTER: u8 = 3;
 const CALIBRATION_REGISTER: u8 = 5;
 
-/// The bus register's "conversion ready" flag. Reading the power register or configuring clears it.
+/// A flag in the bus register. It is cleared by a power register read or a configuration write.
 pub(super) const READY_FLAG: u16 = 0b10;
-/// The bus register's value for 32 V, its maximum. An I2C data line that is stuck high gives more.
+/// The raw value for the maximum, 32 V. A faulty I2C data line that reads as all ones gives more.
 const MAX_BUS_COUNT: u16 = 8000;
 /// Written to the calibration register only to detect a reset of the chip, which clears it.
 const RESET_MARKER: u16 = 4096;
@@ -45,7 +46,7 @@ const MAX_OVERDUE_TIME: Duration = Duration::from_secs(1);
 const MAX_LATE_TIME: Duration = Duration::from_secs(1);
 const MAX_LATE_WINDOWS: u32 = 8;
 const MAX_RESETS_IN_A_ROW: u32 = 3;
-const MAX_FAILED_TRANSFERS_IN_A_ROW: u32 = 5;
+const MAX_FAILED_TRANSFERS_IN_A_ROW: u32 = 5; // Transfers on the I2C bus.
 const RETRY_DELAY: Duration = Duration::from_millis(1);
 /// Once in this many conversions, the driver checks whether the chip was reset or reconfigured.
 const RESULTS_PER_RESET_CHECK: u64 = 64;
@@ -54,7 +55,6 @@ pub struct Ina219<R, T> {
     pub(super) registers: R,
     timer: T,
     setup: ChipSetup,
-    /// The estimate of how fast the chip's own clock runs.
     oscillator: Oscillator,
     random: Rng,
     /// The value that was last written to the configuration register.
@@ -67,21 +67,19 @@ pub struct Ina219<R, T> {
     last_poll_duration: Duration,
     result_count: u64,
     last_reading_end: Stamp<AgentClock>,
-    /// When a series' window was last read before the next replaced it. `late_windows` counts the
-    /// windows that were read too late since then.
+    /// When a continuous window was last read before it was too late.
     last_in_time: Stamp<AgentClock>,
-    late_windows: u32,
+    late_windows: u32, // The windows that were read too late since then.
 }
 
 /// Windows that the chip converts one after another, after a single write of its configuration.
 struct Series {
-    started: TimeBounds,
+    started: TimeBounds, // The earliest and the latest time at which it can have started.
     windows_read: u32,
     /// When the window that is being converted will end.
     expected_end: TimeBounds,
 }
 
-/// What the polls of the ready flag saw.
 struct PollResult {
     /// The value of the bus register in which the flag was set.
     bus: u16,
@@ -95,13 +93,12 @@ type ChipResult<T> = Result<T, ChipError>;
 
 enum Conversion {
     Reading(v1::Reading),
-    /// The result was read so late that the next conversion may have replaced it.
     ReadTooLate,
     ChipReset,
 }
 
 impl<R: Registers, T: Timer> Ina219<R, T> {
-    /// Configures the chip. `random` chooses the pauses, and the number of windows in each series.
+    /// Configures the chip. `random` sets the pause before each trigger, and each series' length.
     pub fn start(registers: R, timer: T, setup: ChipSetup, random: Rng) -> ChipResult<Self> {
         let now = timer.now();
         let mut chip = Self {
@@ -130,8 +127,8 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
 
     /// Waits for the next reading whose start and end are known. Its sequence number is left at 0.
     ///
-    /// A failed transfer, a reset or a late read leaves a gap, which the next reading reports. The
-    /// analysis can allow for a gap, but it cannot allow for a reading with the wrong time.
+    /// A failed transfer, a reset or a read that is too late leaves a gap, which the next reading
+    /// reports. The analysis can account for a gap, but not for a reading with the wrong time.
     pub fn next_reading(&mut self) -> ChipResult<v1::Reading> {
         let mut resets = 0;
         let mut failed_transfers = 0;
@@ -159,7 +156,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
                 }
                 Err(error) => return Err(error),
             }
-            // A spot reading comes next, because it configures the chip from any state.
+            // Continue with a spot reading. It rewrites the configuration, whatever happened.
             has_gap = true;
             self.windows_until_spot_reading = 0;
         }
@@ -173,10 +170,11 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             return self.spot_reading();
         }
         self.windows_until_spot_reading -= 1;
-        let length = self.setup.schedule.averaging.shunt_time(); // A window's nominal length.
+        let length = self.setup.schedule.averaging.shunt_time(); // By the datasheet.
         if self.setup.schedule.is_continuous() {
             return self.continuous_window(length);
         }
+        // The bus is too slow for continuous windows, so the driver starts each one itself.
         let started = self.trigger(self.setup.window_config())?;
         self.poll_until_ready(&self.oscillator.predict_end(&started, length), length)?;
         self.triggered_result(&started, length)
@@ -187,7 +185,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         let expected_end = self.oscillator.predict_end(&started, SPOT_READING_TIME);
         let ready = self.poll_until_ready(&expected_end, ADC_SAMPLE_TIME)?;
         self.volts = f64::from(ready.bus >> BUS_VOLTAGE_SHIFT) * BUS_VOLTS_PER_COUNT;
-        self.triggered_result(&started, ADC_SAMPLE_TIME)
+        self.triggered_result(&started, ADC_SAMPLE_TIME) // Only the first half measures current.
     }
 
     fn continuous_window(&mut self, length: Duration) -> ChipResult<Conversion> {
@@ -197,14 +195,14 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         };
         let ready = self.poll_until_ready(&series.expected_end, length)?;
         let shunt = self.registers.read(SHUNT_REGISTER)?;
-        let power = self.registers.read(POWER_REGISTER)?;
+        let power = self.registers.read(POWER_REGISTER)?; // This read clears the ready flag.
         let flag_cleared_at = self.timer.now();
 
-        let expected = &series.expected_end;
-        let earliest_end = ready.seen_clear.map_or(expected.start, |time| time.max(expected.start));
-        let ended = earliest_end..ready.seen_set.min(expected.end);
+        let (min_end, max_end) = (series.expected_end.start, series.expected_end.end);
+        let earliest_end = ready.seen_clear.map_or(min_end, |time| time.max(min_end));
+        let ended = earliest_end..ready.seen_set.min(max_end);
         let contradicts_prediction = ended.start > ended.end;
-        // After a reset the power register stays at 0, so another value shows there was no reset.
+        // A reset clears the calibration register, and the chip then computes a power of 0.
         let may_have_reset = power == 0 || contradicts_prediction || self.is_reset_check_due();
         if may_have_reset && self.has_reset()? {
             return Ok(Conversion::ChipReset);
@@ -297,7 +295,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         Ok(Conversion::Reading(v1::Reading { probe, ..self.reading(shunt, started, length) }))
     }
 
-    /// Makes a reading from the shunt register, the start of its window and its nominal `length`.
+    /// Makes a reading. `start` has the earliest and the latest possible start of its window.
     fn reading(&self, shunt: u16, start: &TimeBounds, length: Duration) -> v1::Reading {
         let counts = shunt as i16;
         let estimated_start = start.start.midpoint(start.end);
@@ -313,7 +311,6 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    /// Counts one conversion, and returns true for every [`RESULTS_PER_RESET_CHECK`]th.
     fn is_reset_check_due(&mut self) -> bool {
         self.result_count += 1;
         self.result_count.is_multiple_of(RESULTS_PER_RESET_CHECK)
@@ -321,13 +318,13 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
 
     /// Returns whether the chip has reset, and if so writes [`RESET_MARKER`] again.
     fn has_reset(&mut self) -> ChipResult<bool> {
-        let read = self.registers.read(CONFIG_REGISTER)?;
+        let actual_config = self.registers.read(CONFIG_REGISTER)?;
         if self.registers.read(CALIBRATION_REGISTER)? == 0 {
             self.registers.write(CALIBRATION_REGISTER, RESET_MARKER)?;
             return Ok(true);
         }
-        if read != self.config {
-            return Err(ChipError::Reconfigured { written: self.config, read });
+        if actual_config != self.config {
+            return Err(ChipError::Reconfigured { written: self.config, read: actual_config });
         }
         Ok(false)
     }

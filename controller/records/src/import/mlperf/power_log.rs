@@ -1,4 +1,4 @@
-//! Reads `spl.txt`, the log of an MLPerf power analyzer. Each row has a date and a power.
+//! Reads `spl.txt`, the log of an MLPerf power analyzer. Each row has a date, a time and a power.
 
 use itertools::Itertools;
 use jiff::civil::DateTime;
@@ -11,7 +11,7 @@ use crate::import::imported_run::PowerLog;
 use crate::import::tool_files::{YEAR_S, damaged_file};
 
 pub struct PowerRows {
-    /// Every row above 0 W, as seconds from the start of the timed phase and watts.
+    /// Every row above 0 W, as (seconds after the start of the timed phase, watts).
     pub positive: Vec<(f64, f64)>,
     pub timed: PowerLog, // The rows of the timed phase.
     pub simulated: bool,
@@ -19,10 +19,10 @@ pub struct PowerRows {
 }
 
 impl PowerRows {
-    /// The timed phase starts at `begin` and lasts `timed_s`. `shift_s` is added to row times.
+    /// The timed phase starts at `begin` and lasts `timed_s`. `shift_s` corrects the time zone.
     pub fn parse(text: &str, begin: DateTime, shift_s: f64, timed_s: f64) -> Result<Self, Fault> {
         let mut positive = Vec::new();
-        let mut left_out = Vec::new();
+        let mut left_out = Vec::new(); // The timed rows of 0 W or less, which mean "no reading".
         let mut is_ranging = false;
         let mut simulated = false;
         let mut scope = Scope::Host;
@@ -41,9 +41,9 @@ impl PowerRows {
                     return Err(damaged_file(message));
                 }
             }
-            // In a ranging run, MLPerf only finds the analyzer's range for the real measurement.
+            // A ranging run is a first run that only chooses the measuring range of the analyzer.
             is_ranging |= is_timed && fields.iter().any(|field| field.ends_with("_ranging"));
-            // Only the rows that wattrig writes have the next two marks.
+            // `SIMULATED` and `Scope` occur only in a log that wattrig itself wrote.
             simulated |= fields.contains(&"SIMULATED");
             if fields.ends_with(&["Scope", "device"]) {
                 scope = Scope::Device;
@@ -71,14 +71,14 @@ fn split_row(line: &str) -> Option<Vec<&str>> {
     Some(line.split(delimiter).map(unquoted).collect())
 }
 
-/// A lone quote stays, so that the first half of `"12,5"` is not read as a number.
+/// Removes quotes only as a pair. `"12,5"` may be split at its comma, and `"12` must not parse.
 fn unquoted(field: &str) -> &str {
     let field = field.trim();
     field.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(field)
 }
 
 fn parse_watts(fields: &[&str]) -> Option<f64> {
-    // The fifth field shows that the line was not cut off in the middle of the watts.
+    // Require a field after the watts, because a truncated line may have lost some digits.
     let [_, _, "Watts", watts, _, ..] = fields else { return None };
     watts.parse().ok().filter(|watts: &f64| watts.is_finite())
 }
@@ -101,7 +101,7 @@ fn no_counted_row(positive: &[(f64, f64)], left_out: &[(f64, f64)]) -> Fault {
         return damaged_file(format!("{POWER_LOG} has no row with a power"));
     };
     let message = format!(
-        "no row of {POWER_LOG} lies in the timed phase: the rows begin {first:.0} s from its start"
+        "no row of {POWER_LOG} lies in the timed phase: the first row is at {first:.0} s, and the phase starts at 0 s"
     );
     let help = "check that the power log and LoadGen's log are from the same run; if the hosts' \
                 time zones differ, keep the submission's `power` folder beside the run's folder";
