@@ -13,8 +13,8 @@ use crate::terminal::{self, BOLD, DIM, ERROR, GOOD, print, print_styled};
 pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
     let folders = [&arguments.baseline, &arguments.candidate].map(|path| Folder::open(path));
     if let Some(path) = &arguments.junit {
-        // The JUnit file must not replace or add to either folder's raw records.
-        folders.iter().flatten().try_for_each(|folder| folder.check_not_raw(path))?;
+        let mut opened_folders = folders.iter().flatten();
+        opened_folders.try_for_each(|folder| folder.check_not_raw(path))?;
     }
     let comparison = compare(arguments, folders);
     if let Some(path) = &arguments.junit {
@@ -50,6 +50,7 @@ fn compare(
 fn print_checks(comparison: &Comparison) {
     let checks = Vec::from_iter(comparison.cells.iter().flat_map(|pair| &pair.checks));
     let width = checks.iter().map(|check| check.name().len()).max().unwrap_or(0);
+    // Each pair is a baseline cell and a candidate cell. A check with no rule only shows a change.
     for pair in &comparison.cells {
         print_styled(&format!("{}\n", pair.title()), BOLD);
         for check in &pair.checks {

@@ -11,10 +11,10 @@ use crate::support::python::{PIP, in_repository, installed, succeed};
 use crate::support::{Bench, metric, usage};
 
 const PEER_PACKAGES: &str = "mlcommons-loadgen==6.0.17 grpcio==1.86.1";
-/// The last run's results folder.
-const OUT: &str = "out";
-pub const QUERIES: &str = "out/runs/0-0/queries.csv";
+const OUT: &str = "out"; // The results folder of the latest `wattrig bench`.
+pub const QUERIES: &str = "out/runs/0-0/queries.csv"; // `0-0` is the first cell's first run.
 
+/// What is needed to run wattrig and its peers.
 pub struct Rig {
     pub bench: Bench,     // A temporary folder in which commands run.
     python_path: PathBuf, // The folder into which pip has installed `PEER_PACKAGES`.
@@ -23,9 +23,8 @@ pub struct Rig {
 /// The results of one `wattrig bench`.
 pub struct BenchRun {
     pub is_valid: bool,
-    cell: Value,
-    /// The controller's peak memory, over the run and its analysis.
-    pub peak_bytes: f64,
+    cell: Value,          // The JSON results of the only cell.
+    pub peak_bytes: f64,  // The controller's peak memory, over the run and its analysis.
     pub processor_s: f64, // The controller's processor time, in seconds.
 }
 
@@ -59,6 +58,7 @@ impl Rig {
         self.wattrig_at(&agent.address, device, arguments)
     }
 
+    /// Uses the agent at `address`. The lab file calls its host `pi`, and the device `it`.
     pub fn wattrig_at(&self, address: &str, device: &str, arguments: &str) -> BenchRun {
         self.bench
             .write("lab.toml", format!("hosts.pi = '{address}'\ndevices.it.at = 'pi/{device}'"));
@@ -73,7 +73,7 @@ impl Rig {
         spans
     }
 
-    /// Starts a device agent. The last two arguments set the offset of its clock, here 0 seconds.
+    /// Starts a device agent. `Clocks::Injected, 0` gives its clock an offset of 0 seconds.
     pub fn agent(&self) -> Agent {
         Agent::start(&self.bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0)
     }

@@ -11,13 +11,13 @@ pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 const OWN_VARIABLES: [&str; 2] = ["CARGO_PKG_", "CARGO_MANIFEST_"];
 
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the repository")
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the repository")
 }
 
 /// Returns the command `cargo`, to be run at the top of the repository.
 ///
-/// It does not inherit `OWN_VARIABLES`. Some build scripts run again if those change, so their
-/// crates would be built again whenever somebody switches between xtask and plain cargo.
+/// It does not inherit the variables that cargo set for xtask. Some build scripts run again if
+/// those change, so each switch between xtask and plain cargo would build their crates again.
 pub fn command() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository());
@@ -29,7 +29,6 @@ pub fn command() -> Command {
     cargo
 }
 
-/// Runs the command. If it does not succeed, the error is the message `failure`.
-pub fn run(command: &mut Command, failure: &str) -> Outcome {
-    if command.status()?.success() { Ok(()) } else { Err(failure.into()) }
+pub fn run(command: &mut Command, error_message: &str) -> Outcome {
+    if command.status()?.success() { Ok(()) } else { Err(error_message.into()) }
 }

@@ -1,4 +1,4 @@
-//! Decides when a simulated stick has the injected fault that the agent's configuration gives it.
+//! Decides when a simulated stick's injected fault occurs. The agent's configuration names it.
 
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -31,7 +31,8 @@ impl FaultSchedule {
     }
 
     /// Fails while the stick is unplugged. The worker unplugs it `DELAY` after the first call. The
-    /// agent can only count from the first answer, which is later, so it fails from `DELAY / 2` on.
+    /// agent only knows the time of the first answer, which is later. So that this check does not
+    /// begin to fail too late, it begins `DELAY / 2` after that answer.
     pub fn check_plugged_in(&self) -> Result<(), Fault> {
         let absence = InjectedFault::DELAY / 2..InjectedFault::DELAY + UNPLUGGED_FOR;
         let is_absent = self.fault == InjectedFault::Unplug

@@ -17,6 +17,6 @@ pub(super) struct Agent {
     pub clock: Clock<AgentClock>,
     /// The folder that holds `sys`, `proc` and `dev`. It is `/`, except in tests and containers.
     pub system_root: PathBuf,
-    /// Held while a stick is being opened, so that only one loads its firmware at a time.
+    /// Locked while a stick is being opened, so that only one loads its firmware at a time.
     pub stick_boot_lock: tokio::sync::Mutex<()>,
 }

@@ -11,7 +11,8 @@ use wattrig_types::{AgentClock, Fault, Joules, Stamp, nanos};
 
 use super::feed::Feed;
 
-/// A counter unchanged for this many periods has "stalled". It may miss energy, so a gap is left.
+/// A counter has "stalled" if polls show no change for this many periods. It may have failed to
+/// count some energy, so that time becomes a gap in the readings.
 const STALL_PERIODS: u32 = 3;
 /// A counter that does not change for longer than this has failed.
 const MAX_UNCHANGED_TIME: Duration = Duration::from_secs(3);
@@ -47,20 +48,19 @@ impl Retries {
     }
 }
 
-/// A sensor that gives its latest value. Each value stands for the time since the previous poll.
+/// A sensor that gives its latest value. A value's window is the time since the previous poll.
 #[derive(Clone, Copy)]
 pub(super) struct Gauge {
-    /// The mean time between polls.
-    pub period: Duration,
+    pub period: Duration, // The mean time between polls.
     /// The longest time from the sensor's measurement of a value to the poll that returns it.
     pub max_age: Duration,
 }
 
 impl Gauge {
-    /// A gauge's uncertainty assumes that the power does not repeat at the rate of its conversions.
+    /// The uncertainty assumes that the power does not repeat at the gauge's rate of measuring.
     pub const ASSUMPTION: &str = "the load does not keep in step with the sensor's own conversions";
 
-    /// Polls until the sensor fails, and sends the readings to `feed`. It sets each one's window.
+    /// Polls until the sensor fails. Sets each reading's window, and sends the reading to `feed`.
     pub fn run(
         self,
         clock: Clock<AgentClock>,
@@ -84,7 +84,7 @@ impl Gauge {
     }
 
     fn with_window(self, value: v1::Reading, previous: &PollTime, poll: &PollTime) -> v1::Reading {
-        // A poll that is late, or that follows a failed poll, leaves a gap before its window.
+        // A poll that is late, or that follows a failed poll, leaves a gap of `missed` periods.
         let is_late = poll.start.since(previous.end) > self.period * 3 / 2;
         let start = if is_late { poll.start - self.period } else { previous.end };
         v1::Reading {
@@ -97,7 +97,7 @@ impl Gauge {
     }
 }
 
-/// Turns polls of an energy counter into readings. A window starts and ends where the count rises.
+/// Turns polls of the total energy (the "count") into readings. Windows end when the count rises.
 #[derive(Default)]
 pub(super) struct EnergyCounter {
     /// The usual time between two changes of the count.
@@ -117,8 +117,7 @@ pub(super) struct EnergyCounter {
 struct CounterPoll {
     started: Stamp<AgentClock>,
     count: Joules,
-    /// When the counter was first seen to have this count.
-    changed_at: Stamp<AgentClock>,
+    changed_at: Stamp<AgentClock>, // When the counter was first seen to have this count.
 }
 
 /// The moment, between `earliest` and `latest`, at which the counter rose to `count`.
@@ -167,8 +166,8 @@ impl EnergyCounter {
             self.missed += since_change.div_duration_f64(self.period).round() as u32;
             self.window_start = None;
         }
-        let oldest = self.max_age.map_or(previous.started, |max_age| poll.start - max_age);
-        let earliest = previous.started.max(oldest);
+        let limit_from_age = self.max_age.map_or(previous.started, |max_age| poll.start - max_age);
+        let earliest = previous.started.max(limit_from_age);
         Ok(self.end_window(WindowEdge { earliest, latest: poll.end, count }))
     }
 
@@ -211,6 +210,7 @@ mod tests {
     #[test]
     fn a_late_poll_of_a_gauge_leaves_a_gap() {
         let gauge = Gauge { period: Duration::from_millis(10), max_age: Duration::ZERO };
+        // Each row has the ms of the second poll, and the window as (start ms, end ms, missed).
         for (at, want) in [(12, (1, 13, 0)), (51, (41, 52, 4))] {
             let got = gauge.with_window(v1::Reading::default(), &poll(0), &poll(at));
             assert_eq!((got.start_ns / NS_PER_MS, got.end_ns / NS_PER_MS, got.missed), want);
@@ -218,11 +218,11 @@ mod tests {
     }
 
     #[test]
-    fn each_window_of_a_counter_has_the_energy_and_the_time_of_one_step() {
-        // The counter shows 30 W: a step of 3 J every 100 ms, from 33 ms on. Polls are 10 ms apart.
+    fn each_window_of_a_counter_has_the_energy_and_the_time_of_one_rise() {
+        // The counter shows 30 W: a rise of 3 J every 100 ms, from 33 ms on. Polls are 10 ms apart.
         let mut counter = EnergyCounter::new(PERIOD, Duration::from_millis(50), None);
         let polls = (0..1000).step_by(10).map(|millis| {
-            let count = Joules(3.0 * ((millis + 67) / 100) as f64);
+            let count = Joules(3.0 * ((millis + 100 - 33) / 100) as f64);
             counter.record(poll(millis), count).unwrap()
         });
         let readings: Vec<_> = polls.flatten().collect();

@@ -14,7 +14,7 @@ use wattrig_types::files;
 use crate::{CsvRow, Event, FORMAT_VERSION, FolderError, JsonLine, QueryRow};
 
 pub const EVENTS: &str = Event::FILE;
-/// The power readings, in the format of an MLPerf power analyzer.
+/// The name of the file that has the power readings in the format of an MLPerf power analyzer.
 pub const POWER_LOG: &str = "spl.txt";
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -71,7 +71,7 @@ impl<R: Serialize> RecordWriter<R> {
         written.map_err(writing(&self.path))
     }
 
-    /// Returns when the records are on the disk.
+    /// Blocks until the records are on the disk.
     pub fn close(mut self) -> Result<(), FolderError> {
         let closed = match &mut self.file {
             Writer::Csv(file) => file.flush().and_then(|()| file.get_ref().sync_all()),
@@ -88,12 +88,12 @@ pub fn rows<R: CsvRow>(pass_folder: &Path) -> io::Result<impl Iterator<Item = io
     // Reading columns by position is much faster. A table from an earlier release may have other
     // columns, so its columns are found by name.
     let header = table.headers()?.clone();
-    let names = (!header.iter().eq(R::HEADER.split_whitespace())).then_some(header);
+    let by_name = (!header.iter().eq(R::HEADER.split_whitespace())).then_some(header);
     let mut record = csv::StringRecord::new();
     Ok(std::iter::from_fn(move || {
         let row = table
             .read_record(&mut record)
-            .and_then(|has_row| has_row.then(|| record.deserialize(names.as_ref())).transpose());
+            .and_then(|has_row| has_row.then(|| record.deserialize(by_name.as_ref())).transpose());
         row.map_err(io::Error::from).transpose()
     }))
 }
@@ -121,7 +121,7 @@ pub fn write(path: &Path, content: &[u8]) -> Result<(), FolderError> {
     written.inspect_err(|_| drop(fs::remove_file(&partial))).map_err(writing(path))
 }
 
-/// Makes the folder's entries survive a power cut, on the file systems that support it.
+/// Makes the folder's entries survive a loss of power, on the file systems that support it.
 pub fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
@@ -135,7 +135,7 @@ pub fn write_all(folder: &Path, files: &[(String, String)]) -> Result<(), Folder
     })
 }
 
-/// Like [`write_all`], but first removes the other files that `is_ours` says wattrig wrote.
+/// Like [`write_all`], but first removes wattrig's old files (`is_ours`) that are not in `files`.
 pub fn replace_all(
     folder: &Path,
     files: &[(String, String)],
@@ -150,14 +150,13 @@ pub fn replace_all(
     write_all(folder, files)
 }
 
-/// Removes a file if it exists.
 pub fn remove(path: &Path) -> Result<(), FolderError> {
     if path.exists() { fs::remove_file(path).map_err(writing(path)) } else { Ok(()) }
 }
 
 pub fn to_json(value: &impl Serialize) -> String {
     let json = serde_json::to_string_pretty(value).expect("every map's keys are strings");
-    format!("{}\n", json_for_terminal(&json))
+    format!("{}\n", json_for_terminal(&json)) // It escapes control characters.
 }
 
 /// Returns a function for `map_err` that turns an error into a failure to read `path`.
@@ -174,7 +173,7 @@ fn create(path: &Path) -> Result<File, FolderError> {
     folder.and_then(|()| File::create_new(path)).map_err(writing(path))
 }
 
-/// Reads a JSON record, unless its format is newer than this release.
+/// Reads a JSON record. Fails if its format is newer than this release of wattrig knows.
 pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
     #[derive(Deserialize)]
     struct VersionField {

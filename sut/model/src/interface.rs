@@ -10,7 +10,7 @@ pub struct Interface {
 
 impl Interface {
     /// Gives a size to each open (unsized) input dimension. `shapes` has one sample's shape for
-    /// each input. An open first dimension that is 1 in `shapes` is the batch size: it stays open.
+    /// each input. The batch dimension stays open. That is axis 0, if its size in `shapes` is 1.
     pub fn with_shapes(mut self, shapes: &[Vec<usize>]) -> Self {
         for (input, shape) in self.inputs.iter_mut().zip(shapes) {
             for (axis, (declared, &size)) in input.shape.iter_mut().zip(shape).enumerate() {

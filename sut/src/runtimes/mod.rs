@@ -4,7 +4,7 @@
 //! A new runtime needs its module here, and an entry in [`wattrig_types::runtime_list`].
 
 pub mod coral;
-pub(crate) mod cpu;
+pub(crate) mod cpu; // The runtime that is compiled into wattrig: the crate `rten`.
 mod onnxruntime;
 mod openvino;
 mod tflite;
@@ -16,7 +16,7 @@ use wattrig_types::{DeviceKind, Package};
 pub use self::openvino::ncs2;
 use crate::{Runtime, VendorLibrary};
 
-/// Declares `RUNTIMES` from the entries of `runtime_list!`. An entry with no module cannot compile.
+/// Declares `RUNTIMES` from `runtime_list!`. An entry without a module is a compile error.
 macro_rules! declare_runtimes {
     ($($constant:ident = $module:ident $fields:tt)*) => {
         /// The runtimes of `runtime_list!`, and then those that drive USB sticks.
@@ -39,6 +39,7 @@ pub fn libraries() -> Vec<&'static VendorLibrary> {
     all.unique_by(|library| library.config_key).collect()
 }
 
+/// Returns the packages in which the vendors publish their shared libraries.
 pub fn packages() -> Vec<&'static Package> {
     let all = libraries().into_iter().map(|library| &library.package);
     all.unique_by(|package| package.name).collect()
@@ -49,7 +50,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_manual_names_every_runtime_and_the_key_of_every_library() {
+    fn the_docs_name_every_runtime_and_the_config_key_of_every_library() {
         let devices = include_str!("../../../docs/devices.md");
         for (kind, _) in RUNTIMES {
             // The second spelling is the start of a name with a selector, as in `coral[:PORT]`.

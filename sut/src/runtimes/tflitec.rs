@@ -1,5 +1,5 @@
-//! The device `tflitec`: TFLite in a worker that was linked to it at build time. The worker is an
-//! executable of its own, whose source is `src/bin/wattrig-tflitec.rs`.
+//! The device `tflitec`: a worker that was linked to TFLite's C library at build time. The worker
+//! is a separate executable, whose source is `src/bin/wattrig-tflitec.rs`.
 
 use std::io;
 use std::path::Path;
@@ -26,10 +26,10 @@ const WORKER: WorkerProgram = WorkerProgram::Separate {
                       tflite",
 };
 
-/// Adds a folder to the worker's library path. In it, a link gives `library` the expected name.
+/// Makes the worker load `library`, through a symlink with the name that the worker was linked to.
 fn link_library(worker: &mut Command, library: &Path) -> io::Result<Option<TempDir>> {
     let folder = tempfile::tempdir()?;
     std::os::unix::fs::symlink(library, folder.path().join("libtensorflowlite_c.so"))?;
     prepend_library_path(worker, &[folder.path()])?;
-    Ok(Some(folder))
+    Ok(Some(folder)) // The caller keeps the folder until the worker ends.
 }

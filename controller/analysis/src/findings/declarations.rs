@@ -1,8 +1,9 @@
 //! The declaration of every finding: its code, its severity, and the sources that it affects.
 //!
-//! The comment above a declaration is the finding's meaning in `docs/findings.md`. A finding that
-//! is marked `in every run` has a cause that all runs of a cell share. After a change here, run
-//! `cargo xtask manual`.
+//! The comment above a declaration is the finding's meaning in `docs/findings.md`. After a change,
+//! run `cargo xtask manual`. The mark `in every run` says that all runs of a cell share the cause,
+//! so the message does not count them. The severity `Either` means that the check chooses between
+//! `Warning` and `Invalid`. The enum [`Source`] explains the names after `affects`.
 
 use super::spec::{DeclaredSeverity, FindingSpec, declare_findings};
 use crate::metrics::Source;
@@ -18,12 +19,12 @@ declare_findings! {
         "run-pending" => RunPending: Warning, affects [];
         /// An attempt at the run failed, and the run was [retried](faults.md).
         "run-retried" => RunRetried: Warning, affects [];
-        /// The stick accepts the model, but not with this batch size. The cell makes no more runs.
+        /// The stick accepts the model, but not with this batch size. The other runs are skipped.
         "batch-refused" => BatchRefused: Invalid, affects [PerformancePass], in every run;
         /// The runtime failed on some timed samples. The metrics of that pass are void.
         "samples-failed" => SamplesFailed: Invalid, affects [PerformancePass, Answers];
         /// The runs of a cell had different conditions. It is a warning for different versions of
-        /// wattrig or of a runtime, Coral clocks, link speeds, CPU governors or frequency limits.
+        /// wattrig or a runtime, Coral clock rates, link speeds, CPU governors or frequency limits.
         /// A different kind of device voids the cell's means. A different counted sensor or `scope`
         /// voids the cell's power. Each run keeps its own results.
         "runs-differ" => RunsDiffer: Either, affects [PerformancePass];
@@ -35,14 +36,14 @@ declare_findings! {
         /// The p99 needs 299 queries, the p90 needs 29, and the p50 needs 5. With that many, there
         /// is a 95% chance that the slowest query is at or above the true percentile.
         "too-few-samples" => TooFewSamples: Warning, affects [Pace];
-        /// A device changed speed during a run of 100 calls or more. The median call of the last
-        /// 20% of the run differs from the median of the first 20% by over 5% and over 50 µs. The
+        /// A device changed speed during a run of 100 calls or more. The median device times of
+        /// the first 20% and the last 20% of the run differ by over 5% and over 50 µs. The
         /// interquartile ranges of the two parts do not overlap.
         "drift" => Drift: Warning, affects [Pace, SteadyDevice];
     }
     topic "Scenarios" {
         /// The run broke one of LoadGen's rules. The message gives the values that were seen and
-        /// needed. The help names one setting to change.
+        /// needed. The `help:` line names one setting to change.
         "mlperf-invalid" => MlperfInvalid: Invalid, affects [Verdict];
         /// A peak search could not confirm any load with a valid run.
         "no-peak" => NoPeak: Invalid, affects [Verdict];
@@ -55,7 +56,7 @@ declare_findings! {
         "limit-reached" => LimitReached: Warning, affects [];
         /// An `audit.config` file overrode the settings.
         "audit-config" => AuditConfig: Warning, affects [Pace], in every run;
-        /// A key or a line of a conf file was dropped, overridden, or not read as it was written.
+        /// A study key or a conf file's line was dropped, overridden, or not read as written.
         "setting-ignored" => SettingIgnored: Warning, affects [], in every run;
         /// The Server scenario ran at a query rate that wattrig chose. The rate is in `params`.
         "rate-chosen" => RateChosen: Warning, affects [Pace];
@@ -64,15 +65,15 @@ declare_findings! {
         /// The controller or the network delayed a query by over 100 ms and over 1% of the run. The
         /// round trip of a slow link does not count as a delay.
         "harness-stalled" => HarnessStalled: Warning, affects [Pace];
-        /// [`polling`](performance.md) was on, and its busy cores may change the results. That is so
-        /// if a device uses its host's processor, the target is a pool, or a sensor measures a host.
+        /// [`polling`](performance.md) was on, and its busy cores may change the results: a device
+        /// uses its host's processor, or the target is a pool, or a sensor measures a host.
         "polling-interferes" => PollingInterferes: Warning, affects [PerformancePass], in every run;
     }
     topic "Models" {
         /// All inputs of the model have the same first dimension, above 1, which may be a batch
         /// size. The whole batch counts as one sample.
         "fixed-batch" => FixedBatch: Warning, affects [SampleCount];
-        /// Over 5% of the places in the batches held padding instead of samples.
+        /// Over 5% of the inputs in the batches were padding instead of samples.
         "batch-padded" => BatchPadded: Warning, affects [FullBatches];
         /// The model's multiply-adds are not known, so there is no `tops`. A simulated stick then
         /// runs at its speed for MobileNet v1, which affects all of its performance metrics.
@@ -82,7 +83,7 @@ declare_findings! {
             in every run;
         /// The model files of a pool differ by over 1% in their multiply-adds.
         "models-differ" => ModelsDiffer: Warning, affects [PerformancePass], in every run;
-        /// The Edge TPU compiler left some operators to the host's processor.
+        /// Some operators were not compiled for the Edge TPU, so they run on the host's processor.
         "operators-on-cpu" => OperatorsOnCpu: Warning, affects [PerformancePass], in every run;
     }
     topic "Sticks and hosts" {
@@ -94,23 +95,23 @@ declare_findings! {
         "link-unknown" => LinkUnknown: Warning, affects [PerformancePass];
         /// Several sticks of the target are on the same USB hub.
         "shared-hub" => SharedHub: Warning, affects [PerformancePass];
-        /// In the timed phase, the kernel reset or lost a stick or its hub.
+        /// In the timed phase, the kernel logged a reset or a disconnection of a stick or its hub.
         "usb-reset" => UsbReset: Warning, affects [PerformancePass];
         /// The supply voltage of a device's [host](faults.md) fell too low.
         "under-voltage" => UnderVoltage: Invalid, affects [PerformancePass];
-        /// A device's host slowed its processor down.
+        /// A device's host throttled its processor (lowered its speed).
         "host-throttled" => HostThrottled: Warning, affects [PerformancePass];
         /// The processor of a device's host reached 80 °C, but was not slowed down.
         "host-hot" => HostHot: Warning, affects [PerformancePass];
         /// On a device's host, other programs used at least half a core, and at least 10% of all cores.
         "other-load" => OtherLoad: Warning, affects [PerformancePass];
-        /// A device of a pool waited or slowed down while something was 90% busy: all of a host's
-        /// cores, or the single thread of an agent or of the controller. Except in Offline, a
-        /// device may also wait because no query is due. This check ignores CPU quotas, and is off
-        /// with `polling`.
+        /// A device of a pool waited or slowed down while a host's cores, an agent's single thread
+        /// or the controller's single thread were at least 90% busy. Except in Offline, a device
+        /// may also wait because no query is due. This check ignores CPU quotas, such as a
+        /// container's, and is off with `polling`.
         "host-limited" => HostLimited: Warning, affects [PerformancePass];
-        /// The calls of sticks on one USB bus took 20% longer together than alone in the warm-up.
-        /// This finding is given only if there is no `host-limited`.
+        /// A stick shares a USB bus, and its calls took at least 20% longer in the timed phase than
+        /// when it ran alone in the warm-up. It is given only if there is no `host-limited`.
         "bus-limited" => BusLimited: Warning, affects [PerformancePass];
         /// In Offline, a device of a pool was busy for under 80% of the run. It is given only if
         /// there is no `host-limited`.
@@ -122,28 +123,28 @@ declare_findings! {
         /// Some devices of a pool have only their own sensor, and others only their host's sensor.
         /// Such readings cannot be added, so the power is not known.
         "scopes-differ" => ScopesDiffer: Warning, affects [Power];
-        /// Two sensors of one device or host [may see the same current](sensors.md), so their
+        /// Two sensors of one device or host [may measure the same current](sensors.md), so their
         /// readings cannot be added.
         "sensors-overlap" => SensorsOverlap: Invalid, affects [Power];
-        /// A stick has only sensors that may not see USB power: a processor's counters (RAPL), a
+        /// A stick has only sensors that may miss USB power: a processor's counters (RAPL), a
         /// graphics card's sensor (NVML), or a rail of the board.
         "device-not-enclosed" => DeviceNotEnclosed: Invalid, affects [Power];
-        /// A sensor with the scope `host` measures only a part of the host. It is a zone of the
-        /// processor's energy counters (RAPL) other than `psys`, the whole platform. Or it is a
-        /// rail of a board, and the counted rails together do not supply the whole board. The
-        /// results then say "part of the host".
+        /// A sensor with the scope `host` measures only a part of the host. It is one of the
+        /// processor's energy counters (RAPL), but not `psys`, which covers the whole platform. Or
+        /// it measures a rail, and the rails of the counted sensors do not supply the whole board.
+        /// The results then say "part of the host".
         "part-measured" => PartMeasured: Warning, affects [Power];
         /// The sensor also measures a device outside the target. The energy above idle stays valid,
         /// unless another run used that device at the same time.
         "sensor-shared" => SensorShared: Invalid, affects [Power, UnsharedSensors];
-        /// The sensor measures a whole host, and that host had `other-load` or `polling`. The powers
-        /// stay valid, but the energy cannot be assigned to the inferences.
+        /// The sensor measures a whole host, and that host had `other-load` or `polling`. The power
+        /// metrics stay valid, but the energy cannot be assigned to the inferences.
         "host-power-shared" => HostPowerShared: Invalid, affects [OwnEnergy];
         /// The sensor measures only a stick, but the host does some of the multiply-adds. So there
         /// is no `tops_per_w`.
         "work-not-enclosed" => WorkNotEnclosed: Warning, affects [MeasuredWork];
-        /// The sensor's readings [did not follow](method.md) its device's work, or they followed the
-        /// work of another device of the pool.
+        /// The sensor's readings [did not rise](method.md) when its device worked, or they rose
+        /// when another device of the pool worked.
         "no-power-rise" => NoPowerRise: Invalid, affects [Power];
         /// No reading showed power that flows to the device. It is invalid if that is true of the
         /// timed phase, and a warning if it is true only of the idle phases.
@@ -164,16 +165,16 @@ declare_findings! {
         /// Many readings cannot be right, or the readings stopped changing.
         "sensor-implausible" => SensorImplausible: Invalid, affects [Power];
         /// A stick seemed to draw more than a USB port gives, or far less than it needs. The key
-        /// `shunt` is wrong.
+        /// `shunt` is probably wrong.
         "power-impossible" => PowerImpossible: Invalid, affects [Power];
-        /// In some phase, a card's energy counter and its power gauge differed by over 15%, beyond
-        /// the gauge's noise.
+        /// In some phase, a graphics card's energy counter and its power gauge differed by more
+        /// than 15% plus a margin for the gauge's noise.
         "sensor-disagrees" => SensorDisagrees: Invalid, affects [Power];
         /// The current reached the top of the sensor's range.
         "sensor-clipped" => SensorClipped: Invalid, affects [Power];
-        /// Short peaks of the current may have been cut off. Either a peak exceeded 90% of the
-        /// sensor's range, or the sensor gives only averages and one exceeded 75% of the range.
-        /// That limit is 20% for a stored INA219 run with an averaged voltage and a range under 1.5 A.
+        /// Short peaks of the current may have been cut off. A peak exceeded 90% of the sensor's
+        /// range. Or the sensor gives only averages, and one exceeded 75% of the range (20% for an
+        /// old agent's INA219, if it averaged the voltage and its range was under 1.5 A).
         "sensor-near-top" => SensorNearTop: Invalid, affects [Power];
         /// The power was still falling late in an idle phase.
         "idle-unsettled" => IdleUnsettled: Invalid, affects [IdlePower];
@@ -181,12 +182,12 @@ declare_findings! {
         "no-idle" => NoIdle: Warning, affects [IdlePower];
         /// Under load, the supply fell below 95% of its idle voltage, or a 5 V supply below 4.65 V.
         "supply-sag" => SupplySag: Warning, affects [PerformancePass];
-        /// The sensor measures at the same rhythm as the device's calls, so it always misses the
-        /// same part of each call. The uncertainty allows for any power in that part.
+        /// The sensor's measurements are synchronised with the device's calls, so they always miss
+        /// the same part of each call. The uncertainty covers any power in that part.
         "load-locked" => LoadLocked: Warning, affects [Power];
         /// Over 1% of the sensor's readings were lost, because the power agent polled too late.
         "conversions-missed" => ConversionsMissed: Warning, affects [Power];
-        /// The link to the power agent was down until its buffer (`buffer_readings`) overflowed.
+        /// The power agent was unreachable, and its buffer (`buffer_readings`) overflowed.
         "readings-lost" => ReadingsLost: Warning, affects [Power];
         /// Readings are missing for over 2% of a phase. Over 10% is invalid. A gap in an idle phase
         /// affects only the metrics that need the idle power.
@@ -208,9 +209,9 @@ declare_findings! {
         "probes-lost" => ProbesLost: Warning, affects [Clocks];
     }
     topic "Accuracy" {
-        /// An accuracy, or the answers for MLPerf's accuracy log, cannot be given. It is a warning
-        /// for random weights, random inputs or a simulated stick. It is invalid for the mAP of
-        /// images that have no objects.
+        /// An accuracy, or the answers for MLPerf's accuracy log, cannot be given. The finding is a
+        /// warning for random weights, random inputs or a simulated stick. It is invalid for the
+        /// mAP of images that have no objects.
         "no-accuracy" => NoAccuracy: Either, affects [Answers];
         /// A simulated stick gives no answers. Its accuracy comes from the device in `answers_from`.
         "answers-borrowed" => AnswersBorrowed: Warning, affects [Answers], in every run;
@@ -224,13 +225,13 @@ declare_findings! {
         /// message [names a likely cause](data.md).
         "accuracy-near-chance" => AccuracyNearChance: Warning, affects [Answers], in every run;
         /// No key or file specified some step of the preprocessing, or the default label offset was
-        /// wrong. So wattrig [tried choices on labelled images](data.md). The finding lists what
-        /// was tried, and the keys that make the choice permanent.
+        /// wrong. So wattrig [made a preprocessing search](data.md). The finding lists what was
+        /// tried, and the keys that set the chosen preprocessing without a search.
         "preprocess-chosen" => PreprocessChosen: Warning, affects [Answers];
         /// The keys, the catalogue or the model specified the preprocessing, and wattrig used it.
         /// But another preprocessing did clearly better.
         "preprocess-disputed" => PreprocessDisputed: Warning, affects [Answers];
-        /// The whole interval of `agreement` is below 90%.
+        /// The whole 95% interval of the metric `agreement` is below 90%.
         "answers-disagree" => AnswersDisagree: Warning, affects [Answers], in every run;
         /// Some outputs of the model differ from the expected values by more than the tolerance.
         /// The cell is invalid, but no metric is void.
@@ -240,17 +241,17 @@ declare_findings! {
         "annotation-zero" => AnnotationZero: Warning, affects [Answers];
     }
     topic "Imported runs" {
-        /// An MLPerf log, or an MLPerf Tiny run on an audio stream, does not count its samples.
+        /// An MLPerf log, or an MLPerf Tiny run on an audio stream, gives no number of samples.
         "no-sample-count" => NoSampleCount: Warning, affects [SampleCount];
         /// An MLPerf run is scored in tokens, but its log does not give the tokens per second.
         "no-token-count" => NoTokenCount: Warning, affects [TokenCount, Verdict];
         /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
         "tokens-inferred" => TokensInferred: Warning, affects [TokenCount, Verdict];
         /// In a run of EEMBC's EnergyRunner or of MLPerf Tiny (benchmarks for microcontrollers), a
-        /// timed part has under 10 s or under 10 inferences. They do not accept such a score.
+        /// timed part has under 10 s or under 10 inferences. Their rules reject such a score.
         "window-too-short" => WindowTooShort: Warning, affects [PerformancePass];
-        /// The imported files are doubtful. An MLPerf Tiny run does not have the five timed parts
-        /// that its rules require. Or MLPerf's power log `spl.txt` is from a run that only chose
+        /// The imported files may be unreliable. An MLPerf Tiny run lacks the five timed parts
+        /// that its rules require. Or MLPerf's power log `spl.txt` is from a run made only to find
         /// the meter's range, has rows over 2.5 s apart, has negative or zero rows that were left
         /// out, or repeats a timestamp in over 2% of its rows.
         "source-doubtful" => SourceDoubtful: Warning, affects [PerformancePass];

@@ -12,13 +12,13 @@ use crate::accuracy::accuracy_names;
 use crate::findings::{Finding, FindingCode};
 use crate::pass::Pass;
 
-/// A processor, a thread or a device is saturated if it is busy for this share of the time.
+/// A processor, a thread or a device is saturated if it is busy at least this share of the time.
 const SATURATED_SHARE: f64 = 0.9;
-/// The kernel counts processor time in ticks of 10 ms, which are too coarse for a shorter phase.
+/// The kernel counts processor time in steps of 10 ms: too coarse for a phase shorter than this.
 const MIN_PHASE_NS: f64 = 2e8;
-/// A device counts as slowed by the pool if its calls take this many times as long as alone.
+/// The pool has slowed a device if `PoolDevice::slowdown` is at least this.
 const MIN_SLOWDOWN: f64 = 1.2;
-/// The Offline scenario always has work, so a device that is less busy was not sent enough of it.
+/// The Offline scenario always has work, so a device that is less busy than this got too little.
 const MIN_OFFLINE_BUSY_PERCENT: f64 = 80.0;
 
 /// What one device of the pool did in the timed phase.
@@ -52,7 +52,7 @@ pub(crate) fn bottlenecks(
     let devices = devices.map(|(device, usage)| PoolDevice::new(device, usage, pass)).collect_vec();
     let is_offline = matches!(settings.scenario, Scenario::Offline { .. });
     let mut findings = Vec::new();
-    // With `polling`, a thread is always busy, so being busy shows no limit. See `polling.rs`.
+    // With `polling`, threads are busy even if they are not a bottleneck. See `polling.rs`.
     if !is_polling(&record.params) {
         let events = pass.events.iter();
         findings.extend(events.filter_map(|event| saturated_host(event, &devices, is_offline)));
@@ -66,9 +66,9 @@ pub(crate) fn bottlenecks(
     findings
 }
 
-/// Returns a finding if the pool mixes kinds of device, as any kind may then answer any sample.
+/// Returns a finding if the pool mixes kinds of device, because any kind may answer any sample.
 pub(crate) fn blended_accuracy(record: &RunRecord) -> Option<Finding> {
-    // All external programs share one `kind`, so their commands tell them apart.
+    // All external programs share one `kind`, so they are compared by their fact `command`.
     let kinds = record.devices.iter().map(|one| one.runtime.get("command").unwrap_or(&one.kind));
     let kinds: BTreeSet<&String> = kinds.collect();
     if kinds.len() <= 1 || record.data.scoring.is_none() {
@@ -83,7 +83,7 @@ pub(crate) fn blended_accuracy(record: &RunRecord) -> Option<Finding> {
 
 fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Option<Finding> {
     // `host` is `None` for the controller, which serves every device. `total_ns` is summed over the
-    // cores, and `thread_ns` is the processor time of the one thread that carries the queries.
+    // cores, and `thread_ns` is the processor time of the one thread that passes queries on.
     let Event::ProcessorUse { host, cores, busy_ns, total_ns, thread_ns } = event else {
         return None;
     };
@@ -115,7 +115,8 @@ fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Op
     let help =
         "stop other programs on that host, or use more hosts or faster hosts for the devices";
     let finding = Finding::new(FindingCode::HostLimited, message, help);
-    Some(finding.about("host", host.as_deref().unwrap_or("the controller's")))
+    let host_name = host.as_deref().unwrap_or("the controller's");
+    Some(finding.about("host", host_name))
 }
 
 /// Returns a finding for each USB bus whose devices slow each other down.
@@ -133,7 +134,7 @@ fn crowded_buses(devices: &[PoolDevice]) -> Vec<Finding> {
             let names = on_bus.iter().map(|one| format!("`{}`", one.record.name)).join(" and ");
             let message = format!(
                 "{names} share the bus {bus} of `{host}`, and a call takes up to {slowdown:.1} \
-                 times as long together as alone"
+                 times as long when they work together as when one works alone"
             );
             let help = "the bus limits the pool: spread the sticks over more USB controllers or \
                         hosts (`lsusb -t` shows the buses)";
@@ -153,7 +154,7 @@ fn starved_device(devices: &[PoolDevice]) -> Option<Finding> {
          its devices allow"
     );
     let help = "run for longer if the device is slow; otherwise check the network link to its \
-                host, especially with `delivery=inline`";
+                host, especially if queries carry their tensors (`delivery=inline`)";
     (percent < MIN_OFFLINE_BUSY_PERCENT)
         .then(|| Finding::new(FindingCode::PoolStarved, message, help))
 }

@@ -13,25 +13,24 @@ pub struct Summary {
     pub all: ReadingMoments,
     /// The spot readings: an INA219's single conversions between its averaged readings.
     pub spots: ReadingMoments,
-    /// The readings that are not spot readings, or all readings if all are spot readings.
+    /// The averaged readings. In a trace that has only spot readings, it is those instead.
     pub full: ReadingMoments,
-    /// The power that an NVIDIA card's gauge showed, beside its energy counter.
+    /// The power that an NVIDIA card's gauge showed. The readings come from its energy counter.
     pub gauge_watts: Moments,
-    lower_bound_watts: Moments, // Of the lowest power that each reading's error allows.
+    lower_bound_watts: Moments, // Each reading adds the lower bound of its power.
     /// The number of readings whose power is certainly below zero.
     pub negative_count: usize,
-    /// The number of readings at the top of the sensor's range.
-    pub clipped_count: usize,
-    /// The two lowest voltages, in rising order.
-    lowest_volts: Vec<f64>,
+    pub clipped_count: usize, // The number of readings at the top of the range.
+    lowest_volts: Vec<f64>, // The two lowest voltages, in rising order.
 }
 
+/// Statistics of some readings. `Moments` holds a count, a mean, a variance and the extremes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ReadingMoments {
     pub watts: Moments,
     pub volts: Moments,
     pub amps: Moments,
-    /// The current `x` and the voltage `y` of the readings that have both.
+    /// `x` is the amps and `y` is the volts, of the readings that have both.
     pub amps_and_volts: JointMoments,
 }
 
@@ -45,11 +44,11 @@ impl Trace {
         self.summary_at(0..self.windows.len())
     }
 
-    fn summary_at(&self, positions: Range<usize>) -> Summary {
+    fn summary_at(&self, indices: Range<usize>) -> Summary {
         let mut cache = self.cache.summaries.borrow_mut();
-        let summary = cache.entry(positions.clone()).or_insert_with(|| {
+        let summary = cache.entry(indices.clone()).or_insert_with(|| {
             let mut summary = Summary::default();
-            self.windows.range(positions).for_each(|window| summary.add(&window, self));
+            self.windows.range(indices).for_each(|window| summary.add(&window, self));
             summary
         });
         summary.clone()
@@ -77,7 +76,7 @@ impl Summary {
         }
     }
 
-    /// The very lowest voltage may be a false reading, so it is used only if it is the only one.
+    /// Skips the lowest voltage, which may be a false reading, unless there is no other voltage.
     pub(super) fn second_lowest_volts(&self) -> Option<f64> {
         self.lowest_volts.last().copied()
     }

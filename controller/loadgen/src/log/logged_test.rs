@@ -1,4 +1,4 @@
-//! The facts about a test that both of LoadGen's text logs, the summary and the detail log, show.
+//! What both of LoadGen's text logs (the summary and the detail log) say about one LoadGen test.
 
 use super::outcome::Outcome;
 use super::record::Log;
@@ -11,10 +11,10 @@ use crate::test_spec::Mode;
 const OUT_OF_SAMPLES: &str = "Ran out of generated queries, as no sample may be issued twice";
 
 pub(super) struct LoggedTest<'a> {
-    pub log: &'a Log,
-    pub config: &'a Config,
-    pub plan: &'a Plan,
-    /// `None` for an accuracy test, and for a test with no queries.
+    pub log: &'a Log,       // What happened in the test.
+    pub config: &'a Config, // The settings as they were requested.
+    pub plan: &'a Plan,     // The settings and the samples that the test used.
+    /// The verdict and the timings. `None` for an accuracy test, and for a test with no queries.
     pub outcome: Option<Outcome>,
 }
 
@@ -38,12 +38,12 @@ impl LoggedTest<'_> {
 
     pub fn errors(&self) -> Vec<String> {
         let mut errors = Vec::new();
-        if let Some(limit) = self.log.cut_short {
-            let reason = match limit {
+        if let Some(limit_reached) = self.log.cut_short {
+            let reason = match limit_reached {
                 CutShort::MaxQueryCount => "Max query count reached",
                 CutShort::MaxDuration => "Max test duration reached",
                 CutShort::MaxAsyncQueries => "Too many outstanding queries",
-                CutShort::IssueUnique => OUT_OF_SAMPLES,
+                CutShort::IssueUnique => OUT_OF_SAMPLES, // From `performance_issue_unique`.
             };
             errors.push(format!("Ending early: {reason}."));
         }
@@ -55,7 +55,7 @@ impl LoggedTest<'_> {
 
     /// The settings that the test really used, with LoadGen's names and in LoadGen's order.
     pub fn effective_settings(&self) -> Vec<(&'static str, Value)> {
-        use Value::{Real, Whole};
+        use Value::{Real, Whole}; // A float and an integer.
         let spec = &self.plan.spec;
         let scenario = spec.settings.scenario;
         let deadline = scenario.deadline().unwrap_or_default();
@@ -89,7 +89,7 @@ impl LoggedTest<'_> {
             self.as_requested("performance_issue_unique"),
             self.as_requested("performance_issue_same"),
             self.as_requested("performance_issue_same_index"),
-            ("performance_sample_count", Whole(spec.set_size() as u64)),
+            ("performance_sample_count", Whole(spec.set_size() as u64)), // Loaded at one time.
             ("accuracy_sample_count", Whole(spec.accuracy_samples() as u64)),
             self.as_requested("sample_concatenate_permutation"),
         ]

@@ -21,29 +21,28 @@ const MAX_CONVERSION_TIME: Duration = Duration::from_micros(586);
 
 /// The numbers of conversions that an INA219 can average, from the highest.
 const INA219_AVERAGING_COUNTS: [u32; 8] = [128, 64, 32, 16, 8, 4, 2, 1];
-/// With fewer conversions than this, readings come too fast for an I2C bus slower than 400 kHz.
+/// Readings that average fewer conversions than this come too fast for an I2C bus under 400 kHz.
 const MIN_COUNT_FOR_SLOW_BUS: u32 = 4;
 const MIN_POINTS_TO_DRAW: usize = 4;
 
 /// The mean power during one device's calls, as one sensor measured it.
 pub(crate) struct SensorProfile {
     sensor: String,
-    /// The sensor's index in the run, which decides its colour.
-    sensor_index: usize,
+    sensor_index: usize, // The index in the run, which decides the colour.
     class: SensorClass,
     device: String,
-    /// The device supports the study key `batch`.
-    can_batch: bool,
+    can_batch: bool, // The device supports the study key `batch`.
     profile: Profile,
 }
 
 impl SensorProfile {
-    /// Returns a profile for each device of each sensor whose metrics are valid. Only such a sensor
-    /// has a `bound_width_percent`. To *fold* calls is to align their starts and average the power.
+    /// Returns a profile for each sensor with valid metrics, and each device that it measures.
+    /// To *fold* calls is to align their starts and average the power.
     pub fn all(run: &Run, record: &RunRecord, pass: &Pass, traces: &[Option<Trace>]) -> Vec<Self> {
         let mut all = Vec::new();
         let sensors = record.sensors.iter().zip(&run.per_sensor);
         for (sensor_index, (sensor, results)) in sensors.enumerate() {
+            // `bound_width_percent` is `None` if the sensor's metrics are void.
             let valid_trace = results.bound_width_percent.and(traces[sensor_index].as_ref());
             let Some(trace) = valid_trace else { continue };
             all.extend(record.devices_on(sensor).filter_map(|device| {
@@ -60,10 +59,10 @@ impl SensorProfile {
         all
     }
 
-    /// Says how to get readings that *resolve* a call: each lasts at most half of the call.
+    /// Says how to get readings that *resolve* a call: readings at most half as long as the call.
     fn remedy(&self) -> String {
         if self.class == SensorClass::BuiltIn {
-            return "A profile needs a faster sensor.".into();
+            return "A profile needs a faster sensor.".into(); // It is part of a host or a card.
         }
         let mut counts = INA219_AVERAGING_COUNTS.into_iter();
         let count = counts.find(|&count| self.profile.can_resolve(MAX_CONVERSION_TIME * count));

@@ -1,5 +1,5 @@
 //! Draws the figures whose horizontal axis is time: a whole run, its end, and one call.
-//! Lengths are in pixels. The last argument of `Axis::new` or `from_zero` limits the ticks.
+//! Lengths are in pixels. The last argument of `Axis::new` or `from_zero` is `max_ticks`.
 
 use std::ops::Range;
 
@@ -18,8 +18,7 @@ const WIDTH: f64 = 860.0;
 const RIGHT: f64 = WIDTH - 14.0;
 const POWER_HEIGHT: f64 = 150.0;
 const LATENCY_HEIGHT: f64 = 100.0;
-/// The height of one device's row of samples.
-const LANE_HEIGHT: f64 = 26.0;
+const LANE_HEIGHT: f64 = 26.0; // A lane is the row that shows one device's samples.
 const GAP_BETWEEN_PLOTS: f64 = 18.0;
 const MIN_WIDTH_FOR_PHASE_NAME: f64 = 50.0;
 /// The number of colours that `drawing.css` has for sensors.
@@ -54,8 +53,8 @@ pub(super) fn overview(timeline: &Timeline, simulated: bool) -> Drawing {
                 g class={ "power sensor-" (index % COLOURS) } {
                     title { (sensor) }
                     // The line breaks where readings are missing.
-                    @for stretch in buckets.split(Option::is_none).filter(|part| !part.is_empty()) {
-                        (band(stretch, &x, &watts))
+                    @for segment in buckets.split(Option::is_none).filter(|part| !part.is_empty()) {
+                        (band(segment, &x, &watts))
                     }
                 }
             }
@@ -82,7 +81,7 @@ fn dash(span: &Range<f64>, millis: f64, x: &Axis, y: &Axis) -> String {
     format!("M{} {}H{}", x.precise_pixel(span.start), y.pixel(millis), x.precise_pixel(span.end))
 }
 
-/// Draws the run's last samples one by one, under each sensor's readings. A sample has one bar
+/// Draws the run's last samples one by one, below each sensor's readings. A sample has one bar
 /// for the time in which it waits for its answer (`outstanding`), and one for its call (`invoked`).
 pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Drawing {
     let x = Axis::new(close_up.span.clone(), LEFT..RIGHT, 10.0);
@@ -94,6 +93,7 @@ pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Drawing {
     let content = html! {
         @if !close_up.readings.is_empty() {
             (vertical_axis(&watts, RIGHT, "power (W)"))
+            // A vertical line marks the time of the last answer.
             line.mark x1=(x.pixel(0.0)) x2=(x.pixel(0.0)) y1=(TOP) y2=(bottom) {}
         }
         @for (index, windows) in close_up.readings.iter().enumerate() {
@@ -119,7 +119,7 @@ fn bar(class: &str, span: &Range<f64>, x: &Axis, lane_top: f64, inset: f64) -> M
     html! { rect class=(class) x=(x.pixel(span.start)) width=(x.length(span)) y=(lane_top + inset) height=(LANE_HEIGHT - 2.0 * inset) {} }
 }
 
-/// Draws the mean power during a call, with its 95% interval. The shaded box is the median call.
+/// Draws the mean power during a call, with its 95% interval. The median call's time is shaded.
 pub(super) fn profile(profile: &Profile, sensor: usize, simulated: bool) -> Drawing {
     let call = 0.0..profile.call.as_secs_f64() * 1e3;
     let times = profile.points.iter().map(|point| point.millis);

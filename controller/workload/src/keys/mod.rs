@@ -1,4 +1,4 @@
-//! The data keys: the user's settings for how data becomes samples, and how answers are read.
+//! The data keys: the study keys that say how data becomes samples, and how answers are read.
 
 mod declarations;
 mod image_values;
@@ -21,15 +21,13 @@ use wattrig_types::Fault;
 
 use crate::steps::{PreprocessingSteps, Resize};
 
-/// Everything that the user and the model's defaults say about one data set.
+/// One data set's settings, from the user, the catalogue or the model.
 #[derive(Clone, Copy, Debug)]
 pub struct DataSettings<'a> {
     /// The data's folder. `None` means random inputs.
     pub folder: Option<&'a Path>,
-    /// How many random inputs to make.
-    pub random_samples: Option<usize>,
-    /// The seed of the random inputs.
-    pub seed: u64,
+    pub random_samples: Option<usize>, // How many random inputs to make.
+    pub seed: u64,                     // The seed of the random inputs.
     pub keys: &'a DataKeys,
     /// The names of the keys that the user set.
     pub given: &'a BTreeSet<String>,
@@ -42,7 +40,7 @@ impl DataSettings<'_> {
         self.given.contains(key)
     }
 
-    /// Returns where the value of `key` came from, if the key has a value.
+    /// Returns where the value of `key` came from, if it has one. `Origin::Keys` means the user.
     pub fn origin_of(&self, key: &str) -> Origin {
         if self.is_given(key) { Origin::Keys } else { self.defaults_origin }
     }
@@ -63,14 +61,14 @@ impl DataKeys {
             let assigned = match key {
                 "mean" => unchecked_colours(text).map(|mean| keys.mean = Some(mean)),
                 "std" => unchecked_colours(text).map(|std| keys.std = Some(std)),
-                _ => keys.assign(key, text).map(drop),
+                _ => keys.assign(key, text).map(|_key_exists| ()),
             };
             assigned.map_err(|help| Fault::new(format!("`{key}` cannot be `{text}`"), help))?;
         }
         Ok(keys)
     }
 
-    /// Returns the preprocessing that the keys set. `crop_share` is a share of the image's side.
+    /// Returns the preprocessing that the keys set. `crop_share` of each image side is kept.
     pub(crate) fn steps(&self) -> PreprocessingSteps {
         let is_stretched = self.resize == Some(Resize::Stretch);
         PreprocessingSteps {

@@ -23,7 +23,7 @@ pub enum LabelLocation {
     ClassFolders,
     /// A JSON file of boxes, in the format of the COCO data set.
     Coco(PathBuf),
-    /// No labels were found. A run that needs labels ends with this fault.
+    /// No labels were found. A run that needs labels fails with this fault.
     Missing(Fault),
 }
 
@@ -45,7 +45,7 @@ impl LabelLocation {
             Self::Coco(file) => coco::parse(folder, file, &text::read(file, coco::HELP)?, keys),
             Self::Missing(fault) => Err(fault.clone()),
         };
-        // Measuring speed needs no labels. But a file that is clearly meant for them must be valid.
+        // Measuring speed needs no labels. But a file that is clearly a label file must be valid.
         let is_meant_as_labels =
             matches!(self, Self::List(_) | Self::Coco(_)) || keys.class_names.is_some();
         if request.is_scored || is_meant_as_labels {

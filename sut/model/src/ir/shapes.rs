@@ -10,7 +10,7 @@ use super::xml::{Layer, PortId, edges, port_shape};
 use crate::open_dimensions::{KernelAxis, MAX_AXES_OR_INPUTS, PartialShape, ShapeRule};
 use crate::open_dimensions::{fill_open, partial_shape};
 
-/// The operators that work on each element, with broadcasting.
+/// The operators whose output has the shape of their inputs, after NumPy's broadcasting.
 const ELEMENTWISE: &str = "Abs Add Clamp Convert Divide Elu Erf Exp \
     FakeQuantize Gelu HSigmoid HSwish HardSigmoid Maximum Minimum Mish Multiply PReLU Power ReLU \
     Sigmoid SoftMax SoftPlus Sqrt SquaredDifference Subtract Swish Tanh";
@@ -24,7 +24,7 @@ pub(super) struct ShapeInference<'a> {
     shapes: HashMap<PortId<'a>, PartialShape>,
     /// The constant layers visited so far, by id.
     constants: HashMap<Option<&'a str>, Layer<'a>>,
-    /// The model's inputs whose `Parameter` layer has not been visited yet.
+    /// The model's inputs that have not been visited yet. Each input is a `Parameter` layer.
     inputs: std::slice::Iter<'a, TensorSpec>,
     weights: &'a [u8],
 }
@@ -45,7 +45,7 @@ impl<'a> ShapeInference<'a> {
         }
     }
 
-    /// Call this for each layer, in order. Returns the shapes at the layer's ports.
+    /// Call this for each layer, after the layers that feed it. Returns the shapes at its ports.
     pub fn visit(&mut self, layer: Layer<'a>) -> PortShapes {
         let inputs: Vec<PartialShape> =
             layer.input_ports().map(|port| self.input_shape(layer, port)).collect();
@@ -89,7 +89,7 @@ impl<'a> ShapeInference<'a> {
 
     fn rule(&self, layer: Layer<'a>, inputs: &[&PartialShape]) -> Option<ShapeRule> {
         Some(match layer.operator() {
-            // The axes of the weights are: groups (if any), filters, channels, and the kernel's.
+            // The weights' axes are: groups (if any), filters, channels, then the kernel's axes.
             "Convolution" => sliding_window(layer, &sizes_from(inputs.get(1)?, 2)?)?,
             "GroupConvolution" => sliding_window(layer, &sizes_from(inputs.get(1)?, 3)?)?,
             "MaxPool" | "AvgPool" => sliding_window(layer, &number_list(layer, "kernel")?)?,
@@ -100,7 +100,7 @@ impl<'a> ShapeInference<'a> {
             }
             "Transpose" => ShapeRule::Transpose(self.constant_input(layer, 1)?),
             "Concat" => ShapeRule::Concatenate(layer.data("axis")?.parse().ok()?),
-            "Reshape" => ShapeRule::Flatten, // Only if the result has one row for each sample.
+            "Reshape" => ShapeRule::Flatten, // The rule ignores a reshape that does not flatten.
             name if ELEMENTWISE.split(' ').any(|known| known.eq_ignore_ascii_case(name)) => {
                 ShapeRule::Broadcast
             }
@@ -141,7 +141,7 @@ fn sliding_window(layer: Layer, kernel: &[u64]) -> Option<ShapeRule> {
             stride: *strides.get(spatial_axis)?,
             dilation: *dilations.get(spatial_axis)?,
             padding: match layer.data("auto_pad") {
-                Some("same_upper" | "same_lower") => None, // Keeps the size, if the stride is 1.
+                Some("same_upper" | "same_lower") => None, // Automatic padding.
                 Some("valid") => Some(0),
                 _ => Some(explicit_padding(layer, spatial_axis)?),
             },

@@ -10,11 +10,9 @@ use crate::error::{ContentError, ContentResult, MAX_JOINED_BYTES};
 /// The part of a data file that has one tensor's bytes.
 #[derive(Default)]
 struct FileRange {
-    /// The file's path, relative to the model's folder.
-    location: String,
+    location: String, // The file's path, relative to the model's folder.
     offset: usize,
-    /// `None` means up to the end of the file.
-    length: Option<usize>,
+    length: Option<usize>, // `None` means up to the end of the file.
 }
 
 /// Returns `model` with all its data inside. `read` gets a data file's path, and returns the file.
@@ -22,19 +20,20 @@ pub fn join_external_data(
     model: &[u8],
     mut read: impl FnMut(&str) -> ContentResult<Bytes>,
 ) -> ContentResult<Vec<u8>> {
-    let mut joined_bytes = model.len() as u64; // The model's size with the data so far.
+    let mut total_size = model.len() as u64; // The model's bytes, with the data joined so far.
+    // `rewrite` copies the model, and replaces each tensor with the closure's result.
     rewrite(model, Message::Tensor, |tensor| {
         let (mut new_tensor, range) = remove_file_reference(tensor)?;
         if let Some(range) = range {
             let file = read(&range.location)?;
             let data = range.slice_of(&file)?;
-            joined_bytes += data.len() as u64;
-            if joined_bytes > MAX_JOINED_BYTES {
+            total_size += data.len() as u64;
+            if total_size > MAX_JOINED_BYTES {
                 return Err(ContentError::DataTooLarge);
             }
             append_bytes_field(&mut new_tensor, RAW_DATA, data);
         }
-        Ok(new_tensor) // It replaces `tensor` in the copy of the model.
+        Ok(new_tensor)
     })
 }
 
@@ -45,7 +44,7 @@ fn remove_file_reference(mut tensor: &[u8]) -> ContentResult<(Vec<u8>, Option<Fi
     let mut range = FileRange::default();
     let mut is_external = false;
     while !tensor.is_empty() {
-        // A field is an error if it is malformed, or if runtimes would decode it differently.
+        // A field is an error if it is malformed, or if decoders would disagree about it.
         let field = next_field_or_error(&mut tensor)?;
         match (field.number, field.value) {
             (DATA_LOCATION, Value::Number(flag @ (0 | 1))) => is_external = flag == 1,

@@ -13,13 +13,12 @@ pub const INTS: i32 = 7;
 // Field numbers of `TensorProto`.
 pub const RAW_DATA: u32 = 9;
 pub const EXTERNAL_DATA: u32 = 13;
-/// The field's value is 0 for data inside the file, and 1 for data in another file.
-pub const DATA_LOCATION: u32 = 14;
+pub const DATA_LOCATION: u32 = 14; // This field holds 1 if the data is in another file, or else 0.
 
 #[derive(Message)]
 pub struct Model {
     #[prost(int64, tag = "1")]
-    pub ir_version: i64,
+    pub ir_version: i64, // The version of the ONNX file format.
     #[prost(string, tag = "2")]
     pub producer_name: String,
     #[prost(message, optional, tag = "7")]
@@ -132,7 +131,7 @@ pub struct Type {
 #[derive(Message)]
 pub struct TensorType {
     #[prost(int32, tag = "1")]
-    pub element: i32,
+    pub element: i32, // A value of `TensorProto.DataType`, such as `FLOAT`.
     #[prost(message, optional, tag = "2")]
     pub shape: Option<Shape>,
 }
@@ -182,18 +181,18 @@ impl Tensor {
             [count @ 0..=MAX_COUNT] => count as usize,
             _ => return None,
         };
-        let raw32 = self.raw_data.as_chunks().0.iter().copied();
+        let words = self.raw_data.as_chunks::<4>().0.iter().copied();
         let values: Vec<i64> = match self.data_type {
             INT64 => {
                 let raw = self.raw_data.as_chunks().0.iter().copied().map(i64::from_le_bytes);
                 raw.chain(self.int64_data.iter().copied()).collect()
             }
             INT32 => {
-                let values = raw32.map(i32::from_le_bytes).chain(self.int32_data.iter().copied());
+                let values = words.map(i32::from_le_bytes).chain(self.int32_data.iter().copied());
                 values.map(i64::from).collect()
             }
             FLOAT => {
-                let floats = raw32.map(f32::from_le_bytes).chain(self.float_data.iter().copied());
+                let floats = words.map(f32::from_le_bytes).chain(self.float_data.iter().copied());
                 let whole = floats.map(|value| (value.fract() == 0.0).then_some(value as i64));
                 whole.collect::<Option<_>>()?
             }
@@ -210,7 +209,7 @@ impl ValueInfo {
     }
 }
 
-/// Clamps, because exporters write "to the end" in a slice as the largest 64-bit number.
+/// Clamps, because exporters give the operator `Slice` an end of `i64::MAX` to mean "to the end".
 pub fn clamp_to_i32(value: i64) -> i32 {
     value.clamp((-i32::MAX).into(), i32::MAX.into()) as i32
 }

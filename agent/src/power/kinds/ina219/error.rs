@@ -15,7 +15,7 @@ pub enum ChipError {
         "the chip is not an INA219: its configuration reads {read:#06x} after {written:#06x} was written"
     )]
     WrongChip { written: u16, read: u16 },
-    /// `bus` is the value of the datasheet's "bus voltage" register: the supply's voltage, not I2C.
+    /// `bus` is the datasheet's "bus voltage" register. That "bus" is the supply line, not I2C.
     #[error("the INA219's voltage register reads {bus:#06x}, which is not a possible value")]
     ImpossibleVoltage { bus: u16 },
     #[error("the INA219's configuration has changed from {written:#06x} to {read:#06x}")]
@@ -28,8 +28,8 @@ pub enum ChipError {
         "the INA219 converts faster than it can be read: reading one register takes {read_time:.1?}"
     )]
     ReadsTooLate { read_time: Duration },
-    /// `alternative` is a setting for which the bus is fast enough, if there is one.
-    #[error("the bus is too slow for averaging = \"{averaging}\"")]
+    /// `alternative` is a setting for which the I2C bus is fast enough, if there is one.
+    #[error("the I2C bus is too slow for averaging = \"{averaging}\"")]
     BusTooSlow { averaging: Averaging, alternative: Option<Averaging> },
 }
 
@@ -40,14 +40,14 @@ impl Remedy for ChipError {
                 "set averaging = \"{usable}\", or leave it out; or speed up the bus (docs/sensors.md)"
             ),
             Self::BusTooSlow { alternative: None, .. } => {
-                "the bus is too slow for every value of `averaging`: put fewer chips on the bus, \
+                "the I2C bus is too slow for every value of `averaging`: put fewer chips on it, \
                  or speed it up (docs/sensors.md)"
             }
             Self::Transfer(_) | Self::WrongChip { .. } => {
                 "check the wires, and that `i2cdetect` shows the chip at `address`"
             }
             Self::ImpossibleVoltage { .. } => {
-                "check the bus's wiring and pull-ups, and shorten its cable"
+                "check the I2C bus's wires and pull-up resistors, and shorten its cable"
             }
             Self::KeepsResetting => "give the chip a supply whose voltage does not fall under load",
             Self::Stalled | Self::Reconfigured { .. } => {

@@ -1,4 +1,4 @@
-//! Figure 6 of the paper by Libutti et al.: top-1 accuracy against speed and energy efficiency.
+//! Plots top-1 against speed and energy efficiency, like figure 6 of the paper cited in `mod.rs`.
 //! Each cell has a point, and a smaller point for each subset of its images (the key `subsets`).
 
 use itertools::Itertools;
@@ -19,16 +19,16 @@ const BOTTOM: f64 = 220.0; // The y of the horizontal axis, in pixels.
 const SUBSETS_WIDTH: f64 = 36.0;
 
 pub(super) fn figure(layout: &Layout) -> PanelFigure {
-    let mut legend = layout.legend(is_shown, PowerScope::Named); // It says what sensors measured.
+    let mut legend = layout.legend(is_shown, PowerScope::Named);
     let cells = layout.models.iter().flat_map(|model| layout.cells_of(model));
     let cells = cells.filter(|cell| is_shown(cell)).collect_vec();
-    let sizes = cells.iter().flat_map(|cell| subset_scores(cell)).map(|score| score.n);
-    if let Some((min, max)) = sizes.minmax().into_option() {
+    let image_counts = cells.iter().flat_map(|cell| subset_scores(cell)).map(|score| score.n);
+    if let Some((min, max)) = image_counts.minmax().into_option() {
         let upper = if min < max { format!(" to {max}") } else { String::new() };
         let label = format!("a subset of {min}{upper} images, drawn beside its cell's point");
         legend.push((html! { circle.subset.plain r="2" {} }, label));
     }
-    // The device `answers_from` answered for a simulated stick. The figure's own file must say so.
+    // A simulated stick's answers come from `answers_from`. A copy of the figure must say so too.
     let devices = cells.iter().map(|cell| cell.text_param("answers_from"));
     for device in devices.filter(|name| !name.is_empty()).unique() {
         legend.push((html! {}, format!("simulated sticks give the answers of {device}")));
@@ -58,7 +58,7 @@ fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing
         points.map(|(value, _)| value).fold(0.0, f64::max)
     });
     let x_values = points.iter().map(|(value, _)| value * HEADROOM / scale.size);
-    // `scale.size` is the size of the unit shown. The 6 here and the 5 below limit the axis ticks.
+    // `scale.size` is the shown unit, in stored units. The 6 here and the 5 below are `max_ticks`.
     let x = Axis::from_zero(x_values, LEFT..RIGHT, 6.0).in_units_of(scale.size);
 
     let scores = cells.iter().flat_map(|cell| subset_scores(cell));
@@ -73,8 +73,8 @@ fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing
         @for series in &layout.series {
             @for (cell, (value, top1)) in series.cells_of(model).filter_map(|cell| Some((cell, point(cell, name)?))) {
                 g class=(series.class()) {
-                    @for (number, score) in subset_scores(cell).into_iter().enumerate() {
-                        @let at = (x.pixel(value) + subset_offset(number, cell.per_subset.len())).round();
+                    @for (index, score) in subset_scores(cell).into_iter().enumerate() {
+                        @let at = (x.pixel(value) + subset_offset(index, cell.per_subset.len())).round();
                         g.subset { (whiskers(at, score, &y)) circle cx=(at) cy=(y.pixel(score.value.unwrap_or_default())) r="2" {} }
                     }
                     (whiskers(x.pixel(value), top1, &y))
@@ -96,9 +96,9 @@ fn point(cell: &Cell, name: MetricName) -> Option<(f64, Metric)> {
     cell.value(name).zip(cell.metric(MetricName::Top1))
 }
 
-/// Returns a subset's distance from its cell's point. Half of the subsets go on each side.
-fn subset_offset(number: usize, count: usize) -> f64 {
+/// Returns a subset's distance in pixels from its cell's point. Half of them go on each side.
+fn subset_offset(index: usize, count: usize) -> f64 {
     let half = count.div_ceil(2) as f64;
-    let position = number as f64 - half;
+    let position = index as f64 - half;
     (if position < 0.0 { position } else { position + 1.0 }) * SUBSETS_WIDTH / 2.0 / half
 }

@@ -14,13 +14,13 @@ use crate::Progress;
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// A broken download is resumed until this many attempts in a row have added no bytes.
 const MAX_STALLED_ATTEMPTS: usize = 2;
-/// The limit is several times the largest model. It stops a wrong response from filling the disk.
+/// Stops a wrong response from filling the disk. The catalogue's models are several times smaller.
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const BUFFER_BYTES: usize = 256 << 10;
 
-/// Completes `file`, which must be open for appending. Even on failure it keeps what has arrived.
+/// Downloads the rest of `file`, which must be open for appending. A failure keeps what arrived.
 pub(super) fn download(url: &str, file: &mut File, progress: &Progress) -> Result<(), Error> {
-    // The system's certificates are used, since a lab's proxy or mirror may have its own.
+    // Trust the system's root certificates, because a lab's proxy or mirror may need a private one.
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(wattrig_proto::tls::provider());
@@ -31,13 +31,13 @@ pub(super) fn download(url: &str, file: &mut File, progress: &Progress) -> Resul
         .timeout_per_read(Some(TIMEOUT))
         .build()
         .new_agent();
-    let mut max_length = file.metadata()?.len();
+    let mut longest = file.metadata()?.len();
     let mut stalled_attempts = 0;
     loop {
         let Err(error) = fetch_rest(&client, url, file, progress) else { return Ok(()) };
         let length = file.metadata()?.len();
-        stalled_attempts = if length > max_length { 0 } else { stalled_attempts + 1 };
-        max_length = max_length.max(length);
+        stalled_attempts = if length > longest { 0 } else { stalled_attempts + 1 };
+        longest = longest.max(length);
         if stalled_attempts == MAX_STALLED_ATTEMPTS || matches!(error, Error::StatusCode(_)) {
             return Err(error);
         }
@@ -50,7 +50,7 @@ fn fetch_rest(http: &Agent, url: &str, file: &mut File, progress: &Progress) -> 
     let request =
         if start > 0 { request.header("range", format!("bytes={start}-")) } else { request };
     let mut response = match request.call() {
-        // The server has no further bytes. The checksum will show whether the file is right.
+        // The server has no further bytes. The caller checks the file's checksum.
         Err(Error::StatusCode(code)) if start > 0 && code == StatusCode::RANGE_NOT_SATISFIABLE => {
             return Ok(());
         }
@@ -65,7 +65,7 @@ fn fetch_rest(http: &Agent, url: &str, file: &mut File, progress: &Progress) -> 
         file.set_len(0)?;
         return Err(io::Error::other("the server sent the wrong range of bytes").into());
     }
-    let expected = response.body().content_length();
+    let body_length = response.body().content_length();
     let mut body =
         response.body_mut().with_config().limit(MAX_FILE_BYTES.saturating_sub(start)).reader();
     let began_at = Instant::now();
@@ -79,7 +79,7 @@ fn fetch_rest(http: &Agent, url: &str, file: &mut File, progress: &Progress) -> 
         file.write_all(&buffer[..count])?;
         received += count as u64;
         let length = (start + received) as f64;
-        let share_done = expected.map_or(0.0, |expected| length / (start + expected) as f64);
+        let share_done = body_length.map_or(0.0, |bytes| length / (start + bytes) as f64);
         // The elapsed time is scaled as if this request had also brought the earlier bytes, so the
         // estimate of the time left follows this request's rate.
         let elapsed = began_at.elapsed().mul_f64(length / received as f64);

@@ -1,5 +1,5 @@
-//! Parses a list of images, such as a `val_map.txt` or a CSV file. The list has a line for each
-//! image, with the file's name and the label. It may start with a title and a header.
+//! Parses a list of images, such as MLPerf's `val_map.txt` or a CSV file. Each line has an image's
+//! file name and its label. The list may start with a title, and a header that names the columns.
 
 mod header;
 #[cfg(test)]
@@ -101,7 +101,7 @@ impl LineParser<'_> {
         let path = Path::new(&file).components().filter(|part| *part != Component::CurDir);
         if let Some(first) = self.line_of_file.insert(path.collect(), number) {
             let message = format!("{file} is on line {first} too");
-            return Err(Fault::new(message, "list each image once, or it counts twice"));
+            return Err(Fault::new(message, "list each image once, so none is counted twice"));
         }
         Ok(ListedImage { file, line: Some(number), label: Label::Class(class) })
     }
@@ -117,8 +117,8 @@ impl LineParser<'_> {
         }
         number.ok_or_else(|| {
             let mut fault = unreadable(line);
-            fault.help += "; labels that are names need --set class_names=FILE, or for Kaggle's \
-                           ImageNet the file LOC_synset_mapping.txt in the folder of the labels";
+            fault.help += "; if the labels are names, add --set class_names=FILE; for Kaggle's \
+                           ImageNet, put LOC_synset_mapping.txt in the labels' folder instead";
             fault
         })
     }
