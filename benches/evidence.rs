@@ -16,17 +16,18 @@ const PHOTOGRAPH_COPIES: usize = 10;
 const MAX_RATIO: f64 = 0.25;
 
 fn main() -> ExitCode {
-    let bench = Bench::timed().with_data(); // A temporary folder for tests, with labelled images.
+    let bench = Bench::timed().with_data(); // A temporary folder that has labelled images.
     bench.install("onnxruntime");
-    // With a cache, the copies of a photograph would be decoded only once.
+    // This variable turns off the cache, which would decode all copies of a photograph only once.
     bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
     link_photographs(&bench);
-    // This Python function writes the five models. Each key of its result names a model's scaling.
+    // The Python function `five_copies` writes the models. Its result has a key for each scaling.
     let scalings = make(&bench, "five_copies");
     let ratios = scalings.as_object().unwrap().keys().map(|scaling| ratio(&bench, scaling));
     if ratios.fold(0.0, f64::max) < MAX_RATIO { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
+/// Makes the data set `many`, which repeats the labelled images through symbolic links.
 fn link_photographs(bench: &Bench) {
     let photographs = bench.read("data/classification/val_map.txt");
     let mut list = String::new();
@@ -43,9 +44,10 @@ fn link_photographs(bench: &Bench) {
 fn ratio(bench: &Bench, scaling: &str) -> f64 {
     let run = format!("bench {scaling}.onnx -d onnxruntime --data many --mode accuracy");
     bench.run(&format!("{run} -o {scaling}")).expect(0); // The exit code must be 0.
-    let evidence = &bench.json(&format!("{scaling}/runs/0-0/run.json"))["data"]["evidence"];
+    let first_run = format!("{scaling}/runs/0-0");
+    let evidence = &bench.json(&format!("{first_run}/run.json"))["data"]["evidence"];
     let search_ns = evidence["duration_ns"].as_f64().unwrap();
-    let pass = pass_ns(&bench.read(&format!("{scaling}/runs/0-0/accuracy/events.jsonl")));
+    let pass = pass_ns(&bench.read(&format!("{first_run}/accuracy/events.jsonl")));
     println!(
         "{scaling}: the search made {} inferences in {:.2} s; the pass took {:.2} s; ratio {:.2}",
         evidence["inferences"],

@@ -1,4 +1,5 @@
-//! A `Row` is one comparison: measurements that take turns in rounds, and goals for their medians.
+//! A `Row` is one comparison in the table of `docs/performance.md`. Each round runs each of its
+//! measurements once. A goal is the allowed range of a median over the rounds.
 
 use std::ops::RangeInclusive;
 
@@ -14,7 +15,7 @@ pub struct Row<'a> {
     goals: Vec<Goal>,
 }
 
-/// The allowed range of a value, or of its ratio to another value of the same round.
+/// With a `divisor`, the goal is for the ratio of two values of the same round.
 struct Goal {
     label: &'static str,
     divisor: Option<&'static str>,
@@ -58,8 +59,8 @@ impl<'a> Row<'a> {
     }
 
     /// Runs the rounds, prints the results, and returns whether every goal was met.
-    pub fn measure(&self, name: &str) -> bool {
-        println!("\n{name}: {}; {} rounds", self.title, self.rounds);
+    pub fn measure(&self, row_name: &str) -> bool {
+        println!("\n{row_name}: {}; {} rounds", self.title, self.rounds);
         let rounds = Vec::from_iter((0..self.rounds).map(|round| self.round(round)));
         for &(label, _) in &rounds[0] {
             if !self.goals.iter().any(|goal| goal.label == label && goal.divisor.is_none()) {
@@ -79,7 +80,7 @@ impl<'a> Row<'a> {
         has_met_all
     }
 
-    /// Each round starts with a different measurement, so a change in host speed favours none.
+    /// The order rotates in each round, so that a change of the host's speed affects all alike.
     fn round(&self, number: usize) -> Values {
         let turns = self.measurements.iter().cycle().skip(number).take(self.measurements.len());
         turns.flat_map(|measure| measure()).collect()

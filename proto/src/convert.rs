@@ -30,7 +30,7 @@ impl Remedy for WireError {
     fn remedy(&self) -> String {
         match self {
             Self::TooManyFields => "send less at a time: lower `batch`".into(),
-            // Releases only add to the protocol, so the host that cannot read a message is older.
+            // New releases only add to the protocol, so this host must have the older release.
             _ => format!(
                 "upgrade the wattrig {VERSION} on {} to the release that the other host runs",
                 rustix::system::uname().nodename().to_string_lossy()
@@ -63,7 +63,7 @@ from_enum!(GainCause => v1::GainCause, Sensor | Shunt | Drift | Reference);
 from_enum!(v1::GainCause => GainCause, Sensor | Shunt | Drift | Reference);
 
 /// Converts an enum both ways. Its wire form has one more variant, which means that the message
-/// lacks the value. `$what` names the value in that error.
+/// lacks the value. That variant gives an error, in which `$what` names the value.
 macro_rules! convert_enum {
     ($name:ident, $what:literal, $($variant:ident)|*) => {
         from_enum!($name => v1::$name, $($variant)|*);
@@ -119,7 +119,7 @@ macro_rules! convert_struct {
 
 convert_struct!(Link, port, bus, hubs, speed_mbps, id);
 convert_struct!(PowerRange, lowest_w, highest_w);
-convert_struct!(Work, multiply_adds, weights);
+convert_struct!(Work, multiply_adds, weights); // Both fields are counts.
 
 impl From<Vec<usize>> for v1::Shape {
     fn from(sizes: Vec<usize>) -> Self {
@@ -145,7 +145,6 @@ impl v1::OpenDevice {
         }
     }
 
-    /// The settings with which the device is to be opened.
     pub fn setup(&self) -> Result<Setup, WireError> {
         let clock = v1::CoralClock::try_from(self.clock).or(Err(WireError::Missing("clock")))?;
         Ok(Setup {

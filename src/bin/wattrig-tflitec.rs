@@ -1,7 +1,7 @@
 //! The worker process for the device `tflitec`: TensorFlow Lite on the host's processor, through
 //! the crate `tflitec`. That crate links to TFLite at build time, and `wattrig` must start without
-//! TFLite, so this is an executable of its own. The crate can add no delegate (TFLite's word for a
-//! plug-in) except XNNPACK, so it cannot drive a Coral.
+//! TFLite, so this is an executable of its own. The crate supports no delegate (a TFLite
+//! plug-in) except XNNPACK, so it cannot use a Coral.
 
 use std::process::ExitCode;
 

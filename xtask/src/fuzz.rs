@@ -15,9 +15,10 @@ const LIMITS: [&str; 4] =
 /// of libFuzzer, or the path of an input to try.
 pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
     let folder = repository().join("fuzz");
-    let program = build(&folder)?;
-    let corpus = folder.join("corpus"); // With WATTRIG_FUZZ_SEEDS, the program only fills it.
+    let program = build_program(&folder)?;
+    let corpus = folder.join("corpus"); // It gets a folder of inputs for each fuzz target.
     let failure = format!("cannot write the fuzzer's first inputs to {}", corpus.display());
+    // With this variable, the program writes those inputs and exits.
     cargo::run(Command::new(&program).env("WATTRIG_FUZZ_SEEDS", &corpus), &failure)?;
     let mut targets = Vec::new();
     for entry in corpus.read_dir()? {
@@ -35,7 +36,7 @@ pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
         fuzzer.env("WATTRIG_FUZZ_TARGET", target).args(LIMITS).args(options);
         fuzzer.arg(format!("-artifact_prefix={}/", artifacts.display()));
         if options.iter().all(|option| option.starts_with('-')) {
-            fuzzer.arg(corpus.join(target));
+            fuzzer.arg(corpus.join(target)); // The user named no input to try.
         }
         let failure = format!("{target} failed: its input is in {}", artifacts.display());
         cargo::run(&mut fuzzer, &failure)?;
@@ -43,8 +44,7 @@ pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
     Ok(())
 }
 
-/// Builds the fuzzer, and returns the path of its program.
-fn build(folder: &Path) -> Outcome<PathBuf> {
+fn build_program(folder: &Path) -> Outcome<PathBuf> {
     let version = String::from_utf8(cargo::command().arg("-vV").output()?.stdout)?;
     let host = version.lines().find_map(|line| line.strip_prefix("host: "));
     let host = host.ok_or("`cargo -vV` printed no `host:` line")?;

@@ -38,7 +38,7 @@ pub(super) fn start(
         }
         if let Err(status) = outcome {
             tracing::warn!("a session ended: {}", status.message());
-            replies.send(Err(status), 0).await; // It counts as 0 bytes in the queue.
+            replies.send(Err(status), 0).await; // It adds 0 to the queue's size in bytes.
         }
     });
     reply_stream
@@ -85,10 +85,10 @@ impl Session {
         Ok(())
     }
 
-    /// Starts a worker for each requested device. It starts none unless it can reserve them all.
+    /// Starts a worker for each requested device. It starts none unless it can claim them all.
     async fn open(&mut self, open: v1::Open, replies: &ReplyQueue) -> Result<(), Status> {
         limits::check_names(open.devices.iter().map(|device| &device.name))?;
-        // The holder is the controller in whose name the devices are leased.
+        // The holder identifies the controller. A claim keeps other controllers off a device.
         let holder = Holder::new(open.holder, self.peer);
         let mut claims = Vec::new();
         for asked in &open.devices {
@@ -113,7 +113,7 @@ impl Session {
     fn start_order(&self, asked: v1::OpenDevice, ready: &ReadyDevice) -> Order {
         let Agent { cache, clock, .. } = &*self.agent;
         let device = &ready.device;
-        // The schedule says whether a simulated stick's injected fault applies to this worker.
+        // A simulated stick's injected fault may be over before this worker starts.
         let fault = device.fault_schedule.as_ref().and_then(|schedule| schedule.for_new_worker());
         let injected_fault = fault.map(|fault| fault as u32);
         Order::Start(Box::new(protocol::Start {
@@ -124,7 +124,7 @@ impl Session {
             cache_bytes: cache.max_size.0,
             library_paths: ready.library_paths.iter().map(|path| path_to_bytes(path)).collect(),
             simulation: Some(Simulation { injected_fault, ..device.simulation.clone() }),
-            clock_offset_ns: nanos(clock.offset()) as u64,
+            clock_offset_ns: nanos(clock.offset()) as u64, // From the system's clock.
             program: device.program.clone(),
         }))
     }

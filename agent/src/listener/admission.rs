@@ -19,7 +19,7 @@ use wattrig_types::Fault;
 
 use super::connection::{ByteStream, Connection, OVERLOAD_HELP, Peer};
 
-/// At this limit, a new handshake ends the oldest, so silent clients cannot block the others.
+/// If this many are in progress, a new one aborts the oldest, so silent clients block nobody.
 const MAX_HANDSHAKES: usize = 64;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// This many refused connections may stay open to be told the reason. Any more are closed at once.
@@ -34,7 +34,7 @@ pub(super) struct Admission {
     tls: Option<Credentials>,
     admitted_permits: Arc<Semaphore>,
     refused_permits: Arc<Semaphore>,
-    /// The channel is bounded in effect, because each connection holds a permit.
+    /// The channel needs no bound, because each connection holds one of the permits above.
     to_server: ConnectionSender,
     last_logged: Mutex<String>,
 }
@@ -66,7 +66,7 @@ impl Admission {
                         handshakes.pop_front().expect("the queue is full").abort();
                     }
                     handshakes.push_back(tokio::spawn(Arc::clone(&self).handle(socket)));
-                    tokio::task::yield_now().await;
+                    tokio::task::yield_now().await; // Lets the handshakes make progress.
                 }
                 Err(error) => {
                     self.log(format!("cannot accept a connection: {error}"));
@@ -129,7 +129,7 @@ impl Admission {
 
     /// Logs a line unless it repeats the last one, since a refused client may retry all night.
     fn log(&self, line: String) {
-        let mut last = self.last_logged.lock().expect("no holder panics");
+        let mut last = self.last_logged.lock().expect("no thread panics with this lock");
         if *last != line {
             tracing::warn!("{line}");
             *last = line;

@@ -22,8 +22,8 @@ impl BatchRunner {
         Self { batch_size, clock, input_memory: BytesMut::new() }
     }
 
-    /// Appends an answer for each task. If there are fewer tasks than a batch holds, it is padded
-    /// with copies of the last sample, whose outputs are dropped.
+    /// Appends an answer for each task. If the tasks do not fill the batch, copies of the last
+    /// sample fill the rest. The outputs of these copies are dropped.
     pub fn run(&mut self, backend: &mut dyn Backend, tasks: &[Task], answers: &mut Vec<Answer>) {
         let inputs_set = self.set_batch(backend, tasks);
 
@@ -92,7 +92,7 @@ impl BatchRunner {
     }
 }
 
-/// Limits a batch's memory. A small request can refer to one large sample many times.
+/// A batch needs its own limit, because a small request can name one large sample many times.
 fn check_batch_bytes(bytes: usize) -> Result<(), BackendError> {
     if bytes > MAX_MESSAGE_BYTES {
         let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
@@ -101,6 +101,7 @@ fn check_batch_bytes(bytes: usize) -> Result<(), BackendError> {
     Ok(())
 }
 
+/// Appends zero bytes to each text, so that all have the length of the longest.
 fn pad_texts(tasks: &[Task]) -> Result<Vec<Task>, BackendError> {
     let texts = tasks.iter().flat_map(|task| task.sample.iter());
     let length = texts.clone().map(|text| text.data().len()).max().unwrap_or(0);

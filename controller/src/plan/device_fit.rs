@@ -42,7 +42,6 @@ pub(crate) async fn best_device(
     for name in lab.names_in_file() {
         let device = Device::find_first_member(lab, name).await?;
         if device.formats_for(model).is_ok() {
-            // `agent_info` is the agent's description of the device.
             let drawbacks = Drawbacks {
                 is_simulated: device.agent_info.simulated,
                 cannot_load_model: why_cpu_cannot_load.is_some() && device.is_kind(DeviceKind::CPU),
@@ -69,7 +68,7 @@ pub(crate) async fn best_device(
 /// The reasons not to choose a device. They are compared in order, so the worst is first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Drawbacks {
-    /// Even a real device that will fail is preferred, so that the user learns of its fault.
+    /// A real device is better even if it will fail, because the user then learns of its fault.
     is_simulated: bool,
     cannot_load_model: bool,
     lacks_runtime: bool,
@@ -82,8 +81,7 @@ impl Target {
     /// the devices that support it. Fails if none does, or if any device does not support `batch`.
     pub fn setups(&self, asked: Setup) -> Result<Vec<Setup>, Fault> {
         let mut setups = vec![asked; self.devices.len()];
-        let non_default_settings = asked.varied();
-        for setting in non_default_settings {
+        for setting in asked.varied() {
             let is_supported = self.devices.iter().any(|device| device.can_vary(setting));
             for (device, setup) in self.devices.iter().zip(&mut setups) {
                 if device.can_vary(setting) {

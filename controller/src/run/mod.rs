@@ -3,10 +3,10 @@
 
 mod begin_record;
 mod choose_preprocessing;
-mod driver;
-mod observer;
+mod driver; // Sends the queries and times their answers.
+mod observer; // Collects the clock probes, the power readings and the hosts' health.
 mod phases;
-mod recorder;
+mod recorder; // Writes the raw records to disk.
 mod session;
 mod smoke_test;
 mod uploaded_samples;

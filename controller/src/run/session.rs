@@ -26,14 +26,14 @@ const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_SAMPLES_PER_LOAD_REQUEST: usize = 8192;
 
-/// One stream's replies, and then a `None`, because a `StreamMap` hides the end of a stream.
+/// One stream's replies, and then a `None`, because `StreamMap` silently drops a stream that ends.
 type Replies = Pin<Box<dyn Stream<Item = Option<Result<v1::SessionReply, Status>>>>>;
 
 /// The open devices of one run. A `device: usize` is an index into the target's devices.
 pub(crate) struct Session {
     streams: Vec<AgentStream>,
-    /// The keys are indices into `streams`.
-    replies: StreamMap<usize, Replies>,
+    replies: StreamMap<usize, Replies>, // The keys are indices into `streams`.
+    /// The stream and the slot of each device.
     routes: Vec<Route>,
     pub device_names: Vec<String>,
     load_timeout: Duration,
@@ -112,8 +112,8 @@ impl Session {
     /// Tells each device's worker process to load samples from its agent's cache into memory.
     pub async fn load_samples(&mut self, by_variant: &[Vec<SampleRow>]) -> Result<(), Fault> {
         for stream in &self.streams {
-            let rows = &by_variant[stream.variant];
-            let mut chunks = rows.chunks(MAX_SAMPLES_PER_LOAD_REQUEST).peekable();
+            let variant_samples = &by_variant[stream.variant];
+            let mut chunks = variant_samples.chunks(MAX_SAMPLES_PER_LOAD_REQUEST).peekable();
             while let Some(chunk) = chunks.next() {
                 let samples = chunk.iter().map(|row| v1::StoredSample {
                     index: row.sample_index,
@@ -207,9 +207,9 @@ impl Session {
         let &device =
             stream.devices.get(message.slot as usize).ok_or(WireError::Missing("slot"))?;
         match message.reply.ok_or(WireError::Missing("reply"))? {
-            Reply::Lost(fault) => {
+            Reply::Lost(why_device_stopped) => {
                 let name = &self.device_names[device];
-                Err(Fault::from(fault).within(format!("device `{name}`, {activity}")))
+                Err(Fault::from(why_device_stopped).within(format!("device `{name}`, {activity}")))
             }
             reply => Ok((device, reply)),
         }

@@ -1,5 +1,5 @@
-//! Limits how many bytes a parser may copy from a model file. Many entries can point to the same
-//! data, so a hostile file could cost time and memory that grow with the square of its size.
+//! Limits how many bytes a parser may copy from a model file. Many offsets in a file can point to
+//! the same data, so a hostile file's cost in time and memory could be quadratic in its size.
 
 use std::cell::Cell;
 

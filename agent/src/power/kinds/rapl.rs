@@ -21,7 +21,7 @@ pub(super) const KIND: SensorKind = SensorKind { name: "rapl", keys: &[keys_of::
 
 /// The time between polls. The counter wraps to 0 every few minutes, and each wrap must be seen.
 const POLL_PERIOD: Duration = Duration::from_millis(50);
-/// How old a count can be when it is read. The processor updates it about every millisecond.
+/// How old the counter's value can be. The processor updates it about every millisecond.
 const MAX_COUNT_AGE: Duration = Duration::from_millis(2);
 /// No zone draws this much power.
 const MAX_POWER: Watts = Watts(2000.0);
@@ -47,8 +47,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
 }
 
 struct Rapl {
-    /// The folder that contains the folders of all zones.
-    powercap_folder: PathBuf,
+    powercap_folder: PathBuf, // It contains the folders of all zones.
     zone: String,
     accuracy: Accuracy,
 }
@@ -73,16 +72,16 @@ impl Sensor for Rapl {
         let mut previous_poll = clock.now();
         let mut wrapped_uj = 0.0;
         loop {
-            let (poll, count_uj) = timed(clock, || sysfs::number(&folder.join("energy_uj")))?;
-            // A lower count is a wrap only if there was time to count that far. Otherwise the
-            // counter was cleared, as happens when the host is suspended.
-            let max_energy = MAX_POWER * poll.end.since(previous_poll);
+            let (span, count_uj) = timed(clock, || sysfs::number(&folder.join("energy_uj")))?;
+            // A lower count is a wrap only if the zone could have used that much energy since the
+            // last poll. Otherwise the counter was cleared, as happens when the host is suspended.
+            let max_energy = MAX_POWER * span.end.since(previous_poll);
             if count_uj < previous_uj && (count_uj + range_uj - previous_uj) / 1e6 <= max_energy.0 {
                 wrapped_uj += range_uj;
             }
             previous_uj = count_uj;
-            previous_poll = poll.start;
-            if let Some(reading) = counter.record(poll, Joules((wrapped_uj + count_uj) / 1e6))? {
+            previous_poll = span.start;
+            if let Some(reading) = counter.record(span, Joules((wrapped_uj + count_uj) / 1e6))? {
                 feed.push(reading);
             }
             std::thread::sleep(POLL_PERIOD);

@@ -1,10 +1,10 @@
 //! Findings: what the analysis noticed about a run or a cell, such as a clipped sensor.
 //!
-//! `declarations.rs` declares each kind once. A check makes a finding with [`Finding::new`].
+//! `declarations.rs` declares each finding's code. A check makes a finding with [`Finding::new`].
 
 mod declarations;
 mod finding;
-mod repeated;
+mod repeated; // Merges findings that say the same thing.
 mod spec;
 
 pub use declarations::FindingCode;

@@ -8,7 +8,7 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{MetricName, Source};
 use crate::results::Run;
 
-/// Counts that differ by at most this share count as equal: published ones rarely exceed 3 digits.
+/// Counts within this share are equal. Published counts rarely have over 3 significant digits.
 const COUNT_TOLERANCE: f64 = 0.01;
 /// Padding is reported if the samples fill less than this share of the average batch.
 const MIN_BATCH_FILL: f64 = 0.95;
@@ -46,7 +46,7 @@ fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> 
     let Some(other_model) = timed_as else {
         return Some(finding.only_source(Source::OperationCount));
     };
-    finding.message += &format!("; so the simulated stick used its call time for {other_model}");
+    finding.message += &format!("; so the simulated stick took as long as {other_model} takes");
     Some(finding.only_source(Source::PerformancePass))
 }
 
@@ -54,10 +54,10 @@ fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> 
 fn different_networks(record: &RunRecord) -> Option<Finding> {
     let models = record.models().into_iter();
     let counts = models.filter_map(|model| Some((model.work.as_ref()?.counted?, &model.name)));
-    let ((least, smallest), (most, largest)) = counts.minmax().into_option()?;
+    let ((least, small_model), (most, large_model)) = counts.minmax().into_option()?;
     let message = format!(
-        "the pool ran different networks: {smallest} has {least} multiply-adds, and {largest} has \
-         {most}"
+        "the pool ran different networks: {small_model} has {least} multiply-adds, and \
+         {large_model} has {most}"
     );
     let help = "the pool's metrics describe neither network; set `files.KIND` to the same network \
                 in the format for that kind of device";

@@ -30,7 +30,8 @@ pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), Folde
     let assets = Asset::all(analysis);
     let names = Asset::file_names(analysis);
     let files = assets.iter().flat_map(|asset| asset.files(&asset.runs_with_uncertainties()));
-    replace_all(to, &Files::from_iter(files), |name| names.iter().any(|known| known == name))
+    let may_delete = |old_file: &str| names.iter().any(|name| name == old_file);
+    replace_all(to, &Files::from_iter(files), may_delete)
 }
 
 /// A folder that has been analysed for export.
@@ -49,15 +50,15 @@ impl<'a> Exporter<'a> {
         let mut omissions = Vec::new();
         for cell in self.analysis.results() {
             let lost = cell.findings.iter().filter(|finding| LOST_RUNS.contains(&finding.code));
-            omissions.extend(lost.map(|one| format!("cell {}: {}", cell.index, one.message)));
+            omissions.extend(lost.map(|loss| format!("cell {}: {}", cell.index, loss.message)));
         }
         omissions.extend(self.analysis.is_running.then_some(STILL_RUNNING.into()));
         omissions
     }
 
     pub fn has_a_damaged_run(&self) -> bool {
-        let mut findings = self.analysis.cells.iter().flat_map(|one| &one.cell.findings);
-        findings.any(|one| one.code == FindingCode::RunDamaged)
+        let mut findings = self.analysis.cells.iter().flat_map(|analysed| &analysed.cell.findings);
+        findings.any(|finding| finding.code == FindingCode::RunDamaged)
     }
 
     /// Writes CSV tables with a row for each input ("instance") of each cell.

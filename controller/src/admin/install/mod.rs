@@ -18,8 +18,8 @@ pub enum Installable {
 }
 
 impl Installable {
-    /// Finds `name` among the published models and the runtimes' `packages`. The caller supplies
-    /// the packages, because the controller does not link the crate that declares the runtimes.
+    /// Finds `name` among the published models and `packages`, the runtimes that can be downloaded.
+    /// The caller lists them, because the controller does not link the crate that declares them.
     pub fn named(name: &str, packages: &[&'static Package]) -> Result<Self, Fault> {
         if let Some(package) = packages.iter().find(|package| package.name == name) {
             return Ok(Self::Runtime(package));

@@ -11,7 +11,6 @@ use crate::study::size_limited_file::read_within_limit;
 
 /// For comparison, MLPerf's own conf file, which covers all its models, has 8 kB.
 const MAX_FILE_BYTES: u64 = 1 << 20;
-/// A message quotes at most this number of characters of a line.
 const MAX_QUOTE_CHARS: usize = 80;
 
 pub(super) struct ConfFile(pub ConfRecord);
@@ -26,15 +25,15 @@ pub(super) struct AppliedConf {
 impl ConfFile {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let name = path.display().to_string();
-        let bytes = read_within_limit(path, MAX_FILE_BYTES).map_err(|error| {
+        let bytes_if_small = read_within_limit(path, MAX_FILE_BYTES).map_err(|error| {
             let help = "check the path, and that you have permission to read the file";
             Fault::with_cause(format!("cannot read {name}"), &error, help)
         })?;
-        let Some(bytes) = bytes.filter(|bytes| !bytes.contains(&0)) else {
+        let Some(bytes) = bytes_if_small.filter(|bytes| !bytes.contains(&0)) else {
             let help = "save it as UTF-8, with a `model.scenario.key = value` on each line";
             return Err(Fault::new(format!("{name} is over 1 MiB or is not plain text"), help));
         };
-        // A comment may be in any encoding, as it may for MLCommons' LoadGen.
+        // MLCommons' LoadGen accepts comments in any encoding, so wattrig does too.
         let text = String::from_utf8_lossy(&bytes).into_owned();
         if let Some(index) = text.lines().position(|line| line.trim_end().contains('\r')) {
             let message = format!("{name}:{}: a line ends with a carriage return alone", index + 1);
@@ -46,10 +45,10 @@ impl ConfFile {
     /// Applies the file's lines for `model` to `config`.
     pub fn apply(&self, config: &mut Config, model: &str) -> Result<AppliedConf, Fault> {
         let text = &decode_lossy(self.0.text.as_bytes()); // This only removes a byte order mark.
-        let texts: Vec<&str> = text.split('\n').collect();
-        let lines = config.apply_conf(text, model).map_err(|error| {
+        let lines: Vec<&str> = text.split('\n').collect();
+        let parsed_lines = config.apply_conf(text, model).map_err(|error| {
             let problem = format!(": {}", error.problem);
-            self.line_fault(&texts, error.number, &problem, &error.remedy)
+            self.line_fault(&lines, error.number, &problem, &error.remedy)
         })?;
 
         let mut applied = AppliedConf::default();
@@ -58,15 +57,16 @@ impl ConfFile {
             let help = "wattrig read the line correctly; save the file without the mark";
             applied.warnings.push(Fault::new(message, help).within(self.location(1)));
         }
-        for line in lines {
+        for line in parsed_lines {
             if let Some(warning) = &line.warning {
-                let help = if warning.ends_with(&format!("model is `{model}`")) {
+                let is_for_other_model = warning.ends_with(&format!("model is `{model}`"));
+                let help = if is_for_other_model {
                     "if the line is meant for this run, name its model with --set mlperf_model=NAME"
                 } else {
                     "correct the line or remove it"
                 };
                 let problem = format!(" {warning}");
-                applied.warnings.push(self.line_fault(&texts, line.number, &problem, help));
+                applied.warnings.push(self.line_fault(&lines, line.number, &problem, help));
             }
             if let Some(setting_name) = line.sets {
                 applied.settings.push((setting_name, self.location(line.number)));

@@ -13,16 +13,16 @@ const IMAGENET_CLASSES: usize = 1000;
 const IMAGENET_WITH_BACKGROUND: usize = IMAGENET_CLASSES + 1;
 /// The names that published models give to a background class.
 const BACKGROUND_NAMES: [&str; 4] = ["background", "dummy", "???", "unused"];
-/// Scores whose sum is at most this are probabilities. It exceeds 1, because quantization rounds.
+/// Scores whose sum is at most this are probabilities. Quantization can make the sum exceed 1.
 const MAX_TOTAL_PROBABILITY: f64 = 1.1;
 
 impl AnswerReader {
-    /// `class_names` are the model's own, and may be empty. `offset_key` is the key `label_offset`.
+    /// `class_names` are the model's own, if any. `given_offset` is the study key `label_offset`.
     pub(crate) fn for_classifier(
         outputs: &[TensorSpec],
         list: &ImageList,
         class_names: &[String],
-        offset_key: Option<i64>,
+        given_offset: Option<i64>,
     ) -> Result<Self, Fault> {
         let vectors =
             (0..).zip(outputs).filter_map(|(index, spec)| Some((index, vector_length(spec)?)));
@@ -30,7 +30,7 @@ impl AnswerReader {
             let requirement = "top-1 needs one output with a score for each class";
             return Err(wrong_kind_of_model("classifier", outputs, requirement));
         };
-        let label_offset = match offset_key {
+        let label_offset = match given_offset {
             Some(offset) => offset,
             None => {
                 let likely = likely_offset(list, class_names, classes)?;
@@ -98,7 +98,7 @@ fn likely_offset(list: &ImageList, class_names: &[String], classes: usize) -> Re
         }
         _ => classes == IMAGENET_WITH_BACKGROUND,
     };
-    let Some(ClassCount { count, source, .. }) = &list.class_count else {
+    let Some(ClassCount { count, source: listed_in, .. }) = &list.class_count else {
         return Ok(i64::from(classes == IMAGENET_WITH_BACKGROUND && has_background));
     };
     match *count {
@@ -109,7 +109,7 @@ fn likely_offset(list: &ImageList, class_names: &[String], classes: usize) -> Re
         IMAGENET_WITH_BACKGROUND if classes == IMAGENET_CLASSES => Ok(-1),
         // The data's 10 classes, for example, may not be the first 10 of a model's 1000 classes.
         count => Err(Fault::new(
-            format!("{source} has {count} classes, and the model has {classes}"),
+            format!("{listed_in} has {count} classes, and the model has {classes}"),
             "list all the model's classes in order, with no header, in --set class_names=FILE; or, \
              if the data's classes are consecutive classes of the model, give the model's number \
              for the first one with --set label_offset=N",
@@ -148,7 +148,7 @@ mod tests {
         shapes: &[&[usize]],
         label: i64,
         data_classes: Option<usize>,
-        offset_key: Option<i64>,
+        given_offset: Option<i64>,
     ) -> Result<AnswerReader, Fault> {
         let outputs = shapes.iter().map(|shape| TensorSpec {
             name: "y".into(),
@@ -162,7 +162,7 @@ mod tests {
             class_count: data_classes.map(|count| ClassCount::from_data("names".as_ref(), count)),
             ..ImageList::default()
         };
-        AnswerReader::for_classifier(&Vec::from_iter(outputs), &list, &[], offset_key)
+        AnswerReader::for_classifier(&Vec::from_iter(outputs), &list, &[], given_offset)
     }
 
     #[test]
@@ -182,8 +182,8 @@ mod tests {
             (1000, 5, Some(10), None, None),
             (1000, 5, Some(10), Some(20), Some(20)),
         ];
-        for case @ (classes, label, data_classes, offset_key, want) in cases {
-            let reader = classifier(&[&[1, classes]], label, data_classes, offset_key).ok();
+        for case @ (classes, label, data_classes, given_offset, want) in cases {
+            let reader = classifier(&[&[1, classes]], label, data_classes, given_offset).ok();
             assert_eq!(reader.and_then(|reader| reader.scoring.label_offset()), want, "{case:?}");
         }
     }

@@ -22,7 +22,7 @@ const COUNTED: &str =
 /// `net` is the XML root. A layer's "ports" are its inputs and outputs.
 pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights: &[u8]) -> Graph {
     let mut graph = Graph::default();
-    let mut batch = BatchTracker::new(inputs); // Tracks if an open first dimension is the batch.
+    let mut batch = BatchTracker::new(inputs); // Tracks whether an open axis 0 is the batch.
     let mut shape_inference = ShapeInference::new(net, inputs, weights);
     let mut input_layers_by_layer = HashMap::<_, Vec<_>>::new();
     for edge in edges(net) {
@@ -41,8 +41,8 @@ pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights:
         match operator {
             "Parameter" | "Result" => continue,
             "Const" => {
-                let in_file = layer.data("element_type").unwrap_or_default();
-                let name = element_type(in_file).map_or(in_file.into(), |known| known.to_string());
+                let ir_type = layer.data("element_type").unwrap_or_default();
+                let name = element_type(ir_type).map_or(ir_type.into(), |known| known.to_string());
                 graph.add_constant(&name, &batch.sample_shape(outputs.first()).unwrap_or_default());
                 continue;
             }
@@ -63,7 +63,7 @@ fn work(operator: &str, shapes: &LayerShapes) -> Option<Work> {
     if operator == "MatMul" {
         return shapes.matrix_product_work();
     }
-    // The axes of the weights are: groups (if any), filters, channels, and the kernel's axes.
+    // The weights' axes are the groups (if any), the filters, and then the shape of one filter.
     let filter = shapes.weights.get(if operator.starts_with("Group") { 2 } else { 1 }..)?;
     let is_transposed = operator.ends_with("BackpropData");
     if is_transposed { shapes.work_per_input(filter) } else { shapes.work_per_output(filter) }

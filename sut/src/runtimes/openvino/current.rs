@@ -1,4 +1,4 @@
-//! The backend for OpenVINO 2025.1 and later.
+//! The backend for the current versions of OpenVINO: 2025.1 and later.
 
 use std::io::Write;
 use std::sync::{Arc, Mutex};
@@ -46,9 +46,9 @@ struct LoadedModel {
 }
 
 impl CurrentBackend {
-    pub fn open(request: &OpenRequest, device: &str) -> Result<Self, BackendError> {
-        let OpenRequest { model: files, setup, .. } = *request;
-        let path = &request.library_paths[0];
+    pub fn open(to_open: &OpenRequest, device: &str) -> Result<Self, BackendError> {
+        let OpenRequest { model: files, setup, .. } = *to_open;
+        let path = &to_open.library_paths[0];
         openvino_sys::library::load_from(path).map_err(|error| LIBRARY.unusable(path, error))?;
         let mut core = Core::new().map_err(|error| LIBRARY.unusable(path, error))?;
         if device == CPU {
@@ -190,10 +190,10 @@ fn read_model(
     core.read_model_from_file(&file.path().to_string_lossy(), "").map_err(load_error)
 }
 
-/// Gives the inputs constant shapes for `batch`, even for 1, because such shapes run faster.
+/// Gives the inputs constant shapes for `batch` samples. They run faster even if `batch` is 1.
 fn reshape(model: &mut Model, files: &ModelFiles, batch: usize) -> Result<(), BackendError> {
     let interface = files.sized_interface()?;
-    // Only an input with two or more dimensions counts. A single one may be a sample's length.
+    // If an input has only one dimension, that may be the sample's length and not the batch.
     let has_open_batch =
         interface.inputs.iter().any(|input| matches!(input.shape[..], [None, _, ..]));
     let has_open_dimension = has_open_batch || !files.input_shapes.is_empty();

@@ -13,7 +13,7 @@ use crate::sysfs::{self, entries};
 
 /// The label of the rail that a power meter in a USB cable measures.
 pub(super) const USB_METER_RAIL: &str = "VBUS";
-/// Higher numbers are not rails: on the chip INA3221, `curr4` is a sum and `in4` a shunt's voltage.
+/// Numbers above 3 are not rails: on the INA3221, `curr4` is a sum and `in4` a shunt's voltage.
 const CHANNEL_NUMBERS: RangeInclusive<u8> = 0..=3;
 const MAX_VOLTAGE_NUMBER: u8 = 15; // The highest N for which a file `inN_input` is looked for.
 /// Chips whose names start like this measure `curr1` and `in1` on one rail. Other chips may not.
@@ -38,7 +38,7 @@ pub(super) struct Channel {
 }
 
 enum ValueFiles {
-    /// Preferred: the driver `ina3221` has no power file, and `ina2xx` rounds its power coarsely.
+    /// Used if possible. The driver `ina3221` has no power file, and `ina2xx` rounds it coarsely.
     VoltageAndCurrent { millivolts: PathBuf, milliamps: PathBuf },
     /// Used if no current can be paired with a voltage.
     Power { microwatts: PathBuf },
@@ -135,7 +135,6 @@ fn existing_file(folder: &Path, name: &str) -> Option<PathBuf> {
 }
 
 impl Channel {
-    /// Returns the channel that has this number, or `None` if the folder lacks its files.
     fn find(folder: &Path, number: u8) -> Option<Self> {
         let chip_name = sysfs::text(folder.join("name")).unwrap_or_default();
         let (value_files, label_file) = if let Some(milliamps) =
@@ -147,6 +146,7 @@ impl Channel {
         } else if let Some(milliamps) = existing_file(folder, &format!("in_current{number}_input"))
             && let Some(millivolts) = existing_file(folder, &format!("in_voltage{number}_input"))
         {
+            // These are the file names of `ina3221x`, the driver of older Jetson boards.
             (ValueFiles::VoltageAndCurrent { millivolts, milliamps }, format!("rail_name_{number}"))
         } else {
             let microwatts = existing_file(folder, &format!("power{number}_input"))

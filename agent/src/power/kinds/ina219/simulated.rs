@@ -1,5 +1,5 @@
-//! The sensor kind `sim:ina219`: the real INA219 driver on a software model of the chip. The model
-//! measures a simulated USB accelerator, which logs its power to a file that is called its wire.
+//! The sensor kind `sim:ina219`: the real INA219 driver on a simulated chip. The chip measures a
+//! simulated USB accelerator, which logs its power to a file. That file is called the wire.
 
 use std::path::PathBuf;
 
@@ -19,8 +19,7 @@ pub const KIND: SensorKind =
 #[derive(Deserialize)]
 struct Config {
     wire: PathBuf,
-    /// The seed from which the chip's random errors are drawn.
-    seed: Option<Whole<u64>>,
+    seed: Option<Whole<u64>>, // For the chip's random errors. `Whole` also accepts `2.0` and `2e3`.
     /// Makes the chip ideal, except that it reads the current too high by this much.
     gain_error_percent: Option<f64>,
     fault: Option<InjectedFault>,

@@ -1,5 +1,5 @@
-//! Parses a trace: a CSV file of power readings. The file may have a title, comments and decimal
-//! commas, as spreadsheets and people save it. Commas, semicolons or tabs separate its fields.
+//! Parses a trace: a CSV file of power readings. Commas, semicolons or tabs separate its fields.
+//! It may have a title, comments and decimal commas, because spreadsheets and people write those.
 
 use wattrig_types::Fault;
 use wattrig_types::number::may_be_grouped;
@@ -15,9 +15,9 @@ const MAX_TITLE_ROWS: usize = 100;
 const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];
 
 pub(super) struct Table {
-    /// Each column's name as [`Columns`] knows it, or [`SKIP`] for a column that is ignored.
+    /// Each column's name, such as `time_ns`, or [`SKIP`] for a column that is ignored.
     names: Vec<String>,
-    columns: Columns,
+    columns: Columns, // Turns a row's fields into a reading with a timestamp.
     /// The rows below the header, without the empty ones.
     pub rows: Vec<Row>,
 }
@@ -114,7 +114,7 @@ fn column_name(heading: &str) -> String {
     }
 }
 
-/// Empties comment lines. Ends each line with a line feed, the only ending that `csv` counts.
+/// Empties comment lines. Ends each line with `\n`, because `csv` numbers lines only by `\n`.
 fn normalize_lines(text: &str) -> String {
     let lines = numbered_lines(text).map(|(_, line)| if is_comment(line) { "" } else { line });
     lines.flat_map(|line| [line, "\n"]).collect()
