@@ -14,7 +14,7 @@ use crate::arguments::Calibrate;
 use crate::exit::Exit;
 use crate::terminal::{self, Stream};
 
-/// Rounding to this many digits removes the tiny error of converting a unit, such as mA to A.
+/// Rounding to this many significant digits removes the tiny error of a change such as mA to A.
 const METER_DIGITS: usize = 12;
 const INTRODUCTION: &str = "\
 You need a reference meter, and two constant loads in place of the device, such as resistors.
@@ -38,17 +38,17 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
     let voltage_percent = ask("Its worst error on voltage, in percent:", parse_percent).await?;
     let limits = CurrentLimits::new(sensor.shunt, sensor.shunt_tolerance, current_percent);
 
-    terminal::note("\n1. Connect the lighter load, with the meter in series with it.");
+    terminal::note("\n1. Connect the lighter load (less current), with the meter in series.");
     let question = "The current that the meter shows, such as 105.3 mA:";
     let light = ask(question, async |answer| read_current(&sensor, &limits, answer).await).await?;
-    terminal::note("\n2. Connect the heavier load in its place.");
+    terminal::note("\n2. Connect the heavier load (more current) in its place.");
     let heavy = ask("The current that the meter shows:", async |answer| {
         let heavy = read_current(&sensor, &limits, answer).await?;
-        // The two loads must give a plausible line from the sensor's currents to the meter's.
+        // The two loads must differ enough, and must imply a plausible offset error.
         limits.check_line([light.sensor, heavy.sensor], [light.meter, heavy.meter]).map(|()| heavy)
     })
     .await?;
-    terminal::note("\n3. Leave a load connected, and move the meter to between IN- and ground.");
+    terminal::note("\n3. Keep the load. Connect the meter between IN- and ground, at the INA219.");
     let question = "The voltage that the meter shows, such as 4.987 V:";
     let supply =
         ask(question, async |text| read_voltage(&sensor, voltage_percent, text).await).await?;
@@ -95,8 +95,8 @@ async fn parse_name(answer: &str) -> Result<String, Fault> {
 async fn parse_percent(answer: &str) -> Result<f64, Fault> {
     let number = answer.trim_start_matches('±').trim_end_matches('%').trim();
     let percent = number.parse().map_err(|_| {
-        let help =
-            "type a number such as 0.2; if the meter's manual says `± N digits`, add that error";
+        let help = "type a number such as 0.2; if the meter's manual says `± N digits`, \
+                    add that error as a percentage of the reading";
         Fault::new(format!("`{answer}` is not a percentage"), help)
     })?;
     Calibration::check_accuracy(percent).map(|()| percent)
@@ -138,8 +138,8 @@ fn difference(sensor: f64, meter: f64) -> String {
 fn print_keys(sensor: &Calibrator, calibration: &Calibration) {
     let host = &sensor.address.host;
     let meter_error = calibration.current_accuracy_percent + calibration.voltage_accuracy_percent;
-    let chip_error_with_exact_shunt = GainLimit::worst(&GainLimit::of_ina219(0.0));
-    if meter_error / 100.0 >= chip_error_with_exact_shunt {
+    let chip_error = GainLimit::worst(&GainLimit::of_ina219(/* shunt tolerance */ 0.0));
+    if meter_error / 100.0 >= chip_error {
         terminal::warn("this meter is no more accurate than the sensor: calibration helps little");
     }
     let place =
@@ -151,7 +151,7 @@ fn print_keys(sensor: &Calibrator, calibration: &Calibration) {
         .into_iter()
         .fold(keys, |inner, key| Table::from_iter([(key.into(), inner)]).into());
     if sensor.spec.simulated {
-        terminal::print("# SIMULATED: this calibrates a model of a chip.\n");
+        terminal::print("# SIMULATED: this calibrates a simulated chip.\n");
     }
     terminal::print(&toml::to_string(&nested).expect("a table can be written"));
 }

@@ -22,24 +22,24 @@ pub async fn power_agent(arguments: Agent) -> Result<Exit, Fault> {
 }
 
 async fn serve(
-    Agent { listen, config, tls, insecure, embedded }: Agent,
+    Agent { listen, config, tls, insecure, embedded: controller_folder }: Agent,
     bind: impl FnOnce(&Flags) -> Result<Listener, Fault>,
 ) -> Result<Exit, Fault> {
-    // `embedded` is the temporary folder of a parent controller, if there is one. That controller
-    // reports the faults, so no log is needed. If it dies, the agent removes the folder.
-    let log = embedded.is_none().then(Log::start).transpose()?;
+    // An embedded agent is given its controller's temporary folder, and removes it if the
+    // controller dies. It needs no log, because the controller reports its faults.
+    let log = controller_folder.is_none().then(Log::start).transpose()?;
     let listener = bind(&Flags { config, listen, insecure, tls });
     log.iter().for_each(Log::wait_until_written);
     let listener = listener?;
     let mut signals = StopSignals::listen()?;
-    terminal::print(&format!("{LISTENING}{}\n", listener.address()));
+    terminal::print(&format!("{LISTENING}{}\n", listener.address())); // A controller reads this.
     // An embedded agent's standard input is a pipe that closes when its controller exits.
     let controller_gone =
         async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
     let exit = tokio::select! {
         served = listener.serve() => served.map(|()| Exit::Success),
-        _ = controller_gone, if embedded.is_some() => {
-            embedded.as_deref().into_iter().for_each(Agents::remove_abandoned);
+        _ = controller_gone, if controller_folder.is_some() => {
+            controller_folder.as_deref().into_iter().for_each(Agents::remove_abandoned);
             Ok(Exit::Success)
         }
         // SIGTERM is the normal way to stop a service, so it counts as success.

@@ -1,7 +1,7 @@
 //! The gRPC contract between wattrig's controller and its agents, `wattrig.v1`.
 //!
-//! The `.proto` files are the contract, and later releases keep it. This crate is internal to
-//! wattrig: its Rust API may change in any release.
+//! The `.proto` files are the contract, and later releases stay compatible with it. This crate is
+//! internal to wattrig: its Rust API may change in any release.
 
 mod clock;
 mod codec;

@@ -3,12 +3,12 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A record of a file that has a JSON object on each line.
+/// One line of a file that has a JSON object on each line.
 pub trait JsonLine: Serialize + DeserializeOwned {
     const FILE: &'static str;
 }
 
-/// The answer to one sample. A classifier's answers are in `outputs.csv` instead.
+/// The answer to one sample. `Answer::Classes` is stored in `outputs.csv` instead.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnswerLine {
     pub sample: u64,         // The sample's sequence number in the pass.
@@ -46,11 +46,11 @@ impl JsonLine for RetryLine {
     const FILE: &'static str = "retries.jsonl";
 }
 
-/// What a model's outputs mean. Class numbers, and the order of a box's corners, are the model's.
+/// What a model's outputs mean. Class numbers and box coordinates keep the model's own conventions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Answer {
-    /// The five best classes, with the best one first.
+    /// The five best classes, with the best one first. `None` fills the rest if there are fewer.
     Classes([Option<u32>; 5]),
     Boxes(Vec<FoundBox>),
     Text(String),
@@ -73,7 +73,7 @@ pub enum Truth {
     Image(AnnotatedImage),
     Text(String),
     Tensors {
-        /// For each input of the model, the index of the tensor used from that input's file.
+        /// For each input of the model, the index of the row that was taken from that input's file.
         values: Vec<usize>,
         expected: Vec<TensorValues>,
     },

@@ -29,7 +29,7 @@ pub struct RunRecord {
     /// LoadGen's settings for each of the two passes. `None` unless that pass finished.
     pub performance: Option<Settings>,
     pub accuracy: Option<Settings>,
-    /// Where the settings came from. Without this record, no MLPerf logs are written for the run.
+    /// The keys and conf files that gave those settings. With `None`, the run gets no MLPerf logs.
     pub loadgen: Option<LoadgenRecord>,
     /// The peak search that led to this run.
     pub peak: Option<PeakRecord>,
@@ -39,13 +39,13 @@ pub struct RunRecord {
     pub hosts: BTreeMap<String, HostRecord>,
     pub devices: Vec<DeviceRecord>,
     pub sensors: Vec<SensorRecord>,
-    /// The real device that made the accuracy pass, if the target's sticks are simulated.
+    /// The real device that ran the accuracy pass, if the target's sticks are simulated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answerer: Option<OtherDeviceRecord>,
     /// The reference device. Its accuracy pass is the run's last pass, and is in `reference/`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<OtherDeviceRecord>,
-    /// What ended the run early. A pass that had finished by then still counts.
+    /// What ended the run early. The results of a pass that had finished by then are still used.
     pub failure: Option<Fault>,
     /// The fault that ended each earlier attempt at this run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -69,7 +69,7 @@ pub struct ModelRecord {
     pub format: ModelFormat,
     /// For ONNX with external data, this is the hash of the hashes of all the model's files.
     pub sha256: Sha256,
-    /// The hash of separate weights: an IR's `.bin`, a manifest's `file`, or ONNX external data.
+    /// The hash of an IR's `.bin`, of ONNX external data, or of the file that a manifest names.
     pub weights_sha256: Option<Sha256>,
     /// False for a built-in model, whose weights are random.
     pub trained: bool,
@@ -81,12 +81,11 @@ pub struct ModelRecord {
 /// The multiply-adds of one sample.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkRecord {
-    /// The value of the study key `multiply_adds`.
-    pub given: Option<u64>,
+    pub given: Option<u64>, // The value of the study key `multiply_adds`.
     /// The count from the model's graph. If there is none, `uncounted` says why.
     pub counted: Option<u64>,
     pub uncounted: Option<String>,
-    /// The uncompiled file whose graph was counted, for a model compiled for the Edge TPU.
+    /// For an Edge TPU model: the path of the uncompiled file, whose graph was counted.
     pub twin: Option<String>,
     /// How many operators of each kind an Edge TPU model leaves to the host's processor.
     pub left_on_cpu: BTreeMap<String, usize>,
@@ -94,15 +93,14 @@ pub struct WorkRecord {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DataRecord {
-    /// None for random inputs.
-    pub folder: Option<String>,
-    pub samples: usize,
+    pub folder: Option<String>, // `None` for random inputs.
+    pub samples: usize,         // The size of the data set.
     /// How a sample became the model's input, in words.
     pub preprocessing: String,
     /// The shapes of one sample's tensors. Empty if the shapes vary.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shapes: Vec<Vec<usize>>,
-    /// For images: what decided the setting of each step of the preprocessing.
+    /// For images: what decided each preprocessing step, such as a study key or the search.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origins: Option<StepOrigins>,
     /// The result of the preprocessing search, if there was one.
@@ -137,8 +135,7 @@ pub struct DeviceRecord {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SensorRecord {
-    /// `host/sensor`
-    pub name: String,
+    pub name: String, // In the form `host/sensor`.
     pub host: String,
     /// The devices outside the target that this sensor also measures.
     #[serde(default)]
@@ -148,7 +145,7 @@ pub struct SensorRecord {
 }
 
 impl RunRecord {
-    /// Returns the query rate or query size, if wattrig chose it. Later repeats start with it.
+    /// Returns the query rate or query size, if wattrig chose it. A resumed study reuses this load.
     pub fn chosen_load(&self) -> Option<f64> {
         let has_rate = self.params.get("target_qps").is_some_and(|rate| !rate.is_null());
         match (self.performance.as_ref()?.scenario, &self.peak) {

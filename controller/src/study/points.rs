@@ -13,7 +13,7 @@ pub struct Study {
     pub(crate) name: Option<String>,
     /// A point's index in this list is the number of its cell.
     pub(crate) points: Vec<Point>,
-    /// The keys that the study file sets at its top or in a sweep, in the order written.
+    /// The keys that the study file sets at its top level or in a sweep, in the order written.
     pub(crate) keys: Vec<String>,
     /// The seed that shuffles the runs. `None` runs the cells in order.
     pub(crate) shuffle_seed: Option<u64>,
@@ -28,9 +28,9 @@ pub(crate) struct Point {
 
 impl Study {
     /// Makes a study that runs each model with its keys, in the given order.
-    pub fn of(cells: impl IntoIterator<Item = (PathBuf, Params)>) -> Self {
+    pub fn of(points: impl IntoIterator<Item = (PathBuf, Params)>) -> Self {
         let mut study = Self::default();
-        for (model, params) in cells {
+        for (model, params) in points {
             study.points.push(Point { study_model: StudyModel::named(model), params, fault: None });
         }
         study

@@ -46,8 +46,7 @@ impl CommandBackend {
             );
             return Err(running.protocol_error(reason).into());
         }
-        // The program must confirm each non-default setting, or results could misstate it.
-        // `varied` returns the settings that are not at their defaults.
+        // The program must confirm each non-default setting, or results could list an ignored one.
         if let Some(ignored) = setup.varied().find(|one| !settings.contains(&one.to_string())) {
             return Err(BackendError::Unsupported(ignored).into());
         }
@@ -119,7 +118,7 @@ impl Backend for CommandBackend {
     }
 
     fn is_lost(&self) -> bool {
-        self.program.is_broken // Every later call would fail too.
+        self.program.is_broken // The device is lost if every later call would fail too.
     }
 }
 
@@ -129,7 +128,7 @@ fn write_model(model: &ModelFiles, folder: &Path) -> Result<ModelDescription, Fa
     let mut files = Vec::new();
     let mut options = toml::Table::new();
     let interface = if model.format == ModelFormat::Manifest {
-        // A manifest (in `graph`) describes a file that wattrig cannot parse (in `weights`).
+        // `model.graph` is the manifest. `model.weights` is its file, which wattrig cannot parse.
         let manifest = Manifest::parse(Path::new("the manifest"), &model.graph)?;
         if let Some(content) = &model.weights {
             let extension = manifest.file.as_deref().and_then(Path::extension).unwrap_or_default();

@@ -2,16 +2,16 @@
 
 use crate::metrics::Source;
 
-/// All that wattrig knows about a kind of finding, except for the check that finds it.
+/// All that wattrig knows about a kind of finding, except for the code that detects it.
 pub struct FindingSpec {
-    /// The heading under which the manual lists the finding.
+    /// The heading under which `docs/findings.md` lists the finding.
     pub topic: &'static str,
     pub severity: DeclaredSeverity,
-    /// The finding affects the metrics that need one of these sources. A check may narrow the list.
+    /// The finding affects the metrics that need one of these sources. One case may affect fewer.
     pub affects: &'static [Source],
-    /// All runs of a cell share the cause, so the cell's message does not count the runs.
+    /// All runs of a cell share the cause, so the message does not start with "in 2 of 3 runs".
     pub is_in_every_run: bool,
-    /// The explanation that the manual gives.
+    /// The explanation that `docs/findings.md` gives.
     pub meaning: &'static str,
 }
 
@@ -20,11 +20,12 @@ pub struct FindingSpec {
 pub enum DeclaredSeverity {
     Warning,
     Invalid,
-    /// The finding is a warning, unless its check calls `Finding::invalid`.
+    /// The finding is a warning, unless the code that detects it calls `Finding::invalid`.
     Either,
 }
 
-/// Makes the enum `FindingCode` and its method `spec` from a list of declarations.
+/// Makes the enum `FindingCode` and its method `spec` from a list of declarations, such as
+/// `"some-code" => SomeCode: Warning, affects [Answers], in every run;`. The last part is optional.
 macro_rules! declare_findings {
     ($(topic $topic:literal {$(
         $(#[doc = $meaning:literal])+

@@ -32,7 +32,7 @@ pub(crate) fn labelled_score(name: MetricName, metric: Metric) -> String {
     format!("{} {}", spec.label, format_metric(value, metric, spec.unit).value)
 }
 
-/// Formats a load: a number of streams such as `8 streams`, or else a query rate such as `420/s`.
+/// Formats a load: the samples per query, such as `8 streams`, or a query rate, such as `420/s`.
 pub fn load(load: f64, is_streams: bool) -> String {
     let unit = if is_streams { Unit::Streams } else { Unit::PerSecond };
     format!("{load}{}", Scale::new(unit, load).symbol)
@@ -88,7 +88,7 @@ struct NumberFormat {
 
 impl NumberFormat {
     fn new(value: f64, metric: Metric, unit: Unit) -> Self {
-        // A difference near zero is written on the scale of its uncertainty.
+        // If the value is smaller than its uncertainty, the uncertainty decides the unit.
         let margin = metric.uncertainty.unwrap_or_default();
         let magnitude = value.abs().max(margin);
         let scale = Scale::new(unit, magnitude);
@@ -120,7 +120,7 @@ impl NumberFormat {
         self.number((value / self.step() + ROUNDING_SLACK).floor() * self.step())
     }
 
-    /// Returns the value of the last digit that is shown.
+    /// Returns the place value of the last digit shown, in stored units: 0.01 for `1.90 W`.
     fn step(&self) -> f64 {
         self.scale.size / 10_f64.powi(self.decimals as i32)
     }
@@ -136,7 +136,7 @@ pub struct Scale {
 impl Scale {
     /// Returns the largest multiple of the unit that `value` reaches.
     pub fn new(unit: Unit, value: f64) -> Self {
-        // A `Score` is a scenario's result. `Points` are 0 to 1 shown as 0 to 100, as for BLEU.
+        // `Score` (MLPerf's result) is taken as a rate. `Points` show 0 to 1 as 0 to 100, for BLEU.
         let multiples: &[(f64, &str)] = match unit {
             Unit::Nanoseconds => &[(1.0, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s")],
             Unit::Joules => &[(1e-6, " µJ"), (1e-3, " mJ"), (1.0, " J")],

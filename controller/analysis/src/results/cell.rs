@@ -1,5 +1,4 @@
-//! The results of one cell, over all its runs. A cell is one model on one target (a device or a
-//! pool of devices), with one set of settings.
+//! The results of one cell, over all its runs.
 
 use std::collections::BTreeSet;
 
@@ -23,8 +22,7 @@ pub struct Cell {
     pub simulated: bool,
     /// The tool that made the measurement, if it was not wattrig.
     pub imported: Option<ImportSource>,
-    /// No finding is `invalid`.
-    pub valid: bool,
+    pub valid: bool, // No finding is `invalid`.
     pub params: Params,
     /// `None` unless the samples are images.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,8 +33,8 @@ pub struct Cell {
     pub per_run: Vec<Run>,
     pub per_device: Vec<DeviceResults>,
     pub per_sensor: Vec<SensorResults>,
-    pub per_subset: Vec<SubsetAccuracy>,
-    /// The cell's accuracy, compared with each baseline that was scored on the same samples.
+    pub per_subset: Vec<SubsetAccuracy>, // For each random subset of the data.
+    /// The cell's accuracy, compared with other cells or a reference device on the same samples.
     pub paired: Vec<PairedComparison>,
     pub findings: Vec<Finding>,
     /// The hash of the cell's samples and their ground truth.
@@ -62,6 +60,7 @@ pub struct Preprocessing {
 impl Cell {
     /// Returns a cell that has no results yet.
     pub fn planned(planned: &CellRecord) -> Self {
+        let hashes = &planned.inputs;
         Self {
             index: planned.index,
             model: planned.model.clone(),
@@ -69,7 +68,7 @@ impl Cell {
             simulated: planned.simulated,
             valid: true,
             params: planned.params.clone(),
-            data_digest: planned.inputs.get(CellRecord::DATA).copied(),
+            data_digest: hashes.get(CellRecord::DATA).copied(),
             ..Self::default()
         }
     }
@@ -109,7 +108,7 @@ impl Cell {
         self.scorecard.as_ref()?.difference_from(old.scorecard.as_ref()?, name)
     }
 
-    /// Divides this cell's metric by the metric of `old`. `None` if the ratio has no interval.
+    /// Divides this cell's metric by that of `old`. `None` if no 95% interval can be computed.
     pub fn ratio_to(&self, old: &Self, name: MetricName) -> Option<Ratio> {
         let before = old.metric(name)?;
         let after = self.metric(name)?;
@@ -138,8 +137,7 @@ impl Cell {
             true => after.log_ratio_to(before),
             false => after.log_ratio_to(&before.independent_copy()),
         };
-        let margin_95_percent = log_ratio.expanded();
-        Some(Ratio::from_log(log_ratio.value, margin_95_percent))
+        Some(Ratio::from_log(log_ratio.value, log_ratio.expanded()))
     }
 
     /// Returns the host names of the sensors whose power is part of the target's total.

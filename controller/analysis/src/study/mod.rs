@@ -1,4 +1,4 @@
-//! The analysis of a whole results folder: its runs, its cells, then their paired accuracies.
+//! Analyses a whole results folder: first each run, then each cell, then the paired accuracies.
 
 mod absent_runs;
 mod cell;
@@ -19,12 +19,11 @@ use crate::accuracy::paired::pair_cells;
 use crate::import;
 use crate::results::{Cell, Results};
 
-/// A folder's plan, and the results of each of its cells.
+/// The study that a results folder describes, and the results of each of its cells.
 pub struct Analysis {
     pub study: StudyRecord,
     pub cells: Vec<AnalysedCell>,
-    /// A controller is still making the study's runs.
-    pub is_running: bool,
+    pub is_running: bool, // A controller is still running the study.
 }
 
 /// Computes the contents of `results.json` from a folder's raw records.
@@ -38,7 +37,7 @@ impl Analysis {
         Self::with_observer(folder, folder.study()?, &mut NoObserver)
     }
 
-    /// Analyses every cell of the folder's `study`, and shows each pass to the `observer`.
+    /// Analyses every cell of the folder's `study`, and calls `observer` with each pass.
     pub fn with_observer(
         folder: &Folder,
         study: StudyRecord,
@@ -51,7 +50,8 @@ impl Analysis {
             cells.push(match &planned.imported {
                 Some(origin) => {
                     let run = read_stored(folder, planned.index, origin)?;
-                    let cell = import::analyse(planned, origin.source, &run); // `source` is a tool.
+                    let measuring_tool = origin.source;
+                    let cell = import::analyse(planned, measuring_tool, &run);
                     AnalysedCell { cell, record: None, imported_power: Some(run.power) }
                 }
                 None => analyse_cell(&stored, planned, observer)?,
@@ -76,7 +76,6 @@ impl Analysis {
         }
     }
 
-    /// Returns the results of each cell.
     pub fn results(&self) -> Vec<&Cell> {
         self.cells.iter().map(|analysed| &analysed.cell).collect()
     }

@@ -1,9 +1,9 @@
-//! The official settings of the benchmark MLPerf Inference v6.1, as built into LoadGen 6.0.17.
+//! The official settings of the benchmark MLPerf Inference v6.1, from the library LoadGen 6.0.17.
 
 use super::{Config, ScenarioName, Value};
 
 const SEEDS: [(&str, u64); 3] = [
-    ("qsl_rng_seed", 2_085_463_073_848_966_840),
+    ("qsl_rng_seed", 2_085_463_073_848_966_840), // It chooses the loaded samples.
     ("sample_index_rng_seed", 2_747_215_439_041_700_203),
     ("schedule_rng_seed", 16_159_082_839_903_944_936),
 ];
@@ -12,12 +12,9 @@ const SEEDS: [(&str, u64); 3] = [
 #[derive(Clone, Copy, Default)]
 struct Model {
     name: &'static str,
-    /// The number of samples that are in memory at one time.
-    loaded: u64,
-    /// The Server scenario's latency bound.
-    bound_ms: u64,
-    /// The minimum number of samples in the Offline scenario.
-    offline_samples: u64,
+    loaded: u64,          // The number of samples that are in memory at one time.
+    bound_ms: u64,        // The Server scenario's latency bound.
+    offline_samples: u64, // The minimum number of samples in the Offline scenario.
 }
 
 const fn model(name: &'static str, loaded: u64, bound_ms: u64, offline_samples: u64) -> Model {
@@ -58,6 +55,7 @@ impl Config {
             self.0.insert("performance_sample_count_override", Value::Whole(official.loaded));
         }
         if matches!(model, "3d-unet" | "rgat") {
+            // This setting sends all samples equally often.
             self.0.insert("sample_concatenate_permutation", Value::Flag(true));
         }
         match self.scenario() {

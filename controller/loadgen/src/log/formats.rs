@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-/// Formats like C's `%g`: six significant digits. An exponent from -4 to 5 is not shown.
+/// Formats like C's `%g`: six significant digits, as a plain decimal if the exponent is -4 to 5.
 pub(super) fn printf_g(value: f64) -> String {
     let scientific = format!("{value:.5e}");
     let Some((digits, exponent)) = scientific.split_once('e') else {

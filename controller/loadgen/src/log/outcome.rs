@@ -10,7 +10,7 @@ use crate::time::{nanos, seconds};
 use crate::timing::{RunTimings, Timing};
 use crate::verdict::{Shortfall, Verdict, judge_timings};
 
-/// MLPerf derives a MultiStream result from a SingleStream run's estimate at this percentile.
+/// MLPerf derives a MultiStream result from a SingleStream run's latency at this percentile.
 pub(super) const MULTI_STREAM_PERCENTILE: f64 = 0.99;
 
 pub(super) struct Outcome {
@@ -23,7 +23,7 @@ pub(super) struct Outcome {
 
 /// Whether the run met each of LoadGen's rules of validity.
 pub(super) struct RulesMet {
-    /// Whether enough queries met the scenario's deadline. `None` if the scenario has none.
+    /// Whether enough queries met Server's latency bound or the next tick. `None` without either.
     pub deadline: Option<bool>,
     pub min_duration: bool,
     pub min_queries: bool,
@@ -61,7 +61,7 @@ impl Outcome {
         self.verdict.score.unwrap_or(f64::NAN)
     }
 
-    /// Queries per second, from the scheduled time of the first query to that of the last.
+    /// Queries per second, from the start of the test to the scheduled time of the last query.
     pub fn issue_rate(&self) -> f64 {
         (self.queries.query_count() - 1) as f64 / seconds(self.queries.last.scheduled)
     }
@@ -112,7 +112,8 @@ impl Outcome {
 
     fn server_lines(&self) -> Vec<String> {
         let count = self.queries.query_count();
-        match queries_needed(self.scenario.percentile(), self.verdict.late).saturating_sub(count) {
+        let late_count = self.verdict.late; // The queries that exceeded the latency bound.
+        match queries_needed(self.scenario.percentile(), late_count).saturating_sub(count) {
             0 => vec![" * Run successful.".into()],
             more => vec![
                 " * Run unsuccessful.".into(),
@@ -139,7 +140,7 @@ impl Outcome {
             estimate_line(self.scenario.percentile(), estimate.value),
         ];
         if let Scenario::SingleStream { .. } = self.scenario {
-            let needed = queries_needed(MULTI_STREAM_PERCENTILE, 1); // 1 query may exceed it.
+            let needed = queries_needed(MULTI_STREAM_PERCENTILE, /* queries above it */ 1);
             match self.estimate(MULTI_STREAM_PERCENTILE) {
                 Some(multi) => lines.push(estimate_line(MULTI_STREAM_PERCENTILE, multi.value)),
                 None => lines.extend([

@@ -40,16 +40,18 @@ impl Drawing {
 }
 
 /// Puts the word SIMULATED inside the image, so that a copy of the image keeps it.
-pub(super) fn simulated_mark(simulated: bool, right: f64) -> Markup {
-    html! { @if simulated { text.simulated x=(right) y=(TOP - 8.0) text-anchor="end" { "SIMULATED" } } }
+pub(super) fn simulated_mark(simulated: bool, right_x: f64) -> Markup {
+    html! {
+        @if simulated { text.simulated x=(right_x) y=(TOP - 8.0) text-anchor="end" { "SIMULATED" } }
+    }
 }
 
-/// Draws the vertical axis: its ticks, its title, and grid lines that reach to `right`.
-pub(super) fn vertical_axis(y: &Axis, right: f64, title: &str) -> Markup {
+/// Draws the vertical axis: its ticks, its title, and grid lines that reach to `right_x`.
+pub(super) fn vertical_axis(y: &Axis, right_x: f64, title: &str) -> Markup {
     html! {
-        @for (at, label) in y.ticks() {
-            line.grid x1=(LEFT) x2=(right) y1=(at) y2=(at) {}
-            text x=(LEFT - 6.0) y=(at + 4.0) text-anchor="end" { (label) }
+        @for (tick_y, label) in y.ticks() {
+            line.grid x1=(LEFT) x2=(right_x) y1=(tick_y) y2=(tick_y) {}
+            text x=(LEFT - 6.0) y=(tick_y + 4.0) text-anchor="end" { (label) }
         }
         text transform={ "translate(13 " (y.middle()) ") rotate(-90)" } text-anchor="middle" { (title) }
     }
@@ -57,19 +59,19 @@ pub(super) fn vertical_axis(y: &Axis, right: f64, title: &str) -> Markup {
 
 pub(super) fn horizontal_axis(
     ticks: impl IntoIterator<Item = (f64, String)>,
-    right: f64,
-    bottom: f64,
+    right_x: f64,
+    bottom_y: f64,
     title: &str,
 ) -> Markup {
     html! {
-        line.axis x1=(LEFT) x2=(right) y1=(bottom) y2=(bottom) {}
-        g.ticks transform={ "translate(0 " (bottom) ")" } {
-            @for (at, label) in ticks {
-                line.axis x1=(at) x2=(at) y2="4" {}
-                text x=(at) y="18" text-anchor="middle" { (label) }
+        line.axis x1=(LEFT) x2=(right_x) y1=(bottom_y) y2=(bottom_y) {}
+        g.ticks transform={ "translate(0 " (bottom_y) ")" } {
+            @for (tick_x, label) in ticks {
+                line.axis x1=(tick_x) x2=(tick_x) y2="4" {}
+                text x=(tick_x) y="18" text-anchor="middle" { (label) }
             }
         }
-        text x=(LEFT.midpoint(right)) y=(bottom + 38.0) text-anchor="middle" { (title) }
+        text x=(LEFT.midpoint(right_x)) y=(bottom_y + 38.0) text-anchor="middle" { (title) }
     }
 }
 

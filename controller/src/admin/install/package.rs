@@ -27,7 +27,7 @@ impl PackageInstaller<'_> {
     }
 
     /// Whether the package is installed and undamaged. If no build runs on this host, the user must
-    /// supply the library. Any library is then accepted, unless it is one of those unusable builds.
+    /// supply the library. Any library is then accepted, except a build for another processor.
     pub fn is_installed(&self) -> bool {
         let Ok(found) = hash_of_files(&self.folder()) else {
             return self.find_build().is_err() && self.library_path().is_file();
@@ -35,9 +35,9 @@ impl PackageInstaller<'_> {
         if let Ok(build) = self.find_build() {
             return found == build.installed_files_sha256;
         }
-        let is_a_build =
+        let is_for_other_processor =
             self.package.builds.iter().any(|build| found == build.installed_files_sha256);
-        self.library_path().is_file() && !is_a_build
+        self.library_path().is_file() && !is_for_other_processor
     }
 
     pub fn install(&self, on_download: impl Fn(&str)) -> Result<(), Fault> {
@@ -48,7 +48,7 @@ impl PackageInstaller<'_> {
         let unpacked = scratch.path().join("unpacked");
         fs::create_dir(&unpacked).map_err(|error| self.disk_fault(error))?;
         for wheel in build.wheels {
-            on_download(wheel.requirement);
+            on_download(wheel.requirement); // The text `NAME==VERSION`.
             let content = wheel::download(wheel, scratch.path())?;
             wheel::unpack(wheel, &content, &unpacked).map_err(|error| self.disk_fault(error))?;
         }
@@ -57,7 +57,7 @@ impl PackageInstaller<'_> {
         if found != expected {
             let message =
                 format!("the unpacked files have the combined hash {found}, not {expected}");
-            let help = "nothing was installed; check the disk for faults, and try again";
+            let help = "nothing was installed; check the disk for errors, and try again";
             return Err(Fault::new(message, help));
         }
         // The whole folder is renamed into place, so that no worker process can load half of it.
@@ -71,14 +71,14 @@ impl PackageInstaller<'_> {
 
     fn find_build(&self) -> Result<&Build, Fault> {
         let Package { name, builds, manual_steps, .. } = self.package;
-        let host = match builds.iter().find(|build| build.architecture == self.architecture) {
+        let processor = match builds.iter().find(|build| build.architecture == self.architecture) {
             // The processor must have every instruction that the build uses.
             Some(build) if (build.processor_is_supported)() => return Ok(build),
             Some(_) => "this processor",
             None => self.architecture,
         };
         let message =
-            format!("no Python wheel has {name} for {host}, so you must install it by hand");
+            format!("no Python wheel has {name} for {processor}, so you must install it by hand");
         Err(Fault::new(message, manual_steps(&self.folder(), self.architecture)))
     }
 

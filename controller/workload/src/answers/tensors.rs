@@ -1,4 +1,4 @@
-//! Reads a model's outputs as plain values, to compare later by the rules in `Combinations`.
+//! Reads a model's outputs as plain values, to compare them later with expected tensors.
 
 use wattrig_model::Interface;
 use wattrig_records::{Answer, Combinations, Scoring, TensorValues};
@@ -24,7 +24,7 @@ impl AnswerReader {
         model: &Interface,
         checked: Vec<CheckedOutput>,
         keys: &DataKeys,
-        combine: Combine,
+        combine: Combine, // How the rows of the input files are combined into samples.
     ) -> Self {
         let scoring = Scoring::Combinations(Combinations {
             inputs: model.inputs.iter().map(|input| input.name.clone()).collect(),

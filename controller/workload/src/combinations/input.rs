@@ -13,7 +13,7 @@ pub(super) struct InputArray {
     pub element: ElementType,
     /// The shape of one row's tensor, as the model takes it.
     pub shape: Vec<usize>,
-    pub used_rows: Range<usize>,
+    pub used_rows: Range<usize>, // The rows from which samples are made.
 }
 
 impl InputArray {
@@ -41,7 +41,7 @@ pub(super) fn row_counts(inputs: &[InputArray]) -> Vec<usize> {
     inputs.iter().map(InputArray::row_count).collect()
 }
 
-/// Writes the input's name, and then the numbers of the used rows.
+/// Writes the input's name, and then the indices of its first and last used rows.
 impl fmt::Display for InputArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, shape, used_rows: Range { start, end }, .. } = self;

@@ -8,6 +8,7 @@ const PIXEL_RANGE_HELP: &str = "give a number from 0 to 255";
 
 pub(super) fn colour_means(text: &str) -> Result<[f64; 3], String> {
     let means = unchecked_colours(text)?;
+    // A mean of 0 is the same on every scale, so it needs no check.
     means.into_iter().filter(|&mean| mean != 0.0).try_for_each(check_pixel_range)?;
     Ok(means)
 }
@@ -18,7 +19,7 @@ pub(super) fn colour_deviations(text: &str) -> Result<[f64; 3], String> {
     Ok(deviations)
 }
 
-/// Parses a `mean` or a `std` for red, green and blue, and accepts numbers of any size.
+/// Parses a `mean` or a `std` for red, green and blue, and does not check the numbers' range.
 pub(super) fn unchecked_colours(text: &str) -> Result<[f64; 3], String> {
     let words = text.trim_matches(['[', ']', '(', ')']).split(',');
     let numbers: Result<Vec<f64>, _> = words.map(|word| word.trim().parse()).collect();
@@ -37,8 +38,8 @@ fn image_side(text: &str) -> Result<usize, String> {
     number(text.trim(), 1..=MAX_SIDE_PIXELS).map_err(|help| help + ", or a size like 640x480")
 }
 
-/// Refuses a number below 1, which was probably written for pixels from 0 to 1, as torchvision's
-/// numbers are. wattrig would apply it to pixels from 0 to 255, and nobody would notice.
+/// Refuses a number below 1, which was probably meant for pixel values from 0 to 1, as in
+/// torchvision. wattrig would apply it to values from 0 to 255, and nobody would notice.
 fn check_pixel_range(number: f64) -> Result<(), String> {
     match number {
         1.0..=255.0 => Ok(()),

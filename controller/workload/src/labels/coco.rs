@@ -14,7 +14,7 @@ use crate::keys::DataKeys;
 pub(super) const HELP: &str =
     "it needs COCO's `images`, `annotations` and `categories`, as docs/data.md shows";
 
-/// The whole JSON file.
+/// The whole JSON file, which COCO calls `instances_*.json`.
 #[derive(Deserialize)]
 struct Instances {
     images: Vec<Image>,
@@ -44,8 +44,7 @@ struct Annotation {
     category_id: i64,
     /// The box's left edge, top edge, width and height, in pixels.
     bbox: [f64; 4],
-    /// Whether the box is around a group of objects.
-    iscrowd: Option<Flag>,
+    iscrowd: Option<Flag>, // Whether the box is around a group of objects.
 }
 
 #[derive(Deserialize)]
@@ -81,7 +80,7 @@ pub(super) fn parse(
     keys: &DataKeys,
 ) -> Result<ImageList, Fault> {
     let mut instances: Instances = serde_json::from_str(text).map_err(cannot_read(file, HELP))?;
-    // The key `class_numbering` maps the model's classes to the categories as the file lists them.
+    // If the user sets `class_numbering`, it refers to the categories as listed, so all are kept.
     if keys.class_numbering.is_none() && instances.starts_with_heading() {
         instances.categories.remove(0);
     }
@@ -92,17 +91,17 @@ pub(super) fn parse(
 }
 
 impl Instances {
-    /// The tool Roboflow lists a category 0 with no objects, as a heading for the real categories.
+    /// The tool Roboflow lists a category 0 with no objects, as the parent of the real categories.
     fn starts_with_heading(&self) -> bool {
-        let [heading @ Category { id: 0, .. }, others @ ..] = &self.categories[..] else {
+        let [parent @ Category { id: 0, .. }, others @ ..] = &self.categories[..] else {
             return false;
         };
-        heading.name.is_string()
-            && others.iter().any(|category| category.supercategory == heading.name)
+        parent.name.is_string()
+            && others.iter().any(|category| category.supercategory == parent.name)
             && self.annotations.iter().all(|annotation| annotation.category_id != 0)
     }
 
-    /// The images keep the file's order, because MLPerf's script identifies them by position.
+    /// The images keep their order, because MLPerf's `accuracy-coco.py` finds them by position.
     fn into_images(self) -> Result<Vec<ListedImage>, Fault> {
         let Self { images, annotations, categories } = self;
         let image_ids = unique_values("images", "id", images.iter().map(|image| image.id))?;

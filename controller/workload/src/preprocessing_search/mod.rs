@@ -1,6 +1,6 @@
 //! The preprocessing search. It runs a model on some labelled images with each common preprocessing
-//! and label offset, to find the ones that the model was trained with. It also checks any steps
-//! that the user or the model's metadata gave. `docs/data.md` describes the method.
+//! and label offset, to find the ones that the model was trained with. It also checks any
+//! preprocessing that the user or the model's metadata gave. `docs/data.md` describes the method.
 //!
 //! The search does not try other ways to resize. It would pick the crop that happens to suit these
 //! images, and that would make the model's accuracy look too high.
@@ -30,13 +30,14 @@ pub async fn gather(
     let start = Instant::now();
     let device = model.device();
     let mut search = Search::new(data, sample_count, model);
+    // A choice is excluded if it contradicts the user's keys, the model's metadata or the data.
     let (allowed, mut challengers): (Vec<_>, Vec<_>) =
         all_choices(data).into_iter().partition(|choice| choice.is_allowed);
 
-    // A lead is how far a choice's merit (its score) must be ahead to win, in standard errors.
+    // A lead is how far a choice's score must be ahead to win, in standard errors.
     let results = search.compare(&allowed, FINAL_LEAD).await?;
     let winner = comparison::winner(&results);
-    // Choices that contradict the keys or metadata are never used, but a clear win is reported.
+    // An excluded choice is never used. It is reported as `rival` if it wins by a larger lead.
     challengers.insert(0, allowed[winner].clone());
     let challenge_results = search.compare(&challengers, CLEAR_LEAD).await?;
     Ok(PreprocessingSearch {
@@ -86,6 +87,6 @@ fn find_rival(choices: &[Choice], results: &[ChoiceResults]) -> Option<ExcludedC
         keys,
         samples,
         merit: results[rival].mean_of_first(samples),
-        used: results[0].mean_of_first(samples), // The mean score of the choice in use.
+        used: results[0].mean_of_first(samples), // The `merit` (mean score) of the choice in use.
     })
 }

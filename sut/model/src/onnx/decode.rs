@@ -1,4 +1,4 @@
-//! Decodes the main graph of an ONNX file, and the inputs and outputs that it declares.
+//! Decodes the top-level graph of an ONNX file, and the inputs and outputs that it declares.
 
 use std::collections::HashSet;
 
@@ -32,11 +32,12 @@ fn tensor_spec(value: &schema::ValueInfo) -> ContentResult<TensorSpec> {
         return Err(ContentError::ElementType(name));
     };
     let dims = value.dims().unwrap_or_default().iter();
+    // A size that is not positive becomes `None`, which is an open dimension.
     let shape = dims.map(|dim| dim.value.try_into().ok().filter(|&size| size > 0)).collect();
     Ok(TensorSpec { name, element, shape, quantization: None })
 }
 
-/// Converts a `TensorProto.DataType`. Returns `None` for a type that wattrig cannot handle.
+/// Converts a number of ONNX's enum `TensorProto.DataType`. `None` if wattrig lacks the type.
 pub(super) fn element_type(data_type: i32) -> Option<ElementType> {
     Some(match data_type {
         schema::FLOAT => ElementType::Float32,
