@@ -20,8 +20,8 @@ pub const ERROR: Style = Style::new().red().bold();
 const HELP: Style = Style::new().cyan();
 const TEXT_WIDTH: usize = 100;
 
-/// The first error of standard output. Nothing is written after it, so that the output cannot have
-/// a hidden gap in the middle of a table.
+/// The first failure to write to standard output. Nothing is written after it, so that the output
+/// cannot have a hidden gap in the middle of a table.
 static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ pub fn finish_write(written: io::Result<()>) {
     }
 }
 
-/// Fails if some output was lost. It is not a fault if a reader, such as `head`, closed the pipe.
+/// Fails if some output was lost. It is not a fault if a program such as `head` closed the pipe.
 pub fn check_output() -> Result<(), Fault> {
     let lost = OUTPUT_ERROR.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
     let Some(error) = lost else { return Ok(()) };
@@ -105,7 +105,7 @@ fn note_labelled(label: &str, style: Style, text: &str) {
     note(&format!(" {text}"));
 }
 
-/// Returns `text` indented and wrapped, as the line `help:` under a finding.
+/// Formats a finding's advice: `help: ` and then `text`, indented and wrapped.
 pub fn format_help(text: &str) -> String {
     let wrap = Options::new(TEXT_WIDTH).initial_indent("  ").subsequent_indent("        ");
     textwrap::fill(&format!("help: {}", for_terminal(text)), wrap.break_words(false))
@@ -118,7 +118,7 @@ pub fn format_table(rows: Vec<Vec<String>>) -> String {
         table.add_row(row.iter().map(|entry| on_one_line(entry)));
     }
     for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
+        column.set_padding((0, 2)); // Spaces on the left and on the right.
     }
     table.trim_fmt()
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::v1;
 
 impl v1::CpuPolicy {
-    /// Reads the current policies from `/sys` under `system_root`, and merges those that are equal.
+    /// Reads `/sys` under `system_root`. Policies with equal settings are merged into one.
     pub fn read_all(system_root: &Path) -> Vec<Self> {
         let cpufreq = system_root.join("sys/devices/system/cpu/cpufreq");
         let Ok(folders) = cpufreq.read_dir() else { return Vec::new() };
@@ -31,7 +31,6 @@ impl v1::CpuPolicy {
         })
     }
 
-    /// Policies with equal keys are merged. The key also sorts them.
     fn merge_key(&self) -> (u64, u64, &str) {
         (self.max_khz, self.min_khz, &self.governor)
     }

@@ -15,7 +15,7 @@ from typing import Any
 
 import tensorflow as tf
 
-# The model sees this share of the height and width, at the centre of an image.
+# Each image is cropped around its centre, to this share of its height and width.
 CROP_SHARE = 0.875
 
 
@@ -34,9 +34,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("model", type=Path, help=model_help)
     parser.add_argument("images", type=Path, help="a folder tree with JPEGs or PNGs")
     parser.add_argument("name", help="the NAME of the files to write")
-    per_channel = "for (pixel - mean) / std: a number or R,G,B (default: %(default)s)"
+    scale_help = "for (pixel - mean) / std: a number or R,G,B (default: %(default)s)"
     for flag in ("--mean", "--std"):
-        parser.add_argument(flag, type=parse_numbers, default="127.5", help=per_channel)
+        parser.add_argument(flag, type=parse_numbers, default="127.5", help=scale_help)
     count_help = "how many images set the quantization's ranges (default: 200)"
     parser.add_argument("--count", type=int, default=200, help=count_help)
     arguments = parser.parse_args()
@@ -67,8 +67,8 @@ def load_as_saved_model(model: Path) -> Any:
 
 def with_batch_of_one(signature: Any) -> Any:
     """Fixes the batch size at 1. The Edge TPU's compiler needs every size to be fixed."""
-    inputs = signature.structured_input_signature[1].items()
-    # A shape whose number of dimensions is unknown cannot be listed, and becomes None.
+    inputs = signature.structured_input_signature[1].items()  # Keyword arguments.
+    # `list` fails on a shape of unknown rank, so such a shape becomes None.
     match [(name, spec.shape.rank and list(spec.shape)) for name, spec in inputs]:
         case [(name, [None | 1, int(height), int(width), 3])]:
             function = tf.function(lambda image: signature(**{name: image}))
@@ -80,7 +80,7 @@ def with_batch_of_one(signature: Any) -> Any:
 def read_image(file: Path, height: int, width: int) -> Any:
     """Scales to at least (height, width) / CROP_SHARE, and crops to (height, width)."""
     try:
-        # `decode_jpeg` reads PNG too. Its default method is less exact than wattrig's.
+        # `decode_jpeg` reads PNG too. The default DCT is less exact than wattrig's.
         image = tf.io.decode_jpeg(file.read_bytes(), 3, dct_method="INTEGER_ACCURATE")
     except tf.errors.InvalidArgumentError:
         sys.exit(f"{file} cannot be decoded")
@@ -114,7 +114,7 @@ def main() -> None:
     # An operator with no 8-bit form is then an error, and is not left in float.
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     converter.inference_input_type = converter.inference_output_type = tf.uint8
-    # TFLite 2.9 silently gives wrong answers if a dense layer has a scale for each unit.
+    # TFLite 2.9 silently gives wrong answers if a dense layer has per-channel scales.
     converter._experimental_disable_per_channel_quantization_for_dense_layers = True
     Path(f"{arguments.name}.tflite").write_bytes(converter.convert())
 

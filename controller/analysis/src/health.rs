@@ -14,14 +14,14 @@ use crate::trace::Span;
 
 /// A host is reported as hot from this temperature, at which a Raspberry Pi starts to throttle.
 const HOT_CELSIUS: f64 = 80.0;
-/// Other programs are reported if they use both this many cores and this share of all cores.
+/// Other programs are reported if they use at least this many cores and this share of all cores.
 const MIN_LOAD_CORES: f64 = 0.5;
 const MIN_LOAD_SHARE: f64 = 0.1;
 
 pub const HEALTH_COLUMNS: [&str; 6] =
     ["host", "temperature", "throttled", "under-voltage", "other load", "USB resets"];
 
-/// `None` is unknown. A flag is `false`, or a count 0, only if the host was watched throughout.
+/// `None` means unknown. `false` and 0 are given only if the records cover the whole time span.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct HostHealth {
     pub host: String,
@@ -46,10 +46,10 @@ impl HostHealth {
 
     /// Summarises the rows of `host` that overlap the time `span`. The rows must be sorted by time.
     pub fn over(host: &str, rows: &[HealthRow], span: &Span) -> Self {
-        let escaped_host = for_csv(host);
+        let host_in_csv = for_csv(host); // A row from a CSV file has the name in escaped form.
         let rows = rows
             .iter()
-            .filter(|row| row.host == host || row.host == escaped_host)
+            .filter(|row| row.host == host || row.host == host_in_csv)
             .filter(|row| row.start_ns < span.end && row.end_ns > span.start)
             .collect_vec();
         let throttlings = count_events(&rows, span, |row| row.throttled.map(Into::into));
@@ -72,7 +72,7 @@ impl HostHealth {
         let mut findings = Vec::new();
         if self.under_voltage == Some(true) {
             let message = format!(
-                "the supply of `{host}` fell too low in voltage, which slows its processor and \
+                "the supply of `{host}` had too low a voltage, which slows its processor and \
                  can disturb the devices that it powers"
             );
             let help = "use the maker's power supply and a short cable, and give each USB device \
@@ -119,7 +119,7 @@ impl HostHealth {
     }
 }
 
-/// Adds up `count` over the rows. `None` if the sum is 0, but the rows do not cover `span`.
+/// Adds up `count` over the rows. A sum of 0 is returned only if they cover all of `span`.
 fn count_events(
     rows: &[&HealthRow],
     span: &Span,
@@ -128,12 +128,12 @@ fn count_events(
     let total: usize = rows.iter().copied().filter_map(count).sum();
     let covers_span = rows.first().is_some_and(|first| first.start_ns <= span.start)
         && rows.last().is_some_and(|last| last.end_ns >= span.end)
-        && rows.is_sorted_by(|one, next| next.start_ns <= one.end_ns)
+        && rows.is_sorted_by(|one, next| next.start_ns <= one.end_ns) // There is no gap.
         && rows.iter().all(|row| count(row).is_some());
     (total > 0 || covers_span).then_some(total)
 }
 
-/// Weights each row by the time for which it overlaps `span`.
+/// Returns the mean of `other_load_cores`. A row's weight is the time that it overlaps `span`.
 fn mean_other_load(rows: &[&HealthRow], span: &Span) -> Option<f64> {
     let mut core_seconds = 0.0;
     let mut total_seconds = 0.0;
@@ -162,7 +162,7 @@ mod tests {
     }
 
     /// Returns the health from second 10 to 14, given one healthy row for each span of `seconds`.
-    /// `change` edits each row, and also gets the row's first second.
+    /// `change` edits each row, and also gets the row's start time in seconds.
     fn health(seconds: &[(i64, i64)], change: impl Fn(&mut HealthRow, i64)) -> HostHealth {
         let rows = seconds.iter().map(|&(start, end)| {
             let mut row = HealthRow {
@@ -202,9 +202,9 @@ mod tests {
             (|row| row.usb_resets = Some(2), &["usb-reset"]),
         ];
         for (change, want) in cases {
-            for (second, want) in [(11, want), (7, &[]), (15, &[])] {
+            for (changed_at, want) in [(11, want), (7, &[]), (15, &[])] {
                 let health = health(&NO_GAPS, |row, start| {
-                    if start == second {
+                    if start == changed_at {
                         change(row)
                     }
                 });
@@ -220,12 +220,12 @@ mod tests {
         assert_eq!(healthy.row(), ["pi", "55 °C", "no", "no", "0.0 of 4 cores", "0"]);
         assert_eq!(health(&[], |_, _| {}).row()[1..], ["unknown"; 5]);
         for with_gap in [&NO_GAPS[2..], &NO_GAPS[..3], &[(9, 11), (12, 15)]] {
-            let seen = health(with_gap, |row, _| row.throttled = Some(true));
-            assert_eq!(seen.throttled, Some(true));
-            assert_eq!((seen.under_voltage, seen.usb_resets), (None, None));
+            let partial = health(with_gap, |row, _| row.throttled = Some(true));
+            assert_eq!(partial.throttled, Some(true));
+            assert_eq!((partial.under_voltage, partial.usb_resets), (None, None));
         }
-        let unread =
+        let one_value_missing =
             health(&NO_GAPS, |row, start| row.under_voltage = (start != 11).then_some(false));
-        assert_eq!(unread.under_voltage, None);
+        assert_eq!(one_value_missing.under_voltage, None);
     }
 }

@@ -12,8 +12,8 @@ use wattrig_records::{
     RecordWriter, SampleRow, Scoring, TruthLine,
 };
 
-/// The most groups of records ("batches" in this file) that may wait for the disk. Beyond that the
-/// run waits, so nothing is ever dropped. A queue that is full of queries takes 55 MB.
+/// The length of the writer's queue. If the queue is full, the run waits, so no record is ever
+/// dropped. A queue that is full of queries takes 55 MB.
 const MAX_QUEUED_BATCHES: usize = 2048;
 
 pub(crate) enum RecordBatch {
@@ -24,7 +24,6 @@ pub(crate) enum RecordBatch {
     Health(HealthRow),
     Samples(Vec<SampleRow>), // Describes the model's inputs, for `samples.csv`.
     Answers(Vec<AnswerLine>),
-    /// The correct answer for one sample.
     Truth(TruthLine),
 }
 
@@ -35,7 +34,7 @@ pub(crate) struct Recorder(SyncSender<Option<RecordBatch>>);
 pub(crate) struct WriterThread {
     pub recorder: Recorder,
     thread: JoinHandle<Result<(), FolderError>>,
-    /// The thread owns the sender, so this receiver wakes when the thread ends.
+    /// The thread holds the other end of this channel, so this receiver wakes when the thread ends.
     ended: oneshot::Receiver<()>,
 }
 
@@ -58,9 +57,9 @@ enum AnswerTables {
 }
 
 impl Recorder {
-    /// Queues a batch. If writing has failed, [`WriterThread::finish`] returns the error.
-    pub fn record(&self, batch: RecordBatch) {
-        let _ = self.0.send(Some(batch));
+    /// Queues the records. If writing has failed, [`WriterThread::finish`] returns the error.
+    pub fn record(&self, records: RecordBatch) {
+        let _ = self.0.send(Some(records));
     }
 
     pub fn event(&self, event: Event) {
@@ -85,9 +84,9 @@ impl WriterThread {
             answers: if with_answers { Some(AnswerTables::create(folder, scoring)?) } else { None },
         };
         let (sender, queue) = sync_channel(MAX_QUEUED_BATCHES);
-        let (alive, ended) = oneshot::channel();
+        let (dropped_at_end, ended) = oneshot::channel();
         let thread = std::thread::spawn(move || {
-            let _alive = alive;
+            let _dropped_at_end = dropped_at_end;
             tables.write_all(&queue)
         });
         Ok(Self { recorder: Recorder(sender), thread, ended })
@@ -121,8 +120,8 @@ impl AnswerTables {
 
 impl Tables {
     fn write_all(mut self, queue: &Receiver<Option<RecordBatch>>) -> Result<(), FolderError> {
-        while let Ok(Some(batch)) = queue.recv() {
-            self.write(batch)?;
+        while let Ok(Some(records)) = queue.recv() {
+            self.write(records)?;
         }
         self.events.close()?;
         self.queries.close()?;
@@ -137,8 +136,8 @@ impl Tables {
         }
     }
 
-    fn write(&mut self, batch: RecordBatch) -> Result<(), FolderError> {
-        match batch {
+    fn write(&mut self, records: RecordBatch) -> Result<(), FolderError> {
+        match records {
             RecordBatch::Event(event) => self.events.append(&event),
             RecordBatch::Queries(rows) => self.queries.append_all(&rows),
             RecordBatch::Power(rows) => append_each(&mut self.power, &rows),

@@ -30,7 +30,7 @@ pub struct Schedule {
 
 pub(super) struct CellProgress {
     pub cell: Cell,
-    pub cell_state: CellState,
+    pub cell_state: CellState, // What one run of the cell passes on to the next.
     /// The repeats that need no further attempt.
     pub done: BTreeSet<usize>,
     /// The earlier attempts at each repeat.
@@ -59,7 +59,7 @@ impl Schedule {
     pub fn of_study(plan: StudyPlan, lab: &Lab) -> Self {
         let mut schedule = Self::new(plan.cells, lab);
         schedule.record.name = plan.name;
-        schedule.record.varied = plan.varied;
+        schedule.record.varied = plan.varied; // The keys whose values differ between the cells.
         schedule.record.shuffle_seed = plan.shuffle_seed.map(Seed);
         schedule
     }
@@ -73,12 +73,10 @@ impl Schedule {
         self
     }
 
-    /// Returns whether the study comes from a study file, and not only from the command line.
     pub fn is_from_study_file(&self) -> bool {
         self.record.name.is_some()
     }
 
-    /// Returns the number of runs that each cell has left.
     pub fn runs_left(&self) -> impl Iterator<Item = usize> {
         self.cells.iter().map(CellProgress::runs_left)
     }
@@ -86,16 +84,17 @@ impl Schedule {
     /// Makes the runs. They go into a new results folder at `output`, unless the study was resumed.
     ///
     /// Without a study file, the folder is created only when the first run's devices have loaded
-    /// the model and the samples, so an earlier fault leaves nothing behind. After that, a run that
+    /// the model and the samples, so an earlier fault leaves nothing behind. Any other run that
     /// fails is recorded as failed, and the study goes on. Only a folder that cannot be written
-    /// stops it. A run whose hardware is missing is postponed, and gets a last chance at the end.
+    /// stops it. A run whose hardware is missing is postponed to a second round. There it goes on
+    /// without a missing power agent, or is recorded as failed if a device is missing.
     pub async fn perform(mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
         let repeats: Vec<usize> = self.record.cells.iter().map(|cell| cell.repeats).collect();
         let total_runs: usize = repeats.iter().sum();
         let seed = self.record.shuffle_seed.map(|seed| seed.0);
         // Postponing gains nothing if there is no other run to make in the meantime.
         let rounds: &[_] = match total_runs {
-            1 => &[IfHardwareMissing::GoOn], // Run without power metrics, or record a failure.
+            1 => &[IfHardwareMissing::GoOn],
             _ => &[IfHardwareMissing::Postpone, IfHardwareMissing::GoOn],
         };
         for &if_missing in rounds {
@@ -114,15 +113,15 @@ impl Schedule {
         let number = total_runs - self.runs_left().sum::<usize>() + 1;
         let title = format!("run {number} of {total_runs}: {}", cell_title(&self.record, run.cell));
         progress.send(Update::Run { title });
-        let this_run = self.cells[run.cell].cell.min_run_time();
-        let mut all_runs = Duration::ZERO;
+        let run_time = self.cells[run.cell].cell.min_run_time();
+        let mut time_left = Duration::ZERO;
         for cell_progress in &self.cells {
-            all_runs += cell_progress.cell.min_run_time() * cell_progress.runs_left() as u32;
+            time_left += cell_progress.cell.min_run_time() * cell_progress.runs_left() as u32;
         }
-        // Only the first repeat of a cell has accuracy passes.
+        // Only repeat 0 of a cell has accuracy passes, so a cell is unscored until that is done.
         let unscored = self.cells.iter().filter(|cell_progress| cell_progress.needs(0));
         let accuracy_passes = unscored.flat_map(|unscored| unscored.cell.accuracy_passes());
-        progress.forecast().begin_run(this_run, all_runs - this_run, accuracy_passes);
+        progress.forecast().begin_run(run_time, time_left - run_time, accuracy_passes);
     }
 
     async fn make_run(

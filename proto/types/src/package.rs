@@ -1,9 +1,9 @@
-//! The recipe by which `wattrig install` fetches a runtime's libraries. Each runtime's module in
-//! `wattrig-sut` declares its recipe, and the controller follows it.
+//! Describes how `wattrig install` fetches a runtime's libraries. Each runtime's module in
+//! `wattrig-sut` declares one [`Package`], and the controller installs it.
 
 use std::path::Path;
 
-/// A folder of libraries, unpacked from Python wheels that must have the hashes given here.
+/// A runtime's libraries. They are unpacked into one folder, from Python wheels with known hashes.
 pub struct Package {
     pub name: &'static str,
     /// The name of the folder, inside the folder of all installed runtimes.
@@ -11,7 +11,7 @@ pub struct Package {
     /// The file in the folder that a worker process loads.
     pub library: &'static str,
     pub builds: &'static [Build],
-    /// Returns the steps by which a user fills `folder` by hand, on a host that no build runs on.
+    /// Tells a user how to fill `folder` by hand, if none of `builds` can run on the host.
     pub manual_steps: fn(folder: &Path, architecture: &str) -> String,
 }
 
@@ -27,11 +27,11 @@ pub struct Build {
     pub installed_files_sha256: &'static str,
 }
 
-/// A Python wheel, which is a zip file. The libraries that wattrig takes from one need no Python.
+/// A Python wheel, which is a zip file. wattrig takes only libraries that run without Python.
 pub struct Wheel {
     /// The name and the version, as pip takes them: `NAME==VERSION`.
     pub requirement: &'static str,
-    /// This field and `platform` are passed to pip, to choose one wheel file. `sha256` is its hash.
+    /// pip chooses one wheel file by `python_version` and `platform`. `sha256` is that file's hash.
     pub python_version: &'static str,
     pub platform: &'static str,
     pub sha256: &'static str,
@@ -40,6 +40,7 @@ pub struct Wheel {
 }
 
 impl Package {
+    /// A value for `manual_steps`, for a package that has no more specific advice.
     pub fn build_it_yourself(_folder: &Path, _architecture: &str) -> String {
         "build the library yourself, and give its path in the agent's configuration".into()
     }

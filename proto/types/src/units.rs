@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::text::serde_as_text;
 
 /// Declares a quantity whose text is a number (zero or more) and a unit. `$units` lists each unit
-/// with its size in the first unit of the list. `$example` appears in error messages.
+/// with the factor that converts it to the first unit. `$example` appears in error messages.
 macro_rules! quantity {
     ($name:ident, $example:literal, $units:expr) => {
         #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -44,7 +44,6 @@ impl Mul<Duration> for Watts {
     }
 }
 
-/// An amount of memory or disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ByteSize(pub u64);
 
@@ -85,9 +84,9 @@ pub struct TimeSpan(pub Duration);
 impl FromStr for TimeSpan {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        // A year is longer than any run, and short enough that sums of spans cannot overflow.
+        // A year is longer than any run, and short enough that sums of times cannot overflow.
         const MAX_SPAN: Duration = Duration::from_secs(366 * 24 * 3600);
-        // The crate humantime reads `M` as months, but a user most likely means minutes.
+        // humantime reads `M` as months. Parse it as minutes, to suggest `m` in the error below.
         let lowercase = text.trim().to_lowercase();
         let span = humantime::parse_duration(&lowercase).map_err(|_| parse_error(text, "10s"))?;
         if span > MAX_SPAN {
@@ -116,7 +115,7 @@ impl fmt::Display for TimeSpan {
 
 serde_as_text!(TimeSpan);
 
-/// Returns the value of `text` in the base unit, or `None` if `text` is not valid.
+/// Returns the number in `text` times the factor of its unit, or `None` if `text` is not valid.
 fn parse_with_unit(text: &str, units: &[(&str, f64)]) -> Option<f64> {
     let text = text.trim();
     let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());

@@ -32,7 +32,7 @@ pub(super) struct RunningProgram {
 }
 
 impl RunningProgram {
-    /// The program shares this process's standard error, which the agent quotes in faults.
+    /// The program shares this process's standard error. The agent copies that text into faults.
     pub fn start(program: &Program) -> Result<Self, BackendError> {
         let name = &program.command_line[0];
         // As in a shell, a name with no slash is searched for on the PATH.
@@ -53,7 +53,7 @@ impl RunningProgram {
         BackendError::Protocol(reason.into())
     }
 
-    /// Sends a request, and returns the reply with its tensors. The reply `error` becomes an `Err`,
+    /// Sends a request, and returns the reply with its tensors. [`Reply::Error`] becomes an `Err`,
     /// after which the program can still take requests.
     pub fn ask(
         &mut self,
@@ -77,6 +77,7 @@ impl RunningProgram {
         tensors.iter().try_for_each(|tensor| pipe.write_all(tensor.data()))
     }
 
+    /// Waits a short time for the program to exit, and returns an error that says how it ended.
     fn exit_error(&mut self) -> BackendError {
         self.is_broken = true;
         for _ in 0..MAX_EXIT_POLLS {
@@ -89,7 +90,7 @@ impl RunningProgram {
     }
 }
 
-/// A closed input asks the program to exit. If it does not, the agent kills it and its worker.
+/// Closing its input tells the program to exit. If it does not, the agent kills it and this worker.
 impl Drop for RunningProgram {
     fn drop(&mut self) {
         drop(self.child.stdin.take());

@@ -1,5 +1,5 @@
 //! Reports the host's health during a run: temperature, throttling, supply voltage, USB resets, and
-//! `load` (processor use) by other programs. It reads kernel files, and omits what it cannot read.
+//! processor use ("load") by other programs. It reads kernel files, and omits what it cannot read.
 
 mod board;
 mod load;
@@ -18,7 +18,7 @@ use wattrig_proto::{limits, v1};
 use super::state::Agent;
 use super::statuses::{failed_precondition, run_blocking};
 
-/// The state at the previous report to one controller. The next report covers the time since then.
+/// Makes the reports for one controller. Each report covers the time since the previous one.
 struct HealthMonitor {
     board: Board, // Reads the temperature, the throttling and the supply voltage.
     last_load: Option<LoadCounters>,
@@ -49,13 +49,14 @@ impl HealthMonitor {
     }
 
     fn report(&mut self, agent: &Agent, request: &v1::HealthRequest) -> Result<v1::Health, Status> {
-        limits::check_names(request.names.iter())?;
+        limits::check_names(request.names.iter())?; // The names of the measured devices.
         let mut worker_pids = Vec::new();
         let mut ports = Vec::new();
         for device_name in &request.names {
             worker_pids.extend(agent.devices.worker_pid(device_name).map_err(failed_precondition)?);
             ports.extend(agent.devices.usb_ports(device_name).map_err(failed_precondition)?);
         }
+        // The processor time of the workers and the controller does not count as other load.
         let controller_cpu_ns = if request.is_from_this_host() { request.controller_ns } else { 0 };
         let load = LoadCounters::read(&agent.system_root, &worker_pids, controller_cpu_ns);
         let earlier = std::mem::replace(&mut self.last_load, load);

@@ -10,38 +10,39 @@ use crate::metrics::{Metric, MetricName, Source};
 use crate::notation::{counted, labelled_score};
 use crate::results::Run;
 
-/// A lower share of equal answers is reported. On quantized models, correct runtimes reach 97-98%.
+/// A lower `agreement` gets a finding. On quantized models, correct runtimes reach 97-98%.
 const MIN_AGREEMENT: f64 = 0.9;
 
-/// Adds the agreement and the reference's score to `run`. `folder` holds the reference's pass.
-/// `ours` has the target's predictions. `on_read` is called with those of the reference.
+/// Adds to `run` the agreement (the share of equal answers) and the reference's score. The
+/// reference's predictions are read from `folder`, and are also passed to `on_read`.
 pub(crate) fn compare_with_reference(
     run: &mut Run,
     record: &RunRecord,
-    ours: &Predictions,
+    of_target: &Predictions,
     folder: &Path,
     on_read: impl FnOnce(&Predictions) -> Result<(), FolderError>,
 ) -> Result<(), FolderError> {
     let (Some(reference), None) = (&record.reference, &record.failure) else { return Ok(()) };
     let Some(scoring) = &reference.data.scoring else { return Ok(()) };
-    let scorer = ours.scorer;
-    let samples = ours.all.len();
+    let scorer = of_target.scorer;
+    let samples = of_target.all.len();
     let device = &reference.device.name;
-    let theirs = Predictions::read(scoring, folder)?;
-    on_read(&theirs)?;
-    if let Some(mut finding) = missing_answers(&theirs, samples) {
+    let of_reference = Predictions::read(scoring, folder)?;
+    on_read(&of_reference)?;
+    if let Some(mut finding) = missing_answers(&of_reference, samples) {
         finding.message = format!("on the reference `{device}`, {}", finding.message);
         run.findings.push(finding.only_source(Source::ReferenceAnswers));
         return Ok(());
     }
-    let pairs = ours.all.iter().zip(&theirs.all);
+    let pairs = of_target.all.iter().zip(&of_reference.all);
     let answer_pairs = pairs.filter_map(|(a, b)| a.answer.as_ref().zip(b.answer.as_ref()));
     let agreed = answer_pairs.filter(|(a, b)| scorer.agree(a, b)).count();
-    let agreement = Metric::proportion(agreed, samples); // `high` is the top of its 95% interval.
+    let agreement = Metric::proportion(agreed, samples);
     let name = scorer.main_metric();
-    let score = scorer.score(&theirs.to_refs())[&name];
+    let score = scorer.score(&of_reference.to_refs())[&name];
     run.metrics.insert(MetricName::Agreement, agreement);
     run.metrics.insert(MetricName::ReferenceAccuracy, score);
+    // The agreement's whole 95% interval must be too low, and the target must have a main score.
     if agreement.high < Some(MIN_AGREEMENT) && run.value(name).is_some() {
         let message = format!(
             "the reference `{device}`, running {}, agrees on only {agreed} of {}, and has {}",

@@ -1,5 +1,5 @@
-//! Warns when the key `polling` may have changed a result. With `polling`, wattrig's threads wait
-//! in a busy loop instead of sleeping.
+//! Warns when the study key `polling` may have changed a result. With `polling`, wattrig's threads
+//! wait in a busy loop instead of sleeping.
 
 use wattrig_records::{RunRecord, is_polling};
 use wattrig_types::Scope;
@@ -12,28 +12,27 @@ pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
     if !is_polling(&record.params) {
         return findings;
     }
-    let whole_pass = MetricName::needing(Source::PerformancePass);
+    let pass_metrics = MetricName::needing(Source::PerformancePass);
     if let Some(device) = record.devices.iter().find(|device| !device.is_stick()) {
-        let effect = format!("and `{}` may have needed those cores", device.name);
-        findings.push(warning(&effect, &whole_pass));
+        // Any device other than a USB stick may compute on the host's cores.
+        let consequence = format!("and `{}` may have needed those cores", device.name);
+        findings.push(warning(&consequence, &pass_metrics));
     } else if record.devices.len() > 1 {
-        let effect = "so processor use cannot show whether a host limited the pool's speed";
-        findings.push(warning(effect, &whole_pass));
+        let consequence = "so processor use cannot show whether a host limited the pool's speed";
+        findings.push(warning(consequence, &pass_metrics));
     }
     if let Some(sensor) = record.sensors.iter().find(|sensor| sensor.spec.scope == Scope::Host) {
         // If the devices have their own sensors, the run's metrics leave out the host's sensor.
         let is_counted = crate::power::scope(record) == Some(Scope::Host);
         let affected = if is_counted { MetricName::needing(Source::Power) } else { Vec::new() };
-        findings.push(warning(
-            &format!("and `{}` also measures the power of those cores", sensor.name),
-            &affected,
-        ));
+        let consequence = format!("and `{}` also measures the power of those cores", sensor.name);
+        findings.push(warning(&consequence, &affected));
     }
     findings
 }
 
-fn warning(effect: &str, affected: &[MetricName]) -> Finding {
-    let message = format!("`polling` keeps cores busy for the whole timed phase, {effect}");
+fn warning(consequence: &str, affected: &[MetricName]) -> Finding {
+    let message = format!("`polling` keeps cores busy for the whole timed phase, {consequence}");
     let help = "run without `polling` to measure these metrics";
     Finding::new(FindingCode::PollingInterferes, message, help).only_metrics(affected)
 }

@@ -1,7 +1,8 @@
 //! Measures a sensor's *lag*: how long after a change of the power its readings show that change.
 //!
 //! Before the timed phase, a run has a pulse of work, an idle phase, and a second pulse. So the
-//! power falls at one known time and rises at another. The lag is the delay of those two steps.
+//! power falls at one known time and rises at another. Each such change is called a *step*. Many
+//! lags are tried, to find the one at which each step in the readings is largest.
 
 use std::time::Duration;
 
@@ -13,8 +14,8 @@ use crate::pass::Pass;
 use crate::statistics::deviation;
 use crate::trace::{Trace, length, shifted};
 
-/// A device's real power may change this long after a call starts or ends. So a lag is corrected
-/// only if it exceeds this delay plus the time between two readings.
+/// A device's real power may change up to this long after a call starts or ends. So a lag is
+/// corrected only if it exceeds this delay plus the time between two readings.
 const MAX_DEVICE_DELAY: Duration = Duration::from_millis(5);
 /// The lags that are tried are at least this far apart.
 const MIN_LAG_SPACING: Duration = Duration::from_millis(1);
@@ -35,19 +36,19 @@ pub(super) struct Lag {
 struct Step {
     lag_ns: i64,
     watts: f64,
-    /// The largest false step that could appear because the agent polled an energy counter late.
+    /// The largest error in `watts` that can come from reading an energy counter late.
     poll_error_watts: f64,
 }
 
 /// Returns `None` if the run has no pulses, or if the sensor does not show them clearly.
 pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
-    let (first, second) = pass.spans(Phase::Pulse).next_tuple()?;
-    let pause = length(&(first.end..second.start));
-    let averaging = length(&first).min(length(&second)).min(pause / 2);
+    let (pulse_1, pulse_2) = pass.spans(Phase::Pulse).next_tuple()?;
+    let pause = length(&(pulse_1.end..pulse_2.start));
+    let width = length(&pulse_1).min(length(&pulse_2)).min(pause / 2);
     let spacing_ns = nanos(MIN_LAG_SPACING.max(trace.period() / 4)) as usize;
     let lags = (-nanos(pause / 4)..=nanos(pause / 2)).step_by(spacing_ns);
-    let falls = lags.clone().map(|lag_ns| step_at(trace, first.end, averaging, lag_ns));
-    let rises = lags.map(|lag_ns| step_at(trace, second.start, averaging, lag_ns));
+    let falls = lags.clone().map(|lag_ns| step_at(trace, pulse_1.end, width, lag_ns));
+    let rises = lags.map(|lag_ns| step_at(trace, pulse_2.start, width, lag_ns));
     let fall = falls.min_by(|a, b| a.watts.total_cmp(&b.watts))?;
     let rise = rises.max_by(|a, b| a.watts.total_cmp(&b.watts))?;
 
@@ -57,7 +58,8 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
         true => std::cmp::min_by_key(fall.lag_ns, rise.lag_ns, |lag_ns| lag_ns.abs()),
         false => 0,
     };
-    let idle_span = shifted(&(first.end + pause / 2..second.start - pause / 4), lag_ns);
+    // The third quarter of the pause is used as idle time, because it is away from both steps.
+    let idle_span = shifted(&(pulse_1.end + pause / 2..pulse_2.start - pause / 4), lag_ns);
     let noise_w = deviation(trace.inside(&idle_span).map(|window| window.watts.value))?;
     let idle_w = trace.mean_watts(&idle_span).abs();
     let min_step_w = (MIN_STEP_SHARE * idle_w).max(MIN_STEP_DEVIATIONS * noise_w);
@@ -70,14 +72,14 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     if lag <= MAX_DEVICE_DELAY + trace.period() {
         return Some(Lag { correction_ns: 0, error: lag });
     }
-    // A sensor's filter also blurs a step. Moving cannot undo that, so half the lag stays an error.
+    // A sensor's filter also blurs a step. No time shift undoes that, so half the lag is an error.
     Some(Lag { correction_ns: lag_ns, error: trace.period() + lag / 2 })
 }
 
-/// Compares the mean power before and after `edge + lag_ns`. Each mean covers the time `averaging`.
-fn step_at(trace: &Trace, edge: Stamp<ControllerClock>, averaging: Duration, lag_ns: i64) -> Step {
-    let before = shifted(&(edge - averaging..edge), lag_ns);
-    let after = shifted(&(edge..edge + averaging), lag_ns);
+/// Compares the mean power before and after `edge + lag_ns`. Each mean covers the time `width`.
+fn step_at(trace: &Trace, edge: Stamp<ControllerClock>, width: Duration, lag_ns: i64) -> Step {
+    let before = shifted(&(edge - width..edge), lag_ns);
+    let after = shifted(&(edge..edge + width), lag_ns);
     Step {
         lag_ns,
         watts: trace.mean_watts(&after) - trace.mean_watts(&before),

@@ -1,5 +1,5 @@
-//! The tables of a cell's errors in power and energy. The uncertainty budget shows how much of the
-//! variance comes from each source of error. The worst cases put every error at its limit.
+//! The tables of a cell's errors in power and energy. The uncertainty budget shows the share of the
+//! variance from each cause. A worst case assumes that every error has its largest possible value.
 
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -16,7 +16,7 @@ const METRICS_WITH_BUDGET: [MetricName; 3] =
 const BOUND_CAUSES: [&str; 4] =
     ["uncertain reading times", "pauses between readings", "missing readings", "sensor error"];
 
-/// Returns nothing if the cell has no uncertainty.
+/// Returns empty HTML if no uncertainty was computed for the cell.
 pub(super) fn budget(cell: &Cell) -> Markup {
     let columns = METRICS_WITH_BUDGET.into_iter().filter(|name| cell.metric(*name).is_some());
     let columns = columns.filter_map(|name| Some((name, cell.budgets.get(&name)?))).collect_vec();
@@ -24,7 +24,7 @@ pub(super) fn budget(cell: &Cell) -> Markup {
         return html! {};
     }
     let shares = columns.iter().map(|(_, budget)| budget.shares()).collect_vec();
-    // The source with the largest share in the first column comes first.
+    // The cause with the largest share in the first column comes first.
     let sources = shares.iter().flat_map(|shares| shares.keys()).sorted().dedup();
     let sources = sources.sorted_by(|&a, &b| {
         let [a, b] = [a, b].map(|source| shares[0].get(source).copied().unwrap_or_default());
@@ -74,9 +74,10 @@ fn largest_source(budget: &Uncertain) -> Option<ErrorSource> {
     budget.shares().into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(source, _)| source)
 }
 
-/// The remedy depends on the class of sensor: an INA219, another wired one, or a built-in one.
+/// Says how to reduce the largest cause of uncertainty. That depends on the class of the sensors.
 fn advice(cell: &Cell, name: MetricName, budget: &Uncertain) -> Markup {
     let classes = cell.per_sensor.iter().filter(|one| one.counted).map(|one| one.class);
+    // The highest class allows the fewest changes, so its advice suits all the sensors.
     let class = classes.max().unwrap_or(SensorClass::Wired);
     html! {
         @if let Some(source) = largest_source(budget) {
@@ -90,14 +91,14 @@ fn advice(cell: &Cell, name: MetricName, budget: &Uncertain) -> Markup {
 
 /// Shows each metric's worst case beside the 95% interval from the spread between the runs.
 pub(super) fn worst_cases(cell: &Cell) -> Markup {
-    let names = MetricName::needing(Source::Power).into_iter();
-    let metrics = names.filter_map(|name| Some((name, cell.metric(name)?)));
+    let power_metrics = MetricName::needing(Source::Power).into_iter();
+    let metrics = power_metrics.filter_map(|name| Some((name, cell.metric(name)?)));
     let metrics = metrics.filter(|(_, metric)| metric.bound_low.is_some()).collect_vec();
     html! {
         @if !metrics.is_empty() {
             details {
                 summary { "Worst cases" (tag_if_simulated(cell.simulated)) }
-                p.note { "A worst case assumes that every error is at its limit, and that the power could have been anywhere in the sensor's range while the sensor was not measuring." }
+                p.note { "A worst case assumes that every error has its largest possible value, and that the power could have been anywhere in the sensor's range while the sensor was not measuring." }
                 div.scroll {
                     table.metrics {
                         thead { tr { td {} th scope="col" { "worst case" } th scope="col" { "95% interval from the spread of the runs alone" } } }
@@ -119,7 +120,7 @@ pub(super) fn worst_cases(cell: &Cell) -> Markup {
     }
 }
 
-/// Shows how much each cause adds to the width of the worst case of each sensor's energy.
+/// Shows how much each cause adds to the distance between the bounds of each sensor's energy.
 fn bound_causes(cell: &Cell) -> Markup {
     let rows = html! {
         @for sensor in &cell.per_sensor {

@@ -1,4 +1,4 @@
-//! Draws a run's latencies: their distribution, and their split into device, queue and network.
+//! Draws a run's latencies: their distribution, and their parts (device, queue and network time).
 
 use maud::{Markup, html};
 use wattrig_analysis::breakdown::Latencies;
@@ -13,7 +13,7 @@ const PART_NAMES: [&str; 3] = ["device", "queue", "network"];
 const BOTTOM: f64 = 190.0; // The y of the plots' lower edge, in pixels.
 
 pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigure {
-    // `curve` has (latency, percentile) points. A band is a group of queries, such as p50 to p90.
+    // `curve` has (latency, percentile) points. A band holds the queries between two percentiles.
     let Latencies { of_samples, curve, bands } = latencies;
     let noun = if *of_samples { "samples" } else { "queries" };
     let min = curve[0].0;
@@ -21,14 +21,14 @@ pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigur
     let scale = Scale::new(Unit::Nanoseconds, max); // `scale.size` is the shown unit, in ns.
     let title = scale.title("latency");
 
-    let x = Axis::around(min / scale.size..max / scale.size, LEFT..RIGHT, 6.0);
-    let y = Axis::new(0.0..100.0, BOTTOM..TOP, 5.0); // At most 5 tick marks (6 on the x axis).
-    let steps = curve
-        .iter()
-        .map(|(at, share)| format!("H{}V{}", x.pixel(at / scale.size), y.pixel(*share)));
+    let x = Axis::around(min / scale.size..max / scale.size, LEFT..RIGHT, 6.0); // At most 6 marks.
+    let y = Axis::new(0.0..100.0, BOTTOM..TOP, 5.0); // At most 5 marks.
+    let svg_steps = curve.iter().map(|(latency, percent)| {
+        format!("H{}V{}", x.pixel(latency / scale.size), y.pixel(*percent))
+    });
     let distribution = html! {
         (vertical_axis(&y, RIGHT, &format!("{noun} within this latency (%)")))
-        path.line.series-0 d={ "M" (LEFT) " " (BOTTOM) @for step in steps { (step) } "H" (RIGHT) } {}
+        path.line.series-0 d={ "M" (LEFT) " " (BOTTOM) @for step in svg_steps { (step) } "H" (RIGHT) } {}
         (horizontal_axis(x.ticks(), RIGHT, BOTTOM, &title))
     };
 
@@ -37,13 +37,13 @@ pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigur
     let band_width = (RIGHT - LEFT) / bands.len() as f64;
     let middles: Vec<f64> =
         (0..bands.len()).map(|band| (LEFT + band_width * (band as f64 + 0.5)).round()).collect();
-    let split = html! {
+    let bars = html! {
         (vertical_axis(&y, RIGHT, &scale.title("mean latency")))
         @for (band, (_, parts)) in bands.iter().enumerate() {
-            @for (at, name) in PART_NAMES.iter().enumerate() {
-                @let [from, to] = [at, at + 1].map(|end| y.pixel(parts[..end].iter().sum::<f64>() / scale.size));
+            @for (part, name) in PART_NAMES.iter().enumerate() {
+                @let [from, to] = [part, part + 1].map(|end| y.pixel(parts[..end].iter().sum::<f64>() / scale.size));
                 rect class=(name) x=(middles[band] - 24.0) width="48" y=(to) height=(format!("{:.1}", from - to)) {
-                    title { (name) " " (wattrig_analysis::notation::time(parts[at])) }
+                    title { (name) " " (wattrig_analysis::notation::time(parts[part])) }
                 }
             }
         }
@@ -56,7 +56,7 @@ pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigur
     PanelFigure {
         panels: vec![
             panel("Latency", "its distribution", BOTTOM, simulated, distribution),
-            panel("Parts of the latency", "device, queue and network", BOTTOM, simulated, split),
+            panel("Parts of the latency", "device, queue and network", BOTTOM, simulated, bars),
         ],
         columns: 2,
         legend: legend.into(),
@@ -65,8 +65,8 @@ pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigur
 
 pub(super) fn caption() -> Markup {
     html! {
-        "Device is the time in the runtime's calls, on the device that answered last. Network is that answer's "
-        "round trip, minus its time at the agent. Queue is the rest: waiting at the controller and the agent, "
-        "and copying tensors."
+        "The device time is the time in the runtime's calls, on the device that answered last. The network time is "
+        "that answer's round trip, minus its time at the agent. The queue time is the rest: waiting at the controller "
+        "and the agent, and copying tensors."
     }
 }

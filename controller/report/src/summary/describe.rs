@@ -13,7 +13,7 @@ pub trait DescribeCell {
     fn title(&self, keys: &[String]) -> String;
     /// The cell's target, and its values of `keys`.
     fn target_with_keys(&self, keys: &[String]) -> String;
-    /// How many samples were timed, and for how long, such as `2 runs, 4012 in 10.0 s`.
+    /// The timed samples and their time, summed over the runs, such as `2 runs, 4012 in 10.0 s`.
     fn samples_timed(&self) -> Option<String>;
     /// The device's settings, such as `batch 8, 2 threads`, and the clock speed that it reported.
     fn setup(&self) -> Option<String>;
@@ -70,10 +70,11 @@ impl DescribeCell for Cell {
 
     fn power_scope_text(&self) -> String {
         let Some(scope) = self.power_scope else { return "-".into() };
-        // A finding that affects no metric is about a sensor that is not part of the total.
+        // A finding that affects no metric is about a sensor that is not counted in the power.
         let mut findings = self.findings.iter().filter(|finding| !finding.affects.is_empty());
         let is_partial = findings.any(|finding| finding.code == FindingCode::PartMeasured);
         let part = if is_partial { "part of " } else { "" };
-        format!("{part}the {scope}{}", if self.pool_devices().is_empty() { "" } else { "s" })
+        let plural = if self.pool_devices().is_empty() { "" } else { "s" };
+        format!("{part}the {scope}{plural}")
     }
 }

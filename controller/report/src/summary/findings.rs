@@ -1,4 +1,4 @@
-//! Groups a study's findings, so that a finding of many cells is shown once.
+//! Groups a study's findings, so that a finding that many cells have is shown once.
 
 use wattrig_analysis::findings::{Finding, FindingCode, Severity};
 use wattrig_analysis::notation::cell_numbers;
@@ -36,8 +36,8 @@ fn belong_together(one: &Finding, other: &Finding) -> bool {
 }
 
 impl FindingGroup<'_> {
-    /// Returns the words before the message: `cells 3 to 7`. If the messages differ, it adds the
-    /// cell whose message is shown: `cells 3 to 7. Cell 3`.
+    /// Names the group's cells, to be shown before `finding`: `cells 3 to 7`. If their findings
+    /// differ, it also names the cell whose finding is shown: `cells 3 to 7. Cell 3`.
     pub fn place(&self) -> String {
         let all = cell_numbers(&self.cells);
         let is_one_message = self.all_identical || self.cells.len() == 1;
@@ -49,16 +49,16 @@ impl FindingGroup<'_> {
 fn advice_for_one_cell_is_not_shown_as_advice_for_all() {
     let planned = r#"{"index":0,"model":"","target":"","simulated":true,"repeats":1,"params":{}}"#;
     let planned = serde_json::from_str(planned).unwrap();
-    let place = |second: &str| {
-        let cells = [(0, "lower it to 4"), (1, second)].map(|(index, help)| {
+    let label = |cell_1_help: &str| {
+        let cells = [(0, "lower it to 4"), (1, cell_1_help)].map(|(index, help)| {
             let mut cell = Cell::planned(&planned);
             cell.index = index;
-            let finding = Finding::new(FindingCode::MlperfInvalid, "every query overran", help);
+            let finding = Finding::new(FindingCode::MlperfInvalid, "every query was late", help);
             cell.findings.push(finding);
             cell
         });
         group_findings(&cells.each_ref())[0].place()
     };
-    assert_eq!(place("lower it to 4"), "cells 0, 1");
-    assert_eq!(place("lower it to 2"), "cells 0, 1. Cell 0");
+    assert_eq!(label("lower it to 4"), "cells 0, 1");
+    assert_eq!(label("lower it to 2"), "cells 0, 1. Cell 0");
 }

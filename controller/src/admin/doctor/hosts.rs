@@ -17,7 +17,7 @@ use crate::lab::{HealthWatch, Host, Prober};
 /// A host's clock is aligned from this many bursts (quick series) of clock probes.
 const PROBE_BURSTS: usize = 5;
 const BURST_INTERVAL: Duration = Duration::from_millis(250);
-/// A larger error gets a warning. One reading of an INA219 sensor lasts about this long by default.
+/// A less exact alignment gets a warning. By default, an INA219 reading lasts about this long.
 const MAX_ALIGNMENT_ERROR: Duration = Duration::from_millis(5);
 
 #[derive(Debug, Default, Serialize)]
@@ -33,7 +33,7 @@ pub struct HostCheck {
     pub alignment_bound_ns: Option<i64>,
     /// Only a device agent reports its host's health.
     pub health: Option<HostHealth>,
-    /// The real devices that the agent can open, including those that the lab file does not name.
+    /// The names of all the real devices that the agent can open, even if not in the lab file.
     pub offers: Vec<String>,
 }
 
@@ -62,7 +62,7 @@ impl DoctorReport {
         }
 
         let Some(devices) = host.list_devices().await? else {
-            self.check_sensors(host).await?;
+            self.check_sensors(host).await?; // Only a power agent has no list of devices.
             check.agent = Some(AgentKind::Power);
             return self.check_clock(host, check).await;
         };
@@ -88,9 +88,9 @@ impl DoctorReport {
         Ok(())
     }
 
-    fn check_expiry(&mut self, expires: Timestamp, which: &str) {
+    fn check_expiry(&mut self, expires: Timestamp, title: &str) {
         if expires < Timestamp::now() + RENEWAL_PERIOD {
-            let message = format!("a certificate expires on {}: {which}", utc_date(expires));
+            let message = format!("a certificate expires on {}: {title}", utc_date(expires));
             self.warnings.push(Fault::new(message, RENEWAL_HELP));
         }
     }
@@ -110,7 +110,7 @@ impl DoctorReport {
             Fault::with_cause(format!("{clock} cannot be aligned"), &error, help)
         })?;
         let span = probes[0].sent_ns..probes[probes.len() - 1].returned_ns;
-        let (_, bound) = alignment.offset_and_bound_in(&span);
+        let (_, bound) = alignment.offset_and_bound_in(&span); // The largest possible error.
         check.alignment_bound_ns = Some(nanos(bound));
         if bound > MAX_ALIGNMENT_ERROR {
             self.warnings.push(Fault::new(

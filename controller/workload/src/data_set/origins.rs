@@ -1,4 +1,4 @@
-//! Records where each preprocessing step came from, so that the results show which were guessed.
+//! Records what chose each preprocessing step's value, so that the results show which were guessed.
 
 use wattrig_records::{Origin, PreprocessingStep, Scoring, StepOrigins};
 
@@ -7,7 +7,7 @@ use crate::keys::DataSettings;
 use crate::model_metadata::ModelMetadata;
 
 /// Returns the origins as they are before the preprocessing search tries other steps on labelled
-/// images. A step that nothing sets is [`Origin::Assumed`].
+/// images. A step whose value nothing gives is [`Origin::Assumed`].
 pub(super) fn before_search(
     images: &ImageSet,
     settings: &DataSettings,
@@ -26,8 +26,8 @@ pub(super) fn before_search(
     origins
 }
 
-/// Returns the origin of the label offset, the order of a box's coordinates and the numbering of
-/// the classes, if anything sets one of them.
+/// Returns one origin for the label offset, the order of a box's coordinates and the numbering of
+/// the classes together: the one with the highest priority. `None` if nothing gives any of them.
 fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring) -> Option<Origin> {
     let keys = settings.keys;
     let scoring_keys = [
@@ -36,7 +36,7 @@ fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring)
         ("class_numbering", keys.class_numbering.is_some()),
     ];
     let set_keys = scoring_keys.into_iter().filter(|(_, is_set)| *is_set);
-    // `Origin` sorts the origin with the highest priority first.
+    // The smallest `Origin` has the highest priority.
     let origin_of_keys = set_keys.map(|(key, _)| settings.origin_of(key)).min();
     origin_of_keys.or(images.list.numbering_origin(scoring)) // From the data's list of classes.
 }

@@ -18,7 +18,7 @@ pub(crate) struct ImageList {
     pub labels_file: Option<PathBuf>,
     /// There is at least one image.
     pub images: Vec<ListedImage>,
-    /// `None` if the labels are plain numbers, which do not say how many classes there are.
+    /// `None` if the labels are only class numbers, and nothing says how many classes there are.
     pub class_count: Option<ClassCount>,
     /// The ids of the categories of objects. `None` unless the labels are boxes.
     pub categories: Option<Vec<i64>>,
@@ -26,13 +26,13 @@ pub(crate) struct ImageList {
 
 pub(crate) struct ClassCount {
     pub count: usize,
-    /// The file, folder or metadata that lists the classes, for messages. `origin` is its kind.
+    /// Names the file, folder or metadata that lists the classes, for messages.
     pub source: String,
     pub origin: Origin,
 }
 
 impl ClassCount {
-    /// `path` is the file or folder of the data that lists the classes.
+    /// `path` is the data set's file or folder that lists the classes.
     pub fn from_data(path: &Path, count: usize) -> Self {
         Self { count, source: path.display().to_string(), origin: Origin::Data }
     }
@@ -77,9 +77,9 @@ impl ImageList {
 
     /// Returns where the data's list of classes came from, if it has as many classes as the model.
     pub fn numbering_origin(&self, scoring: &Scoring) -> Option<Origin> {
-        let Scoring::Classification(task) = scoring else { return None };
+        let Scoring::Classification(model) = scoring else { return None };
         let classes = self.class_count.as_ref()?;
-        (classes.count == task.classes).then_some(classes.origin)
+        (classes.count == model.classes).then_some(classes.origin)
     }
 
     /// Adds to `fault` the file and the line that list `image`.
@@ -106,9 +106,9 @@ impl ImageList {
         description
     }
 
-    /// Finds the images if the list lacks their exact paths: lists from the website Kaggle
-    /// leave out the extension, and Kaggle's ImageNet keeps the images several folders down. A name
-    /// that matches no file stays as it is, and causes an error when the image is read.
+    /// Corrects paths that are not exact. Lists from the website Kaggle leave out the extension,
+    /// and Kaggle's ImageNet keeps the images in a subfolder. A name that matches no file stays as
+    /// it is, and causes an error when the image is read.
     pub(super) fn complete_file_names(&mut self) -> Result<(), Fault> {
         if self.path_of(&self.images[0]).is_file() {
             return Ok(());

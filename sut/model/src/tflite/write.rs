@@ -1,11 +1,11 @@
-//! Writes a built-in network as a TFLite file, with the axes batch, rows, columns, channels.
+//! Writes a neural network of wattrig as a TFLite file, with axes batch, rows, columns, channels.
 
 use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset};
 
 use super::schema::{self, operator, operator_code, subgraph, tensor, vtable_offset};
 use crate::network::{Activation, Convolution, Network, Operation, Padding, Shape, little_endian};
 
-/// An operator's numbers in the schema's enums `BuiltinOperator` and `BuiltinOptions`.
+/// In TFLite's schema, `code` is a `BuiltinOperator`, and `options_type` is a `BuiltinOptions`.
 #[derive(Clone, Copy)]
 struct OperatorType {
     code: u8,
@@ -29,10 +29,10 @@ const CHANNEL_AXIS: Value = Value::Int(3);
 const SOFTMAX_BETA: Value = Value::Float(1.0); // Softmax multiplies its inputs by this factor.
 /// By convention buffer 0 is empty. A tensor that is not constant refers to it.
 const NO_DATA: usize = 0;
-const MAX_POOL_KERNEL: usize = 3;
+const MAX_POOL_KERNEL: usize = 3; // The height and width of a max pooling's kernel.
 const SCHEMA_VERSION: Value = Value::Int(3);
 
-type Table = WIPOffset<TableFinishedWIPOffset>;
+type Table = WIPOffset<TableFinishedWIPOffset>; // The position of a finished FlatBuffers table.
 
 /// The value of a table's field. An `Offset` points to something that is already in the file.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ enum Value {
 /// A layer in TFLite's terms.
 struct Node {
     operator: OperatorType,
-    /// The indices of the constant tensors that follow the layer's other inputs.
+    /// The tensor indices of the weights and the bias. They are the operator's last inputs.
     constants: Vec<usize>,
     /// The fields of the operator's options, in the schema's order.
     options: Vec<Value>,
@@ -69,7 +69,7 @@ struct Writer {
     buffers: Vec<Table>,
     tensors: Vec<Table>,
     operators: Vec<Table>,
-    codes: Vec<Table>,
+    codes: Vec<Table>, // One `OperatorCode` table for each operator.
 }
 
 pub(crate) fn write(network: &Network) -> Vec<u8> {
@@ -81,6 +81,7 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
         let shape = dims(layer.output);
         let node = match &layer.operation {
             Operation::Convolution(convolution) => writer.convolution(convolution),
+            // The kernel covers the whole image, whose height and width are `side`.
             Operation::GlobalAveragePool { side } => Node::pool(AVERAGE_POOL_2D, VALID, 1, *side),
             Operation::MaxPool { stride, padding } => match padding {
                 Padding::Same => Node::pool(MAX_POOL_2D, SAME, *stride, MAX_POOL_KERNEL),
@@ -101,7 +102,7 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
 
 impl Writer {
     fn convolution(&mut self, conv: &Convolution) -> Node {
-        let [filters, depth, rows, columns] = conv.weight_shape;
+        let [filters, filter_channels, rows, columns] = conv.weight_shape;
         let stride = Value::Int(conv.stride);
         let activation = Value::Byte(match conv.activation {
             Activation::None => 0,
@@ -114,20 +115,20 @@ impl Writer {
             (Node::new(DEPTHWISE_CONV_2D, options), [1, rows, columns, filters])
         } else {
             let options = vec![SAME, stride, stride, activation];
-            (Node::new(CONV_2D, options), [filters, rows, columns, depth])
+            (Node::new(CONV_2D, options), [filters, rows, columns, filter_channels])
         };
-        // The network orders its weights by channel and then by pixel. TFLite needs the reverse.
-        let pixels = rows * columns;
+        // Transpose the weights from [channel][kernel position] to TFLite's [position][channel].
+        let area = rows * columns;
         let channels = shape[3];
-        let weights = conv.weights.chunks(pixels * channels).flat_map(|block| {
-            (0..block.len()).map(move |index| block[index % channels * pixels + index / channels])
+        let weights = conv.weights.chunks(area * channels).flat_map(|block| {
+            (0..block.len()).map(move |index| block[index % channels * area + index / channels])
         });
         let weights = self.constant(&shape, little_endian(weights));
         let bias = self.constant(&[filters], little_endian(conv.bias.iter().copied()));
         Node { constants: vec![weights, bias], ..node }
     }
 
-    /// Adds a constant tensor, and returns its index.
+    /// Returns the index of the new tensor.
     fn constant(&mut self, shape: &[usize], data: Vec<u8>) -> usize {
         // The bytes follow the vector's four-byte length, so the floats among them are aligned.
         let data = Value::Offset(self.file.create_vector(&data).as_union_value());

@@ -10,8 +10,8 @@ use wattrig_types::{ElementType, Tensor};
 use super::api::{Api, Delegate, Handle, STATUS_OK};
 use crate::backend::ElementTable;
 
-/// Says which C function failed. TFLite returns only a status and prints the reason, and the agent
-/// adds the printed text to the message.
+/// A short text that says what failed. In it, "it" is the model. TFLite returns only a status and
+/// prints the reason, and the agent adds the printed text to the message.
 pub type Failure = &'static str;
 
 const UNREADABLE_OUTPUT: Failure = "an output cannot be read";
@@ -29,14 +29,14 @@ const ELEMENTS: ElementTable<i32> = ElementTable([
     (ElementType::Float16, 10),
 ]);
 
-/// A loaded model. Once `new` has returned, both handles are valid until the drop.
+/// A loaded model. Both handles are valid from the end of `new` until this value is dropped.
 pub struct Interpreter {
     api: Api,
     model: Handle,
     interpreter: Handle,
     // The C objects borrow the next two fields, which are dropped after them.
     delegate: Delegate,
-    file: Bytes,
+    file: Bytes, // The contents of the model's file.
 }
 
 impl Interpreter {
@@ -49,7 +49,7 @@ impl Interpreter {
             let model = (api.model_create)(this.file.as_ptr().cast(), this.file.len());
             this.model = non_null(model, "it is not a valid TFLite file")?;
             let options = (api.options_create)();
-            (api.options_set_threads)(options, 1);
+            (api.options_set_threads)(options, 1); // wattrig runs TFLite on one thread.
             (api.options_add_delegate)(options, this.delegate.handle());
             let interpreter = (api.create)(this.model, options);
             (api.options_delete)(options);
@@ -64,7 +64,7 @@ impl Interpreter {
         unsafe { (self.api.input_count)(self.interpreter) as usize }
     }
 
-    /// Copies the inputs in, after resizing each tensor whose shape differs from the last sample's.
+    /// Copies `inputs` to the model's input tensors. It first resizes any that has another shape.
     pub fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), Failure> {
         let mut has_resized = false;
         for (index, input) in (0..).zip(inputs) {

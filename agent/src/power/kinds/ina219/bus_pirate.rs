@@ -23,23 +23,23 @@ pub const KIND: SensorKind =
     SensorKind { name: "buspirate", keys: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
 
 const BAUD: u32 = 115_200;
-/// The adapter needs this command 20 times if it is in its text mode, and once in a binary mode.
+/// To enter binary mode, send this 20 times from the text mode, or once from a mode such as I2C.
 const ENTER_BINARY_MODE: u8 = 0x00;
 const MAX_BINARY_MODE_ATTEMPTS: u32 = 30;
 const ENTER_I2C_MODE: u8 = 0x02;
-/// Turns on the bus's pull-up resistors, and the adapter's power output, which may feed the chip.
+/// Turns on the bus's pull-up resistors, and the adapter's power output, which may supply the chip.
 const ENABLE_POWER_AND_PULL_UPS: u8 = 0x4c;
 const SET_SPEED_100_KHZ: u8 = 0x62;
 const WRITE_THEN_READ: u8 = 0x08;
 /// The adapter's two answers to a command.
 const SUCCESS: u8 = 0x01;
 const NOT_ACKNOWLEDGED: u8 = 0x00;
-/// How long to wait for the answer `BBIO1`. The adapter's USB chip delays bytes by up to 16 ms.
+/// How long to wait for the greeting `BBIO1`. The adapter's USB chip delays bytes by up to 16 ms.
 const GREETING_TIMEOUT: Duration = Duration::from_millis(30);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a chip gets to start after the adapter has powered it.
 const POWER_UP_TIME: Duration = Duration::from_millis(30);
-/// The greeting is the adapter's answer `BBIO1`. A device of another kind may never stop sending.
+/// Limits the read of the greeting, because a serial device of another type may never stop sending.
 const MAX_GREETING_BYTES: u64 = 256;
 /// What the chip's configuration register holds after a reset.
 const CONFIG_AFTER_RESET: u16 = 0x399f;
@@ -53,7 +53,7 @@ struct Config {
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let location = ChipLocation::new(context, config.port, config.address);
-    let adapter: Arc<Adapter> = context.shared(&location.bus);
+    let adapter: Arc<Adapter> = context.shared(&location.bus); // `bus` is the serial port's path.
     open_chip(context, Some(location.clone()), move |_shunt| {
         adapter.connect(&location.bus)?;
         Ok(Chip { adapter: Arc::clone(&adapter), address: location.address as u8, selected: None })
@@ -69,7 +69,6 @@ struct Adapter {
 }
 
 impl Adapter {
-    /// Opens the serial port, unless it is already open.
     fn connect(&self, path: &Path) -> Result<(), Fault> {
         let mut shared_port = self.port.lock().expect("no thread panics while it holds the lock");
         if shared_port.is_none() {
@@ -120,7 +119,7 @@ fn enter_binary_mode(port: &mut dyn SerialPort) -> io::Result<()> {
     let mut received = Vec::new();
     for _ in 0..MAX_BINARY_MODE_ATTEMPTS {
         if port.write_all(&[ENTER_BINARY_MODE]).is_ok() {
-            // The read normally ends with a timeout, so no second greeting is left in the port.
+            // Read until the timeout, so that no second greeting stays in the port's buffer.
             let mut greeting = io::Read::take(&mut *port, MAX_GREETING_BYTES);
             let _ = io::Read::read_to_end(&mut greeting, &mut received);
         }
@@ -167,7 +166,7 @@ impl Chip {
 impl Registers for Chip {
     fn read(&mut self, register: u8) -> io::Result<u16> {
         let mut value = self.select_and_read(register)?;
-        // A chip that has reset sends its configuration register, until another one is selected.
+        // A chip's reset selects its configuration register. The second call selects `register`.
         if value == CONFIG_AFTER_RESET && register != CONFIG_REGISTER {
             value = self.select_and_read(register)?;
         }
