@@ -54,7 +54,7 @@ pub fn end_process_on_signal() -> Result<(), Fault> {
 }
 
 fn end_process(exit: Exit) {
-    let needs_cleanup = STOP_SIGNAL.receiver_count() > 0;
+    let needs_cleanup = STOP_SIGNAL.receiver_count() > 0; // Only `unless_stopped` subscribes.
     STOP_SIGNAL.send_replace(Some(exit));
     if needs_cleanup {
         std::thread::sleep(CLEANUP_TIMEOUT);

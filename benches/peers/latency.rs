@@ -1,6 +1,6 @@
 //! Compares how much time wattrig and its peers (LoadGen, and a bare TCP socket) add to a query.
-//! The model `builtin:null` does almost no work. `rig.peer(COMMAND)(NAME)` runs `peer.py`, whose
-//! first lines explain the arguments, and returns the value NAME that it prints, in nanoseconds.
+//! The model `builtin:null` does almost no work. `rig.peer` runs `peer.py`, whose first lines
+//! explain the arguments. It returns a function that looks up a printed time (in ns) by name.
 
 use crate::rig::{BenchRun, Rig};
 use crate::row::{Row, at_most};
@@ -9,8 +9,9 @@ const ROUNDS: usize = 7; // How often each measurement is made.
 const SECONDS: u32 = 2; // The duration of one measurement.
 const STICK_NS: u32 = 2_400_000; // The device time of the simulated stick `sim:2.4ms`.
 const IMAGE_BYTES: u32 = 224 * 224 * 3;
+const NULL_BYTES: u32 = 8; // The peers' sample size, where wattrig runs `builtin:null`.
 
-const POLLING: &str = "polling, µs";
+const POLLING: &str = "polling without TLS, µs";
 const POLLING_TLS: &str = "polling with TLS, µs";
 const DEFAULT: &str = "default with TLS, µs";
 const GRPC: &str = "LoadGen over gRPC, µs";
@@ -19,7 +20,7 @@ const TCP: &str = "bare TCP, µs";
 pub fn overhead(rig: &Rig) -> Row<'_> {
     let title = "median overhead in SingleStream, on a SIMULATED stick of 2.4 ms";
     let row = with_wattrig_setups(rig, title, "sim:2.4ms", "builtin:null", overhead_ns);
-    with_peers(row, rig, STICK_NS, 8, "overhead", 1.0 / 6.0)
+    with_peers(row, rig, STICK_NS, NULL_BYTES, "overhead", 1.0 / 6.0)
         .goal(POLLING, at_most(0.05 * f64::from(STICK_NS) / 1e3))
 }
 
@@ -40,10 +41,9 @@ pub fn inline(rig: &Rig) -> Row<'_> {
 
 pub fn null(rig: &Rig) -> Row<'_> {
     let title = "median latency in SingleStream, on a SIMULATED stick that answers at once";
-    let row = with_wattrig_setups(rig, title, "sim:0ms", "builtin:null", |run| {
-        run.metric("latency_p50_ns")
-    });
-    with_peers(row, rig, 0, 8, "latency", 1.0 / 8.0)
+    let latency_ns = |run: &BenchRun| run.metric("latency_p50_ns");
+    let row = with_wattrig_setups(rig, title, "sim:0ms", "builtin:null", latency_ns);
+    with_peers(row, rig, 0, NULL_BYTES, "latency", 1.0 / 8.0)
 }
 
 pub fn lateness(rig: &Rig) -> Row<'_> {
@@ -56,8 +56,8 @@ pub fn lateness(rig: &Rig) -> Row<'_> {
         "sim:0ms",
         "builtin:null --scenario Server --set target_qps=1000",
         |_| {
-            let late = rig.spans_ns("scheduled_ns", "issued_ns");
-            late[late.len() / 2]
+            let delays = rig.spans_ns("scheduled_ns", "issued_ns");
+            delays[delays.len() / 2]
         },
     )
     .measurement(LOCAL, || {
@@ -72,13 +72,13 @@ fn overhead_ns(run: &BenchRun) -> f64 {
     run.metric("overhead_p50_ns")
 }
 
-/// Measures wattrig in three setups: polling without TLS, polling with TLS, and its defaults.
+/// Measures wattrig in three ways: polling without TLS, polling with TLS, and with its defaults.
 fn with_wattrig_setups<'a>(
     rig: &'a Rig,
     title: &'static str,
     device: &'static str,
     arguments: &'static str,
-    nanos: impl Fn(&BenchRun) -> f64 + Copy + 'a,
+    nanos: impl Fn(&BenchRun) -> f64 + Copy + 'a, // Takes the time to compare from a run.
 ) -> Row<'a> {
     let with_polling = format!("{arguments} -t {SECONDS}s --set polling=true");
     let polling_tls = format!("{with_polling} -d {device}");
@@ -98,7 +98,7 @@ fn with_peers<'a>(
     metric: &'static str,
     share: f64,
 ) -> Row<'a> {
-    // LoadGen makes its queries in advance, so it is given a rate that it cannot reach: 20000/s.
+    // LoadGen makes its queries in advance for an expected rate. At 20000/s, it makes enough.
     let grpc = format!("loadgen grpc SingleStream {SECONDS} 20000 {device_ns} {bytes}");
     let tcp = format!("tcp {SECONDS} {device_ns} {bytes}");
     row.measurement(GRPC, move || rig.peer(&grpc)(metric) / 1e3)

@@ -1,5 +1,5 @@
 //! Compares wattrig with other tools (its "peers"): `cargo bench --bench peers [-- ROW…]`. A row is
-//! one comparison of the table in `docs/performance.md`. The program fails if a goal is missed.
+//! one benchmark, which `docs/performance.md` describes. The program fails if a goal is missed.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../../tests/e2e/support/mod.rs"]
@@ -45,7 +45,7 @@ fn main() -> ExitCode {
     let mut missed = Vec::new();
     for (name, row) in ROWS {
         if (asked.is_empty() || asked.iter().any(|word| word == name)) && !row(&rig).measure(name) {
-            missed.push(name); // `measure` returns whether every goal was met.
+            missed.push(name);
         }
     }
     if missed.is_empty() {

@@ -1,5 +1,5 @@
-//! The measurements of large labs and long runs. A `Row` is one benchmark: a title, a number of
-//! rounds, measurements and goals. The model `builtin:null` does almost no work.
+//! The benchmarks of large labs and long runs. `Row::new` takes a title, and how many times to
+//! repeat each measurement. The model `builtin:null` does almost no work.
 
 use crate::rig::Rig;
 use crate::row::{Row, at_least, at_most};
@@ -7,7 +7,7 @@ use crate::support::agents::{Agent, Clocks};
 use crate::support::usage;
 
 pub fn fleet(rig: &Rig) -> Row<'_> {
-    const LABELS: [&str; 2] = ["64 sticks, per second", "64 × one stick, per second"];
+    const LABELS: [&str; 2] = ["64 sticks, per second", "64 × one stick's rate, per second"];
     Row::new("samples in Offline, on SIMULATED sticks of 2.4 ms, four on each of 16 agents", 3)
         .measurement(LABELS[0], move || pool_throughput(rig, 64))
         .measurement(LABELS[1], move || 64.0 * pool_throughput(rig, 1))
@@ -33,7 +33,7 @@ fn start_fleet(rig: &Rig, hosts: usize) -> Vec<Agent> {
             config += &format!("devices.s{stick}.kind = 'sim:2.4ms'\n");
             lab += &format!("devices.d{stick}.at = 'h{host}/s{stick}'\n");
         }
-        // The last two arguments give the agent's clock a simulated offset of 0 s.
+        // The last two arguments mean that the agent's clock is not shifted.
         let agent = Agent::start(&rig.bench, "agent", &config, Clocks::Injected, 0);
         lab += &format!("hosts.h{host} = '{}'\n", agent.address);
         agents.push(agent);
@@ -44,14 +44,14 @@ fn start_fleet(rig: &Rig, hosts: usize) -> Vec<Agent> {
 
 pub fn memory(rig: &Rig) -> Row<'_> {
     const SHORT: [&str; 3] =
-        ["1 million queries, MB", "1 million, µs per query", "1 million, median latency in µs"];
+        ["1 million queries, MB", "1 million, CPU µs per query", "1 million, p50 latency in µs"];
     const LONG: [&str; 3] =
-        ["10 million queries, MB", "10 million, µs per query", "10 million, median latency in µs"];
-    const AGENT: &str = "an idle agent, MB";
+        ["10 million queries, MB", "10 million, CPU µs per query", "10 million, p50 latency in µs"];
+    const AGENT: &str = "an idle agent's memory, MB";
     Row::new("the controller's peak memory and processor time, analysis included, for Server's queries to a SIMULATED stick", 3)
         .measurement_of_several(|| SHORT.into_iter().zip(server_cost(rig, 1_000_000)).collect())
         .measurement_of_several(|| LONG.into_iter().zip(server_cost(rig, 10_000_000)).collect())
-        .measurement("LoadGen, bytes for each query", || loadgen_bytes_per_query(rig))
+        .measurement("LoadGen's memory, bytes per query", || loadgen_bytes_per_query(rig))
         .measurement(AGENT, || idle_agent_mb(rig))
         .ratio(LONG[2], SHORT[2])
         .goal(LONG[0], at_most(200.0))
@@ -74,11 +74,12 @@ fn server_cost(rig: &Rig, queries: u32) -> [f64; 3] {
     ]
 }
 
-/// Runs LoadGen in `peer.py`, at 50,000 queries per second, with no device time and no input bytes.
+/// Runs LoadGen at 50,000 queries per second. Its device is in the same process, and takes no time.
 fn loadgen_bytes_per_query(rig: &Rig) -> f64 {
-    let [short, long] =
+    let [short_run, long_run] =
         [1, 10].map(|seconds| rig.peer(&format!("loadgen local Server {seconds} 50000 0 0")));
-    (long("peak_bytes") - short("peak_bytes")) / (long("queries") - short("queries"))
+    let growth = |name: &str| long_run(name) - short_run(name);
+    growth("peak_bytes") / growth("queries")
 }
 
 /// Measures an agent after it has served a run. The pages of its executable are included.

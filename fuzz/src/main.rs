@@ -5,7 +5,7 @@
 #[path = "../../tests/parsers/targets/mod.rs"]
 mod targets;
 #[path = "../../tests/parsers/writers/mod.rs"]
-mod writers;
+mod writers; // Makes valid files in each format.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(init: start(), |input: &[u8]| {
 });
 
 fn start() {
-    // With this variable, only write each target's seeds (its first inputs) to FOLDER/TARGET.
+    // If this variable names a folder, write each target's seeds (first inputs) there, and exit.
     if let Some(folder) = env::var_os("WATTRIG_FUZZ_SEEDS") {
         for target in &TARGETS {
             write_seeds(target, &Path::new(&folder).join(target.name));

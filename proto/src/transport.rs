@@ -1,4 +1,4 @@
-//! Opens gRPC connections to agents, with or without TLS, and sets up the agent's end.
+//! Opens gRPC connections to agents, with or without TLS, and configures the agent's server.
 
 use std::error::Error;
 use std::io;
@@ -59,8 +59,8 @@ impl ConnectError {
         let root_cause = causes.clone().last().unwrap_or(error).to_string();
         match causes.find_map(|cause| crate::tls::handshake_fault(cause.downcast_ref()?)) {
             Some(fault) => Self::Refused(fault),
-            // The TLS library's message for this case refers to its own manual. The HTTP/2 library
-            // keeps only the text of the error, so the text is all that can be checked.
+            // The other side closed without TLS's `close_notify`. The TLS library's message only
+            // points to its manual. The HTTP/2 library drops the error's type, so check the text.
             None if root_cause.contains("close_notify") => {
                 Self::Unreachable("it closed the connection".into())
             }
@@ -75,7 +75,7 @@ pub fn server() -> Server {
         .max_frame_size(FRAME_BYTES)
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
-        // A gRPC call above HTTP/2's limit would wait silently. So that limit is set above the
-        // agent's own limit of `MAX_CALLS` open gRPC calls, above which a request gets an error.
+        // A gRPC call beyond HTTP/2's limit would wait silently. So this limit is higher than the
+        // agent's own `MAX_CALLS`, which refuses a further call with an error.
         .max_concurrent_streams(Some(2 * limits::MAX_CALLS as u32))
 }

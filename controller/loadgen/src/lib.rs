@@ -1,9 +1,9 @@
 //! A Rust version of LoadGen, the program with which the MLPerf benchmark sends queries to a system
 //! and judges the run. With the same settings this crate issues the same queries as LoadGen 6.0.17,
-//! which the documentation calls just "LoadGen". The crate reads no clock and does no I/O.
+//! so "LoadGen" always means that version. The crate reads no clock and does no I/O.
 //!
-//! A sample is one input of a model, and a query is a request to run some samples. The library is
-//! the whole data set. A load set is the part of the library that is in memory at one time.
+//! A sample is one input of a model, and a query is a request to run some samples. The sample
+//! [`Library`] is the whole data set. A load set is the part of it that is in memory at one time.
 //!
 //! A [`Plan`] yields one [`Issuer`] for each load set. The caller gives the issuer the time, and
 //! performs the [`Action`] that it returns. [`judge`] then gives the verdict. A [`Config`] makes a
@@ -17,14 +17,14 @@
 //! let library = Library { total: 500, loaded: 100 };
 //! let mut issuer = Plan::new(&settings, Mode::Performance, library)?.next().unwrap();
 //!
-//! // Simulates a run of ten seconds on a device that takes 2 ms. No real time passes.
+//! // Simulates the default ten seconds, on a device that takes 2 ms. No real time passes.
 //! let (mut now, mut timings) = (Duration::ZERO, Vec::new());
 //! while let Action::Issue(query) = issuer.poll(now) {
 //!     now += Duration::from_millis(2);
 //!     timings.push(Timing::new(query.scheduled, now, query.samples.len()));
 //!     issuer.complete();
 //! }
-//! assert_eq!(judge(&settings, &timings).score, Some(2_000_000.0)); // The latency in ns.
+//! assert_eq!(judge(&settings, &timings).score, Some(2_000_000.0)); // The p90 latency, in ns.
 //! # Ok::<(), wattrig_loadgen::SettingsError>(())
 //! ```
 

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HostRecord {
-    /// The version of wattrig.
-    pub version: String,
+    pub version: String, // The version of wattrig.
     pub hostname: String,
     /// The kernel's name, release and architecture.
     pub system: String,
@@ -38,7 +37,7 @@ impl HostRecord {
     }
 
     fn describe_cpu(&self, describe: fn(&CpuPolicy) -> String) -> Option<String> {
-        let words = self.cpu_policies.iter().map(describe).unique().join(" and ");
-        (!words.is_empty()).then_some(words)
+        let text = self.cpu_policies.iter().map(describe).unique().join(" and ");
+        (!text.is_empty()).then_some(text)
     }
 }

@@ -1,4 +1,4 @@
-//! A model that is read from its file or is built into wattrig, and its form in each format.
+//! A model that is read from its file or is built into wattrig, and its files in one format.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -25,11 +25,10 @@ pub struct ModelSource {
 /// A model in one format.
 pub(crate) struct ModelInFormat {
     pub model: Model,
-    /// The path of the model's file. `None` for a built-in model.
-    pub path: Option<PathBuf>,
+    pub path: Option<PathBuf>, // `None` for a built-in model.
     /// The hash and the content of each file that an agent gets. The file with the graph is first.
     pub files: Vec<(Sha256, Bytes)>,
-    pub sha256: Sha256,
+    pub sha256: Sha256, // The hash of the graph's file, or of all files if ONNX data is external.
     /// The hash of the weights, if they are in another file than the graph.
     pub weights_sha256: Option<Sha256>,
     /// What the model's files and the catalogue say about its preprocessing and its classes.
@@ -92,7 +91,6 @@ impl ModelSource {
         }
     }
 
-    /// Returns the path of the model's file, or `None` for a built-in model.
     pub fn path(&self) -> Option<&Path> {
         match &self.origin {
             ModelOrigin::Builtin(_) => None,
@@ -101,7 +99,7 @@ impl ModelSource {
     }
 
     /// If the model is compiled for the Edge TPU, returns the file that it was compiled from.
-    /// Returns `None` if that file cannot be found.
+    /// `WorkCount::of` searches for that file (`twin`), and may not find it.
     pub(crate) fn uncompiled_file(&self) -> Option<PathBuf> {
         let ModelOrigin::File(path, model) = &self.origin else { return None };
         WorkCount::of(model, Some(path)).edge_tpu?.twin
@@ -123,7 +121,7 @@ impl ModelSource {
         }
     }
 
-    /// Returns false for a built-in model, whose weights are random.
+    /// A built-in model has random weights.
     pub(crate) fn is_trained(&self) -> bool {
         self.path().is_some()
     }
@@ -149,11 +147,10 @@ impl ModelInFormat {
         }
     }
 
-    /// Returns the count of the model's operations, for inputs of these shapes.
-    pub fn work_count(&self, shapes: &[Vec<usize>]) -> Rc<WorkCount> {
+    pub fn work_count(&self, input_shapes: &[Vec<usize>]) -> Rc<WorkCount> {
         let mut work_counts = self.work_counts.borrow_mut();
-        let count = work_counts.entry(shapes.into()).or_insert_with(|| {
-            WorkCount::of(&self.model.with_input_shapes(shapes), self.path.as_deref()).into()
+        let count = work_counts.entry(input_shapes.into()).or_insert_with(|| {
+            WorkCount::of(&self.model.with_input_shapes(input_shapes), self.path.as_deref()).into()
         });
         Rc::clone(count)
     }

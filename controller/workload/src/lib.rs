@@ -1,12 +1,12 @@
 //! Turns data into a model's input tensors, and the model's output tensors into answers.
 //!
-//! The caller fills in [`DataSettings`] and opens a [`DataSet`]. This crate knows nothing about
-//! labs or study files.
+//! The caller fills in [`DataSettings`], which include the study keys ([`DataKeys`]), and opens a
+//! [`DataSet`]. This crate knows nothing about labs or study files.
 //!
 //! Internal to wattrig: this API may change in any release.
 
 mod answers;
-mod combinations; // Samples that combine files from the folders of a model's several inputs.
+mod combinations; // Data of ready-made tensors, with one NumPy array for each input of the model.
 mod data_kind;
 mod data_set;
 mod files;
@@ -18,7 +18,7 @@ pub mod model_metadata;
 mod npy;
 pub mod preprocessing_search;
 mod random;
-mod request;
+mod request; // The arguments for opening a data set.
 mod sample_source;
 mod sentences;
 mod shape;

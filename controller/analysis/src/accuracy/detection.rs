@@ -1,6 +1,6 @@
 //! Scores an object detector. It converts the detector's boxes to COCO's categories and to pixels,
-//! and computes their mean average precision (mAP). For the bootstrap (random resampling), image
-//! `i` counts `weights[i]` times. COCO's `iscrowd` marks a group of objects, which is not scored.
+//! and computes their mean average precision (mAP). In the code, `spec` says how to read the boxes,
+//! and `weights` says how many times each image counts in a bootstrap (random resampling).
 
 use std::collections::BTreeMap;
 
@@ -12,8 +12,8 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Metrics};
 use crate::statistics::Bootstrap;
 
-/// The mAP that a wrong `class_numbering` can reach. That key says whether a class number is a
-/// category's id or its position in the list, and for COCO's first 11 categories both are equal.
+/// An mAP up to this value may be luck. A wrong `class_numbering` (a category's id, or its position
+/// in the list) can reach it, because both numberings agree on COCO's first 11 categories.
 const CHANCE_MAP: f64 = 0.05;
 /// Two boxes show the same object if their intersection over union (IoU) reaches this value.
 const MIN_SAME_OBJECT_IOU: f64 = 0.5;
@@ -68,15 +68,16 @@ fn evaluate(spec: &Detection, predictions: &[&Prediction]) -> Evaluation {
 /// Returns the mAP of one image. It is 0 if the image has no object, or the answer has no boxes.
 pub fn map_of_image(spec: &Detection, image: &AnnotatedImage, answer: &Answer) -> f64 {
     let evaluation = to_coco(spec, image, answer).map(|found| Evaluation::new(&[found]));
-    evaluation.and_then(|one| one.mean_average_precision(&[1])).unwrap_or(0.0) // It counts once.
+    evaluation.and_then(|one| one.mean_average_precision(&[1])).unwrap_or(0.0) // A weight of 1.
 }
 
-/// Whether `ours` has a match for each box in `theirs` whose score reaches `MIN_CONFIDENT_SCORE`.
+/// Whether each box in `theirs` whose score reaches `MIN_CONFIDENT_SCORE` has a match in `ours`.
 fn covers(spec: &Detection, ours: &[FoundBox], theirs: &[FoundBox]) -> bool {
     let mut confident = theirs.iter().filter(|found| found.score >= MIN_CONFIDENT_SCORE);
     confident.all(|found| ours.iter().any(|own| is_same_object(spec, own, found)))
 }
 
+/// The boxes are in an image of size 1 × 1, since the size does not change their IoU.
 fn is_same_object(spec: &Detection, a: &FoundBox, b: &FoundBox) -> bool {
     let iou = intersection_over_union(in_pixels(spec, a, 1, 1).bbox, in_pixels(spec, b, 1, 1).bbox);
     a == b || (a.class == b.class && iou >= MIN_SAME_OBJECT_IOU)
@@ -158,6 +159,7 @@ impl Scorer for Detection {
 
     fn check(&self, predictions: &[&Prediction]) -> Option<Finding> {
         let images = predictions.iter().filter_map(|prediction| image(prediction));
+        // COCO's `iscrowd` marks a group of objects, which is not scored.
         let mut objects =
             images.flat_map(|image| &image.objects).filter(|object| !object.iscrowd).peekable();
         if objects.peek().is_none() {
@@ -165,7 +167,7 @@ impl Scorer for Detection {
             let finding = Finding::new(FindingCode::NoAccuracy, message, "use more of the data");
             return Some(finding.invalid().only_metrics(self.metric_names()));
         }
-        objects.find(|object| object.id == 0)?;
+        objects.find(|object| object.id == 0)?; // There is no finding unless an id is 0.
         let message =
             "as in pycocotools, a box that matches the annotation whose id is 0 counts as wrong";
         let help = "number the annotations from 1";

@@ -13,11 +13,11 @@ pub(crate) use quantiles::SortedIntegers;
 pub use quantiles::{median, midpoint_median, quantile};
 pub use random::Shuffler;
 
-/// The total length that some `(start, end)` intervals cover. They must be sorted by their starts.
-pub fn union_length(intervals: impl IntoIterator<Item = (i64, i64)>) -> i64 {
+/// The total length that some `(start, end)` ranges cover. They must be sorted by their starts.
+pub fn union_length(ranges: impl IntoIterator<Item = (i64, i64)>) -> i64 {
     let mut length = 0;
     let mut covered_until = i64::MIN;
-    for (start, end) in intervals {
+    for (start, end) in ranges {
         length += (end - start.max(covered_until)).max(0);
         covered_until = covered_until.max(end);
     }

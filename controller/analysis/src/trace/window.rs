@@ -9,7 +9,7 @@ use super::{Span, duration, shifted};
 use crate::alignment::{Alignment, MAX_DRIFT};
 use crate::bounded::Bounded;
 
-/// A window is stored as this many integers.
+/// To save memory, a trace packs each window into this many integers, and compresses them.
 pub(super) const PACKED_NUMBERS: usize = 16;
 /// The packed form of `None`. As a float, these bits are a NaN, so no real value has them.
 const PACKED_NONE: i64 = -1;
@@ -25,7 +25,7 @@ pub struct Window {
     /// The window's length by the clock of the sensor's host. `length_error` is its largest error.
     pub(crate) length: Duration,
     pub(super) length_error: Duration,
-    /// The sensor's own error in the time of the start, and in the time of the end.
+    /// The largest error of the start, and of the end, without the error of the clocks' alignment.
     pub(super) edge_error: Duration,
     /// The window starts exactly where the previous window ended.
     pub(super) joins_previous: bool,
@@ -37,7 +37,7 @@ pub struct Window {
     pub is_clipped: bool,
     /// The reading is a spot reading: one fast conversion of an INA219, at a random time.
     pub is_spot: bool,
-    /// The power that an NVIDIA card's gauge showed, beside its energy counter.
+    /// The value of an NVIDIA card's power gauge, which is read along with its energy counter.
     pub gauge_watts: Option<f64>,
     /// The number of conversions since the previous window that the power agent did not read.
     pub missed: u64,
@@ -47,10 +47,10 @@ pub struct Window {
     pub follows_reset: bool,
 }
 
-/// What a window needs to know about the previous row of the same sensor.
+/// What a window needs to know about the same sensor's previous row in `power.csv`.
 #[derive(Clone, Copy)]
 pub(super) struct PreviousRow {
-    pub sequence: u64,
+    pub sequence: u64, // The reading's sequence number.
     pub end: Stamp<AgentClock>,
 }
 
@@ -63,7 +63,8 @@ impl Window {
     ) -> Self {
         let (start, start_error) = alignment.to_controller(row.start_ns);
         let (end, end_error) = alignment.to_controller(row.end_ns);
-        let edge_error = duration(row.edge_error_ns).mul_f64(1.0 + MAX_DRIFT); // Clocks drift.
+        // The error is in the agent's time, which may run slower than the controller's.
+        let edge_error = duration(row.edge_error_ns).mul_f64(1.0 + MAX_DRIFT);
         let volts = row.voltage_v.unwrap_or(0.0).abs();
         let amps = row.current_a.unwrap_or(0.0).abs();
         let offset_error_w =

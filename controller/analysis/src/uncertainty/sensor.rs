@@ -1,5 +1,5 @@
 //! Gives a measured power the uncertainty that comes from the sensor's errors of gain and offset.
-//! An `Input` identifies one error. Its limit is the largest size that the error can have.
+//! An `Input` names one cause of error. Its limit is the largest size that the error can have.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -32,8 +32,8 @@ impl<'a> SensorErrors<'a> {
         Self { spec: &sensor.spec, own_id, shared_id: own_id }
     }
 
-    /// Marks the sensor as one of `all`, whose powers are added. They may have shunts that were
-    /// made together, and the same calibration meter (`Reference`), so these errors are shared.
+    /// Marks the sensor as one of `all`, whose powers are added. Two errors may be common to them:
+    /// those of shunts that were made together, and of the calibration meter (`Reference` below).
     pub fn shared_with(self, all: &[&SensorRecord]) -> Self {
         Self { shared_id: identity(all.iter().copied()), ..self }
     }
@@ -41,19 +41,19 @@ impl<'a> SensorErrors<'a> {
     /// The power of `reading` in watts, with a term for each of the sensor's errors.
     pub fn power(&self, reading: MeanReading) -> Uncertain {
         let mut power = Uncertain::exact(reading.watts);
-        for (number, gain) in self.spec.each_gain_limit().into_iter().enumerate() {
+        for (index, gain) in self.spec.each_gain_limit().into_iter().enumerate() {
             let source = ErrorSource::from(gain.cause);
             let is_shared = matches!(source, ErrorSource::Shunt | ErrorSource::Reference);
             let id = if is_shared { self.shared_id } else { self.own_id };
-            power = power.with_limit(Input::new(source, (id, number)), gain.limit * reading.watts);
+            power = power.with_limit(Input::new(source, (id, index)), gain.limit * reading.watts);
         }
-        // An uncalibrated sensor has one offset of the current. A calibration replaces it with an
-        // error at each of its two currents (`load`). The one nearer to `reading` weighs more.
+        // An uncalibrated sensor has one offset of the current. A calibration measures at two
+        // currents, and leaves an error at each. The nearer it is to `reading`, the more it counts.
         let calibration = self.spec.calibration.as_ref();
-        let weights = calibration.map_or([1.0, 0.0], |known| known.weights(reading.amps));
-        for (load, weight) in weights.into_iter().enumerate() {
+        let weights = calibration.map_or([1.0, 0.0], |points| points.weights(reading.amps));
+        for (index, weight) in weights.into_iter().enumerate() {
             let limit = weight * self.spec.offset_error_a * reading.volts;
-            power = power.with_limit(Input::new(ErrorSource::Offset, (self.own_id, load)), limit);
+            power = power.with_limit(Input::new(ErrorSource::Offset, (self.own_id, index)), limit);
         }
         let voltage_offset = Input::new(ErrorSource::Offset, (self.own_id, "voltage"));
         power.with_limit(voltage_offset, self.spec.offset_error_v * reading.amps)

@@ -11,27 +11,27 @@ use crate::files::POWER_LOG;
 pub use crate::layout::DETAIL_LOG;
 use crate::layout::SUMMARY_LOG;
 
-/// The settings of the host that ran LoadGen, and of the host that read the power analyzer.
+/// MLPerf's settings of the host that ran LoadGen (client), and of the power analyzer's (server).
 pub const CLIENT: &str = "client.json";
 pub const SERVER: &str = "server.json";
 /// The next three files are those of EEMBC's EnergyRunner, a tool that measures microcontrollers.
 pub const ENERGY_TRACE: &str = "trace1-energy.bin";
 pub const TIMESTAMPS: &str = "trace1-timestamps.json";
-pub const SCRIPT: &str = "script.async";
+pub const SCRIPT: &str = "script.async"; // The commands of the measurement.
 pub const TINY_TRIALS: &str = "results.json"; // Each measurement that MLPerf Tiny's runner made.
 /// The text that EEMBC's EnergyRunner or MLPerf Tiny's runner printed.
 pub const PRINTOUT: &str = "results.txt";
 
-/// A longer time span is refused. No run lasts a year, and centuries overflow 64-bit nanoseconds.
+/// An imported span may not be longer. No run lasts a year, and centuries overflow 64-bit ns.
 pub const YEAR_S: f64 = 366.0 * 24.0 * 3600.0;
 pub const TIMESTAMP_PIN_HELP: &str =
     "check the wire to the timestamp pin (which marks the inferences), and run the tool again";
 
-/// The content of each file of one run, by the file's usual name.
+/// The content of each file of one run. The keys are file names such as the constants above.
 pub struct ToolFiles(pub BTreeMap<&'static str, Vec<u8>>);
 
 impl ToolFiles {
-    /// Reads the files of `tool` that exist. `path` turns a usual name into a path.
+    /// Reads the files of `tool` that exist. `path` returns where the file with a given name is.
     pub(super) fn read(tool: ImportSource, path: impl Fn(&str) -> PathBuf) -> Result<Self, Fault> {
         let names: &[&str] = match tool {
             ImportSource::Mlperf => &[DETAIL_LOG, POWER_LOG, SUMMARY_LOG, CLIENT, SERVER],

@@ -1,4 +1,4 @@
-//! The data for each cell's timeline and latency figures, taken from the cell's first run.
+//! The data for each cell's timeline and latency charts, taken from the cell's first run.
 
 use std::collections::BTreeMap;
 
@@ -8,16 +8,16 @@ use wattrig_analysis::study::{AnalysedCell, PerformancePass};
 
 use super::timeline::Timeline;
 
-/// The number of cells, from the start of the study, that get figures of their own.
+/// Only this many cells, from the start of the study, get charts of their own.
 pub(super) const MAX_CELLS_WITH_FIGURES: usize = 500;
-/// The number of marks in all the timelines of a study. A mark is one query or one reading.
+/// The cells' timelines share this many marks equally. A mark is one query or one reading.
 const MARKS_FOR_STUDY: usize = 40_000;
 const MIN_MARKS: usize = 300; // This limit and the next apply to one timeline.
 const MAX_MARKS: usize = 15_000;
 
 pub(crate) struct CellCharts {
-    /// The number of queries, and of readings, that one timeline may draw one by one.
-    marks: usize,
+    /// If a timeline has more queries or readings than this, it draws them in groups.
+    max_marks: usize,
     by_cell_index: BTreeMap<usize, Charts>,
 }
 
@@ -29,18 +29,18 @@ pub(super) struct Charts {
 
 impl CellCharts {
     pub fn new(cell_count: usize) -> Self {
-        let marks = (MARKS_FOR_STUDY / cell_count.max(1)).clamp(MIN_MARKS, MAX_MARKS);
-        Self { marks, by_cell_index: BTreeMap::new() }
+        let max_marks = (MARKS_FOR_STUDY / cell_count.max(1)).clamp(MIN_MARKS, MAX_MARKS);
+        Self { max_marks, by_cell_index: BTreeMap::new() }
     }
 
-    /// Makes the charts of the run's cell, unless an earlier run has made them.
+    /// Makes a cell's charts from its first run. If the run has no p50, it gets no latency chart.
     pub fn add_run(&mut self, analysed: &PerformancePass) {
         let PerformancePass { record, pass, run, .. } = *analysed;
         if record.cell >= MAX_CELLS_WITH_FIGURES {
             return;
         }
         self.by_cell_index.entry(record.cell).or_insert_with(|| Charts {
-            timeline: Some(Timeline::new(analysed, self.marks)),
+            timeline: Some(Timeline::new(analysed, self.max_marks)),
             latencies: run.value(MetricName::LatencyP50Ns).map(|_| Latencies::new(pass)),
         });
     }

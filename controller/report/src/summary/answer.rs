@@ -14,15 +14,14 @@ const FASTEST: &str = "fastest";
 const MOST_FRUGAL: &str = "most frugal";
 const MOST_ACCURATE: &str = "most accurate";
 pub const QUESTIONS: [&str; 3] = [FASTEST, MOST_FRUGAL, MOST_ACCURATE];
-/// The text for a question that has no answer because no cell may be ranked.
+/// Shown if no cell may be ranked. An overloaded cell got queries faster than it could answer.
 pub const ALL_EXCLUDED: &str =
     "no winner, since every cell with that metric is invalid or overloaded";
 
-/// The best cell for one question. It has nothing to do with a model's answer to a sample.
 pub struct Answer<'a> {
     /// One of [`QUESTIONS`].
     pub question: &'static str,
-    /// Why the win means little: a tie, no other target, or no rival that is ranked (`unopposed`).
+    /// Why the win means little: a tie, no other target, or no ranked rival ("unopposed").
     pub caveat: Option<&'static str>,
     pub winner: &'a Cell,
     pub value: MetricText,
@@ -119,7 +118,7 @@ fn is_comparable(one: &Cell, other: &Cell, more_keys: &[&str]) -> bool {
 }
 
 impl<'a> ModelCells<'a> {
-    /// Ranks each target by its best cell that `kept_up`: was valid for MLPerf, and not overloaded.
+    /// Ranks each target by its best cell. A cell must be valid for MLPerf, and not overloaded.
     fn fastest(&self) -> impl Iterator<Item = Answer<'a>> {
         let name = MetricName::TimePerSampleNs;
         group_comparable(&self.with_metric(name), &[]).into_iter().filter_map(move |group| {
@@ -131,12 +130,13 @@ impl<'a> ModelCells<'a> {
         })
     }
 
-    /// Ranks by the whole energy per sample, which includes the pauses between queries.
+    /// Ranks the cells that have no `invalid` finding and are not overloaded. Their energy per
+    /// sample includes the pauses between queries.
     fn most_frugal(&self, scope: Scope) -> impl Iterator<Item = Answer<'a>> {
         let name = MetricName::EnergyPerSampleJ;
-        let mut powered = self.with_metric(name);
-        powered.retain(|cell| cell.power_scope == Some(scope));
-        group_comparable(&powered, &["scenario"]).into_iter().filter_map(move |group| {
+        let mut with_energy = self.with_metric(name);
+        with_energy.retain(|cell| cell.power_scope == Some(scope));
+        group_comparable(&with_energy, &["scenario"]).into_iter().filter_map(move |group| {
             let (cells, excluded) =
                 group.cells.into_iter().partition(|cell| cell.valid && cell.kept_up());
             let rival_kind = RivalKind::OtherCells;
@@ -178,11 +178,11 @@ impl<'a> ModelCells<'a> {
         if rival.is_some_and(|rival| rival.target == winner.target) {
             notes.extend(other_target.map(|other| ranking.margin(winner, other)));
         }
-        // The challenger is a rival that was left out of the ranking, but is not clearly worse.
+        // The challenger is a rival in `ranking.excluded` that is not clearly worse.
         let challenger = ranking.challenger(winner);
         if let Some(cell) = challenger {
             let value = ranking.value_of(cell);
-            notes.push(format!("{} has {value}, but has invalid metrics", ranking.name_of(cell)));
+            notes.push(format!("{} has {value}, but cannot be ranked", ranking.name_of(cell)));
         }
         let tied = tied.or(challenger);
         if !ranking.excluded.is_empty() {

@@ -3,25 +3,25 @@
 use super::checksum::Checksum::{GitBlob, Md5, Sha384, Unpublished};
 use super::{Download, PublishedModel};
 
-/// Makes the two downloads of a quantized model from Google's Coral repository: the plain file, and
-/// the file compiled for the Edge TPU. The arguments are the file's stem and the two git hashes.
-/// With only a stem and an ending, it makes a file's address at a fixed commit.
+/// Makes the two downloads of a quantized model from Google's Coral repository: the uncompiled
+/// file, and the file compiled for the Edge TPU. The arguments are the file's stem and the two git
+/// hashes. With only a stem and a suffix, it makes a file's address at a fixed commit.
 macro_rules! coral {
-    ($stem:literal, $plain_hash:literal, $compiled_hash:literal) => {
+    ($stem:literal, $uncompiled_hash:literal, $compiled_hash:literal) => {
         &[
-            Download::of(coral!($stem, ".tflite"), GitBlob($plain_hash)),
+            Download::of(coral!($stem, ".tflite"), GitBlob($uncompiled_hash)),
             Download {
                 kind: Some("coral"), // The kind of device that the file is for.
                 ..Download::of(coral!($stem, "_edgetpu.tflite"), GitBlob($compiled_hash))
             },
         ]
     };
-    ($stem:literal, $ending:literal) => {
+    ($stem:literal, $suffix:literal) => {
         concat!(
             "https://github.com/google-coral/test_data/raw/",
             "104342d2d3480b3e66203073dac24f4e2dbb4c41/",
             $stem,
-            $ending
+            $suffix
         )
     };
 }
@@ -126,7 +126,7 @@ pub static MODELS: [PublishedModel; 15] = [
     PublishedModel {
         name: "resnet50-tf",
         downloads: &[Download {
-            // wattrig cannot read the inputs and outputs from this file. -1 is an open dimension.
+            // wattrig cannot read this format, so TOML describes it. -1 is an open dimension.
             tensors: Some(
                 "inputs = [{ name = 'input_tensor:0', element = 'float32', shape = [-1, 224, 224, 3] }]
 outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] }]",
@@ -176,8 +176,8 @@ outputs = [
         }],
         defaults: LOOPING_SSD_KEYS,
     },
-    // The Open Model Zoo gives 433.411 billion operations. A sample takes 17 MB, so only 64 samples
-    // are loaded at once, as in MLPerf.
+    // The Open Model Zoo gives 433.411 billion operations, which is twice `multiply_adds`. A sample
+    // takes 17 MB, so only 64 samples are loaded at once, as in MLPerf.
     PublishedModel {
         name: "ssd-resnet34",
         downloads: &[Download::of(

@@ -36,7 +36,7 @@ pub(super) fn npy_name(tensor: &TensorSpec) -> String {
     format!("{}.npy", tensor.name.replace(['/', ':'], "_"))
 }
 
-/// Returns the index of `name` in `names`, or else `index_text` if that is a valid index.
+/// Returns the index of `name` in `names`, or else the number in `index_text` if it is in range.
 pub(super) fn find_tensor(names: &[String], name: &str, index_text: &str) -> Option<usize> {
     let by_index = index_text.parse().ok().filter(|&index| index < names.len());
     names.iter().position(|known| known == name).or(by_index)

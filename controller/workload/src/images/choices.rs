@@ -1,4 +1,4 @@
-//! Lists the ways to scale and order the colours of a set of images. The preprocessing search tries
+//! Lists the ways to scale pixel values and to order their channels. The preprocessing search tries
 //! these choices on labelled images, to find which one the model was trained with.
 
 use super::encode::Encoder;
@@ -26,7 +26,7 @@ impl ImageSet {
         };
         let given = self.step_sources.steps(); // From the keys, the catalogue and the metadata.
         let scalings = scalings_to_try(current);
-        // An allowed choice keeps the steps that the keys or the metadata give, and adds the rest.
+        // An allowed choice keeps all of `given`, and adds the rest. The others may contradict it.
         let allowed = Vec::from_iter(scalings.iter().map(|&scaling| given.or(scaling)));
         let not_allowed =
             [vec![PreprocessingSteps { channel_order: None, ..given }], scalings].concat();
@@ -48,7 +48,7 @@ impl ImageSet {
                 }
             }
         }
-        // If the `.bin` files have the size of both RGB pixels and the input tensor, try both.
+        // The size of these `.bin` files fits RGB pixels, and also the input tensor. So try both.
         if self.bins_may_be_tensors {
             choices.iter_mut().for_each(|choice| choice.keys.push("bin_content=pixels".into()));
             choices.push(PreprocessingChoice {
@@ -61,7 +61,7 @@ impl ImageSet {
     }
 }
 
-/// The first entry is empty, so that the default scaling for this kind of model comes first.
+/// The first entry sets no step, so that the default scaling for this kind of model comes first.
 fn scalings_to_try(encoder: &Encoder) -> Vec<PreprocessingSteps> {
     let mut scalings = vec![PreprocessingSteps::default()];
     if encoder.scales_pixels() {

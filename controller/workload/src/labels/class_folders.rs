@@ -8,8 +8,8 @@ use super::class_names::ClassNames;
 use super::image_list::{ClassCount, ImageList, Label, ListedImage};
 use crate::files::{file_name, is_image_or_npy, list_folder, list_recursively};
 
-/// A subfolder's class is found by its name in `names`. Without `names`, it is the subfolder's name
-/// if all names are numbers, or else the subfolder's position in sorted order, counted from 0.
+/// A subfolder's name is looked up in `names`. Without `names`, the class is the subfolder's name
+/// if every subfolder is named with a number, or else its position in sorted order, from 0.
 pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageList, Fault> {
     let (subfolders, files): (Vec<_>, Vec<_>) =
         list_folder(folder)?.into_iter().partition(|path| path.is_dir());
@@ -35,7 +35,7 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
             (None, Some(numbers)) => numbers[index].into(),
             (None, None) => index as i64,
         };
-        // Every file is listed, so that a file that is not an image causes an error later.
+        // Every file is listed, so that a file that is not an image is reported, and not skipped.
         for file in list_recursively(subfolder)? {
             images.push(ListedImage::found_in(folder, &file, Label::Class(class))?);
         }
@@ -47,8 +47,8 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
     Ok(ImageList { folder: folder.into(), images, class_count, ..ImageList::default() })
 }
 
-/// Returns whether to look the folders up in the model's class names: if all match, or if most do
-/// and sorting the folders would give other classes. A folder that does not match is then an error.
+/// Whether to use the model's class names: if they include every folder, or if they include most
+/// and numbering the sorted folders would give other classes. An unknown folder is then an error.
 fn should_look_up(names: &ClassNames, folders: &[PathBuf]) -> bool {
     let mut matches = 0;
     let mut are_in_class_order = names.class_count().count == folders.len();

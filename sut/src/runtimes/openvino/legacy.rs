@@ -13,7 +13,7 @@ use crate::backend::{Backend, Facts, check_input_count, facts};
 use crate::library::{VendorLibrary, has_symbol};
 use crate::{BackendError, ModelFiles, OpenRequest, batch};
 
-/// One of OpenVINO's inference requests. Several can share a loaded model.
+/// Owns one `Request`: OpenVINO's reusable object for inference calls. Several can share a model.
 pub struct LegacyBackend {
     request: Request,
     inputs: Vec<NamedTensor>,
@@ -86,7 +86,7 @@ impl PreparedModel {
                 _ => batch::refusal(batch, format!("{TITLE} cannot reshape it ({error})")),
             })?;
         }
-        // Unless the types are set, a model with FP16 weights takes FP16, whatever it declares.
+        // Unless types are set, FP16 weights make the inputs FP16, whatever the model declares.
         for NamedTensor { name, element } in &inputs {
             network.set_input_type(name, *element).map_err(|error| tensor_error(name, error))?;
         }
@@ -135,7 +135,7 @@ impl LegacyBackend {
         let core = start_core(&LIBRARY, &request.library_paths[0])?;
         let model = PreparedModel::new(&core, request.model, request.setup.batch)?;
         let threads = request.setup.threads.to_string();
-        let streams = stream_count(request.setup).to_string();
+        let streams = stream_count(request.setup).to_string(); // The calls that run in parallel.
         let settings = [
             ("CPU_THREADS_NUM", threads.as_str()),
             ("CPU_THROUGHPUT_STREAMS", &streams),
@@ -173,7 +173,7 @@ impl Backend for LegacyBackend {
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        // An NCS2 has one queue of results. Only an asynchronous run matches them to the requests.
+        // An NCS2 has one queue of results. Only an asynchronous run is sure to get its own result.
         let run = if self.is_concurrent { Request::run_async_and_wait } else { Request::run };
         run(&mut self.request).map_err(invoke_error)
     }
@@ -191,7 +191,7 @@ impl Backend for LegacyBackend {
 
     fn another_request(&mut self) -> Result<Box<dyn Backend + Send>, BackendError> {
         let request =
-            self.loaded_model.lock().expect("no panic with the lock").network.new_request();
+            self.loaded_model.lock().expect("the lock is not poisoned").network.new_request();
         Ok(Box::new(Self {
             request: request.map_err(load_error)?,
             inputs: self.inputs.clone(),

@@ -1,4 +1,4 @@
-//! The keys and the reading loop that all kinds of sensor on an INA219 chip share.
+//! The configuration keys and the reading loop that real and simulated INA219 sensors share.
 
 use std::convert::Infallible;
 use std::ops::RangeInclusive;
@@ -27,7 +27,6 @@ const ROUNDING_ERROR: f64 = 1e-9;
 /// The keys that describe the chip itself, and not the bus that leads to it.
 #[derive(Deserialize)]
 pub(super) struct ChipConfig {
-    /// The resistance of the shunt, across which the chip measures the current.
     shunt: Ohms,
     /// The highest current that the user expects. It is only checked against the chip's range.
     max_current: Option<Amps>,
@@ -99,11 +98,11 @@ fn check_calibration(calibration: &Calibration, shunt: Ohms, tolerance: f64) -> 
 struct Ina219Sensor<C> {
     location: Option<ChipLocation>,
     connect: C,
-    /// Its schedule assumes that reading a register takes no time, until `run` measures that time.
+    /// Its schedule of conversions assumes instant register reads, until `run` has timed them.
     setup: ChipSetup,
     shunt_tolerance: f64,
     calibration: Option<Calibration>,
-    /// The conversions per reading: the user's choice, or the agent's. Reconnecting keeps it.
+    /// The conversions per reading. If the user gives none, the first `run` sets it permanently.
     averaging: Option<Averaging>,
 }
 
@@ -117,6 +116,7 @@ impl<R: Registers, C: Fn(Ohms) -> Result<R, Fault> + Send> Sensor for Ina219Sens
         let mut registers = (self.connect)(self.setup.shunt)?;
         let chips_on_bus =
             self.location.as_ref().map_or(1, |chip| chip.chips_on_bus.load(Ordering::Relaxed));
+        // The chips share the I²C bus, so a read may have to wait for one read of each other chip.
         let read_time = measure_read_time(&mut registers, &clock)? * chips_on_bus;
         self.setup.schedule = Schedule::new(self.averaging, read_time)
             .map_err(|error| Fault::from(error).with_code(Fault::BUS_TOO_SLOW))?;

@@ -19,13 +19,13 @@ pub struct ChipErrors {
     pub bus_gain_drift: f64,
     pub shunt_offset_volts: f64,
     pub bus_offset_volts: f64,
-    /// The most that noise adds to one result, in counts (units of the result's register).
+    /// The most that noise adds to one result. A count is one step of the register's lowest bit.
     pub noise_counts: f64,
 }
 
 impl ChipErrors {
-    /// Returns random errors within the datasheet's limits for an INA219A with a 1% shunt, at 15
-    /// to 35 °C. The limits of the shunt's drift, the bus's offset and the noise are assumptions.
+    /// Returns random errors within the datasheet's limits for grade A at 15 to 35 °C, with a shunt
+    /// of 1% tolerance. The limits of `shunt_drift`, `bus_offset_volts` and the noise are assumed.
     pub fn random(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         Self {
