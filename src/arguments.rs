@@ -67,11 +67,11 @@ pub enum Command {
     Export(Export),
     /// Compare two results folders, and fail if a metric got worse
     Compare(Compare),
-    /// Make a results folder from the logs of an MLPerf run with power, of MLPerf Tiny or of EnergyRunner
+    /// Make a results folder from the logs of a power measurement by MLPerf Inference, MLPerf Tiny or EnergyRunner
     Import {
-        /// The folder with mlperf_log_detail.txt and spl.txt, with results.json or results.txt, or with trace1-energy.bin
+        /// The folder with the logs: mlperf_log_detail.txt and spl.txt (MLPerf Inference), results.json or results.txt (MLPerf Tiny), or trace1-energy.bin (EnergyRunner)
         dir: PathBuf,
-        /// The number of inferences in each timed part (window) of a trace from EEMBC's EnergyRunner [default: from its results.txt]
+        /// The number of inferences in each series that EEMBC's EnergyRunner timed [default: from its results.txt]
         #[arg(long, value_name = "N", value_parser = parse_count)]
         inferences: Option<NonZeroU64>,
         #[command(flatten)]
@@ -91,19 +91,18 @@ pub enum Command {
     /// Write the man pages, for building the Debian package
     #[command(hide = true)]
     ManPages { folder: PathBuf },
-    // Agents start these child processes: a worker, a watchdog that kills a `command` device if
-    // its agent dies, and a reader of NVIDIA's power library (NVML).
+    // The remaining commands are child processes that agents start.
     #[command(name = wattrig_agent::worker::COMMAND, hide = true)]
     Worker,
     #[command(name = wattrig_agent::worker::watchdog::COMMAND, hide = true)]
-    Watchdog,
+    Watchdog, // Kills a `command` device if its agent dies.
     #[command(name = wattrig_agent::power::nvml::COMMAND, hide = true)]
-    NvmlReader { library: PathBuf, card: Option<String> },
+    NvmlReader { library: PathBuf, card: Option<String> }, // Reads an NVIDIA card's power.
 }
 
 #[derive(Args)]
 pub struct Demo {
-    /// Simulate these faults, each on its own stick, and show how wattrig reports them
+    /// Simulate these faults, each on a separate simulated stick, and show how wattrig reports them
     #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
     pub fault: Vec<InjectedFault>,
     #[command(flatten)]
@@ -138,7 +137,7 @@ pub enum InjectedFault {
     SensorReset,
     /// The stick's power does not rise when it works, as if the host did the work
     NoPowerRise,
-    /// The hosts' clocks are hours apart, which does no harm
+    /// The hosts' clocks differ by hours, which does no harm
     ClockOffset,
     /// The Server scenario sends more queries than the stick can answer
     Overload,
@@ -190,10 +189,10 @@ pub struct Bench {
     /// performance, accuracy, both, or peak to search for the highest valid load [default: performance]
     #[arg(long)]
     mode: Option<String>,
-    /// A folder of labelled images, COCO's annotations, sentences or .npy tensors (see docs/data.md)
+    /// A folder of data: labelled images, images with COCO annotations, sentences, or .npy tensors (see docs/data.md)
     #[arg(long, value_name = "DIR", conflicts_with = "samples")]
     data: Option<String>,
-    /// Use this many seeded random inputs [default without --data: 32]
+    /// Use this many random inputs, which are generated from a fixed seed [default without --data: 32]
     #[arg(long, value_name = "N")]
     samples: Option<String>,
     /// MLPerf's user.conf, whose values replace MLPerf's official settings (see docs/mlperf.md)
@@ -215,10 +214,10 @@ pub struct Bench {
 pub struct Run {
     /// A TOML file of models and sweeps
     pub study: PathBuf,
-    /// List the cells, the time they will take and anything that is missing. Run nothing
+    /// List the cells, their minimum time, and any errors, such as a missing file or device. Run nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Make only the missing runs. Without -o, use the study's newest folder in wattrig-results
+    /// Continue a study: make only the runs that its results folder lacks. Without -o, use the study's newest folder in wattrig-results
     #[arg(long)]
     pub resume: bool,
     #[command(flatten)]
@@ -259,7 +258,7 @@ pub enum ExportFormat {
 
 #[derive(Args)]
 #[command(after_help = "Example:
-  wattrig compare main branch --fail-if 'latency_p90_ns>+5%' --fail-if 'tops_per_w<-5%' --junit gate.xml")]
+  wattrig compare before after --fail-if 'latency_p90_ns>+5%' --fail-if 'tops_per_w<-5%' --junit gate.xml")]
 pub struct Compare {
     /// The results folder from before the change
     pub baseline: PathBuf,
@@ -292,7 +291,7 @@ pub struct Doctor {
     /// A file that names the lab's hosts, devices and sensors [default: this machine's devices]
     #[arg(long, value_name = "FILE")]
     pub lab: Option<PathBuf>,
-    /// Make each device work in turn, find the sensors that measure it, and check them against the lab file
+    /// Run inferences on one device at a time, find the sensors that respond, and check them against the lab file
     #[arg(long, requires = "lab")]
     pub wiring: bool,
     /// A model to test the devices with. Give one for each format that the devices need [default: builtin:mobilenet-v1]
@@ -317,7 +316,7 @@ pub struct LabChoice {
     /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
     #[arg(long = "lab", value_name = "FILE")]
     pub file: Option<PathBuf>,
-    /// If another controller is using one of the devices, or the processor of a device's host, wait until they are free
+    /// Wait while another controller uses one of the devices, or the processor of a device's host
     #[arg(long)]
     pub wait: bool,
 }

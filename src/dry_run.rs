@@ -14,9 +14,8 @@ use crate::terminal;
 
 pub struct DryRun {
     cells: Vec<ListedCell>,
-    /// The study keys whose values differ between the cells.
-    varied: Vec<String>,
-    faults: Vec<Fault>, // The errors that were found when the cells were checked.
+    varied: Vec<String>, // The study keys whose values differ between the cells.
+    faults: Vec<Fault>,  // The errors that were found when the cells were checked.
 }
 
 struct ListedCell {
@@ -28,14 +27,14 @@ impl DryRun {
     pub fn new(
         cells: Vec<CellSummary>,
         varied: Vec<String>,
-        schedule: Option<Schedule>, // Knows how many runs each cell still needs.
+        schedule: Option<Schedule>, // `None` if the check of the cells failed.
         faults: Vec<Fault>,
     ) -> Self {
-        let left: Vec<usize> = match &schedule {
+        let runs_left: Vec<usize> = match &schedule {
             Some(schedule) => schedule.runs_left().collect(),
             None => cells.iter().map(|cell| cell.repeats).collect(),
         };
-        let cells = zip(cells, left).map(|(cell, runs_left)| ListedCell { cell, runs_left });
+        let cells = zip(cells, runs_left).map(|(cell, runs_left)| ListedCell { cell, runs_left });
         Self { cells: cells.collect(), varied, faults }
     }
 
@@ -91,7 +90,7 @@ impl DryRun {
 }
 
 impl ListedCell {
-    /// The planner knows whether the target is simulated only for a cell that can run.
+    /// `CellSummary::simulated` is `None` exactly if the cell cannot run.
     fn can_run(&self) -> bool {
         self.cell.simulated.is_some()
     }

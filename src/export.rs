@@ -16,7 +16,6 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         return Err(Fault::new("--run is only for --format perfetto", "remove --run"));
     }
     let folder = Folder::open(&dir)?;
-    // The output must not replace or add to the folder's raw records.
     output.iter().try_for_each(|path| folder.check_not_raw(path))?;
     let exporter = Exporter::read(&folder)?;
     // An omission is a warning about what the export lacks, such as a damaged or missing run.
@@ -26,15 +25,16 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         ExportFormat::Csv => write_table(output, &exporter.csv()),
         ExportFormat::Markdown => write_table(output, &exporter.markdown()),
         ExportFormat::Latex => write_table(output, &exporter.latex()),
-        // HADA is a tool that chooses hardware. `Instances` has a row for each sample of each cell.
-        // Perfetto is a viewer of timelines, and `run` lists the runs that it is to show.
+        // HADA is a tool that chooses hardware and settings for an algorithm.
         ExportFormat::Hada => write_files(output, &dir, "hada", |path| {
             exporter.hada(path)?.iter().for_each(|omission| terminal::warn(omission));
             Ok(())
         }),
+        // A data set with a row for each sample of each cell.
         ExportFormat::Instances => {
             write_files(output, &dir, "instances", |path| exporter.instances(path))
         }
+        // Perfetto is a viewer of timelines. `run` selects the runs to export.
         ExportFormat::Perfetto => {
             write_files(output, &dir, "trace.json", |path| exporter.perfetto(&run, path))
         }
@@ -50,7 +50,7 @@ fn write_table(output: Option<&Path>, text: &str) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Calls `write` with `output`, or else with `RESULTS/export/NAME`. Then prints that path.
+/// Calls `write` with `output`, or else with `{results}/export/{name}`. Then prints that path.
 fn write_files(
     output: Option<&Path>,
     results: &Path,

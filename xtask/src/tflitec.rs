@@ -8,7 +8,7 @@ use std::process::Stdio;
 use crate::cargo::{self, Outcome, repository};
 use crate::headers;
 
-/// The path and the text of each header that the crate `tflitec` needs and `headers::fetch` lacks.
+/// The path and text of each header that the crate `tflitec` needs and `headers::fetch` omits.
 const MISSING_HEADERS: [(&str, &str); 2] = [
     ("c/c_api.h", "#include \"tensorflow/lite/core/c/c_api.h\"\n"),
     ("delegates/xnnpack/xnnpack_delegate.h", include_str!("xnnpack_delegate.h")),

@@ -27,14 +27,14 @@ pub(crate) fn write(
 ) -> Result<(), FolderError> {
     let settings = if mode == Mode::Accuracy { &record.accuracy } else { &record.performance };
     let (Some(loadgen), Some(settings)) = (&record.loadgen, settings) else { return Ok(()) };
-    let library = Library { total: record.data.samples, loaded: loadgen.performance_samples };
-    let plan =
-        Plan::new(settings, mode, library).map_err(io::Error::other).map_err(reading(folder))?;
+    let qsl = Library { total: record.data.samples, loaded: loadgen.performance_samples };
+    let plan = Plan::new(settings, mode, qsl).map_err(io::Error::other).map_err(reading(folder))?;
 
     let mut log = Log::default();
     log.writer = format!("wattrig {}", record.controller.version);
     log.sut_name = for_terminal(&sut_name(record)).into();
-    log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns); // The hosts' reply time.
+    // The time that the agents took to describe their hosts.
+    log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns);
     log.qsl_name = for_terminal(record.data.folder.as_deref().unwrap_or("random inputs")).into();
     log.simulated = record.simulated;
     log.phases = timed_phase_dates(&pass.events);
@@ -51,8 +51,8 @@ pub(crate) fn write(
     files::write(&folder.join(ACCURACY_LOG), text.accuracy.as_bytes())
 }
 
-/// Writes the logs of each finished trial of a run's peak search, even if the search did not finish.
-/// No metric needs a trial's files, so a damaged trial is only skipped.
+/// Writes the logs of each finished trial of a peak search, even if the search did not finish.
+/// Each trial is stored as an attempt. No metric needs its files, so a damaged trial is skipped.
 pub(crate) fn write_for_trials(run_folder: &Path) -> Result<(), FolderError> {
     for (_, folder) in attempts(run_folder).unwrap_or_default() {
         match write_for_trial(&folder) {
@@ -71,9 +71,9 @@ fn write_for_trial(folder: &Path) -> Result<(), FolderError> {
     write(&trial, Mode::Performance, &Pass::read(folder, &trial)?, folder)
 }
 
-/// Writes `spl.txt` as MLPerf's power analyzers do, with about one row a second. MLPerf takes the
-/// plain mean of the rows, so each row is the mean of an equal slice of the timed phase. If `power`
-/// is `None`, the file is removed.
+/// Writes `spl.txt` like the log of MLPerf's power meters, with about one row a second. MLPerf
+/// takes the unweighted mean of the rows, so each row is the mean of an equal slice of the timed
+/// phase. If `power` is `None`, the file is removed.
 pub(crate) fn write_power(
     record: &RunRecord,
     pass: &Pass,
@@ -87,10 +87,10 @@ pub(crate) fn write_power(
     };
     let mark = if record.simulated { "SIMULATED" } else { "wattrig" };
     let scope = scope(record).unwrap_or_default();
-    let rows = watts_by_second(pass, power).map(|(middle, watts)| {
-        let date = jiff::Timestamp::try_from(first_phase.start + middle).unwrap_or_default();
+    let rows = watts_by_second(pass, power).map(|(mid_slice, watts)| {
+        let date = jiff::Timestamp::try_from(first_phase.start + mid_slice).unwrap_or_default();
         let date = date.strftime("%m-%d-%Y %H:%M:%S%.3f");
-        // A real analyzer also writes -1 for a quantity that it lacks. PF is the power factor.
+        // A real meter also writes -1 for a quantity that it lacks. PF is the power factor.
         format!("Time,{date},Watts,{watts:.6},Volts,-1,Amps,-1,PF,-1,Mark,{mark},Scope,{scope}\n")
     });
     files::write(&path, rows.collect::<String>().as_bytes())
@@ -98,8 +98,8 @@ pub(crate) fn write_power(
 
 fn sut_name(record: &RunRecord) -> String {
     let devices: Vec<&str> = record.devices.iter().map(|device| device.name.as_str()).collect();
-    // MLPerf's checker looks for "Network SUT" to tell that the inputs came over the network.
-    // They did with `delivery = inline`, which sends each sample's data with its query.
+    // For MLPerf's checker, "Network SUT" in the name means that the inputs came over the network.
+    // That is the case with `delivery = inline`, which sends each sample's data with its query.
     let inline = record.params.get("delivery").is_some_and(|delivery| delivery == "inline");
     let network = if inline { "Network SUT, " } else { "" };
     format!("{network}{} on {}", record.model.name, devices.join(","))
@@ -107,12 +107,12 @@ fn sut_name(record: &RunRecord) -> String {
 
 /// Returns the start and the end of each timed phase as calendar times.
 fn timed_phase_dates(events: &[Event]) -> Vec<Range<SystemTime>> {
-    let mut date = None;
+    let mut clock_pair = None; // One moment, on the controller's clock and as a calendar time.
     let mut phases = Vec::new();
     for event in events {
-        match (event, date) {
+        match (event, clock_pair) {
             (&Event::WallClock { at_ns, unix_ns }, _) => {
-                date = Some((at_ns, SystemTime::UNIX_EPOCH + Duration::from_nanos(unix_ns)));
+                clock_pair = Some((at_ns, SystemTime::UNIX_EPOCH + Duration::from_nanos(unix_ns)));
             }
             (&Event::Phase { phase: Phase::Timed, start_ns, end_ns }, Some((at, date))) => {
                 phases.push(date + start_ns.since(at)..date + end_ns.since(at));
@@ -123,7 +123,7 @@ fn timed_phase_dates(events: &[Event]) -> Vec<Range<SystemTime>> {
     phases
 }
 
-/// Returns the accuracy log's responses: answers in MLPerf's form, empty if they cannot be scored.
+/// Returns the accuracy log's answers, in MLPerf's form. Without scoring, each has no bytes.
 fn responses(
     record: &RunRecord,
     plan: &Plan,
@@ -139,7 +139,7 @@ fn responses(
     {
         for line in read_answers(scoring, folder)? {
             let data = scorer_for(scoring).mlperf_response(line.sample_index, &line.answer);
-            data_by_sample.insert(line.sample, data);
+            data_by_sample.insert(line.sample, data); // `sample` is a sequence number in the pass.
         }
     }
     let responses = logged_rows.iter().map(|row| {

@@ -26,8 +26,7 @@ pub(crate) struct Variant {
     pub shared_evidence: SharedEvidence,
     data_before_search: Arc<DataSet>,
     data_after_search: OnceCell<Arc<DataSet>>,
-    /// The model's counts of multiply-adds and weights, which set a simulated stick's speed.
-    work: Option<Work>,
+    work: Option<Work>, // The multiply-adds and weights, which set a simulated stick's speed.
 }
 
 /// The variants of one cell. There is at least one.
@@ -38,16 +37,16 @@ pub(crate) struct Variants {
 }
 
 impl Variants {
-    /// `main` is the model for each device whose kind has no `files.KIND` key. Here a "source"
-    /// is a model file or a built-in model, before a format is chosen for it.
+    /// A `ModelSource` is a model file or a built-in model, before a format is chosen for it.
+    /// `default_source` is for each device whose kind has no `files.KIND` key.
     pub fn prepare(
-        main: &ModelSource,
+        default_source: &ModelSource,
         params: &Params,
         target: &Target,
         loadgen_settings: &LoadgenSettings,
         cache: &mut PlanCache,
     ) -> Result<Self, Fault> {
-        let mut sources = vec![main.clone()];
+        let mut sources = vec![default_source.clone()];
         // For each device of the target, the index of its model in `sources`.
         let mut source_of_device = vec![0; target.devices.len()];
         for (kind, path) in &params.files {
@@ -57,7 +56,6 @@ impl Variants {
                 return Err(Fault::new(message, help));
             }
             for (device, source) in target.devices.iter().zip(&mut source_of_device) {
-                // `agent_info` is the agent's description of the device.
                 if device.agent_info.kind == *kind {
                     *source = sources.len();
                 }
@@ -140,7 +138,7 @@ impl Variant {
             inputs: model.interface.inputs.clone(),
             outputs: model.interface.outputs.clone(),
             work: Some(WorkRecord {
-                given: params.multiply_adds,
+                given: params.multiply_adds, // The user's own count, from a study key.
                 counted: count.work.as_ref().ok().map(|work| work.multiply_adds),
                 uncounted: count.work.clone().err(), // Why the multiply-adds could not be counted.
                 twin: uncompiled_file.map(|path| path.display().to_string()),
@@ -173,8 +171,8 @@ impl Variant {
         Ok(())
     }
 
-    /// Returns true if both variants have the same classes. It ignores their label offsets (the
-    /// shift from class to label), which may differ until the preprocessing search has run.
+    /// Returns true if both variants have the same classes. It ignores their label offsets (class
+    /// number minus label), which may differ until the preprocessing search has run.
     pub fn has_classes_of(&self, other: &Self) -> bool {
         match (self.data().scoring(), other.data().scoring()) {
             (Some(Scoring::Classification(ours)), Some(Scoring::Classification(theirs))) => {
@@ -191,8 +189,8 @@ impl Variant {
     /// Returns the shapes of one sample's tensors, or nothing if the model's file fixes them all.
     fn shapes_if_open(&self) -> Vec<Vec<usize>> {
         let shapes = self.data().shapes();
-        let stated = self.record.inputs.iter().map(|input| input.sample_shape());
-        if stated.eq(shapes.iter().cloned().map(Some)) { Vec::new() } else { shapes }
+        let in_file = self.record.inputs.iter().map(|input| input.sample_shape());
+        if in_file.eq(shapes.iter().cloned().map(Some)) { Vec::new() } else { shapes }
     }
 
     /// Returns the gRPC message that describes the model to an agent.
@@ -206,7 +204,7 @@ impl Variant {
     }
 }
 
-/// Returns the size of a model for a simulated stick, or `None` if its multiply-adds are unknown.
+/// Returns the counts that a simulated stick needs, or `None` if the multiply-adds are unknown.
 /// If the weights cannot be counted, each byte of the file counts as one weight.
 fn simulated_work(model: &Model, count: &WorkCount, params: &Params) -> Option<Work> {
     let counted = count.work.as_ref().ok();

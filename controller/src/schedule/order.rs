@@ -10,8 +10,8 @@ pub struct RunId {
 
 /// Returns every run, given each cell's number of repeats. Without a seed, they go cell by cell.
 /// With a seed, they go in rounds. Each round has the next repeat of every cell, in a new random
-/// order. A room that warms up then affects all cells alike, and a study that is stopped early has
-/// some runs of each cell.
+/// order. With rounds, a slow change, such as a room that warms up, affects all cells alike. Also,
+/// a study that is stopped early has some runs of each cell.
 pub fn run_order(repeats: &[usize], seed: Option<u64>) -> Box<dyn Iterator<Item = RunId> + '_> {
     let cells = 0..repeats.len();
     let Some(mut shuffler) = seed.map(Shuffler::new) else {
@@ -28,16 +28,17 @@ pub fn run_order(repeats: &[usize], seed: Option<u64>) -> Box<dyn Iterator<Item 
 }
 
 #[test]
-fn a_seed_shuffles_each_round_anew_and_keeps_every_run() {
-    let [plain, mut shuffled, same_seed, other_seed] =
+fn a_seed_shuffles_each_round_separately_and_keeps_every_run() {
+    let [unshuffled, mut shuffled, same_seed, other_seed] =
         [None, Some(1), Some(1), Some(1 + (1 << 32))]
             .map(|seed| Vec::from_iter(run_order(&[2, 2, 2, 1, 2, 2, 2, 2], seed)));
-    assert_eq!(plain[..3], [(0, 0), (0, 1), (1, 0)].map(|(cell, repeat)| RunId { cell, repeat }));
+    let first_runs = [(0, 0), (0, 1), (1, 0)].map(|(cell, repeat)| RunId { cell, repeat });
+    assert_eq!(unshuffled[..3], first_runs);
     assert!(shuffled == same_seed && shuffled != other_seed);
     assert!(shuffled.is_sorted_by_key(|run| run.repeat));
     // Cell 3 is left out, because it is only in the first round.
     let cells = Vec::from_iter(shuffled.iter().map(|run| run.cell).filter(|&cell| cell != 3));
     assert_ne!(cells[..7], cells[7..]);
     shuffled.sort_unstable();
-    assert_eq!(shuffled, plain);
+    assert_eq!(shuffled, unshuffled);
 }

@@ -14,19 +14,19 @@ use wattrig_types::{Fault, Sha256};
 
 use super::credentials::{Credentials, server_name};
 
-/// An expiry in the year 4000, for certificates that are only used while their process runs.
+/// An expiry in the year 4000, for the temporary certificates of the embedded lab.
 pub const NEVER_EXPIRES: Timestamp = Timestamp::constant(64_060_588_800, 0);
 
 pub struct Authority {
     issuer: Issuer<'static, KeyPair>,
-    /// The authority's own certificate, which is not secret.
-    pub certificate: String,
+    pub certificate: String, // The authority's own certificate, which is not secret.
 }
 
 impl Authority {
     pub fn new() -> Result<Self, Fault> {
         let key = KeyPair::generate().map_err(generation_fault)?;
-        // With a unique name, another lab's certificate fails as "unknown issuer", not as forged.
+        // Each authority gets a unique name. TLS then reports another lab's certificate as having
+        // an unknown issuer, and not as having a bad signature.
         let mut params =
             params_for(&format!("wattrig lab {:.8}", Sha256::of(key.der_bytes()).to_string()));
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0)); // No sub-authorities.
@@ -53,10 +53,11 @@ impl Authority {
         self.issuer.key().serialize_pem()
     }
 
-    /// Whether this authority's certificate follows the first one, which is the holder's own.
+    /// Whether `credentials` lists this authority. Its first certificate is that of its owner, and
+    /// the others are those of authorities.
     pub fn has_issued(&self, credentials: &Credentials) -> bool {
-        let own = CertificateDer::from_pem_slice(self.certificate.as_bytes());
-        own.is_ok_and(|own| credentials.certificates[1..].contains(&own))
+        let authority = CertificateDer::from_pem_slice(self.certificate.as_bytes());
+        authority.is_ok_and(|authority| credentials.certificates[1..].contains(&authority))
     }
 
     /// Returns the text of a new credentials file for a controller.
@@ -72,9 +73,9 @@ impl Authority {
                 "give a DNS name or an IP address",
             )
         })?;
-        let with_name = CertificateParams::new([name.to_str().into()]).map_err(generation_fault)?;
+        let alt_names = CertificateParams::new([name.to_str().into()]).map_err(generation_fault)?;
         let mut params = params_for(&name.to_str());
-        params.subject_alt_names = with_name.subject_alt_names;
+        params.subject_alt_names = alt_names.subject_alt_names;
         self.issue(params, ExtendedKeyUsagePurpose::ServerAuth, expires)
     }
 
@@ -84,6 +85,7 @@ impl Authority {
         purpose: ExtendedKeyUsagePurpose,
         expires: Timestamp,
     ) -> Result<String, Fault> {
+        // `not_before` is the start of 1970, from which `expires` also counts.
         params.not_after =
             params.not_before + Duration::from_secs(expires.as_second().max(0) as u64);
         params.is_ca = IsCa::ExplicitNoCa;

@@ -38,7 +38,7 @@ pub struct EdgeTpuSplit {
     pub on_cpu: BTreeMap<String, usize>,
 }
 
-/// serde would fail on a path that is not UTF-8.
+/// Replaces the bytes of the path that are not UTF-8, on which serde would fail.
 fn serialize_lossy<S: Serializer>(path: &Option<PathBuf>, output: S) -> Result<S::Ok, S::Error> {
     path.as_deref().map(Path::to_string_lossy).serialize(output)
 }
@@ -59,10 +59,10 @@ impl WorkCount {
         let all_multiply_adds = work.as_ref().ok().map(|work| work.multiply_adds);
         let split = EdgeTpuSplit {
             operator_share: edge_tpu_share(total(&on_cpu), all_operators),
-            // `counted` has only the work of the readable layers, which run on the processor.
+            // The compiled file's count covers only the layers that it leaves to the processor.
             multiply_add_share: match graph.why_incomplete {
                 None => edge_tpu_share(graph.counted.multiply_adds, all_multiply_adds),
-                Some(_) => None,
+                Some(_) => None, // Some of those layers could not be counted.
             },
             twin: twin.ok().map(|(path, _)| path),
             on_cpu,
@@ -71,7 +71,7 @@ impl WorkCount {
     }
 }
 
-/// The name that the Edge TPU compiler gives to the compiled form of the file at `path`.
+/// Returns `path` with the file name that the Edge TPU compiler gives to its compiled form.
 pub fn edge_tpu_file_name(path: &Path) -> PathBuf {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     path.with_file_name(format!("{stem}{COMPILED_SUFFIX}"))
@@ -105,7 +105,7 @@ fn read_twin(model: &Model, path: Option<&Path>) -> Result<(PathBuf, Model), Str
         Some(path) => match Model::read(&path) {
             Ok(twin) if twin.interface == model.interface => return Ok((path, twin)),
             Ok(_) => format!("{} is not its twin: their inputs or outputs differ", path.display()),
-            Err(_) if path.exists() => format!("its twin {} is unreadable too", path.display()),
+            Err(_) if path.exists() => format!("its twin {} is unreadable", path.display()),
             Err(_) => format!("its uncompiled twin {} does not exist", path.display()),
         },
     };

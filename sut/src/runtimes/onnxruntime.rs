@@ -1,6 +1,6 @@
 //! The device `onnxruntime`: Microsoft's ONNX Runtime on the processor, through the crate `ort`.
 
-#![allow(unsafe_code, reason = "reaching a tensor's bytes, whatever its type")]
+#![allow(unsafe_code, reason = "copying a tensor's raw bytes, whatever its type")]
 
 use std::path::Path;
 
@@ -17,7 +17,7 @@ pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
 const TITLE: &str = "ONNX Runtime";
 
-/// `processor_is_supported` says whether the host has the instructions that a build needs.
+/// How to find or install the library. It is unpacked from a wheel (a Python package file).
 const LIBRARY: VendorLibrary = VendorLibrary {
     title: TITLE,
     config_key: "onnxruntime_library",
@@ -88,7 +88,8 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
 }
 
 fn new_session(environment: EnvironmentBuilder, request: &OpenRequest) -> ort::Result<Session> {
-    // `with_telemetry` is not enough: the agent also gives the worker `ORT_DISABLE_TELEMETRY`.
+    // Telemetry starts before this call can turn it off, so the agent also sets the variable
+    // `ORT_DISABLE_TELEMETRY` in the worker's environment.
     Session::builder(&environment.with_telemetry(false).build()?)?
         .with_intra_threads(request.setup.threads)?
         .commit_from_memory(&request.model.graph)
@@ -121,7 +122,7 @@ impl Backend for OnnxRuntime {
 /// Asks the library itself for its version. `ort` checks the version, but does not return it.
 fn library_version(path: &Path) -> Result<String, BackendError> {
     crate::library::c_functions!(EntryPoint {
-        api_base = OrtGetApiBase() -> *const ort::sys::OrtApiBase;
+        api_base = OrtGetApiBase() -> *const ort::sys::OrtApiBase; // A field, and its C function.
     });
     let entry = LIBRARY.load_functions(path, EntryPoint::look_up)?;
     // SAFETY: both calls take no arguments, and return pointers to static data.

@@ -1,4 +1,4 @@
-//! Scores a model's answers against the ground truth. Each kind of workload has a [`Scorer`].
+//! Scores a model's answers. A [`Prediction`] is a sample with its answer and its ground truth.
 
 mod bleu;
 mod classification;
@@ -38,12 +38,11 @@ pub trait Scorer {
     fn sample_noun(&self) -> &'static str;
     /// Computes the metrics. Every prediction must have an answer.
     fn score(&self, predictions: &[&Prediction]) -> Metrics;
-    /// Returns the per-sample data of each score, for a paired comparison with another pass.
+    /// Returns the data behind each score, such as which samples were right, to compare passes.
     fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis>;
     /// Whether two devices gave practically the same answer.
-    fn agree(&self, ours: &Answer, theirs: &Answer) -> bool;
-    /// Returns the header of `predictions.csv`.
-    fn csv_header(&self) -> Vec<String>;
+    fn agree(&self, first: &Answer, second: &Answer) -> bool;
+    fn csv_header(&self) -> Vec<String>; // The header of `predictions.csv`.
     fn csv_row(&self, prediction: &Prediction) -> Vec<String>;
     /// Returns the bytes that MLPerf's accuracy log holds for an answer.
     fn mlperf_response(&self, sample_index: u32, answer: &Answer) -> Vec<u8>;
@@ -73,12 +72,12 @@ pub fn scorer_for(scoring: &Scoring) -> &dyn Scorer {
         Scoring::Classification(scorer) => scorer,
         Scoring::Detection(scorer) => scorer,
         Scoring::Translation(scorer) => scorer,
-        // Samples are combinations of input tensors. Outputs are compared with expected tensors.
+        // A sample combines one given tensor for each input. The outputs have expected values.
         Scoring::Combinations(scorer) => scorer,
     }
 }
 
-/// Returns the metrics that the run's accuracy pass gives, or would have given.
+/// Returns the metrics that the run's accuracy pass gives if its answers can be scored.
 pub(crate) fn accuracy_names(record: &RunRecord) -> Vec<MetricName> {
     // The answerer is the real device that answers in place of a simulated stick.
     let data = record.answerer.as_ref().map_or(&record.data, |answerer| &answerer.data);
@@ -114,7 +113,7 @@ pub fn score(
 ) -> Result<(), FolderError> {
     run.void(&accuracy_names(record)); // Each metric stays void unless it gets a value below.
     let Some(predictions) = predictions else {
-        run.findings.push(no_accuracy(record, "there is no accuracy"));
+        run.findings.push(no_accuracy(record, "no accuracy was measured"));
         return Ok(());
     };
     run.set(MetricName::PostprocessMeanNs, predictions.postprocess_mean_ns.map(f64::round));

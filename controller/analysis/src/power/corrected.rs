@@ -1,5 +1,5 @@
-//! Corrects a sensor's raw readings before metrics are computed from them. It removes the outliers,
-//! estimates the supply's voltage for each reading, and removes the sensor's lag (its delay).
+//! Corrects a sensor's raw readings before metrics are computed from them. It removes the outliers
+//! and the sensor's lag (its delay), and allows for a supply whose voltage falls under load.
 
 use std::time::Duration;
 
@@ -10,12 +10,11 @@ use super::{idle, lag};
 use crate::pass::Pass;
 use crate::trace::{Span, Trace};
 
-/// A sensor's corrected readings, with a record of what was changed.
 pub struct CorrectedTrace {
     pub trace: Trace,
     /// The time by which the readings were moved earlier.
     pub(super) lag_ns: i64,
-    /// Each idle phase, trimmed at both ends, where readings may include the work next to it.
+    /// Each idle phase without its ends, whose readings may include work from the adjacent phases.
     pub(super) idle: Vec<Span>,
     pub(super) discarded: DiscardedReadings,
 }
@@ -34,14 +33,14 @@ impl CorrectedTrace {
         let raw = pass.trace(sensor)?;
         let idle = idle::trimmed_phases(pass, Duration::ZERO); // The lag is not known yet.
         let limits = OutlierLimits::new(record, pass, sensor, &raw, &idle);
-        let measured = idle.iter().chain([&pass.timed]).flat_map(|span| raw.inside(span));
+        let readings = idle.iter().chain([&pass.timed]).flat_map(|span| raw.inside(span));
         let mut discarded = DiscardedReadings::default();
-        for description in measured.filter_map(|window| limits.describe_outlier(&window)) {
+        for description in readings.filter_map(|reading| limits.describe_outlier(&reading)) {
             discarded.count += 1;
             discarded.first_description.get_or_insert(description);
         }
 
-        let trace = raw.without_outliers(|window| limits.quality(window)).with_fitted_voltage();
+        let trace = raw.without_outliers(|reading| limits.quality(reading)).with_fitted_voltage();
         let lag = if is_replay(sensor) { None } else { lag::measure(pass, &trace) };
         let lag = lag.unwrap_or_default();
         let trace = trace.with_lag_removed(lag.correction_ns, lag.error);
@@ -51,7 +50,7 @@ impl CorrectedTrace {
     }
 }
 
-/// Whether the sensor plays back a file. Its readings need not rise when the device works.
+/// Whether the sensor plays back a file. Its readings do not depend on what the device does.
 pub(super) fn is_replay(sensor: &SensorRecord) -> bool {
     sensor.spec.kind == "replay"
 }

@@ -1,4 +1,4 @@
-//! Writes `mlperf_log_detail.txt`, LoadGen's log for programs: a key and a JSON value on each line.
+//! Writes `mlperf_log_detail.txt`, LoadGen's machine-readable log. Each line has a key and a value.
 //! SUT is the system under test, QSL the query sample library, and QPS queries per second.
 
 use std::fmt::{Display, Write};
@@ -28,8 +28,7 @@ const RETRY_COUNTS: [&str; 6] = [
 #[derive(Default)]
 struct DetailLog {
     text: String,
-    /// The timestamp for the next line, counted from the start of the test.
-    elapsed: Duration,
+    elapsed: Duration, // The timestamp for the next line, counted from the start of the test.
 }
 
 pub(super) fn write(test: &LoggedTest) -> String {
@@ -48,14 +47,14 @@ pub(super) fn write(test: &LoggedTest) -> String {
 impl DetailLog {
     fn add_setup(&mut self, test: &LoggedTest, test_start: SystemTime) {
         let log = test.log;
-        let library = test.plan.spec.library;
+        let qsl = test.plan.spec.library;
         self.add_text("loadgen_version", format!("{}, compatible with LoadGen 6.0.17", log.writer));
         self.add_text("test_datetime", humantime::format_rfc3339_seconds(test_start));
         self.add_text("sut_name", test.sut_name());
         self.add_json("get_sut_name_duration_ns", log.sut_name_duration.as_nanos());
         self.add_text("qsl_name", &log.qsl_name);
-        self.add_json("qsl_reported_total_count", library.total);
-        self.add_json("qsl_reported_performance_count", library.loaded);
+        self.add_json("qsl_reported_total_count", qsl.total);
+        self.add_json("qsl_reported_performance_count", qsl.loaded);
         log.warnings.iter().for_each(|warning| self.add_text("warning_generic_message", warning));
         for (name, value) in test.config.in_scenario() {
             match name {
@@ -75,18 +74,19 @@ impl DetailLog {
         let mode = if is_accuracy { "accuracy" } else { "performance" };
         self.add_text("generic_message", format!("Starting {mode} mode"));
         let is_server = matches!(settings.scenario, Scenario::Server { .. });
-        let mut errors = test.errors().into_iter();
+        let mut errors = test.errors().into_iter(); // They are all logged with the first load set.
+        // The plan yields an `Issuer`, which produces the queries, for each load set.
         for (issuer, phase) in test.plan.clone().zip(&test.log.phases) {
             self.elapsed = phase.start.duration_since(test_start).unwrap_or_default();
             let set = issuer.load_set();
-            // For multi-stream scenarios, LoadGen repeats the set's first entries at its end.
+            // LoadGen appends the set's first entries, so that no multi-stream query wraps around.
             let padded = set.iter().cycle().take(padded_length(settings, set.len()));
             self.add_json("loaded_qsl_set", json!(Vec::from_iter(padded)));
             // LoadGen generates its queries in advance. A fast system may have been sent more than
             // LoadGen would have generated, and the log must never show fewer than were issued.
             let issued = test.outcome.as_ref().map_or(0, |outcome| outcome.queries.query_count());
-            let all_issued = is_server && !is_accuracy && test.log.cut_short.is_none();
-            let generated = if all_issued { issued } else { issuer.planned_queries().max(issued) };
+            let none_unsent = is_server && !is_accuracy && test.log.cut_short.is_none();
+            let generated = if none_unsent { issued } else { issuer.planned_queries().max(issued) };
             self.add_json("generated_query_count", generated);
             self.add_json("generated_samples_per_query", issuer.query_size());
             self.add_json("generated_query_duration", issuer.nominal_time_ns(generated, issued));
@@ -152,7 +152,7 @@ impl DetailLog {
         self.add_json(key, outcome.estimate(percentile).map_or(0, |estimate| estimate.value));
     }
 
-    /// `prefix` goes before `latency_ns` in the keys of the minimum, the maximum and the mean.
+    /// The prefixes go before `latency_ns` in the keys. `prefix` is for the min, max and mean.
     fn add_latencies(&mut self, latencies: &SortedValues, prefix: &str, percentile_prefix: &str) {
         for (label, nanos) in latencies.min_max_mean() {
             self.add_json(&format!("result_{}_{prefix}latency_ns", label.to_lowercase()), nanos);
@@ -171,7 +171,7 @@ impl DetailLog {
         }
     }
 
-    /// Writes `null` for a value that is not finite, such as the rate of a single query. LoadGen
+    /// Adds a float, or `null` if it is not finite, such as the rate of a single query. LoadGen
     /// writes `-nan` there, which MLPerf's own parser rejects.
     fn add_real(&mut self, key: &str, value: f64) {
         self.add_json(key, if value.is_finite() { printf_g(value) } else { "null".into() });

@@ -1,4 +1,4 @@
-//! A rule of `--fail-if`, which says what change of a metric counts as a regression.
+//! A rule of `--fail-if`, such as `latency_p90_ns>+5%`. A change beyond its limit is a regression.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,7 +9,6 @@ use wattrig_types::Fault;
 
 const SYNTAX_HELP: &str = "write it in quotes, as 'latency_p90_ns>+5%' or 'throughput_per_s<-5%'";
 
-/// A limit on the change of a metric, such as `latency_p90_ns>+5%`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rule {
     pub metric: MetricName,
@@ -25,15 +24,16 @@ impl Rule {
         let has_opposite =
             all.iter().any(|one| one.metric == self.metric && one.fails_above != self.fails_above);
         let reversed = Self { fails_above: !self.fails_above, percent: -self.percent, ..*self };
-        let failing_direction = if self.fails_above { Better::Higher } else { Better::Lower };
-        (self.metric.spec().better == failing_direction && !has_opposite).then(|| {
+        let failing_side = if self.fails_above { Better::Higher } else { Better::Lower };
+        let fails_on_improvement = self.metric.spec().better == failing_side;
+        (fails_on_improvement && !has_opposite).then(|| {
             format!("`{self}` accepts every regression, and fails on an improvement: did you mean `{reversed}`?")
         })
     }
 
     /// `ratio` is candidate / baseline. Its whole confidence interval must be beyond the limit.
     pub(super) fn fails(&self, ratio: Ratio) -> bool {
-        // Keeps rounding errors from failing a metric that is exactly at the limit in all runs.
+        // A metric that is exactly at the limit in all runs must pass, despite rounding errors.
         const TOLERANCE: f64 = 1e-12;
         let limit = 1.0 + self.percent / 100.0;
         if self.fails_above {
@@ -45,7 +45,7 @@ impl Rule {
 
     /// Whether part of the interval is beyond the limit. More repeats might then show a regression.
     pub(super) fn might_fail(&self, ratio: Ratio) -> bool {
-        self.fails(Ratio { low: ratio.high, high: ratio.low, ..ratio })
+        self.fails(Ratio { low: ratio.high, high: ratio.low, ..ratio }) // Tests the other end.
     }
 }
 
@@ -127,14 +127,14 @@ mod tests {
     }
 
     #[test]
-    fn of_a_thousand_noisy_pairs_few_fail_at_the_limit_and_nearly_all_beyond() {
+    fn noisy_comparisons_rarely_fail_at_the_limit_and_nearly_always_fail_beyond_it() {
         let mut random = Mt64::new(6);
         let noise = Normal::new(1.0, 0.02).unwrap();
         let mut noisy_runs = |mean: f64| -> Vec<f64> {
-            let mut uniform = || ((random.next_u64() >> 11) as f64 + 0.5) / (1_u64 << 53) as f64;
-            (0..8).map(|_| mean * noise.inverse_cdf(uniform())).collect()
+            let mut fraction = || ((random.next_u64() >> 11) as f64 + 0.5) / (1_u64 << 53) as f64;
+            (0..8).map(|_| mean * noise.inverse_cdf(fraction())).collect()
         };
-        // (the rule, the true change in percent, how many of the pairs may fail)
+        // (the rule, the true change in percent, how many of 1000 comparisons may fail)
         let cases = [
             ("latency_p90_ns>+5%", 0.0, 0..=50),
             ("latency_p90_ns>+5%", 5.0, 0..=50),

@@ -1,5 +1,5 @@
-//! A table for export. Each column's type comes from its values, so the JSON file that describes
-//! a table cannot disagree with the table.
+//! A table for export. Some formats describe a table's columns in a separate JSON file. Each
+//! column's type comes from its values, so that file cannot disagree with the table.
 
 use serde_json::Value;
 use wattrig_analysis::notation::param_text;
@@ -16,15 +16,14 @@ pub(super) struct Table {
 pub(super) struct Column {
     pub name: String,
     pub role: Role,
-    /// The value in each row. A missing value is null.
-    pub values: Vec<Value>,
+    pub values: Vec<Value>, // The value in each row. A missing value is null.
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     /// The column identifies or describes the row.
     Label,
-    /// The column holds the values of a study key.
+    /// The column holds a setting, such as a study key. The word is that of the export formats.
     Hyperparameter,
     Metric,
 }

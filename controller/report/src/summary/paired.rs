@@ -16,7 +16,7 @@ pub struct PairedRow<'a> {
     pub baseline: Option<&'a Cell>,
 }
 
-/// Returns the rows in the order of their first cells.
+/// Groups the cells' comparisons into rows. The rows follow the order of `cells`.
 pub fn paired_rows<'a>(cells: &[&'a Cell]) -> Vec<PairedRow<'a>> {
     let mut rows = Vec::new();
     let mut row_indexes = HashMap::new();
@@ -45,8 +45,8 @@ impl PairedRow<'_> {
         cell_numbers(&self.cells.iter().map(|cell| cell.index).collect_vec())
     }
 
-    /// Returns what the cells have in common, such as `MODEL on cpu`. `varied` lists the study keys
-    /// that differ between the study's cells.
+    /// Returns a title that is true of all the row's cells, such as `MODEL on cpu`. `varied` lists
+    /// the study keys that differ between the study's cells.
     pub fn candidate_title(&self, varied: &[String]) -> String {
         match self.cells[..] {
             [only] => only.title(varied),
@@ -62,9 +62,10 @@ impl PairedRow<'_> {
         }
     }
 
-    /// The main score's difference and its interval, such as `top-1 -0.60 points (-2.63 to +1.41)`.
+    /// The main score's difference and its interval, in percentage points. For example:
+    /// `top-1 -0.60 points (-2.63 to +1.41)`.
     pub fn headline(&self) -> Option<String> {
-        let (name, difference) = self.paired.differences.first_key_value()?;
-        Some(format!("{} {}", name.spec().label, difference.delta))
+        let (main_score, difference) = self.paired.differences.first_key_value()?;
+        Some(format!("{} {}", main_score.spec().label, difference.delta))
     }
 }

@@ -1,5 +1,6 @@
 //! The load that checks a lab's wiring: pulses of work, with pauses between them. Their lengths are
-//! random, so that the pattern never repeats, and the readings match it at only one sensor lag.
+//! random, so the pattern never repeats. Only one shift in time (the sensor's lag) can then make
+//! the readings match the pattern.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -14,8 +15,7 @@ const MIN_LENGTH: Duration = Duration::from_millis(80);
 /// During a pulse, the device gets one query after another.
 #[derive(Clone)]
 pub(super) struct RandomPulses {
-    /// The pulses that are still to come. The next is at the end.
-    upcoming: Vec<PauseAndPulse>,
+    upcoming: Vec<PauseAndPulse>, // The next pulse is the last element.
     total_length: Duration,
     /// The start and the end of the current or the next pulse, since the start of the load.
     current_pulse: Option<Range<Duration>>,
@@ -30,8 +30,8 @@ struct PauseAndPulse {
 }
 
 impl RandomPulses {
-    /// Each pause and each pulse lasts 80 to 240 ms, or longer if the slowest sensor needs that to
-    /// take two readings. `reading_period` is the time between that sensor's readings.
+    /// `reading_period` is the time between the slowest sensor's readings. Each pause and each
+    /// pulse lasts 80 to 240 ms, or longer if 80 ms is too short for two readings.
     pub fn new(seed: u32, reading_period: Duration) -> Self {
         let mut random = Mt::new(seed);
         let shortest = MIN_LENGTH.max(2 * reading_period);
@@ -68,7 +68,7 @@ impl Load for RandomPulses {
             self.current_pulse = None;
         }
         self.is_in_flight = true;
-        LoadStep::Issue(self.cycle.query(1, None, now)) // One sample, for any device.
+        LoadStep::Issue(self.cycle.query(/* count */ 1, /* device */ None, now))
     }
 
     fn complete(&mut self, _: Duration) {

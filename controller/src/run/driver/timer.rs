@@ -16,12 +16,12 @@ use wattrig_types::{ControllerClock, Stamp};
 
 use super::wait_strategy::Wait;
 
-/// A timer that fires to the microsecond. Tokio's own timer rounds up to a millisecond. A latency
-/// counts from the query's scheduled time, so that delay would count as the device's latency.
+/// A timer with microsecond precision. Tokio's own timer rounds up to a millisecond, and so would
+/// send queries late. That would add to the latency, which counts from the query's scheduled time.
 pub(super) struct PreciseTimer {
     timer: AsyncFd<OwnedFd>,
-    /// The time that the timer is set for. The same time is asked for after every answer, and
-    /// setting the timer again would take microseconds.
+    /// The time that the timer is set for. Each answer interrupts the wait, and the caller then
+    /// waits for the same time again. Setting the timer again would take microseconds.
     set_for: Option<Stamp<ControllerClock>>,
 }
 
@@ -39,11 +39,11 @@ impl PreciseTimer {
         if wait == Wait::Sleep(None) {
             return std::future::pending().await; // The caller cancels this when an answer arrives.
         }
-        // Let the tasks of the network connections send and receive first.
+        // Let tokio's tasks for the network connections send and receive first.
         tokio::task::yield_now().await;
         match wait {
             Wait::Sleep(Some(time)) => self.sleep_until(start + time).await?,
-            Wait::Poll => std::thread::yield_now(), // `Poll` yields the core. `Spin` keeps it.
+            Wait::Poll => std::thread::yield_now(), // Lets other threads run. `Spin` does not.
             Wait::Sleep(None) | Wait::Spin => {}
         }
         Ok(())
@@ -52,12 +52,12 @@ impl PreciseTimer {
     /// Sleeps until `time`. The sleep may end a little early, because time synchronisation (NTP)
     /// adjusts the speed of the timer's clock, but not that of the controller's clock.
     async fn sleep_until(&mut self, time: Stamp<ControllerClock>) -> io::Result<()> {
-        let span = time.since(Clock::system().now());
-        if span.is_zero() {
+        let remaining = time.since(Clock::system().now());
+        if remaining.is_zero() {
             return Ok(());
         }
         if self.set_for.replace(time) != Some(time) {
-            let it_value = span.try_into().map_err(io::Error::other)?;
+            let it_value = remaining.try_into().map_err(io::Error::other)?;
             let once = Itimerspec { it_interval: Timespec::default(), it_value };
             timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &once)?;
         }

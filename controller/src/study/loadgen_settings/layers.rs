@@ -34,7 +34,7 @@ impl LoadgenSettings {
         };
         // The scenario is set first, because every layer depends on it.
         if params.is_given(SCENARIO) {
-            settings.set(SCENARIO, params.scenario, SCENARIO.into());
+            settings.set(SCENARIO, params.scenario, /* key */ SCENARIO.into());
         }
         if let Some((name, value)) = params.loadgen.given().find(|(name, _)| *name == SCENARIO) {
             settings.set(name, value, loadgen_key(name));
@@ -58,7 +58,8 @@ impl LoadgenSettings {
     /// Applies the keys that imply LoadGen settings, such as `duration`, then each `loadgen.NAME`.
     fn apply_study_keys(&mut self, params: &Params) {
         for spec in Params::SPECS.iter().filter(|spec| params.is_given(spec.name)) {
-            for (name, value) in (spec.loadgen)(params, self.config.scenario()) {
+            let implied_settings = (spec.loadgen)(params, self.config.scenario());
+            for (name, value) in implied_settings {
                 self.set(name, value, spec.name.into());
             }
         }
@@ -75,7 +76,7 @@ impl LoadgenSettings {
         for (name, location) in applied.settings {
             self.note_origin(name, before.get(name), SettingOrigin::Line(location));
         }
-        Ok(file.0)
+        Ok(file.0) // The file's record, which is stored with the run.
     }
 
     /// Sets the setting `name` to a value that came from the study key `key`.
@@ -85,7 +86,7 @@ impl LoadgenSettings {
         self.note_origin(name, before, SettingOrigin::Key(key));
     }
 
-    /// Records where a setting came from, and warns if it replaced a study key's value, `before`.
+    /// Records where a setting came from. Warns if it changed from `before`, which a study key set.
     /// The key `seed` gets no warning: it sets three seeds, and overriding some is normal.
     fn note_origin(&mut self, name: &'static str, before: Option<Value>, origin: SettingOrigin) {
         if let Some(SettingOrigin::Key(key)) = self.origins.insert(name, origin)
@@ -99,14 +100,14 @@ impl LoadgenSettings {
 
     fn warn_of_ineffective_settings(&mut self, params: &Params) {
         for name in self.origins.keys() {
-            // A setting is "idle" if it has no effect. This is not related to idle phases.
+            // `Config::idle` says why a setting has no effect. It is not related to idle phases.
             if let Some(why_unused) = self.config.idle(name) {
                 let message = format!("{} has no effect: {why_unused}", self.describe_origin(name));
                 self.warnings.push(Fault::new(message, "leave it out"));
             }
         }
-        // This setting overrides the key `performance_samples`. The warning is only for a value
-        // that came from MLPerf's official values, since the user may not know of that one.
+        // The setting below overrides the key `performance_samples`. Warn only if it came from
+        // MLPerf's official values, because the user may not know about those.
         let name = "performance_sample_count_override";
         if let Some(Value::Whole(count @ 1..)) = self.config.get(name)
             && params.is_given("performance_samples")

@@ -35,18 +35,17 @@ pub struct DataSet {
     samples: Arc<dyn SampleSource>,
     /// The same object as `samples`, if the samples are images.
     images: Option<Arc<ImageSet>>,
-    /// `None` for random inputs.
-    pub folder: Option<PathBuf>,
-    /// Reads the model's answers. `None` if the answers are not scored.
+    pub folder: Option<PathBuf>, // `None` for random inputs.
+    /// Turns the model's outputs into answers. `None` if the answers are not scored.
     pub reader: Option<AnswerReader>,
     /// Notes that tell the user, before any run, what was assumed about the model and the data.
     pub notes: Vec<String>,
-    /// The total size of the largest sample's tensors.
+    /// The total size, in bytes, of the largest sample's tensors.
     pub sample_bytes: usize,
-    keys: DataKeys,
+    keys: DataKeys, // The study keys that describe the data.
     /// Tells the user where the labels came from. Only scored images have this note.
     labels_note: Option<String>,
-    /// What decided each preprocessing step, such as a study key. `None` except for images.
+    /// What decided each preprocessing step, such as a study key. Only images have such steps.
     origins: Option<StepOrigins>,
     /// The result of the preprocessing search on labelled images. `None` until the search has run.
     evidence: Option<PreprocessingSearch>,
@@ -54,7 +53,7 @@ pub struct DataSet {
 
 /// A sample that is ready to be sent to an agent.
 pub struct PreparedSample {
-    pub row: SampleRow,
+    pub row: SampleRow, // The sample's row in `samples.csv`.
     /// The sample's tensors, encoded as a protocol message.
     pub content: Bytes,
 }
@@ -68,10 +67,10 @@ impl DataSet {
     ) -> Result<Self, Fault> {
         let keys = settings.keys;
         let mut model = model.clone();
-        let size_note = shape::fill_open_dimensions(&mut model.inputs, keys, metadata)?;
+        let note_on_shapes = shape::fill_open_dimensions(&mut model.inputs, keys, metadata)?;
         let request = DataRequest { keys, model: &model, metadata, is_scored };
         let mut data = Self::open_samples(settings, request)?;
-        data.notes.extend(size_note);
+        data.notes.extend(note_on_shapes);
         if data.folder.is_none() {
             data.notes.extend(random::notes_on_batches(&model.inputs, keys));
         } else if !data.needs_preprocessing_search() {
@@ -89,9 +88,9 @@ impl DataSet {
             return Ok(Self::new(OpenedData { samples, answer_reader: None }, settings));
         };
         let opened = match DataKind::find(folder, keys.labels.as_deref())? {
-            DataKind::Images(labels) => {
+            DataKind::Images(label_location) => {
                 let OpenedData { samples: images, answer_reader } =
-                    images::open(labels.read(folder, request)?, settings, request)?;
+                    images::open(label_location.read(folder, request)?, settings, request)?;
                 let mut data =
                     Self::new(OpenedData { samples: images.clone(), answer_reader }, settings);
                 data.labels_note = data.reader.is_some().then(|| images.list.describe_labels());
@@ -159,9 +158,9 @@ impl DataSet {
         let mut digest = sha2::Sha256::new();
         let mut first_fault = None;
         let mut more_faults = 0;
-        for done in (0..count).step_by(MAX_CHUNK_SAMPLES) {
-            on_progress(done as f64 / count as f64);
-            let chunk = (done..count.min(done + MAX_CHUNK_SAMPLES)).into_par_iter();
+        for start in (0..count).step_by(MAX_CHUNK_SAMPLES) {
+            on_progress(start as f64 / count as f64);
+            let chunk = (start..count.min(start + MAX_CHUNK_SAMPLES)).into_par_iter();
             for outcome in chunk.map(|index| self.samples.check(index)).collect::<Vec<_>>() {
                 match outcome {
                     Ok(hashes) => hashes.iter().for_each(|hash| digest.update(hash.0)),
@@ -195,7 +194,7 @@ impl DataSet {
         Ok(PreparedSample { row, content: content.into() })
     }
 
-    /// Returns a sample's correct answer. `None` if it is unknown, or if `SampleRow::label` has it.
+    /// Returns a sample's ground truth, if it is known. A class is in `SampleRow::label` instead.
     pub fn truth(&self, index: u32) -> Result<Option<Truth>, Fault> {
         self.samples.truth(index as usize)
     }

@@ -11,11 +11,10 @@ use image::RgbImage;
 use super::resize_by_area::{self, AxisCrop};
 use crate::steps::{Interpolation, Resize, ResizeAndCrop};
 
-/// Makes images of `width` by `height` pixels.
 #[derive(Clone, Copy)]
 pub(super) struct ImageResizer {
     pub steps: ResizeAndCrop,
-    pub width: u32,
+    pub width: u32, // The width of the resulting images, in pixels.
     pub height: u32,
 }
 
@@ -54,7 +53,7 @@ impl ImageResizer {
         self.steps.resize != Resize::Stretch || self.steps.crop_share != 1.0
     }
 
-    /// Returns the width and height that an image must cover, or is stretched to, before the crop.
+    /// Returns the width and height before the crop: exact for `Stretch`, a minimum for `Cover`.
     fn wanted_size(&self) -> [u64; 2] {
         [self.width, self.height].map(|side| (f64::from(side) / self.steps.crop_share) as u64)
     }
@@ -106,7 +105,8 @@ mod tests {
 
     #[test]
     fn the_centre_is_cropped() {
-        // 7 pixels / `crop_share` 0.875 is 8, so nothing is resized. The crop starts at x = 3.5.
+        // These presets keep 7/8 of a side, so a height of 8 needs no resizing. The crop's left
+        // edge is at x = 3.5, which each preset rounds to 3 or to 4.
         let image = RgbImage::from_fn(14, 8, |x, y| [x as u8, y as u8, 200].into());
         let cases = [(Preset::Mobilenet, 3), (Preset::Resnet50, 3), (Preset::Torchvision, 4)];
         for (preset, left) in cases {
@@ -121,7 +121,8 @@ mod tests {
         // At a quarter of the size, output x lies midway between columns 4x + 1 and 4x + 2.
         let image =
             RgbImage::from_fn(32, 32, |x, _| [[250, 10, 30, 250][x as usize % 4]; 3].into());
-        for (preset, want) in [(Preset::Mobilenet, 20), (Preset::Resnet50, 135)] {
+        let (linear, area) = (Preset::Mobilenet, Preset::Resnet50);
+        for (preset, want) in [(linear, 20), (area, 135)] {
             assert_eq!(resize(&image, preset.steps(), 7, 7), [want; 7 * 7 * 3]);
         }
     }

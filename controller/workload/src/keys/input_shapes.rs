@@ -6,7 +6,6 @@ use std::str::FromStr;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
-/// The help for the user who gave a wrong `shape`.
 pub(crate) const SHAPE_HELP: &str =
     "give sizes such as 1x3x224x224, or NAME:1x128,NAME:1x128 for several inputs";
 
@@ -16,7 +15,8 @@ pub struct InputShapes(pub Vec<InputShape>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InputShape {
-    /// The input's name. If `None`, this is the only shape, for every input with an open dimension.
+    /// The input's name. Only a single shape may have no name. That shape then applies to every
+    /// input that has an open dimension.
     pub name: Option<String>,
     pub sizes: Vec<usize>,
 }
@@ -33,6 +33,7 @@ impl FromStr for InputShapes {
                 Some((name, sizes)) => (Some(name.trim().to_owned()), sizes),
                 None => (None, part),
             };
+            // A part with no name, such as `128]`, continues the previous shape.
             if name.is_some() || shapes.is_empty() {
                 shapes.push(InputShape { name, sizes: Vec::new() });
             }

@@ -12,8 +12,7 @@ use crate::error::{ContentError, ContentResult};
 
 const CONVOLUTIONS: [&str; 3] = ["Conv", "ConvInteger", "ConvTranspose"];
 const KERNEL_SHAPE: &str = "kernel_shape";
-/// The number of the protobuf field `NodeProto.attribute`.
-const ATTRIBUTE_FIELD: u32 = 5;
+const ATTRIBUTE_FIELD: u32 = 5; // The number of the protobuf field `NodeProto.attribute`.
 
 /// Returns a copy of `model` in which each convolution of the main graph has `kernel_shape`.
 pub fn with_kernel_shapes(model: &Bytes) -> ContentResult<Vec<u8>> {
@@ -25,17 +24,17 @@ pub fn with_kernel_shapes(model: &Bytes) -> ContentResult<Vec<u8>> {
     let shapes = Shapes::infer(&graph, &inputs);
     rewrite(model, Message::Node, |encoded| {
         let node = Node::decode(encoded).map_err(|_| ContentError::Damaged)?;
-        let mut completed = encoded.to_vec();
+        let mut new_node = encoded.to_vec();
         if lacks_kernel_shape(&node)
-            && let Some(weights) = shapes.of(node.input.get(1))
+            && let Some(weights_shape) = shapes.of(node.input.get(1))
         {
             // The axes of the weights are: filters, channels, and the kernel's axes.
-            let ints = weights.iter().skip(2).map(|&side| side as i64).collect();
+            let ints = weights_shape.iter().skip(2).map(|&side| side as i64).collect();
             let name = KERNEL_SHAPE.into();
             let attribute = Attribute { name, ints, r#type: INTS, ..Attribute::default() };
-            append_bytes_field(&mut completed, ATTRIBUTE_FIELD, &attribute.encode_to_vec());
+            append_bytes_field(&mut new_node, ATTRIBUTE_FIELD, &attribute.encode_to_vec());
         }
-        Ok(completed) // These bytes replace the node in the copy.
+        Ok(new_node) // `rewrite` calls this closure for every node, and copies the result.
     })
 }
 

@@ -1,11 +1,11 @@
-//! Works out the open dimensions of a TFLite operator's output from the shapes of its inputs.
+//! Computes the open dimensions of a TFLite operator's output from the shapes of its inputs.
 
 use super::schema::{buffer, operator, tensor};
 use super::table::Table;
 use crate::layer_work::is_listed;
 use crate::open_dimensions::{KernelAxis, MAX_AXES_OR_INPUTS, PartialShape, ShapeRule};
 
-/// The operators that work on each element, with broadcasting.
+/// The operators whose output has the shape of their inputs, after broadcasting.
 const ELEMENTWISE: &str = "ABS ADD ADD_N CAST DEQUANTIZE DIV ELU EXP GELU HARD_SWISH \
     L2_NORMALIZATION LEAKY_RELU LOCAL_RESPONSE_NORMALIZATION LOGISTIC MAXIMUM MINIMUM MUL NEG POW \
     PRELU QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RSQRT SOFTMAX SQRT SQUARE \
@@ -17,12 +17,10 @@ const STRIDE_WIDTH: u16 = 1;
 const POOL_WIDTH: u16 = 3;
 const DILATION_WIDTH: u16 = 4;
 const DEPTHWISE_DILATION_WIDTH: u16 = 5;
-/// The schema's `Padding.VALID`.
-const NO_PADDING: u8 = 1;
-/// The field `ConcatenationOptions.axis`.
-const AXIS: u16 = 0;
-/// The schema's `TensorType.INT32`.
-const INT32: u8 = 2;
+
+const AXIS: u16 = 0; // The number of the field `ConcatenationOptions.axis`.
+const NO_PADDING: u8 = 1; // `Padding.VALID` in TFLite's schema.
+const INT32: u8 = 2; // `TensorType.INT32` in TFLite's schema.
 
 pub(super) struct Operator<'a> {
     pub name: &'a str,
@@ -35,7 +33,7 @@ pub(super) struct Operator<'a> {
 
 impl Operator<'_> {
     /// Fills in the open dimensions of `shapes[output]`. `shapes` has the shape of every tensor.
-    /// Returns `None` if there is nothing to fill in, or if the operator has no rule.
+    /// Returns `None` if there is nothing to fill in, or if the operator has no `ShapeRule`.
     pub fn fill_output(&self, output: Option<&i32>, shapes: &mut [PartialShape]) -> Option<()> {
         let index = *output? as usize;
         let output = shapes.get(index)?;
@@ -65,7 +63,7 @@ impl Operator<'_> {
             "CONCATENATION" => {
                 ShapeRule::Concatenate((self.options()?.integer(AXIS).ok()? as i32).into())
             }
-            "RESHAPE" => ShapeRule::Flatten, // Only for a result with one row for each sample.
+            "RESHAPE" => ShapeRule::Flatten, // Applies only to an output of [batch, elements].
             name if is_listed(ELEMENTWISE, name) => ShapeRule::Broadcast,
             _ => return None,
         })
@@ -82,13 +80,13 @@ impl Operator<'_> {
     fn sliding_window(&self, kernel: [u64; 2], dilation: [u64; 2]) -> Option<ShapeRule> {
         let stride = self.height_and_width(STRIDE_WIDTH)?;
         let padding = (self.options()?.byte(PADDING).ok()? == NO_PADDING).then_some(0);
-        let rows_and_columns = [0, 1].map(|side| KernelAxis {
-            axis: 1 + side,
-            kernel: kernel[side],
-            stride: stride[side],
-            dilation: dilation[side],
+        let rows_and_columns = [0, 1].map(|index| KernelAxis {
+            axis: 1 + index, // Axis 0 is the batch.
+            kernel: kernel[index],
+            stride: stride[index],
+            dilation: dilation[index],
             padding, // `None` is the schema's `Padding.SAME`.
-            rounds_up: false,
+            rounds_up: false, // A position at which the kernel only partly fits gives no output.
         });
         Some(ShapeRule::SlidingWindow(rows_and_columns.into()))
     }
@@ -109,8 +107,8 @@ impl Operator<'_> {
     fn constant_second_input(&self) -> Option<Vec<i64>> {
         let constant = self.tensors.get(*self.inputs.get(1)? as usize)?;
         let buffer = self.buffers.get(constant.integer(tensor::BUFFER).ok()? as usize)?;
-        let (words, _) = buffer.vector::<1>(buffer::DATA).ok()?.as_flattened().as_chunks();
-        (constant.byte(tensor::TYPE).ok()? == INT32 && words.len() <= MAX_AXES_OR_INPUTS)
-            .then(|| words.iter().map(|&word| i32::from_le_bytes(word).into()).collect())
+        let (i32s, _) = buffer.vector::<1>(buffer::DATA).ok()?.as_flattened().as_chunks();
+        (constant.byte(tensor::TYPE).ok()? == INT32 && i32s.len() <= MAX_AXES_OR_INPUTS)
+            .then(|| i32s.iter().map(|&bytes| i32::from_le_bytes(bytes).into()).collect())
     }
 }

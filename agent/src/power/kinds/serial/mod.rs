@@ -34,15 +34,15 @@ const READ_TIMEOUT: Duration = Duration::from_millis(250);
 /// Opening the port restarts most boards, so this limit must be longer than a board takes to boot.
 const MAX_TIME_WITHOUT_VALID_LINE: Duration = Duration::from_secs(3);
 const MAX_INVALID_LINES_IN_A_ROW: u32 = 10;
-/// How much of an invalid line a message shows.
-const MAX_QUOTED_CHARS: usize = 60;
+const MAX_QUOTED_CHARS: usize = 60; // How much of an invalid line a message shows.
 
 #[derive(Deserialize)]
 struct Config {
     port: PathBuf,
     columns: Columns, // What each number on a line means.
     baud: Option<Whole<NonZeroU32>>,
-    /// In every second, at least one line must reach this host within this time of its timestamp.
+    /// The assumed delay from a line's timestamp to its arrival, for converting the board's times.
+    /// In every second, at least one line must arrive with at most this delay.
     latency: Option<TimeSpan>,
     /// The time over which each value is averaged. That time ends at the value's timestamp.
     window: Option<TimeSpan>,
@@ -75,11 +75,12 @@ impl Sensor for Serial {
         self.spec_with_period(None)
     }
 
-    /// Does not return after an invalid line, because reopening the port would restart the board.
+    /// Sends readings to `feed`. Invalid lines are reported, but do not end the loop: the caller
+    /// would then reopen the port, which would restart the board.
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
         let mut port = BufReader::new(serial_port::open(&self.port, self.baud, READ_TIMEOUT)?);
-        let mut lines = LineParser::new(self.columns.clone(), self.latency, self.window);
-        let mut piece = Vec::new();
+        let mut parser = LineParser::new(self.columns.clone(), self.latency, self.window);
+        let mut piece = Vec::new(); // A whole line, or a part of one.
         let mut invalid_in_a_row = 0;
         let mut first_invalid_line = None;
         let mut last_valid_at = clock.now();
@@ -87,7 +88,7 @@ impl Sensor for Serial {
         loop {
             self.read_piece(&mut port, &mut piece)?;
             let arrived = clock.now();
-            match lines.take(&piece, arrived) {
+            match parser.take(&piece, arrived) {
                 ParsedInput::Nothing => {}
                 ParsedInput::Invalid(text) => {
                     invalid_in_a_row += 1;
@@ -99,8 +100,8 @@ impl Sensor for Serial {
                     first_invalid_line = None;
                     match outcome {
                         Ok(Some(reading)) => {
-                            if period != lines.period() {
-                                period = lines.period();
+                            if period != parser.period() {
+                                period = parser.period();
                                 feed.set_spec(self.spec_with_period(period));
                             }
                             feed.push(reading);
@@ -129,8 +130,8 @@ impl Serial {
         let assumption = "each value is the mean since the line before (set `window`)";
         let assumption = self.window.is_none().then_some(assumption);
         let spec = self.accuracy.spec(description, period.unwrap_or(INITIAL_PERIOD), assumption);
-        let on_time = format!("some line each second arrives within {:?}", self.latency);
-        SensorSpec { assumed: join_assumptions([Some(on_time), spec.assumed]), ..spec }
+        let delay_limit = format!("some line each second arrives within {:?}", self.latency);
+        SensorSpec { assumed: join_assumptions([Some(delay_limit), spec.assumed]), ..spec }
     }
 
     /// Fills `piece` with the next bytes, up to a line feed, the length limit or the timeout.

@@ -1,5 +1,5 @@
 //! Reads `results.txt`, in which MLPerf Tiny's runner prints the time and energy of each trial.
-//! Here a trial is one timed series of inferences, and a `Window` holds the result of one trial.
+//! Here a trial is one timed series of inferences, and not a step of a peak search.
 
 use std::num::NonZeroU64;
 use std::str::FromStr;
@@ -10,11 +10,10 @@ use wattrig_types::text::numbered_lines;
 use crate::import::imported_run::{MEDIAN_LABEL, Window};
 use crate::import::tool_files::{PRINTOUT, YEAR_S, damaged_file};
 
-/// The heading of a trial. The trial's number follows it.
-const TRIAL_HEADING: &str = "Energy data for trial";
+const TRIAL_HEADING: &str = "Energy data for trial"; // The trial's number follows these words.
 /// Only the benchmark that listens for a wake word in an audio stream prints these words.
 const STREAM_LABEL: &str = "True positives";
-/// This runner and EEMBC's EnergyRunner print this prefix in their modes that measure no energy.
+/// Marks the log lines of MLPerf Tiny's runner and EEMBC's EnergyRunner, if they measure no energy.
 const LOG_PREFIX: &str = " ulp-ml";
 
 /// The lines from one trial's heading up to the next, with their line numbers.
@@ -38,8 +37,8 @@ pub fn parse(text: &str) -> Result<Vec<Window>, Fault> {
         let message = format!("{PRINTOUT} lacks its trials, or the median that follows them");
         return Err(damaged_file(message));
     }
-    let is_stream = text.contains(STREAM_LABEL);
-    trials.iter().map(|trial| trial.window(is_stream)).collect()
+    let is_audio_stream = text.contains(STREAM_LABEL);
+    trials.iter().map(|trial| trial.window(is_audio_stream)).collect()
 }
 
 fn split_into_trials(text: &str) -> Result<Vec<TrialText<'_>>, Fault> {
@@ -60,14 +59,15 @@ fn split_into_trials(text: &str) -> Result<Vec<TrialText<'_>>, Fault> {
 }
 
 impl TrialText<'_> {
-    fn window(&self, is_stream: bool) -> Result<Window, Fault> {
+    fn window(&self, is_audio_stream: bool) -> Result<Window, Fault> {
         let seconds: f64 = self.number("Elapsed time", "")?;
         let inferences: NonZeroU64 = self.number("Inferences", "")?;
         let microjoules: f64 = self.number("Total Energy", "uJ")?;
         if !(1e-3..YEAR_S).contains(&seconds) {
             return Err(self.fault(&format!("lasts {seconds} s, which is implausible")));
         }
-        let inferences = (!is_stream).then_some(inferences.get()); // Not counted for audio.
+        // The runner prints a number for an audio stream too, but does not count its inferences.
+        let inferences = (!is_audio_stream).then_some(inferences.get());
         Ok(Window { seconds, energies: vec![microjoules], units_per_joule: 1e6, inferences })
     }
 
