@@ -65,12 +65,12 @@ fn print_usage(usage: &clap::Error) -> Exit {
 
 fn run(command: Command) -> Exit {
     use Command::{Compare, Export, Import, Report};
-    // These commands work on results that exist, so a failed write leaves their work incomplete.
+    // These commands read earlier results, so a failed write leaves their work incomplete.
     // For the other commands, a folder that cannot be written to is bad input.
-    let has_results = matches!(command, Report { .. } | Export(_) | Compare(_) | Import { .. });
+    let reads_results = matches!(command, Report { .. } | Export(_) | Compare(_) | Import { .. });
     dispatch(command).unwrap_or_else(|fault| {
         terminal::print_fault(&fault);
-        let is_incomplete = has_results && fault.has_code(Fault::UNWRITABLE);
+        let is_incomplete = reads_results && fault.has_code(Fault::UNWRITABLE);
         if is_incomplete { Exit::Incomplete } else { Exit::BadInput }
     })
 }
@@ -78,10 +78,10 @@ fn run(command: Command) -> Exit {
 fn dispatch(command: Command) -> Result<Exit, Fault> {
     use Command::{Agent, NvmlReader, PowerAgent, Watchdog, Worker};
     let is_agent = matches!(command, Agent(_) | PowerAgent(_));
-    // An agent starts these as child processes. NVML is NVIDIA's library that reads a GPU's power.
-    let is_agents_child = matches!(command, Worker | Watchdog | NvmlReader { .. });
-    if !is_agent && !is_agents_child {
-        signals::end_process_on_signal()?;
+    // `Watchdog` kills a `command` device if its agent dies. `NvmlReader` reads a GPU's power.
+    let is_child_of_agent = matches!(command, Worker | Watchdog | NvmlReader { .. });
+    if !is_agent && !is_child_of_agent {
+        signals::end_process_on_signal()?; // An agent handles signals itself.
     }
     match command {
         Command::Demo(arguments) => block_on(demo::run(arguments)),
@@ -101,7 +101,7 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
         Command::Install { names } => install::run(&names),
         Command::Report { dir, json } => measure::report_results(&Folder::open(&dir)?, json),
         Command::Import { dir, inferences, output } => {
-            let (folder, _folder_reservation) = output_paths::chosen_or_new(output.output);
+            let (folder, _remove_if_empty) = output_paths::chosen_or_new(output.output);
             let folder = wattrig_records::import::import(&dir, &folder, inferences.map(u64::from))?;
             measure::report_results(&folder, output.json)
         }
@@ -109,6 +109,7 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
         Command::Calibrate(arguments) => block_on(calibrate::run(arguments)),
         Command::Completions { shell } => Ok(shell::print_completions(shell)),
         Command::ManPages { folder } => shell::write_man_pages(&folder),
+        // An `assignment` is the model and the device that the agent gives to this worker.
         Command::Worker => worker::run(|assignment| assignment.open()).map(|()| Exit::Success),
         Command::Watchdog => {
             worker::watchdog::run();
@@ -120,7 +121,7 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
     }
 }
 
-/// Runs `command` on one thread. Passing a query between threads would cost a wake-up each time.
+/// Runs `command` on one thread. With more, each query would wait for another thread to wake up.
 fn block_on(command: impl Future<Output = Result<Exit, Fault>>) -> Result<Exit, Fault> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let help = "raise this user's limit on open files";

@@ -17,7 +17,6 @@ const BAR_STEPS: u64 = 1000;
 /// Without a terminal, a long step prints a line this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
-/// The thread that draws the progress.
 pub struct ProgressDisplay {
     finished: Arc<AtomicBool>, // Set to make the thread stop.
     thread: JoinHandle<()>,
@@ -34,9 +33,9 @@ impl ProgressDisplay {
     pub fn start() -> (Progress, Self) {
         let (progress, updates) = Progress::channel();
         let finished = Arc::new(AtomicBool::new(false));
-        let flag = Arc::clone(&finished);
+        let stop = Arc::clone(&finished);
         let thread =
-            std::thread::spawn(move || ProgressView::new().show_until_finished(&updates, &flag));
+            std::thread::spawn(move || ProgressView::new().show_until_finished(&updates, &stop));
         (progress, Self { finished, thread })
     }
 
@@ -74,15 +73,15 @@ impl ProgressView {
                 self.logged_step = "";
             }
             Update::Step { name, done: share_done, left } => {
-                let left = describe_time_left(left);
+                let time_left = describe_time_left(left);
                 if !self.bar.is_hidden() {
                     self.bar.set_prefix(name);
-                    self.bar.set_message(left);
+                    self.bar.set_message(time_left);
                     self.bar.set_position((share_done * BAR_STEPS as f64) as u64);
                 } else if self.logged_step != name || self.logged_at.elapsed() >= LOG_INTERVAL {
                     self.logged_step = name;
                     self.logged_at = Instant::now();
-                    let line = format!("  {name:<17} {:>3.0}%  {left}", share_done * 100.0);
+                    let line = format!("  {name:<17} {:>3.0}%  {time_left}", share_done * 100.0);
                     terminal::note(line.trim_end());
                 }
             }
@@ -90,7 +89,7 @@ impl ProgressView {
     }
 }
 
-/// `time` leaves out `untimed_passes` accuracy passes, whose speed is not known yet.
+/// `time` leaves out `untimed_passes` accuracy passes, because their speed is not known yet.
 fn describe_time_left(TimeLeft { time, untimed_passes }: TimeLeft) -> String {
     let passes = counted(untimed_passes, "accuracy pass");
     match (time.is_zero(), untimed_passes) {

@@ -7,7 +7,7 @@ use wattrig_types::DeviceKind;
 pub fn device_flag() -> String {
     let mut names = Vec::new();
     for kind in DeviceKind::named() {
-        // A kind whose worker is a separate executable is left out, because most builds lack it.
+        // Leave out a kind that needs a separate worker executable, which most builds do not have.
         let worker = runtimes::of_kind(kind).map(|runtime| &runtime.worker);
         match (worker, kind.selector_placeholder()) {
             (Some(WorkerProgram::Separate { .. }), _) => {}
@@ -17,7 +17,7 @@ pub fn device_flag() -> String {
     }
     let names = names.join(", ");
     format!(
-        "A device of the lab, or {names} or sim:2.4ms (simulated; any device time may replace \
+        "A device from the lab file, or {names} or sim:TIME (simulated, with a device time such as \
          2.4ms). Several devices make a pool [default: the best available device for the model]"
     )
 }

@@ -1,5 +1,5 @@
 //! Prints a summary of a folder's results in the terminal. In this file, `varied` lists the study
-//! keys whose values differ between the cells. An [`Answer`] names the best cell for a question.
+//! keys whose values differ between the cells.
 
 use wattrig_analysis::findings::{Finding, Severity};
 use wattrig_analysis::notation::tag_simulated;
@@ -13,7 +13,7 @@ use wattrig_types::escape::on_one_line;
 
 use crate::terminal::{self, BOLD, DIM, ERROR, Stream, WARNING, print, print_styled, print_table};
 
-/// The terminal shows this many comparisons of two cells' answers. The HTML report shows all.
+/// The terminal shows at most this many comparisons of two cells' answers.
 const MAX_PAIRED_ROWS: usize = 3;
 
 pub fn print_summary(results: &Results, folder: &Folder) {
@@ -69,7 +69,7 @@ fn print_winners(cells: &[&Cell], varied: &[String]) {
         print_heading(&tag_simulated(winners.model, winners.simulated));
         winners.answers.iter().for_each(|answer| print_winner(answer, varied));
         for question in winners.unanswered_questions {
-            print(&format!("  {question:<14} {ALL_EXCLUDED}\n")); // Says that no cell can win.
+            print(&format!("  {question:<14} {ALL_EXCLUDED}\n"));
         }
     }
 }
@@ -120,11 +120,11 @@ fn print_column_per_cell(cells: &[&Cell]) {
     print_legend(&legend);
 }
 
-/// Prints the findings. With `--json`, `stream` is standard error, so that the JSON stands alone.
+/// Prints the findings. With `--json`, `stream` is standard error, so the output is only JSON.
 pub fn print_findings(results: &Results, stream: Stream) {
     if has_row_per_cell(results) {
         for group in group_findings(&results.cells.iter().collect::<Vec<_>>()) {
-            print_finding(group.finding, &format!(" {}:", group.place()), stream); // Which cells.
+            print_finding(group.finding, &format!(" {}:", group.place()), stream);
         }
         return;
     }
@@ -174,7 +174,7 @@ fn row(label: &str, entries: impl Iterator<Item = impl ToString>) -> Vec<String>
     std::iter::once(label.to_owned()).chain(entries.map(|entry| entry.to_string())).collect()
 }
 
-/// Prints a table of devices or sensors. Each row's `bool` says whether it is a simulated one.
+/// Each row's `bool` says whether the device or sensor is simulated.
 fn print_members<const N: usize>(
     titles: [&str; N],
     rows: impl Iterator<Item = ([String; N], bool)>,

@@ -11,8 +11,8 @@ use wattrig_controller::{Address, DeviceEntry, Lab};
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault, SimStick};
 
-/// Adds to `lab` each device of `targets` that it lacks. A target is a list of device names. If a
-/// target has a name twice, such as `sim:coral`, the second becomes `sim:coral#2`.
+/// Starts agents for the devices of `targets` that `lab` lacks, if any, and adds them to `lab`. If
+/// a target has a device name twice, such as `sim:coral`, the second becomes `sim:coral#2`.
 pub fn add_missing_devices<'a>(
     lab: &mut Lab,
     targets: impl Iterator<Item = &'a mut [String]>,
@@ -25,9 +25,9 @@ pub fn add_missing_devices<'a>(
                 continue;
             }
             let parsed_name = parse_device_name(name, lab)?;
-            let earlier = original_names[..position].iter().filter(|other| *other == name).count();
-            if earlier > 0 {
-                *name = format!("{name}#{}", earlier + 1);
+            let count = original_names[..position].iter().filter(|other| *other == name).count();
+            if count > 0 {
+                *name = format!("{name}#{}", count + 1);
             }
             let device = (name.clone(), parsed_name);
             if !local.contains(&device) {
@@ -49,11 +49,10 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
     let mut sensors = Table::new();
     for (number, (name, parsed_name)) in local.iter().enumerate() {
         let mut device = toml! { kind = (parsed_name.to_string()) };
-        let at = Address { host: device_host.clone(), name: format!("device-{number}") };
-        let no_sensors = Vec::new();
-        let mut lab_entry = DeviceEntry::new(at, no_sensors);
-        // A stick with a fixed time, such as `sim:2.4ms`, gets no sensor. It serves to measure
-        // wattrig's own overhead, which a sensor would disturb.
+        let address = Address { host: device_host.clone(), name: format!("device-{number}") };
+        let mut lab_entry = DeviceEntry::new(address, /* sensors */ Vec::new());
+        // Only `sim:coral` and `sim:ncs2` get a simulated sensor. A device such as `sim:2.4ms` is
+        // for measuring wattrig's own overhead, which a sensor would disturb.
         if let DeviceKind::Sim(SimStick::Like(_)) = parsed_name.kind {
             let wire = format!("wire-{number}");
             let sensor_name = format!("rail-{number}");
@@ -72,7 +71,7 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
     Ok(agents)
 }
 
-/// Returns the configuration of a simulated INA219 power sensor, with a shunt of 0.1 ohm.
+/// Configures a simulated INA219 that reads a simulated stick's power from the file `wire`.
 pub fn sensor_on(wire: &str) -> Table {
     toml! { kind = "sim:ina219" wire = wire shunt = "0.1 ohm" }
 }
@@ -83,13 +82,13 @@ fn parse_device_name(name: &str, lab: &Lab) -> Result<DeviceName, Fault> {
         return Err(Fault::new(message, DeviceKind::COMMAND_HELP));
     }
     name.parse().map_err(|_| {
-        let local = Vec::from_iter(DeviceKind::named().map(|kind| kind.to_string()));
-        let known = lab.names().chain(&local).map(String::as_str).chain(["sim:2.4ms"]);
+        let kinds = Vec::from_iter(DeviceKind::named().map(|kind| kind.to_string()));
+        let known = lab.names().chain(&kinds).map(String::as_str).chain(["sim:2.4ms"]);
         Fault::new(format!("there is no device `{name}`"), one_of(name, known))
     })
 }
 
 fn unused_name(wanted: &str, lab: &Lab) -> String {
     let mut names = std::iter::successors(Some(wanted.to_owned()), |name| Some(format!("{name}+")));
-    names.find(|name| lab.agents().all(|(taken, _)| taken != name)).expect("the names never end")
+    names.find(|name| lab.agents().all(|(taken, _)| taken != name)).expect("`names` is infinite")
 }

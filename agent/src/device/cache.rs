@@ -27,7 +27,7 @@ pub(super) struct Cache {
 pub(super) enum CacheError {
     #[error("cannot use the cache in {}", folder.display())]
     Io { folder: PathBuf, source: io::Error },
-    #[error("an upload, plus others in progress, is larger than the agent's whole cache of {0}")]
+    #[error("the uploads in progress are together larger than the agent's whole cache of {0}")]
     TooLarge(ByteSize),
     #[error("an upload does not match its hash {0}")]
     HashMismatch(Sha256),
@@ -47,6 +47,7 @@ impl Remedy for CacheError {
 
     fn code(&self) -> Option<&'static str> {
         let Self::Io { source, .. } = self else { return None };
+        // This code tells the controller that uploading the file again will fix the error.
         (source.kind() == io::ErrorKind::NotFound).then_some(Fault::CACHE_DAMAGED)
     }
 }
@@ -56,7 +57,7 @@ struct Index {
     files: HashMap<Sha256, Entry>,
     /// The files by `last_use`, so the least recently used is first.
     by_last_use: BTreeMap<u64, Sha256>,
-    use_count: u64, // The uses of all files so far.
+    use_count: u64, // Rises by 1 at each use of any file, and so puts the uses in order.
     total_bytes: u64,
 }
 
@@ -96,7 +97,7 @@ fn hash_of(file: File) -> io::Result<Sha256> {
 }
 
 impl Cache {
-    /// Takes over the files that an earlier agent left. A file not named by a hash is left alone.
+    /// Reuses the files that an earlier agent cached. A file not named by a hash is left alone.
     pub fn open(folder: PathBuf, max_size: ByteSize) -> Result<Self, CacheError> {
         let cache =
             Self { folder, max_size, max_files: limits::MAX_CACHE_FILES, index: Mutex::default() };
@@ -104,8 +105,8 @@ impl Cache {
         Ok(cache)
     }
 
-    /// Whether the cache has the file, undamaged. A damaged file is removed. Asking counts as a
-    /// use, so that the uploads that follow do not evict the file.
+    /// Whether the cache has the file, undamaged. A damaged file is removed. This call counts as a
+    /// use of the file, so that the uploads that follow do not evict it.
     pub fn contains(&self, hash: Sha256) -> bool {
         let Some(version) = self.verify(hash) else {
             self.index().remove(hash);
@@ -129,8 +130,7 @@ impl Cache {
         let file = std::fs::create_dir_all(&self.folder)
             .and_then(|()| NamedTempFile::with_prefix_in(UPLOAD_PREFIX, &self.folder))
             .map_err(|source| self.io_error(source))?;
-        // Some file systems have no locks.
-        let _ = file.as_file().try_lock();
+        let _ = file.as_file().try_lock(); // Fails on a file system that has no locks.
         Ok(file)
     }
 
@@ -152,7 +152,7 @@ impl Cache {
         index.by_last_use.insert(last_use, hash);
         index.total_bytes += size;
         while index.total_bytes > self.max_size.0 || index.files.len() > self.max_files {
-            let oldest = *index.by_last_use.values().next().expect("some file takes the space");
+            let oldest = *index.by_last_use.values().next().expect("a full cache has a file");
             index.remove(oldest);
             let _ = std::fs::remove_file(self.path(oldest));
         }
@@ -162,28 +162,27 @@ impl Cache {
     /// Indexes the files in the folder, oldest first, and removes uploads that were abandoned.
     fn scan(&self) -> io::Result<()> {
         std::fs::create_dir_all(&self.folder)?;
-        let mut sizes_by_age = BTreeMap::new();
+        let mut sizes_oldest_first = BTreeMap::new();
         for entry in self.folder.read_dir()? {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
             if let Ok(hash) = name.parse::<Sha256>() {
                 let metadata = entry.metadata()?;
-                sizes_by_age.insert((metadata.modified()?, hash), metadata.len());
+                sizes_oldest_first.insert((metadata.modified()?, hash), metadata.len());
             } else if name.starts_with(UPLOAD_PREFIX)
                 && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
             {
-                // Another agent may be removing the file too.
-                let _ = std::fs::remove_file(entry.path());
+                let _ = std::fs::remove_file(entry.path()); // Another agent may remove it first.
             }
         }
-        for ((_, hash), size) in sizes_by_age {
+        for ((_, hash), size) in sizes_oldest_first {
             self.record_use(hash, size, None);
         }
         Ok(())
     }
 
     fn index(&self) -> MutexGuard<'_, Index> {
-        self.index.lock().expect("no holder panics")
+        self.index.lock().expect("no thread panics while it holds the lock")
     }
 
     fn path(&self, hash: Sha256) -> PathBuf {
@@ -219,7 +218,7 @@ mod tests {
     }
 
     #[test]
-    fn the_least_recently_used_file_is_removed_and_foreign_files_stay() {
+    fn the_least_recently_used_file_is_removed_and_unrelated_files_stay() {
         for (bytes, max_files) in [(10, usize::MAX), (u64::MAX, 2)] {
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join("notes.txt"), "far more than ten bytes").unwrap();

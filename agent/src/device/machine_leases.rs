@@ -2,7 +2,7 @@
 //! sticks. A lease keeps other controllers off that hardware, even if they use another agent.
 //!
 //! A lease is a listening socket in Linux's abstract namespace, so it leaves no file. Only one
-//! process of any user can bind a name there, and the kernel frees the name when that process dies.
+//! process on the machine can bind a name there. The kernel frees the name when that process dies.
 //! A process that connects to the socket is told which controller holds the lease.
 
 use std::collections::HashMap;
@@ -19,14 +19,14 @@ use wattrig_proto::limits;
 use wattrig_types::Sha256;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
-/// Taking a lease is retried, because one that is being released keeps its name for a moment.
+/// Binding is retried, because a lease that is being released keeps its socket for a moment.
 const MAX_TRIES: usize = 50;
 const RETRY_DELAY: Duration = Duration::from_millis(2);
-/// Room for an id and a description: 2 texts × `MAX_NAME_BYTES` characters × 4 bytes a character.
+/// Twice the longest name (`MAX_NAME_BYTES` characters of 4 bytes), to fit an id and an address.
 const MAX_ANSWER_BYTES: u64 = 8 * limits::MAX_NAME_BYTES as u64;
 
 pub(super) struct MachineLeases {
-    /// The folder with Linux's `sys` and `dev`. Agents with different folders share no hardware.
+    /// The folder with `sys` and `dev`, normally `/`. Agents share hardware only if it is equal.
     root: String,
     leases: Mutex<HashMap<String, Weak<MachineLease>>>,
 }
@@ -51,8 +51,9 @@ impl MachineLeases {
         Self { root: system_root.display().to_string(), leases: Mutex::default() }
     }
 
-    /// Leases the hardware named `resource`. An error describes the controller that holds it.
-    /// `None` means that `controller` holds it through another agent, or no socket can be made.
+    /// Leases the hardware named `resource`, or fails with a description of its holder. With
+    /// `Ok(None)` it may be used too: `controller` holds it through another agent, or this agent
+    /// cannot make a socket.
     pub fn lease(
         &self,
         resource: &str,
@@ -80,7 +81,7 @@ impl MachineLeases {
             }
             match ask_holder(&name) {
                 Ok(holder) => return holder.require_same(controller).map(|()| None),
-                // The holder is alive but does not answer: its process may be stopped.
+                // The holder is alive but does not answer: its process may be suspended.
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Err(_) => std::thread::sleep(RETRY_DELAY),
             }
@@ -98,12 +99,11 @@ impl ControllerIdentity {
 impl MachineLease {
     fn acquire(name: &str, controller: &ControllerIdentity) -> io::Result<Self> {
         let listener = Arc::new(UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)?);
-        let answer = format!("{} {}", controller.id, controller.description);
+        let reply = format!("{} {}", controller.id, controller.description);
         let accepting = Arc::clone(&listener);
         let thread = std::thread::Builder::new().name("lease".into()).spawn(move || {
             while let Ok((mut client, _)) = accepting.accept() {
-                // The client may have gone.
-                let _ = client.write_all(answer.as_bytes());
+                let _ = client.write_all(reply.as_bytes()); // Fails if the client has disconnected.
             }
         })?;
         Ok(Self { controller: controller.clone(), listener, thread: Some(thread) })
@@ -120,15 +120,15 @@ impl Drop for MachineLease {
 }
 
 fn ask_holder(name: &str) -> io::Result<ControllerIdentity> {
-    // A blocking connect would wait forever if the holder is stopped and its backlog is full.
+    // A blocking connect would wait forever if the holder is suspended and its backlog is full.
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
     let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
     rustix::net::connect(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
     let holder = UnixStream::from(socket);
     holder.set_nonblocking(false)?;
     holder.set_read_timeout(Some(ANSWER_TIMEOUT))?;
-    let answer = io::read_to_string(holder.take(MAX_ANSWER_BYTES))?;
-    let (id, description) = answer.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;
+    let reply = io::read_to_string(holder.take(MAX_ANSWER_BYTES))?;
+    let (id, description) = reply.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;
     let id = id.parse().map_err(io::Error::other)?;
     Ok(ControllerIdentity { id, description: description.into() })
 }

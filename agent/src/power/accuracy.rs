@@ -1,5 +1,4 @@
-//! The keys that state a sensor's errors in percent, and what is assumed where they are not given.
-//! A gain error is an error in proportion to the value read.
+//! Reads a sensor's errors, in percent, from the agent's file. Assumes values for missing keys.
 
 use std::time::Duration;
 
@@ -19,8 +18,8 @@ impl Accuracy {
         fraction("accuracy_percent", percent, 0.0).map(Self)
     }
 
-    /// Describes a sensor of this accuracy that gives a reading every `period`. `assumes` is one
-    /// more condition, as text for people, that must be true for the stated errors to hold.
+    /// Describes a sensor of this accuracy that gives a reading every `period`. `assumes` is a text
+    /// for users: a condition that must be true for the stated errors to hold.
     pub fn spec(self, description: String, period: Duration, assumes: Option<&str>) -> SensorSpec {
         let percent = ASSUMED_GAIN_ERROR * 100.0;
         let assumed_error = format!("its error is at most {percent}% (set `accuracy_percent`)");
@@ -36,8 +35,8 @@ impl Accuracy {
 }
 
 /// Joins assumptions into one text that can follow the words "assumes that".
-pub(super) fn join_assumptions(each: [Option<String>; 2]) -> Option<String> {
-    each.into_iter().flatten().reduce(|all, next| format!("{all}; and that {next}"))
+pub(super) fn join_assumptions(texts: [Option<String>; 2]) -> Option<String> {
+    texts.into_iter().flatten().reduce(|all, next| format!("{all}; and that {next}"))
 }
 
 /// Checks the value of the key `shunt_tolerance_percent`, and returns it as a fraction.

@@ -1,4 +1,4 @@
-//! Turns a `[sensors.NAME]` table of the power agent's file into a sensor's own `Config` struct.
+//! Turns a `[sensors.NAME]` table of the agent's file into the `Config` of that kind of sensor.
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
@@ -17,7 +17,7 @@ pub(super) type KeyNames = &'static [&'static str];
 /// One `[sensors.NAME]` table. It knows the position of each value, so an error can name its line.
 pub(super) type SensorTable<'a> = Spanned<DeValue<'a>>;
 
-/// Objects that several sensors use together, by type and by the path of their bus or port.
+/// What the sensors on one bus or port share, such as an adapter. The key is (its type, the path).
 pub(super) type SharedObjects = BTreeMap<(TypeId, String), Arc<dyn Any + Send + Sync>>;
 
 /// Returns the table of each sensor, by the sensor's name.
@@ -41,7 +41,7 @@ pub(super) struct OpenContext<'a> {
     pub file: &'a ConfigFile,
     /// The folder that contains Linux's folder `sys`. It is `/`, except in tests and containers.
     pub system_root: &'a Path,
-    pub flags: &'a Flags, // The agent's command-line flags.
+    pub flags: &'a Flags, // The agent's command-line flags, which include the path of `file`.
     pub shared_objects: &'a mut SharedObjects,
 }
 
@@ -70,7 +70,7 @@ impl OpenContext<'_> {
     pub fn shared<T: Any + Default + Send + Sync>(&mut self, path: &Path) -> Arc<T> {
         let entry = self.shared_objects.entry((TypeId::of::<T>(), follow_links(path)));
         let object = entry.or_insert_with(|| Arc::new(T::default()));
-        Arc::clone(object).downcast().expect("the key of the map holds the type")
+        Arc::clone(object).downcast().expect("the object is stored under its own `TypeId`")
     }
 }
 

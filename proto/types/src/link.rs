@@ -7,11 +7,12 @@ use crate::number::is_digits;
 /// How a stick (a USB accelerator) or a PCI Express card is attached to its host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
-    /// A stick's physical port, such as `2-1.4`, or a card's PCI address.
+    /// Linux's name for a stick's port, such as `2-1.4`, or a card's PCI address.
     pub port: String,
     /// The USB bus, such as `usb2`, or `None` for a card. Sticks on one bus share its bandwidth.
     pub bus: Option<String>,
-    /// The ports of the USB hubs between the host and the stick, starting at the host.
+    /// For each USB hub between the host and the stick, the port that it is plugged into. The hub
+    /// nearest to the host is first.
     pub hubs: Vec<String>,
     /// The negotiated speed in megabits per second. For a card it is the speed of one lane.
     pub speed_mbps: Option<f64>,

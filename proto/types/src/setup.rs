@@ -15,7 +15,7 @@ pub struct Setup {
     pub clock: Option<CoralClock>,
 }
 
-/// Names a field of [`Setup`], and prints as its study key. A device may support only some of them.
+/// A field of [`Setup`]. It is displayed as its study key. Not every device supports every setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "snake_case")]
 pub enum Setting {
@@ -47,7 +47,6 @@ impl Setup {
     pub const MAX_IN_FLIGHT: usize = 64;
     pub const MAX_THREADS: usize = 1024;
 
-    /// The settings that are not at their defaults.
     pub fn varied(self) -> impl Iterator<Item = Setting> {
         Setting::iter().filter(move |&setting| self.without(setting) != self)
     }

@@ -1,4 +1,5 @@
 //! Recognises an accelerator, a Coral or an NCS2, from the kernel's folder for it under `/sys`.
+//! Here, a Coral PCIe card also counts as a stick. Paths such as `sys/bus` are relative to `/`.
 
 use std::path::Path;
 
@@ -26,12 +27,11 @@ const CORAL_PCI_ID: &str = "1ac1:089a";
 pub struct PluggedStick {
     pub kind: Stick,
     pub link: Link,
-    /// The other port of the stick's socket. A USB 3 socket has one port on a USB 2 bus and one on
-    /// a USB 3 bus, and an NCS2 moves from the first to the second when it boots.
+    /// Linux sees one physical USB 3 socket as two ports: one on a USB 2 bus and one on a USB 3
+    /// bus. This is the port that is not in use. An NCS2 moves to the USB 3 port when it boots.
     pub other_port: Option<String>,
-    /// Whether the firmware is loaded.
-    pub has_booted: bool,
-    /// The device's path under `/dev`. `None` for a PCIe card whose driver is not loaded.
+    pub has_booted: bool, // Whether the firmware is loaded.
+    /// The device's path, relative to `/dev`. `None` for a PCIe card whose driver is not loaded.
     pub(super) device_file: Option<String>,
 }
 
@@ -114,7 +114,7 @@ fn other_port(folder: &Path) -> Option<String> {
     })
 }
 
-/// Reads a text such as "5.0 GT/s PCIe", which is in gigabits per second on one lane.
+/// The kernel gives a text such as "5.0 GT/s PCIe", meaning 5 gigabits per second on one lane.
 fn pci_speed_mbps(folder: &Path) -> Option<f64> {
     let speed = attribute(folder, "current_link_speed")?;
     Some(speed.split(' ').next()?.parse::<f64>().ok()? * 1e3)

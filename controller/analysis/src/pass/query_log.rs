@@ -30,7 +30,7 @@ pub struct QueryLog {
 
 struct DeviceSummary {
     name: Arc<str>,
-    /// The positions of the device's calls in `QueryLog::calls`.
+    /// The indices of the device's calls in `QueryLog::calls`.
     calls: Range<usize>,
     succeeded_samples: usize,
 }
@@ -53,16 +53,16 @@ impl QueryLog {
         }
         let packed = rows.map(|row| {
             let row = row?;
-            // The table may hold a name as it is, or escaped for CSV.
+            // In `queries.csv`, a device's name may be plain, or escaped for CSV.
             let index = (devices.iter().position(|device| device.name == row.device))
-                .or_else(|| devices.iter().position(|one| for_csv(&one.name) == *row.device))
+                .or_else(|| devices.iter().position(|known| for_csv(&known.name) == *row.device))
                 .ok_or_else(|| io::Error::other("it names a device that is not in the run"))?;
             devices[index].succeeded_samples += usize::from(row.is_ok());
             io::Result::Ok(pack(&row, index))
         });
         let rows = process_results(packed, |all| Spool::sorted(all))?;
 
-        // The samples of a batch share one call, so duplicates are removed.
+        // The samples of a batch share one call. The first `dedup` only makes the sort smaller.
         let calls =
             Spool::sorted(rows.iter().map(|[.., device, start, end]| [device, start, end]).dedup());
         let calls: Spool<3> = calls.iter().dedup().collect();
@@ -124,7 +124,7 @@ impl QueryLog {
         self.devices.iter().find(|device| *device.name == record.name)
     }
 
-    /// A query's rows are read twice and not stored, because one Offline query has all the rows.
+    /// Reads a query's rows twice instead of storing them: an Offline query may not fit in memory.
     fn group_into_queries(&self) -> impl Iterator<Item = Query> {
         let mut rows = self.rows().peekable();
         let mut second_reader = self.rows.iter();
@@ -140,13 +140,13 @@ impl QueryLog {
             }
             let query_rows = second_reader.by_ref().take(query.timing.samples);
             if query.timing.samples == 1 {
-                query_rows.for_each(drop);
+                query_rows.for_each(drop); // Keeps both readers at the same row.
                 return Some(query);
             }
-            let on_last_device = query_rows.filter(|&[.., device, _, _]| {
+            let of_last_to_answer = query_rows.filter(|&[.., device, _, _]| {
                 self.devices[device as usize].name == last_completed.device
             });
-            let calls = Spool::sorted(on_last_device.map(|[.., start, end]| [start, end]));
+            let calls = Spool::sorted(of_last_to_answer.map(|[.., start, end]| [start, end]));
             query.timing.completed = duration(last_completed.completed_ns);
             query.device_ns = union_length(calls.iter().map(Into::into)); // Overlaps count once.
             query.in_transit_ns = last_completed.in_transit_ns(); // Time outside the agent.
@@ -155,12 +155,12 @@ impl QueryLog {
     }
 
     fn unpack(&self, packed: [i64; 13]) -> QueryRow {
-        let [sample, query, index, is_ok, simulated, rest @ ..] = packed;
+        let [sequence_number, query, index_in_data, is_ok, simulated, rest @ ..] = packed;
         let [scheduled_ns, issued_ns, completed_ns, arrived, departed, device, start, end] = rest;
         QueryRow {
             query: query as u64,
-            sample: sample as u64,
-            sample_index: index as u32,
+            sample: sequence_number as u64,
+            sample_index: index_in_data as u32,
             device: Arc::clone(&self.devices[device as usize].name),
             status: if is_ok == 1 { SampleStatus::Ok } else { SampleStatus::Failed },
             scheduled_ns,
@@ -175,7 +175,7 @@ impl QueryLog {
     }
 }
 
-/// Encodes a row as integers. The sort key is first. The device and its call's span are last.
+/// Encodes a row as integers. Rows sort by the first. The last three identify the row's call.
 fn pack(row: &QueryRow, device: usize) -> [i64; 13] {
     [
         row.sample as i64,

@@ -1,6 +1,6 @@
 //! Checks whether peaks of the current exceeded a sensor's range, and were cut off (*clipped*).
 //!
-//! The chip clips each single measurement before it averages them. So an averaged reading can be
+//! The chip clips each conversion before it averages the conversions. So an averaged reading can be
 //! too low although it is far below the top of the range. Peaks show only in spot readings, or as
 //! dips in a voltage that is not averaged.
 
@@ -11,19 +11,19 @@ use crate::findings::FindingCode;
 use crate::notation::counted;
 use crate::trace::Trace;
 
-/// Shorter peaks may have been clipped if a known peak exceeds this share of the range.
+/// If a known peak exceeds this share of the range, peaks too short to see may have been clipped.
 const MAX_PEAK_SHARE: f64 = 0.9;
-/// If no peak is known, peaks may have been clipped if a reading exceeds this share of the range.
+/// If no peak is known, an averaged reading above this share of the range may hide clipped peaks.
 const MAX_MEAN_SHARE: f64 = 0.75;
-/// Replaces `MAX_MEAN_SHARE` for an INA219 with an averaged voltage and a range < `USB_PORT_AMPS`.
+/// Replaces `MAX_MEAN_SHARE` if an INA219's range is less than a USB device may draw, and the chip
+/// also averages its voltage, so that nothing can show the peaks.
 const MAX_MEAN_SHARE_OF_NARROW_RANGE: f64 = 0.2;
-/// The most that a USB port can supply.
-const USB_PORT_AMPS: f64 = 1.5;
+const USB_PORT_AMPS: f64 = 1.5; // The most that a USB port can supply.
 
 pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let spec = &checks.sensor.spec;
-    let range_a = spec.full_scale_a;
-    // An INA219 with no spot readings was read by an old power agent, which allowed a narrow range.
+    let top_amps = spec.full_scale_a;
+    // An INA219 with no spot readings comes from an old power agent. Its range may be set too low.
     let help = if spec.is_ina219() && !trace.has_spot_readings() {
         "upgrade the power agent and rerun; if the voltage across the shunt exceeds 320 mV, \
          fit a smaller shunt"
@@ -36,24 +36,25 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let whole = trace.whole_summary();
     if whole.clipped_count > 0 {
         let readings = counted(whole.clipped_count, "reading");
-        let problem = format!("read the top of its range, {range_a:.2} A, in {readings}");
+        let problem = format!("read the top of its range, {top_amps:.2} A, in {readings}");
         return checks.report(FindingCode::SensorClipped, &problem, help);
     }
-    let highest_a = whole.all.amps.highest().unwrap_or(0.0).max(0.0);
-    let is_narrow = range_a < USB_PORT_AMPS && has_averaged_voltage(spec);
+    let max_amps = whole.all.amps.highest().unwrap_or(0.0).max(0.0);
+    let is_narrow = top_amps < USB_PORT_AMPS && has_averaged_voltage(spec);
     let max_mean_share = if is_narrow { MAX_MEAN_SHARE_OF_NARROW_RANGE } else { MAX_MEAN_SHARE };
-    let peak_a = match trace.has_spot_readings() {
-        true => Some(highest_a),
-        false => peak_amps_from_voltage(checks, trace).map(|peak| peak.max(highest_a)),
+    let peak_amps = match trace.has_spot_readings() {
+        true => Some(max_amps),
+        false => peak_amps_from_voltage(checks, trace).map(|peak| peak.max(max_amps)),
     };
-    let evidence = match peak_a {
-        _ if range_a <= 0.0 => return,
-        Some(a) if a > MAX_PEAK_SHARE * range_a => format!("indicates peaks of about {a:.2} A"),
-        None if highest_a > max_mean_share * range_a => format!("read a mean of {highest_a:.2} A"),
+    let peak_limit = MAX_PEAK_SHARE * top_amps;
+    let symptom = match peak_amps {
+        _ if top_amps <= 0.0 => return, // The range is not known.
+        Some(amps) if amps > peak_limit => format!("indicates peaks of about {amps:.2} A"),
+        None if max_amps > max_mean_share * top_amps => format!("read a mean of {max_amps:.2} A"),
         _ => return,
     };
     let problem =
-        format!("{evidence} (its limit is {range_a:.2} A), so shorter peaks may have been cut off");
+        format!("{symptom} (its limit is {top_amps:.2} A), so shorter peaks may have been cut off");
     checks.report(FindingCode::SensorNearTop, &problem, help);
 }
 
@@ -63,13 +64,14 @@ fn peak_amps_from_voltage(checks: &CheckContext, trace: &Trace) -> Option<f64> {
     if has_averaged_voltage(spec) {
         return None;
     }
-    let idle = checks.idle.first()?; // The measured part of the first idle phase.
+    let idle = checks.idle.first()?; // The span from which the first idle power is measured.
     // The resistance is only in the description: `INA219, 0.1 ohm, up to 0.80 A, 8x/1x`.
     let shunt = spec.description.split(", ").nth(1).and_then(|shunt| shunt.parse().ok());
     trace.peak_amps(&(idle.end..checks.pass.timed.end), idle, shunt)
 }
 
-/// In an INA219's description, `8x/1x` means that it averages 8 currents and 1 voltage.
+/// In an INA219's description, `8x/1x` means that a reading is the mean of 8 conversions of the
+/// current, and 1 conversion of the voltage.
 fn has_averaged_voltage(spec: &SensorSpec) -> bool {
     let counts = spec.description.split(", ").find_map(|part| part.split_once("x/"));
     spec.is_ina219() && counts.is_some_and(|(_, voltage_count)| voltage_count != "1x")

@@ -1,5 +1,5 @@
-//! Where a sensor sits in a power supply: which sensors measure the same current, and which can
-//! measure a USB port. A *rail* is one supply line on a circuit board.
+//! Where a sensor sits in a power supply: which sensors measure the same current, and which may
+//! include a USB device's power. RAPL is the set of energy counters in an x86 processor.
 
 use wattrig_types::{Scope, SensorSpec};
 
@@ -10,9 +10,9 @@ const JETSON_NESTING: [(&str, &[&str]); 4] = [
     ("VIN_SYS_5V0", &["VDDQ_VDD2_1V8AO"]),
     (THOR_INPUT_RAIL, &["VDD_GPU", "VDD_CPU_SOC_MSS", "VIN_SYS_5V0"]),
 ];
-/// A Jetson AGX Orin has no single input rail. These three supply its module (processor and RAM).
+/// A Jetson AGX Orin has no single input rail. These three supply its processor and its RAM.
 pub(super) const AGX_ORIN_RAILS: [&str; 3] = ["VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0"];
-/// The input of a Jetson Thor. No other Jetson rail includes the carrier board with its USB ports.
+/// The input of a Jetson Thor. It is the only Jetson rail that also supplies the USB ports.
 const THOR_INPUT_RAIL: &str = "VIN";
 /// The rail name that a meter in a USB cable reports.
 const USB_METER_RAIL: &str = "VBUS";
@@ -24,7 +24,7 @@ pub(super) enum SensorLocation<'a> {
     JetsonRail(&'a str),
     /// A named rail of a board that is not a Jetson.
     OtherRail,
-    /// A zone (measured part), such as `package-0/dram`, of RAPL, x86 processors' energy counters.
+    /// The part of the computer that one RAPL counter measures, such as `package-0/dram`.
     RaplZone(&'a str),
     NvidiaCard,
     /// The user has wired the sensor into the supply of a device or of a host.
@@ -32,8 +32,8 @@ pub(super) enum SensorLocation<'a> {
 }
 
 impl<'a> SensorLocation<'a> {
-    /// Reads the rail or the zone from the sensor's description, whose wording never changes.
-    /// `spec.part` is set if the sensor measures only a part of its device or host.
+    /// Reads the rail or the zone from the sensor's description, which has a fixed format, such as
+    /// `RAPL, package-0 alone`. `spec.part` is set if it measures only part of a device or host.
     pub fn of(spec: &'a SensorSpec) -> Self {
         let mut parts = spec.description.split(", ");
         match spec.kind.as_str() {
@@ -53,8 +53,7 @@ impl<'a> SensorLocation<'a> {
         matches!(self, Self::Wired(_))
     }
 
-    /// Whether the sensor is on the host's own board. The host may switch its rail off, so 0 W can
-    /// be a true reading.
+    /// On the host's own board, 0 W can be a true reading, because the host may switch a rail off.
     pub fn is_on_board(self) -> bool {
         matches!(self, Self::JetsonRail(_) | Self::OtherRail | Self::RaplZone(_))
     }
@@ -67,7 +66,7 @@ impl<'a> SensorLocation<'a> {
     pub fn encloses(self, inner: Self) -> bool {
         match (self, inner) {
             (Self::JetsonRail(outer), Self::JetsonRail(inner)) => {
-                JETSON_NESTING.iter().any(|(rail, fed)| *rail == outer && fed.contains(&inner))
+                JETSON_NESTING.iter().any(|(rail, parts)| *rail == outer && parts.contains(&inner))
             }
             (Self::RaplZone(PLATFORM_ZONE), Self::RaplZone(inner)) => inner != PLATFORM_ZONE,
             // The zone of a processor package includes all its subzones, except for the memory.

@@ -8,7 +8,7 @@ use super::random::resampled_scores;
 
 /// 95% of a normal distribution lies within this many standard deviations of its mean.
 pub(super) const Z_95: f64 = 1.959_963_984_540_054;
-/// From this many degrees of freedom, Student's t equals [`Z_95`] to five digits.
+/// With at least this many degrees of freedom, Student's t equals [`Z_95`] to five digits.
 const NORMAL_DEGREES_OF_FREEDOM: f64 = 1e5;
 
 /// The factor from a standard error to a 95% margin: the 97.5th percentile of Student's t.
@@ -19,11 +19,10 @@ pub fn student_t_95(degrees_of_freedom: f64) -> f64 {
     }
 }
 
-/// The mean of two or more values. Here, "sample" has its statistical meaning.
+/// The mean of two or more values.
 struct SampleMean {
     value: f64,
-    /// The variance of the mean, which is the square of its standard error.
-    variance: f64,
+    variance: f64, // The variance of the mean, which is the square of its standard error.
     degrees_of_freedom: f64,
 }
 
@@ -31,8 +30,8 @@ impl SampleMean {
     fn new(values: &[f64]) -> Option<Self> {
         let mean = mean(values.iter().copied())?;
         let n = values.len() as f64;
-        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-        let variance = squares / (n - 1.0) / n;
+        let sum_of_squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        let variance = sum_of_squares / (n - 1.0) / n;
         (n > 1.0).then_some(Self { value: mean, variance, degrees_of_freedom: n - 1.0 })
     }
 
@@ -58,17 +57,17 @@ impl Moments {
 }
 
 /// Wilson's interval for a proportion. Unlike the normal interval, it is also right near 0 and 1.
-pub fn proportion_interval(hits: usize, cases: usize) -> (f64, f64) {
-    let hits = hits as f64;
+pub fn proportion_interval(successes: usize, cases: usize) -> (f64, f64) {
+    let k = successes as f64;
     let n = cases as f64;
     let z_squared = Z_95 * Z_95;
-    let centre = (hits + z_squared / 2.0) / (n + z_squared);
-    let margin = Z_95 * (hits * (n - hits) / n + z_squared / 4.0).sqrt() / (n + z_squared);
+    let centre = (k + z_squared / 2.0) / (n + z_squared);
+    let margin = Z_95 * (k * (n - k) / n + z_squared / 4.0).sqrt() / (n + z_squared);
     ((centre - margin).max(0.0), (centre + margin).min(1.0))
 }
 
 /// The margin of a score of `n` samples, from its standard deviation over bootstrap resamples.
-/// `score` receives the number of times that each sample counts.
+/// `score` receives the number of times that each sample was drawn in one resample.
 pub fn bootstrap_margin(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Option<f64> {
     let scores: Vec<f64> = resampled_scores(n, score).into_iter().flatten().collect();
     let variance = SampleMean::new(&scores)?.variance * scores.len() as f64;
@@ -84,8 +83,8 @@ pub struct Ratio {
 }
 
 impl Ratio {
-    /// Welch's interval, on logarithms. A ratio is then a difference, and noise that grows with the
-    /// value weighs the same in `new` and `old`. Each needs two or more values, all above zero.
+    /// Welch's interval, on logarithms. They turn a ratio into a difference, and noise that is
+    /// proportional to the value into constant noise. Each list needs 2 or more positive values.
     pub fn of_runs(new: &[f64], old: &[f64]) -> Option<Self> {
         let new = SampleMean::of_logarithms(new)?;
         let old = SampleMean::of_logarithms(old)?;
@@ -98,7 +97,7 @@ impl Ratio {
         Some(Self::from_log(new.value - old.value, margin))
     }
 
-    /// Katz's interval. Each argument is a proportion, and the total number of cases.
+    /// Katz's interval for a ratio of proportions. Each argument is (proportion, number of cases).
     pub fn of_proportions(new: (f64, usize), old: (f64, usize)) -> Self {
         let (new_log, new_variance) = log_and_its_variance(new);
         let (old_log, old_variance) = log_and_its_variance(old);
@@ -129,8 +128,8 @@ impl Ratio {
     }
 }
 
-/// A proportion of 0 counts as half a success, so that its logarithm is finite. A proportion of 1
-/// counts as half a failure in the variance, so that the interval has a width.
+/// With no successes, 0.5 successes are assumed, so that the logarithm is finite. With no failures,
+/// the variance assumes 0.5 failures, so that the interval's width is not zero.
 fn log_and_its_variance((proportion, cases): (f64, usize)) -> (f64, f64) {
     let half_a_case = 0.5 / cases as f64;
     let proportion = proportion.max(half_a_case);
@@ -187,7 +186,7 @@ mod tests {
 
     #[test]
     fn ratios_of_margins_and_of_perfect_scores_match_worked_examples() {
-        // Relative margins of 3 and 4% make one of 5%.
+        // Relative margins of 3% and 4% give the ratio a relative margin of 5%.
         let ratio = Ratio::of_margins((0.2, 0.006), (0.4, 0.016)).unwrap();
         assert_near((ratio.low, ratio.high), (0.4756147, 0.5256355));
         let of_zero = Ratio::of_margins((0.0, 0.125), (0.75, 0.25));

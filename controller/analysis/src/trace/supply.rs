@@ -3,8 +3,8 @@
 //! The supply is modelled as a constant voltage behind a resistance R. Mean voltage times mean
 //! current then exceeds the true mean power, by R times the current's variance. This is the *bias*.
 //!
-//! Some sensors read the voltage with every current. An INA219 reads it only in its spot readings,
-//! which are single fast conversions between the averaged windows (called *full* windows).
+//! Some sensors read the voltage with every current. An INA219 reads it only in its spot readings
+//! (*spots*). Each is one fast conversion. The averaged readings between them are *full* windows.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -15,13 +15,13 @@ use super::store::WindowStore;
 use super::{Span, Trace, Window};
 use crate::statistics::{JointMoments, Moments, mean};
 
-/// One estimate of R uses means over blocks of time. A block has at least this many spot readings
-/// and this length, so that the load's bursts average out in it.
+/// The upper limit of R comes from means over blocks of time. A block has at least this many spot
+/// readings and this length, so that the load's bursts average out in it.
 const MIN_BLOCK_SPOT_READINGS: usize = 4;
 const MIN_BLOCK_LENGTH: Duration = Duration::from_millis(200);
 /// R may exceed the estimate from the blocks by at most this many of its standard errors.
 const MAX_STANDARD_ERRORS_OVER_FIT: f64 = 2.5;
-/// A window's voltage comes from this many spot readings on each side of it.
+/// A window's voltage comes from this many spot readings before it, and as many after it.
 const SPOT_READINGS_PER_SIDE: usize = 16;
 /// A drop of the voltage is real if it exceeds this many of its standard errors.
 const MIN_DROP_STANDARD_ERRORS: f64 = 3.0;
@@ -36,8 +36,8 @@ struct NoLoadVoltage {
 }
 
 impl Trace {
-    /// Computes each window's power again, with the voltage that the supply gives at the window's
-    /// own current. A trace with no spot readings is returned unchanged.
+    /// Computes each window's power again, with the *fitted voltage*: the no-load voltage, minus R
+    /// times the window's current. A trace with no spot readings is returned unchanged.
     pub fn with_fitted_voltage(mut self) -> Self {
         if !self.has_spot_readings() {
             return self;
@@ -65,7 +65,7 @@ impl Trace {
             if let Some((no_load, amps)) = no_load.as_ref().zip(window.amps) {
                 let watts = (no_load.mean - self.supply_ohms * amps) * amps;
                 let error = no_load.max_deviation * amps.abs();
-                window.watts = window.watts.moved_to(watts).widened_by(error);
+                window.watts = window.watts.moved_to(watts).widened_by(error); // It has bounds.
             }
             window
         });
@@ -87,23 +87,23 @@ impl Trace {
     }
 
     /// Estimates the peak current in `span` from the deepest dips of the voltage. If R cannot be
-    /// measured, the `shunt` is used. R is at least that large, so the result is an upper limit.
+    /// measured, `shunt` replaces it. R is at least that large, so the result is an upper limit.
     pub(crate) fn peak_amps(&self, span: &Span, idle: &Span, shunt: Option<Ohms>) -> Option<f64> {
         let busy = self.summary(span);
         let idle = self.summary(idle);
         let measured = resistance_from_drop(&busy.all.amps_and_volts, &idle.all.amps_and_volts);
         let ohms = measured.or(shunt.map(|shunt| shunt.0))?;
+        // The very lowest voltage may be a false reading.
         let dip_volts = idle.second_lowest_volts()? - busy.second_lowest_volts()?;
         Some(idle.all.amps.mean()? + dip_volts / ohms)
     }
 
-    /// The voltage that the supply would give with no load, computed from one spot reading.
     pub(super) fn no_load_volts(&self, spot: &Window) -> Option<f64> {
         Some(spot.volts? + self.supply_ohms * spot.amps?)
     }
 
-    /// R is the voltage's standard deviation divided by the current's, if only the load moves the
-    /// voltage. The supply's own ripple makes that too high, so a fit to `block_means` limits R.
+    /// Estimates R as the voltage's standard deviation divided by the current's. Ripple from the
+    /// supply makes that too high, so a line fitted to `block_means` gives an upper limit.
     fn resistance_from_spots(&self) -> Option<f64> {
         let spots = self.whole_summary().spots;
         let ratio = spots.volts.deviation()? / spots.amps.deviation().filter(|amps| *amps > 0.0)?;
@@ -133,28 +133,29 @@ impl Trace {
         blocks
     }
 
-    /// The spot readings show the whole variance of the current. The fitted voltage has already
-    /// removed the bias of the variance between windows, so this function returns the rest.
+    /// Returns the bias from changes of the current within windows. Spot readings also vary between
+    /// windows, but the fitted voltage has already removed that part of the bias.
     fn bias_from_spots(&self, span: &Span) -> Option<f64> {
         let summary = self.summary(span);
         let whole_bias = self.supply_ohms * summary.spots.amps.variance()?;
         let already_removed = self.supply_ohms * summary.full.amps.variance()?;
-        // A spot reading still averages a little, which hides some bias. For a load that changes in
-        // steps, that is half of what a delay of one conversion hides. The voltage is read with
-        // just that delay after the current, so their covariance shows what the delay hides.
+        // A spot reading is a mean over one conversion, so `whole_bias` is a little too low. The
+        // voltage is read one conversion after the current. Without this delay, their covariance
+        // would be `-whole_bias`. If the load changes in steps, the mean hides half as much bias
+        // as the delay does.
         let hidden_by_delay = whole_bias + summary.spots.amps_and_volts.covariance()?;
         Some(whole_bias + hidden_by_delay.max(0.0) / 2.0 - already_removed)
     }
 
     /// Each reading has a voltage, but from another instant than its current. The whole bias is the
-    /// voltage's variance divided by R. The readings already allow for a part of it: the covariance
-    /// of their current and voltage, which is negative.
+    /// voltage's variance divided by R. A part of it is already absent from the readings' power. To
+    /// subtract that part, the negative covariance of their current and voltage is added.
     fn bias_from_voltage(&self, span: &Span, idle: &Span) -> Option<f64> {
         let busy = self.summary(span).all;
         let idle = self.summary(idle).all;
         let ohms = resistance_from_drop(&busy.amps_and_volts, &idle.amps_and_volts)?;
         let variance = busy.volts.variance()? - idle.volts.variance()?;
-        // The limit keeps a supply that drifts by itself from looking like a very uneven load.
+        // Without this limit, a drift of the supply's own voltage would count as a large bias.
         let max_bias = ohms * busy.amps.mean()?.powi(2);
         Some((variance / ohms).min(max_bias) + busy.amps_and_volts.covariance()?)
     }

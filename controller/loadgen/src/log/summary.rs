@@ -1,5 +1,4 @@
-//! Writes `mlperf_log_summary.txt`, LoadGen's log for people. In its labels, SUT is the system
-//! under test, and QPS is queries per second.
+//! Writes `mlperf_log_summary.txt`, LoadGen's human-readable log. QPS is queries per second.
 
 use super::formats::printf_g;
 use super::logged_test::LoggedTest;
@@ -24,9 +23,9 @@ pub(super) fn write(test: &LoggedTest) -> String {
     }
     lines.push(problem_count(test.log.warnings.len(), "warning", "warnings"));
     lines.push(problem_count(test.errors().len(), "ERROR", "ERRORS"));
-    let writer = &test.log.writer;
+    let program = &test.log.writer;
     lines.push(format!(
-        "\nWritten by {writer}, not by LoadGen: this is not an official MLPerf result."
+        "\nWritten by {program}, not by LoadGen: this is not an official MLPerf result."
     ));
     if test.log.simulated {
         lines.push("SIMULATED: the system under test was a simulation, not hardware.".into());
@@ -47,12 +46,12 @@ fn problem_count(count: usize, singular: &str, plural: &str) -> String {
 }
 
 fn results(test: &LoggedTest, outcome: &Outcome) -> Vec<String> {
-    let share = outcome.scenario.percentile(); // For example, 0.9 for the p90.
+    let quantile = outcome.scenario.percentile(); // For example, 0.9 for the p90.
     let score = outcome.score();
     let headline = match outcome.scenario {
         Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => {
-            let latency = outcome.queries.latencies_ns.percentile(share);
-            format!("{:.1}th percentile latency (ns) : {latency}", share * 100.0)
+            let latency = outcome.queries.latencies_ns.percentile(quantile);
+            format!("{:.1}th percentile latency (ns) : {latency}", quantile * 100.0)
         }
         Scenario::Server { .. } => format!("Completed samples per second    : {score:.2}"),
         Scenario::Offline { .. } => format!("Samples per second: {}", printf_g(score)),
@@ -141,6 +140,7 @@ fn parameters(test: &LoggedTest) -> Vec<String> {
             _ => format!("{label}: {value}"),
         });
     }
+    // `equal_issue` is the setting that LoadGen calls `sample_concatenate_permutation`.
     if test.plan.settings().equal_issue {
         lines.push("WARNING: sample_concatenate_permutation is on, so the detailed log's".into());
         lines.push("generated_samples_per_query may be more than samples_per_query.".into());

@@ -15,13 +15,13 @@ use crate::study::params::{self, loadgen_key, rate_setting};
 
 #[derive(Debug)]
 pub(crate) struct LoadgenSettings {
-    /// In exact mode, wattrig acts as LoadGen does: it runs no pilot, and lengthens no run.
+    /// In exact mode, wattrig acts as LoadGen does: it runs no pilot, and does not lengthen a run
+    /// that has too few queries for early stopping.
     pub exact: bool,
     config: Config,
-    /// The key `mode`. Outside exact mode, `both` is two LoadGen tests, but `config` has only one.
+    /// The key `mode`. Outside exact mode, `both` runs two tests, which `config` cannot express.
     mode: params::Mode,
-    /// The key `batch`: the number of samples in one call of the runtime.
-    batch: usize,
+    batch: usize, // The key `batch`.
     /// The origin of each setting that the user gave, by the setting's name.
     origins: BTreeMap<&'static str, SettingOrigin>,
     /// The model's name in MLPerf's official values and in a `user.conf`, if either applies.
@@ -55,8 +55,8 @@ impl LoadgenSettings {
         }
     }
 
-    /// Returns whether the cell is a peak search. Even in exact mode, wattrig does this search in
-    /// its own way, and may lengthen the last run so that the run can be valid.
+    /// Even in exact mode, wattrig does a peak search in its own way. It may lengthen the last
+    /// run, so that the run has enough queries to be valid.
     pub fn is_peak(&self) -> bool {
         self.config.mode() == TestMode::FindPeakPerformance
     }
@@ -72,12 +72,13 @@ impl LoadgenSettings {
         self.passes().contains(&Mode::Accuracy) || self.config.accuracy_log().is_on()
     }
 
-    /// Returns LoadGen's plan of the queries of one pass. `library` counts the data's samples.
+    /// Returns LoadGen's plan of the queries of one pass. `library` is the size of the data set.
     /// `load` replaces the scenario's rate, or in PeriodicMultiStream the samples per query.
     pub fn plan(&self, mode: Mode, library: Library, load: Option<f64>) -> Result<Plan, Fault> {
         let may_lengthen = !self.exact || self.is_peak();
         self.config_at(load, library).plan(mode, library, may_lengthen).map_err(|error| {
             let Some(value) = self.config.get(error.name) else {
+                // The error names no setting, so it is about the size of the data set.
                 return Fault::with_cause("LoadGen refuses the data", &error, "use fewer samples");
             };
             let mut help = format!("correct {}", self.describe_origin(error.name));
@@ -104,12 +105,12 @@ impl LoadgenSettings {
     }
 
     /// Returns the settings of a run as the results store them. `load` is as in [`Self::plan`].
-    /// `describe_time` is how long the hosts took to report their hardware and software.
+    /// `host_report_time` is how long the hosts took to report their hardware and software.
     pub fn record(
         &self,
         load: Option<f64>,
         library: Library,
-        describe_time: Duration,
+        host_report_time: Duration,
     ) -> LoadgenRecord {
         let origins = self.origins.keys().map(|&name| (name, self.describe_origin(name)));
         LoadgenRecord {
@@ -120,7 +121,7 @@ impl LoadgenSettings {
             audit_config: self.audit_config.clone(),
             sources: origins.map(|(name, origin)| (name.into(), origin.replace('`', ""))).collect(),
             warnings: self.warnings.clone(),
-            describe_ns: describe_time.as_nanos() as u64,
+            describe_ns: host_report_time.as_nanos() as u64,
         }
     }
 
@@ -139,8 +140,7 @@ impl LoadgenSettings {
         if !self.exact
             && self.batch > 1
             && config.scenario() == ScenarioName::Offline
-            && let Ok(plan) = config.plan(Mode::Performance, library, true)
-        // `true`: may lengthen.
+            && let Ok(plan) = config.plan(Mode::Performance, library, /* lengthen */ true)
         {
             let count = plan.settings().samples_per_query().next_multiple_of(self.batch);
             config.set("min_query_count", &count.to_string()).expect("it is a whole number");

@@ -1,4 +1,4 @@
-//! Declares every study key, except for the keys about data, which `wattrig_workload` declares.
+//! Declares the study keys. `wattrig_workload` declares those that prepare and score the data.
 //!
 //! The comment above a declaration is the key's meaning in `docs/study-keys.md`. [`KeySpec`]
 //! explains the attributes. After a change here, run `cargo xtask manual`.
@@ -24,7 +24,7 @@ pub(crate) const ALLOWED_RATES: RangeInclusive<f64> = 0.001..=1e8;
 const MAX_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
 const NANOS_PER_MILLI: u128 = 1_000_000;
 
-/// A `Scope` says where a key applies. This one is for devices that let the user change the key.
+/// The key applies only to the devices on which the user can change this setting.
 const DEVICES_THAT_VARY_IT: Scope = Scope::Devices { description: "devices that can vary it" };
 const ACCURACY_PASS: Scope = Scope::Cells {
     description: "`data` with a `mode` of accuracy or both",
@@ -43,10 +43,10 @@ wattrig_workload::declare_keys! {
         /// The values of the `loadgen.NAME` keys.
         #[serde(skip)]
         pub(crate) loadgen: Config = Config::default(),
-        /// The names of the keys that the user set. Only they override a `preset` or a `user_conf`.
+        /// The keys that the user set. Unlike defaults, they override a `preset` or a `user_conf`.
         #[serde(skip)]
         pub(crate) given: BTreeSet<String> = BTreeSet::new(),
-        /// Whether the model's defaults for keys came from its manifest or from the catalogue.
+        /// Where the model's defaults for keys came from: its manifest (`Model`), or the catalogue.
         #[serde(skip)]
         pub(crate) defaults_origin: Origin = Origin::Model,
     }
@@ -59,8 +59,8 @@ wattrig_workload::declare_keys! {
             parse: |text| Ok(text.split(',').map(|name| name.trim().into()).collect()),
             if_unset: "the best one available", form: ValueForm::NameList,
         }
-        /// The number of samples in one tensor. The tensor must be smaller than 256 MiB. In a pool,
-        /// every device must support a choice of batch size.
+        /// The number of samples in one call of the runtime. Their tensor must be smaller than 256
+        /// MiB. In a pool, every device must support a choice of batch size.
         batch: usize {
             default: Setup::default().batch, parse: |text| number(text, 1..=Setup::MAX_BATCH),
             only_for: DEVICES_THAT_VARY_IT,
@@ -88,10 +88,10 @@ wattrig_workload::declare_keys! {
             if_unset: "counted", model_default: ModelDefault::Allowed,
         }
     }
-    prefixed {
+    prefixed { // Each declaration here stands for all keys that start with one prefix.
         /// The model's file for the devices of the kind `KIND`, such as `files.coral`. Use it for a
-        /// [pool](devices.md) whose devices share no model format. If a study's model has no
-        /// `file`, `sim:coral` uses the file for `coral`, and `sim:ncs2` the file for `ncs2`.
+        /// [pool](devices.md) whose devices share no model format. If a study's model does not set
+        /// `file`, `sim:coral` uses `files.coral`, and `sim:ncs2` uses `files.ncs2`.
         "files." + KIND {
             assign: Params::set_model_file,
             only_for: Scope::Devices { description: "devices of that kind" },
@@ -111,8 +111,7 @@ wattrig_workload::declare_keys! {
             default: Mode::Performance, parse: variant,
             loadgen: |params, _| vec![("mode", params.loadgen_mode().into())],
         }
-        /// The shortest length of the timed phase. [A run may be longer](mlperf.md). The flag is
-        /// `-t`.
+        /// The minimum length of the timed phase, which [may be longer](mlperf.md). Flag: `-t`.
         duration: TimeSpan {
             default: seconds(10), parse: str::parse,
             loadgen: |params, _| {
@@ -161,13 +160,13 @@ wattrig_workload::declare_keys! {
                 vec![("server_target_latency_ns", bound.0.as_nanos().to_string())]
             },
         }
-        /// With `preloaded`, the samples go to the device's host before the run. With `inline`,
-        /// every query carries its tensors over the network, and that time is in its latency.
+        /// With `preloaded`, the samples are sent to the device's host before the run. With
+        /// `inline`, every query carries its tensors, and its latency includes their transfer.
         delivery: Delivery {
             default: Delivery::Preloaded, parse: variant,
         }
-        /// With `true`, the controller, the agents and their workers [wait without
-        /// sleeping](performance.md) under load. The overhead is lower, but each keeps a core busy.
+        /// With `true`, the controller, the agents and the workers [do not sleep](performance.md)
+        /// while queries run. The overhead is lower, but each of these processes keeps a core busy.
         polling: bool {
             default: false, parse: boolean,
         }
@@ -179,7 +178,7 @@ wattrig_workload::declare_keys! {
             default: None, parse: |text| number(text, 2..=1000).map(Some),
             only_for: ACCURACY_PASS,
         }
-        /// A real device that runs the accuracy pass for simulated sticks, which give no answers.
+        /// A real device that runs the accuracy pass for simulated sticks, which compute nothing.
         answers_from: Option<String> {
             default: None, parse: |text| one_device(text).map(Some),
             only_for: ACCURACY_PASS,
@@ -206,8 +205,8 @@ wattrig_workload::declare_keys! {
                 includes: |params, _| params.data.is_none(),
             },
         }
-        /// The number of samples that are in memory at once. The performance pass uses this number
-        /// of samples, from the start of the data. A number that does not fit in memory is refused.
+        /// The number of samples in the workers' memory at once. The performance pass uses this
+        /// many, from the start of the data. A number that does not fit in memory is refused.
         performance_samples: usize {
             default: 1024, parse: |text| number(text, 1..=MAX_SAMPLES),
             model_default: ModelDefault::Allowed,
@@ -229,16 +228,16 @@ wattrig_workload::declare_keys! {
         repeats: usize {
             default: 1, parse: |text| number(text, 1..=10_000),
             only_for: Scope::Cells {
-                description: "performance",
+                description: "performance", // Cells with a performance pass. Any cell accepts 1.
                 includes: |params, _| params.repeats == 1 || params.mode != Mode::Accuracy,
             },
         }
         /// A pause with the devices closed. It comes before each run and each trial of a peak
-        /// search, except for the first of the study.
+        /// search, but not at the start of the study.
         cooldown: TimeSpan {
             default: seconds(0), parse: str::parse,
         }
-        /// The shortest length of the warm-up. Each device also makes at least two calls in it.
+        /// The minimum length of the warm-up. Each device also makes at least two calls in it.
         warmup: TimeSpan {
             default: seconds(1), parse: str::parse,
         }
@@ -278,7 +277,7 @@ wattrig_workload::declare_keys! {
         /// A LoadGen conf file that overrides all other settings. An empty value means no file.
         audit_config: Option<PathBuf> {
             default: None, parse: |text| Ok(file(text).ok()),
-            if_unset: "for `bench`, `audit.config` if the working directory has it",
+            if_unset: "`wattrig bench` uses `./audit.config`, if it exists",
             form: ValueForm::Path, on_resume: OnResume::ContentMustMatch,
         }
         /// The name under which the official values and `user_conf` list the model.
@@ -296,7 +295,7 @@ wattrig_workload::declare_keys! {
         /// such key selects exact mode.
         "loadgen." + NAME {
             assign: Params::set_loadgen_setting,
-            if_unset: "LoadGen's own",
+            if_unset: "LoadGen's default",
         }
     }
 }

@@ -10,19 +10,18 @@ use super::Params;
 pub struct KeySpec {
     /// A name such as `files.KIND` stands for every key with the same text before the dot.
     pub name: &'static str,
-    /// The heading under which the manual lists the key.
+    /// The heading under which `docs/study-keys.md` lists the key.
     pub topic: &'static str,
-    /// The description that the manual gives.
-    pub meaning: &'static str,
-    /// The manual's words for what applies when the key has no value.
+    pub meaning: &'static str, // The key's description on that page.
+    /// That page's words for what applies when the key has no value.
     pub if_unset: &'static str,
     pub only_for: Scope,
-    /// The form decides how a study file's lists and relative paths are read.
+    /// Whether a value is a list or a path, which a study file treats specially.
     pub form: ValueForm,
     /// Whether a model's manifest or catalogue entry may give a default for the key.
     pub model_default: ModelDefault,
     pub on_resume: OnResume,
-    /// Returns the name and value of each LoadGen setting that the key gives, if the user set it.
+    /// Returns the name and value of each LoadGen setting that changes if the user sets the key.
     pub loadgen: fn(&Params, ScenarioName) -> Vec<LoadgenSetting>,
 }
 
@@ -66,14 +65,14 @@ impl From<&DataKeySpec> for KeySpec {
             only_for: spec.only_for.map_or(Scope::AllCells, Scope::Data),
             form: spec.form,
             model_default: spec.model_default,
-            // A cell's record has a hash of the samples and labels that came from these files.
+            // Such a path names samples or labels, and a cell's record has a hash of those.
             on_resume: if is_path { OnResume::ContentMustMatch } else { OnResume::MustMatch },
             ..Self::DEFAULTS
         }
     }
 }
 
-/// The cells on which a key has an effect. A key that is set for any other cell is refused.
+/// The cells on which a key has an effect. A key that the user sets must apply to some cell.
 #[derive(Clone, Copy)]
 pub enum Scope {
     AllCells,
@@ -83,7 +82,7 @@ pub enum Scope {
         includes: fn(&Params, &[Pass]) -> bool,
     },
     Data(DataScope), // The cells with a certain kind of data.
-    /// Some kinds of device. The `plan` module checks this, after it has asked the hosts.
+    /// Some kinds of device. The `plan` module checks this, once the hosts have listed devices.
     Devices {
         description: &'static str,
     },

@@ -1,7 +1,7 @@
 //! Refuses an ONNX model that would make a runtime open any other file.
 //!
 //! The check reads raw protobuf fields, because a decoder keeps only the last copy of a duplicate
-//! field. After malformed bytes it keeps reading, as far as any runtime's decoder would.
+//! field. After malformed bytes it keeps reading, as far as the most tolerant decoder would.
 
 use super::protobuf::{Encoding, Message, Value, next_field};
 use super::schema::{DATA_LOCATION, EXTERNAL_DATA};
@@ -9,12 +9,12 @@ use crate::error::{ContentError, ContentResult};
 
 /// The number of the protobuf field `NodeProto.op_type`.
 const OP_TYPE_FIELD: u32 = 4;
-/// ONNX Runtime's node for a part of a model that was compiled. Its attributes name a file.
+/// ONNX Runtime's node that stands for a precompiled subgraph. Its attributes name a file.
 const CONTEXT_NODE: &[u8] = b"EPContext";
 
-/// `bytes` may be of any format. The result says whether all runtimes would decode them alike.
+/// `bytes` need not be ONNX. The result says whether all runtimes would read the same fields.
 pub(crate) fn refuse_file_references(bytes: &[u8]) -> ContentResult<Encoding> {
-    // Messages with unread bytes. Recursion could overflow the stack on a deeply nested file.
+    // The protobuf messages that are not fully read. Recursion could overflow on deep nesting.
     let mut unfinished = vec![(Message::Model, bytes)];
     let mut encoding = Encoding::Unambiguous;
     while let Some((message, mut rest)) = unfinished.pop() {

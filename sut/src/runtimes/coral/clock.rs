@@ -1,4 +1,4 @@
-//! Asks libedgetpu for a Coral's clock speed, and finds out which speed it really set. No function
+//! Sets a Coral's clock speed through libedgetpu, and checks which speed it really set. No function
 //! of the library returns the speed, so it is read from the library's log.
 
 use std::ffi::CStr;
@@ -13,6 +13,7 @@ const CLOCK_VERBOSITY: i32 = 2;
 /// The library logs to standard error. In a worker process that is a file, which can be read back.
 const STANDARD_ERROR: &str = "/proc/self/fd/2";
 
+/// The name and the value of the option that sets `clock`. The library calls `Std` "High".
 pub fn delegate_option(clock: CoralClock) -> (&'static CStr, &'static CStr) {
     (c"Performance", if clock == CoralClock::Max { c"Max" } else { c"High" })
 }
@@ -26,13 +27,12 @@ pub fn with_logging<T>(logging: Option<Logging>, open: impl FnOnce() -> T) -> T 
     opened
 }
 
-/// Returns the clock speed that the log confirms. Fails if `asked` is `Max` (500 MHz), but the log
-/// shows `Std` (250 MHz), which the library calls "High".
-pub fn facts_from_log(asked: Option<CoralClock>) -> Result<Facts, BackendError> {
-    let is_max_asked = asked == Some(CoralClock::Max);
+/// Returns the clock speed that the log confirms. Fails if the library lowered `Max` to `Std`.
+pub fn facts_from_log(wanted: Option<CoralClock>) -> Result<Facts, BackendError> {
+    let is_max_wanted = wanted == Some(CoralClock::Max);
     match logged_clock(&read_log()) {
-        Some((CoralClock::Std, _)) if is_max_asked => Err(BackendError::ClockDropped),
-        Some((clock, line)) if asked.is_none_or(|asked| asked == clock) => {
+        Some((CoralClock::Std, _)) if is_max_wanted => Err(BackendError::ClockDropped),
+        Some((clock, line)) if wanted.is_none_or(|wanted| wanted == clock) => {
             Ok(facts([("clock", &clock.to_string()), ("clock_evidence", line)]))
         }
         _ => Ok(facts([("clock", "unconfirmed")])),

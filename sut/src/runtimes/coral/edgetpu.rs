@@ -21,6 +21,7 @@ pub struct RawOption {
     value: *const c_char,
 }
 
+// Declares a struct of function pointers. Each line is `field = C function's signature`.
 c_functions!(EdgeTpu {
     version = edgetpu_version() -> *const c_char;
     list_devices = edgetpu_list_devices(*mut usize) -> *mut RawDevice;
@@ -35,8 +36,7 @@ c_functions!(Logging {
 });
 
 pub struct Device {
-    /// The library's number for PCIe or for USB.
-    bus_type: c_int,
+    bus_type: c_int, // A value of the C enum `edgetpu_device_type`: PCIe or USB.
     /// A path such as `/sys/bus/usb/devices/2-1` or `/dev/apex_0`.
     pub path: CString,
 }
