@@ -27,20 +27,21 @@ const CASES: [(&str, &str, &str); 6] = [
 ];
 
 fn main() -> ExitCode {
-    let bench = Bench::timed().with_data(); // A test folder, with the shared data as `data`.
+    let bench = Bench::timed().with_data(); // A folder in which `data` links to ../shared/data.
     bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0"); // An environment variable: cache no images.
     let is_fast = CASES.map(|case| time_ratio(&bench, case)).iter().all(|&ratio| ratio <= 1.0);
     let fits_in_memory = peak_memory(&bench) <= MAX_CONTROLLER_BYTES;
     if is_fast & fits_in_memory { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// Makes a data folder of `count` links to the photographs in `data`, and returns its name.
-fn link_photographs(bench: &Bench, data: &str, count: usize) -> String {
-    let files =
-        bench.path("data").join(data).read_dir().unwrap().map(|entry| entry.unwrap().path());
+/// Makes a folder of `count` links to the photographs in `data/{photos}`, and returns its name.
+/// Its list of labels, `val_map.txt`, gives every image the class 0.
+fn link_photographs(bench: &Bench, photos: &str, count: usize) -> String {
+    let entries = bench.path("data").join(photos).read_dir().unwrap();
+    let files = entries.map(|entry| entry.unwrap().path());
     let files: Vec<_> =
         files.filter(|path| path.extension().is_some_and(|end| end == "jpg")).collect();
-    let folder = format!("{data}-{count}");
+    let folder = format!("{photos}-{count}");
     bench.write(
         &format!("{folder}/val_map.txt"),
         (0..count).map(|n| format!("{n}.jpg 0\n")).collect::<String>(),
@@ -52,18 +53,19 @@ fn link_photographs(bench: &Bench, data: &str, count: usize) -> String {
 }
 
 /// Divides wattrig's time by OpenCV's in each round, and returns the median of these ratios.
-fn time_ratio(bench: &Bench, (case, data, input): (&str, &str, &str)) -> f64 {
-    let folder = link_photographs(bench, data, 1000);
-    let preset = case.split('-').next().unwrap();
+fn time_ratio(bench: &Bench, (case, photos, input): (&str, &str, &str)) -> f64 {
+    let folder = link_photographs(bench, photos, 1000);
+    let steps_name = case.split('-').next().unwrap(); // A named set of preprocessing steps.
     bench.write(
-        "m.toml",
+        "m.toml", // A manifest. It describes a model, which a simulated stick pretends to run.
         format!("inputs = [{{ name = 'x', {input} }}]\noutputs = [{{ name = 'y', {input} }}]"),
     );
     let cores = std::thread::available_parallelism().unwrap().to_string();
     let mut rounds = Vec::new();
     for round in 0..ROUNDS {
-        let out = format!("{case}-{data}-{round}");
-        let options = format!("--set warmup=0s --data {folder} --set preprocess={preset}");
+        let out = format!("{case}-{photos}-{round}");
+        let options = format!("--set warmup=0s --data {folder} --set preprocess={steps_name}");
+        // `sim:0ms` is a simulated stick that answers at once. The exit code must be 0.
         bench.run(&format!("bench m.toml -d sim:0ms -t 0s {options} -o {out}")).expect(0);
         let mut python = Command::new("python3");
         python.arg(in_repository("benches/opencv.py")).arg(case);
@@ -76,7 +78,7 @@ fn time_ratio(bench: &Bench, (case, data, input): (&str, &str, &str)) -> f64 {
     let [min, median, max] = [0, ROUNDS / 2, ROUNDS - 1].map(|rank| ratio(&rounds[rank]));
     let [wattrig_us, opencv_us] = rounds[ROUNDS / 2].map(|nanos| nanos / 1e3);
     println!(
-        "{case} on {data}: {wattrig_us:.0} µs, OpenCV {opencv_us:.0} µs; ratio {median:.2} ({min:.2} to {max:.2})"
+        "{case} on {photos}: {wattrig_us:.0} µs, OpenCV {opencv_us:.0} µs; ratio {median:.2} ({min:.2} to {max:.2})"
     );
     median
 }
@@ -87,6 +89,7 @@ fn ratio([wattrig_ns, opencv_ns]: &[f64; 2]) -> f64 {
 
 /// Returns the controller's peak resident memory in bytes, which Linux calls `VmHWM`.
 fn peak_memory(bench: &Bench) -> f64 {
+    // Each node is an operator, its inputs and its output.
     let nodes: [(_, &[_], _); 2] =
         [("GlobalAveragePool", &["x"], "mean"), ("Flatten", &["mean"], "y")];
     bench.write(

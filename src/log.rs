@@ -64,7 +64,7 @@ impl Write for Log {
 }
 
 fn write_entries(entries: &Receiver<Entry>, dropped: &AtomicUsize) {
-    let mut lost = 0;
+    let mut lost = 0; // Lines that were dropped or failed to be written, and are not reported yet.
     for entry in entries {
         let Entry::Line(line) = entry else { continue };
         lost += dropped.swap(0, Ordering::Relaxed);

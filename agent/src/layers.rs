@@ -21,7 +21,7 @@ pub struct Flags {
     pub tls: Option<PathBuf>,
 }
 
-/// A key that an environment variable can set. For example, `WATTRIG_LISTEN` sets `listen`.
+/// Holds the name of a key that an environment variable can set: `WATTRIG_LISTEN` sets `listen`.
 pub(crate) enum Variable {
     /// The variable's text is used as it is.
     Value(&'static str),

@@ -13,24 +13,24 @@ const DEFAULT_ADDRESS: u16 = 0x40;
 
 #[derive(Clone)]
 pub(super) struct ChipLocation {
-    /// The bus's device file, or the serial port of its adapter.
+    /// The bus's device file, or the serial port of a USB-to-I2C adapter.
     pub bus: PathBuf,
     pub address: u16,
-    /// How many of the agent's sensors share the bus. It is final before any chip is read.
+    /// How many of the agent's sensors share the bus. All are counted before any chip is read.
     pub chips_on_bus: Arc<AtomicU32>,
 }
 
 impl ChipLocation {
-    /// Locates the chip that a sensor's keys name, and adds 1 to its bus's `chips_on_bus`.
+    /// `bus` and `address` come from a sensor's configuration. Adds 1 to the bus's `chips_on_bus`.
     pub fn new(context: &mut OpenContext, bus: PathBuf, address: Option<Whole<u16>>) -> Self {
-        let bus = context.resolve(bus);
+        let bus = context.resolve(bus); // A relative path starts at the configuration's folder.
         let chips_on_bus = context.shared::<AtomicU32>(&bus); // One counter for each bus.
         chips_on_bus.fetch_add(1, Ordering::Relaxed);
         Self { bus, address: address.map_or(DEFAULT_ADDRESS, Whole::get), chips_on_bus }
     }
 
-    /// Returns a text that identifies the chip. With the default address, it is the bus's path
-    /// alone, so that the agent notices if a `serial` sensor uses the same port.
+    /// Returns the chip's id. The agent refuses two sensors with the same id. With the default
+    /// address, the id is only the bus's path, like the id of a `serial` sensor on the same port.
     pub fn hardware_id(&self) -> String {
         let bus = follow_links(&self.bus);
         if self.address == DEFAULT_ADDRESS { bus } else { format!("{bus} at {}", self.address) }

@@ -17,8 +17,8 @@ impl Bounded {
         Self { value, low: self.low + shift, high: self.high + shift }
     }
 
-    pub(crate) fn widened_by(self, error: f64) -> Self {
-        Self { low: self.low - error, high: self.high + error, ..self }
+    pub(crate) fn widened_by(self, on_each_side: f64) -> Self {
+        Self { low: self.low - on_each_side, high: self.high + on_each_side, ..self }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::JsonLine;
 pub enum Event {
     /// The first line of every pass.
     Begin {
-        simulated: bool,
+        simulated: bool, // One of the target's devices or sensors is simulated.
         /// The sequence number of the pass's first timed sample.
         #[serde(default)]
         first_sample: u64,
@@ -21,7 +21,7 @@ pub enum Event {
         at_ns: Stamp<ControllerClock>,
         unix_ns: u64,
     },
-    /// The limit `by` ended the timed phase early.
+    /// A limit ended the timed phase early. The field `by` says which one.
     CutShort {
         by: CutShort,
     },
@@ -36,30 +36,30 @@ pub enum Event {
         device: String,
         duration_ns: i64,
     },
-    /// The mean time per call of one device of a pool, while the others were idle in the warm-up.
+    /// The mean time per call of one device of a pool in the warm-up, when it worked alone.
     Alone {
         device: String,
         duration_ns: i64,
     },
-    /// Half of a pool was kept busy, to show which sensor measures which device. A device was busy
-    /// if bit number `bit` of its index in the run's `devices` equals `set`. The turns with `set`
-    /// true and false for one `bit` follow each other.
+    /// One step of a wiring check, in which half of a pool was kept busy. Write a device's index in
+    /// the run's `devices` in binary: it was busy if the digit at position `bit` equals `set`.
+    /// For each `bit`, the step with `set` false comes directly before the one with `set` true.
     Turn {
         bit: u32,
         set: bool,
         start_ns: Stamp<ControllerClock>,
         end_ns: Stamp<ControllerClock>,
     },
-    /// The processor time of a pool's host (`None` is the controller) in a timed phase. `busy_ns`
-    /// is the part of `total_ns` that was not idle.
+    /// The processor time of one host in a pool's timed phase. `host` is `None` for the controller.
+    /// `total_ns` is summed over the cores, and `busy_ns` is the part of it that was not idle.
     ProcessorUse {
         host: Option<String>,
         cores: u32,
         busy_ns: u64,
         total_ns: u64,
-        thread_ns: u64, // The processor time of the one thread that carries the queries.
+        thread_ns: u64, // The processor time of the one thread that passes all queries on.
     },
-    /// Why a sample failed. Only the first few are explained; `queries.csv` marks them all.
+    /// Why a sample failed. Only the first few failures get an event; `queries.csv` marks them all.
     SampleFailed {
         at_ns: Stamp<ControllerClock>,
         device: String,
@@ -75,7 +75,7 @@ pub enum Event {
     BystanderUsed {
         device: String,
     },
-    /// A host stopped answering clock probes. It is tried again.
+    /// A host stopped answering clock probes. The controller continues to send them.
     ProbesFailed {
         at_ns: Stamp<ControllerClock>,
         host: String,

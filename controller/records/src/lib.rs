@@ -1,8 +1,8 @@
-//! Reads and writes the results folder. No other crate depends on the layout of that folder's
-//! files, and this crate computes no metric.
+//! Reads and writes the *records*: the files in a results folder. Only this crate defines their
+//! names and formats. It computes no metric.
 //!
-//! `docs/records.md` describes the records. Users keep them for years, so a field may be added with
-//! a default, but no field may be changed or removed.
+//! `docs/records.md` describes the records. Users keep them for years, so no field may be changed
+//! or removed. A new field needs a default value, for reading older records.
 //!
 //! Internal to wattrig: this API may change in any release.
 

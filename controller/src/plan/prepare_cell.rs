@@ -40,10 +40,10 @@ impl<'a> CellPreparer<'a> {
             }
         };
         if cell.passes.contains(&Mode::Performance) {
-            // `library` counts the samples, `None` keeps the rate, and `links` are network links.
+            // `None` keeps the scenario's own load. A slow network may make every query late.
             let plan = cell.loadgen_settings.plan(Mode::Performance, cell.library, None)?;
             let scenario = plan.settings().scenario;
-            cell.target.links.check(scenario)?;
+            cell.target.links.check(scenario)?; // `links` connect the controller to the hosts.
             if let Some(note) = cell.target.links.note(scenario) {
                 self.cache.note_once(note, self.progress);
             }
@@ -60,8 +60,8 @@ impl<'a> CellPreparer<'a> {
     ) -> Result<Cell, Fault> {
         let target = self.cache.target(self.lab, &params.device).await?;
         let helper_target = self.cache.target(self.lab, std::slice::from_ref(&name)).await?;
-        // `agent_info` is the agent's description of the device.
         let kind = &helper_target.devices[0].agent_info.kind;
+        // `params.files` maps a kind of device to the model file for that kind.
         let is_own_reference = role == Reference && params.device == [name.as_str()];
         if is_own_reference && params.files.contains_key(kind) {
             return Err(Fault::new(
@@ -72,9 +72,10 @@ impl<'a> CellPreparer<'a> {
             ));
         }
         let mut helper_params = params.for_helper_device(&name);
+        // The helper keeps only its own files. The target drops those that only the helper uses.
         helper_params.files.retain(|kind, _| helper_target.has_kind(kind));
         params.files.retain(|kind, _| target.has_kind(kind) || !helper_target.has_kind(kind));
-        // Only a Coral runs a model that is compiled for its Edge TPU.
+        // Only a Coral runs an Edge TPU model, so any other helper gets the uncompiled twin.
         if let Some(uncompiled) = source.uncompiled_file()
             && !helper_target.has_kind(&DeviceKind::CORAL.to_string())
         {
@@ -87,6 +88,7 @@ impl<'a> CellPreparer<'a> {
         cell.check_helper(&helper, role)
             .map_err(|help| Fault::new(format!("`{role}` cannot be `{name}` here"), help))?;
         helper.passes = vec![Mode::Accuracy];
+        // The cell's params also record the label offset and the files that the helper uses.
         cell.params.data_keys.label_offset = helper.params.data_keys.label_offset;
         cell.params.files.extend(helper.params.files.clone());
         match role {

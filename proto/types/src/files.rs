@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-/// Opens a file, but refuses a pipe (it could block forever) and a device file (it may never end).
+/// Opens a file, but refuses a pipe or a device file, because reading one might never finish.
 pub fn open(path: impl AsRef<Path>) -> io::Result<File> {
     let path = path.as_ref();
     let file_type = fs::metadata(path)?.file_type();
@@ -27,7 +27,7 @@ pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
 }
 
 /// Handles an `error` in writing to `path`. Deletes the partial file, which could be mistaken for a
-/// complete one, and returns the error. A link or a device file, such as `/dev/stdout`, is kept.
+/// complete one, and returns the error. It keeps a symlink or a device file, like `/dev/stdout`.
 /// A pipe that its reader has closed does not count as an error.
 pub fn clean_up_failed_write(path: &Path, error: io::Error) -> io::Result<()> {
     if error.kind() == io::ErrorKind::BrokenPipe {

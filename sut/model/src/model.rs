@@ -53,7 +53,7 @@ impl Model {
         Ok(model.map_err(|source| ModelError::Content { path: path.into(), source })?)
     }
 
-    /// Joins an ONNX model and its data, so that no runtime opens a path that the model names.
+    /// Copies ONNX's external data into the model, so that no runtime opens a path that it names.
     fn with_external_data(path: &Path, main_file: &[u8]) -> ContentResult<Self> {
         let mut data_files = DataFiles::beside(path);
         let joined = onnx::join_external_data(main_file, |location| data_files.read(location))?;
@@ -70,7 +70,7 @@ impl Model {
             weights = Some(content.map_err(|source| ModelError::ManifestFile { path, source })?);
         }
         let mut graph = Graph::default();
-        graph.add_uncountable("a manifest's model"); // Its multiply-adds are unknown.
+        graph.add_uncountable("a manifest's model"); // Tells users why no operations are counted.
         Ok(Self {
             format: ModelFormat::Manifest,
             bytes,
@@ -93,7 +93,7 @@ impl Model {
         Self::decode(bytes, weights, &[])
     }
 
-    /// The same model, with its tensor shapes and operation counts for samples of these `shapes`.
+    /// The same model, with tensor shapes and operation counts computed for these input `shapes`.
     pub fn with_input_shapes(&self, shapes: &[Vec<usize>]) -> Self {
         let mut sized = self.clone();
         sized.interface = self.interface.clone().with_shapes(shapes);
@@ -104,10 +104,10 @@ impl Model {
         sized
     }
 
-    /// `shapes` has one sample's shape for each input, or is empty. It sizes the open dimensions.
+    /// `shapes` gives sizes to open dimensions. It has one sample's shape per input, or is empty.
     fn decode(bytes: Bytes, weights: Option<Bytes>, shapes: &[Vec<usize>]) -> ContentResult<Self> {
         // OpenVINO may read any file as ONNX, so check every format for ONNX's file references.
-        // `encoding` says whether all runtimes would decode the bytes in the same way.
+        // That check also finds out whether all runtimes would decode the protobuf in the same way.
         let encoding = onnx::refuse_file_references(&bytes)?;
         let (format, parsed) = if tflite::recognises(&bytes) {
             (ModelFormat::Tflite, tflite::read(&bytes, shapes))
@@ -116,7 +116,7 @@ impl Model {
         } else {
             (ModelFormat::Onnx, onnx::read(bytes.clone(), encoding, shapes))
         };
-        ambiguous_format::refuse(&bytes, format)?; // If a runtime would detect another format.
+        ambiguous_format::refuse(&bytes, format)?; // Fails if a runtime may see another format.
         let (interface, graph) = parsed?;
         let defaults = toml::Table::new();
         Ok(Self { format, bytes, joined_from: Vec::new(), weights, interface, graph, defaults })

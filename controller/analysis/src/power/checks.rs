@@ -69,7 +69,6 @@ impl<'a> CheckContext<'a> {
         if self.sensor.spec.is_ina219() { advice } else { "" }
     }
 
-    /// The timed phase, and then the idle phases.
     pub fn phases(&self) -> Vec<MeasuredPhase> {
         let span = self.pass.timed.clone();
         let timed =
@@ -88,8 +87,8 @@ impl<'a> CheckContext<'a> {
             Event::SensorFailed { sensor, fault, .. } if *sensor == self.sensor.name => Some(fault),
             _ => None,
         })?;
-        let kernel_has_chip = fault.code.as_deref() == Some(Fault::BUS_HELD);
-        let code = if kernel_has_chip { FindingCode::BusHeld } else { FindingCode::SensorFailed };
+        let used_by_driver = fault.code.as_deref() == Some(Fault::BUS_HELD);
+        let code = if used_by_driver { FindingCode::BusHeld } else { FindingCode::SensorFailed };
         Some(self.finding(code, &format!("failed: {fault}"), &fault.help))
     }
 
@@ -113,7 +112,7 @@ impl<'a> CheckContext<'a> {
         }
     }
 
-    /// Checks whether the sensor measures in step with a device's calls, missing a part of each.
+    /// Checks whether the sensor's pauses always hide the same part of a device's calls.
     pub fn check_lockstep(&mut self, trace: &Trace) {
         // Spot readings interrupt an INA219 at random times, so it cannot stay in step.
         if trace.has_spot_readings() {
@@ -143,8 +142,7 @@ impl<'a> CheckContext<'a> {
             let problem =
                 format!("measured a supply of {lowest:.2} V under load and {idle:.2} V when idle");
             let mut help = String::from("the device may slow down or fail: use a stronger supply");
-            let user_can_change_wires = self.location().is_wired();
-            if user_can_change_wires {
+            if self.location().is_wired() {
                 help += ", a shorter cable or a smaller shunt";
             }
             self.report(FindingCode::SupplySag, &problem, &help);
@@ -165,13 +163,14 @@ impl<'a> CheckContext<'a> {
         }
     }
 
-    /// Reports what the uncertainty and the bounds assume, and a `power_range` that proved wrong.
+    /// Reports any reading outside the `power_range` that the user gave for the sensor. Also
+    /// reports the assumptions behind the uncertainty and the bounds.
     pub fn report_assumptions(&mut self, trace: &Trace) {
         if trace.contradicts_stated_range() {
             let problem = "read a power outside its `power_range`, so the bounds ignore that range";
             self.report(FindingCode::PowerRangeWrong, problem, "widen the sensor's `power_range`");
         }
-        let mut assumed = Vec::from_iter(self.sensor.spec.assumed.clone());
+        let mut assumed = Vec::from_iter(self.sensor.spec.assumed.clone()); // Texts for the user.
         if let Some(watts) = trace.assumed_max_watts() {
             assumed.push(format!("the load stays under {watts:.1} W (set `power_range`)"));
         }

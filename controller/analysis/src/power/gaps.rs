@@ -13,7 +13,7 @@ const MAX_GAP_SHARE_WITHOUT_WARNING: f64 = 0.02;
 const MAX_GAP_SHARE: f64 = 0.10;
 /// If the power agent misses a larger share of the sensor's conversions, there is a warning.
 const MAX_MISSED_SHARE: f64 = 0.01;
-/// A phase must last for this many readings. Otherwise the errors at its two ends are too large.
+/// In a phase with fewer readings, those that overlap its start and end cause too large an error.
 const MIN_PERIODS_PER_PHASE: u32 = 10;
 
 const HELP_FOR_LOST: &str = "check the link to the power agent, or raise its `buffer_readings`";
@@ -22,15 +22,13 @@ const HELP_FOR_LOST: &str = "check the link to the power agent, or raise its `bu
 #[derive(Default)]
 pub(super) struct ReadingCounts {
     received: u64,
-    /// The power agent was too late to read these conversions from the sensor.
-    pub missed: u64,
-    /// The power agent read these conversions, but they never reached the controller.
-    pub lost: u64,
-    resets: u64,
+    pub missed: u64, // The power agent was too late to read these conversions from the sensor.
+    pub lost: u64,   // The power agent read these, but they never reached the controller.
+    resets: u64,     // How often the chip reset itself.
 }
 
 impl ReadingCounts {
-    /// A reading counts what is missing before it, so the first reading after `span` is included.
+    /// Each reading says how many are missing before it, so the first after `span` is included.
     pub fn in_span(trace: &Trace, span: &Span) -> Self {
         let mut counts = Self::default();
         for window in trace.around(span).filter(|window| window.middle() >= span.start) {
@@ -45,10 +43,10 @@ impl ReadingCounts {
 
 pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let phases = checks.phases();
-    let whole = phases.iter().fold(checks.pass.timed.clone(), |whole, phase| {
-        whole.start.min(phase.span.start)..whole.end.max(phase.span.end)
+    let combined = phases.iter().fold(checks.pass.timed.clone(), |span, phase| {
+        span.start.min(phase.span.start)..span.end.max(phase.span.end)
     });
-    let ReadingCounts { received, missed, lost, resets } = ReadingCounts::in_span(trace, &whole);
+    let ReadingCounts { received, missed, lost, resets } = ReadingCounts::in_span(trace, &combined);
     let help_for_missed = format!(
         "stop other programs on the power agent's host{}",
         checks.if_ina219(", or raise the sensor's `averaging`")
@@ -100,7 +98,7 @@ pub(crate) fn gap_finding(
     origin: &str,
     gap_share: f64,
     phase: &str,
-    affects: &[MetricName],
+    affected: &[MetricName],
     help: &str,
 ) -> Option<Finding> {
     if gap_share <= MAX_GAP_SHARE_WITHOUT_WARNING || gap_share.is_nan() {
@@ -108,6 +106,6 @@ pub(crate) fn gap_finding(
     }
     let message =
         format!("`{origin}` has no readings for {:.1}% of the {phase} phase", gap_share * 100.0);
-    let finding = Finding::new(FindingCode::PowerGap, message, help).only_metrics(affects);
+    let finding = Finding::new(FindingCode::PowerGap, message, help).only_metrics(affected);
     Some(if gap_share > MAX_GAP_SHARE { finding.invalid() } else { finding })
 }

@@ -17,17 +17,17 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
     let checks = &analysis.checks;
     let SensorRecord { name, host, spec, .. } = checks.sensor;
     let host = checks.record.hosts.get(host);
-    let corrected = analysis.corrected.as_ref();
+    let corrected = analysis.corrected.as_ref(); // The readings, without outliers and lag.
     let timed = &checks.pass.timed;
     let trace = corrected.map(|corrected| &corrected.trace);
     let counts = trace.map(|trace| ReadingCounts::in_span(trace, timed)).unwrap_or_default();
 
     let mut power = match trusted {
-        Some(_) => PowerMetrics::new(checks.pass, trusted.as_slice(), None), // `None`: no TOPS.
+        Some(_) => PowerMetrics::new(checks.pass, trusted.as_slice(), None), // No TOPS value.
         None => PowerMetrics::default(),
     };
     power.metrics.retain(|name, _| !checks.voids(*name));
-    // The operations are counted only for the whole target, so one sensor has no metric of them.
+    // Operations are counted only for the whole target, so metrics that need them are left out.
     let names = MetricName::needing(Source::Power).into_iter();
     let names = names.filter(|name| !name.needs(Source::OperationCount));
     SensorResults {
@@ -43,9 +43,10 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
         lost: counts.lost,     // These readings never reached the controller.
         discarded: corrected.map_or(0, |corrected| corrected.discarded.count as u64),
         lag_ns: corrected.map_or(0, |corrected| corrected.lag_ns),
+        // Every metric starts as null. Those that were computed then replace their null.
         metrics: names.map(|name| (name, Metric::default())).chain(power.metrics).collect(),
-        // `budget` is each cause's share in the average power's variance. `budgets` is by metric,
-        // and has the terms themselves. `bound_parts` splits the width of the bounds by cause.
+        // `budget` gives each cause of error its share of the average power's variance. `budgets`
+        // has the size of each cause's error, for every metric.
         budget: power.budgets.get(&MetricName::PowerAvgW).map(Uncertain::shares),
         budgets: power.budgets,
         bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),
@@ -64,23 +65,22 @@ pub fn sensors_over_runs(runs: &[Run]) -> Vec<SensorResults> {
     first_run.per_sensor.iter().map(|sensor| over_runs(sensor, runs)).collect()
 }
 
-/// `first` is the sensor's result in the first run.
-fn over_runs(first: &SensorResults, runs: &[Run]) -> SensorResults {
+fn over_runs(in_first_run: &SensorResults, runs: &[Run]) -> SensorResults {
     let results = runs.iter().flat_map(|run| &run.per_sensor);
-    let results = results.filter(|sensor| sensor.name == first.name);
-    let bound_parts: Option<Vec<_>> = results.clone().map(|run| run.bound_width_percent).collect();
-    let budgets = metrics::budgets_over_runs(results.clone().map(|run| &run.budgets));
+    let results = results.filter(|sensor| sensor.name == in_first_run.name); // One per run.
+    let bound_parts: Option<Vec<_>> = results.clone().map(|one| one.bound_width_percent).collect();
+    let budgets = metrics::budgets_over_runs(results.clone().map(|one| &one.budgets));
     SensorResults {
-        counted: results.clone().all(|run| run.counted),
-        readings: results.clone().map(|run| run.readings).sum(),
-        missed: results.clone().map(|run| run.missed).sum(),
-        lost: results.clone().map(|run| run.lost).sum(),
-        discarded: results.clone().map(|run| run.discarded).sum(),
-        lag_ns: mean(results.clone().map(|run| run.lag_ns as f64)).unwrap_or_default() as i64,
-        metrics: metrics::over_runs(results.map(|run| &run.metrics), &budgets),
+        counted: results.clone().all(|one| one.counted),
+        readings: results.clone().map(|one| one.readings).sum(),
+        missed: results.clone().map(|one| one.missed).sum(),
+        lost: results.clone().map(|one| one.lost).sum(),
+        discarded: results.clone().map(|one| one.discarded).sum(),
+        lag_ns: mean(results.clone().map(|one| one.lag_ns as f64)).unwrap_or_default() as i64,
+        metrics: metrics::over_runs(results.map(|one| &one.metrics), &budgets),
         budget: budgets.get(&MetricName::PowerAvgW).map(Uncertain::shares),
         budgets,
         bound_width_percent: bound_parts.map(|parts| BoundParts::mean(&parts)),
-        ..first.clone()
+        ..in_first_run.clone()
     }
 }

@@ -10,11 +10,11 @@ use super::{Span, Trace, slices};
 /// Each cycle is cut into this many slices, to see whether the sensor measures all of them equally.
 const SLICES: u32 = 16;
 const MAX_CHOSEN_CYCLES: usize = 20_000;
-/// *Unevenness* is the mean absolute deviation, over the slices, of the share of time measured.
+/// *Unevenness* is the mean absolute deviation of the share of each slice that readings cover.
 /// Below this limit, the mean power is off by about 1% at most, if a call doubles the power.
 const MIN_UNEVENNESS: f64 = 0.04;
-/// Unevenness must also exceed this many standard deviations of a share measured at random times.
-const MIN_CHANCE_DEVIATIONS: f64 = 3.0;
+/// Unevenness must also exceed this multiple of a share's standard deviation under random timing.
+const MIN_RANDOM_STD_DEVS: f64 = 3.0;
 const INVERSE_GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
 impl Trace {
@@ -22,17 +22,17 @@ impl Trace {
     pub(crate) fn is_locked_to(&self, calls: impl Iterator<Item = Span> + Clone) -> bool {
         let mut chosen = chosen_cycles(calls.clone().count().saturating_sub(1)).peekable();
         let mut measured_seconds = [0.0; SLICES as usize];
-        // These are the sums over the cycles of one slice's length, and of its square.
+        // Each cycle adds the length of one slice to the first sum, and its square to the second.
         let mut total_seconds = 0.0;
         let mut sum_of_squares = 0.0;
         for (number, (start, end)) in calls.map(|call| call.start).tuple_windows().enumerate() {
             while chosen.next_if_eq(&number).is_some() {
-                let step = end.since(start) / SLICES;
-                for (slice, seconds) in slices(start, step, SLICES).zip(&mut measured_seconds) {
+                let length = end.since(start) / SLICES;
+                for (slice, seconds) in slices(start, length, SLICES).zip(&mut measured_seconds) {
                     *seconds += self.time_in_windows(&slice).as_secs_f64();
                 }
-                total_seconds += step.as_secs_f64();
-                sum_of_squares += step.as_secs_f64().powi(2);
+                total_seconds += length.as_secs_f64();
+                sum_of_squares += length.as_secs_f64().powi(2);
             }
         }
         let measured_shares = measured_seconds.map(|seconds| seconds / total_seconds);
@@ -40,14 +40,14 @@ impl Trace {
         let distances = measured_shares.iter().map(|share| (share - duty_cycle).abs());
         let unevenness = distances.sum::<f64>() / f64::from(SLICES);
         // A share would have this standard deviation if each slice were measured at random.
-        let chance = (duty_cycle * (1.0 - duty_cycle) * sum_of_squares).sqrt() / total_seconds;
-        let threshold = MIN_UNEVENNESS.max(MIN_CHANCE_DEVIATIONS * chance);
+        let std_dev = (duty_cycle * (1.0 - duty_cycle) * sum_of_squares).sqrt() / total_seconds;
+        let threshold = MIN_UNEVENNESS.max(MIN_RANDOM_STD_DEVS * std_dev);
         total_seconds > 0.0 && duty_cycle < 1.0 && unevenness > threshold
     }
 }
 
-/// Chooses which of `count` cycles to examine, in rising order. A fixed step could itself be locked
-/// to the sensor, so the step is the golden ratio, which has no period.
+/// Chooses which of `count` cycles to examine, in rising order. Every Nth cycle could itself keep
+/// in step with the sensor. So it uses multiples of an irrational number, which never repeat.
 fn chosen_cycles(count: usize) -> impl Iterator<Item = usize> {
     let numbers = (0..count.min(MAX_CHOSEN_CYCLES)).map(|n| match count > MAX_CHOSEN_CYCLES {
         true => ((n as f64 * INVERSE_GOLDEN_RATIO).fract() * count as f64) as usize,

@@ -1,5 +1,5 @@
-//! Issues the queries of one load set, and decides when to stop. A load set is the group of samples
-//! that is in memory at one time. `pacing` times each query, and `picker` chooses its samples.
+//! Issues the queries of one load set, and decides when to stop. A load set is the part of the
+//! library (the data set) that is in memory at one time. Here a *run* is one load set's queries.
 
 mod pacing;
 mod picker;
@@ -17,21 +17,19 @@ use crate::settings::Settings;
 use crate::test_spec::{Mode, TestSpec};
 use crate::time::from_seconds;
 
-/// Issues the queries of one load set. All times count from the start of that load set's run.
+/// `pacing` times each query, and `picker` chooses its samples. Times count from the run's start.
 #[derive(Clone, Debug)]
 pub struct Issuer {
     settings: Settings,
     mode: Mode,
     picker: Picker,
     pacing: Pacing,
-    /// The number of queries if each sample of the load set is issued only once, and else `None`.
+    /// How many queries issue each sample once. Set only in accuracy mode or with `issue_unique`.
     queries_to_cover_set: Option<u64>,
     min_queries: u64,
-    first_ids: NextIds,
-    /// The number of queries issued so far.
-    issued: u64,
-    /// The number of issued queries that have not completed.
-    outstanding: u64,
+    first_ids: NextIds, // The ids of this load set's first query and first sample.
+    issued: u64,        // The number of queries issued so far.
+    outstanding: u64,   // The number of issued queries that have not completed.
     /// The last query has been issued.
     ended: bool,
     cut_short: Option<CutShort>,
@@ -100,8 +98,8 @@ impl Issuer {
         let query_size = spec.query_size(set.len());
         let queries_to_cover_set = (spec.mode == Mode::Accuracy || settings.issue_unique)
             .then(|| set.len().div_ceil(query_size) as u64);
-        // The setting `lengthen` adds queries for early stopping. This count leaves them out, so
-        // that the setting does not change the samples' order.
+        // The setting `lengthen` adds queries for early stopping. `least_queries()` includes them.
+        // The picker gets the count without them, so that the samples' order does not change.
         let required_queries = queries_to_cover_set.unwrap_or(settings.required_queries());
         Self {
             settings: settings.clone(),
@@ -130,8 +128,8 @@ impl Issuer {
         queries.saturating_mul(self.picker.query_size as u64)
     }
 
-    /// How many queries LoadGen would generate in advance. In Server, that is all the queries that
-    /// will be issued; above 30 million queries, the number is an upper estimate.
+    /// How many queries MLPerf's LoadGen would generate before the run starts. In Server, that is
+    /// all that will be issued; above 30 million queries, the number is an upper estimate.
     pub fn planned_queries(&self) -> u64 {
         if let Some(queries) = self.queries_to_cover_set {
             return queries;
@@ -147,7 +145,7 @@ impl Issuer {
         by_time.max(self.min_queries).next_multiple_of(self.round_length())
     }
 
-    /// Says what to do at the time `now`.
+    /// Says what to do at `now`, which counts from the start of the run.
     pub fn poll(&mut self, now: Duration) -> Action {
         if self.ended {
             return if self.outstanding == 0 { Action::Done } else { Action::AwaitCompletion };
@@ -182,16 +180,16 @@ impl Issuer {
         self.picker.query_size
     }
 
-    /// When query number `query` is due in LoadGen's precomputed schedule, from the run's start.
-    /// It is exact for the first `issued` queries, and may be an estimate for much later ones.
+    /// When the query with this index is due in LoadGen's precomputed schedule. Random times are
+    /// generated for at least the first `issued` queries. Much later ones are estimated.
     pub(crate) fn nominal_time_ns(&self, query: u64, issued: u64) -> u128 {
         let gap_ns = self.nominal_gap_ns();
         let Pacing::Poisson(mut arrivals) = Pacing::new(&self.settings) else {
             return gap_ns * u128::from(query);
         };
-        let drawn = query.min(issued.max(MAX_ARRIVALS_DRAWN));
-        let last_drawn = arrivals.nth(drawn as usize).unwrap_or_default();
-        last_drawn.as_nanos() + gap_ns * u128::from(query - drawn)
+        let generated = query.min(issued.max(MAX_ARRIVALS_DRAWN));
+        let last_generated = arrivals.nth(generated as usize).unwrap_or_default();
+        last_generated.as_nanos() + gap_ns * u128::from(query - generated)
     }
 
     /// Sets `ended` and `cut_short` if the query that was just issued is the last.
@@ -208,7 +206,7 @@ impl Issuer {
                 Some(_) => all_issued_once,
                 None => minimums_met && self.issued.is_multiple_of(self.round_length()),
             };
-            // As in LoadGen, a limit that Server's last query reaches is still reported.
+            // As in LoadGen, a reached limit is reported even if this query completes the run.
             self.cut_short = self.limit_reached(now);
             self.ended = is_complete || self.cut_short.is_some();
         } else if minimums_met {
@@ -237,10 +235,11 @@ impl Issuer {
         }
     }
 
-    /// The number of queries that issue each sample once, or 1 in Offline or without `equal_issue`.
+    /// The setting `equal_issue` issues samples in rounds, each a shuffle of the whole load set.
+    /// Returns the number of queries in a round, or 1 in Offline or without that setting.
     fn round_length(&self) -> u64 {
-        let rounded = self.settings.equal_issue && !self.settings.scenario.is_offline();
-        if rounded { padded_length(&self.settings, self.picker.set.len()) as u64 } else { 1 }
+        let in_rounds = self.settings.equal_issue && !self.settings.scenario.is_offline();
+        if in_rounds { padded_length(&self.settings, self.picker.set.len()) as u64 } else { 1 }
     }
 
     /// The time between two queries at the requested or expected rate.

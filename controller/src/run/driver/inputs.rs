@@ -1,5 +1,5 @@
-//! Builds the input of each task (a sample on its way to a device), and limits how many tasks go in
-//! one message, or are in flight at once, by their size.
+//! Builds the input of each task (a sample on its way to a device). The size of a task decides how
+//! many tasks may go in one message, and how many may be in flight at once.
 
 use std::collections::HashMap;
 
@@ -12,15 +12,15 @@ use crate::study::params::Delivery;
 const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
 /// Messages are kept small, because a message's tasks start only when all of it has arrived.
 const MAX_BYTES_PER_MESSAGE: usize = 64 << 10;
-/// The size that is assumed for a task that only names its sample. It allows 16,384 tasks in
-/// flight, which keeps even a very fast device busy while the controller's thread is not scheduled.
+/// The assumed size of a task that has only its sample's index. It allows 16,384 tasks in flight,
+/// which keeps even a very fast device busy while the OS has paused the controller's thread.
 const PRELOADED_TASK_BYTES: usize = 256;
 /// The smallest size that is assumed for a task that carries its sample.
 const MIN_INLINE_TASK_BYTES: usize = 1024;
 
-/// Where the samples for one model file are kept.
+/// Where the samples of one model variant are kept.
 pub(crate) enum Inputs {
-    /// The devices' worker processes hold the samples, and a task only names one.
+    /// The devices' worker processes hold the samples, and a task has only a sample's index.
     Preloaded,
     /// The controller holds the samples, by their index in the data set, and a task carries one.
     Inline { samples: HashMap<u32, v1::Sample>, sample_bytes: usize },
@@ -46,7 +46,7 @@ impl Inputs {
         MAX_BYTES_IN_FLIGHT / self.task_bytes()
     }
 
-    /// A multiple of `batch`, because a device pads an incomplete batch and runs it immediately.
+    /// Returns a multiple of `batch`. A device would pad a partial batch, not wait for more tasks.
     pub(super) fn max_tasks_per_message(&self, batch: usize) -> usize {
         (MAX_BYTES_PER_MESSAGE / self.task_bytes() / batch).max(1) * batch
     }

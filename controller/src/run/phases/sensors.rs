@@ -7,8 +7,8 @@ use wattrig_records::Event;
 use crate::lab::{Sensor, Target};
 use crate::run::recorder::Recorder;
 
-/// Updates each sensor's description, because an agent may have been changed or a sensor plugged in
-/// since the study began. Returns the sensors that work, and records the faults of the others.
+/// Updates each sensor's description, because the agent or its sensors may have changed since the
+/// study began. Returns the sensors that work, and records the faults of the others.
 pub(super) async fn refresh_all(sensors: &mut [Sensor], recorder: &Recorder) -> Vec<Sensor> {
     let mut working = Vec::new();
     for sensor in sensors {
@@ -37,7 +37,7 @@ impl BystanderSnapshot {
         Self(devices)
     }
 
-    /// Records an event for each bystander that was open at the snapshot, or has been opened since.
+    /// Records an event for each bystander that was in use at the snapshot, or was opened later.
     pub async fn record_use_since(self, target: &Target, recorder: &Recorder) {
         let snapshots = self.0.into_iter().zip(Self::take(target).await.0);
         for (bystander, (before, now)) in target.bystanders.iter().zip(snapshots) {

@@ -8,14 +8,13 @@ impl LoadgenSettings {
     /// `plans` has the plan of each pass of a run.
     pub fn notes(&self, plans: &[(Mode, Plan)]) -> Vec<String> {
         let mut notes = Vec::new();
-        if let Some(file) = &self.audit_config {
-            notes.push(format!("warning: {} overrides the settings", file.path));
+        if let Some(conf_file) = &self.audit_config {
+            notes.push(format!("warning: {} overrides the settings", conf_file.path));
         }
         notes.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
-        // `is_peak` means that the cell makes a peak search.
         if self.exact && !self.is_peak() {
             let note =
-                "exact mode: LoadGen's own defaults apply, with no pilot, and no run is extended";
+                "exact mode: LoadGen's own defaults apply, with no pilot, and no run is lengthened";
             notes.push(note.into());
         }
         if let Some(model) = &self.mlperf_model
@@ -35,7 +34,7 @@ impl LoadgenSettings {
     /// Returns an explanation if the run has too few queries to be valid, on a device of any speed.
     fn too_few_queries(&self, plan: &Plan) -> Option<String> {
         let settings = plan.settings();
-        let count_is_fixed = match settings.scenario {
+        let count_ignores_speed = match settings.scenario {
             Scenario::Offline { .. } => return None,
             Scenario::Server { .. } => !self.is_peak() || settings.issue_unique,
             _ => settings.min_duration.is_zero() || settings.issue_unique,
@@ -43,7 +42,8 @@ impl LoadgenSettings {
         // A `max_query_count` of 0 means no limit. `issue_unique` sends each sample only once.
         let mut max_queries =
             if settings.max_query_count > 0 { settings.max_query_count } else { u64::MAX };
-        if count_is_fixed && let Some(query_issuer) = plan.clone().next() {
+        // A plan yields one issuer of queries for each group of samples that it loads.
+        if count_ignores_speed && let Some(query_issuer) = plan.clone().next() {
             max_queries = max_queries.min(query_issuer.planned_queries());
         }
         let needed = settings.min_query_count.max(settings.scenario.queries_for_early_stopping());

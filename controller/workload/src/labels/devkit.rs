@@ -1,8 +1,8 @@
 //! Reads the labels ("ground truth") in the development kit (devkit) of the ImageNet challenge,
-//! ILSVRC. Line N of that file has the class of image N, in the devkit's own numbering.
+//! ILSVRC. Line N of the labels file has the class of image N, in the devkit's own numbering.
 //!
-//! Models number the classes differently: in the order of their ids in the WordNet dictionary, such
-//! as `n01440764`. A second file of the devkit, the class map, gives the WordNet id of each number.
+//! Models number the classes differently: sorted by their ids in the WordNet dictionary, such as
+//! `n01440764`. A second file of the devkit, the class map, gives the WordNet id of each number.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -38,7 +38,8 @@ pub(super) fn is_ground_truth(text: &str) -> bool {
     2 * numbers.count() > lines.count()
 }
 
-/// `text` is the content of `file`. `class_map` is the value of the key `class_names`.
+/// Labels the images under `folder`. `text` is the content of the labels `file`. `class_map` is the
+/// path in the study key `class_names`.
 pub(super) fn read(
     folder: &Path,
     file: &Path,
@@ -74,7 +75,7 @@ fn find_class_map(ground_truth: &Path) -> Result<PathBuf, Fault> {
 }
 
 /// Returns each image's index among the `count` labels in `file`. ImageNet's file names contain the
-/// image's number, so a subset works too. With other names, each label must have one image.
+/// image's number, so some images may be absent. With other names, the two counts must be equal.
 fn label_indices(images: &[PathBuf], count: usize, file: &Path) -> Result<Vec<usize>, Fault> {
     let found = images.len();
     let file = file.display();
@@ -89,7 +90,7 @@ fn label_indices(images: &[PathBuf], count: usize, file: &Path) -> Result<Vec<us
     }
 }
 
-/// Parses `text`, which is the content of `file`. Lines of titles may come before the first number.
+/// Parses `text`, which is the content of `file`. Header lines may come before the first number.
 pub fn parse_ground_truth(
     file: &Path,
     text: &str,
@@ -98,8 +99,8 @@ pub fn parse_ground_truth(
     let mut labels = Vec::new();
     for (line_number, line) in numbered_lines(text) {
         let words = words(line);
-        let is_title = labels.is_empty() && line.contains(char::is_alphabetic);
-        if words.is_empty() || is_title {
+        let is_header = labels.is_empty() && line.contains(char::is_alphabetic);
+        if words.is_empty() || is_header {
             continue;
         }
         let Some(&class) = only_number(&words).and_then(|number| classes.get(&number)) else {
@@ -139,7 +140,7 @@ impl DevkitClasses {
     }
 }
 
-/// Lines without an id and a number are skipped. A class that is then missing is an error later.
+/// Skips lines without an id and a number. `from_wordnet_ids` then refuses a gap in the numbers.
 fn parse_text_class_map(text: &str) -> Vec<(i64, String)> {
     let pairs = numbered_lines(text).filter_map(|(_, line)| match words(line)[..] {
         [id, number, ..] if is_wordnet_id(id) => Some((class_number(number)?, id.to_lowercase())),

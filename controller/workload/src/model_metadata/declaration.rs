@@ -2,10 +2,10 @@
 
 use crate::steps::PreprocessingSteps;
 
-/// What the model's own file, or one configuration file, says about the model.
+/// What the model file's metadata, or one configuration file, says about the model.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Declaration {
-    /// The file as it is named to the user, such as `its config.json` ("its" is the model's).
+    /// The words for the file in a message about the model, such as `its config.json`.
     pub source: String,
     pub steps: PreprocessingSteps,
     /// The channels, height and width of the images that the model was trained on.

@@ -1,6 +1,6 @@
 //! Parses a Hugging Face model's `preprocessor_config.json`, and the class names in its
 //! `config.json`. Python's `transformers` library has an image processor for each family of models.
-//! Each reads the keys in its own way, and this file does the same.
+//! The processors interpret the same keys differently, and this file imitates each of them.
 
 use std::collections::BTreeMap;
 
@@ -70,13 +70,14 @@ struct ModelConfig {
     id2label: BTreeMap<usize, String>,
 }
 
-/// A `Declaration` is what one file says about the model, such as its preprocessing.
+/// Parses `preprocessor_config.json`. The model's `inputs` matter only for a timm model.
 pub(super) fn parse_processor(text: &str, inputs: &[TensorSpec]) -> Result<Declaration, String> {
     let processor: Processor = from_json(text)?;
     if let Some(timm) = &processor.data_config {
         return timm.declaration(inputs);
     }
-    let steps = processor.resizing_steps().unwrap_or_default().or(processor.colour_steps()?);
+    let resizing = processor.resizing_steps().unwrap_or_default();
+    let steps = resizing.or(processor.colour_steps()?); // `or` merges the two, field by field.
     let final_size =
         processor.size.and_then(|size| processor.crop_size().or(size.height_and_width()));
     let image_shape = final_size.map(|[height, width]| [3, height, width]);

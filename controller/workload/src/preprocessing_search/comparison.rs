@@ -1,41 +1,39 @@
 //! Decides when one choice of preprocessing is clearly better than another, by paired tests on the
-//! same samples. Each answer gets a merit ([`ChoiceScore`]), in which `score` says whether it was
-//! right, and `confidence` is the probability that the model gave to the right answer.
+//! same images. Each answer gets a [`ChoiceScore`]: `score` says whether it was right, and
+//! `confidence` is the probability that the model gave to the right answer. A choice's *lead* is
+//! how far it is ahead of another choice, in standard errors.
 
 use wattrig_records::ChoiceScore;
 
-/// A lead over another choice, in standard errors. Chance alone gives it about once in 700 tests.
+/// The lead that beats another choice at any time. Chance alone gives it about once in 700 tests.
 pub(super) const CLEAR_LEAD: f64 = 3.0;
-/// The lead that is enough after the last sample. Chance alone gives it once in 160 tests.
+/// The lead that is enough at the end of the search. Chance alone gives it once in 160 tests.
 pub(super) const FINAL_LEAD: f64 = 2.5;
 /// Two confidences that are closer than this differ only by rounding.
 const CONFIDENCE_TOLERANCE: f64 = 1e-4;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum ChoiceStatus {
-    /// The choice can still win.
     #[default]
-    Active,
-    /// Another choice did clearly better.
-    Beaten,
-    /// An earlier choice gave the same answers.
-    Duplicate,
+    Active, // The choice can still win.
+    Beaten,    // Another choice did clearly better.
+    Duplicate, // A choice with a lower index gave the same answers.
 }
 
 #[derive(Clone, Default)]
 pub(super) struct ChoiceResults {
     pub merits: Vec<ChoiceScore>,
-    /// The merit of each answer against another sample's label. It shows what chance alone gives.
+    /// The score of each answer against another image's label. It shows what guessing would give.
     pub chance_merits: Vec<ChoiceScore>,
     pub status: ChoiceStatus,
 }
 
 impl ChoiceResults {
     pub fn mean_of_first(&self, samples: usize) -> ChoiceScore {
-        let merits = &self.merits[..samples];
+        let scores = &self.merits[..samples];
         ChoiceScore {
-            score: merits.iter().map(|merit| merit.score).sum::<f64>() / samples as f64,
-            confidence: merits.iter().map(|merit| merit.confidence).sum::<f64>() / samples as f64,
+            score: scores.iter().map(|one| one.score).sum::<f64>() / samples as f64,
+            confidence: scores.iter().map(|one| one.confidence).sum::<f64>() / samples as f64,
         }
     }
 
@@ -60,14 +58,14 @@ pub(super) fn active_choices(results: &[ChoiceResults]) -> Vec<usize> {
     (0..results.len()).filter(|&index| results[index].is_active()).collect()
 }
 
-/// Returns the index of the first active choice. The best score does not win: among equally good
-/// choices it is only the luckiest, and would make the model's accuracy look too high.
+/// Returns the lowest active index; the list starts with the choice in use before the search. Among
+/// equal choices the best score is only luck, and would make the model's accuracy look too high.
 pub(super) fn winner(results: &[ChoiceResults]) -> usize {
     results.iter().position(ChoiceResults::is_active).expect("the best score is never beaten")
 }
 
 /// Marks each duplicate, and each choice that another leads by at least `min_lead` standard errors.
-/// Only a choice that beats chance can beat another.
+/// Only a choice that beats guessing can beat another.
 pub(super) fn eliminate(results: &mut [ChoiceResults], min_lead: f64) {
     let active = active_choices(results);
     let mut above_chance = active.clone();
@@ -86,8 +84,8 @@ pub(super) fn eliminate(results: &mut [ChoiceResults], min_lead: f64) {
 }
 
 fn leads(ours: &[ChoiceScore], theirs: &[ChoiceScore], min_lead: f64) -> bool {
-    let in_score = lead_in_standard_errors(ours, theirs, |merit| merit.score);
-    let in_confidence = lead_in_standard_errors(ours, theirs, |merit| merit.confidence);
+    let in_score = lead_in_standard_errors(ours, theirs, |one| one.score);
+    let in_confidence = lead_in_standard_errors(ours, theirs, |one| one.confidence);
     // Pixel values that are scaled too high make a model more confident of every answer. So a lead
     // in confidence counts only if the choice is also right more often.
     in_score >= min_lead || (in_confidence >= min_lead && in_score > 0.0)
@@ -113,8 +111,8 @@ mod tests {
 
     /// Each pair is a score and a confidence. The `chance_merits` are all zero.
     fn results(pairs: impl IntoIterator<Item = (f64, f64)>) -> ChoiceResults {
-        let merits = pairs.into_iter().map(|(score, confidence)| ChoiceScore { score, confidence });
-        let merits = Vec::from_iter(merits);
+        let scores = pairs.into_iter().map(|(score, confidence)| ChoiceScore { score, confidence });
+        let merits = Vec::from_iter(scores);
         let chance_merits = vec![ChoiceScore::default(); merits.len()];
         ChoiceResults { merits, chance_merits, status: ChoiceStatus::Active }
     }
@@ -124,23 +122,24 @@ mod tests {
         winner(results)
     }
 
+    /// Only the second choice gets the `gained` images right, and only the first the `lost` ones.
     /// McNemar's statistic, (gained - lost) / sqrt(gained + lost), is 3 for (9, 0) and for (14, 2).
     #[test]
     fn a_lead_of_three_standard_errors_is_clear() {
-        for (gained, lost, want) in [(9, 0, 1), (8, 0, 0), (14, 2, 1), (13, 2, 0)] {
+        for (gained, lost, winner_index) in [(9, 0, 1), (8, 0, 0), (14, 2, 1), (13, 2, 0)] {
             let first = results((0..60).map(|n| (f64::from(n >= gained), 0.5)));
             let second = results((0..60).map(|n| (f64::from(n < 60 - lost), 0.5)));
             let got = decide(&mut [first, second], CLEAR_LEAD);
-            assert_eq!(got, want, "{gained} gained and {lost} lost");
+            assert_eq!(got, winner_index, "{gained} gained and {lost} lost");
         }
     }
 
     #[test]
     fn confidence_decides_only_for_a_choice_that_is_also_right_more_often() {
-        for (wrong_answers, want) in [(0, 1), (1, 0)] {
+        for (wrong_answers, winner_index) in [(0, 1), (1, 0)] {
             let once_wrong = results((0..30).map(|n| (f64::from(n > 0), 0.5)));
             let confident = results((0..30).map(|n| (f64::from(n >= wrong_answers), 0.9)));
-            assert_eq!(decide(&mut [once_wrong, confident], CLEAR_LEAD), want);
+            assert_eq!(decide(&mut [once_wrong, confident], CLEAR_LEAD), winner_index);
         }
     }
 

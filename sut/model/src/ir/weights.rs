@@ -4,7 +4,7 @@ use roxmltree::Node;
 
 use crate::error::{ContentError, ContentResult};
 
-/// `net` is the graph's XML element, and `found` is the size of the `.bin` file in bytes.
+/// `net` is the root element of the `.xml` file. `found` is the size of the `.bin` file in bytes.
 pub(super) fn check_ranges(net: Node, found: usize) -> ContentResult<()> {
     let mut needed = 0;
     for node in net.descendants() {
@@ -12,16 +12,16 @@ pub(super) fn check_ranges(net: Node, found: usize) -> ContentResult<()> {
         let is_constant = types.any(|name| name == "const" || name == "constant");
         for child in node.children() {
             let is_data = child.has_tag_name("data");
-            // An IR of version 10 can also keep the mean of each pixel in the `.bin` file.
-            let must_be_range = (is_data && is_constant) || child.has_tag_name("mean");
+            // An IR of version 10 can also keep a mean image (to subtract) in the `.bin` file.
+            let points_into_bin = (is_data && is_constant) || child.has_tag_name("mean");
             match (max_attribute(child, "offset"), max_attribute(child, "size")) {
                 (Ok(None), Ok(None)) => {}
-                (Ok(Some(offset)), Ok(Some(size))) if must_be_range || is_data => {
+                (Ok(Some(offset)), Ok(Some(size))) if points_into_bin || is_data => {
                     let end = offset.checked_add(size).ok_or(ContentError::InvalidOffset)?;
                     needed = needed.max(end);
                 }
-                _ if must_be_range => return Err(ContentError::InvalidOffset),
-                // Other layers use these names differently, such as `offset` in a PriorBox layer.
+                _ if points_into_bin => return Err(ContentError::InvalidOffset),
+                // Other layers, such as PriorBox, give `offset` or `size` another meaning.
                 _ => {}
             }
         }
@@ -35,8 +35,8 @@ fn max_attribute(node: Node, name: &str) -> Result<Option<u64>, std::num::ParseI
         .try_fold(None, |max: Option<u64>, text| Ok(max.max(Some(text.parse()?))))
 }
 
-/// The values of the attribute `name` in every XML namespace. Otherwise an attribute `x:offset`
-/// could hide the `offset` that OpenVINO reads.
+/// The values of the attribute `name` in every XML namespace. If only the first were checked, a
+/// valid `x:offset` could hide an invalid `offset`, which OpenVINO reads.
 fn attribute_values<'a>(node: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = &'a str> {
     let named = node.attributes().filter(move |attribute| attribute.name() == name);
     named.map(|attribute| attribute.value())

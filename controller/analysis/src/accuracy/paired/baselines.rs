@@ -1,8 +1,8 @@
 //! Chooses the baselines with which each cell's answers are compared.
 //!
-//! A cell is compared with its `reference` device, and with the first cell of its model that has
-//! the same samples. That first cell is compared with the first cells of earlier models, because a
-//! quantized version of a model may have another name.
+//! A cell is compared with its `reference` device, and with its model's first cell that has the
+//! same samples. That first cell is compared with the first cells of earlier models, because a
+//! quantized model may have another name. The order is the study's, with simulated cells last.
 
 use itertools::Itertools;
 use wattrig_records::{Folder, FolderError};
@@ -10,7 +10,7 @@ use wattrig_records::{Folder, FolderError};
 use super::ScoredPass;
 use crate::results::{Baseline, Cell, PairedComparison};
 
-/// The limit on baselines from earlier models. It bounds the comparisons and the memory use.
+/// How many baselines from earlier models are kept. This limits the comparisons and the memory use.
 const MAX_BASELINE_MODELS: usize = 8;
 
 /// A model's first cell that was scored on a given set of samples.
@@ -21,7 +21,6 @@ struct FirstCell {
 }
 
 /// Fills in each cell's `paired` (its comparisons) and `scorecard` (its results for each sample).
-/// `changed_answers` counts the answers that changed. `differences_from` subtracts the scores.
 pub(crate) fn pair_cells<'a>(
     folder: &Folder,
     cells: impl Iterator<Item = &'a mut Cell>,
@@ -51,7 +50,7 @@ fn pair_with_reference(folder: &Folder, cell: &mut Cell) -> Result<(), FolderErr
     Ok(())
 }
 
-/// Compares cells that all use the same data set.
+/// Compares cells whose data has the same hash.
 fn pair_group(folder: &Folder, mut group: Vec<&mut Cell>) -> Result<(), FolderError> {
     // A real cell is a better baseline than a simulated one.
     group.sort_by_key(|cell| cell.simulated);

@@ -39,7 +39,7 @@ struct Figure {
     title: &'static str,
     content: PanelFigure,
     caption: String,
-    /// What the study lacks if the figure has no panel.
+    /// The advice that is shown instead of a figure with no panel.
     needs: &'static str,
 }
 
@@ -50,13 +50,13 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
         Figure {
             title: "Time per sample",
             content: grid(&layout, &[Plot::of(MetricName::TimePerSampleNs)], PowerScope::Omitted),
-            caption: "The time from when a query is due until its last answer reaches the controller, divided by its samples. Pauses between queries do not count.".into(),
+            caption: "The time from when a query is due until its last answer reaches the controller, divided by the number of its samples. Pauses between queries do not count.".into(),
             needs: "It needs a run with a performance pass",
         },
         Figure {
             title: "Operations per watt",
             content: grid(&layout, &[Plot::of(MetricName::TopsPerW)], PowerScope::Named),
-            caption: "Each multiply-add of the model counts as two operations. For the pauses between queries, the idle power times their duration is subtracted from the energy.".into(),
+            caption: "Each multiply-add of the model counts as two operations. The energy of the pauses between queries (the idle power multiplied by their duration) is subtracted.".into(),
             needs: "It needs the model's count of multiply-adds, and valid readings from a sensor on each device",
         },
         Figure {
@@ -68,7 +68,7 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
         Figure {
             title: "Accuracy against speed and energy efficiency",
             content: accuracy::figure(&layout),
-            caption: "Whiskers (error bars) are Wilson's 95% intervals over the images. The subsets into which `subsets` splits a cell's images have the same speed, but are drawn side by side so that each can be seen.".into(),
+            caption: "Whiskers (error bars) are Wilson's 95% intervals over the images. The key `subsets` splits a cell's images into subsets. They have the same speed, but are moved apart horizontally so that each can be seen.".into(),
             needs: NO_ACCURACY,
         },
         Figure {
@@ -101,7 +101,7 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
 
 /// Makes a figure with a row of panels for each plot, and a column for each model.
 fn grid(layout: &Layout, plots: &[Plot], scope: PowerScope) -> PanelFigure {
-    let bottom_edge_y = if plots.len() == 1 { 240.0 } else { 170.0 };
+    let bottom_edge_y = if plots.len() == 1 { 240.0 } else { 170.0 }; // In a panel's SVG pixels.
     let rows = plots.iter().map(|plot| {
         layout.models.iter().filter_map(|model| plot.panel(layout, model, bottom_edge_y)).collect()
     });
@@ -114,13 +114,12 @@ fn grid(layout: &Layout, plots: &[Plot], scope: PowerScope) -> PanelFigure {
     PanelFigure::from_rows(rows.collect(), legend)
 }
 
-/// Each axis reaches the peak power, so the three plots have the same scale.
+/// Each vertical axis extends to the peak power, so the three plots have the same scale.
 fn power_plots() -> [Plot; 3] {
     [MetricName::PowerIdleW, MetricName::PowerAvgW, MetricName::PowerPeakW]
         .map(|name| Plot { axis_reaches: Some(MetricName::PowerPeakW), ..Plot::of(name) })
 }
 
-/// `OverheadSplit` averages a time over a cell's runs. `levels` are drawn as horizontal lines.
 fn overhead_plots() -> [Plot; 3] {
     [
         Plot {
