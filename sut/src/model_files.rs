@@ -11,14 +11,14 @@ pub struct ModelFiles {
     pub graph: Bytes, // The model's main file.
     /// The second file, if the format has a separate one for the weights, such as an IR's `.bin`.
     pub weights: Option<Bytes>,
-    /// Each input's shape for one sample. Empty if no dimension other than the batch size is open.
+    /// Each input's shape for one sample. Empty if the model fixes every size but the batch size.
     pub input_shapes: Vec<Vec<usize>>,
 }
 
 impl ModelFiles {
     /// Checks that the files are a valid model in the declared format. Call it before a runtime
     /// sees them: a runtime guesses the format from the content, and a malicious model could make
-    /// it read other files, or memory beyond the weights.
+    /// it read other files, or memory beyond the weights. A manifest's model cannot be checked.
     pub fn validate(&self) -> Result<(), BackendError> {
         if self.format == ModelFormat::Manifest || self.format == self.parse()?.format {
             return Ok(());

@@ -1,4 +1,4 @@
-//! An asynchronous queue that is limited in bytes, since its messages differ greatly in size.
+//! An asynchronous queue with a limit on its total bytes, because messages vary greatly in size.
 
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! The "early stopping" rule of MLPerf's LoadGen. It stops nothing: it is a binomial test of
 //! whether a finished run had enough queries to confirm a latency percentile with 99% confidence.
 //!
-//! In this file, `over` is the number of queries whose latency exceeds the claimed percentile.
+//! `percentile` is from 0 to 1. `over` counts the queries above the latency that is claimed for it.
 
 const SIGNIFICANCE_LEVEL: f64 = 0.01;
 
@@ -10,7 +10,7 @@ pub(crate) fn queries_needed(percentile: f64, over: u64) -> u64 {
     first_true(|queries| is_confirmed(percentile, queries, over))
 }
 
-/// The largest `over` with which `queries` queries confirm the percentile. `None` if it is under 1.
+/// The largest `over` with which `queries` queries confirm the percentile, if it is at least 1.
 pub(crate) fn max_queries_over(percentile: f64, queries: u64) -> Option<u64> {
     let too_many = first_true(|over| !is_confirmed(percentile, queries, over));
     (too_many > 1).then(|| too_many - 1)
@@ -20,17 +20,17 @@ pub(crate) fn max_queries_over(percentile: f64, queries: u64) -> Option<u64> {
 fn is_confirmed(percentile: f64, queries: u64, over: u64) -> bool {
     let n = queries as f64;
     let k = over as f64;
-    let tail = 1.0 - percentile;
-    if k >= n * tail {
-        return false;
+    let chance_over = 1.0 - percentile;
+    if k >= n * chance_over {
+        return false; // From the binomial's mean upwards, the probability is far too high.
     }
-    // Each term is the probability that exactly k of n queries exceed the percentile. Below the
-    // mean the terms shrink quickly, so the sum starts at the largest term and can end early.
+    // Each term is the probability that exactly k of n queries exceed the percentile. The terms
+    // shrink quickly as k falls, so the sum starts at the largest term and can end early.
     let ln_n_choose_k = libm::lgamma(n + 1.0) - libm::lgamma(k + 1.0) - libm::lgamma(n - k + 1.0);
-    let mut term = (ln_n_choose_k + k * tail.ln() + (n - k) * percentile.ln()).exp();
+    let mut term = (ln_n_choose_k + k * chance_over.ln() + (n - k) * percentile.ln()).exp();
     let mut sum = term;
     for k in (1..=over).rev().map(|k| k as f64) {
-        term *= k * percentile / ((n - k + 1.0) * tail);
+        term *= k * percentile / ((n - k + 1.0) * chance_over);
         sum += term;
         if term <= sum * f64::EPSILON {
             break;

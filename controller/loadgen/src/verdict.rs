@@ -1,6 +1,7 @@
 //! Scores a performance run, and decides whether it is valid, by the rules of MLPerf's LoadGen.
 //!
-//! The scenario PeriodicMultiStream sends a query on each tick, unless a query is still running.
+//! SingleStream, MultiStream, Server, Offline and PeriodicMultiStream are the scenarios. The last
+//! sends a query at each tick of a fixed rate, but skips the tick if a query is still running.
 
 use std::time::Duration;
 
@@ -14,9 +15,9 @@ use crate::timing::{RunTimings, Timing};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// The scenario's official result: the early-stopping latency in nanoseconds for SingleStream
-    /// and MultiStream, samples per second for Server and Offline, and the samples per query for
-    /// PeriodicMultiStream. `None` if there were too few queries.
+    /// The official result. SingleStream and MultiStream: the latency percentile in nanoseconds, as
+    /// early stopping estimates it. Server and Offline: samples per second. PeriodicMultiStream:
+    /// the samples per query. `None` if there were too few queries.
     pub score: Option<f64>,
     /// Every reason for which the run is INVALID. Empty if it is VALID.
     pub shortfalls: Vec<Shortfall>,
@@ -33,7 +34,7 @@ pub enum Shortfall {
     TooShort { seen: Duration, needed: Duration },
     /// The run had fewer queries than the minimum. In Offline the numbers count samples.
     TooFewQueries { seen: u64, needed: u64 },
-    /// Server's latency percentile exceeds the latency bound.
+    /// In the Server scenario, the latency percentile (`seen`) exceeds its upper bound (`needed`).
     TooSlow { seen: Duration, needed: Duration },
     /// The run had too few queries to confirm the percentile.
     EarlyStopping { seen: u64, needed: u64 },
@@ -56,10 +57,10 @@ pub fn judge_streamed(settings: &Settings, queries: impl IntoIterator<Item = Tim
 }
 
 pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdict {
-    let RunTimings { last, latencies_ns, ticks_per_query } = timings; // `last` was issued last.
+    let RunTimings { last: last_query, latencies_ns, ticks_per_query } = timings;
     let count = timings.query_count();
     let scenario = settings.scenario;
-    let mut shortfalls = unmet_minimums(settings, count, last);
+    let mut shortfalls = unmet_minimums(settings, count, last_query);
     let mut late = 0;
 
     let score = match scenario {
@@ -71,22 +72,22 @@ pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdic
             }
             estimate.map(|estimate| estimate.value as f64)
         }
-        Scenario::Server { latency_bound, percentile: share, .. } => {
-            let seen = Duration::from_nanos(latencies_ns.percentile(share));
+        Scenario::Server { latency_bound, percentile, .. } => {
+            let seen = Duration::from_nanos(latencies_ns.percentile(percentile));
             if seen > latency_bound {
                 shortfalls.push(Shortfall::TooSlow { seen, needed: latency_bound });
             }
             late = latencies_ns.count_over(nanos(latency_bound));
-            let needed = queries_needed(share, late);
+            let needed = queries_needed(percentile, late);
             if count < needed {
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
             }
-            // LoadGen's rate: the gaps between queries, over the time until the last one's answer.
-            Some((count - 1) as f64 / seconds(last.completed))
+            // LoadGen divides the number of gaps between queries by the last query's end time.
+            Some((count - 1) as f64 / seconds(last_query.completed))
         }
-        Scenario::Offline { .. } => Some(last.samples as f64 / seconds(last.latency())),
+        Scenario::Offline { .. } => Some(last_query.samples as f64 / seconds(last_query.latency())),
         Scenario::PeriodicMultiStream { samples_per_query, .. } => {
-            late = ticks_per_query.count_over(1);
+            late = ticks_per_query.count_over(1); // A query that is in time takes one tick.
             let allowed = scenario.late_allowed(count);
             if late > allowed {
                 shortfalls.push(Shortfall::Skipped { seen: late, allowed });
@@ -100,6 +101,7 @@ pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdic
 fn unmet_minimums(settings: &Settings, query_count: u64, last: &Timing) -> Vec<Shortfall> {
     let is_offline = settings.scenario.is_offline();
     let mut shortfalls = Vec::new();
+    // Except in Offline, the duration ends when the last query was due, not when it was answered.
     let duration = if is_offline { last.latency() } else { last.scheduled };
     if duration < settings.min_duration {
         shortfalls.push(Shortfall::TooShort { seen: duration, needed: settings.min_duration });

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// The rules for one kind of workload. In JSON, the fields show which variant it is.
+/// The rules for one kind of workload. The JSON has no tag: its fields show which variant it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Scoring {
@@ -16,18 +16,17 @@ pub enum Scoring {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Classification {
-    /// The number of classes in the model's output.
-    pub classes: usize,
+    pub classes: usize, // The number of classes in the model's output.
     /// The model's class `label + label_offset` is the right answer.
     pub label_offset: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Detection {
-    /// The ids of the categories, in the order of the annotations' file.
+    /// The ids of the categories, in the order of the ground truth's COCO annotations file.
     pub categories: Vec<i64>,
     pub class_numbering: Numbering,
-    /// A category's number plus this offset is the model's class.
+    /// The model's class is this offset plus the category's number under `class_numbering`.
     pub label_offset: i64,
     pub box_order: BoxOrder,
 }
@@ -37,9 +36,8 @@ pub struct Detection {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Numbering {
-    Id, // The category's `id` in the annotations' file.
-    /// The position in the list of categories, counted from 1.
-    Place,
+    Id,    // The category's `id` in the annotations file.
+    Place, // The category's position in `categories`, counted from 1.
 }
 
 /// The order of a box's coordinates. The top left corner comes before the bottom right corner.
@@ -64,12 +62,11 @@ pub enum Tokenizer {
     Mteval13a, // The rules of the script mteval-v13a.
 }
 
-/// The rules for samples that combine input tensors. Outputs are compared with expected tensors.
+/// Each sample has one tensor for each model input. The outputs are compared with expected tensors.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Combinations {
-    /// The names of the model's inputs. `outputs` names the outputs that are checked.
-    pub inputs: Vec<String>,
-    pub outputs: Vec<String>,
+    pub inputs: Vec<String>,  // The names of the model's inputs.
+    pub outputs: Vec<String>, // The names of the outputs that are checked.
     pub absolute_tolerance: f64,
     pub relative_tolerance: f64,
     /// Each input has a list of tensors. If true, sample n takes the nth tensor of every list. If
@@ -102,16 +99,18 @@ impl Scoring {
     pub fn alternatives(&self) -> Vec<Self> {
         let mut alternatives: Vec<Self> = match self {
             // A background class, and labels that count from 1, can each shift the classes by one.
-            Self::Classification(own) => [1, -1, 2, -2]
-                .map(|shift| Classification { label_offset: own.label_offset + shift, ..*own })
+            Self::Classification(old) => [1, -1, 2, -2]
+                .map(|shift| old.label_offset + shift)
+                .map(|label_offset| Classification { label_offset, ..*old })
                 .map(Self::Classification)
                 .into(),
-            Self::Detection(own) => itertools::iproduct!(BoxOrder::ALL, Numbering::ALL, [0, -1, 1])
+            // Every box order, with every numbering, with each of three values of `label_offset`.
+            Self::Detection(old) => itertools::iproduct!(BoxOrder::ALL, Numbering::ALL, [0, -1, 1])
                 .map(|((_, box_order), (_, class_numbering), label_offset)| Detection {
                     box_order,
                     class_numbering,
                     label_offset,
-                    ..own.clone()
+                    ..old.clone()
                 })
                 .map(Self::Detection)
                 .collect(),
@@ -156,6 +155,7 @@ impl fmt::Display for Scoring {
 }
 
 impl Numbering {
+    /// Each variant, with its name as the value of a study key.
     pub const ALL: [(&str, Self); 2] = [("id", Self::Id), ("place", Self::Place)];
 }
 

@@ -18,7 +18,7 @@ use wattrig_types::{ByteSize, Fault, VERSION};
 
 use crate::lab::concurrency::join_in_order;
 
-/// The oldest revision of the protocol that an agent may have.
+/// The oldest protocol revision that an agent may have. It is not the version number of wattrig.
 const MIN_AGENT_REVISION: u32 = 2;
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// This timeout is short, because a DNS name often has an extra IP address that cannot be reached.
@@ -28,15 +28,13 @@ const EMBEDDED_AGENT_HELP: &str = "wattrig starts this agent itself, and restart
 
 type GrpcReply<T> = Result<Response<T>, Status>;
 
-/// One agent of the lab, and how to reach it.
+/// One agent of the lab, and how to reach it. A computer with two agents is two `Host`s.
 #[derive(Clone, Debug)]
 pub(crate) struct Host {
     pub name: String,
-    /// The agent's `host:port`.
-    pub address: String,
-    pub tls: Option<Credentials>,
-    /// Whether the agent is a child of this process.
-    pub is_embedded: bool,
+    pub address: String,          // The agent's `host:port`.
+    pub tls: Option<Credentials>, // `None` means a connection without encryption.
+    pub is_embedded: bool,        // Whether the agent is a child of this process.
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -65,14 +63,14 @@ impl Host {
     pub async fn describe(&self) -> Result<v1::HostInfo, Fault> {
         let mut client = HostClient::new(self.connect().await?);
         let info = self.call(client.describe(v1::DescribeRequest {})).await?;
-        let found = format!("the host `{}` has wattrig {}", self.name, info.version);
+        let prefix = format!("the host `{}` has wattrig {}", self.name, info.version);
         if info.revision < MIN_AGENT_REVISION {
-            let message = format!("{found}, which is too old for this controller's {VERSION}");
+            let message = format!("{prefix}, which is too old for this controller's {VERSION}");
             return Err(Fault::new(message, "upgrade the agent on that host"));
         }
         let min_controller_revision = info.least_revision;
         if min_controller_revision > REVISION {
-            let message = format!("{found}, which does not work with this controller's {VERSION}");
+            let message = format!("{prefix}, which does not work with this controller's {VERSION}");
             return Err(Fault::new(message, "upgrade the controller"));
         }
         Ok(info)
@@ -102,8 +100,8 @@ impl Host {
             let host = self.at_address(address, self.name.clone());
             async move { host.within(ADDRESS_CHECK_TIMEOUT, host.describe()).await? }
         }));
-        let agent_ids = replies.await.into_iter().flatten().map(|info| info.instance);
-        let agents = HashSet::<u64>::from_iter(agent_ids).len();
+        let agent_process_ids = replies.await.into_iter().flatten().map(|info| info.instance);
+        let agents = HashSet::<u64>::from_iter(agent_process_ids).len();
         if agents <= 1 {
             return Ok(());
         }
@@ -176,6 +174,7 @@ impl Host {
         }
         match status.code() {
             Code::Unimplemented => self.wrong_agent_kind_fault(),
+            // tonic gives this code for a message that is too large.
             Code::OutOfRange => {
                 let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
                 let message = format!("a message to or from the host `{name}` is over {limit}");
@@ -205,8 +204,8 @@ impl Host {
     pub fn wrong_agent_kind_fault(&self) -> Fault {
         let Self { name, address, .. } = self;
         let message = format!("the host `{name}` at {address} is not the kind of agent needed");
-        let help = "in the lab file, `at` must name a `wattrig agent` (port 7447), and `sensor` \
-                    must name a `wattrig power-agent` (port 7448)";
+        let help = "in the lab file, a device's `at` must name a `wattrig agent` (port 7447), and \
+                    its `sensor` must name a `wattrig power-agent` (port 7448)";
         Fault::new(message, help)
     }
 

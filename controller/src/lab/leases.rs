@@ -1,5 +1,5 @@
-//! Takes leases on devices. A lease keeps other controllers off a device, between runs as well as
-//! during them. It lasts for as long as its gRPC stream is open.
+//! Takes leases on devices. A lease stops other controllers from using a device, both during runs
+//! and between them. It lasts for as long as the stream of its gRPC call `Hold` is open.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
@@ -16,12 +16,12 @@ use crate::progress::Progress;
 
 const MIN_RETRY_DELAY: Duration = Duration::from_secs(1);
 
-/// Identifies this process to the agents. An agent tells a refused controller who has the lease.
+/// Identifies this process to the agents. They name it to other controllers that want its devices.
 pub(crate) static LEASE_HOLDER: LazyLock<v1::Holder> = LazyLock::new(|| {
     let user = std::env::var("USER")
         .unwrap_or_else(|_| format!("user {}", rustix::process::getuid().as_raw()));
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let random_id = RandomState::new().hash_one(()).max(1);
+    let random_id = RandomState::new().hash_one(()).max(1); // To an agent, 0 means "anonymous".
     let description = format!("{user} on {host} (process {})", std::process::id());
     v1::Holder { id: random_id, description }
 });
@@ -45,9 +45,9 @@ struct Lease {
 }
 
 impl Leases {
-    /// Leases all the devices of `targets`, or none, so two controllers never wait for each other.
-    /// If another controller has a device, this waits for it, and a host may be unreachable for up
-    /// to `max_outage` during the wait. If `max_outage` is `None`, this fails and does not wait.
+    /// Leases all the devices of `targets`, or none, so that two controllers cannot deadlock. If
+    /// another controller has a device, this fails if `max_outage` is `None`. Otherwise it waits
+    /// for the device, and during the wait a host may be unreachable for up to `max_outage`.
     pub async fn acquire<'a>(
         targets: impl Iterator<Item = &'a Target>,
         max_outage: Option<Duration>,
@@ -62,20 +62,20 @@ impl Leases {
                 on_host.wanted.extend(target.device_names_on(host));
             }
         }
-        let mut last_refusal: Option<Instant> = None;
+        let mut last_seen_in_use: Option<Instant> = None;
         while let Err(fault) = leases.try_acquire_all().await {
             let Some(max_outage) = max_outage else { return Err(fault) };
-            let host_may_return = last_refusal.is_some_and(|time| time.elapsed() < max_outage);
+            let outage_is_short = last_seen_in_use.is_some_and(|time| time.elapsed() < max_outage);
             if fault.has_code(Fault::DEVICE_HELD) {
-                if last_refusal.is_none() {
+                if last_seen_in_use.is_none() {
                     progress.note(format!("waiting: {fault}"));
                 }
-                last_refusal = Some(Instant::now());
-            } else if !(fault.has_code(Fault::AGENT_LOST) && host_may_return) {
+                last_seen_in_use = Some(Instant::now());
+            } else if !(fault.has_code(Fault::AGENT_LOST) && outage_is_short) {
                 return Err(fault);
             }
             leases.by_host.values_mut().for_each(|on_host| on_host.held.clear());
-            // The delay differs between controllers, so that two do not keep asking at once.
+            // The delay differs between controllers, so that two do not always ask together.
             let jitter = MIN_RETRY_DELAY * u32::from(LEASE_HOLDER.id as u8) / 256;
             tokio::time::sleep(MIN_RETRY_DELAY + jitter).await;
         }

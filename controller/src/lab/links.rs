@@ -8,10 +8,8 @@ use crate::lab::concurrency::join_in_order;
 use crate::lab::host::Host;
 
 pub(crate) struct Links {
-    /// The slow links, sorted by round-trip time, shortest first.
-    pub slow: Vec<SlowLink>,
-    /// Whether the link to at least one host is not slow.
-    pub has_fast_link: bool,
+    pub slow: Vec<SlowLink>, // Sorted by round-trip time, shortest first.
+    pub has_fast_link: bool, // Whether the link to at least one host is not slow.
 }
 
 impl Links {
@@ -28,6 +26,7 @@ impl Links {
 
 /// Returns `None` as soon as one probe shows that the link is fast.
 async fn slow_link_to(host: Host) -> Option<SlowLink> {
-    let round_trip = Prober::new(&host).shortest_round_trip(SlowLink::MIN_ROUND_TRIP).await;
+    let slow_from = SlowLink::MIN_ROUND_TRIP; // Probing stops at a shorter round trip than this.
+    let round_trip = Prober::new(&host).shortest_round_trip(slow_from).await;
     SlowLink::of(&host.name, round_trip.ok()?)
 }

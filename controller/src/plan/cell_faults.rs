@@ -1,10 +1,10 @@
-//! Collects the faults of a study's cells, and reports a fault that cells share only once.
+//! Collects the faults of a study's cells. A fault that several cells have is reported once.
 
 use wattrig_analysis::findings::merge_similar_faults;
 use wattrig_analysis::notation::cell_numbers;
 use wattrig_types::Fault;
 
-/// The user sees any further faults after fixing the reported ones.
+/// Any further faults appear when the user has fixed the reported ones, and runs wattrig again.
 const MAX_REPORTED_FAULTS: usize = 50;
 /// More faults are collected than are reported, because similar faults of many devices are merged.
 const MAX_COLLECTED_FAULTS: usize = 2048;

@@ -6,7 +6,7 @@ use wattrig_proto::v1;
 
 use crate::sysfs::{entries, text};
 
-/// Linux calls a temperature sensor a thermal zone. A processor's `type` has one of these.
+/// Linux calls a temperature sensor a thermal zone. A processor's has one of these in its `type`.
 const PROCESSOR_ZONES: [&str; 3] = ["cpu", "soc", "x86_pkg_temp"];
 /// The hwmon (hardware monitoring) drivers of processors that have no thermal zone.
 const PROCESSOR_DRIVERS: [&str; 2] = ["k10temp", "zenpower"];
@@ -18,17 +18,16 @@ const PI_THROTTLED: u64 = 0b1110;
 /// Each bit has a "sticky" copy this many bits higher, which stays set after the condition is over.
 const PI_STICKY_SHIFT: u32 = 16;
 
-/// The files in which this host shows its health. They are found once, to keep reports cheap.
+/// The files that show the health of this host's main board. They are found once, to save time.
 pub(super) struct Board {
-    /// Each file holds thousandths of a degree Celsius.
-    temperatures: Vec<PathBuf>,
+    temperatures: Vec<PathBuf>, // Each file holds thousandths of a degree Celsius.
     /// Each file holds a number above 0 while the kernel slows the processor to cool it.
     cooling_states: Vec<PathBuf>,
-    /// Each file holds 1 if a Pi's supply voltage was low in the driver's last period of 2 s.
+    /// Each file holds 1 if a Pi's supply voltage was low in the 2 s before the kernel's last check.
     voltage_alarms: Vec<PathBuf>,
-    /// Each file is a Raspberry Pi's `get_throttled`, which holds the bits above in hexadecimal.
+    /// Each file is a Raspberry Pi's `get_throttled`, which holds the `PI_*` bits in hexadecimal.
     pi_flags: Vec<TrackedFile>,
-    /// Each file counts how often an x86 core or package has been throttled.
+    /// Each file counts how often an x86 core, or a whole chip ("package"), has been throttled.
     throttle_counts: Vec<TrackedFile>,
 }
 
@@ -53,8 +52,8 @@ impl Board {
         temperatures.extend(labelled_files(&monitors, "name", &PROCESSOR_DRIVERS, "temp1_input"));
 
         let mut pi_flags = Vec::new();
-        for soc in entries(root.join("sys/devices/platform"), "soc") {
-            for folder in entries(soc, "soc") {
+        for system_on_chip in entries(root.join("sys/devices/platform"), "soc") {
+            for folder in entries(system_on_chip, "soc") {
                 pi_flags.extend(TrackedFile::find(folder.join("get_throttled"), 16)); // Base 16.
             }
         }
@@ -74,7 +73,7 @@ impl Board {
         }
     }
 
-    /// Throttling or under-voltage is true if any file shows it, and `None` if none is readable.
+    /// Each condition is true if any of its files shows it, and `None` if none of them is readable.
     pub fn read(&mut self) -> v1::Health {
         let mut throttled = Vec::from_iter(numbers(&self.cooling_states).map(|state| state > 0));
         let mut under_voltage = Vec::from_iter(numbers(&self.voltage_alarms).map(|flag| flag > 0));
@@ -109,10 +108,10 @@ impl TrackedFile {
     }
 }
 
-/// Returns the path of `file` in each of the `folders` whose file `label` has one of the `words`.
-fn labelled_files(folders: &[PathBuf], label: &str, words: &[&str], file: &str) -> Vec<PathBuf> {
+/// Returns the path of `file` in each of the `folders` whose `id_file` contains one of the `words`.
+fn labelled_files(folders: &[PathBuf], id_file: &str, words: &[&str], file: &str) -> Vec<PathBuf> {
     let matching = folders.iter().filter(|folder| {
-        let label = text(folder.join(label)).unwrap_or_default().to_lowercase();
+        let label = text(folder.join(id_file)).unwrap_or_default().to_lowercase();
         words.iter().any(|word| label.contains(word))
     });
     matching.map(|folder| folder.join(file)).collect()

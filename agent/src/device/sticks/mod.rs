@@ -25,7 +25,7 @@ pub struct StickFinder {
 
 impl StickFinder {
     pub fn list(&self, kind: Stick) -> Vec<PluggedStick> {
-        let usb_folders = sysfs::entries(self.system_root.join(USB_DEVICES), ""); // "": any name.
+        let usb_folders = sysfs::entries(self.system_root.join(USB_DEVICES), ""); // No name prefix.
         let pci_folders = sysfs::entries(self.system_root.join(PCI_DEVICES), "");
         let mut sticks = Vec::new();
         sticks.extend(usb_folders.iter().filter_map(|folder| PluggedStick::on_usb(folder)));
@@ -35,7 +35,7 @@ impl StickFinder {
         sticks
     }
 
-    /// Finds the stick at `port`. With no port, only one stick of this kind may be plugged in.
+    /// Finds the stick at `port`. With no port, it fails unless there is just one stick of `kind`.
     pub fn find(&self, kind: Stick, port: Option<&str>) -> Result<PluggedStick, Fault> {
         let sticks = self.list(kind);
         let product_name = product_name(kind);
@@ -60,9 +60,9 @@ impl StickFinder {
         })
     }
 
-    /// Finds `stick` again after it was opened. Opening boots an NCS2, which then moves from its
-    /// socket's USB 2 port to its USB 3 port. A Raspberry Pi 4 does not say which ports share a
-    /// socket, so there we take the only stick that has booted since `sticks_before` was listed.
+    /// Finds `stick` again after it was opened. Linux shows one physical socket as a USB 2 port and
+    /// a USB 3 port, and opening boots an NCS2, which moves it to the second. A Raspberry Pi 4 does
+    /// not say which ports share a socket, so there we take the only stick that has just booted.
     pub fn find_after_opening(
         &self,
         stick: &PluggedStick,
@@ -73,12 +73,13 @@ impl StickFinder {
         }
         let mut just_booted = self.list(stick.kind);
         just_booted
-            .retain(|now| now.has_booted && sticks_before.iter().all(|old| old.link != now.link));
+            .retain(|new| new.has_booted && sticks_before.iter().all(|old| old.link != new.link));
         if just_booted.len() == 1 { just_booted.pop() } else { None }
     }
 
     pub fn check_can_open(&self, stick: &PluggedStick) -> Result<(), Fault> {
         let subject = format!("the {} at {}", product_name(stick.kind), stick.link.port);
+        // Only a Coral PCIe card can lack a device file. Its kernel driver is called apex.
         let Some(device_file) = &stick.device_file else {
             let help = "install the gasket-dkms package for this kernel, and run `modprobe apex`";
             return Err(Fault::new(format!("{subject} has no driver"), help));
@@ -98,6 +99,7 @@ impl StickFinder {
         Ok(())
     }
 
+    /// Whether a stick that was closed has finished its reset, and can be opened.
     pub fn can_open_again(&self, stick: &PluggedStick) -> bool {
         let found = self.find(stick.kind, Some(stick.stable_port()));
         found.is_ok_and(|found| self.check_can_open(&found).is_ok())

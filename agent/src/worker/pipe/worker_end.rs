@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 
 use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 
-/// Every read and write fails as soon as the agent has closed its end.
+/// An end only reads or only writes. Both fail as soon as the agent has closed its end.
 pub(crate) struct WorkerEnd {
     ring: Ring, // The ring buffer in the shared memory.
     /// The agent sends a byte here to wake the worker. The socket closes when the agent exits.
@@ -19,7 +19,7 @@ impl WorkerEnd {
         Self { ring, socket, is_polling: false }
     }
 
-    /// Whether the next read or write can start without waiting.
+    /// Whether there are bytes to read, or there is room to write, so that no wait is needed.
     pub fn is_ready(&self) -> io::Result<bool> {
         Ok(self.ring.available()? > 0)
     }
@@ -31,7 +31,7 @@ impl WorkerEnd {
             } else if self.is_polling {
                 std::thread::yield_now();
             } else if self.ring.prepare_to_sleep()? {
-                // The read sleeps until the agent sends a byte. 0 bytes means the agent exited.
+                // The agent now knows that it must wake us. A read of 0 bytes means that it exited.
                 let 1.. = self.socket.read(&mut [0; MAX_WAKE_UP_BYTES])? else { break };
             }
         }

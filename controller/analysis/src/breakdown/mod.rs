@@ -1,4 +1,4 @@
-//! Breaks metrics down for the report and the exports: by input, by cause of latency, or by time.
+//! Splits metrics for the report and the exports: by sample ("input"), cause of latency, or time.
 
 mod inputs;
 mod latency;
@@ -13,7 +13,7 @@ use crate::pass::Pass;
 use crate::power::PowerTraces;
 use crate::results::{Cell, Run};
 
-/// Averages `time_of` over the cell's runs. Returns `None` if the cell's overhead was not measured.
+/// Averages one of the two times below over the cell's runs. `None` if no overhead was measured.
 pub fn mean_if_overhead_known(cell: &Cell, time_of: fn(&Run) -> Option<f64>) -> Option<Metric> {
     cell.value(MetricName::OverheadPercent)?;
     Some(Metric::mean_of_runs(&Vec::from_iter(cell.per_run.iter().filter_map(time_of))))
@@ -25,7 +25,8 @@ pub fn device_ns_per_sample(run: &Run) -> Option<f64> {
 }
 
 pub fn overhead_ns_per_sample(run: &Run) -> Option<f64> {
-    Some(device_ns_per_sample(run)? * run.value(MetricName::OverheadPercent)? / 100.0)
+    let percent_of_device_time = run.value(MetricName::OverheadPercent)?;
+    Some(device_ns_per_sample(run)? * percent_of_device_time / 100.0)
 }
 
 /// Cuts the timed phase into equal slices of about a second. Returns the middle of each slice,
@@ -33,7 +34,7 @@ pub fn overhead_ns_per_sample(run: &Run) -> Option<f64> {
 pub fn watts_by_second(pass: &Pass, power: &PowerTraces) -> impl Iterator<Item = (Duration, f64)> {
     let slice_count = (pass.duration().as_secs_f64().round() as u32).max(1);
     (0..slice_count).map(move |number| {
-        let [from, to] = [number, number + 1].map(|edge| pass.duration() * edge / slice_count);
+        let [from, to] = [number, number + 1].map(|index| pass.duration() * index / slice_count);
         let slice = pass.timed.start + from..pass.timed.start + to;
         let measured: f64 = power.counted.iter().map(|trace| trace.mean_watts(&slice)).sum();
         ((from + to) / 2, measured - power.correction) // The correction is for a soft supply.

@@ -1,5 +1,5 @@
 //! Checks the result of a peak search, which looks for the highest load that a target sustains.
-//! Short trials find the load, and one full run then confirms it.
+//! Short trials find that load, and one full run then confirms it.
 
 use itertools::Itertools;
 use wattrig_loadgen::Scenario;
@@ -9,8 +9,8 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::Source;
 use crate::results::Run;
 
-/// A peak gets a finding if it is below this share of the highest load that passed a trial, or of
-/// another run's peak.
+/// A finding is reported if a peak is below this fraction of the highest load that passed a trial,
+/// or of another run's peak.
 const MIN_PEAK_SHARE: f64 = 0.9;
 const UNSTEADY_HELP: &str =
     "stop other programs on the hosts, or raise --duration, so that a short delay matters less";
@@ -23,22 +23,23 @@ struct PeakLoad {
     value: serde_json::Value,
 }
 
+/// Copies the search's trials into `run`, and adds a finding if the peak is missing or unsteady.
 pub(crate) fn check(run: &mut Run, record: &RunRecord) {
     let Some(peak) = &record.peak else { return };
     run.trials.clone_from(&peak.trials);
-    let invalid = run.findings.iter().find(|finding| finding.code == FindingCode::MlperfInvalid);
-    let finding = match (peak.end, invalid) {
+    let invalid_verdict = run.findings.iter().find(|one| one.code == FindingCode::MlperfInvalid);
+    let finding = match (peak.end, invalid_verdict) {
         (PeakEnd::Confirmed, None) => peak_below_best_trial(record, &peak.trials),
-        (end, _) => {
+        (search_outcome, _) => {
             let lowest = peak.trials.iter().map(|trial| trial.load).fold(f64::INFINITY, f64::min);
-            let message = match end {
+            let message = match search_outcome {
                 PeakEnd::Confirmed => "the run that should confirm the peak is INVALID".into(),
                 PeakEnd::NotFound => format!(
                     "no load could be confirmed as valid (the lowest load tried was {lowest}), so \
                      the metrics are for a low load, not for the peak"
                 ),
             };
-            let help = invalid.map_or(UNSTEADY_HELP, |finding| &finding.help);
+            let help = invalid_verdict.map_or(UNSTEADY_HELP, |finding| &finding.help);
             Some(Finding::new(FindingCode::NoPeak, message, help))
         }
     };
@@ -68,7 +69,7 @@ pub(crate) fn scattered_peaks(records: &[RunRecord]) -> Option<Finding> {
     })
 }
 
-/// Stores the load that the run's search found in `params`.
+/// Writes into `params` the load that the run's peak search found.
 pub(crate) fn store_load(params: &mut Params, record: &RunRecord) {
     let Some(PeakLoad { key, loadgen_key, value }) = peak_load(record) else { return };
     if let Some(stored) = params.get_mut(loadgen_key) {
@@ -84,7 +85,8 @@ pub(crate) fn found_lower_load(params: &Params, record: &RunRecord) -> bool {
 }
 
 fn peak_load(record: &RunRecord) -> Option<PeakLoad> {
-    match record.peak.as_ref().and(record.performance.as_ref())?.scenario {
+    record.peak.as_ref()?; // Only a run with a peak search has a peak load.
+    match record.performance.as_ref()?.scenario {
         Scenario::Server { target_qps, .. } => Some(PeakLoad {
             key: "target_qps",
             loadgen_key: "loadgen.server_target_qps",

@@ -14,17 +14,15 @@ pub struct PairedComparison {
     /// The cell or its baseline is simulated.
     pub simulated: bool,
     pub answers: AnswerChanges,
-    /// The difference in each accuracy metric. The main score is first.
+    /// The difference in each accuracy metric. The order of `MetricName` puts the main score first.
     pub differences: BTreeMap<MetricName, PairedDifference>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Baseline {
-    /// Another cell of the study, by its index.
-    Cell(usize),
-    /// The name of the reference device, from the key `reference`.
-    Reference(String),
+    Cell(usize),       // The index of another cell of the study.
+    Reference(String), // The name of the reference device, from the study key `reference`.
 }
 
 /// How many answers differ between two passes. The last three fields add up to `changed`. They are
@@ -38,13 +36,14 @@ pub struct AnswerChanges {
     pub wrong_to_other_wrong: Option<usize>,
 }
 
-/// One score of the baseline and of the candidate. `delta` is the candidate minus the baseline.
+/// One score of the baseline and of the cell (the candidate). `delta` is candidate minus baseline.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct PairedDifference {
     pub baseline: f64,
     pub candidate: f64,
     #[serde(flatten)]
     pub delta: Difference,
+    /// A number of samples. Like the next field, it is `None` for a score such as mAP or BLEU.
     pub right_to_wrong: Option<usize>,
     pub wrong_to_right: Option<usize>,
     /// The candidate's score divided by the baseline's score, if it has a confidence interval.

@@ -1,5 +1,5 @@
 //! A small summary of an accuracy pass. Two summaries are enough to compare two passes sample by
-//! sample, which gives a narrower interval than a comparison of their totals.
+//! sample, which gives a narrower confidence interval than a comparison of their overall scores.
 
 use std::collections::BTreeMap;
 
@@ -20,9 +20,8 @@ pub(crate) struct Scorecard {
 /// The data from which one score was computed.
 #[derive(Clone, Debug)]
 pub enum ScoreBasis {
-    /// Which samples were right, in the order of the data.
-    Hits(FixedBitSet),
-    /// The score on each bootstrap resample, for a score such as mAP that is not a share of hits.
+    Hits(FixedBitSet), // Which samples were right, in the order of the data.
+    /// The score on each bootstrap resample, for a score such as mAP that does not count hits.
     Resampled(Bootstrap),
 }
 
@@ -31,7 +30,7 @@ pub enum ScoreBasis {
 pub(crate) struct SampleSet {
     /// The hash of the data's files. `None` if the stored run does not have this hash.
     pub files: Option<Sha256>,
-    /// The hash of the tensors that the samples became. Quantizing a model changes them.
+    /// The hash of the samples' tensors after preprocessing. Quantizing a model changes them.
     pub tensors: Sha256,
     /// The hash of the index and the ground truth of each sample that was scored.
     pub truths: Sha256,

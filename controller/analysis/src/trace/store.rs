@@ -1,6 +1,5 @@
-//! Stores a sensor's readings (its windows) in order of time. They may be too many for memory.
-//!
-//! The windows are packed into a [`Spool`], a compressed list that moves to a file when it is long.
+//! Stores a sensor's readings, each as a [`Window`], in order of time. They may not fit in memory,
+//! so they are packed into a [`Spool`]: a compressed list that is kept in a file once it is long.
 //! It is read in blocks, and only the most recently used blocks are kept unpacked.
 
 use std::cell::RefCell;
@@ -18,7 +17,7 @@ const MAX_UNPACKED_BLOCKS: usize = 4;
 
 pub(super) struct WindowStore {
     packed: Spool<PACKED_NUMBERS>,
-    /// The middle of each block's first window.
+    /// For each block, the midpoint in time of its first window.
     block_starts: Vec<Stamp<ControllerClock>>,
     /// The cache of unpacked blocks, with the most recently used block in front.
     unpacked: RefCell<VecDeque<Block>>,
@@ -61,6 +60,7 @@ impl StoreBuilder {
     pub fn finish(self) -> WindowStore {
         let Self { packed, block_starts, is_out_of_order, .. } = self;
         if is_out_of_order {
+            // A packed window starts with its middle, so this sorts by that time.
             return Spool::sorted(packed.iter()).iter().map(Window::unpack).collect();
         }
         WindowStore { packed, block_starts, unpacked: RefCell::default() }

@@ -12,19 +12,17 @@ pub enum ErrorSource {
     Gain,
     Offset,
     Drift,
-    Reference,
-    /// The short gaps between readings.
-    Sampling,
-    Gaps,
+    Reference, // The meter with which the sensor was calibrated.
+    Sampling,  // The short gaps between readings.
+    Gaps,      // The long gaps, in which readings are missing.
     Supply,
-    /// The error in the times at which a phase starts and ends.
-    Edges,
+    Edges, // The error in the times at which a phase starts and ends.
     Idle,
     Repeats,
 }
 
-/// The type of a sensor, by what the user can change about it. Each class allows fewer changes
-/// than the one before it, so advice for several sensors uses the class that is listed last.
+/// The type of a sensor. The user can change less about each class than about the one before it.
+/// Advice for several sensors uses their greatest class, because that advice suits all of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SensorClass {
     Ina219,
@@ -81,7 +79,7 @@ impl ErrorSource {
             Self::Reference => "run `wattrig calibrate` with a better meter",
             Self::Sampling if is_ina219 => "run for longer, or raise the speed of the sensor's bus",
             Self::Sampling => {
-                "run for longer; if the chip is an INA219, give the sensor kind = \"ina219\""
+                "run for longer; if the chip is an INA219, set the sensor's `kind` to \"ina219\""
             }
             Self::Gaps => {
                 "stop other programs on the power agent's host, and check that host's network connection"

@@ -14,7 +14,7 @@ use super::Rule;
 #[derive(Debug, Serialize)]
 pub struct Check {
     pub metric: MetricName,
-    /// The text of the user's limit on the change of the metric, if there is one.
+    /// The rule, as text, if there is one. A rule is the user's limit on the metric's change.
     pub rule: Option<String>,
     pub outcome: Outcome,
     pub baseline: Option<f64>,
@@ -22,13 +22,13 @@ pub struct Check {
     pub change_percent: Option<Change>,
     /// How the interval of `change_percent` was computed. `None` unless the metric is an accuracy.
     pub interval: Option<Interval>,
-    /// The candidate's accuracy minus the baseline's, if both were measured on the same samples.
+    /// Candidate minus baseline accuracy, on the same samples. The JSON has percentage points.
     #[serde(serialize_with = "times_100")]
     pub change_points: Option<Difference>,
     /// The number of samples that the baseline got right and the candidate got wrong.
     pub right_to_wrong: Option<usize>,
     pub wrong_to_right: Option<usize>,
-    /// The cells had different sensors, so the interval includes the sensors' errors.
+    /// Whether the interval includes the sensors' errors, because the cells had different sensors.
     pub with_sensor_error: bool,
     /// Why the check does not pass, or a note that the true change may still exceed the limit.
     pub reason: Option<String>,
@@ -46,10 +46,8 @@ pub struct Change {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Interval {
-    /// The interval comes from comparing the two cells sample by sample.
-    Paired,
-    /// The interval comes from the two scores alone.
-    Unpaired,
+    Paired,   // The interval comes from comparing the two cells sample by sample.
+    Unpaired, // The interval comes from the two scores alone.
 }
 
 /// The result of a check. The variants are ordered from the best to the worst.
@@ -58,9 +56,9 @@ pub enum Interval {
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Pass,
-    Invalid,    // A cell has an invalid finding, or the change cannot be computed.
-    Regression, // The change breaks the user's limit.
-    Missing,    // One side lacks the cell, or one of the cell's runs.
+    Invalid,    // A cell has a finding of severity `invalid`, or the change cannot be computed.
+    Regression, // The change's whole interval is beyond the user's limit.
+    Missing,    // The baseline or the candidate lacks the cell, or one of the cell's runs.
 }
 
 impl Check {
@@ -74,8 +72,9 @@ impl Check {
         let [baseline, candidate] = cells.map(|cell| cell?.value(metric));
         let both_cells = cells[0].zip(cells[1]);
         let paired_ratio = paired.and_then(|difference| difference.ratio);
-        let ratio =
-            paired_ratio.or_else(|| both_cells.and_then(|(old, new)| new.ratio_to(old, metric)));
+        let ratio = paired_ratio.or_else(|| {
+            both_cells.and_then(|(baseline, candidate)| candidate.ratio_to(baseline, metric))
+        });
         let interval = if paired_ratio.is_some() { Interval::Paired } else { Interval::Unpaired };
         let (outcome, reason) = judge(cells, metric, rule, ratio);
         Self {
@@ -94,7 +93,7 @@ impl Check {
             right_to_wrong: paired.and_then(|difference| difference.right_to_wrong),
             wrong_to_right: paired.and_then(|difference| difference.wrong_to_right),
             with_sensor_error: both_cells
-                .is_some_and(|(old, new)| sensors_differ(old, new, metric)),
+                .is_some_and(|(baseline, candidate)| sensors_differ(baseline, candidate, metric)),
             reason,
         }
     }
@@ -159,7 +158,7 @@ fn first_problem(
     named.find_map(|(name, cell)| Some(format!("the {name} {}", problem(cell)?)))
 }
 
-/// Serialises a difference between two scores of 0 to 1 in percentage points.
+/// Multiplies the difference of two scores (each 0 to 1) by 100, to write it in percentage points.
 fn times_100<S: Serializer>(delta: &Option<Difference>, output: S) -> Result<S::Ok, S::Error> {
     let points = delta.map(|Difference { value, low, high }| Change {
         value: 100.0 * value,
@@ -171,9 +170,9 @@ fn times_100<S: Serializer>(delta: &Option<Difference>, output: S) -> Result<S::
 
 /// Whether the cells had different sensors. The errors of the same sensors cancel in a ratio.
 fn sensors_differ(old: &Cell, new: &Cell, name: MetricName) -> bool {
-    let is_uncertain = [old, new].iter().all(|cell| cell.budgets.contains_key(&name));
+    let has_uncertainty = [old, new].iter().all(|cell| cell.budgets.contains_key(&name));
     let same_hosts = old.sensor_hostnames() == new.sensor_hostnames();
-    is_uncertain && !(same_hosts && counted_sensors(old).eq(counted_sensors(new)))
+    has_uncertainty && !(same_hosts && counted_sensors(old).eq(counted_sensors(new)))
 }
 
 /// Returns the name and description of each sensor whose power is part of the cell's total.
@@ -194,10 +193,10 @@ impl fmt::Display for Check {
             format!("{value:+.1}% ({low:+.1}% to {high:+.1}%{sensors}{interval})")
         });
         let points = self.change_points.map(|delta| delta.to_string());
-        let directions = self.right_to_wrong.zip(self.wrong_to_right);
-        let directions = directions
+        let changed_answers = self.right_to_wrong.zip(self.wrong_to_right);
+        let changed_answers = changed_answers
             .map(|(lost, gained)| format!("{lost} right to wrong, {gained} wrong to right"));
-        let parts = [change, points, directions, self.reason.clone()];
+        let parts = [change, points, changed_answers, self.reason.clone()];
         f.write_str(&parts.into_iter().flatten().join("; "))
     }
 }

@@ -2,7 +2,7 @@
 //! an SVG file of its own.
 
 mod axis;
-mod budget;
+mod budget; // The tables of the causes of uncertainty.
 mod cell;
 mod charts;
 mod drawing;
@@ -12,8 +12,8 @@ mod markup;
 mod method;
 mod overview;
 mod paired;
-mod panels;
-mod paper; // The figures of the paper by Libutti et al. on USB accelerators, for any study.
+mod panels; // A figure that has several plots.
+mod paper; // Draws a study's results in the same kinds of figure as a paper by Libutti et al.
 mod power;
 mod time_plots;
 mod timeline;
@@ -26,11 +26,11 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use wattrig_analysis::notation::counted;
 use wattrig_analysis::study::Analysis;
 use wattrig_records::{Folder, FolderError, files};
-use wattrig_types::escape::for_terminal as escape_controls;
+use wattrig_types::escape::for_terminal as escape_control_chars;
 
 use crate::summary::MAX_COLUMNS;
 
-/// The limit on all the cells' sections together. It keeps the whole page under 5 MB.
+/// The most HTML that the sections of all cells may have together. It keeps the page under 5 MB.
 const MAX_SECTIONS_BYTES: usize = 3_000_000;
 
 pub fn write(analysis: &Analysis, charts: CellCharts, folder: &Folder) -> Result<(), FolderError> {
@@ -38,20 +38,22 @@ pub fn write(analysis: &Analysis, charts: CellCharts, folder: &Folder) -> Result
     let page = page(analysis, charts, &mut figure_files);
     // Old figures are removed, because a resumed study may have voided the metrics that they show.
     let figure_folder = folder.path().join(figure_files::FOLDER);
-    files::replace_all(&figure_folder, &figure_files.0, figure_files::is_figure)?;
-    files::write(&folder.report_path(), escape_controls(&page.into_string()).as_bytes())
+    let FigureFiles(names_and_contents) = figure_files;
+    files::replace_all(&figure_folder, &names_and_contents, figure_files::is_figure)?;
+    files::write(&folder.report_path(), escape_control_chars(&page.into_string()).as_bytes())
 }
 
 fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles) -> Markup {
     let study = &analysis.study;
     let cells = analysis.results();
-    let records = analysis.cells.iter().filter_map(|analysed| analysed.record.as_ref());
+    let first_runs = analysis.cells.iter().filter_map(|analysed| analysed.record.as_ref());
     let title = study.name.as_deref().unwrap_or("wattrig report");
     let runs: usize = cells.iter().map(|cell| cell.per_run.len()).sum();
-    // A subset is a random part of the data, with its own accuracy. `study.varied` lists the study
-    // keys whose values differ between the cells.
+    let varied_keys = &study.varied; // The study keys whose values differ between the cells.
+    // A subset is a random part of the data, with its own accuracy.
     let has_subsets = cells.iter().any(|cell| !cell.per_subset.is_empty());
-    let has_figures = study.name.is_some() || cells.len() > 1 || has_subsets;
+    let has_study_file = study.name.is_some();
+    let has_figures = has_study_file || cells.len() > 1 || has_subsets;
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -64,7 +66,7 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
             }
             body {
                 h1 { (title) }
-                @if let Some(run) = records.min_by_key(|run| &run.started_utc) {
+                @if let Some(run) = first_runs.min_by_key(|run| &run.started_utc) {
                     p.note { (counted(runs, "run")) " of " (counted(cells.len(), "cell")) ", measured starting at " (run.started_utc) " with wattrig " (run.controller.version) "." }
                 }
                 @if analysis.is_running {
@@ -76,10 +78,10 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
                         "They say nothing about any real device."
                     }
                 }
-                section #answer { h2 { "The answer" } (overview::answer(&cells, &study.varied)) }
-                @if has_figures { section #figures { h2 { "Figures" } (paper::draw(&cells, &study.varied, figure_files)) } }
-                section #results { h2 { "Results" } (overview::table(&cells, &study.varied)) }
-                (paired::section(&cells, &study.varied))
+                section #answer { h2 { "The answer" } (overview::answer(&cells, varied_keys)) }
+                @if has_figures { section #figures { h2 { "Figures" } (paper::draw(&cells, varied_keys, figure_files)) } }
+                section #results { h2 { "Results" } (overview::table(&cells, varied_keys)) }
+                (paired::section(&cells, varied_keys))
                 section #cells { h2 { "Latency and power, cell by cell" } (cell_sections(analysis, charts, figure_files)) }
                 section #method { h2 { "Method" } (method::method(analysis)) }
                 script { (PreEscaped(include_str!("zoom.js"))) }
@@ -88,15 +90,17 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
     }
 }
 
+/// Shows the first cells that fit into the page. Later cells still add their figures to `svgs`.
 fn cell_sections(analysis: &Analysis, mut charts: CellCharts, svgs: &mut FigureFiles) -> Markup {
-    let count = analysis.cells.len(); // `MAX_COLUMNS` is the most cells that fit side by side.
+    let count = analysis.cells.len();
     let mut text = String::new();
     let mut shown = 0;
     for (number, analysed) in analysis.cells.iter().enumerate().take(MAX_CELLS_WITH_FIGURES) {
-        let expanded = number == 0 || count <= MAX_COLUMNS;
+        let expanded = number == 0 || count <= MAX_COLUMNS; // If there are few cells, expand all.
         let charts = charts.take(analysed);
         let section = cell::section(analysed, &charts, &analysis.study.varied, expanded, svgs).0;
-        if shown == number && text.len() + section.len() <= MAX_SECTIONS_BYTES {
+        let none_left_out = shown == number;
+        if none_left_out && text.len() + section.len() <= MAX_SECTIONS_BYTES {
             text.push_str(&section);
             shown += 1;
         }

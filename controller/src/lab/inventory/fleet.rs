@@ -11,11 +11,10 @@ use crate::lab::host::Host;
 
 /// The agent at one address of a fleet.
 pub(super) struct FleetMember {
-    /// The member's hostname if that is usable and unique in the fleet, or else its IP address.
+    /// The member's hostname if [`is_usable_name`] accepts it, or else its IP address.
     pub name: String,
     pub address: SocketAddr,
-    /// The devices that the agent lists. A power agent gives `Ok(None)`.
-    pub devices: Result<Option<Vec<v1::Device>>, Fault>,
+    pub devices: Result<Option<Vec<v1::Device>>, Fault>, // `Ok(None)` for a power agent.
 }
 
 struct AgentReply {
@@ -23,7 +22,7 @@ struct AgentReply {
     devices: Option<Vec<v1::Device>>,
 }
 
-/// Returns the members in address order. An agent is listed only at its first address.
+/// Returns the members in address order. An agent with several addresses gets only its first one.
 pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault> {
     let addresses = fleet.look_up_addresses().await.map_err(|error| {
         let message = format!("cannot look up the fleet `{}` at {}", fleet.name, fleet.address);

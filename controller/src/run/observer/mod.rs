@@ -1,6 +1,6 @@
 //! The observer records clock probes, power readings and the hosts' health before, during and after
-//! a pass of a run. It has its own thread and its own connections, so that it neither waits for
-//! queries nor delays them.
+//! a pass of a run. It has its own thread and its own connections, so that queries do not delay it,
+//! and it does not delay them.
 
 mod readings;
 
@@ -37,23 +37,23 @@ pub(crate) struct Observer {
 #[derive(Clone)]
 struct TaskContext {
     recorder: Recorder,
-    /// A task drops this sender when it is ready. The pass starts when all tasks have done so.
+    /// Each tokio task drops its clone when it is ready. The pass starts when no clone is left.
     not_ready: mpsc::Sender<()>,
     /// `changed()` returns when the pass has ended.
     stop_signal: watch::Receiver<()>,
 }
 
 impl Observer {
-    /// Returns when every host has had one burst of probes, and `sensors` are being read. A host
-    /// that fails gets an event in the records, and only the metrics that need the host are lost.
+    /// Returns when every host has had one burst of probes, and `sensors` are being read. If a host
+    /// fails, an event is recorded, and only the metrics that need that host are lost.
     pub async fn start(
         target: &Target,
         sensors: &[Sensor],
-        mode: Mode,
+        pass_mode: Mode,
         recorder: &Recorder,
     ) -> Result<Self, Fault> {
         let (stop, stop_signal) = watch::channel(());
-        let (not_ready, mut all_ready) = mpsc::channel(1);
+        let (not_ready, mut until_all_ready) = mpsc::channel(1);
         let (announce_end, ended) = oneshot::channel();
         let context = TaskContext { recorder: recorder.clone(), not_ready, stop_signal };
 
@@ -63,11 +63,11 @@ impl Observer {
             host_tasks.push(observe_host(host.clone(), on_host.collect(), context.clone()));
         }
         let mut health_tasks = Vec::new();
-        if mode == Mode::Performance {
+        if pass_mode == Mode::Performance {
             for host in target.device_hosts() {
                 let device_names = target.device_names_on(host);
-                let watch = HealthWatch::new(host.clone(), device_names, target.is_simulated());
-                health_tasks.push(watch_health(watch, context.clone()));
+                let health = HealthWatch::new(host.clone(), device_names, target.is_simulated());
+                health_tasks.push(watch_health(health, context.clone()));
             }
         }
         drop(context);
@@ -85,7 +85,7 @@ impl Observer {
         });
         let help = "raise this user's limits on threads and open files";
         started.map_err(|error| Fault::with_cause("cannot start a thread", &error, help))?;
-        all_ready.recv().await;
+        until_all_ready.recv().await;
         Ok(Self { stop, ended })
     }
 
@@ -105,9 +105,9 @@ async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
     let mut readings = ReadingRecorder::open(&host, sensors, &recorder).await;
     drop(not_ready);
 
-    // The readings must reach this time on the agent's clock. It is known after the pass has ended.
+    // When recording may stop, on the agent's clock. It is known only after the pass has ended.
     let mut readings_end = None;
-    let timed_out = timeout_after_stop(stop_signal.clone());
+    let stop_timeout = timeout_after_stop(stop_signal.clone());
     let observing = async {
         let probing = async {
             while timeout(BURST_INTERVAL, stop_signal.changed()).await.is_err() {
@@ -125,13 +125,13 @@ async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
                 probes.record_burst().await;
                 break;
             }
-            tokio::time::sleep(RECONNECT_DELAY).await;
+            tokio::time::sleep(RECONNECT_DELAY).await; // No probe was answered, so try again.
             readings_end = probes.record_burst().await;
         }
     };
     tokio::select! {
         () = observing => {}
-        () = timed_out => readings.fail_unfinished_sensors(readings_end),
+        () = stop_timeout => readings.fail_unfinished_sensors(readings_end),
     }
 }
 
@@ -141,31 +141,31 @@ async fn timeout_after_stop(mut stop_signal: watch::Receiver<()>) {
     tokio::time::sleep(STOP_TIMEOUT).await;
 }
 
-async fn watch_health(mut watch: HealthWatch, context: TaskContext) {
+async fn watch_health(mut health: HealthWatch, context: TaskContext) {
     let TaskContext { recorder, not_ready, mut stop_signal } = context;
-    record_health(&mut watch, &recorder).await;
+    record_health(&mut health, &recorder).await;
     drop(not_ready);
-    let timed_out = timeout_after_stop(stop_signal.clone());
+    let stop_timeout = timeout_after_stop(stop_signal.clone());
     let watching = async {
         while timeout(HEALTH_INTERVAL, stop_signal.changed()).await.is_err() {
-            record_health(&mut watch, &recorder).await;
+            record_health(&mut health, &recorder).await;
         }
-        record_health(&mut watch, &recorder).await;
+        record_health(&mut health, &recorder).await;
     };
     tokio::select! {
         () = watching => {}
-        () = timed_out => {}
+        () = stop_timeout => {}
     }
 }
 
 /// If the request to the host fails, no row is recorded. The health then counts as unknown.
-async fn record_health(watch: &mut HealthWatch, recorder: &Recorder) {
-    if let Some(row) = watch.read().await {
+async fn record_health(health: &mut HealthWatch, recorder: &Recorder) {
+    if let Some(row) = health.read().await {
         recorder.record(RecordBatch::Health(row));
     }
 }
 
-/// Records the clock probes to one host, and the first failure to send them.
+/// Sends clock probes to one host, and records them. Of the failures, only the first is recorded.
 struct ProbeRecorder<'a> {
     prober: Prober<'a>,
     recorder: &'a Recorder,

@@ -1,7 +1,7 @@
 //! The device `coral`: Google's Coral stick or card, whose chip is the Edge TPU. TFLite runs the
 //! model, and the library libedgetpu supplies the delegate (TFLite's plug-in) that uses the chip.
 
-mod clock;
+mod clock; // Sets the chip's clock speed. Only libedgetpu's log shows which speed was really set.
 mod edgetpu;
 mod libraries;
 
@@ -25,13 +25,13 @@ pub(super) const RUNTIME: Runtime = Runtime {
 };
 
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
-    // Given an uncompiled model, the delegate would silently leave all of it to the processor.
+    // If the model is not compiled for the Edge TPU, it would silently run on the host's processor.
     if !request.model.parse()?.graph.is_for_edge_tpu() {
         return Err(BackendError::NotForEdgeTpu);
     }
     let edgetpu_path = &request.library_paths[0];
     let tflite_path = &request.library_paths[1];
-    let api = EDGETPU_TFLITE.load_functions(tflite_path, Api::look_up)?;
+    let tflite_api = EDGETPU_TFLITE.load_functions(tflite_path, Api::look_up)?;
     let edgetpu = EDGETPU.load_functions(edgetpu_path, EdgeTpu::look_up)?;
     let logging = EDGETPU.load_functions(edgetpu_path, Logging::look_up).ok();
 
@@ -49,13 +49,13 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
         ("path", device_path),
     ]);
     facts.extend(clock::facts_from_log(request.setup.clock)?);
-    match Tflite::new(api, delegate, request.model.graph.clone(), facts) {
+    match Tflite::new(tflite_api, delegate, request.model.graph.clone(), facts) {
         Ok(backend) => Ok(Box::new(backend)),
         Err(reason) => Err(BackendError::EdgeTpuLoad { version: edgetpu.version(), reason }),
     }
 }
 
-/// Finds a device by its path, not by its index in libedgetpu's list, which a boot can change.
+/// Finds a device by its path. Its index in libedgetpu's list can change when a stick boots.
 fn find_device(edgetpu: &EdgeTpu, path: &str) -> Result<Device, BackendError> {
     let mut listed = Vec::new();
     for device in edgetpu.devices() {

@@ -1,8 +1,8 @@
 //! Decides when an INA219 measures the current, and when it measures the voltage.
 //!
-//! The chip averages the current over a series of windows. It then makes a spot reading: one short
-//! conversion of the current, and one of the voltage. The length of each series and the pause
-//! before each spot reading are random, so a periodic load's peaks cannot always fall in the gaps.
+//! The chip makes a series of windows. Each gives one average of the current. It then makes a spot
+//! reading: one short conversion of the current, and one of the voltage. That leaves a gap.
+//! Series lengths and pauses are random, so a periodic load's peaks cannot always fall in the gaps.
 
 use std::time::Duration;
 
@@ -12,14 +12,14 @@ use super::averaging::{ADC_SAMPLE_TIME, Averaging, SPOT_READING_TIME};
 use super::error::ChipError;
 use super::oscillator::CLOCK_TOLERANCE;
 
-/// How many register reads must fit into a window, for the chip to convert continuously. Four are
-/// needed: a poll before and after the chip's ready flag is set, the read of the current, and the
-/// read that clears the flag. The fifth is spare time for a busy host.
+/// The chip may convert continuously only if this many register reads fit into a window. Four are
+/// needed: two polls of the chip's ready flag (before and after it is set), the read of the
+/// current, and the read that clears the flag. The fifth is spare time for a busy host.
 const READS_PER_WINDOW: u32 = 5;
-/// The mean number of bus transfers per triggered conversion: a write, 1 or 2 polls, and a read.
+/// A conversion that the agent triggers takes a write, 1 or 2 polls, and a read. This is the mean.
 const READS_PER_TRIGGER: f64 = 3.5;
-/// Each spot reading leaves a gap between windows. The longest series lasts this many times as long
-/// as a gap: 39 windows with `8x` averaging on a 400 kHz bus. The mean series is half as long, so
+/// The longest series lasts this many times as long as the gap of one spot reading. That is, for
+/// example, 39 windows with `8x` averaging on a 400 kHz bus. The mean series is half as long, so
 /// gaps take about 2.5% of the time.
 const MAX_SERIES_TO_GAP_RATIO: f64 = 95.0;
 /// Even on a slow bus, a run needs enough spot readings to see the peaks of the load.
@@ -29,28 +29,28 @@ const MIN_MEASURED_FRACTION: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
-    /// Each window is 2^`log2_samples` conversions of the current, and lasts `shunt_time()`.
+    /// How many conversions of the current the chip averages into one window.
     pub averaging: Averaging,
     /// How long a register takes to read, including the wait for the other chips on the bus.
     read_time: Duration,
 }
 
 impl Schedule {
-    /// With no `averaging`, chooses the shortest one at which the chip can convert continuously.
+    /// With no `averaging`, chooses the shortest window that the chip can make continuously.
     pub fn new(averaging: Option<Averaging>, read_time: Duration) -> Result<Self, ChipError> {
-        let best = (Averaging::MIN_AUTOMATIC.log2_samples..=Averaging::MAX.log2_samples)
+        let automatic = (Averaging::MIN_AUTOMATIC.log2_samples..=Averaging::MAX.log2_samples)
             .map(|log2_samples| Self { averaging: Averaging { log2_samples }, read_time })
             .find(Self::is_continuous)
             .unwrap_or(Self { averaging: Averaging::MAX, read_time });
-        let chosen = averaging.map_or(best, |averaging| Self { averaging, read_time });
+        let chosen = averaging.map_or(automatic, |averaging| Self { averaging, read_time });
         if chosen.measures_enough() {
             return Ok(chosen);
         }
-        let alternative = best.measures_enough().then_some(best.averaging);
+        let alternative = automatic.measures_enough().then_some(automatic.averaging);
         Err(ChipError::BusTooSlow { averaging: chosen.averaging, alternative })
     }
 
-    /// Returns whether the chip starts each window by itself. Otherwise the driver triggers each
+    /// Returns whether the chip starts each window by itself. Otherwise the agent triggers each
     /// window. That leaves gaps, but the chip then keeps its result until the slow bus has read it.
     pub(super) fn is_continuous(&self) -> bool {
         let shortest_window = self.averaging.shunt_time().mul_f64(1.0 - CLOCK_TOLERANCE);
@@ -78,7 +78,7 @@ impl Schedule {
         random.u32(1..=max_windows.max(2))
     }
 
-    /// Returns a random pause to make before the driver triggers a conversion.
+    /// Returns a random pause to make before the agent triggers a conversion.
     pub(super) fn random_pause(&self, random: &mut Rng) -> Duration {
         self.max_pause().mul_f64(random.f64())
     }

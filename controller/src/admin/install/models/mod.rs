@@ -14,7 +14,7 @@ use super::disk_fault;
 use crate::progress::Progress;
 use crate::study::published_models::{Checksum, Download, PublishedModel};
 
-/// An environment variable: the URL of a folder of the models' files, instead of the publishers'.
+/// This environment variable may hold the URL of a folder to use instead of the publishers' sites.
 const MIRROR_VARIABLE: &str = "WATTRIG_MODEL_MIRROR";
 
 impl PublishedModel {
@@ -46,7 +46,7 @@ impl Download {
             self.fetch_checked(&url, &partial, progress)?;
             self.move_into_place(&partial, folder).map_err(|error| disk_fault(folder, &error))?;
         }
-        // `tensors` is TOML for the inputs and outputs, if wattrig cannot read them from the file.
+        // If wattrig cannot read the model's format, a manifest describes its inputs and outputs.
         if let Some(tensors) = self.tensors {
             let manifest = format!("file = '{}'\n{tensors}\n", self.cached_name());
             fs::write(self.path_to_open(folder), manifest)
@@ -71,7 +71,7 @@ impl Download {
         format!("{}  {}\n", Sha256::of(content), self.cached_name())
     }
 
-    /// Completes the download in the file `partial`, and checks it. A wrong file is removed.
+    /// Downloads into the file `partial`, resuming if it has content. Removes it if it is wrong.
     fn fetch_checked(&self, url: &str, partial: &Path, progress: &Progress) -> Result<(), Fault> {
         let file = File::options().append(true).create(true).open(partial);
         let mut file = file.map_err(|error| self.download_fault(url, &error))?;
@@ -99,7 +99,9 @@ impl Download {
 
     /// Says how a downloaded file differs from the published one. `None` means that it does not.
     fn find_mismatch(&self, file: &Path) -> io::Result<Option<String>> {
-        let Checksum::Unpublished = self.checksum else { return self.checksum.mismatch(file) };
+        if !matches!(self.checksum, Checksum::Unpublished) {
+            return self.checksum.mismatch(file);
+        }
         Ok(wattrig_model::Model::read(file).err().map(|_| "it is not a complete model".into()))
     }
 
@@ -116,9 +118,9 @@ impl Download {
         let content = self.unpack(download)?;
         fs::write(folder.join(self.hash_file_name()), self.hash_line(&content))?;
         // The whole file is renamed into place, so that no run can read half of it.
-        let staged = folder.join("staged");
-        fs::write(&staged, content)?;
-        fs::rename(&staged, folder.join(self.cached_name()))?;
+        let temporary = folder.join("staged");
+        fs::write(&temporary, content)?;
+        fs::rename(&temporary, folder.join(self.cached_name()))?;
         fs::remove_file(download)
     }
 

@@ -1,6 +1,6 @@
 //! The dispatcher decides which device gets each sample of a query, and matches each answer to its
-//! query. It does no I/O. A `device: usize` is an index into the devices that are measured. Each
-//! time, such as `now`, counts from the start of the current phase, on the controller's clock.
+//! query. It does no I/O. A `device: usize` is an index into the devices that are measured. All
+//! times, such as `now`, count from the start of the current phase, on the controller's clock.
 
 mod device_queue;
 #[cfg(test)]
@@ -18,7 +18,7 @@ use super::PendingQuery;
 
 #[derive(Default)]
 pub(super) struct Dispatcher {
-    queues: Vec<DeviceQueue>,
+    queues: Vec<DeviceQueue>, // Each device's amount of work and its speed, but not its tasks.
     /// The queries that still have samples to send.
     waiting: VecDeque<PendingQuery>,
     waiting_samples: usize,
@@ -38,17 +38,12 @@ struct PartialBatch {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct SentTask {
-    /// The sequence number of the sample's query.
-    pub query: u64,
-    /// The sample's own sequence number. Its answer carries the same number.
-    pub sample: u64,
-    /// The sample's index in the data set.
-    pub sample_index: u32,
+    pub query: u64,        // The sequence number of the sample's query.
+    pub sample: u64,       // The sample's own sequence number. Its answer has the same number.
+    pub sample_index: u32, // The sample's index in the data set.
     pub device: usize,
-    /// When the query was due.
-    pub scheduled: Duration,
-    /// When the sample was sent.
-    pub issued: Duration,
+    pub scheduled: Duration, // When the query was due.
+    pub issued: Duration,    // When the sample was sent.
 }
 
 pub(super) struct MatchedAnswer {
@@ -93,7 +88,7 @@ impl Dispatcher {
             scheduled: pending.scheduled,
             issued: now,
         };
-        pending.first_sample += 1;
+        pending.first_sample += 1; // `pending` keeps only the samples that are not sent yet.
         if pending.samples.len() == 0 {
             self.waiting.pop_front();
         }
@@ -103,7 +98,7 @@ impl Dispatcher {
 
     fn device_for_next_batch(&self, now: Duration) -> Option<usize> {
         let device = match self.waiting.front()?.device {
-            Some(required) => required,
+            Some(device_named_by_query) => device_named_by_query,
             None if self.queues.len() == 1 => 0,
             None => return self.fastest_in_pool(now),
         };
@@ -113,16 +108,16 @@ impl Dispatcher {
     /// Returns the device that would answer first, among those that will soon have no work. Returns
     /// `None` if the busier devices could answer all waiting samples before that device answers.
     fn fastest_in_pool(&self, now: Duration) -> Option<usize> {
-        let low = self.queues.iter().enumerate().filter(|(_, queue)| queue.is_low_on_work(now));
-        let (time, device) =
-            low.map(|(device, queue)| (queue.time_to_answer(now), device)).min()?;
-        let mut samples_by_others = 0;
+        let soon_idle = self.queues.iter().enumerate().filter(|(_, one)| one.is_low_on_work(now));
+        let (shortest_wait, device) =
+            soon_idle.map(|(device, queue)| (queue.time_to_answer(now), device)).min()?;
+        let mut samples_busier_can_answer = 0;
         for queue in &self.queues {
-            if queue.time_to_answer(now) <= time && !queue.is_low_on_work(now) {
-                samples_by_others += queue.calls_within(now, time) * queue.batch;
+            if queue.time_to_answer(now) <= shortest_wait && !queue.is_low_on_work(now) {
+                samples_busier_can_answer += queue.calls_within(now, shortest_wait) * queue.batch;
             }
         }
-        (samples_by_others < self.waiting_samples).then_some(device)
+        (samples_busier_can_answer < self.waiting_samples).then_some(device)
     }
 
     /// Removes the task that `answer` belongs to. Returns `None` if `device` has no such task.
@@ -149,8 +144,8 @@ impl Dispatcher {
         Some(MatchedAnswer { task, completes_query })
     }
 
-    /// Returns when the wait for a query's last answer began, and its predicted end. Returns
-    /// `None` unless exactly one query is open, and all its samples have been sent.
+    /// Returns the time from the last answer (or sending) to the predicted end of the open query.
+    /// Returns `None` unless exactly one query is open, and all its samples have been sent.
     pub fn expected_wait(&self) -> Option<Range<Duration>> {
         if self.open_queries() != 1 || !self.waiting.is_empty() {
             return None;
@@ -163,7 +158,7 @@ impl Dispatcher {
         (0..self.queues.len()).filter(|&device| self.queues[device].samples_in_flight > 0)
     }
 
-    /// Returns a busy device that has owed an answer, and given none, for longer than `timeout`.
+    /// Returns a device that has had tasks in flight for over `timeout` without answering any.
     pub fn silent_device(&self, now: Duration, timeout: Duration) -> Option<usize> {
         self.busy_devices().find(|&device| now > self.queues[device].last_active + timeout)
     }
