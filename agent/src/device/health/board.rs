@@ -23,7 +23,7 @@ pub(super) struct Board {
     temperatures: Vec<PathBuf>, // Each file holds thousandths of a degree Celsius.
     /// Each file holds a number above 0 while the kernel slows the processor to cool it.
     cooling_states: Vec<PathBuf>,
-    /// Each file holds 1 if a Pi's supply voltage was low in the 2 s before the kernel's last check.
+    /// Each file holds 1 if a Pi's voltage was low in the 2 s before the kernel's last check.
     voltage_alarms: Vec<PathBuf>,
     /// Each file is a Raspberry Pi's `get_throttled`, which holds the `PI_*` bits in hexadecimal.
     pi_flags: Vec<TrackedFile>,
