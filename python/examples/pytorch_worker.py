@@ -2,7 +2,7 @@
 
 The model is given by a manifest, a TOML file that has one of these:
 - `file`: a file that `torch.export.save` wrote.
-- the option `pretrained`: the name of an image classifier or a translator on Hugging Face.
+- `options.pretrained`: the name of an image classifier or a translator on Hugging Face.
   This needs the package `transformers`. Nothing is downloaded, so run `hf download` first.
 """
 
@@ -20,15 +20,15 @@ DEVICE = torch.device(sys.argv[1] if len(sys.argv) > 1 else "cpu")
 
 
 class TorchWorker(Worker):
-    """Runs `network`, a PyTorch module. `facts` describe it in wattrig's results."""
+    """Runs `network`, a PyTorch module. Only the method `run` counts as device time."""
 
-    # The study keys that this worker obeys. wattrig refuses a run that changes others.
+    # The device settings that this worker supports. Others must keep their defaults.
     settings = ("batch", "threads")
 
     def __init__(self, model: Model, network: Any, **facts: object) -> None:
         super().__init__(model)
         self.network = network
-        self.facts = facts
+        self.facts = facts  # These are stored in wattrig's results.
 
     def describe(self) -> dict[str, object]:
         device = torch.cuda.get_device_name(DEVICE) if DEVICE.type == "cuda" else DEVICE
@@ -104,11 +104,11 @@ def load_pretrained(model: Model) -> Worker:
     import transformers
 
     name = model.options["pretrained"]
-    translates = model.inputs[0].is_text
+    is_translator = model.inputs[0].is_text
     revision = model.options.get("revision", "main")
     # Without `local_files_only`, every run contacts Hugging Face, even for a cached model.
     from_cache = {"revision": revision, "local_files_only": True}
-    if translates:
+    if is_translator:
         model_class = transformers.AutoModelForSeq2SeqLM
     else:
         model_class = transformers.AutoModelForImageClassification
@@ -117,13 +117,13 @@ def load_pretrained(model: Model) -> Worker:
     except OSError as error:
         message = f"cannot load {name} from this host's files: run `hf download {name}`"
         raise OSError(message) from error
-    # wattrig never sees these weights, so the results must record which were used.
+    # wattrig does not read these weights itself, so their hash goes into the results.
     facts = {
         "pretrained": name,
         "weights_sha256": hash_weights(network),
         "transformers": transformers.__version__,
     }
-    if translates:
+    if is_translator:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **from_cache)
         return Translator(model, network, tokenizer, **facts)
     return Classifier(model, network, **facts)

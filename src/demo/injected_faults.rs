@@ -1,5 +1,5 @@
 //! Simulates the faults of real labs, for `wattrig demo --fault`. Each fault comes from an agent's
-//! configuration or from fake system files, so wattrig reports it as it would the real fault.
+//! configuration or from fake system files, so wattrig reports it exactly like a real fault.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -25,7 +25,6 @@ pub type Keys<'a> = Vec<(&'a str, &'a str)>;
 /// The agents that simulate the faults. They stop when this value is dropped.
 pub struct FaultyLab {
     agents: Agents,
-    /// The table `sensors` of the power agent's configuration.
     sensors: Table,
     /// Each fault, with the names of its sticks joined by commas.
     targets: Vec<(InjectedFault, String)>,
@@ -61,18 +60,18 @@ impl FaultyLab {
     }
 
     fn start_host(&mut self, fault: InjectedFault, lab: &mut Lab) -> Result<(), Fault> {
-        let name = fault.to_possible_value().expect("no fault is hidden").get_name().to_owned();
+        let name = fault.to_possible_value().expect("clap names each fault").get_name().to_owned();
         let host = format!("{name}-host");
         let mut devices = Table::new();
         let mut stick_names = Vec::new();
-        for (number, own_keys) in fault.stick_keys().into_iter().enumerate() {
+        for (number, stick_keys) in fault.stick_keys().into_iter().enumerate() {
             let name = if number == 0 { name.clone() } else { format!("{name}#{}", number + 1) };
             let wire = format!("{name}.wire");
             let mut sensor = sensor_on(&wire);
             sensor.extend(fault.sensor_keys());
             self.sensors.insert(name.clone(), sensor.into());
             let mut device = toml! { kind = "sim:coral" wire = wire port = USB_PORT };
-            device.extend(own_keys);
+            device.extend(stick_keys);
             devices.insert(name.clone(), device.into());
             let device = Address { host: host.clone(), name: name.clone() };
             let sensor = Address { host: SENSOR_HOST.into(), name: name.clone() };
@@ -111,7 +110,7 @@ impl InjectedFault {
         match self {
             Self::SupplySag => toml! { fault = "sag" }, // The supply voltage falls under load.
             Self::SensorReset => toml! { fault = "reset" },
-            Self::Clipping => toml! { shunt = "1.2 ohm" }, // Its voltage exceeds the chip's range.
+            Self::Clipping => toml! { shunt = "1.2 ohm" }, // Too large for the chip's range.
             _ => Table::new(),
         }
     }
@@ -143,7 +142,7 @@ impl InjectedFault {
     }
 }
 
-/// Appends USB resets to the fake kernel log, until the file is deleted with the lab's folder.
+/// Appends USB resets in the format of `/dev/kmsg`, until `log` is deleted with the lab's folder.
 fn log_resets(log: PathBuf) -> io::Result<()> {
     let line =
         format!("6,1,1,-;usb {USB_PORT}: reset SuperSpeed USB device number 3 using xhci_hcd\n");

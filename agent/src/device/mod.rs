@@ -7,7 +7,7 @@ mod health;
 mod injected_fault;
 mod leases;
 mod libraries;
-mod machine_leases; // Leases that all the agents on one host share.
+mod machine_leases; // Stops two agents on one host from leasing the same hardware.
 mod queue;
 mod registry;
 mod service;
@@ -37,8 +37,8 @@ use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::{Flags, Listener};
 
-/// Reads the configuration, which may override the folders `cache` and `runtimes`. Binds the port.
-/// Serve from the main thread: the kernel kills a worker when the thread that started it ends.
+/// Reads the configuration, which may override `cache` and `runtimes`, and binds the port. Run the
+/// listener on the main thread: the kernel kills a worker when the thread that started it ends.
 pub fn bind(flags: &Flags, cache: PathBuf, runtimes: RuntimesFolder) -> Result<Listener, Fault> {
     let settings = Settings::load(flags)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
@@ -77,7 +77,7 @@ pub fn is_plugged_in(stick: Stick) -> bool {
 }
 
 /// Returns the names of the real devices that an agent with no configuration file would offer: the
-/// runtimes that are installed, and the sticks that are plugged in, even if they do not work.
+/// runtimes that are installed, and all plugged-in sticks, including those that do not work.
 pub fn local_device_names(runtimes: RuntimesFolder) -> Result<Vec<String>, Fault> {
     let registry = DeviceRegistry::new(&Settings::load(&Flags::default())?, runtimes)?;
     let mut names = registry.names();

@@ -1,5 +1,5 @@
-//! The worker: a child process of the device agent that runs one device. Vendors' libraries are
-//! loaded only in workers, so a library that aborts ends one run, and not the whole agent.
+//! The worker: a child process of the device agent that uses one device. Vendors' libraries are
+//! loaded only in workers, so if a library aborts, one run fails but the agent continues.
 
 mod assignment;
 mod batch_runner;
@@ -40,7 +40,7 @@ struct OpenDevice {
     batch: usize, // The most samples in one call.
 }
 
-/// Serves the agent until it closes the pipes, which it sends over the socket on standard input.
+/// Receives two pipes from the agent through standard input, a socket. Serves until they close.
 pub fn run(open: OpenBackend) -> Result<(), Fault> {
     let help = "only `wattrig agent` starts workers";
     serve(open).map_err(|error| Fault::with_cause("the worker lost its agent", &error, help))
@@ -92,7 +92,7 @@ fn open_device(start: &Start, open: OpenBackend) -> Result<OpenDevice, Fault> {
     let mut first_backend = open(&assignment)?;
     let mut other_backends = Vec::new();
     for _ in 1..assignment.setup.in_flight {
-        other_backends.push(first_backend.another_request()?); // It shares the loaded model.
+        other_backends.push(first_backend.another_request()?); // A backend for the same model.
     }
     Ok(OpenDevice { first_backend, other_backends, batch: assignment.setup.batch })
 }
@@ -105,16 +105,16 @@ fn answer_tasks(
 ) -> io::Result<()> {
     let mut tasks = Vec::new();
     let mut answers = Vec::new();
-    let mut frame_buffer = Vec::new();
+    let mut encoded_answers = Vec::new();
     loop {
-        inbox.lock().expect("no holder panics").take(runner.batch_size, &mut tasks, outbox)?;
+        inbox.lock().expect("a panic aborts").take(runner.batch_size, &mut tasks, outbox)?;
         runner.run(backend, &tasks, &mut answers);
         if let Some(fault) = &answers[0].failure
             && backend.is_lost()
         {
             return outbox.send(Reply::Lost(fault.clone()));
         }
-        outbox.send_answers(&mut answers, &mut frame_buffer)?;
+        outbox.send_answers(&mut answers, &mut encoded_answers)?;
         tasks.clear();
     }
 }

@@ -1,4 +1,4 @@
-//! A spool is a compressed list of integer records that moves to a temporary file when it is long.
+//! A spool is a compressed list of integer arrays (records). Most of a long spool is in a file.
 //!
 //! A run can have a hundred million samples or readings, which do not fit in memory. Its analysis
 //! must read them, and sort them, many times.
@@ -13,7 +13,7 @@ use itertools::Itertools;
 
 /// The number of records in a block. A block can be decoded only from its start.
 pub(crate) const BLOCK_RECORDS: usize = 1024;
-/// This number of blocks stays in memory, so a short list needs no file.
+/// This many blocks at the start of a spool stay in memory, so a short spool needs no file.
 const MAX_BLOCKS_IN_MEMORY: usize = 64;
 /// A long list is sorted in chunks of this size, which are then merged.
 const SORT_CHUNK_BYTES: usize = 8 << 20;
@@ -24,10 +24,10 @@ pub struct Spool<const N: usize> {
     full_blocks: Vec<Block>,
     /// The last block, to which records are added.
     open_block: Vec<u8>,
-    /// The last record of the open block, or zeros at the start of a block.
+    /// The last record of the last block, or zeros at the start of a block.
     previous: [i64; N],
     length: usize,
-    /// The file has no name, so the system deletes it even if the process is killed.
+    /// A temporary file with no name, so the system deletes it even if the process is killed.
     file: Option<File>,
 }
 
@@ -53,7 +53,7 @@ impl<const N: usize> Spool<N> {
     }
 
     fn sorted_in_chunks(mut records: impl Iterator<Item = [i64; N]>, chunk_length: usize) -> Self {
-        let mut chunks = Self::default();
+        let mut spool = Self::default();
         let mut chunk = Vec::new();
         let mut needs_merge = false;
         loop {
@@ -61,19 +61,19 @@ impl<const N: usize> Spool<N> {
             // Most lists are nearly in order, and the stable sort is fastest for such lists.
             chunk.sort();
             needs_merge |=
-                !chunks.is_empty() && chunk.first().is_some_and(|first| *first < chunks.previous);
+                !spool.is_empty() && chunk.first().is_some_and(|first| *first < spool.previous);
             let is_last = chunk.len() < chunk_length;
-            chunk.drain(..).for_each(|record| chunks.push(record));
+            chunk.drain(..).for_each(|record| spool.push(record));
             if is_last {
                 break;
             }
         }
         if !needs_merge {
-            return chunks;
+            return spool;
         }
-        (0..chunks.length)
+        (0..spool.length)
             .step_by(chunk_length)
-            .map(|start| chunks.range(start..chunks.length.min(start + chunk_length)))
+            .map(|start| spool.range(start..spool.length.min(start + chunk_length)))
             .kmerge()
             .collect()
     }
@@ -224,7 +224,7 @@ fn read_varint(bytes: &[u8], offset: &mut usize) -> i64 {
 mod tests {
     use super::*;
 
-    /// Many of the records have equal first numbers. Their second numbers have every size.
+    /// Many of the records have equal first numbers. Their second numbers have 1 to 64 bits.
     fn random_records(count: usize) -> Vec<[i64; 2]> {
         let mut random = rand_mt::Mt64::new(count as u64);
         let others = std::iter::repeat_with(|| {

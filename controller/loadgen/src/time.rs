@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-/// Uses one division, as LoadGen does. `Duration::as_secs_f64` can differ in the last bit, which is
-/// enough to change the number of samples in the Offline scenario's query by one.
+/// Divides the total nanoseconds, as LoadGen does. `Duration::as_secs_f64` can differ in the last
+/// bit, which can change the number of samples in the Offline scenario's query by one.
 pub(crate) fn seconds(span: Duration) -> f64 {
     span.as_nanos() as f64 / 1e9
 }

@@ -15,7 +15,7 @@ use crate::study::params::{FILES_PREFIX, KeySpec, Params, unknown_key_help};
 use crate::study::published_models::model_names;
 use crate::study::size_limited_file::read_within_limit;
 
-// The names that a study file has in addition to the study keys.
+// The keys that a study file accepts in addition to the study keys.
 pub(super) const MODEL: &str = "model";
 const MODELS: &str = "models";
 const SWEEP: &str = "sweep";
@@ -49,7 +49,7 @@ pub(super) struct Setting {
     pub key: String,
     /// Each value is text, as in `--set KEY=VALUE` on the command line.
     pub values: Vec<String>,
-    /// The key's position in the file, in bytes. It also identifies the setting.
+    /// The key's position in the file, in bytes. It is unique, so it also serves as an id.
     pub offset: usize,
     /// The key's position for messages, as `file:line`.
     pub location: String,
@@ -57,8 +57,7 @@ pub(super) struct Setting {
 
 struct TomlEntry<'a> {
     key: String,
-    /// The key's position in the file, in bytes.
-    offset: usize,
+    offset: usize, // The key's position in the file, in bytes.
     value: &'a DeValue<'a>,
 }
 
@@ -72,11 +71,11 @@ struct EntryReader<'a> {
 impl StudyFile {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let name = path.display();
-        let bytes = read_within_limit(path, MAX_FILE_MIB << 20).map_err(|error| {
+        let bytes_if_small = read_within_limit(path, MAX_FILE_MIB << 20).map_err(|error| {
             let help = "give the path of a TOML file, such as examples/paper-simulated.toml";
             Fault::with_cause(format!("cannot read the study {name}"), &error, help)
         })?;
-        let Some(bytes) = bytes else {
+        let Some(bytes) = bytes_if_small else {
             let message = format!("{name} is over {MAX_FILE_MIB} MiB");
             return Err(Fault::new(message, "give a study file, as in docs/studies.md"));
         };
@@ -170,8 +169,8 @@ impl EntryReader<'_> {
         Ok(StudyModel::named(if is_published { text.into() } else { path }))
     }
 
-    /// Returns the entry's setting. A table of keys with one prefix, such as `loadgen`, gives
-    /// several. `other_names` are more names that are valid here, to suggest for a misspelt key.
+    /// Returns the entry's setting. A table such as `loadgen` gives a setting `loadgen.KEY` for
+    /// each of its keys. `other_names` are also valid here, and are suggested for a misspelt key.
     fn settings(&self, entry: &TomlEntry, other_names: &[&str]) -> Result<Vec<Setting>, Fault> {
         let key = entry.key.as_str();
         if let DeValue::Table(table) = entry.value
@@ -201,7 +200,7 @@ impl EntryReader<'_> {
         Ok(vec![Setting { key: key.into(), values, offset: entry.offset, location }])
     }
 
-    /// Returns the checked values that the entry sweeps, each written as `--set` takes it.
+    /// Checks the entry's value or list of values, and returns each in the form used by `--set`.
     fn values(&self, entry: &TomlEntry) -> Result<Vec<String>, Fault> {
         let form = KeySpec::of(&entry.key).map_or(ValueForm::Single, |spec| spec.form);
         let mut items = list_items(entry.value);

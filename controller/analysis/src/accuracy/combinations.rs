@@ -1,5 +1,5 @@
-//! Scores a model's output tensors against their expected values, within a tolerance. A sample is
-//! one combination of a tensor for each input. With `by_rows`, sample N has row N of each input.
+//! Scores a model's output tensors against expected values. Each input has a list of tensors. A
+//! sample is any combination of one tensor from each list, or with `by_rows`, tensor N of each.
 
 use std::collections::BTreeMap;
 
@@ -24,14 +24,14 @@ fn first_difference(
             let [actual, wanted] = [&output.shape, &wanted.shape];
             return Some(format!("`{name}` has the shape {actual:?}, and {wanted:?} is expected"));
         }
-        for (index, &actual, &right) in izip!(0_usize.., &output.numbers, &wanted.numbers) {
+        for (index, &actual, &correct) in izip!(0_usize.., &output.numbers, &wanted.numbers) {
             // The rule of `numpy.isclose`. Integers (`wanted.exact`) get no tolerance.
-            let tolerance = spec.absolute_tolerance + spec.relative_tolerance * right.abs();
-            let is_close = right.is_finite() && (actual - right).abs() <= tolerance;
-            if actual != right && (wanted.exact || !is_close) {
-                let [actual, right] = [actual, right].map(shortest_text);
+            let tolerance = spec.absolute_tolerance + spec.relative_tolerance * correct.abs();
+            let is_close = correct.is_finite() && (actual - correct).abs() <= tolerance;
+            if actual != correct && (wanted.exact || !is_close) {
+                let [actual, correct] = [actual, correct].map(shortest_text);
                 return Some(format!(
-                    "element {index} of `{name}` is {actual}, and {right} is expected"
+                    "element {index} of `{name}` is {actual}, and {correct} is expected"
                 ));
             }
         }
@@ -60,8 +60,8 @@ fn tensors(answer: &Answer) -> Option<&[TensorValues]> {
 
 /// Formats a number. A float32 value loses the extra digits that it got as a float64.
 fn shortest_text(number: f64) -> String {
-    let narrow = number as f32;
-    if f64::from(narrow) == number { narrow.to_string() } else { number.to_string() }
+    let float32 = number as f32;
+    if f64::from(float32) == number { float32.to_string() } else { number.to_string() }
 }
 
 fn first_values_text(TensorValues { numbers, .. }: &TensorValues) -> String {
@@ -84,8 +84,8 @@ impl Scorer for Combinations {
     }
 
     fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
-        let right_or_wrong_bits = basis_of_hits(predictions, |one| why_wrong(self, one).is_none());
-        [(MetricName::WithinTolerance, right_or_wrong_bits)].into()
+        let hits = basis_of_hits(predictions, |one| why_wrong(self, one).is_none());
+        [(MetricName::WithinTolerance, hits)].into()
     }
 
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
@@ -96,8 +96,8 @@ impl Scorer for Combinations {
     fn csv_header(&self) -> Vec<String> {
         let inputs = self.inputs.iter().map(|name| format!("input:{name}"));
         let outputs = self.outputs.iter().map(|name| format!("output:{name}"));
-        let verdict = ["within_tolerance", "difference"].map(String::from);
-        chain!(["result".into()], inputs, outputs, verdict).collect()
+        let outcome = ["within_tolerance", "difference"].map(String::from);
+        chain!(["result".into()], inputs, outputs, outcome).collect()
     }
 
     fn csv_row(&self, prediction: &Prediction) -> Vec<String> {
@@ -115,7 +115,7 @@ impl Scorer for Combinations {
         row
     }
 
-    /// Returns the values of the checked outputs, one after another, as float32.
+    /// Returns the outputs that have expected values, one after another, as float32.
     fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
         let numbers = tensors(answer).into_iter().flatten().flat_map(|values| &values.numbers);
         numbers.flat_map(|&number| (number as f32).to_le_bytes()).collect()

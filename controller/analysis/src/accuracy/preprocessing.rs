@@ -10,7 +10,7 @@ use super::Scorer;
 use crate::findings::{Finding, FindingCode};
 use crate::notation::counted;
 
-/// Reports on each model variant, because a pool or a reference device may use several formats.
+/// Returns findings for each model variant, as a pool or a reference device may use other formats.
 pub(super) fn findings(record: &RunRecord, scorer: &dyn Scorer) -> Vec<Finding> {
     let pooled = record.devices.iter().filter_map(|one| one.model.as_ref().zip(one.data.as_ref()));
     let reference = record.reference.iter().map(|reference| (&reference.model, &reference.data));
@@ -34,7 +34,7 @@ pub(super) fn as_set_flags(keys: &[String]) -> String {
     keys.iter().map(|key| format!("--set {key}")).join(" ")
 }
 
-/// Returns a finding if the search chose a step that neither the user nor the model specified.
+/// Returns a finding if the search (`Origin::Evidence`) chose a step that nothing else specified.
 fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
     let (origins, evidence) = data.origins.as_ref().zip(data.evidence.as_ref())?;
     let steps = origins.steps_from(Origin::Evidence);
@@ -69,17 +69,17 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
 /// Returns a finding if a specified step scores clearly worse than an alternative.
 fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
     let (origins, evidence) = data.origins.as_ref().zip(data.evidence.as_ref())?;
-    // The rival is a choice that the keys or the model ruled out, but that scored clearly better.
+    // `rival` scored clearly better than the choice used, but the keys or the model excluded it.
     let rival = evidence.rival.as_ref()?;
     let steps: Vec<PreprocessingStep> =
         rival.keys.iter().map(|key| PreprocessingStep::of_key(key)).unique().collect();
-    // Origins are ordered by priority, and the one that overrides the others is the smallest.
-    let strongest_origin = steps.iter().filter_map(|step| origins.steps.get(step)).min();
+    // The smallest `Origin` has the highest priority.
+    let deciding_origin = steps.iter().filter_map(|step| origins.steps.get(step)).min();
     // If a key gave half of a step, such as `mean` without `std`, the search chose the other half.
     // The message then says that the keys specified the step.
-    let origin = strongest_origin.copied().filter(|&origin| origin != Origin::Evidence);
+    let origin = deciding_origin.copied().filter(|&origin| origin != Origin::Evidence);
     let origin = origins.name_of(origin.unwrap_or(Origin::Keys));
-    let ExcludedChoice { samples, merit: better, used, .. } = rival;
+    let ExcludedChoice { samples, merit: better, used, .. } = rival; // Both are mean scores.
     let mut message = format!(
         "the {} given by {origin} was used, but another does clearly better: it scores \
          {:.0}% against {:.0}% on {}",
@@ -88,7 +88,7 @@ fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding>
         used.score * 100.0,
         counted(*samples, scorer.sample_noun()),
     );
-    // A detector's `confidence` equals its `score`. A classifier's is a probability.
+    // `confidence` is a classifier's probability for the right class. A detector repeats `score`.
     if better.confidence != better.score || used.confidence != used.score {
         message += &format!(
             ", and gives the right class a mean probability of {:.2} against {:.2}",

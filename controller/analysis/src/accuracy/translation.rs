@@ -1,6 +1,6 @@
 //! Scores translated sentences against their reference translations, with the BLEU score.
-//! A `Prediction` is a sample with its answer and its ground truth. `score_bases` keeps the scores
-//! of random resamples (the bootstrap), in which sentence `i` is drawn `weights[i]` times.
+//! A `Prediction` is a sample with its answer and its ground truth. Confidence intervals come from
+//! random resamples (the bootstrap), in which sentence `i` is drawn `weights[i]` times.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use super::{Prediction, ScoreBasis, Scorer, csv_field};
 use crate::metrics::{Metric, MetricName, Metrics};
 use crate::statistics::Bootstrap;
 
-/// The BLEU score that unrelated sentences can reach, mainly by sharing punctuation.
+/// The BLEU score (0 to 1) that unrelated sentences can reach, mainly by sharing punctuation.
 const CHANCE_BLEU: f64 = 0.02;
 
 fn text(answer: &Answer) -> Option<&str> {

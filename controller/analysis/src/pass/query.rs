@@ -11,7 +11,7 @@ pub struct Query {
     pub timing: Timing,
     /// When the query's first sample was sent, counted from the start of the timed phase.
     pub issued_ns: i64,
-    /// Every sample of the query succeeded.
+    /// Whether every sample of the query succeeded.
     pub is_ok: bool,
     /// The time that the query's runtime calls took, on the device that answered last.
     pub device_ns: i64,
@@ -20,7 +20,7 @@ pub struct Query {
 }
 
 impl Query {
-    /// Treats one sample as a whole query, whose number of samples is 1.
+    /// Makes a query of one sample from `row`. A row of `queries.csv` describes one sample.
     pub fn of_sample(row: &QueryRow) -> Self {
         Self {
             timing: Timing::new(duration(row.scheduled_ns), duration(row.completed_ns), 1),

@@ -57,7 +57,7 @@ pub fn device_results(cell: &Cell, record: &RunRecord, runs: &[Vec<Usage>]) -> V
             throughput_per_s: unless_void(throughput, cell, MetricName::ThroughputPerS),
             device_busy_percent: unless_void(busy, cell, MetricName::DeviceBusyPercent),
             device_mean_ns: mean_ns.map(|nanos| nanos as i64),
-            clock: device.clock().map(Into::into),
+            clock: device.clock().map(Into::into), // The speed setting (the key `clock`).
             link: device.link.clone(),
         }
     });

@@ -12,7 +12,7 @@ use crate::accuracy::no_accuracy;
 use crate::findings::{Finding, FindingCode};
 use crate::pass::Pass;
 
-/// A stall is reported if it exceeds both this duration and `MIN_STALL_SHARE` of the timed phase.
+/// A delay (see `stall`) is reported if it exceeds this and `MIN_STALL_SHARE` of the timed phase.
 const MIN_STALL: Duration = Duration::from_millis(100);
 const MIN_STALL_SHARE: f64 = 0.01;
 
@@ -49,12 +49,12 @@ fn rate_was_chosen(record: &RunRecord) -> Option<Finding> {
     let rate = chosen_rate(record)?;
     let message =
         format!("Server ran at {rate} queries a second, about half of the target's top speed");
-    let help = "the score only shows this rate, which wattrig chose; --mode peak finds the highest valid rate; --set target_qps=N sets a rate";
+    let help = "the score is only the rate that wattrig chose; --mode peak finds the highest valid rate; --set target_qps=N sets a rate";
     Some(Finding::new(FindingCode::RateChosen, message, help))
 }
 
-/// Returns a finding if the controller or the network, not the target, delayed a query for long.
-/// The usual round trip of a slow link does not count, because it has its own finding.
+/// Returns a finding for a stall: a long delay of a query by the controller or the network.
+/// A slow link's usual round trip is not counted, because another finding reports it.
 fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding> {
     let round_trip_ns = slow_links(record, pass).first().map_or(0, |link| nanos(link.round_trip));
     let mut max_delay = pass.query_log.rows().map(|row| row.in_transit_ns()).max()? - round_trip_ns;
@@ -63,8 +63,8 @@ fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding
         matches!(settings.scenario, Scenario::Server { .. } | Scenario::PeriodicMultiStream { .. });
     let mut last_completed_ns = 0;
     for query in pass.query_log.queries() {
-        let ready_ns = if is_paced { nanos(query.timing.scheduled) } else { last_completed_ns };
-        max_delay = max_delay.max(query.issued_ns - ready_ns);
+        let due_ns = if is_paced { nanos(query.timing.scheduled) } else { last_completed_ns };
+        max_delay = max_delay.max(query.issued_ns - due_ns);
         last_completed_ns = nanos(query.timing.completed);
     }
     let max_delay = Duration::from_nanos(max_delay.try_into().ok()?);

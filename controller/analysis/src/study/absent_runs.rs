@@ -1,4 +1,4 @@
-//! Collects the planned runs of a cell that have no results, and reports why each is absent.
+//! Reports a cell's planned runs that have no results. Each is missing, damaged or pending.
 
 use wattrig_records::RunRecord;
 use wattrig_types::Fault;
@@ -7,7 +7,7 @@ use crate::findings::{Finding, FindingCode};
 use crate::notation::counted;
 
 const RESUME_HELP: &str =
-    "`wattrig run --resume` makes a study's missing runs; without a study file, measure again";
+    "`wattrig run --resume` measures a study's missing runs; without a study file, measure again";
 
 #[derive(Default)]
 pub(super) struct AbsentRuns {
@@ -21,10 +21,10 @@ pub(super) struct AbsentRuns {
 
 impl AbsentRuns {
     /// `attempt` is the record of the last attempt at the run, if there is such a record.
-    pub fn add_unfinished(&mut self, attempt: Option<RunRecord>, is_running: bool) {
+    pub fn add_unfinished(&mut self, attempt: Option<RunRecord>, is_study_running: bool) {
         match attempt.and_then(failure_finding) {
             Some(finding) => self.missing.push(finding),
-            None if is_running => self.pending += 1,
+            None if is_study_running => self.pending += 1,
             None => {
                 let message = "the run did not finish";
                 let finding = Finding::new(FindingCode::RunMissing, message, RESUME_HELP);
@@ -47,9 +47,9 @@ impl AbsentRuns {
     }
 
     pub fn pending_finding(&self, repeats: usize) -> Option<Finding> {
-        let made = repeats - self.pending;
+        let done = repeats - self.pending;
         let message =
-            format!("the study is still running, with {made} of {} made", counted(repeats, "run"));
+            format!("the study is still running, with {done} of {} made", counted(repeats, "run"));
         let help = "the metrics cover the runs so far: run `wattrig report` again later";
         (self.pending > 0).then(|| Finding::new(FindingCode::RunPending, message, help))
     }

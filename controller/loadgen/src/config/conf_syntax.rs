@@ -2,19 +2,19 @@
 //!
 //! The rules are those of MLPerf's LoadGen, but a line that LoadGen ignores gets a warning here.
 
-/// A line of a conf file that set a setting, or that has a warning.
+/// A line of a conf file that gave a setting its value, or that has a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ConfLine {
     /// The line number, from 1.
     pub number: usize,
-    /// The setting that got the line's value.
+    /// The name of the setting that got the line's value.
     pub sets: Option<&'static str>,
-    /// Why the line is ignored, or how it is read differently from what it seems to say.
+    /// Why the line is ignored, or why its effect may be unexpected.
     pub warning: Option<String>,
 }
 
-/// A line for which LoadGen rejects the whole file, or whose value is impossible.
+/// A line for which LoadGen rejects the whole file, or whose value the setting cannot have.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {number}: {problem}")]
 #[non_exhaustive]

@@ -1,7 +1,7 @@
 //! Writes the table of a study's main metrics as Markdown or LaTeX, to paste into a document.
 
 use itertools::Itertools;
-use wattrig_types::escape::for_terminal;
+use wattrig_types::escape::for_terminal; // Writes control characters as codes, such as `\u{1b}`.
 
 use crate::summary::Listing;
 

@@ -9,7 +9,7 @@ use wattrig_analysis::results::Cell;
 
 use super::{DescribeCell, INTERVALS_NOTE, SIMULATED_NOTE, UNCERTAINTY_NOTE, metric_text};
 
-/// The first columns. The main score of each kind of workload follows, and then `agreement`.
+/// The first metric columns. The main scores follow, then the agreement with a reference device.
 const COLUMNS: [MetricName; 8] = [
     MetricName::MlperfScore,
     MetricName::TimePerSampleNs,
@@ -35,7 +35,7 @@ pub struct Listing {
     pub rows: Vec<Vec<String>>,
     /// The columns that hold metrics.
     pub metric_columns: std::ops::Range<usize>,
-    pub legend: Vec<String>,
+    pub legend: Vec<String>, // Notes to show below the table.
 }
 
 impl Listing {
@@ -50,15 +50,15 @@ impl Listing {
         let shows_scope = with_power_scope.any(|cell| cell.power_scope_text() != "the device");
 
         let load_keys = LOAD_KEYS.map(String::from).into_iter().filter(|key| !varied.contains(key));
-        let (shared, differing): (Vec<_>, Vec<_>) =
+        let (shared, unshared): (Vec<_>, Vec<_>) =
             load_keys.partition(|key| cells.iter().map(|cell| cell.params.get(key)).all_equal());
-        let keys = [varied, &differing].concat();
+        let keys = [varied, &unshared].concat();
 
         let mut titles = Vec::from(["cell", "model", "target"].map(String::from));
         titles.extend_from_slice(&keys);
         let metric_columns = titles.len()..titles.len() + columns.len();
         titles.extend(columns.iter().map(|&name| column_title(name).to_owned()));
-        titles.extend(shows_scope.then(|| "power of".into()));
+        titles.extend(shows_scope.then(|| "power of".into())); // What the sensors measure.
         titles.extend(has_invalid.then(|| "invalid".into()));
 
         let mut rows = Vec::new();
@@ -122,7 +122,7 @@ fn needs_column(cell: &Cell, name: MetricName) -> bool {
     (cell.value(name).is_some() || is_voided) && applies(name, cell)
 }
 
-/// The MLPerf score is listed as `peak`, so it applies only to a peak search.
+/// The MLPerf score has the column title `peak`, so it is shown only for a peak search.
 fn applies(name: MetricName, cell: &Cell) -> bool {
     name != MetricName::MlperfScore || cell.text_param("mode") == "peak"
 }

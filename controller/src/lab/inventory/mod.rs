@@ -1,7 +1,7 @@
 //! Reads the lab file: the hosts, their devices, and which sensor is wired to which device.
 //!
-//! A fleet is one DNS name with an agent at each of its IP addresses. A device that the file places
-//! on a whole fleet becomes a pool: all the matching devices there, used as one.
+//! A fleet is one DNS name with an agent at each of its IP addresses. If a device's `at` is
+//! `FLEET/NAME`, the device is a pool of all the devices in the fleet that match `NAME`.
 
 mod check;
 mod fleet;
@@ -28,7 +28,7 @@ use crate::lab::host::Host;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Lab {
-    /// The path of the controller's certificate, which is used for all hosts in the file.
+    /// The path of the file with the controller's certificate and key. It is used for all hosts.
     pub(crate) tls: Option<PathBuf>,
     /// The controller's TLS certificate and key for each host or fleet, by its name.
     #[serde(skip)]
@@ -41,10 +41,10 @@ pub struct Lab {
     /// Each fleet's `name:port`. The fleet's agents are added to `hosts` as `FLEET@HOST`.
     pub(crate) fleets: BTreeMap<String, String>,
     pub devices: BTreeMap<String, DeviceEntry>,
-    /// The names of each pool's devices, or the fault if a fleet cannot supply a pool or a device.
+    /// The names of each pool's devices. A pool or a device that cannot be found has a fault here.
     #[serde(skip)]
     pools: BTreeMap<String, Result<Vec<String>, Fault>>,
-    /// The sensors of each device whose host was not found. Such a device may still draw power.
+    /// The sensors of each device whose host was not found. Such a device may be a bystander.
     #[serde(skip)]
     pub(crate) unlocated: BTreeMap<String, Vec<Address>>,
 }
@@ -56,7 +56,7 @@ pub struct DeviceEntry {
     pub at: Address,
     #[serde(default, rename = "sensor", deserialize_with = "one_or_many_addresses")]
     pub sensors: Vec<Address>,
-    /// The number of devices that the fleet must supply, if `at` names a whole fleet.
+    /// The number of devices that the pool must have, if `at` names a fleet.
     count: Option<Whole<usize>>,
 }
 
@@ -110,7 +110,7 @@ impl Lab {
         self.pools.keys().chain(self.devices.keys())
     }
 
-    /// Returns whether `name` is a pool or a device, or may be a device on a host that is down.
+    /// Returns whether `name` is a pool, a device, or a possible member of an incomplete pool.
     pub fn has(&self, name: &str) -> bool {
         self.pools.contains_key(name)
             || self.devices.contains_key(name)

@@ -1,4 +1,4 @@
-//! Finds the highest load that the devices can keep up with (`--mode peak`). A load is a rate of
+//! Finds the highest load that the devices can sustain (`--mode peak`). A load is a rate of
 //! queries, or a number of streams (samples per query). Trials find it, and a full run confirms it.
 
 mod search;
@@ -16,19 +16,19 @@ use crate::run::{RunPurpose, default_server_rate};
 use crate::schedule::retry::{Attempts, FinishedAttempt, RunOutcome};
 use crate::study::params::ALLOWED_RATES;
 
-/// The lowest rate that is tried, as a share of the warm-up's rate. At this rate a query hardly
-/// ever waits for another, so a lower rate cannot help.
+/// The lowest query rate that is tried, as a share of the throughput in the warm-up. At this rate
+/// a query almost never waits for another, so a lower rate cannot help.
 const MIN_RATE_SHARE: f64 = 1.0 / 256.0;
 
 enum Judgement {
     Passed,
-    /// The load was too high. The text says how that showed.
+    /// The load was too high. The text describes the symptom.
     Overloaded(String),
     /// The run failed for a reason other than its load. Its record has the fault.
     OtherFailure,
 }
 
-/// Starts from the peak of the cell's previous repeat, or else from the load of an ordinary run.
+/// Starts at the peak of the cell's previous repeat, or else at the load used without a search.
 pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOutcome, Fault> {
     let params = &attempts.cell.params;
     let (unit, given_load) = match params.scenario {
@@ -48,7 +48,7 @@ pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOu
         };
         let failure = match judge(&finished)? {
             Judgement::OtherFailure => {
-                // `set_aside` keeps the attempt's files, but does not make them the stored run.
+                // The attempt's files are kept, but they do not become the result of the run.
                 finished.attempt.set_aside(&finished.record)?;
                 return Ok(RunOutcome::Recorded);
             }
@@ -58,7 +58,7 @@ pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOu
             Judgement::Passed => None,
             Judgement::Overloaded(reason) => Some(reason),
         };
-        let load = attempts.cell_state.load.expect("a run that was timed had a load");
+        let load = attempts.cell_state.load.expect("every timed phase has a load");
         let warm_up_rate = attempts.cell_state.warm_up_rate;
         let search = search.get_or_insert_with(|| new_search(unit, load, warm_up_rate));
         let next = match purpose {
@@ -100,7 +100,7 @@ fn judge(finished: &FinishedAttempt) -> Result<Judgement, Fault> {
     })
 }
 
-/// If no load has passed, this makes an ordinary run at a light load, so that the cell has results.
+/// Used if no load has passed. Makes one run at a light load, so that the cell has results.
 async fn measure_light_load(
     attempts: &mut Attempts<'_>,
     unit: LoadUnit,

@@ -52,18 +52,18 @@ pub(super) struct Encoder {
     shape: Vec<usize>,
     element: ElementType,
     encoding: Encoding,
-    /// `lookup[colour][level]` is the element for a level of red, green or blue, padded to 4 bytes.
+    /// `lookup[colour][level]` is the element for a level (0 to 255) of a colour, in 4 bytes.
     lookup: Box<[[[u8; 4]; 256]; 3]>,
 }
 
-/// How a colour's level, from 0 to 255, becomes an element of the tensor.
+/// How a level (the intensity of red, green or blue) becomes an element of the tensor.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Encoding {
     /// The element is the float `(level - mean) / std`.
     Scaled,
     /// The element is the level itself for uint8, and the level minus 128 for int8.
     Unscaled,
-    /// The element is `(level - mean) / std`, quantized as the model's input says.
+    /// The element is `(level - mean) / std`, quantized with the input's scale and zero point.
     Quantized(Quantization),
 }
 
@@ -175,8 +175,8 @@ impl Encoding {
                 let message = format!("`mean` and `std` can have no effect: {reason}");
                 Err(Fault::new(message, "remove the keys `mean` and `std`"))
             }
-            Some(given) if is_scaling_requested || !spans_a_common_range(given, input.element) => {
-                Ok(Self::Quantized(given))
+            Some(quant) if is_scaling_requested || !spans_a_common_range(quant, input.element) => {
+                Ok(Self::Quantized(quant))
             }
             _ => Ok(Self::Unscaled),
         }
@@ -200,8 +200,8 @@ impl Encoding {
     }
 }
 
-/// Returns whether the 256 quantized values span -1 to 1, 0 to 1, or 0 to 255. The quantization of
-/// such an input just undoes the scaling that it was trained with, so the input takes plain pixels.
+/// Returns whether the 256 quantized values span -1 to 1, 0 to 1, or 0 to 255. Quantizing to such a
+/// range reverses the scaling that the model was trained with, so the input takes unscaled pixels.
 fn spans_a_common_range(quantization: Quantization, element: ElementType) -> bool {
     const RELATIVE_TOLERANCE: f32 = 0.01;
     let lowest_value = if element == ElementType::Int8 { -128.0 } else { 0.0 };
@@ -286,7 +286,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mean_stays_with_its_colour_in_any_order_and_layout() {
+    fn each_mean_applies_to_the_same_colour_in_any_channel_order_and_layout() {
         let keys = DataKeys {
             channel_order: Some(ChannelOrder::Bgr),
             mean: Some([1.0, 2.0, 3.0]),
@@ -299,7 +299,7 @@ mod tests {
         let only_bgr = DataKeys { channel_order: keys.channel_order, ..DataKeys::default() };
         let reversed = encoded(Uint8, [1, 1, 2, 3], None, &only_bgr, &pixels);
         assert_eq!(*reversed.data(), [33, 22, 11, 63, 52, 41][..]);
-        // The keys `mean` and `std` apply even to an input that would otherwise get plain pixels.
+        // The keys `mean` and `std` apply even to an input that otherwise gets unscaled pixels.
         let channels_first = encoded(Uint8, [1, 3, 1, 2], Some((1.0, 0)), &keys, &pixels);
         assert_eq!(channels_first.numbers(), [30.0, 60.0, 20.0, 50.0, 10.0, 40.0]);
     }

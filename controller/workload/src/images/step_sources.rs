@@ -1,6 +1,6 @@
-//! Merges the preprocessing steps from several places (sources). The first that sets a step wins:
-//! the user's keys, the model's default keys, and then a preset (the key `preprocess`), the
-//! catalogue or the model file's metadata. Scaling means to subtract `mean` and divide by `std`.
+//! Merges the preprocessing steps from several places. The first place that sets a step wins: the
+//! user's keys, the default keys in the model's manifest or catalogue entry, and then one of a
+//! preset (the key `preprocess`), the catalogue's steps or the model's metadata.
 
 use wattrig_records::Origin;
 
@@ -9,12 +9,12 @@ use crate::labels::ImageList;
 use crate::model_metadata::ModelMetadata;
 use crate::steps::{ChannelOrder, PreprocessingSteps};
 
-/// Each source with its steps, the highest priority first.
+/// Each place with the steps that it sets, the highest priority first.
 #[derive(Clone)]
 pub(super) struct StepSources(Vec<(Origin, PreprocessingSteps)>);
 
 impl StepSources {
-    pub fn new(settings: &DataSettings, metadata: &ModelMetadata, list: &ImageList) -> Self {
+    pub fn new(settings: &DataSettings, metadata: &ModelMetadata, images: &ImageList) -> Self {
         let mut sources = vec![
             (Origin::Keys, steps_set_by_user(settings)),
             (settings.defaults_origin, settings.keys.steps()),
@@ -24,9 +24,9 @@ impl StepSources {
         } else if let Some(steps) = metadata.catalogue_steps {
             sources.push((Origin::Catalogue, steps));
         } else {
-            for declaration in &metadata.declarations {
-                let mut steps = declaration.steps;
-                if list.has_boxes() {
+            for metadata_file in &metadata.declarations {
+                let mut steps = metadata_file.steps;
+                if images.has_boxes() {
                     // A detector must see the whole image, even if its metadata asks for a crop.
                     steps.resize = None;
                     steps.crop_share = None; // The share of each side that a crop keeps.
@@ -40,7 +40,7 @@ impl StepSources {
     pub fn steps(&self) -> PreprocessingSteps {
         let mut merged =
             self.0.iter().fold(PreprocessingSteps::default(), |all, (_, steps)| all.or(*steps));
-        // `mean` and `std` are for red, green and blue, or else (`by_channel`) for channels 0 to 2.
+        // A `mean` and a `std` for red, green and blue imply RGB, unless another order is set.
         if merged.has_scaling() && !merged.is_scaling_by_channel {
             merged.channel_order.get_or_insert(ChannelOrder::Rgb);
         }
@@ -51,7 +51,7 @@ impl StepSources {
         self.first_source_that(PreprocessingSteps::has_resizing)
     }
 
-    /// Returns `None` unless both the mean and the standard deviation are set.
+    /// Scaling is `(pixel - mean) / std`. Returns `None` unless both `mean` and `std` are set.
     pub fn origin_of_scaling(&self) -> Option<Origin> {
         if !self.steps().has_scaling() {
             return None;
@@ -59,7 +59,7 @@ impl StepSources {
         self.first_source_that(|steps| steps.mean.is_some() || steps.std.is_some())
     }
 
-    /// A `mean` and a `std` may imply RGB. The channel order then has their origin.
+    /// If the order is only implied by `mean` and `std` (see `steps`), it has their origin.
     pub fn origin_of_channel_order(&self) -> Option<Origin> {
         self.steps().channel_order?;
         self.first_source_that(|steps| steps.channel_order.is_some()).or(self.origin_of_scaling())

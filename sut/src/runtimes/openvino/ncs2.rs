@@ -4,7 +4,7 @@ use std::path::Path;
 
 use wattrig_types::{Build, Package, Wheel};
 
-use super::legacy::{self, PreparedModel};
+use super::legacy::{self, PreparedModel}; // The backend for OpenVINO 2022.
 use super::legacy_api::Error;
 use super::library::prepare_worker;
 use crate::library::{USB_PERMISSION_STEPS, VendorLibrary};
@@ -28,14 +28,13 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
             architecture: "x86_64",
             processor_is_supported: || true, // The library runs on every x86-64 processor.
             wheels: &[CORE_WHEEL, PLUGIN_WHEEL],
-            // One SHA-256 hash over all the installed files.
             installed_files_sha256: "c477f130f473a3afb292871869093112a92d7a20e0e3f919a04851e6a1473b22",
         }],
-        manual_steps,
+        manual_steps, // Tells the user how to install the library on any other architecture.
     },
 };
 
-/// This wheel (a Python package) has the libraries that read ONNX and OpenVINO's own format.
+/// This wheel (a Python package) has OpenVINO's main library, and its readers for ONNX and IR.
 const CORE_WHEEL: Wheel = Wheel {
     requirement: "openvino==2022.2.0",
     python_version: "3.9",
@@ -58,16 +57,16 @@ const PLUGIN_WHEEL: Wheel = Wheel {
 
 fn manual_steps(folder: &Path, architecture: &str) -> String {
     let archive_suffix = if architecture == "aarch64" { "arm64" } else { "armhf" };
-    let libraries = if architecture == "aarch64" { "aarch64" } else { "armv7l" };
+    let subfolder = if architecture == "aarch64" { "aarch64" } else { "armv7l" };
     let name = format!("l_openvino_toolkit_debian9_2022.3.2.9279.e2c7e4d7b4d_{archive_suffix}");
     let folder = folder.display();
     format!(
-        "take Intel's archive of OpenVINO 2022.3.2, the last release that supports an NCS2:
+        "download Intel's archive of OpenVINO 2022.3.2, the last release that supports an NCS2:
     sudo apt install libusb-1.0-0
     curl -fLO https://storage.openvinotoolkit.org/repositories/openvino/packages/2022.3.2/linux/{name}.tgz
     tar -xf {name}.tgz
     mkdir -p '{folder}'
-    cp -a {name}/runtime/lib/{libraries}/. '{folder}'
+    cp -a {name}/runtime/lib/{subfolder}/. '{folder}'
   {USB_PERMISSION_STEPS}"
     )
 }
@@ -76,7 +75,7 @@ fn manual_steps(folder: &Path, architecture: &str) -> String {
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     let OpenRequest { model: files, setup, .. } = *request;
     let path = &request.library_paths[0];
-    let core = legacy::start_core(&LIBRARY, path)?;
+    let core = legacy::start_core(&LIBRARY, path)?; // `Core` is the main object of OpenVINO.
     let listed = core
         .devices_of(PLUGIN)
         .map_err(|_| LIBRARY.unusable(path, "its MYRIAD plugin is missing, or cannot be loaded"))?;
@@ -91,19 +90,19 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     let model = PreparedModel::new(&core, files, setup.batch)?;
     // `LATENCY` gives the whole chip to one call. `THROUGHPUT` divides it among several calls.
     let hint = if setup.in_flight > 1 { "THROUGHPUT" } else { "LATENCY" };
-    let network = load_or_diagnose(setup.batch, &name, |batch, depth| {
-        let depth_setting = match depth {
+    let loaded = load_or_diagnose(setup.batch, &name, |batch, mode| {
+        let mode_setting = match mode {
             LoadDepth::OntoStick => ("DEVICE_ID", name.as_str()),
             LoadDepth::CompileOnly => ("MYRIAD_ENABLE_MX_BOOT", "NO"),
         };
-        let settings = [("PERFORMANCE_HINT", hint), depth_setting];
+        let settings = [("PERFORMANCE_HINT", hint), mode_setting];
         if batch == setup.batch {
             return core.load_network(&model.network, PLUGIN, &settings);
         }
         let resized = PreparedModel::new(&core, files, batch).map_err(|_| Error::GeneralError)?;
         core.load_network(&resized.network, PLUGIN, &settings)
     })?;
-    Ok(Box::new(model.into_backend(core, network, &format!("{PLUGIN}.{name}"), setup)?))
+    Ok(Box::new(model.into_backend(core, loaded, &format!("{PLUGIN}.{name}"), setup)?))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -141,7 +140,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_batch_is_blamed_only_if_the_same_stick_takes_a_batch_of_one() {
+    fn the_error_names_the_batch_only_if_the_same_stick_accepts_a_batch_of_one() {
         // (largest batch that compiles, largest that loads, failed boots, outcome for batch 8)
         let cases = [
             (8, 8, 0, "loaded 8"),
@@ -154,8 +153,8 @@ mod tests {
         ];
         for (max_compiled, max_loaded, failed_boots, want) in cases {
             let mut boots = 0..;
-            let outcome = load_or_diagnose(8, "1.2", |batch, depth| {
-                let loads = depth == LoadDepth::CompileOnly
+            let outcome = load_or_diagnose(8, "1.2", |batch, mode| {
+                let loads = mode == LoadDepth::CompileOnly
                     || (boots.next() >= Some(failed_boots) && batch <= max_loaded);
                 if batch <= max_compiled && loads { Ok(batch) } else { Err(Error::GeneralError) }
             });

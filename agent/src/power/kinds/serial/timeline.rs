@@ -1,10 +1,10 @@
-//! Converts the timestamps on a microcontroller's lines to the agent's clock, and gives each
-//! reading its window: the span of time that it covers.
+//! A microcontroller board sends lines of text, each with a timestamp. This module converts the
+//! timestamps to the agent's clock, and gives each reading its window: the time that it covers.
 //!
-//! The board only sends, so the clocks cannot be compared directly. But a line was stamped before
-//! it arrived, and at most one step (plus drift) after the previous line. A step is the difference
-//! between two timestamps. The earlier of these two limits is the latest possible time of the
-//! timestamp. The sensor's key `latency` says how much earlier than that the true time can be.
+//! The board never receives, so clock probes are impossible. But the true time of a timestamp has
+//! two upper limits: the line's arrival, and the previous line's limit plus the step and its drift.
+//! A step is the difference of two consecutive timestamps. The earlier limit is called `latest`.
+//! The sensor's key `latency` says how much earlier than `latest` the true time can be.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -14,23 +14,23 @@ use wattrig_types::{AgentClock, Fault, Stamp, nanos};
 
 use crate::power::columns::TimedValue; // The numbers parsed from one line of text.
 
-/// The fraction by which the board's clock may be fast or slow: the limit of a ceramic resonator.
+/// The fraction by which the board's clock may be fast or slow: a ceramic resonator's tolerance.
 const MAX_DRIFT: f64 = 0.005;
-/// The warm-up: at the start, lines give no readings, while old lines leave the port's buffers.
+/// The port's warm-up: lines give no readings for this long, while old lines leave its buffers.
 const WARM_UP_TIME: Duration = Duration::from_secs(1);
-/// In each span of this length, at least one line is assumed to arrive within `latency`.
+/// In each span of this length, at least one line is assumed to be on time (see `latency`).
 const ON_TIME_INTERVAL: Duration = Duration::from_secs(1);
-/// The sensor fails if no line arrives within `latency` for this long.
+/// The sensor fails if no line is on time for this long.
 const MAX_LATE_TIME: Duration = ON_TIME_INTERVAL.saturating_mul(3);
 /// A step longer than this many times the usual step shows that lines were lost.
 const MAX_STEP_PERIODS: f64 = 1.75;
-/// Arduino's `micros()` and `millis()` wrap round to 0 at this count, which is 2^32.
+/// Arduino's `micros()` and `millis()` overflow to 0 (they wrap) at this count, which is 2^32.
 const WRAP_TICKS: f64 = 4_294_967_296.0;
-/// A timestamp that falls is a wrap if that gives a step below this. If not, the board restarted.
+/// A timestamp that decreases has wrapped if the step is then below this. Else the board restarted.
 const MAX_WRAPPED_STEP_SECONDS: f64 = 10.0;
 /// A longer step could overflow the agent's timestamps.
 const MAX_STEP_SECONDS: u64 = 1 << 32;
-/// A timestamp in seconds is assumed to have decimals down to this resolution.
+/// The coarsest resolution assumed: a timestamp in seconds must have at least three decimals.
 const MAX_RESOLUTION_SECONDS: f64 = 1e-3;
 /// The allowed ratio of the board's time to the agent's time in a warm-up. It is wide because the
 /// port's buffers can hold seconds of old lines. It still catches a wrong unit (a factor of 1000).
@@ -38,7 +38,7 @@ const PLAUSIBLE_CLOCK_SPEEDS: Range<f64> = 0.1..100.0;
 /// The key `window` may be at most this many times the time between lines.
 const MAX_WINDOW_PERIODS: f64 = 1.1;
 
-/// A line's reading. It is `None` in a warm-up, or if the line is garbled or covers no time.
+/// A line's reading. It is `None` in a warm-up, or if the line is corrupt or covers no time.
 pub type LineResult = Result<Option<v1::Reading>, Fault>;
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ pub(super) struct Timeline {
     pub period: Option<Duration>,
     warm_up: Option<WarmUp>,
     previous: Option<PreviousLine>,
-    /// The newest line and its time of arrival. Only the next line shows whether it is garbled.
+    /// The newest line and its time of arrival. Only the next line shows whether it is corrupt.
     pending: Option<(TimedValue, Stamp<AgentClock>)>,
     /// Whether the board has restarted since the last reading.
     after_reset: bool,
@@ -70,7 +70,7 @@ struct PreviousLine {
     board_seconds: f64,
     /// The latest time on the agent's clock that `board_seconds` can stand for.
     latest: Stamp<AgentClock>,
-    /// When this line or an earlier one last arrived within `latency`.
+    /// The arrival time of the most recent line that was on time.
     last_on_time: Stamp<AgentClock>,
 }
 
@@ -82,14 +82,14 @@ impl Timeline {
     /// Adds a line, and returns the reading of the line before it, if that line gives one.
     pub fn push(&mut self, next: TimedValue, arrived: Stamp<AgentClock>) -> LineResult {
         let Some((line, arrived)) = self.pending.replace((next, arrived)) else { return Ok(None) };
-        // A garbled timestamp does not lie between the timestamps of its two neighbours, although
+        // A corrupt timestamp does not lie between the timestamps of its two neighbours, although
         // those two are in order. A restart or lost lines do not give that pattern.
-        let is_garbled = match (self.step_to(line), self.step_to(next)) {
+        let is_corrupt = match (self.step_to(line), self.step_to(next)) {
             (Some(to_line), Some(to_next)) => to_line > to_next,
             (None, Some(_)) => true,
             (_, None) => false,
         };
-        if is_garbled { Ok(None) } else { self.convert(line, arrived) }
+        if is_corrupt { Ok(None) } else { self.convert(line, arrived) }
     }
 
     fn convert(&mut self, line: TimedValue, arrived: Stamp<AgentClock>) -> LineResult {
@@ -152,24 +152,24 @@ impl Timeline {
         // The board rounds its timestamps down to this resolution.
         let resolution = Duration::from_secs_f64(self.tick_seconds.min(MAX_RESOLUTION_SECONDS));
         let lost_lines = step > period.mul_f64(MAX_STEP_PERIODS) + resolution;
-        let board_length = self.window.unwrap_or(if lost_lines { period } else { step });
-        // A window must not overlap the previous one.
-        let available = latest.since(previous_latest);
+        let board_window = self.window.unwrap_or(if lost_lines { period } else { step });
+        let max_length = latest.since(previous_latest); // Windows must not overlap.
         let has_gap = lost_lines || self.window.is_some();
-        let length = if has_gap { board_length.min(available) } else { available };
+        let length = if has_gap { board_window.min(max_length) } else { max_length };
         if length.is_zero() {
             return None;
         }
-        // The true end is 0 to 2 × `end_error` before `latest`. The reading uses the midpoint.
+        // The true end is 0 to 2 × `end_error` before `latest`, and the reading uses the midpoint.
+        // The drift counts twice: `convert` adds it to each step, and the board may also be fast.
         let end_error = (self.latency + ON_TIME_INTERVAL.mul_f64(2.0 * MAX_DRIFT)) / 2;
-        let length_error = length.abs_diff(board_length) + board_length.mul_f64(MAX_DRIFT);
-        let extra_periods = (available.div_duration_f64(period) - 1.0).round() as u32;
+        let length_error = length.abs_diff(board_window) + board_window.mul_f64(MAX_DRIFT);
+        let lost_count = (max_length.div_duration_f64(period) - 1.0).round() as u32;
         Some(v1::Reading {
             start_ns: (latest - end_error - length).nanos(),
             end_ns: (latest - end_error).nanos(),
             edge_error_ns: nanos(end_error + resolution + length_error),
             length_error_ns: nanos(length_error),
-            missed: if lost_lines { extra_periods } else { 0 },
+            missed: if lost_lines { lost_count } else { 0 },
             after_reset: std::mem::take(&mut self.after_reset),
             ..value
         })
@@ -216,19 +216,19 @@ mod tests {
     fn every_true_timestamp_lies_within_the_error_across_drift_delay_and_a_wrap() {
         for seed in 0..100 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let rate = 1.0 + MAX_DRIFT * 1.9 * (random.f64() - 0.5);
+            let speed = 1.0 + MAX_DRIFT * 1.9 * (random.f64() - 0.5);
             let min_delay = random.f64() * 0.018;
             let mut timeline = Timeline::new(1e-6, LATENCY, None);
             let mut arrived = 0.0_f64;
             let mut converted = 0;
             for n in 0..3000 {
-                let truth = 50.0 + f64::from(n) * 0.01;
-                let micros = (WRAP_TICKS - 9e6 + (truth - 50.0) * 1e6 * rate).floor() % WRAP_TICKS;
-                arrived = arrived.max(truth + min_delay + random.f64().powi(8) * 0.04);
+                let time = 50.0 + f64::from(n) * 0.01;
+                let micros = (WRAP_TICKS - 9e6 + (time - 50.0) * 1e6 * speed).floor() % WRAP_TICKS;
+                arrived = arrived.max(time + min_delay + random.f64().powi(8) * 0.04);
                 if let Some(reading) = convert(&mut timeline, micros, arrived).unwrap() {
-                    for (got, want) in [(reading.end_ns, truth), (reading.start_ns, truth - 0.01)] {
-                        let off = (got as f64 - want * 1e9).abs();
-                        assert!(off <= reading.edge_error_ns as f64, "seed {seed}, line {n}");
+                    for (got, want) in [(reading.end_ns, time), (reading.start_ns, time - 0.01)] {
+                        let error = (got as f64 - want * 1e9).abs();
+                        assert!(error <= reading.edge_error_ns as f64, "seed {seed}, line {n}");
                     }
                     assert!(!reading.after_reset && reading.missed == 0, "seed {seed}");
                     converted += 1;
@@ -247,14 +247,14 @@ mod tests {
     fn lost_lines_leave_a_gap_and_a_restart_is_flagged() {
         let mut timeline = Timeline::new(1e-6, LATENCY, None);
         (0..200).for_each(|n| _ = send(&mut timeline, n, n));
-        let late = send(&mut timeline, 204, 204).unwrap();
-        assert_eq!((late.missed, (late.end_ns - late.start_ns + 500) / 1000), (4, 10_000));
+        let next = send(&mut timeline, 204, 204).unwrap();
+        assert_eq!((next.missed, (next.end_ns - next.start_ns + 500) / 1000), (4, 10_000));
         let first = (0..200).find_map(|n| send(&mut timeline, n, 300 + n)).unwrap();
         assert!(first.after_reset);
     }
 
     #[test]
-    fn a_line_with_a_garbled_timestamp_is_only_a_lost_line() {
+    fn a_line_with_a_corrupt_timestamp_is_only_a_lost_line() {
         for factor in [0.1, 10.0] {
             let mut timeline = Timeline::new(1e-6, LATENCY, None);
             let readings = (0..=300).filter_map(|n: i32| {
@@ -263,19 +263,19 @@ mod tests {
                 timeline.push(line, Stamp::from_nanos(i64::from(n) * 10_000_000)).unwrap()
             });
             let readings: Vec<_> = readings.collect();
-            assert_eq!(readings.len(), 198, "199 lines follow the warm-up, and one is garbled");
+            assert_eq!(readings.len(), 198, "199 lines follow the warm-up, and one is corrupt");
             assert_eq!(readings.iter().map(|one| one.missed).sum::<u32>(), 1);
         }
     }
 
     #[test]
-    fn a_clock_that_cannot_be_followed_is_a_fault() {
+    fn a_board_clock_that_is_too_fast_or_too_slow_is_a_fault() {
         let cases = [(1e3, "far faster"), (1e-3, "far more slowly"), (0.9, "keeps growing")];
-        for (rate, want) in cases {
+        for (speed, want) in cases {
             let mut timeline = Timeline::new(1e-6, LATENCY, None);
             let mut lines = (0..900).map(f64::from);
-            let fault = lines.find_map(|n| convert(&mut timeline, n * 1e4 * rate, n * 0.01).err());
-            assert!(fault.unwrap().message.contains(want), "{rate}");
+            let fault = lines.find_map(|n| convert(&mut timeline, n * 1e4 * speed, n * 0.01).err());
+            assert!(fault.unwrap().message.contains(want), "{speed}");
         }
     }
 }

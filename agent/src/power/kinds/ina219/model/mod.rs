@@ -2,7 +2,7 @@
 //!
 //! The chip converts two voltages in turn: the one across a shunt resistor, which gives the
 //! current, and the "bus voltage" of the supply. This simulation follows the datasheet. It shares
-//! no constant with the driver, so that a test shows a mistake in either of them.
+//! no constant with the driver, so a wrong constant in either one makes a test fail.
 
 mod errors;
 mod load;
@@ -21,7 +21,7 @@ use super::interface::Registers;
 
 type Span = Range<Stamp<WireClock>>; // `WireClock` is the clock of the times in a wire file.
 
-// The numbers of the registers.
+// The addresses of the registers.
 const CONFIG: usize = 0;
 const SHUNT: usize = 1;
 const BUS: usize = 2;
@@ -46,10 +46,10 @@ const OVERFLOW_BIT: u16 = 0b01;
 
 const SHUNT_VOLTS_PER_COUNT: f64 = 10e-6;
 const BUS_VOLTS_PER_COUNT: f64 = 0.004;
-/// The shunt register's narrowest range, 40 mV, in counts (its unit). Each wider range doubles it.
+/// The shunt register's narrowest range, 40 mV, in counts of 10 µV. Each wider range doubles it.
 const NARROWEST_RANGE_COUNTS: i32 = 4000;
 const SUPPLY_VOLTS: f64 = 5.0;
-/// These two values for the injected faults are our own choice, and not from the datasheet.
+// The two values below are for the injected faults. They are our own choice, not the datasheet's.
 const THIN_CABLE: Ohms = Ohms(1.0);
 const RESET_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -64,7 +64,7 @@ pub enum InjectedFault {
 }
 
 pub struct ChipModel<L> {
-    load: L,
+    load: L, // The device that draws the current. It also provides the simulation's clock.
     shunt: Ohms,
     pub errors: ChipErrors, // The chip's measurement errors.
     noise: Rng,
@@ -109,7 +109,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
         Ok(value.to_be_bytes())
     }
 
-    /// Takes an I2C write: the number of a register to select, and optionally a value for it.
+    /// Handles an I2C write: the address of a register to select, and optionally a value for it.
     pub fn receive(&mut self, data: &[u8]) -> io::Result<()> {
         let now = self.load.now();
         let [register @ 0..6, ref value @ ..] = *data else {
@@ -176,7 +176,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
         let range_setting = self.registers[CONFIG] >> SHUNT_RANGE_SHIFT & 0b11;
         let max_counts = f64::from(NARROWEST_RANGE_COUNTS << range_setting);
         let Self { errors, shunt, .. } = *self;
-        // Each value is clipped before the averaging, so the mean does not show a short overload.
+        // Each value is clipped before the averaging, so the mean does not show short clipping.
         let counts = self.mean_over(window, |amps| {
             let counts = errors.shunt_volts(amps * shunt.0) / SHUNT_VOLTS_PER_COUNT;
             counts.clamp(-max_counts, max_counts)
@@ -217,8 +217,8 @@ impl<L: SimulatedLoad> ChipModel<L> {
         self.registers[CURRENT] = current as u16;
     }
 
-    /// Returns the mean of a function of the device's current, or `None` if the window is empty.
-    fn mean_over(&mut self, window: Span, of_amps: impl Fn(f64) -> f64) -> io::Result<Option<f64>> {
+    /// Returns the mean of `convert(amps)` over `window`, or `None` if the window is empty.
+    fn mean_over(&mut self, window: Span, convert: impl Fn(f64) -> f64) -> io::Result<Option<f64>> {
         if window.is_empty() {
             return Ok(None);
         }
@@ -228,13 +228,13 @@ impl<L: SimulatedLoad> ChipModel<L> {
         let steps = self.load.steps()?; // The changes of power. Before the first, the power is 0.
         for step in steps[..steps.partition_point(|step| step.at < window.end)].iter().rev() {
             let seconds = step_end.since(step.at.max(window.start)).as_secs_f64();
-            integral += of_amps(amps_for(step.power.0, ohms)) * seconds;
+            integral += convert(amps_for(step.power.0, ohms)) * seconds;
             step_end = step.at;
             if step_end <= window.start {
                 break;
             }
         }
-        integral += of_amps(amps_for(0.0, ohms)) * step_end.since(window.start).as_secs_f64();
+        integral += convert(amps_for(0.0, ohms)) * step_end.since(window.start).as_secs_f64();
         Ok(Some(integral / window.end.since(window.start).as_secs_f64()))
     }
 
