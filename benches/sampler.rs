@@ -1,6 +1,6 @@
-//! Measures how well a power agent polls a simulated INA219 at its default averaging, while a
-//! controller receives the readings. It is compared with a bare loop that polls the same chip every
-//! 250 µs and sends nothing. It fails if a median over the rounds misses its goal.
+//! Measures how a power agent polls a simulated INA219 at its default averaging, while a controller
+//! receives the readings. For comparison, a bare loop polls the same chip every 250 µs and sends
+//! nothing. The benchmark fails if a median of the agent's rounds does not meet the goal in `main`.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -17,14 +17,13 @@ use wattrig_types::Ohms;
 
 const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_secs(10);
-/// The time that the chip takes for one reading: eight conversions of 532 µs.
-const CYCLE: Duration = Duration::from_micros(4256);
+const CYCLE: Duration = Duration::from_micros(4256); // One reading: eight conversions of 532 µs.
 const SENSOR: &str = "[sensors.rail]
     kind = 'sim:ina219'
     wire = '../wire'
     shunt = '0.1 ohm'";
 
-/// How well one round polled the chip.
+/// The results of one round.
 struct Polling {
     /// The share of the chip's readings that were fetched.
     caught_percent: f64,
@@ -66,48 +65,50 @@ fn main() -> ExitCode {
 }
 
 fn poll_by_agent(bench: &Bench) -> Polling {
-    let meter = Meter::start(bench, SENSOR); // Starts a power agent.
+    let meter = Meter::start(bench, SENSOR); // Starts a power agent, and gives access to it.
     let pid = meter.agent.as_ref().unwrap().child.id();
     let started = Instant::now();
     let before = processor_time(pid);
     let readings = meter.readings("rail", ROUND.div_duration_f64(CYCLE) as usize);
-    let core = (processor_time(pid) - before).div_duration_f64(started.elapsed());
+    let core_share = (processor_time(pid) - before).div_duration_f64(started.elapsed());
     let missed: u32 = readings.iter().map(|one| one.missed).sum();
     let cycles = readings.len() as f64 + f64::from(missed);
-    // If the first poll finds a reading, the poll gap is taken as infinite. `probe`: spot reading.
+    // `probe` marks a spot reading. If a reading was already there at the first poll for it, its
+    // poll gap is unknown, and counts as infinite.
     let gaps = readings
         .iter()
         .filter(|one| !one.probe)
         .map(|one| one.poll_gap_ns.map_or(f64::INFINITY, |ns| ns as f64 / 1e6));
     let caught_percent = 100.0 * readings.len() as f64 / cycles;
-    Polling { caught_percent, core_percent: 100.0 * core, gap_ms: median(gaps.collect()) }
+    Polling { caught_percent, core_percent: 100.0 * core_share, gap_ms: median(gaps.collect()) }
 }
 
 fn bare_loop(bench: &Bench) -> Polling {
-    const CONFIG_8X_1X: u16 = 0x39dd; // Measures continuously, and averages 8 current conversions.
+    const AVERAGE_OF_8: u16 = 0x39dd; // Measures continuously, and averages 8 current conversions.
     const CONVERSION_READY: u16 = 0b10;
-    // The addresses of the chip's registers.
-    let [config, shunt, bus, power] = [0, 1, 2, 3];
+    let [config, shunt_voltage, bus_voltage, power] = [0, 1, 2, 3]; // The registers' addresses.
     wattrig_sut::sim::make_sleep_precise();
     let mut chip = ChipModel::new(LiveWire::new(&bench.path("wire")), Ohms(0.1));
-    chip.write(config, CONFIG_8X_1X).unwrap();
+    chip.write(config, AVERAGE_OF_8).unwrap();
     let started = Instant::now();
-    let before = processor_time(std::process::id());
+    let pid = std::process::id();
+    let before = processor_time(pid);
     let mut gaps = Vec::new();
     let mut last_poll = started;
     while started.elapsed() < ROUND {
         let this_poll = Instant::now();
-        if chip.read(bus).unwrap() & CONVERSION_READY != 0 {
+        if chip.read(bus_voltage).unwrap() & CONVERSION_READY != 0 {
             gaps.push(last_poll.elapsed().as_secs_f64() * 1e3);
-            chip.read(shunt).and(chip.read(power)).unwrap();
+            // Reading the register `power` clears CONVERSION_READY.
+            chip.read(shunt_voltage).and(chip.read(power)).unwrap();
         }
         last_poll = this_poll;
         std::thread::sleep(Duration::from_micros(250));
     }
-    let core = (processor_time(std::process::id()) - before).div_duration_f64(started.elapsed());
+    let core_share = (processor_time(pid) - before).div_duration_f64(started.elapsed());
     let cycles = started.elapsed().div_duration_f64(CYCLE).floor();
     let caught_percent = 100.0 * gaps.len() as f64 / cycles;
-    Polling { caught_percent, core_percent: 100.0 * core, gap_ms: median(gaps) }
+    Polling { caught_percent, core_percent: 100.0 * core_share, gap_ms: median(gaps) }
 }
 
 /// Returns the processor time of all the threads of a process.

@@ -8,10 +8,8 @@ pub enum Exit {
     BadInput = 2,
     /// A finding shows that a result is invalid.
     Invalid = 3,
-    /// A planned run is missing, the results cannot be written, or `doctor` has found a fault.
+    /// A planned run is missing, the results cannot be written, or `wattrig doctor` found a fault.
     Incomplete = 4,
-    /// Stopped by Ctrl-C.
-    Interrupted = 130,
-    /// Stopped by SIGTERM.
-    Terminated = 143,
+    Interrupted = 130, // Stopped by Ctrl-C.
+    Terminated = 143,  // Stopped by SIGTERM.
 }

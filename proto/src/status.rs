@@ -1,10 +1,10 @@
-//! Carries a [`Fault`] (an error with advice for the user) in a gRPC status, and gets it back.
+//! Carries a [`Fault`] (an error with `help` for the user) in a gRPC status, and gets it back.
 
 use tonic::metadata::MetadataValue;
 use tonic::{Code, Status};
 use wattrig_types::Fault;
 
-// The names of the gRPC trailers (headers that end a response) for a fault's help and its code.
+// The names of the gRPC trailers (headers that end a response) for `Fault::help` and `Fault::code`.
 const HELP_TRAILER: &str = "wattrig-help-bin";
 const CODE_TRAILER: &str = "wattrig-code-bin";
 

@@ -21,7 +21,7 @@ pub use model_files::ModelFiles;
 pub use runtime::{OpenRequest, Runtime, WorkerProgram};
 pub use runtimes::cpu::Cpu;
 
-/// Makes the examples in the manual's page into doctests.
+/// Tests the code examples of `docs/adding-a-runtime.md` as doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/adding-a-runtime.md")]
 struct AddingARuntimePage;

@@ -16,10 +16,9 @@ const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct OutageTracker {
-    /// The study's leases. A lease that an outage has ended is renewed when the device is back.
+    /// The study's leases. A lease that was lost in an outage is renewed when the device is back.
     pub leases: Leases,
-    /// The hardware that did not come back in time, by [`Hardware::id`]. The study key `recovery`
-    /// sets the time limit.
+    /// The hardware that was still missing after the longest wait, by [`Hardware::id`].
     unreachable: HashMap<String, Outage>,
 }
 
@@ -42,34 +41,34 @@ enum Hardware<'a> {
 }
 
 impl OutageTracker {
-    /// Waits for each host and device that a run of `cell` needs, up to the time limit `recovery`.
-    /// Hardware that does not come back in time is not waited for again until a check succeeds.
+    /// Waits for each host and device that a run of `cell` needs. The study key `recovery` limits
+    /// each wait. After a wait has failed, later runs do not wait until that hardware is back.
     pub async fn wait_for_lab(
         &mut self,
         cell: &Cell,
         repeat: usize,
         progress: &Progress,
     ) -> Result<(), MissingHardware> {
-        let recovery = cell.params.recovery.0;
+        let time_limit = cell.params.recovery.0;
         // A cell's helpers are other devices that make accuracy passes for it, in its first repeat.
         let cells = if repeat == 0 { cell.with_helpers().collect() } else { vec![cell] };
         for Cell { target, .. } in cells {
             let hosts = target.device_hosts().map(Hardware::Host);
             for hardware in hosts.chain(target.devices.iter().map(Hardware::Device)) {
-                let waited = self.wait_for(hardware, recovery, progress).await;
+                let waited = self.wait_for(hardware, time_limit, progress).await;
                 waited.map_err(MissingHardware::Device)?;
             }
         }
         if cell.passes.contains(&Mode::Performance) {
             for sensor in &cell.target.sensors {
                 let host = Hardware::Host(&sensor.host);
-                self.wait_for(host, recovery, progress).await.map_err(MissingHardware::Power)?;
+                self.wait_for(host, time_limit, progress).await.map_err(MissingHardware::Power)?;
             }
         }
         Ok(())
     }
 
-    /// Makes the next run wait in full again for any hardware that did not come back.
+    /// Makes the next run wait for the whole time limit again, for any hardware that is missing.
     pub fn forget_outages(&mut self) {
         self.unreachable.clear();
     }
@@ -77,13 +76,13 @@ impl OutageTracker {
     async fn wait_for(
         &mut self,
         hardware: Hardware<'_>,
-        recovery: Duration,
+        time_limit: Duration,
         progress: &Progress,
     ) -> Result<(), Fault> {
         let max_wait = match self.unreachable.get(&hardware.id()) {
             Some(outage) if Instant::now() < outage.recheck_at => return Err(outage.cause.clone()),
             Some(_) => Duration::ZERO,
-            None => recovery,
+            None => time_limit,
         };
         let start = Instant::now();
         let mut has_told_user = false;
@@ -106,7 +105,7 @@ impl OutageTracker {
     }
 
     /// Checks that a host replies, or that a device is leased to us, available and not in use.
-    /// `agent_info.name` is the name that the device's agent uses for it.
+    /// `name` is the device's name in the lab, and `agent_info.name` is its name in its agent.
     async fn check(&mut self, hardware: Hardware<'_>) -> Result<(), Fault> {
         let Device { name, host, agent_info, .. } = match hardware {
             Hardware::Host(host) => return host.describe().await.map(drop),

@@ -14,7 +14,7 @@ use crate::sentences::{REFERENCES_FILE, SOURCES_FILE};
 const LIST_NAMES: [&str; 3] = ["val_map.txt", "labels.csv", "y_labels.csv"];
 /// The COCO data set has several files of annotations. MLPerf uses this one.
 const MLPERF_ANNOTATIONS: &str = "instances_val2017.json";
-const ROBOFLOW_ANNOTATIONS: &str = "_annotations.coco.json";
+const ROBOFLOW_ANNOTATIONS: &str = "_annotations.coco.json"; // Roboflow is a labelling tool.
 
 #[derive(Debug, PartialEq)]
 pub enum DataKind {
@@ -22,14 +22,14 @@ pub enum DataKind {
     Images(LabelLocation),
     /// Sentences to translate. `references` is the file of correct translations.
     Sentences { references: PathBuf },
-    /// A NumPy array for each input of the model. A sample combines one row of each array.
+    /// A NumPy array for each model input. The study key `combine` says which rows form a sample.
     Combinations,
 }
 
 impl DataKind {
-    /// Looks at `folder`. `labels` is the file that the key `labels` names, if the key is set.
+    /// Finds the kind of data in `folder`. `labels` is the value of the study key `labels`.
     pub fn find(folder: &Path, labels: Option<&Path>) -> Result<Self, Fault> {
-        // Trying the usual names first avoids listing 50,000 images for each cell of a study.
+        // Each cell calls this. The usual names are tried first, as listing a large folder is slow.
         let list = LIST_NAMES.into_iter().map(|name| folder.join(name)).find(|list| list.exists());
         Ok(match (labels, list) {
             (Some(json), _) if has_extension(json, "json") => Self::Images(Coco(json.into())),
@@ -62,22 +62,22 @@ fn search_for_labels(folder: &Path) -> Result<LabelLocation, Fault> {
     if let Some(list) = imagenet::find_labels(folder, &contents) {
         return Ok(List(list));
     }
-    let mut tables = contents.clone();
-    tables.retain(|file| has_extension(file, "csv") || has_extension(file, "tsv"));
+    let mut table_files = contents.clone();
+    table_files.retain(|file| has_extension(file, "csv") || has_extension(file, "tsv"));
     let subfolders: Vec<&PathBuf> = contents.iter().filter(|path| path.is_dir()).collect();
-    // A subfolder may hold one class's images. One with its own labels is a whole data set instead.
+    // A subfolder with its own labels is a whole data set. Any other may hold one class's images.
     let inner_data_set = subfolders.iter().rfind(|subfolder| has_own_labels(subfolder));
-    Ok(match (&annotations[..], &tables[..]) {
+    Ok(match (&annotations[..], &table_files[..]) {
         ([only], _) => Coco(only.clone()),
         ([], _) if subfolders.len() > 1 && inner_data_set.is_none() => LabelLocation::ClassFolders,
-        ([], [only]) => LabelLocation::PossibleList(only.clone()), // The table may hold labels.
+        ([], [only]) => LabelLocation::PossibleList(only.clone()),
         ([], []) => {
             let usual_list = LIST_NAMES[0];
             let message = format!("{} has no {usual_list}, nor any other labels", folder.display());
             let help = inner_data_set.map(|set| format!("did you mean --data {}?", set.display()));
             let fault = Fault::new(message, help.unwrap_or(DATA_FOLDER_HELP.into()));
             if inner_data_set.is_some() && !contents.iter().any(|file| is_image_or_npy(file)) {
-                return Err(fault);
+                return Err(fault); // Even a run that needs no labels would find no samples here.
             }
             LabelLocation::Missing(fault)
         }
@@ -92,7 +92,7 @@ fn has_list_name(file: &Path) -> bool {
     LIST_NAMES.iter().any(|list| file_name(file).eq_ignore_ascii_case(list))
 }
 
-/// Returns whether `file` has a name that COCO or the labelling tool Roboflow uses for annotations.
+/// Returns whether `file` has a name that COCO or Roboflow uses for annotations.
 fn has_annotations_name(file: &Path) -> bool {
     let name = file_name(file).to_lowercase();
     (name.starts_with("instances") && name.ends_with(".json")) || name.ends_with(".coco.json")

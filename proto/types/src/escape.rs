@@ -13,7 +13,7 @@ pub fn on_one_line(text: &str) -> String {
     for_terminal(text).replace('\n', r"\u{a}").replace('\t', r"\u{9}")
 }
 
-/// Like [`for_terminal`], but uses JSON's escapes, so that `json` still has the same values.
+/// Like [`for_terminal`], but uses JSON's escapes, so the result parses to the same values.
 pub fn json_for_terminal(json: &str) -> Cow<'_, str> {
     replace_controls(json, |control| format!("\\u{:04x}", u32::from(control)))
 }
@@ -29,14 +29,14 @@ pub fn for_csv(text: &str) -> Cow<'_, str> {
     escaped
 }
 
-fn replace_controls(text: &str, code_of: fn(char) -> String) -> Cow<'_, str> {
+fn replace_controls(text: &str, escape: fn(char) -> String) -> Cow<'_, str> {
     if !text.contains(is_control) {
         return text.into();
     }
     let mut escaped = String::new();
     for character in text.chars() {
         if is_control(character) {
-            escaped += &code_of(character);
+            escaped += &escape(character);
         } else {
             escaped.push(character);
         }
@@ -44,7 +44,7 @@ fn replace_controls(text: &str, code_of: fn(char) -> String) -> Cow<'_, str> {
     escaped.into()
 }
 
-/// Unicode's marks of writing direction count too, because they can reorder the numbers after them.
+/// Also true for Unicode's marks of writing direction, which can reorder the numbers after them.
 fn is_control(character: char) -> bool {
     let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     reorders || (character.is_control() && !matches!(character, '\n' | '\t'))

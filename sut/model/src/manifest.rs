@@ -15,7 +15,7 @@ use crate::interface::Interface;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
-    /// The model's own file, relative to the manifest's folder.
+    /// The model file that the user's program loads, relative to the manifest's folder.
     pub file: Option<PathBuf>,
     inputs: Vec<DeclaredTensor>,
     outputs: Vec<DeclaredTensor>,
@@ -37,7 +37,7 @@ impl TryFrom<toml::Value> for DefaultValue {
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
         if items.iter().any(toml::Value::is_bool) {
-            return Err("a model's keys take numbers and words, not true or false");
+            return Err("a model's keys take numbers and strings, not true or false");
         }
         Ok(Self(value))
     }
@@ -52,19 +52,20 @@ fn deserialize_defaults<'de, D: Deserializer<'de>>(input: D) -> Result<toml::Tab
 #[serde(try_from = "TensorEntry")]
 struct DeclaredTensor(TensorSpec);
 
-/// An input or output as the file has it, before it is checked.
+/// An input or output as it is written in the manifest, before it is checked.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct TensorEntry {
     name: String,
-    element: String,
-    shape: Option<Vec<Whole<i64>>>,
+    element: String, // The type of the elements, such as `int8`, or `text`.
+    shape: Option<Vec<Whole<i64>>>, // `Whole` also accepts a number such as `4.0`.
 }
 
 impl Manifest {
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Fault> {
         let text = decode(path, bytes)?;
         let manifest: Self = parse_toml(path, &text).map_err(|fault| Fault {
+            // The help must name the manual's page about manifests.
             help: fault.help.replace("configuration.md", "command-devices.md"),
             ..fault
         })?;

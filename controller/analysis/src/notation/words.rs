@@ -4,8 +4,7 @@ use itertools::Itertools;
 use serde_json::Value;
 use wattrig_records::Params;
 
-/// The most ranges of numbers that a list of cells shows.
-const MAX_CELL_RANGES: usize = 12;
+const MAX_CELL_RANGES: usize = 12; // A list of cells shows at most this many, such as `0 to 3`.
 
 /// Formats the value of a study key, without JSON's quotes. Returns `None` for null.
 pub fn param_text(value: &Value) -> Option<String> {
@@ -47,7 +46,7 @@ pub fn cell_numbers(cells: &[usize]) -> String {
     format!("cell{} {list}{more}", if cells.len() == 1 { "" } else { "s" })
 }
 
-/// Returns the end of a list that leaves out `count` items, such as ` and 3 more`.
+/// Returns a suffix such as ` and 3 more`, for a list from which `count` items were omitted.
 pub(crate) fn and_more(count: usize) -> String {
     if count == 0 { String::new() } else { format!(" and {count} more") }
 }

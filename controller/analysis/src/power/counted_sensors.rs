@@ -1,7 +1,6 @@
 //! Chooses the *counted* sensors: those whose powers add up to the power of the target.
 //!
-//! The sum must include every device, and must include no current twice. A sensor's *scope* says
-//! whether it measures one device or a whole host.
+//! The sum must include every device, and must include no current twice.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +12,7 @@ use super::location::{AGX_ORIN_RAILS, SensorLocation};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::Source;
 
-/// Returns the counted sensors, or a finding that says why no sum is the target's power.
+/// Returns the counted sensors, or a finding that says why the target's power is unknown.
 pub(super) fn select(record: &RunRecord) -> Result<Vec<&SensorRecord>, Finding> {
     let scope = scope(record).ok_or_else(|| explain_no_common_scope(record))?;
     // A group is what one sensor of that scope measures: one device, or all devices of one host.
@@ -32,7 +31,7 @@ pub(super) fn select(record: &RunRecord) -> Result<Vec<&SensorRecord>, Finding> 
         counted_names.extend(counted.iter().map(|sensor| &sensor.name));
         sensors_by_group.push(sensors);
     }
-    // A sensor that one group leaves out may be counted for another, so it may still overlap.
+    // A sensor that group A leaves out can be counted for group B, and so overlap with A's sensors.
     for mut sensors in sensors_by_group {
         sensors.retain(|sensor| counted_names.contains(&sensor.name));
         check_no_overlap(&sensors)?;
@@ -93,18 +92,18 @@ fn sensors_of<'a>(
 }
 
 /// Leaves out each sensor whose whole current also passes through another of `sensors`. Of several
-/// sensors on one named supply line, only the first is kept.
+/// sensors with the same value of the key `supply`, only the first is kept.
 fn outermost<'a>(sensors: &[&'a SensorRecord]) -> Vec<&'a SensorRecord> {
     let mut kept = Vec::new();
     for (index, sensor) in sensors.iter().enumerate() {
         let location = SensorLocation::of(&sensor.spec);
         let supply = &sensor.spec.supply;
-        let is_inside_another = sensors.iter().any(|other| {
+        let is_downstream = sensors.iter().any(|other| {
             SensorLocation::of(&other.spec).encloses(location) && !supplies_differ(sensor, other)
         });
         let is_repeated =
             supply.is_some() && sensors[..index].iter().any(|other| other.spec.supply == *supply);
-        if !is_inside_another && !is_repeated {
+        if !is_downstream && !is_repeated {
             kept.push(*sensor);
         }
     }
@@ -124,8 +123,8 @@ fn check_sees_usb(devices: &[&DeviceRecord], sensors: &[&SensorRecord]) -> Resul
     let Some(stick) = devices.iter().find(|device| device.is_stick()) else { return Ok(()) };
     let names = sensors.iter().map(|sensor| &sensor.name).join("` or `");
     let message = format!("the supply of `{}` is not known to pass through `{names}`", stick.name);
-    let help = "put a sensor in the stick's own supply or in its host's; for a rail that feeds \
-                only the stick, set scope = \"device\"";
+    let help = "put a sensor in the stick's own supply or in its host's supply; for a rail that \
+                feeds only the stick, set scope = \"device\"";
     Err(Finding::new(FindingCode::DeviceNotEnclosed, message, help))
 }
 

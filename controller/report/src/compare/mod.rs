@@ -36,7 +36,7 @@ pub struct Comparison {
 /// A cell of the baseline and the matching cell of the candidate. Either may be missing.
 #[derive(Debug, Serialize)]
 pub struct Pair {
-    /// The candidate's (or else the baseline's) model, target, and keys that vary between cells.
+    /// Names the model, target and varying study keys of the candidate, or else of the baseline.
     pub name: String,
     /// The baseline cell's index in its folder. `candidate` is the candidate cell's index.
     pub baseline: Option<usize>,
@@ -44,21 +44,21 @@ pub struct Pair {
     pub simulated: bool,
     /// A sentence for each difference in how the two cells were measured.
     pub differences: Vec<String>,
-    /// How many answers changed, if an accuracy is checked and both cells had the same samples.
+    /// How many answers changed, if accuracy is checked and both cells had the same samples.
     pub answers: Option<AnswerChanges>,
     pub checks: Vec<Check>,
 }
 
-/// One cell of either folder. An array of two holds the baseline first, and then the candidate.
+/// One cell of either folder. Every array of two in this module is `[baseline, candidate]`.
 struct ComparedCell<'a> {
     folder: &'a Folder,
     planned: &'a CellRecord,
-    cell: &'a Cell,
-    record: Option<&'a RunRecord>,
+    cell: &'a Cell,                // The cell's results.
+    record: Option<&'a RunRecord>, // Its first finished run.
 }
 
 impl Comparison {
-    /// Analyses both folders, and writes to neither. `allowed` has the values of `--allow`.
+    /// Analyses both folders, and writes to neither. Only the `allowed` mismatches are accepted.
     pub fn new(
         baseline: &Folder,
         candidate: &Folder,
@@ -108,6 +108,7 @@ impl Pair {
             }
             _ => None,
         };
+        // The change of each accuracy metric, computed sample by sample.
         let paired =
             passes.as_ref().map(|(old, new)| new.differences_from(old)).unwrap_or_default();
         let checks = to_check.into_iter();
@@ -137,10 +138,10 @@ fn default_metrics(cells: [Option<&Cell>; 2]) -> Vec<MetricName> {
     let mut names = DEFAULT_METRICS.into_iter().chain(MetricName::main_scores()).collect_vec();
     for cell in cells.into_iter().flatten() {
         names.retain(|name| cell.value(*name).is_some());
-        // In Offline or a peak search, the size or rate of the queries depends on the target.
+        // At full load each target gets different queries, so per-query metrics are not comparable.
         names.retain(|name| !(cell.is_at_full_load() && name.spec().is_per_query));
     }
-    // A cell with no metric still needs a check, which will not pass.
+    // A pair with no common metric still gets one check, so that it is not ignored silently.
     if names.is_empty() { vec![MetricName::ThroughputPerS] } else { names }
 }
 
@@ -156,8 +157,8 @@ impl<'a> ComparedCell<'a> {
         ScoredPass::of_cell(self.folder, self.cell)
     }
 
-    /// Fails if a check needs repeats and the cell has only one run. An accuracy needs no repeats,
-    /// because its interval comes from its samples.
+    /// Fails if a check needs repeats and the cell has only one run. An accuracy metric needs no
+    /// repeats, because its confidence interval comes from its samples.
     fn require_repeats(&self, rules: &[Rule]) -> Result<(), Fault> {
         let needs_runs = match rules {
             [] => self.cell.text_param("mode") != "accuracy",
@@ -172,7 +173,7 @@ impl<'a> ComparedCell<'a> {
             format!(
                 "cell {index} of {path} has one repeat, so a real change cannot be separated from noise"
             ),
-            "measure the baseline and the candidate with `repeats` of 2 or more; if runs vary by 2%, 8 repeats can distinguish a change of 5% from a change of 10%",
+            "measure the baseline and the candidate with `repeats` of 2 or more; for example, with 8 repeats that vary by 2%, a rule with a limit of 5% almost always detects a change of 10%",
         ))
     }
 }

@@ -1,4 +1,4 @@
-//! Checks a file against its published checksum. Each publisher of models uses a different kind.
+//! Checks a file against its published checksum. Each publisher uses a different algorithm.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -8,7 +8,7 @@ use sha2::Digest;
 
 const READ_BUFFER_BYTES: usize = 1 << 20;
 
-/// A checksum in hexadecimal. It is displayed as the name of its kind.
+/// A checksum in hexadecimal. `Display` gives the name of its algorithm, not its value.
 #[derive(Clone, Copy, strum::Display)]
 pub(crate) enum Checksum {
     /// The hash that git gives a file, which `git hash-object` prints.

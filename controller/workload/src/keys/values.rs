@@ -1,4 +1,4 @@
-//! Parses the text of a key's value, as `--set` takes it. An error is a text of advice.
+//! Parses a study key's value, as in `--set KEY=VALUE`. An `Err` tells the user what to write.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;

@@ -1,14 +1,13 @@
 //! Reads and rewrites an ONNX file as raw protobuf fields. An ordinary decoder would drop the
 //! fields that it does not know, and keep only the last copy of a field that appears twice.
 //!
-//! The runtimes use different decoders: Google's C++ library, or the one in the Rust runtime rten.
+//! The runtimes use Google's C++ decoder or that of the runtime rten, and the two can disagree.
 
 use prost::encoding::{WireType, encode_key, encode_varint};
 
 use crate::error::{ContentError, ContentResult};
 
-/// Google's decoder refuses messages that are nested deeper.
-const MAX_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 100; // The deepest nesting of messages that Google's decoder accepts.
 
 // Protobuf's wire types: the low three bits of a field's key, which say how its value is encoded.
 const VARINT: u64 = 0;
@@ -22,12 +21,12 @@ const FIXED_32: u64 = 5;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Message {
     Model,
-    Training,
+    Training, // `TrainingInfoProto`
     Function,
     Graph,
     Node,
     Attribute,
-    Sparse,
+    Sparse, // `SparseTensorProto`
     Tensor,
 }
 
@@ -45,20 +44,20 @@ pub enum Encoding {
 }
 
 impl Message {
-    /// The message in the field with the number `field`, or `None` if the field cannot lead to a
-    /// tensor. Each comment names the next arm's fields in order, with `;` between its patterns.
+    /// The type of the message in the field with the number `field`, or `None` if that field cannot
+    /// contain a tensor. The comments give the fields' names in `onnx.proto`.
     pub fn child(self, field: u32) -> Option<Self> {
         Some(match (self, field) {
-            // graph; initialization, algorithm; g, graphs
+            // Model.graph, Training.{initialization, algorithm}, Attribute.{g, graphs}
             (Self::Model, 7) | (Self::Training, 1 | 2) | (Self::Attribute, 6 | 11) => Self::Graph,
             (Self::Model, 20) => Self::Training,
             (Self::Model, 25) => Self::Function,
             (Self::Graph, 1) | (Self::Function, 7) => Self::Node,
-            // attribute; attribute_proto
+            // Node.attribute, Function.attribute_proto
             (Self::Node, 5) | (Self::Function, 11) => Self::Attribute,
-            // sparse_initializer; sparse_tensor, sparse_tensors
+            // Graph.sparse_initializer, Attribute.{sparse_tensor, sparse_tensors}
             (Self::Graph, 15) | (Self::Attribute, 22 | 23) => Self::Sparse,
-            // initializer; t, tensors; values, indices
+            // Graph.initializer, Attribute.{t, tensors}, Sparse.{values, indices}
             (Self::Graph, 5) | (Self::Attribute, 5 | 10) | (Self::Sparse, 1 | 2) => Self::Tensor,
             _ => return None,
         })
@@ -128,14 +127,15 @@ pub(super) fn append_bytes_field(message: &mut Vec<u8>, number: u32, content: &[
     message.extend(content);
 }
 
-/// Takes the next field from `rest`, and returns its number and value. Sets `encoding` if decoders
-/// would read the field differently. Returns `None` if no decoder could continue.
+/// Takes the next field from `rest`, and returns its number and value. Sets `encoding` to
+/// `Ambiguous` if decoders would disagree on it. Returns `None` if no decoder could continue.
 pub fn next_field<'a>(rest: &mut &'a [u8], encoding: &mut Encoding) -> Option<(u32, Value<'a>)> {
     let key = next_varint(rest)?;
     let number = key as u32 >> 3;
     let wire_type = key & 7;
-    // Google's decoder drops a key's bits above 32. It also skips a group (an obsolete form of
-    // nested message), but rten reads a group's fields as fields of the enclosing message.
+    // 0 is not a valid field number. Google's decoder keeps only a key's low 32 bits. It also skips
+    // a group (an obsolete form of nested message), but rten reads a group's fields as fields of
+    // the enclosing message.
     if key > u32::MAX.into() || number == 0 || matches!(wire_type, GROUP_START | GROUP_END) {
         *encoding = Encoding::Ambiguous;
     }

@@ -1,5 +1,5 @@
 //! Infers the shape of every tensor in an ONNX graph, for one sample. ONNX files seldom declare
-//! those shapes. After an operator that has no rule here, the shapes stay unknown.
+//! those shapes. A *rule* computes one operator's output shapes. Without a rule, they stay unknown.
 //!
 //! The rules come from the crate `rten-shape-inference`. Its `SymTensor` holds a tensor's shape,
 //! and for a short list of integers the values too, because graphs compute shapes from such lists.
@@ -31,13 +31,13 @@ const SAME_SHAPE: &str = "Abs BatchNormalization Ceil Celu Clip Cos CumSum Dequa
 const BROADCASTING: &str = "And Greater GreaterOrEqual Less LessOrEqual Mod Or Pow Xor";
 
 pub(super) struct Shapes<'a> {
-    values: HashMap<&'a str, SymTensor>,
-    symbols: SymbolGen,
+    tensors: HashMap<&'a str, SymTensor>,
+    symbols: SymbolGen, // Makes a symbol for each size that a rule cannot compute.
 }
 
 impl<'a> Shapes<'a> {
     pub fn infer(graph: &'a Graph, inputs: &'a [TensorSpec]) -> Self {
-        let mut shapes = Self { values: HashMap::new(), symbols: SymbolGen::new() };
+        let mut shapes = Self { tensors: HashMap::new(), symbols: SymbolGen::new() };
         for declared in graph.value_info.iter().chain(&graph.output) {
             let sizes = declared.dims().map(|dims| dims.iter().map(|dim| positive_size(dim.value)));
             let dims = sizes.and_then(Iterator::collect);
@@ -61,7 +61,7 @@ impl<'a> Shapes<'a> {
 
     /// The shape of the tensor called `name`. Returns `None` if the name or the shape is missing.
     pub fn of(&self, name: Option<&String>) -> Option<Vec<u64>> {
-        let dims = self.values.get(name?.as_str())?.shape()?;
+        let dims = self.tensors.get(name?.as_str())?.shape()?;
         dims.map(|dim| match dim {
             SymExpr::Value(size) => size.try_into().ok(),
             _ => None,
@@ -69,11 +69,11 @@ impl<'a> Shapes<'a> {
         .collect()
     }
 
-    /// Records only a shape of plain numbers. A shape with an unknown symbol is of no use for
-    /// counting multiply-adds, and would replace a shape that the file declares.
+    /// Records a shape only if all its sizes are known. Any other shape is of no use for counting
+    /// multiply-adds, and would replace a shape that the file declares.
     fn record(&mut self, name: &'a str, value: Option<SymTensor>) {
         if let Some(plain) = value.as_ref().and_then(to_plain_numbers) {
-            self.values.insert(name, plain);
+            self.tensors.insert(name, plain);
         }
     }
 
@@ -97,14 +97,14 @@ impl<'a> Shapes<'a> {
     /// The node's inputs in the form that its rule expects. An omitted optional input is `None`.
     fn inputs(&self, node: &Node) -> Vec<Option<SymTensor>> {
         let mut inputs = Vec::from_iter(node.input.iter().map(|name| {
-            let known = self.values.get(name.as_str()).cloned();
+            let known = self.tensors.get(name.as_str()).cloned();
             (!name.is_empty()).then(|| known.unwrap_or(SymTensor::unknown("not inferred")))
         }));
-        // A quantized operator's data and weights are inputs 0 and 3. No other affects the shape.
+        // Only a quantized operator's data (input 0) and weights (input 3) affect the shape.
         if node.op_type.starts_with("QLinear") {
             inputs = [0, 3].map(|index| inputs.get(index).cloned().flatten()).into();
         }
-        // The rules follow recent versions of ONNX, in which these attributes are inputs.
+        // Old versions of ONNX have these lists as attributes, but the rules expect them as inputs.
         let attributes: &[&str] = match node.op_type.as_str() {
             "Squeeze" | "Unsqueeze" => &["axes"],
             "Slice" => &["starts", "ends", "axes"],
@@ -150,8 +150,9 @@ fn with_rule<T>(
         "ConstantOfShape" => {
             let fill = node.attribute("value").and_then(|value| value.tensor.as_ref()?.integers());
             let shape = first_input?.to_constant()?;
-            let is_short = shape.values().iter().all(|&size| size <= MAX_VALUES as i32);
-            let value = if is_short { fill.and_then(|fill| fill.first().copied()) } else { None };
+            // With a fill value, the rule lists the output's values, so the output must be small.
+            let is_small = shape.values().iter().all(|&size| size <= MAX_VALUES as i32);
+            let value = if is_small { fill.and_then(|fill| fill.first().copied()) } else { None };
             apply(&ops::ConstantOfShape { value: value.map(clamp_to_i32) })
         }
         "DepthToSpace" => apply(&ops::DepthToSpace {
@@ -190,29 +191,29 @@ fn with_rule<T>(
     }
 }
 
-/// Like [`with_rule`], for a convolution or a pooling layer that has `axes` spatial axes.
+/// Like [`with_rule`], for a convolution or a pooling layer that has `axis_count` spatial axes.
 fn with_kernel_rule<T>(
     node: &Node,
-    axes: usize,
+    axis_count: usize,
     apply: impl FnOnce(&dyn InferShapes) -> Option<T>,
 ) -> Option<T> {
-    let strides = &kernel_setting(node, "strides", axes, 1)?;
-    let dilations = &kernel_setting(node, "dilations", axes, 1)?;
-    let pads = kernel_setting(node, "pads", 2 * axes, 0)?;
+    let strides = &kernel_setting(node, "strides", axis_count, 1)?;
+    let dilations = &kernel_setting(node, "dilations", axis_count, 1)?;
+    let pads = kernel_setting(node, "pads", 2 * axis_count, 0)?;
     let same = node.attribute("auto_pad").is_some_and(|pad| pad.text.starts_with(b"SAME"));
     let padding = if same { Padding::Same } else { Padding::Fixed(&pads) };
     match node.op_type.as_str() {
-        // These rules handle only two spatial axes, and would silently drop any others.
-        name if axes > 2 && name != "ConvTranspose" => None,
+        // `ops::Pool` and `ops::Conv` handle two spatial axes, and would silently drop any others.
+        name if axis_count > 2 && name != "ConvTranspose" => None,
         "MaxPool" | "AveragePool" => {
-            let kernel_size = &kernel_setting(node, "kernel_shape", axes, 1)?;
+            let kernel_size = &kernel_setting(node, "kernel_shape", axis_count, 1)?;
             let ceil_mode = node.int("ceil_mode") == Some(1);
             apply(&ops::Pool { dilations, kernel_size, padding, strides, ceil_mode })
         }
         "ConvTranspose" if node.attribute("output_shape").is_some() => None,
         "ConvTranspose" => {
             let groups = node.int_or("group", 1).max(1) as usize;
-            let extra = kernel_setting(node, "output_padding", axes, 0)?;
+            let extra = kernel_setting(node, "output_padding", axis_count, 0)?;
             let output_padding = Some(extra.as_slice());
             apply(&ops::ConvTranspose { groups, padding, strides, dilations, output_padding })
         }

@@ -9,7 +9,8 @@ use crate::read_budget::ReadBudget;
 
 const ENTRY_NAME: &str = "TFLITE_METADATA";
 
-// Field numbers in TFLite's `metadata_schema.fbs`. A process unit is a step that prepares an input.
+// Field numbers in TFLite's `metadata_schema.fbs`. Each name is a table, then one of its fields.
+// A process unit is a step that prepares an input. A file is one that comes with the model.
 const MODEL_SUBGRAPHS: u16 = 3;
 const SUBGRAPH_INPUTS: u16 = 2;
 const SUBGRAPH_OUTPUTS: u16 = 3;
@@ -22,10 +23,8 @@ const NORMALISATION_STD: u16 = 1;
 const FILE_NAME: u16 = 0;
 const FILE_TYPE: u16 = 2;
 
-/// The process unit type `NormalizationOptions`.
-const NORMALISATION: u8 = 1;
-/// The file type `TENSOR_AXIS_LABELS`: a list of class names.
-const AXIS_LABELS: u8 = 2;
+const NORMALISATION: u8 = 1; // The value `NormalizationOptions` of the field PROCESS_UNIT_TYPE.
+const AXIS_LABELS: u8 = 2; // The value `TENSOR_AXIS_LABELS` of FILE_TYPE: a list of class names.
 
 pub(crate) fn metadata(bytes: &[u8]) -> ContentResult<Metadata> {
     let budget = ReadBudget::for_file(bytes); // Limits how many bytes the parser may copy.
@@ -45,8 +44,8 @@ fn metadata_buffer<'a>(file: Table<'a>) -> ContentResult<Option<&'a [u8]>> {
         if entry.string(metadata::NAME)? == ENTRY_NAME {
             let buffers = file.tables(model::BUFFERS)?;
             let buffer = buffers.get(entry.integer(metadata::BUFFER)? as usize);
-            let data = buffer.ok_or(ContentError::Damaged)?.vector::<1>(buffer::DATA)?;
-            return Ok(Some(data.as_flattened()));
+            let bytes = buffer.ok_or(ContentError::Damaged)?.vector::<1>(buffer::DATA)?;
+            return Ok(Some(bytes.as_flattened()));
         }
     }
     Ok(None)
@@ -64,7 +63,7 @@ fn normalisation(input: Table) -> ContentResult<Option<Normalisation>> {
     Ok(None)
 }
 
-/// A model may have one file of class names for each language. The first is the default.
+/// Names the first file of class names, which is the default. A model may have one per language.
 fn label_file(outputs: &[Table]) -> ContentResult<Option<String>> {
     for output in outputs {
         for file in output.tables(TENSOR_FILES)? {

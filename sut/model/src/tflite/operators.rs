@@ -1,6 +1,6 @@
 //! The names of TFLite's operators.
 
-/// The schema's enum `BuiltinOperator`, in the order of its codes, from 0.
+/// The enum `BuiltinOperator` of TFLite's `schema.fbs`, in the order of its codes, from 0.
 const NAMES: &str = "\
     ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE \
     EMBEDDING_LOOKUP FLOOR FULLY_CONNECTED HASHTABLE_LOOKUP L2_NORMALIZATION L2_POOL_2D \
@@ -34,7 +34,7 @@ const NAMES: &str = "\
     STABLEHLO_GATHER STABLEHLO_TRANSPOSE DILATE STABLEHLO_RNG_BIT_GENERATOR REDUCE_WINDOW \
     STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT";
 
-pub const CUSTOM: &str = "CUSTOM"; // Stands for any operator that is not built into TFLite.
+pub const CUSTOM: &str = "CUSTOM"; // The name of every operator that is not built into TFLite.
 
 /// Returns `None` for an operator that is newer than this list.
 pub fn name(code: usize) -> Option<&'static str> {

@@ -1,5 +1,5 @@
-//! The devices `openvino` and `ncs2`, which use Intel's OpenVINO. The releases after 2022 have a
-//! new C API, and cannot drive the NCS2 stick. So there are two backends: `legacy` and `current`.
+//! The device kinds `openvino` and `ncs2`, which use Intel's OpenVINO. The backend `legacy` is for
+//! OpenVINO 2022. `current` is for later versions, which have a new C API and cannot drive an NCS2.
 
 mod common;
 mod current;
@@ -27,7 +27,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     if request.setup.threads > 1 && device != CPU {
         return Err(BackendError::Threads { asked: request.setup.threads, max: 1 });
     }
-    // Each backend's version of the `openvino` crate panics on a library with the other C API.
+    // Each backend uses its own version of the `openvino` crate, which panics on the other C API.
     if has_symbol(library, legacy_api::UNIQUE_SYMBOL) {
         Ok(Box::new(LegacyBackend::open_on_processor(request, device)?))
     } else if has_symbol(library, current::UNIQUE_SYMBOL) {
@@ -37,8 +37,8 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     }
 }
 
-/// Names the hardware of a selector, so that two controllers do not use it at once. `GPU` equals
-/// `GPU.0`. Returns `None` for the processor, and for `AUTO`, with which OpenVINO chooses a device.
+/// Gives the selectors of the same hardware (`GPU`, `GPU.0`) one name, so that two controllers do
+/// not use it at once. `None` means the processor. `AUTO`, where OpenVINO chooses, gives `None`.
 fn selected_hardware(selector: &str) -> Option<String> {
     if selector.contains(CPU) || selector.starts_with("AUTO") {
         return None;

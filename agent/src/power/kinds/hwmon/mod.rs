@@ -27,10 +27,9 @@ use crate::sysfs;
 
 pub(super) const KIND: SensorKind = SensorKind { name: "hwmon", keys: &[keys_of::<Config>], open };
 
-const MIN_PERIOD: Duration = Duration::from_millis(10);
-const MAX_PERIOD: Duration = Duration::from_millis(100);
-/// The longest time since the chip measured a value that is read from the driver. It applies if
-/// the driver has no `update_interval` file, as with the INA219.
+const MIN_POLL_PERIOD: Duration = Duration::from_millis(10);
+const MAX_POLL_PERIOD: Duration = Duration::from_millis(100);
+/// How old a driver's value can be, if the driver has no `update_interval` file (as for an INA219).
 const DEFAULT_MAX_AGE: Duration = Duration::from_millis(2);
 /// The driver's files hold whole milliamperes and millivolts.
 const FILE_RESOLUTION: f64 = 1e-3;
@@ -39,13 +38,11 @@ const CLIPPING_FRACTION: f64 = 0.999;
 /// The labels of the rails that feed a whole Jetson board.
 const WHOLE_BOARD_RAILS: [&str; 3] = ["VDD_IN", "POM_5V_IN", "VIN"];
 
-/// Chips that share these limits in their datasheets. Each is at least as accurate as the INA219.
+/// Chips with the same range and resolution. Each is at least as accurate as the INA219.
 struct ChipFamily {
     names: &'static [&'static str],
-    /// The highest voltage across the shunt that the chip can measure.
-    max_shunt_v: f64,
-    /// The resolution with which the chip measures the rail's voltage.
-    step_v: f64,
+    max_shunt_v: f64, // The highest voltage across the shunt that the chip can measure.
+    step_v: f64, // The resolution with which the chip measures the rail's voltage.
 }
 
 const KNOWN_CHIPS: [ChipFamily; 3] = [
@@ -65,7 +62,7 @@ struct Config {
     rail: Option<String>,
     shunt: Option<Ohms>,
     shunt_tolerance_percent: Option<f64>,
-    accuracy_percent: Option<f64>,
+    accuracy_percent: Option<f64>, // The largest gain error.
 }
 
 fn open(context: &mut OpenContext) -> OpenResult {
@@ -109,23 +106,23 @@ struct Hwmon {
 
 impl Sensor for Hwmon {
     fn spec(&self) -> SensorSpec {
-        let period_ns = nanos(MIN_PERIOD);
+        let period_ns = nanos(MIN_POLL_PERIOD);
         SensorSpec { description: "hwmon".into(), period_ns, ..SensorSpec::default() }
     }
 
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
-        // Each `run` searches again, because a chip that is plugged in again gets another folder.
+        // Each call searches again, because a chip that is plugged in again gets another folder.
         let channel = self.search_path.find(self.rail.as_deref())?;
         let shunt = self.real_shunt(&channel)?;
         let _claim = feed.claim(channel.id())?; // No other sensor may read this rail meanwhile.
         let interval_ms = sysfs::number(&channel.folder.join("update_interval"));
         let max_age = interval_ms.map_or(DEFAULT_MAX_AGE, |ms| Duration::from_millis(ms as u64));
-        let gauge = Gauge { period: max_age.clamp(MIN_PERIOD, MAX_PERIOD), max_age };
+        let gauge = Gauge { period: max_age.clamp(MIN_POLL_PERIOD, MAX_POLL_PERIOD), max_age };
         let spec = self.channel_spec(&channel, shunt, gauge);
         let full_scale_a = spec.full_scale_a;
         feed.set_spec(spec);
         gauge.run(clock, feed, || {
-            // Any program may change the driver's shunt, so it is read again with each value.
+            // Any program can change the resistance that the driver assumes, so each poll reads it.
             let scale = match (shunt, channel.driver_shunt()?) {
                 (Some(Ohms(real)), Some(Ohms(in_driver))) => in_driver / real,
                 _ => 1.0,
@@ -143,7 +140,7 @@ impl Sensor for Hwmon {
         Some(self.chip_id.clone() + &rail_text.unwrap_or_default())
     }
 
-    /// A sensor with the key `rail` but no `shunt` is taken to be built into the host's board.
+    /// A sensor with the key `rail` but no `shunt` is assumed to be built into the host's board.
     fn default_scope(&self) -> Scope {
         let is_board_rail = self.rail.as_deref().is_some_and(|rail| rail != USB_METER_RAIL);
         if is_board_rail && self.shunt.is_none() { Scope::Host } else { Scope::Device }
@@ -153,7 +150,7 @@ impl Sensor for Hwmon {
 impl Hwmon {
     /// Returns the true resistance of the shunt, or `None` if the driver uses no shunt.
     ///
-    /// The maker of a board gives the kernel the shunt of each labelled rail. For any other chip
+    /// A board's maker tells the kernel the resistance for each labelled rail. For any other chip
     /// the driver guesses 10 mΩ, so a typical sensor module with 0.1 Ω reads ten times too high.
     fn real_shunt(&self, channel: &Channel) -> Result<Option<Ohms>, Fault> {
         let folder = channel.folder.display();
@@ -177,10 +174,12 @@ impl Hwmon {
         let rail_text = label.map(|label| format!(", rail {label}")).unwrap_or_default();
         let shunt_text = shunt.map(|shunt| format!(", {shunt}")).unwrap_or_default();
         let description = format!("hwmon {}{rail_text}{shunt_text}", channel.chip_name);
+        // The uncertainty assumes that the power does not repeat at the chip's rate of measuring.
         let mut spec = self.accuracy.spec(description, gauge.period, Some(Gauge::ASSUMPTION));
         // `in_view` is the fraction of the time for which the chip measures. The driver does not
         // show it, so the smallest fraction is assumed: one short conversion for each poll.
         spec.in_view = Some(ADC_SAMPLE_TIME.div_duration_f64(gauge.period));
+        // `part` is set if the rail supplies only a part of the host or the device.
         spec.part = label
             .filter(|label| !WHOLE_BOARD_RAILS.contains(label) && *label != USB_METER_RAIL)
             .map(|label| format!("the rail {label}"));

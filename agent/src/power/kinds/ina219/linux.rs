@@ -21,13 +21,13 @@ pub const KIND: SensorKind =
 #[derive(Deserialize)]
 struct Config {
     bus: PathBuf,
-    address: Option<Whole<u16>>, // The chip's I2C address. `Whole` reads a whole number.
+    address: Option<Whole<u16>>, // The chip's I2C address, as a whole number.
 }
 
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let location = ChipLocation::new(context, config.bus, config.address);
-    let system_root = context.system_root.to_owned(); // The folder that contains Linux's `sys`.
+    let system_root = context.system_root.to_owned(); // The parent of `sys`: by default `/`.
     open_chip(context, Some(location.clone()), move |_shunt| connect(&location, &system_root))
 }
 
@@ -47,6 +47,7 @@ fn connect(chip: &ChipLocation, system_root: &Path) -> Result<LinuxI2CDevice, Fa
 /// but the kernel driver would then change the chip's configuration during our readings.
 fn held_by_kernel(chip_folder: &Path) -> Fault {
     let driver = chip_folder.join("driver").read_link().unwrap_or_default();
+    // If the driver's name is unknown, the message says "the kernel's own driver".
     let driver = driver.file_name().map_or("own".into(), |name| name.to_string_lossy());
     let chip = chip_folder.file_name().unwrap_or_default().to_string_lossy();
     let help = format!(
@@ -58,8 +59,8 @@ fn held_by_kernel(chip_folder: &Path) -> Fault {
     Fault::new(message, help).with_code(Fault::BUS_HELD)
 }
 
-// The word commands of SMBus, a subset of I2C, work on more adapters than plain I2C does. They put
-// the low byte first, but the chip sends the high byte first.
+// The 16-bit transfers of SMBus, a subset of I2C, work on more I2C adapters than plain I2C does.
+// They put the low byte first, but the chip sends the high byte first.
 impl Registers for LinuxI2CDevice {
     fn read(&mut self, register: u8) -> io::Result<u16> {
         Ok(self.smbus_read_word_data(register)?.swap_bytes())

@@ -31,17 +31,17 @@ use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 pub(super) const KIND: SensorKind = SensorKind { name: "nvml", keys: &[keys_of::<Config>], open };
 
 const DEFAULT_LIBRARY: &str = "libnvidia-ml.so.1";
-/// A card updates its values every 20 to 100 ms.
+/// The nominal time between readings. A card updates its values every 20 to 100 ms.
 const PERIOD: Duration = Duration::from_millis(100);
 /// Polls that are closer together than this are known to get errors and zeros.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Changes of the counter that are closer together than this are joined into one reading.
 const MIN_WINDOW: Duration = Duration::from_millis(80);
-/// A card that was asleep takes seconds to wake.
+/// The longest wait for the child process. A card that was asleep takes seconds to wake.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 /// Recent cards give their power as a mean over the last second, so a value can be that old.
 const GAUGE: Gauge = Gauge { period: PERIOD, max_age: Duration::from_secs(1) };
-/// The gauge of an A100 or H100 card measures for 25 ms of every 100 ms. That is the worst case.
+/// The lowest known fraction: the gauge of an A100 or H100 measures for 25 ms of every 100 ms.
 const GAUGE_MEASURED_FRACTION: f64 = 0.25;
 
 #[derive(Deserialize)]
@@ -50,7 +50,7 @@ struct Config {
     card: Option<CardKey>,
     /// The path of NVML, if the system does not find it.
     library: Option<PathBuf>,
-    accuracy_percent: Option<f64>,
+    accuracy_percent: Option<f64>, // The largest gain error.
 }
 
 #[derive(Deserialize)]
@@ -62,7 +62,7 @@ enum CardKey {
 
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
-    // With a bare file name, the loader would search the system's folders.
+    // The path is made absolute, because `dlopen` looks for a bare name in the system's folders.
     let library = config.library.and_then(|path| std::path::absolute(context.resolve(path)).ok());
     Ok(Box::new(Nvml {
         library: library.unwrap_or(DEFAULT_LIBRARY.into()),
@@ -90,7 +90,7 @@ impl Sensor for Nvml {
 
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
         let mut process = NvmlProcess::start(self).map_err(no_answer)?;
-        // The first line is `QUANTITY UUID NAME`. The quantity is energy if the card has a counter.
+        // The child first sends `QUANTITY UUID NAME`. QUANTITY is energy if the card has a counter.
         let greeting = process.read_line()?;
         let (quantity, card) = greeting.split_once(' ').unwrap_or_default();
         let (uuid, card_name) = card.split_once(' ').unwrap_or_default();
@@ -102,7 +102,7 @@ impl Sensor for Nvml {
         }
         let description = format!("NVML, the power gauge of {card_name}");
         let spec = self.accuracy.spec(description, PERIOD, Some(Gauge::ASSUMPTION));
-        // `in_view` is the share of the time that the readings cover.
+        // `in_view` is the fraction of the time for which the gauge measures.
         feed.set_spec(SensorSpec { in_view: Some(GAUGE_MEASURED_FRACTION), ..spec });
         GAUGE.run(clock, feed, || {
             Ok(v1::Reading { watts: Some(process.ask(POWER_REQUEST)?), ..v1::Reading::default() })
@@ -134,12 +134,13 @@ impl NvmlProcess {
     /// Makes a reading from each change of the energy counter. Each reading also carries the
     /// gauge's value, so that the analysis can check the counter against the gauge.
     fn run_counter(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
-        let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, None); // A count's age is unknown.
+        let max_age = None; // It is not known how old a value of the counter can be.
+        let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, max_age);
         let mut retries = Retries::default();
         loop {
             let answer = timed(clock, || self.ask(ENERGY_REQUEST));
-            if let Some((poll, joules)) = retries.check(answer)?
-                && let Some(reading) = counter.record(poll, Joules(joules))?
+            if let Some((poll_time, joules)) = retries.check(answer)?
+                && let Some(reading) = counter.record(poll_time, Joules(joules))?
             {
                 feed.push(v1::Reading { gauge_watts: self.ask(POWER_REQUEST).ok(), ..reading });
             }
