@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use wattrig_model::ContentError;
 use wattrig_types::{Fault, ModelFormat, Remedy, Setting};
 
-/// Where a message starts with "it" or "its", the controller puts the device's name before it.
+/// The controller puts "device `NAME`: " before a message, so "it" or "its" there is the device.
 #[derive(Debug, thiserror::Error)]
 pub enum BackendError {
     // `title` is the runtime's name, as the user reads it.
@@ -53,7 +53,7 @@ pub enum BackendError {
     NotForMyriad(String),
     #[error("MYRIAD compiles the model, but cannot start it on the stick {name}: {reason}")]
     MyriadStart { name: String, reason: String },
-    // The next four are for a `command` device, which is a program of the user's.
+    // The next four are for a `command` device: the user's own program, used as a device.
     #[error("cannot start {}", program.display())]
     ProgramStart { program: PathBuf, source: std::io::Error },
     #[error("its program failed: {0}")]

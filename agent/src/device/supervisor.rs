@@ -24,7 +24,7 @@ use crate::worker::pipe::{AgentEnd, Pipes};
 use crate::worker::protocol::Order;
 use crate::worker::replies::ReplyReader;
 
-/// A stick resets when it is closed, and is then missing from the USB bus for up to this long.
+/// A stick resets when its runtime closes it, and then leaves the USB bus for up to this long.
 const MAX_RESET_TIME: Duration = Duration::from_secs(15);
 const RESET_POLL_INTERVAL: Duration = Duration::from_millis(100);
 const UNPLUG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -32,7 +32,7 @@ const UNPLUG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// The queue of replies on their way to the controller. When it is full, the workers wait.
 pub(super) type ReplyQueue = Sender<Result<v1::SessionReply, Status>>;
 
-/// A session's handle to one worker. The supervising itself runs as a task, in [`Relay`].
+/// A session's handle to one worker. The supervising itself is a tokio task, which runs [`Relay`].
 pub(super) struct Supervisor {
     /// Encoded orders (messages to the worker). When this queue is full, the controller waits.
     orders: Sender<Bytes>,
@@ -55,11 +55,11 @@ struct Relay {
     agent: Arc<Agent>,
     /// The device's index in its session, by which the controller knows it.
     slot: u32,
-    claimed: ClaimedDevice, // The device (`ready`), and the session's exclusive `claim` on it.
+    claimed: ClaimedDevice, // Its field `ready` is the device, and `claim` is the hold on it.
     replies: ReplyQueue,
     shared: Arc<SharedState>,
-    /// Checks that a USB stick stays plugged in; other devices get `None`. It is set at the first
-    /// answer, because until then a stick may leave the bus to load its firmware.
+    /// Checks that a USB stick stays plugged in. It holds `None` for other devices. It is set at
+    /// the first answer, because until then a stick may leave the bus to load its firmware.
     presence: OnceLock<Option<PresenceCheck>>,
 }
 
@@ -87,12 +87,12 @@ impl Supervisor {
                 _ = stopped => false,
             };
             process.end().await;
-            // An unplugged stick may never return, so the controller waits for it, not the agent.
+            // An unplugged stick may never return, so the agent leaves that wait to the controller.
             if !was_unplugged {
                 relay.wait_for_stick_reset().await;
             }
         });
-        // The device itself can hold `in_flight * batch` samples. Twice that is allowed as well.
+        // The device itself can hold `in_flight * batch` samples. Twice that is added to the limit.
         let max_unanswered = limits::MAX_UNANSWERED_SAMPLES + 2 * setup.in_flight * setup.batch;
         Ok(Self { orders, shared, max_unanswered, stop, task })
     }
@@ -108,7 +108,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Queues an order. If the worker has died, which the controller knows, the order is dropped.
+    /// Queues an encoded order. If the worker has died, it is dropped: `Relay` reports the death.
     pub async fn send(&self, frame: Bytes) {
         let bytes = frame.len();
         self.orders.send(frame, bytes).await;
@@ -133,8 +133,8 @@ impl Relay {
         pipes: Pipes<AgentEnd>,
         orders: impl Stream<Item = Bytes> + Unpin,
     ) {
-        // Sticks that load firmware together draw too much current, and disturb each other's
-        // drivers. So the worker gets no order, not even to open its stick, without `boot_lock`.
+        // Sticks that load firmware at once draw too much current and disturb each other's drivers.
+        // So `boot_lock` is held from before the worker's first order until its first reply.
         let mut boot_lock = None;
         let mut sticks_before = Vec::new();
         if let Some(stick) = &self.claimed.ready.stick {
@@ -197,7 +197,7 @@ impl Relay {
         if let Some(schedule) = &self.claimed.ready.device.fault_schedule {
             schedule.note_answer(); // A simulated stick's injected fault is timed from this moment.
         }
-        PresenceCheck::new(&self.agent.system_root, &stick?.link.port) // `system_root` has `sys/`.
+        PresenceCheck::new(&self.agent.system_root, &stick?.link.port) // The root is usually `/`.
     }
 
     /// Returns only if the stick is unplugged. Its runtime may then hang, or fail every sample.
@@ -215,7 +215,7 @@ impl Relay {
         self.presence.get()?.as_ref()?.check().err()
     }
 
-    /// Keeps the device claimed until the closed stick is back, so that the next run finds it.
+    /// Keeps the device claimed until the stick is back on the bus, so that the next run finds it.
     async fn wait_for_stick_reset(&self) {
         let Some(stick) = &self.claimed.ready.stick else { return };
         let stick_is_back = async {
@@ -228,8 +228,8 @@ impl Relay {
         }
     }
 
-    /// Records the device's link (port and speed) before and after its opening. `before` lists the
-    /// sticks as they were before the opening. Returns this device's stick as it is now.
+    /// Writes the device's link (port and speed) before and after its opening into `opened`.
+    /// `before` lists the sticks from before the opening. Returns this device's stick as it is now.
     fn add_links(&self, opened: &mut v1::Opened, before: &[PluggedStick]) -> Option<PluggedStick> {
         let ready = &self.claimed.ready;
         opened.link_before = ready.link().map(Into::into);

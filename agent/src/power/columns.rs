@@ -19,8 +19,7 @@ use Quantity::{Current, Power, Time, Voltage};
 pub(super) struct Column {
     name: &'static str,
     quantity: Quantity,
-    /// The column's unit, in seconds, volts, amperes or watts.
-    unit: f64,
+    unit: f64, // Multiplying by this gives seconds, volts, amperes or watts.
 }
 
 /// The name of a column that is ignored.
@@ -50,7 +49,7 @@ pub struct Columns(Vec<Option<Column>>);
 pub struct TimedValue {
     /// The timestamp in the line of text, on the clock of whatever wrote the line.
     pub seconds: f64,
-    /// The voltage, current and power. The reading's start and end are left at 0.
+    /// The voltage, current and power. The start and end of the reading's window are left at 0.
     pub value: v1::Reading,
 }
 
@@ -62,7 +61,7 @@ impl Columns {
     }
 
     /// Returns `None` unless there is one field for each column, and the fields give a finite time
-    /// and power. A field may be empty.
+    /// and power. An empty field is allowed only if the time and the power are known without it.
     pub fn read<'a>(&self, fields: impl IntoIterator<Item = &'a str>) -> Option<TimedValue> {
         let mut fields = fields.into_iter();
         let mut by_quantity = [None; 4];
@@ -103,7 +102,7 @@ impl TryFrom<Vec<String>> for Columns {
         let counts = [Time, Voltage, Current, Power]
             .map(|wanted| quantities.iter().filter(|quantity| **quantity == wanted).count());
         match counts {
-            [1, 0 | 1, 0 | 1, 1] | [1, 1, 1, 0] => Ok(columns),
+            [1, 0 | 1, 0 | 1, 1] | [1, 1, 1, 0] => Ok(columns), // A power, or its two factors.
             _ => Err("the columns need exactly one time (such as time_ms), and either one power \
                       (power_mw), or one voltage and one current (voltage_v and current_ma)"
                 .into()),

@@ -15,9 +15,8 @@ pub struct Assignment<'a> {
     pub model: ModelFiles,
     pub(super) setup: Setup,
     kind: DeviceKind,
-    /// The model's counts of operations and weights, which set a simulated stick's speed.
-    work: Option<Work>,
-    start: &'a Start,
+    work: Option<Work>, // The model's counts of operations and weights. They set a simulated speed.
+    start: &'a Start,   // The agent's first message.
 }
 
 impl<'a> Assignment<'a> {
@@ -33,12 +32,12 @@ impl<'a> Assignment<'a> {
         check_setup(setup, kind)?;
         let files = read_model(model, format, path_from_bytes(&start.cache_dir))?;
         if !kind.is_simulated() {
-            files.validate()?;
+            files.validate()?; // Protects a real runtime from a malicious file.
         }
         Ok(Self { model: files, setup, kind, work: model.work.map(v1::Work::into), start })
     }
 
-    /// Loads the model on the device. Fails for a kind that needs another executable as its worker.
+    /// Loads the model on the device. Fails for `tflitec`, whose worker is another executable.
     pub fn open(&self) -> Result<Box<dyn Backend>, Fault> {
         Ok(match self.kind {
             DeviceKind::Runtime(_) | DeviceKind::Stick(_) => self.open_runtime()?,
@@ -49,7 +48,7 @@ impl<'a> Assignment<'a> {
 
     fn open_runtime(&self) -> Result<Box<dyn Backend>, Fault> {
         let runtime = runtimes::of_kind(self.kind).expect("the kind is a runtime or a stick");
-        let WorkerProgram::Wattrig(open) = runtime.worker else {
+        let WorkerProgram::Wattrig(open_backend) = runtime.worker else {
             return Err(WireError::Missing("device kind that this worker can run").into());
         };
         let Self { model, setup, start, .. } = self;
@@ -59,7 +58,7 @@ impl<'a> Assignment<'a> {
             return Err(WireError::Missing("list of the runtime's libraries").into());
         }
         let selector = start.selector.as_deref();
-        Ok(open(&OpenRequest { library_paths, selector, model, setup: *setup })?)
+        Ok(open_backend(&OpenRequest { library_paths, selector, model, setup: *setup })?)
     }
 
     fn start_program(&self) -> Result<CommandBackend, Fault> {
@@ -77,12 +76,13 @@ impl<'a> Assignment<'a> {
         let simulation = self.start.simulation.clone().unwrap_or_default();
         let link = simulation.link.clone().map(Link::from);
         let is_usb2 = link.as_ref().is_some_and(Link::is_below_usb3);
+        // The sticks on one USB bus take turns to transfer data, by locking one file.
         let bus = link.and_then(|link| Link::usb(&link.port)?.bus);
         let cache_dir = path_from_bytes(&self.start.cache_dir);
         let environment = SimEnvironment {
             usb: if is_usb2 { UsbVersion::Usb2 } else { UsbVersion::Usb3 },
             bus_lock_file: bus.map(|bus| cache_dir.join(format!("{bus}.lock"))),
-            power: simulation.plug_in(self.setup.clock)?, // Starts to write the stick's wire.
+            power: simulation.plug_in(self.setup.clock)?, // Starts to write its power to a file.
             fault: simulation.injected_fault.and_then(InjectedFault::from_repr),
         };
         SimBackend::new(stick, self.work, self.setup, environment)
@@ -102,6 +102,7 @@ fn check_setup(setup: Setup, kind: DeviceKind) -> Result<(), BackendError> {
 }
 
 fn read_model(model: &v1::Model, format: ModelFormat, cache: &Path) -> Result<ModelFiles, Fault> {
+    // The first hash is of the graph. The second, if there is one, is of the weights.
     let mut files =
         model.sha256.iter().map(|hash| cached_files::read(cache, hash_from_wire(hash)?));
     let graph = files.next().ok_or(WireError::Missing("model file"))?;

@@ -16,8 +16,7 @@ use crate::lab::inventory::{Address, Lab};
 use crate::lab::links::Links;
 
 pub(crate) struct Target {
-    /// The name of the target in the results.
-    pub label: String,
+    pub label: String, // The name of the target in the results.
     pub devices: Vec<Device>,
     /// The devices' sensors. A sensor that several devices share is listed once.
     pub sensors: Vec<Sensor>,
@@ -25,14 +24,13 @@ pub(crate) struct Target {
     pub hosts: BTreeMap<String, HostRecord>,
     /// The bytes of memory that each host has available, or 0 if its agent does not say.
     pub memory: BTreeMap<String, u64>,
-    /// How long it took to ask all hosts for their descriptions.
+    /// How long it took to ask all hosts for their descriptions. LoadGen's record includes it.
     pub describe_time: Duration,
     pub links: Links, // The network connections to the devices' hosts.
 }
 
 pub(crate) struct Device {
-    /// The lab's name for the device.
-    pub name: String,
+    pub name: String, // The lab's name for the device.
     pub host: Host,
     /// The agent's description of the device. `agent_info.name` is the agent's name for it.
     pub agent_info: v1::Device,
@@ -51,8 +49,7 @@ pub(crate) struct Sensor {
 
 /// A device outside the target that is wired to one of the target's sensors.
 pub(crate) struct Bystander {
-    /// The lab's name for the device.
-    pub name: String,
+    pub name: String, // The lab's name for the device.
     pub name_on_agent: String,
     pub host: Host,
 }
@@ -103,8 +100,8 @@ impl Target {
         Ok(())
     }
 
-    /// Asks the hosts to describe themselves again. A host that does not answer keeps its earlier
-    /// description, because a run without its power agent loses only the power metrics.
+    /// Asks the hosts to describe themselves again. A host that does not answer is no error: a run
+    /// without its power agent loses only the power metrics. That host keeps its old description.
     pub async fn current_hosts(&self) -> BTreeMap<String, HostRecord> {
         let mut records = self.hosts.clone();
         for host in self.all_hosts() {
@@ -174,7 +171,7 @@ async fn describe_hosts(hosts: Vec<&Host>) -> Result<BTreeMap<String, v1::HostIn
     let mut names_by_agent = BTreeMap::new();
     for host in hosts {
         let info = host.describe().await?;
-        // `instance` is an agent's id. If an agent had two names, its sensors could count twice.
+        // `instance` is an agent's id. If two hosts were one agent, its sensors could count twice.
         if let Some(other) = names_by_agent.insert(info.instance, &host.name) {
             let message = format!("the hosts `{other}` and `{}` are the same agent", host.name);
             return Err(Fault::new(message, "give each agent one name in the lab file"));
@@ -215,7 +212,8 @@ impl Device {
         self.host.name == other.host.name && self.id_on_host() == other.id_on_host()
     }
 
-    /// Returns the agent's name for the device. A real stick has several, so its USB port is used.
+    /// Returns the agent's name for the device. For a real stick, which has several names, it
+    /// returns the USB port instead.
     fn id_on_host(&self) -> &str {
         match &self.agent_info.link {
             Some(link) if !self.agent_info.simulated => &link.port,
@@ -228,7 +226,7 @@ impl Sensor {
     async fn find(lab: &Lab, address: &Address, bystanders: &[Bystander]) -> Result<Self, Fault> {
         let names = bystanders.iter().map(|bystander| &bystander.name);
         let located = names.filter(|name| lab.devices[*name].sensors.contains(address));
-        // An unlocated device is one whose host was not found. It may still draw power.
+        // `unlocated` has the devices whose host was not found in a fleet. They may draw power.
         let unlocated = lab.unlocated.iter().filter(|(_, sensors)| sensors.contains(address));
         let record = SensorRecord {
             name: address.to_string(),
@@ -238,7 +236,7 @@ impl Sensor {
         };
         let mut sensor = Self { host: lab.host(&address.host), name: address.name.clone(), record };
         match sensor.refresh().await? {
-            // An unplugged sensor may come back, but an I2C bus that is too slow stays too slow.
+            // Only a slow I2C bus fails at once. After another fault, the sensor may come back.
             Some(fault) if fault.has_code(Fault::BUS_TOO_SLOW) => {
                 Err(fault.within(format!("sensor `{address}`")))
             }
@@ -263,7 +261,7 @@ impl Bystander {
             if !lab_entry.sensors.iter().any(|sensor| sensors.contains(sensor)) {
                 continue;
             }
-            // A device whose agent cannot be asked may still draw power, so it is a bystander.
+            // Skip absent devices and the target's own. If `find` fails, the device may draw power.
             if let Ok(other) = Device::find(lab, name).await
                 && (other.agent_info.unavailable.is_some()
                     || target.iter().any(|device| device.is_same_hardware(&other)))

@@ -19,15 +19,14 @@ use crate::progress::{ModelTargetId, Progress};
 use crate::study::LoadgenSettings;
 use crate::study::params::Params;
 
-/// The limit on a timed phase's estimated length. No run is so long, and sums cannot overflow.
+/// Caps a timed phase's estimated length, far above any real run, so that sums cannot overflow.
 const MAX_ESTIMATE_SECONDS: f64 = 1e9;
 
 pub struct Cell {
-    /// The model's name in the results.
-    model_name: String,
+    model_name: String, // The model's name in the results.
     pub(crate) params: Params,
     pub(crate) loadgen_settings: LoadgenSettings,
-    /// How many samples there are, and how many of them are in memory at once.
+    /// The size of LoadGen's sample library: all samples, and those that are in memory at once.
     pub(crate) library: Library,
     pub(crate) target: Rc<Target>,
     /// The batch size and the other runtime settings of each device of the target.
@@ -36,13 +35,12 @@ pub struct Cell {
     pub(crate) variants: Variants,
     /// The passes that the cell's own target makes, without the pass of an `answerer`.
     pub(crate) passes: Vec<Mode>,
-    /// A helper cell that makes the accuracy pass in place of simulated sticks, which cannot.
+    /// A helper device's cell. It makes the accuracy pass, as simulated sticks compute no answers.
     pub(crate) answerer: Option<Box<Self>>,
-    /// A helper cell that makes a second accuracy pass, against which the first is checked.
+    /// A helper device's cell. This cell's answers are checked against its accuracy pass.
     pub(crate) reference: Option<Box<Self>>,
     /// The passes use at most this number of samples, from the start of the data.
     pub(crate) samples_used: usize,
-    /// The shortest time that the timed phase can take.
     min_timed_phase: Duration,
     /// The hash of the samples that are used. `None` for random inputs.
     data_digest: Option<Sha256>,
@@ -56,7 +54,7 @@ pub struct CellPreparer<'a> {
 }
 
 impl Cell {
-    /// Checks the keys, the devices, the model, the memory and the data, and returns the cell. It
+    /// Builds a cell, after checking the keys, the devices, the model, the memory and the data. It
     /// does not prepare an `answerer` or a `reference`.
     pub(super) async fn without_helper(
         source: &ModelSource,
@@ -72,13 +70,13 @@ impl Cell {
         params.check_subsets(data.len())?;
 
         let mut library = Library { total: data.len(), loaded: params.performance_samples };
-        // This key is the number of loaded samples. As in LoadGen, a user's value is not lowered.
+        // As in LoadGen, only the default count is lowered to the data's size, not a user's count.
         if !params.is_given("performance_samples") {
             library.loaded = library.loaded.min(data.len());
         }
         let mut plans = Vec::new();
         for &mode in loadgen_settings.passes() {
-            plans.push((mode, loadgen_settings.plan(mode, library, None)?)); // `None`: same rate.
+            plans.push((mode, loadgen_settings.plan(mode, library, /* other load */ None)?));
         }
         let loadgen = &loadgen_settings;
         let memory = MemoryCheck { params: &params, loadgen, target: &target, variants: &variants };
@@ -86,11 +84,11 @@ impl Cell {
             memory.check(*mode, plan)?;
         }
         for note in loadgen_settings.notes(&plans) {
-            cache.note_once(note, progress);
+            cache.note_once(note, progress); // Shows it to the user.
         }
         let (_, first_plan) = &plans[0];
         if let Some(count) = first_plan.settings().performance_sample_count {
-            params.performance_samples = count;
+            params.performance_samples = count; // So that the results show the value in use.
         }
 
         let samples_used = plans.iter().map(|(_, plan)| plan.samples_used()).max().unwrap_or(0);
@@ -122,13 +120,13 @@ impl Cell {
         [Some(self), self.answerer.as_deref(), self.reference.as_deref()].into_iter().flatten()
     }
 
-    /// Returns the shortest time that one run can take.
     pub(crate) fn min_run_time(&self) -> Duration {
         let has_sensor = !self.target.sensors.is_empty();
         self.params.min_run_time(self.min_timed_phase, has_sensor)
     }
 
-    /// Returns the number of samples in each accuracy pass of the first run, helpers included.
+    /// Returns the `model_target_id` and the sample count of each accuracy pass, helpers included.
+    /// Only a cell's first run has these passes.
     pub(crate) fn accuracy_passes(&self) -> impl Iterator<Item = (ModelTargetId, usize)> {
         let scored = self.with_helpers().filter(|cell| cell.passes.contains(&Mode::Accuracy));
         scored.map(|cell| (cell.model_target_id(), cell.samples_used))
@@ -147,6 +145,7 @@ impl Cell {
             model_hashes.push(variant.record.sha256);
             model_hashes.extend(variant.record.weights_sha256);
         }
+        // The hashes of the model, the data and the conf files.
         let mut inputs = BTreeMap::from([(CellRecord::MODEL.into(), Sha256::of_all(model_hashes))]);
         if let Some(digest) = self.data_digest {
             inputs.insert(CellRecord::DATA.into(), digest);
@@ -161,14 +160,14 @@ impl Cell {
             simulated: self.target.is_simulated(),
             repeats: self.params.repeats,
             params: self.params.record(),
-            inputs, // The hashes of the model, the data and the conf files.
+            inputs,
             imported: None,
         }
     }
 }
 
-/// Returns the key `duration`, or a longer time if the queries come at a known rate that is too low
-/// to send the required number of them within `duration`.
+/// Returns the value of the key `duration`, or a longer time if the queries come at a known rate
+/// that is too low to send the required number of them within `duration`.
 fn min_timed_phase(settings: &Settings, params: &Params) -> Duration {
     let is_paced =
         matches!(settings.scenario, Scenario::Server { .. } | Scenario::PeriodicMultiStream { .. });

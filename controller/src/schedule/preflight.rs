@@ -1,5 +1,5 @@
-//! Prepares the lab before a study's first run: checks the sensors, leases the devices, and has
-//! each device load its models.
+//! Prepares the lab before a study's first run: checks the sensors, leases the devices, and checks
+//! that each device can load its models.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashSet};
@@ -17,7 +17,8 @@ impl Schedule {
     /// Checks that every sensor gives readings, so that a study does not run for hours without its
     /// power metrics. For a resumed study, also checks that the devices and sensors are unchanged.
     pub async fn check_lab(&mut self) -> Result<(), Vec<Fault>> {
-        let mut descriptions = BTreeMap::new(); // By name: a device's kind, a sensor's description.
+        // Maps a device's name to its kind, and a sensor's name to its description.
+        let mut descriptions = BTreeMap::new();
         let mut faults = CellFaults::default();
         for (index, cell) in self.unfinished_cells() {
             for device in &cell.target.devices {
@@ -35,31 +36,30 @@ impl Schedule {
                 entry.insert(sensor.record.spec.description);
             }
         }
-        // Messages do not list the affected cells if the study has 1 cell, so 1 is passed.
-        faults.into_result(1)?;
+        faults.into_result(1)?; // With a cell count of 1, the messages name no cells.
         self.record_or_check_descriptions(descriptions).map_err(|fault| vec![fault])
     }
 
-    /// Keeps other controllers off the devices until the study ends. If another controller has one
-    /// of them, this function fails, or with `wait_if_busy` it waits. During that wait, the key
-    /// `recovery` is the longest time for which a host may be unreachable.
+    /// Leases the devices until the study ends. If another controller holds a lease on one of them,
+    /// this function fails, or with `wait_if_busy` it waits. During that wait, a host may be
+    /// unreachable for as long as the study key `recovery` allows.
     pub async fn lease(&mut self, wait_if_busy: bool, progress: &Progress) -> Result<(), Fault> {
         let cells = self.unfinished_cells().flat_map(|(_, cell)| cell.with_helpers());
         let targets = cells.map(|cell| &*cell.target);
         let max_recovery = self.unfinished_cells().map(|(_, cell)| cell.params.recovery.0).max();
         let recovery = if wait_if_busy { max_recovery } else { None };
-        // `outages` keeps the leases, to renew them when a device that disappeared is back.
+        // `outages` waits for lost devices. It needs the leases, to renew them after that wait.
         self.outages.leases = Leases::acquire(targets, recovery, progress).await?;
         Ok(())
     }
 
-    /// Has each device load each model once in each setup (such as a batch size) that the study
-    /// uses. Only the device's runtime can tell whether that works.
+    /// Loads each model on each of its devices, once in each setup (such as a batch size) that the
+    /// study uses. Only the device's runtime can tell whether that works.
     pub async fn check_loading(&self, progress: &Progress) -> Result<(), Vec<Fault>> {
         let mut seen = HashSet::new();
         let mut distinct_cells = Vec::new();
-        for (index, study_cell) in self.unfinished_cells() {
-            for cell in study_cell.with_helpers() {
+        for (index, main_cell) in self.unfinished_cells() {
+            for cell in main_cell.with_helpers() {
                 let files = Vec::from_iter(cell.variants.all.iter().map(Variant::hashes));
                 if seen.insert((&cell.params.device, files, &cell.setups)) {
                     distinct_cells.push((index, cell));
@@ -83,7 +83,7 @@ impl Schedule {
 
     /// Returns each cell that has runs left, with its index in the study.
     fn unfinished_cells(&self) -> impl Iterator<Item = (usize, &Cell)> {
-        let unfinished = self.cells.iter().enumerate().filter(|(_, cell)| cell.runs_left() > 0);
-        unfinished.map(|(index, cell_progress)| (index, &cell_progress.cell))
+        let unfinished = self.cells.iter().enumerate().filter(|(_, each)| each.runs_left() > 0);
+        unfinished.map(|(index, each)| (index, &each.cell))
     }
 }

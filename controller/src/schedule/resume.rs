@@ -17,7 +17,7 @@ use crate::schedule::runs::{CellProgress, Schedule};
 use crate::study::params::{KeySpec, OnResume, Params};
 
 impl Schedule {
-    /// Takes over the results folder `output`, and marks its runs that need no retry as done.
+    /// Opens the results folder `output`, and marks its runs that need no retry as done.
     pub fn resume(&mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
         let folder = Folder::open_to_resume(output)?;
         let stored = folder.study()?;
@@ -37,8 +37,8 @@ impl Schedule {
         Ok(())
     }
 
-    /// Records the description of each device and sensor, which `described` has by name. In a
-    /// resumed study, it fails if a description differs from the recorded one.
+    /// Records `described`, which maps each device's or sensor's name to its description. In a
+    /// resumed study (only that has a `folder` yet), it fails if a description has changed.
     pub(super) fn record_or_check_descriptions(
         &mut self,
         described: BTreeMap<String, String>,
@@ -62,7 +62,7 @@ impl Schedule {
 }
 
 impl CellProgress {
-    /// Restores what the folder knows about one run: that it is done, or why it must be retried.
+    /// Reads from the folder whether one run is done, or why it must be retried.
     fn restore_run(
         &mut self,
         folder: &Folder,
@@ -86,6 +86,7 @@ impl CellProgress {
                 }
             }
             Ok(None) => {
+                // No attempt finished, but one may have failed.
                 if let Some(run) = folder.failed_run(index, repeat)
                     && let Some(fault) = run.failure.clone()
                 {
@@ -103,8 +104,8 @@ impl CellProgress {
     }
 }
 
-/// Makes the cell, and each variant (file) of its model, prepare images just as the finished `run`
-/// did. An error describes a difference that remains.
+/// Makes each model variant of the cell and its helpers preprocess images as the finished `run`
+/// did. If the preprocessing still differs after that, the error says how.
 fn adopt_preprocessing(cell: &Cell, run: &RunRecord) -> Result<(), String> {
     adopt_steps(cell.variants.first(), &run.data)?;
     for (&variant, device) in cell.variants.of_device.iter().zip(&run.devices) {
@@ -140,8 +141,8 @@ fn study_has_changed(folder: &Folder, change: &str) -> Fault {
     )
 }
 
-/// Describes the first difference between two studies. A file that has moved with the same content,
-/// or a host with a new address, is no difference.
+/// Describes the first difference between two studies. It ignores a new path for a file with the
+/// same content, and a new address for a host.
 fn study_change(old: &StudyRecord, new: &StudyRecord) -> Option<String> {
     if old.cells.len() != new.cells.len() {
         let old_count = counted(old.cells.len(), "cell");
@@ -164,8 +165,8 @@ fn lab_change(old: &LabRecord, new: &LabRecord, name: &str) -> Option<String> {
         return Some(format!("`{name}` has {change} `{device}`"));
     }
     let mut devices = new_devices.into_iter();
-    let moved = devices.find(|&device| old.devices.get(device) != new.devices.get(device))?;
-    Some(format!("the lab file now gives another place or sensor for `{moved}`"))
+    let changed = devices.find(|&device| old.devices.get(device) != new.devices.get(device))?;
+    Some(format!("the lab file now gives another place or sensor for `{changed}`"))
 }
 
 /// Returns the members of the pool `name`, or only `name` if it is not a pool.
@@ -191,7 +192,7 @@ fn cell_change(old: &CellRecord, new: &CellRecord) -> Option<String> {
         .then(|| "the target was simulated and is now real, or the reverse".into())
 }
 
-/// Describes the first study key that must keep its value, and has not. A key that a record lacks
+/// Describes the first study key that has changed although it must not. A key that a record lacks
 /// counts as having its default, because an earlier release of wattrig may not have had the key.
 fn key_change(old: &wattrig_records::Params, new: &wattrig_records::Params) -> Option<String> {
     let defaults = Params::default().record();
@@ -229,7 +230,7 @@ mod tests {
     }
 
     #[test]
-    fn only_paths_and_the_keys_for_recovery_may_change() {
+    fn only_paths_and_the_keys_retries_and_recovery_may_change() {
         let paths = ["data", "labels", "class_names", "user_conf", "audit_config", "files.coral"];
         for key in paths.into_iter().chain(["retries"]) {
             assert_eq!(change_from_defaults(key, "7"), None, "{key}");

@@ -11,14 +11,15 @@ use crate::answers::AnswerReader;
 /// A list of samples, numbered from 0. A sample is the input of one inference.
 pub(crate) trait SampleSource: Send + Sync {
     fn len(&self) -> usize;
-    /// Returns the total size of the largest sample's tensors.
+    /// Returns the size of the largest sample, summed over its tensors.
     fn sample_bytes(&self) -> usize;
     /// Returns the shapes of one sample's tensors, or no shapes if they vary between samples.
     fn shapes(&self) -> Vec<Vec<usize>>;
-    /// Tells the user how a sample becomes the model's input.
+    /// Returns a text for the user on how a sample becomes the model's input.
     fn describe(&self) -> String;
     fn sample(&self, index: usize) -> Result<Sample, Fault>;
-    /// Checks that a sample can be read. Returns hashes of the sample and of its correct answer.
+    /// Checks that a sample can be read. Returns hashes of the sample and of its correct answer,
+    /// which go into the hash of the whole data set.
     fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault>;
 
     /// Returns a sample's correct answer. `None` if it is unknown, or is in [`Sample::label`].

@@ -1,5 +1,5 @@
 //! Data for a translation model. One file has a sentence on each line. Another file has the correct
-//! translations, called references, on the same lines.
+//! translations, called references, with the same line numbers.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -62,14 +62,14 @@ impl Sentences {
         let sources = sources_file.display();
         let references = references_file.display();
         let count = self.sources.len();
-        let other_count = self.references.len();
+        let reference_count = self.references.len();
         let mut pairs = self.sources.iter().zip(&self.references);
         let message = match pairs.position(|(one, other)| one.is_empty() != other.is_empty()) {
             Some(index) => {
                 format!("line {} is blank in only one of {sources} and {references}", index + 1)
             }
-            None if count == other_count => return Ok(()),
-            None => format!("{sources} has {count} lines, and {references} has {other_count}"),
+            None if count == reference_count => return Ok(()),
+            None => format!("{sources} has {count} lines, and {references} has {reference_count}"),
         };
         Err(Fault::new(message, "give each translation the same line number as its sentence"))
     }

@@ -1,8 +1,8 @@
-//! The calibration of an INA219 power sensor against a reference meter, and the checks of it.
+//! An INA219 power sensor's calibration against a reference meter, and checks that it is plausible.
 //!
-//! Both instruments measure the currents of two steady loads, and one voltage. A straight line
-//! through the two currents then corrects every reading. The chip finds a current from the voltage
-//! across its shunt, which is a small resistor in the supply line.
+//! Both instruments measure the currents of two steady electrical loads, and one voltage. The line
+//! through the two points (sensor's current, meter's current) then corrects every reading. The chip
+//! finds a current from the voltage across its shunt, a small resistor in the supply line.
 
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -12,10 +12,10 @@ use crate::units::{Amps, Ohms, Volts};
 /// The higher load must draw at least this many times the current of the lower load.
 const MIN_LOAD_RATIO: f64 = 2.0;
 /// A working chip's largest errors, as fractions of the value, including drift with temperature.
-/// The current also has the shunt's error. A larger error is most likely a mistake by the user.
+/// They exclude the shunt's own error. A larger error is most likely a mistake by the user.
 const MAX_CURRENT_GAIN_ERROR: f64 = 0.007;
 const MAX_VOLTAGE_GAIN_ERROR: f64 = 0.006;
-/// A working chip's largest offset errors of the shunt and supply voltages, plus some noise.
+/// A working chip's largest offsets in the shunt and supply voltages, with a margin for noise.
 const MAX_SHUNT_OFFSET: Volts = Volts(250e-6);
 const MAX_SUPPLY_OFFSET: Volts = Volts(0.008);
 const MAX_METER_ERROR_PERCENT: f64 = 5.0;
@@ -27,9 +27,8 @@ pub struct Calibration {
     /// The day of the calibration, such as `2026-12-31`.
     #[serde(deserialize_with = "date_as_text")]
     pub date: String,
-    /// The name of the reference meter, for people.
-    pub meter: String,
-    /// The reference meter's worst errors.
+    pub meter: String, // The name of the reference meter, as free text.
+    /// The reference meter's worst errors, in percent of the value.
     pub current_accuracy_percent: f64,
     pub voltage_accuracy_percent: f64,
     /// The sensor's key `shunt` during the calibration. `sensor_currents` depend on it.
@@ -43,13 +42,13 @@ pub struct Calibration {
 
 impl Calibration {
     /// Returns the true current, given the sensor's reading of it.
-    pub fn amps(&self, read: f64) -> f64 {
-        interpolate(read, self.sensor_currents, self.meter_currents)
+    pub fn amps(&self, reading: f64) -> f64 {
+        interpolate(reading, self.sensor_currents, self.meter_currents)
     }
 
     /// Returns the true voltage, given the sensor's reading of it.
-    pub fn volts(&self, read: f64) -> f64 {
-        read * self.meter_voltage.0 / self.sensor_voltage.0
+    pub fn volts(&self, reading: f64) -> f64 {
+        reading * self.meter_voltage.0 / self.sensor_voltage.0
     }
 
     /// Returns what the sensor reads for a true current. This is the inverse of [`Self::amps`].
@@ -62,14 +61,14 @@ impl Calibration {
         volts * self.sensor_voltage.0 / self.meter_voltage.0
     }
 
-    /// Returns, for each of the two loads, the factor by which an error in measuring that load
-    /// changes a corrected current of `amps`.
+    /// Returns a factor for each of the two loads. An error in measuring that load, times the
+    /// factor, is the resulting error in a corrected current of `amps`.
     pub fn weights(&self, amps: f64) -> [f64; 2] {
-        let second = interpolate(amps, self.meter_currents, [Amps(0.0), Amps(1.0)]);
-        [1.0 - second, second]
+        let second_weight = interpolate(amps, self.meter_currents, [Amps(0.0), Amps(1.0)]);
+        [1.0 - second_weight, second_weight]
     }
 
-    /// Refuses numbers that a working sensor cannot give, and that suggest a mistake by the user.
+    /// Refuses numbers that a working sensor cannot give. `shunt_tolerance` is a fraction.
     pub fn check(&self, shunt_tolerance: f64) -> Result<(), Fault> {
         Self::check_accuracy(self.current_accuracy_percent)?;
         Self::check_accuracy(self.voltage_accuracy_percent)?;
@@ -133,8 +132,8 @@ impl CurrentLimits {
         ))
     }
 
-    /// Checks that the two loads differ enough to give a line, and that a working chip can have the
-    /// line's offset, which is what the chip would read at zero current.
+    /// Checks that the two loads differ enough to give a line, and that the line's offset (what the
+    /// chip would read at zero current) is possible for a working chip.
     pub fn check_line(&self, sensor: [Amps; 2], meter: [Amps; 2]) -> Result<(), Fault> {
         let [first, second] = meter;
         let lower_amps = first.0.min(second.0);
@@ -144,7 +143,7 @@ impl CurrentLimits {
                 "use one load below the device's idle current, and one above its working current",
             ));
         }
-        // The meter's errors also shift the line's offset. At worst, for the closest allowed loads,
+        // The meter's errors also shift the line's offset. At worst, when the loads differ least,
         // the shift is `2 * MIN_LOAD_RATIO` times the meter's error at the lower load.
         let allowed = self.offset.0 + 2.0 * MIN_LOAD_RATIO * self.meter_error * lower_amps;
         let offset = interpolate(0.0, meter, sensor);
@@ -173,14 +172,14 @@ fn interpolate(value: f64, from: [Amps; 2], to: [Amps; 2]) -> f64 {
 }
 
 #[test]
-fn two_loads_that_are_each_possible_may_together_give_an_offset_that_is_not() {
+fn two_plausible_loads_can_together_imply_an_impossible_offset() {
     let limits = CurrentLimits::new(Ohms(0.1), 0.01, 0.2);
     let meter = [Amps(0.1), Amps(0.7)];
-    // The two cases have offsets of 1.5 mA and 6.3 mA. The datasheet allows 2 mA.
+    // The offsets are 1.5 mA and 6.3 mA. The limit is 3.3 mA: the datasheet's 2 mA, plus margins.
     for (sensor, is_possible) in [([0.1025, 0.7085], true), ([0.104, 0.69], false)] {
         let sensor = sensor.map(Amps);
-        for (read, truth) in sensor.into_iter().zip(meter) {
-            assert!(limits.check_load(read, truth).is_ok());
+        for (reading, true_amps) in sensor.into_iter().zip(meter) {
+            assert!(limits.check_load(reading, true_amps).is_ok());
         }
         assert_eq!(limits.check_line(sensor, meter).is_ok(), is_possible);
     }

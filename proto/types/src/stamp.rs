@@ -1,4 +1,4 @@
-//! Timestamps that have their clock in their type, so that two clocks cannot be mixed up.
+//! Timestamps whose type names their clock, so that times from two clocks cannot be mixed up.
 
 use std::marker::PhantomData;
 use std::ops::{Add, Sub};
@@ -15,7 +15,7 @@ pub struct Stamp<C> {
     clock: PhantomData<C>,
 }
 
-/// The clock of the controller's host, which sends the queries.
+/// The clock of the host that the controller runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ControllerClock {}
 
@@ -44,19 +44,19 @@ impl<C> Stamp<C> {
 
 impl<C> Add<Duration> for Stamp<C> {
     type Output = Self;
-    fn add(self, span: Duration) -> Self {
-        Self::from_nanos(self.nanos.saturating_add(nanos(span)))
+    fn add(self, duration: Duration) -> Self {
+        Self::from_nanos(self.nanos.saturating_add(nanos(duration)))
     }
 }
 
 impl<C> Sub<Duration> for Stamp<C> {
     type Output = Self;
-    fn sub(self, span: Duration) -> Self {
-        Self::from_nanos(self.nanos.saturating_sub(nanos(span)))
+    fn sub(self, duration: Duration) -> Self {
+        Self::from_nanos(self.nanos.saturating_sub(nanos(duration)))
     }
 }
 
 /// Converts to whole nanoseconds, the unit of stored records. Saturates at 292 years.
-pub fn nanos(span: Duration) -> i64 {
-    i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)
+pub fn nanos(duration: Duration) -> i64 {
+    i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX)
 }

@@ -1,5 +1,5 @@
 //! Refuses a file that a runtime would read as a different format than wattrig does. Runtimes
-//! detect formats by content too, and such a file would skip wattrig's checks for that format.
+//! detect formats by content too, and wattrig would not have checked the file as the other format.
 
 use wattrig_types::ModelFormat;
 
@@ -19,8 +19,8 @@ pub(crate) fn refuse(bytes: &[u8], format: ModelFormat) -> ContentResult<()> {
     Err(ContentError::AmbiguousFormat(other_format))
 }
 
-/// Whether OpenVINO could find `<net`, the root tag of its IR format. Its XML parser skips whatever
-/// comes before the first tag, and stops at a zero byte.
+/// Whether OpenVINO could find `<net`, the root tag of its IR format. OpenVINO's XML parser skips
+/// whatever comes before the first tag, and stops at a zero byte.
 fn has_net_tag(bytes: &[u8]) -> bool {
     let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
     text.windows(5)

@@ -1,4 +1,4 @@
-//! Measures how much processor time went to programs other than the measurement.
+//! Measures how much processor time went to programs other than wattrig.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use wattrig_proto::v1::ProcessorTime;
 
 use crate::sysfs::{entries, text};
 
-/// The kernel counts processor time in ticks of 10 ms: too coarse for an interval below this one.
+/// The kernel counts processor time in ticks of 10 ms, so an interval must be at least this long.
 const MIN_INTERVAL_NS: u64 = 200_000_000;
 
 /// The fields of `/proc/PID/stat` between the process's name and its times: see proc_pid_stat(5).
@@ -16,7 +16,7 @@ const OWN_TIME_FIELDS: usize = 2;
 /// The next two are the same times for the children that have ended.
 const OWN_AND_CHILDREN_TIME_FIELDS: usize = 4;
 
-/// The processor time since the host started, summed over all cores.
+/// The processor time since the host started, summed over all cores. `total_ns` includes idle time.
 #[derive(Clone, Copy)]
 pub(super) struct LoadCounters {
     pub cores: u32,
@@ -28,7 +28,7 @@ pub(super) struct LoadCounters {
 
 impl LoadCounters {
     /// `controller_ns` is the controller's processor time, or 0 if it runs on another host.
-    /// `root` is the folder that holds `proc`: `/`, except in tests and containers.
+    /// `root` is the folder that holds `proc/stat`. It is `/`, except in tests and containers.
     pub fn read(root: &Path, worker_pids: &[u32], controller_ns: u64) -> Option<Self> {
         let ProcessorTime { cores, busy_ns, total_ns, .. } = ProcessorTime::of_cores(
             &text(root.join("proc/stat"))?,
@@ -54,6 +54,7 @@ impl LoadCounters {
     }
 }
 
+/// Returns the sum of a process's first `field_count` times, in ticks.
 fn ticks(pid: &str, field_count: usize) -> Option<u64> {
     let stat = text(format!("/proc/{pid}/stat"))?;
     let (_, after_name) = stat.rsplit_once(')')?;
@@ -83,7 +84,8 @@ mod tests {
     }
 
     #[test]
-    fn a_workers_children_and_the_controller_count_as_the_measurement() {
+    fn own_time_includes_the_controller_and_the_children_of_a_worker() {
+        // The shell `$$` acts as the worker. Its descendant loops until that shell is killed.
         let busy_child =
             ["-c", "timeout 120 sh -c 'while kill -0 $0; do :; done' $$ 2>/dev/null & wait"];
         let mut worker = std::process::Command::new("sh").args(busy_child).spawn().unwrap();
@@ -97,12 +99,12 @@ mod tests {
 
     #[test]
     fn other_load_is_what_is_left_of_the_busy_time() {
-        // ([busy, total, own] in ms, the other load in cores)
+        // ([busy, total, own] in ms, the other load in cores since [1000, 5000, 100])
         let cases = [
             ([3500, 9000, 1100], Some(1.5)),
             ([1990, 9000, 1100], Some(0.0)),
-            ([3500, 9000, 0], None),
-            ([1100, 5400, 100], None),
+            ([3500, 9000, 0], None),   // A worker has ended.
+            ([1100, 5400, 100], None), // Too little time has passed.
         ];
         for (now, want) in cases {
             assert_eq!(four_cores(now).other_load_since(four_cores([1000, 5000, 100])), want);

@@ -1,8 +1,8 @@
-//! The BLEU score of a set of translations (Papineni et al., 2002). It counts the n-grams, which
-//! are sequences of n words, that each translation shares with its reference.
+//! The BLEU score of a set of translations (Papineni et al., 2002). It counts the n-grams
+//! (sequences of n words) that each translation shares with its reference, a correct translation.
 //!
 //! The settings are those of the tool sacreBLEU: one reference, case-sensitive, the tokenizer
-//! `13a`, and exponential smoothing (n-gram lengths with no match count 1/2, 1/4, ... of a match).
+//! `13a`, and exponential smoothing (each n that has no match gets 1/2, then 1/4, ... of a match).
 
 use itertools::Itertools;
 
@@ -11,8 +11,7 @@ const MAX_NGRAM_LENGTH: usize = 4;
 /// The counts of one sentence. Element `i` of each array is for the n-grams of `i + 1` words.
 pub(super) struct SentenceCounts {
     reference_length: usize,
-    /// The number of n-grams in the translation.
-    ngrams: [usize; MAX_NGRAM_LENGTH],
+    ngrams: [usize; MAX_NGRAM_LENGTH], // In the translation.
     /// The number of the translation's n-grams that the reference also has.
     matches: [usize; MAX_NGRAM_LENGTH],
 }
@@ -31,7 +30,7 @@ impl SentenceCounts {
     }
 }
 
-/// Returns the BLEU score from 0 to 1, with sentence `i` counted `weights[i]` times.
+/// Returns the BLEU score from 0 to 1. Sentence `i` counts `weights[i]` times, for the bootstrap.
 pub(super) fn corpus_score(sentences: &[SentenceCounts], weights: &[u32]) -> f64 {
     let mut log_precision_sum = 0.0;
     let mut smoothed_matches = 1.0;
@@ -47,8 +46,8 @@ pub(super) fn corpus_score(sentences: &[SentenceCounts], weights: &[u32]) -> f64
         }
         log_precision_sum += (matches / ngrams).ln();
     }
-    let reference_words = weighted_sum(sentences.iter().map(|one| one.reference_length), weights);
-    let translated_words = weighted_sum(sentences.iter().map(|one| one.ngrams[0]), weights);
+    let reference_words = weighted_sum(sentences.iter().map(|each| each.reference_length), weights);
+    let translated_words = weighted_sum(sentences.iter().map(|each| each.ngrams[0]), weights);
     let log_brevity_penalty = (1.0 - reference_words / translated_words).min(0.0);
     (log_brevity_penalty + log_precision_sum / MAX_NGRAM_LENGTH as f64).exp()
 }
@@ -72,7 +71,7 @@ fn tokenize(sentence: &str) -> Vec<String> {
         }
     }
     text.push(' ');
-    // A full stop or a comma is a token, except inside a number. So is a hyphen after a digit.
+    // These are tokens too: a full stop or a comma outside a number, and a hyphen after a digit.
     text = replace_pairs(&text, |a, b| {
         (!a.is_ascii_digit() && ".,".contains(b)).then_some([a, ' ', b, ' '])
     });

@@ -3,7 +3,7 @@
 
 mod mlperf;
 mod power_log;
-mod session; // Here a session is one use of EEMBC's EnergyRunner or of MLPerf Tiny's runner.
+mod session; // For the files of EEMBC's EnergyRunner and of MLPerf Tiny's runner.
 
 use itertools::Itertools;
 use wattrig_records::import::{ImportedRun, Measurements};
@@ -12,13 +12,13 @@ use wattrig_records::{CellRecord, ImportSource};
 use crate::findings::Finding;
 use crate::results::Cell;
 
-pub fn analyse(planned: &CellRecord, tool: ImportSource, imported: &ImportedRun) -> Cell {
+pub fn analyse(record: &CellRecord, tool: ImportSource, imported: &ImportedRun) -> Cell {
     let (mut runs, findings) = match &imported.measurements {
         Measurements::Mlperf(logged) => mlperf::analyse(logged),
         Measurements::Session(session) => session::analyse(session, tool),
     };
     for finding in findings.iter().filter(|finding| finding.is_invalid()) {
-        runs.iter_mut().for_each(|run| run.void(&finding.affects));
+        runs.iter_mut().for_each(|run| run.void(&finding.affects)); // `affects` has metric names.
     }
     let metric_names = runs.iter().flat_map(|run| run.metrics.keys()).unique();
     Cell {
@@ -29,6 +29,6 @@ pub fn analyse(planned: &CellRecord, tool: ImportSource, imported: &ImportedRun)
         imported: Some(tool),
         per_run: runs,
         findings,
-        ..Cell::planned(planned) // A cell without results.
+        ..Cell::planned(record) // Gives the other fields, as for a cell without results.
     }
 }

@@ -11,13 +11,13 @@ use crate::metrics::{Budgets, Metric, MetricName, Metrics, Source};
 /// The accuracy on one random subset of the data.
 #[derive(Clone, Debug, Serialize)]
 pub struct SubsetAccuracy {
-    pub subset: usize,
+    pub subset: usize, // Its index.
     pub metrics: Metrics,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Run {
-    pub repeat: usize,
+    pub repeat: usize, // The run's index in its cell, from 0.
     /// `queries`, `samples` and `duration_ns` describe the timed phase of the performance pass.
     pub queries: usize,
     pub samples: usize,
@@ -57,7 +57,7 @@ impl Run {
         self.metrics.insert(name, Metric::single(value));
     }
 
-    /// Returns the metrics that this run has and that need `source`, in the order of the results.
+    /// Returns this run's metrics that are correct only if `source` is, sorted as in the results.
     pub(crate) fn metrics_needing(&self, source: Source) -> Vec<MetricName> {
         self.metrics.keys().copied().filter(|name| name.needs(source)).collect()
     }

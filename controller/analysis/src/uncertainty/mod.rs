@@ -1,9 +1,9 @@
 //! Values with their uncertainty, by the rules of the GUM (the Guide to the Expression of
 //! Uncertainty in Measurement, JCGM 100).
 //!
-//! A value keeps a signed contribution from each of its *inputs*, which are its independent errors.
-//! So when values are added or subtracted, an error that they share adds up or cancels. Different
-//! errors combine as the root of the sum of their squares. A *source* is here a cause of error.
+//! A value keeps a signed contribution from each independent error (an *input*, in the GUM). So
+//! when values are added or subtracted, an error that they share adds up or cancels. Different
+//! errors combine as the root of the sum of their squares. An error's *source* is its kind.
 
 mod error_source;
 mod sensor;
@@ -24,10 +24,10 @@ pub struct Uncertain {
     terms: BTreeMap<Input, Term>,
 }
 
-/// Identifies one error. Two values that have an equal `Input` are moved by the same error.
+/// Identifies one error. Two values whose budgets have an equal `Input` share that error.
 ///
-/// Terms are added in the order of their hashes. So a change to the value or the type of an
-/// `identity` changes the last digits of the results.
+/// The hash `identity` sets the order in which terms are summed, and so their rounding. Hashing
+/// another value, or another type, therefore changes the last digits of the results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Input {
     source: ErrorSource,
@@ -102,9 +102,9 @@ impl Uncertain {
         Self { value, ..self * derivative }
     }
 
-    /// The mean of a metric over repeated runs. Only the sampling error (from the short gaps
-    /// between readings) shrinks with repeats. The spread between the runs includes that error, so
-    /// only the larger of the two is counted.
+    /// The mean of a metric over repeated runs. Only the `Sampling` error (the power is unknown
+    /// between two readings) shrinks with repeats. The spread between the runs includes that error,
+    /// so only the larger of the two is counted.
     pub fn over_runs(runs: &[&Self]) -> Self {
         let count = runs.len() as f64;
         let mut average = Self::default();
@@ -113,20 +113,22 @@ impl Uncertain {
             average = average + run * count.recip();
         }
         average.value = mean(runs.iter().map(|run| run.value)).unwrap_or_default();
-        let spread = deviation(runs.iter().map(|run| run.value)).unwrap_or_default() / count.sqrt();
-        if spread.powi(2) <= average.variance_from(|source| source == ErrorSource::Sampling) {
+        let spread = deviation(runs.iter().map(|run| run.value)).unwrap_or_default();
+        let standard_error = spread / count.sqrt();
+        let sampling_variance = average.variance_from(|source| source == ErrorSource::Sampling);
+        if standard_error.powi(2) <= sampling_variance {
             return average;
         }
         average.terms.retain(|input, _| input.source != ErrorSource::Sampling);
-        average.with_deviation(Input::new(ErrorSource::Repeats, ()), spread, count - 1.0)
+        average.with_deviation(Input::new(ErrorSource::Repeats, ()), standard_error, count - 1.0)
     }
 
     /// Returns `ln(self / other)`, for one metric in two cells. If the same sensor measured both,
     /// its errors are the same in each, and largely cancel. All other errors are independent.
     pub fn log_ratio_to(&self, other: &Self) -> Self {
-        let ours = self.decorrelated("ours", |source| !source.is_of_sensor());
+        let dividend = self.decorrelated("ours", |source| !source.is_of_sensor());
         let value = (self.value / other.value).ln();
-        Self { value, ..ours * self.value.recip() - other.clone() * other.value.recip() }
+        Self { value, ..dividend * self.value.recip() - other.clone() * other.value.recip() }
     }
 
     /// A copy whose errors are all independent of the errors of other values.
@@ -135,7 +137,7 @@ impl Uncertain {
     }
 
     /// A copy in which the errors of the chosen sources are shared with no other value. `tag` is
-    /// added to their identities, to make them different.
+    /// hashed with their identities, to make new identities.
     fn decorrelated(&self, tag: impl Hash + Copy, is_chosen: fn(ErrorSource) -> bool) -> Self {
         let terms = self.terms.iter().map(|(&input, &term)| match is_chosen(input.source) {
             true => (Input::new(input.source, (input.identity, tag)), term),

@@ -1,6 +1,6 @@
 //! Reads the run of another benchmark tool, and makes a results folder of it.
 //!
-//! The folder keeps the tool's own files as its raw records. They are parsed for each report.
+//! The folder keeps the tool's own files as its raw records. Each report parses them again.
 
 mod eembc; // EnergyRunner, a tool of the benchmark consortium EEMBC.
 mod imported_run;
@@ -29,7 +29,7 @@ use crate::{
 const TOOL_FILES_FOLDER: &str = "source";
 
 /// Makes a results folder at `output`. If the run cannot be read, nothing is written there.
-/// `inferences` (`--inferences`) is the count in each timed series. Only EEMBC's runs take it.
+/// `inferences` (`--inferences`, only for EEMBC) is the number of inferences in a timed period.
 pub fn import(from: &Path, output: &Path, inferences: Option<u64>) -> Result<Folder, Fault> {
     Folder::check_free(output)?;
     let found = locate::find_run(from)?;
@@ -39,10 +39,10 @@ pub fn import(from: &Path, output: &Path, inferences: Option<u64>) -> Result<Fol
     let cells = vec![cell_record(&run, record)];
     let study = StudyRecord { format_version: FORMAT_VERSION, cells, ..StudyRecord::default() };
     let folder = Folder::create(output, &study)?;
-    let copies = folder.run_path(0, 0).join(TOOL_FILES_FOLDER); // Cell 0, repeat 0.
-    fs::create_dir_all(&copies).map_err(writing(&copies))?;
+    let tool_folder = folder.run_path(0, 0).join(TOOL_FILES_FOLDER); // Cell 0, repeat 0.
+    fs::create_dir_all(&tool_folder).map_err(writing(&tool_folder))?;
     for (name, content) in &found.files.0 {
-        files::write(&copies.join(name), content)?;
+        files::write(&tool_folder.join(name), content)?;
     }
     Ok(folder)
 }
@@ -53,10 +53,10 @@ pub fn read_stored(
     cell: usize,
     record: &ImportRecord,
 ) -> Result<ImportedRun, FolderError> {
-    let copies = folder.run_path(cell, 0).join(TOOL_FILES_FOLDER);
-    ToolFiles::read(record.source, |name| copies.join(name))
+    let tool_folder = folder.run_path(cell, 0).join(TOOL_FILES_FOLDER);
+    ToolFiles::read(record.source, |name| tool_folder.join(name))
         .and_then(|files| parse(record, &files))
-        .map_err(|fault| reading(&copies)(io::Error::other(fault.message)))
+        .map_err(|fault| reading(&tool_folder)(io::Error::other(fault.message)))
 }
 
 pub fn parse(record: &ImportRecord, files: &ToolFiles) -> Result<ImportedRun, Fault> {

@@ -22,9 +22,8 @@ pub struct SensorCheck {
     /// What the sensor measures, such as one device or a whole host.
     pub scope: Scope,
     pub simulated: bool,
-    /// The time between two readings.
-    pub period_ns: i64,
-    pub ready: bool, // Whether the sensor gave a reading.
+    pub period_ns: i64, // The time between two readings.
+    pub ready: bool,    // Whether the sensor gave a reading.
     pub power_w: Option<f64>,
     #[serde(skip)]
     pub(super) address: Address,
@@ -42,7 +41,7 @@ impl DoctorReport {
             let spec = SensorSpec::from(sensor);
             match &reading {
                 Err(fault) => self.faults.push(fault.clone().within(format!("sensor `{name}`"))),
-                // The current is further below zero than the sensor's offset error can explain.
+                // The power comes from a current more negative than the offset error allows.
                 Ok(reading) if reading.amps < -spec.offset_error_a && reading.watts.is_none() => {
                     self.faults.push(wired_backwards_fault(&name))
                 }
@@ -69,8 +68,8 @@ impl DoctorReport {
 
     /// Checks that each sensor in the lab file exists on a power agent.
     pub(super) fn check_sensor_names(&mut self, lab: &Lab) {
-        let in_file = BTreeSet::from_iter(lab.devices.values().flat_map(|device| &device.sensors));
-        for Address { host, name } in in_file {
+        let in_lab = BTreeSet::from_iter(lab.devices.values().flat_map(|device| &device.sensors));
+        for Address { host, name } in in_lab {
             let on_host = self.sensors.iter().filter(|sensor| sensor.address.host == *host);
             let known_names = Vec::from_iter(on_host.map(|sensor| sensor.address.name.as_str()));
             let fault = match self.agent_on(host) {
@@ -78,7 +77,7 @@ impl DoctorReport {
                 Some(AgentKind::Power) if !known_names.contains(&name.as_str()) => {
                     lab.host(host).unknown_sensor_fault(name, known_names)
                 }
-                _ => continue,
+                _ => continue, // The sensor exists, or no agent answered on its host.
             };
             self.faults.push(fault);
         }
@@ -91,8 +90,8 @@ pub(crate) fn wired_backwards_fault(sensor: &str) -> Fault {
 }
 
 async fn take_reading(host: &Host, sensor: &v1::Sensor) -> Result<v1::Reading, Fault> {
-    let mut watch = SensorWatch::open(host, &sensor.name).await?;
+    let mut stream = SensorWatch::open(host, &sensor.name).await?;
     let timeout = BASE_TIMEOUT + 3 * Duration::from_nanos(sensor.period_ns.max(0) as u64);
-    let readings = tokio::time::timeout(timeout, watch.next_readings()).await;
+    let readings = tokio::time::timeout(timeout, stream.next_readings()).await;
     Ok(readings.map_err(|_| no_readings_fault())??[0])
 }

@@ -1,8 +1,8 @@
 //! Declares the data keys: the study keys for how data becomes samples, and how answers are read.
 //!
-//! The comment above a declaration is the key's meaning in `docs/study-keys.md`. [`DataKeySpec`]
-//! explains the attributes. `"found"` means that wattrig finds the value from the model or the
-//! data. After a change here, run `cargo xtask manual`.
+//! `cargo xtask manual` copies the comment above each key into `docs/study-keys.md`, so run it
+//! after a change here. [`DataKeySpec`] explains the attributes. `if_unset: "found"` means that
+//! wattrig finds the value from the model or the data.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,38 +20,37 @@ use super::values::{choice, file, number, variant};
 use crate::steps::{ChannelOrder, Interpolation, Preset, Resize};
 
 pub const MAX_SAMPLES: usize = 10_000_000;
-/// The prefix of the keys that choose the first row of an input.
+/// The prefixes of the keys that choose the first row, and the number of rows, of an input's data.
 pub const VALUE_INDEX_PREFIX: &str = "value_index.";
-/// The prefix of the keys that choose how many rows of an input are used.
 pub const BATCH_SIZE_PREFIX: &str = "batch_size.";
 
 crate::declare_keys! {
     /// The values of the data keys. Where one is `None`, the data and the model decide.
     pub struct DataKeys with DataKeySpec {
-        /// The values of the `value_index.NAME` and `batch_size.NAME` keys, by the whole key.
+        /// The values of the `value_index.NAME` and `batch_size.NAME` keys, by full key name.
         #[serde(flatten)]
         pub row_keys: BTreeMap<String, usize> = BTreeMap::new(),
     }
 
     topic "Labels" {
-        /// A file of labels, of annotations (`.json`) or of reference translations. The paths in
-        /// the file start at the `data` folder. Without this key, wattrig looks in that folder for,
-        /// in this order: `val_map.txt`, `labels.csv`, `y_labels.csv`, annotations, ImageNet's
-        /// files, a folder for each class, and a single CSV file.
+        /// A file of labels, of annotations (`.json`) or of reference translations. Its paths are
+        /// relative to the `data` folder. Without this key, wattrig looks in that folder for, in
+        /// this order: `val_map.txt`, `labels.csv`, `y_labels.csv`, annotations, [ImageNet's label
+        /// files](data.md), a folder for each class, and a single CSV file.
         labels: Option<PathBuf> {
             default: None, parse: |text| file(text).map(Some),
             if_unset: "found", only_for: Some(AnyFolder), form: Path,
         }
         /// A file with a line for each class. The lines are in order, or each has an index (from 0
-        /// or from 1) before or after the name. A label matches a whole line, one of the line's
-        /// synonyms between commas, or its first word. Letter case does not matter, and `_` or `-`
-        /// can stand for a space. For ImageNet's development kit, give its map of classes.
+        /// or from 1) before or after the name. A label matches a whole line, one comma-separated
+        /// part of it, or its first word. Letter case does not matter, and `_` or `-` can stand for
+        /// a space. For ImageNet's development kit, give `map_clsloc.txt` or `meta.mat`.
         class_names: Option<PathBuf> {
             default: None, parse: |text| file(text).map(Some),
-            if_unset: "the model's own", only_for: Some(ClassifiedImages), form: Path,
+            if_unset: "model's metadata", only_for: Some(ClassifiedImages), form: Path,
         }
         /// The model's class number minus the label. It is 1 if the model has a background class
-        /// before ImageNet's 1000 classes. A [detector's](data.md) outputs decide its default.
+        /// before ImageNet's 1000 classes. For a [detector](data.md), the outputs set the default.
         label_offset: Option<i64> {
             default: None, parse: |text| number(text, -1000..=1000).map(Some),
             if_unset: "found", only_for: Some(ScoredImages), model_default: Allowed,
@@ -61,20 +60,20 @@ crate::declare_keys! {
     topic "Images" {
         /// A [preset](data.md) that gives every step of the preprocessing: `mobilenet`,
         /// `inception`, `resnet50`, `torchvision`, `ssd`, `ssd-mobilenet` or `ssd-resnet34`. Each
-        /// of the next six keys replaces one step, of the preset or of the steps that are found.
+        /// of the next six keys replaces one step of the preset, or of what wattrig finds itself.
         preprocess: Option<Preset> {
             default: None, parse: |text| choice(text, &Preset::ALL).map(Some),
             if_unset: "found", only_for: Some(Images), model_default: Allowed, is_step: true,
         }
-        /// `cover` keeps the proportions of the image and crops it. `stretch` changes them.
+        /// `cover` keeps the image's proportions and crops it. `stretch` changes its proportions.
         resize: Option<Resize> {
             default: None, parse: |text| variant(text).map(Some),
             if_unset: "found", only_for: Some(Images), model_default: IgnoredWith("preprocess"),
             is_step: true, shares_search: true,
         }
         /// The share of each side that is kept. The image is resized to the input's size divided by
-        /// this share, and its centre is cut out. If the margin around the centre ends in half a
-        /// pixel, it is rounded down, or to an even number for torchvision and timm models.
+        /// this share, and its centre is cut out. If the cut starts at half a pixel, that position
+        /// is rounded down. For torchvision and timm models, it is rounded to the even number.
         crop_share: Option<f64> {
             default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
             if_unset: "0.875, or 1 with `stretch`", only_for: Some(Images),
@@ -111,7 +110,7 @@ crate::declare_keys! {
             default: None, parse: |text| variant(text).map(Some),
             if_unset: "found", only_for: Some(Images),
         }
-        /// An image with more pixels is refused before it is decoded. So is a file over 1 GiB.
+        /// An image with more pixels, or a file over 1 GiB, is refused before it is decoded.
         pixel_limit: Option<u64> {
             default: None, parse: |text| number(&ungrouped(text), 1..=1 << 32).map(Some),
             if_unset: "178956970", only_for: Some(Images), shares_search: true,
@@ -140,9 +139,9 @@ crate::declare_keys! {
             default: None, parse: |text| choice(text, &BoxOrder::ALL).map(Some),
             if_unset: "found", only_for: Some(ScoredBoxes), model_default: Allowed,
         }
-        /// The model's class number is the category's `id`, or the category's `place` in the list,
-        /// counted from 1. `label_offset` is added to either. The default follows from the model's
-        /// outputs.
+        /// With `id`, the model's class number is the category's id in the annotations. With
+        /// `place`, it is the category's position, counted from 1. `label_offset` is added to
+        /// either. The default follows from the model's outputs.
         class_numbering: Option<Numbering> {
             default: None, parse: |text| choice(text, &Numbering::ALL).map(Some),
             if_unset: "found", only_for: Some(ScoredBoxes), model_default: Allowed,
@@ -155,10 +154,10 @@ crate::declare_keys! {
     }
 
     topic "Many inputs" {
-        /// How the rows of the files in `inputs/` make samples. With `rows`, sample N has row N of
-        /// each input. With `all`, every combination of rows is a sample. The default is `all` if
-        /// the inputs have different numbers of rows. Otherwise the shape of the files in
-        /// `expected/` decides, and without those files you must give this key.
+        /// How the files in `inputs/` make samples. A row is one value for one input of the model.
+        /// With `rows`, sample N has row N of each input. With `all`, every combination of rows is
+        /// a sample. The default is `all` if the inputs have different numbers of rows. Otherwise
+        /// the shape of the files in `expected/` decides, and without them you must give this key.
         combine: Option<Combine> {
             default: None, parse: |text| variant(text).map(Some),
             if_unset: "found", only_for: Some(Tensors), model_default: Allowed,
@@ -182,7 +181,7 @@ crate::declare_keys! {
             assign: |keys, name, text| keys.set_rows(VALUE_INDEX_PREFIX.to_owned() + name, text, 0),
             if_unset: "0", only_for: Some(Tensors),
         }
-        /// The number of rows to use of the input `NAME`.
+        /// The number of rows to use of the input `NAME`. It is unrelated to the key `batch`.
         "batch_size." + NAME {
             assign: |keys, name, text| keys.set_rows(BATCH_SIZE_PREFIX.to_owned() + name, text, 1),
             if_unset: "all", only_for: Some(Tensors),
@@ -191,7 +190,7 @@ crate::declare_keys! {
 }
 
 impl DataKeys {
-    /// `min` is the least allowed value. Returns `true`, which means that the key is known.
+    /// `min` is the least allowed value. The result `true` tells the parser that the key exists.
     fn set_rows(&mut self, key: String, text: &str, min: usize) -> Result<bool, String> {
         self.row_keys.insert(key, number(text, min..=MAX_SAMPLES)?);
         Ok(true)

@@ -10,7 +10,7 @@ use crate::open_dimensions::PartialShape;
 #[derive(Clone, Copy)]
 pub(super) struct Layer<'a>(pub Node<'a, 'a>);
 
-/// Identifies a port. An id is `None` if the file leaves it out.
+/// Identifies a port: one input or output of a layer. An id is `None` if the file leaves it out.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct PortId<'a> {
     pub layer: Option<&'a str>,
@@ -61,7 +61,7 @@ pub(super) fn edges<'a>(net: Node<'a, 'a>) -> impl Iterator<Item = Edge<'a>> {
     })
 }
 
-/// The file writes an open dimension as -1, which becomes `None`.
+/// Returns the size of each dimension. The file writes an open one as -1, which becomes `None`.
 pub(super) fn port_shape(port: Node) -> PartialShape {
     let dims = port.children().filter(|child| child.has_tag_name("dim"));
     dims.map(|dim| dim.text()?.trim().parse().ok()).collect()

@@ -1,10 +1,10 @@
 //! Reads and writes ONNX files, which are protobuf messages of the schema `onnx.proto`.
 
-mod count; // Counts operators and multiply-adds.
+mod count; // Builds a `Graph`: the counts of operators and multiply-adds.
 mod decode;
-mod external_data;
-mod file_references;
-mod kernel_shapes;
+mod external_data; // Puts weights that are in other files inside the model.
+mod file_references; // Refuses a model that would make a runtime open another file.
+mod kernel_shapes; // Adds the attribute `kernel_shape` to convolutions.
 mod protobuf;
 mod schema;
 mod shape_guards; // Protects the computation of tensor shapes from malicious files.
@@ -24,8 +24,8 @@ use crate::graph::Graph;
 use crate::interface::Interface;
 use crate::metadata::Metadata;
 
-/// `shapes` has one sample's shape for each input, or is empty to keep the declared shapes. The
-/// file is refused if `encoding` says that runtimes would decode it in different ways.
+/// `shapes` has one sample's shape for each input, or is empty to keep the declared shapes.
+/// `encoding` says whether all protobuf decoders read `bytes` alike. If not, the file is refused.
 pub(crate) fn read(
     bytes: Bytes,
     encoding: Encoding,
@@ -41,7 +41,7 @@ pub(crate) fn read(
 }
 
 pub(crate) fn metadata(bytes: &[u8]) -> Option<Metadata> {
-    let entries = schema::Properties::decode(bytes).ok()?.metadata_props;
+    let entries = schema::Properties::decode(bytes).ok()?.metadata_props; // `None` if undecodable.
     let properties = entries.into_iter().map(|entry| (entry.key, entry.value)).collect();
     Some(Metadata { properties, ..Metadata::default() })
 }

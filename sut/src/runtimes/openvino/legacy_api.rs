@@ -13,7 +13,7 @@ pub use openvino_2022::InferenceError as Error;
 use openvino_2022_sys::*;
 use wattrig_types::ElementType;
 
-/// A function that this C API has, and that later versions of OpenVINO lack.
+/// A function that later versions of OpenVINO lack. A library that has it offers this C API.
 pub const UNIQUE_SYMBOL: &str = "ie_core_create";
 
 /// The timeout that means no limit: `WaitMode::RESULT_READY` in the C++ API.
@@ -27,7 +27,7 @@ macro_rules! owned_handle {
     ($name:ident, $handle:ty, $free:ident) => {
         pub struct $name(*mut $handle);
 
-        // SAFETY: none of these objects belongs to the thread that made it.
+        // SAFETY: OpenVINO lets a thread use these objects even if another thread made them.
         unsafe impl Send for $name {}
 
         impl Drop for $name {
@@ -72,14 +72,15 @@ impl Core {
         }
     }
 
-    /// Lists the devices of one plugin (a driver). Listing all devices would load every plugin.
+    /// Lists the devices of one plugin (OpenVINO's library for one kind of hardware). Listing all
+    /// devices would load every plugin.
     pub fn devices_of(&self, plugin: &str) -> Result<Vec<String>> {
         let mut value =
             ie_param_t { __bindgen_anon_1: ie_param__bindgen_ty_1 { params: null_mut() } };
         let plugin = c_string(plugin)?;
         let property = c"AVAILABLE_DEVICES";
         call!(ie_core_get_metric(self.0, plugin.as_ptr(), property.as_ptr(), &raw mut value))?;
-        // SAFETY: this property comes as one text, which is copied before it is freed.
+        // SAFETY: this property is one C string, which is copied before it is freed.
         let list = unsafe {
             let list = copy_c_string(value.__bindgen_anon_1.params);
             ie_param_free(&raw mut value);
@@ -92,8 +93,8 @@ impl Core {
     pub fn read_network(&self, graph: &[u8], weights: &[u8]) -> Result<Network> {
         let mut blob = Blob(null_mut());
         let dims = to_dimensions(&[weights.len().max(1)])?;
-        let layout = tensor_desc_t { layout: layout_e::ANY, dims, precision: precision_e::U8 };
-        call!(ie_blob_make_memory(&raw const layout, &raw mut blob.0))?;
+        let description = tensor_desc_t { layout: layout_e::ANY, dims, precision: precision_e::U8 };
+        call!(ie_blob_make_memory(&raw const description, &raw mut blob.0))?;
         blob.bytes()?[..weights.len()].copy_from_slice(weights);
         let mut network = Network(null_mut());
         let start = graph.as_ptr();
@@ -191,7 +192,7 @@ impl Blob {
         let size @ 1.. = usize::try_from(size).map_err(|_| Error::OutOfBounds)? else {
             return Ok(&mut []);
         };
-        // SAFETY: the blob has `size` bytes while it lives. Its request touches them only during an
+        // SAFETY: the blob has `size` bytes while it lives. OpenVINO uses them only during an
         // inference, and callers hold no blob across an inference.
         Ok(unsafe { std::slice::from_raw_parts_mut(memory.__bindgen_anon_1.buffer.cast(), size) })
     }

@@ -1,8 +1,8 @@
-//! Reads an MLPerf Inference run with power: LoadGen's detail log, and a power analyzer's log.
+//! Reads an MLPerf Inference run that measured power: LoadGen's detail log, and the analyzer's log.
 
 mod detail_log;
 mod power_log;
-mod tokens;
+mod tokens; // The tokens that a language model generated.
 
 use detail_log::DetailLog;
 use power_log::PowerRows;
@@ -25,8 +25,8 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
     if timed_seconds > YEAR_S {
         return Err(damaged_file(format!("{DETAIL_LOG} has a timed phase of over a year")));
     }
-    // MLPerf's "server" host read the power analyzer, and its "client" host ran LoadGen. Up to
-    // LoadGen v1.0 each logged its local time. Since then both log UTC.
+    // MLPerf's "server" host read the power analyzer, and its "client" host ran LoadGen. Before
+    // LoadGen v1.1 each logged local time, not UTC. `shift_s` is added to the analyzer's times.
     let shift_s = match (time_zone_s(files, SERVER), time_zone_s(files, CLIENT)) {
         (Some(server), Some(client)) if log.version() < (1, 1) => server - client,
         _ => 0.0,
@@ -56,8 +56,8 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
     })
 }
 
-fn time_zone_s(files: &ToolFiles, host_file: &str) -> Option<f64> {
-    let host: serde_json::Value = serde_json::from_str(&files.text(host_file).ok()?).ok()?;
+fn time_zone_s(files: &ToolFiles, host_json: &str) -> Option<f64> {
+    let host: serde_json::Value = serde_json::from_str(&files.text(host_json).ok()?).ok()?;
     host["timezone"].as_f64()
 }
 
