@@ -20,7 +20,7 @@ use super::spec::Statistic::{HighestOfRuns, ScoreOfSamples, ShareOfSamples};
 use super::spec::{Better, MetricSpec, Unit, declare_metrics};
 
 declare_metrics! {
-    /// The mean time from when a query is due until its last answer reaches the controller.
+    /// The mean time from a query's scheduled start until its last answer reaches the controller.
     "latency_mean_ns" => LatencyMeanNs {
         label: "mean latency", unit: Nanoseconds, better: Lower,
         needs: [PerformancePass, Pace],
@@ -64,7 +64,7 @@ declare_metrics! {
         summary: Some(Speed), is_import_only: true,
     }
     /// The time in which at least one query was waiting for its answer, divided by the number of
-    /// samples. The pauses between Server's queries do not count.
+    /// samples. The pauses between queries in the Server scenario do not count.
     "time_per_sample_ns" => TimePerSampleNs {
         label: "time per sample", unit: Nanoseconds, better: Lower,
         needs: [PerformancePass, Pace, BusyPool, SampleCount, FullBatches],
@@ -76,8 +76,8 @@ declare_metrics! {
         needs: [PerformancePass, Pace, BusyPool, FullBatches, OperationCount],
         summary: Some(Speed),
     }
-    /// The mean device time, which is the length of the runtime's invoke call. A batch is one call.
-    /// If several calls are in flight together, each includes its wait for the others.
+    /// The mean device time, which is the duration of the runtime's invoke call. A batch is one
+    /// call. If several calls are in flight together, each includes its wait for the others.
     "device_mean_ns" => DeviceMeanNs {
         label: "mean device time", unit: Nanoseconds, better: Lower,
         needs: [PerformancePass, SteadyDevice],
@@ -89,7 +89,7 @@ declare_metrics! {
         summary: Some(Speed),
     }
     /// The device time of the first sample after the model was loaded. For a pool, it is the
-    /// longest such time of any device.
+    /// longest of its devices' times.
     "first_inference_ns" => FirstInferenceNs {
         label: "first inference", unit: Nanoseconds, better: Lower,
         needs: [],
@@ -141,8 +141,8 @@ declare_metrics! {
         needs: [PerformancePass, Pace, Power, UnsharedSensors],
         summary: Some(Power),
     }
-    /// The highest reading of the timed phase. It is a mean over the time that the metric's field
-    /// `averaging_ns` gives. The uncertainty and the bounds are computed for that one reading.
+    /// The highest reading of the timed phase. The metric's field `averaging_ns` gives the time
+    /// over which that reading was averaged. The uncertainty and the bounds are for that reading.
     "power_peak_w" => PowerPeakW {
         label: "peak power", unit: Watts, better: Lower,
         needs: [PerformancePass, Power, UnsharedSensors],
@@ -155,7 +155,7 @@ declare_metrics! {
         needs: [PerformancePass, Pace, SampleCount, FullBatches, Power, UnsharedSensors, OwnEnergy],
         summary: Some(Power),
     }
-    /// The energy for each sample, after the idle power is subtracted for the whole timed phase.
+    /// The timed phase's energy minus (idle power × its duration), divided by the sample count.
     "energy_above_idle_per_sample_j" => EnergyAboveIdlePerSampleJ {
         label: "energy above idle", unit: Joules, better: Lower,
         needs: [PerformancePass, Power, IdlePower, OwnEnergy],
@@ -181,8 +181,8 @@ declare_metrics! {
                 UnsharedSensors, OwnEnergy, MeasuredWork],
         summary: Some(Power),
     }
-    /// The largest possible error in converting any host's time to the controller's.
-    /// It covers every moment of every timed phase.
+    /// The largest possible error in converting a time from any host's clock to the controller's
+    /// clock. It covers every moment of every timed phase.
     "alignment_bound_ns" => AlignmentBoundNs {
         label: "clocks aligned to", unit: Nanoseconds, better: Lower,
         needs: [Clocks],
@@ -213,7 +213,7 @@ declare_metrics! {
         needs: [Answers],
         summary: Some(Accuracy), statistic: ScoreOfSamples, is_main_score: true,
     }
-    /// The share of the samples whose outputs are near the [expected values](data.md), from 0 to 1.
+    /// The share of the samples whose outputs are [within the tolerance](data.md), from 0 to 1.
     "within_tolerance" => WithinTolerance {
         label: "within tolerance", unit: Share, better: Higher,
         needs: [Answers],
@@ -225,7 +225,7 @@ declare_metrics! {
         needs: [Answers, ReferenceAnswers],
         summary: Some(Accuracy), statistic: ShareOfSamples,
     }
-    /// The main accuracy (such as top-1) of the `reference` device, on the same samples.
+    /// The main score (such as top-1) of the `reference` device, on the same samples.
     "reference_accuracy" => ReferenceAccuracy {
         label: "reference's score", unit: Share, better: Higher,
         needs: [Answers, ReferenceAnswers],
