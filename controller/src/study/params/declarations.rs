@@ -60,7 +60,7 @@ wattrig_workload::declare_keys! {
             if_unset: "the best one available", form: ValueForm::NameList,
         }
         /// The number of samples in one call of the runtime. Their tensor must be smaller than 256
-        /// MiB. In a pool, every device must support a choice of batch size.
+        /// MiB. In a pool, every device must support this key.
         batch: usize {
             default: Setup::default().batch, parse: |text| number(text, 1..=Setup::MAX_BATCH),
             only_for: DEVICES_THAT_VARY_IT,
@@ -76,7 +76,7 @@ wattrig_workload::declare_keys! {
             default: Setup::default().threads, parse: |text| number(text, 1..=Setup::MAX_THREADS),
             only_for: DEVICES_THAT_VARY_IT,
         }
-        /// The clock speed of a [Coral](devices.md): `std` or `max`.
+        /// The clock speed of a [Coral](devices.md): `std` or `max`. Its library is libedgetpu.
         clock: Option<CoralClock> {
             default: None, parse: |text| named(text, [CoralClock::Std, CoralClock::Max]).map(Some),
             if_unset: "the library's choice", only_for: DEVICES_THAT_VARY_IT,
@@ -106,7 +106,7 @@ wattrig_workload::declare_keys! {
             default: ScenarioName::SingleStream, parse: |text| named(text, ScenarioName::all()),
         }
         /// What is measured: `performance`, `accuracy` or `both`. The mode `peak` searches for
-        /// [the highest load that is valid](mlperf.md).
+        /// [the highest load](mlperf.md) at which the verdict is VALID.
         mode: Mode {
             default: Mode::Performance, parse: variant,
             loadgen: |params, _| vec![("mode", params.loadgen_mode().into())],
@@ -133,7 +133,7 @@ wattrig_workload::declare_keys! {
             },
         }
         /// For Server, the queries per second. For Offline, the expected samples per second, which
-        /// decide the size of the query. For PeriodicMultiStream, the timer's ticks per second.
+        /// decide the number of samples in its one query. For PeriodicMultiStream, the tick rate.
         target_qps: Option<f64> {
             default: None, parse: |text| number(text, ALLOWED_RATES).map(Some),
             if_unset: "measured, or 20 for PeriodicMultiStream",
@@ -173,7 +173,7 @@ wattrig_workload::declare_keys! {
     }
 
     topic "The accuracy pass" {
-        /// Splits the data into [this many random parts](studies.md) (2 to 1000), and scores each.
+        /// The number of [random parts](studies.md) of the data to score separately (2 to 1000).
         subsets: Option<usize> {
             default: None, parse: |text| number(text, 2..=1000).map(Some),
             only_for: ACCURACY_PASS,
@@ -211,8 +211,8 @@ wattrig_workload::declare_keys! {
             default: 1024, parse: |text| number(text, 1..=MAX_SAMPLES),
             model_default: ModelDefault::Allowed,
         }
-        /// The seed of LoadGen's three random generators, of random inputs, of `subsets`, and of
-        /// the order of a study's runs.
+        /// The seed of LoadGen's random choices (of samples and of query times), of random inputs,
+        /// of `subsets`, and of the order of a study's runs.
         #[serde(serialize_with = "values::serialize_as_text")]
         seed: u64 {
             default: 0, parse: |text| number(text, 0..=u64::MAX),
@@ -257,7 +257,7 @@ wattrig_workload::declare_keys! {
             default: 2, parse: |text| number(text, 0..=100),
             on_resume: OnResume::MayChange,
         }
-        /// How long wattrig waits for a host or a device that has disappeared.
+        /// How long wattrig waits for a disconnected host or device to return.
         recovery: TimeSpan {
             default: seconds(60), parse: str::parse,
             on_resume: OnResume::MayChange,
@@ -269,7 +269,7 @@ wattrig_workload::declare_keys! {
         preset: Option<&'static str> {
             default: None, parse: |text| values::mlperf_preset(text).map(Some),
         }
-        /// A LoadGen conf file that overrides the official values. The flag is `--user-conf`.
+        /// A LoadGen conf file that overrides MLPerf's official values. The flag is `--user-conf`.
         user_conf: Option<PathBuf> {
             default: None, parse: |text| file(text).map(Some),
             form: ValueForm::Path, on_resume: OnResume::ContentMustMatch,
@@ -280,7 +280,7 @@ wattrig_workload::declare_keys! {
             if_unset: "`wattrig bench` uses `./audit.config`, if it exists",
             form: ValueForm::Path, on_resume: OnResume::ContentMustMatch,
         }
-        /// The name under which the official values and `user_conf` list the model.
+        /// The name under which MLPerf's official values and `user_conf` list the model.
         mlperf_model: Option<String> {
             default: None, parse: |text| values::mlperf_model_name(text).map(Some),
             if_unset: "the model's name",

@@ -58,7 +58,7 @@ crate::declare_keys! {
     }
 
     topic "Images" {
-        /// A [preset](data.md) that gives every step of the preprocessing: `mobilenet`,
+        /// A [named set of preprocessing steps](data.md), called a preset: `mobilenet`,
         /// `inception`, `resnet50`, `torchvision`, `ssd`, `ssd-mobilenet` or `ssd-resnet34`. Each
         /// of the next six keys replaces one step of the preset, or of what wattrig finds itself.
         preprocess: Option<Preset> {
@@ -119,8 +119,8 @@ crate::declare_keys! {
 
     topic "Open dimensions" {
         /// The shape of one sample, for a model that leaves some dimensions open. `1x3x224x224`
-        /// applies to every input that has an open dimension. `input_ids:1x128,mask:1x128` names
-        /// the inputs. To put several samples in a tensor, use `batch`.
+        /// applies to every input that has an open dimension. `input_ids:1x128,mask:1x128` gives
+        /// each named input its own shape. To put several samples in a tensor, use `batch`.
         shape: Option<InputShapes> {
             default: None, parse: |text| text.parse().map(Some),
             form: NumberList, model_default: IgnoredWith("image_size"),
@@ -176,7 +176,7 @@ crate::declare_keys! {
     }
     prefixed {
         /// The first row to use of the input `NAME`. With `combine = "rows"`, this key and
-        /// `batch_size.NAME` apply to every input. Results always count their samples from 0.
+        /// `batch_size.NAME` apply to every input. Sample numbers in the results start at 0.
         "value_index." + NAME {
             assign: |keys, name, text| keys.set_rows(VALUE_INDEX_PREFIX.to_owned() + name, text, 0),
             if_unset: "0", only_for: Some(Tensors),
