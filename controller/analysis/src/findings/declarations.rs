@@ -10,8 +10,8 @@ use crate::metrics::Source;
 
 declare_findings! {
     topic "Runs" {
-        /// A planned run failed or did not finish, so the results come from the other runs. If only
-        /// one of its passes failed, only the metrics of that pass are void.
+        /// A run failed or did not finish. The cell is invalid, but has the other runs' results. If
+        /// only one pass of the run failed, the metrics of that pass are void.
         "run-missing" => RunMissing: Invalid, affects [PerformancePass, Answers];
         /// A run's file is [damaged, or copied from another run](faults.md). The run is left out.
         "run-damaged" => RunDamaged: Invalid, affects [];
@@ -21,23 +21,23 @@ declare_findings! {
         "run-retried" => RunRetried: Warning, affects [];
         /// The stick accepts the model, but not with this batch size. The other runs are skipped.
         "batch-refused" => BatchRefused: Invalid, affects [PerformancePass], in every run;
-        /// The runtime failed on some timed samples. The metrics of that pass are void.
+        /// The runtime failed on some samples in a timed phase. The metrics of that pass are void.
         "samples-failed" => SamplesFailed: Invalid, affects [PerformancePass, Answers];
         /// The runs of a cell had different conditions. It is a warning for different versions of
         /// wattrig or a runtime, Coral clock rates, link speeds, CPU governors or frequency limits.
-        /// A different kind of device voids the cell's means. A different counted sensor or `scope`
-        /// voids the cell's power. Each run keeps its own results.
+        /// A different kind of device voids the means over the runs. A different counted sensor or
+        /// `scope` voids the cell's power. Each run keeps its own results.
         "runs-differ" => RunsDiffer: Either, affects [PerformancePass];
         /// Among four runs or more, one run is far from the median in time per sample, p90 latency
         /// or energy. Far means over 5%, with a modified z-score (the distance in standard
-        /// deviations, as estimated from medians) over 3.5. The run stays in the mean.
+        /// deviations, as estimated from medians) over 3.5. The run is not left out.
         "outlying-repeat" => OutlyingRepeat: Warning, affects [PerformancePass];
-        /// All runs of the cell together have too few queries to show a percentile of the latency.
+        /// A latency percentile is unreliable: the cell's runs together have too few queries.
         /// The p99 needs 299 queries, the p90 needs 29, and the p50 needs 5. With that many, there
         /// is a 95% chance that the slowest query is at or above the true percentile.
         "too-few-samples" => TooFewSamples: Warning, affects [Pace];
         /// A device changed speed during a run of 100 calls or more. The median device times of
-        /// the first 20% and the last 20% of the run differ by over 5% and over 50 µs. The
+        /// the first 20% and the last 20% of the run differ by over 5% and over 50 µs, and the
         /// interquartile ranges of the two parts do not overlap.
         "drift" => Drift: Warning, affects [Pace, SteadyDevice];
     }
@@ -45,14 +45,14 @@ declare_findings! {
         /// The run broke one of LoadGen's rules. The message gives the values that were seen and
         /// needed. The `help:` line names one setting to change.
         "mlperf-invalid" => MlperfInvalid: Invalid, affects [Verdict];
-        /// A peak search could not confirm any load with a valid run.
+        /// A peak search found no load at which a full-length run was valid.
         "no-peak" => NoPeak: Invalid, affects [Verdict];
-        /// The confirmed peak is over 10% below a trial that passed, or below another run's peak.
+        /// The peak load is over 10% below a passed trial's load, or over 10% below another run's.
         "peak-unsteady" => PeakUnsteady: Warning, affects [PerformancePass];
         /// A Server run was valid, but its queue grew: the last query's latency exceeded the lowest
-        /// latency by over 5% of the time for which queries were sent.
+        /// latency by over 5% of the time until the last query was due.
         "falling-behind" => FallingBehind: Warning, affects [Verdict];
-        /// A valid run ended at a limit such as `max_query_count`. The MLPerf log shows an error.
+        /// A valid run ended at a limit such as `max_query_count`. MLPerf logs that as an error.
         "limit-reached" => LimitReached: Warning, affects [];
         /// An `audit.config` file overrode the settings.
         "audit-config" => AuditConfig: Warning, affects [Pace], in every run;
@@ -62,23 +62,23 @@ declare_findings! {
         "rate-chosen" => RateChosen: Warning, affects [Pace];
         /// The round trip to a device's host takes [5 ms or more](faults.md).
         "slow-link" => SlowLink: Warning, affects [Pace];
-        /// The controller or the network delayed a query by over 100 ms and over 1% of the run. The
-        /// round trip of a slow link does not count as a delay.
+        /// The controller or the network delayed a query by over 100 ms and over 1% of the run's
+        /// duration. The round trip of a slow link does not count as a delay.
         "harness-stalled" => HarnessStalled: Warning, affects [Pace];
         /// [`polling`](performance.md) was on, and its busy cores may change the results: a device
         /// uses its host's processor, or the target is a pool, or a sensor measures a host.
         "polling-interferes" => PollingInterferes: Warning, affects [PerformancePass], in every run;
     }
     topic "Models" {
-        /// All inputs of the model have the same first dimension, above 1, which may be a batch
-        /// size. The whole batch counts as one sample.
+        /// All inputs of the model have the same first dimension, above 1. It may be a batch size,
+        /// but the whole batch counts as one sample.
         "fixed-batch" => FixedBatch: Warning, affects [SampleCount];
         /// Over 5% of the inputs in the batches were padding instead of samples.
         "batch-padded" => BatchPadded: Warning, affects [FullBatches];
         /// The model's multiply-adds are not known, so there is no `tops`. A simulated stick then
         /// runs at its speed for MobileNet v1, which affects all of its performance metrics.
         "no-operation-count" => NoOperationCount: Warning, affects [PerformancePass], in every run;
-        /// The key `multiply_adds` differs by over 1% from the count in the model's graph.
+        /// The study key `multiply_adds` differs by over 1% from the count in the model's graph.
         "operation-count-differs" => OperationCountDiffers: Warning, affects [OperationCount],
             in every run;
         /// The model files of a pool differ by over 1% in their multiply-adds.
@@ -91,7 +91,7 @@ declare_findings! {
         "clock-unconfirmed" => ClockUnconfirmed: Warning, affects [PerformancePass];
         /// After it had booted, a stick had a USB link that was slower than 5 Gb/s.
         "usb2-link" => Usb2Link: Warning, affects [PerformancePass];
-        /// After it had booted, a stick could not be found again, so its link's speed is not known.
+        /// A stick's USB port was not found after it booted, so its link's speed is not known.
         "link-unknown" => LinkUnknown: Warning, affects [PerformancePass];
         /// Several sticks of the target are on the same USB hub.
         "shared-hub" => SharedHub: Warning, affects [PerformancePass];
@@ -154,18 +154,18 @@ declare_findings! {
         /// During the pass, a sensor was missing, failed, or gave unreadable data. Or its agent
         /// restarted, or was still unreachable 10 s after the pass.
         "sensor-failed" => SensorFailed: Invalid, affects [Power];
-        /// A kernel driver is using the sensor's chip.
+        /// wattrig cannot read the sensor's chip, because a kernel driver is using it.
         "bus-held" => BusHeld: Invalid, affects [Power];
         /// The sensor reset itself, which left a gap in the readings.
         "sensor-reset" => SensorReset: Warning, affects [Power];
         /// The current flowed from the device to its supply.
         "sensor-reversed" => SensorReversed: Invalid, affects [Power];
-        /// A few readings [cannot be right](method.md). They count as gaps.
+        /// A few readings had [implausible values](method.md). They count as gaps.
         "readings-discarded" => ReadingsDiscarded: Warning, affects [Power];
-        /// Many readings cannot be right, or the readings stopped changing.
+        /// Many readings had implausible values, or the readings stopped changing.
         "sensor-implausible" => SensorImplausible: Invalid, affects [Power];
-        /// A stick seemed to draw more than a USB port gives, or far less than it needs. The key
-        /// `shunt` is probably wrong.
+        /// A stick seemed to draw more than a USB port gives, or far less than it needs. The
+        /// sensor's key `shunt` is probably wrong.
         "power-impossible" => PowerImpossible: Invalid, affects [Power];
         /// In some phase, a graphics card's energy counter and its power gauge differed by more
         /// than 15% plus a margin for the gauge's noise.
@@ -185,7 +185,7 @@ declare_findings! {
         /// The sensor's measurements are synchronised with the device's calls, so they always miss
         /// the same part of each call. The uncertainty covers any power in that part.
         "load-locked" => LoadLocked: Warning, affects [Power];
-        /// Over 1% of the sensor's readings were lost, because the power agent polled too late.
+        /// Over 1% of the sensor's readings were lost, as the power agent fetched them too late.
         "conversions-missed" => ConversionsMissed: Warning, affects [Power];
         /// The power agent was unreachable, and its buffer (`buffer_readings`) overflowed.
         "readings-lost" => ReadingsLost: Warning, affects [Power];
@@ -195,7 +195,7 @@ declare_findings! {
         /// The timed phase or an idle phase was shorter than 10 readings. A short idle phase
         /// affects only the metrics that need the idle power.
         "phase-too-short" => PhaseTooShort: Invalid, affects [Power];
-        /// A reading was outside `power_range`, so the uncertainty and the bounds ignore that key.
+        /// A reading was outside the `power_range` you set, so uncertainty and bounds ignore it.
         "power-range-wrong" => PowerRangeWrong: Warning, affects [Power];
         /// The uncertainty and the bounds rely on an assumption that no datasheet or measurement
         /// confirms. The message states the assumption.
@@ -209,13 +209,13 @@ declare_findings! {
         "probes-lost" => ProbesLost: Warning, affects [Clocks];
     }
     topic "Accuracy" {
-        /// An accuracy, or the answers for MLPerf's accuracy log, cannot be given. The finding is a
+        /// wattrig cannot report an accuracy, or answers for MLPerf's accuracy log. This is a
         /// warning for random weights, random inputs or a simulated stick. It is invalid for the
         /// mAP of images that have no objects.
         "no-accuracy" => NoAccuracy: Either, affects [Answers];
         /// A simulated stick gives no answers. Its accuracy comes from the device in `answers_from`.
         "answers-borrowed" => AnswersBorrowed: Warning, affects [Answers], in every run;
-        /// The answers came from devices of several kinds, or from several programs.
+        /// The answers came from devices of several kinds, or different `command` programs.
         "accuracy-blended" => AccuracyBlended: Warning, affects [Answers];
         /// Some samples got no answer, or an answer that cannot be read. For example, a classifier's
         /// scores were not numbers.
@@ -237,7 +237,7 @@ declare_findings! {
         /// The cell is invalid, but no metric is void.
         "results-wrong" => ResultsWrong: Invalid, affects [], in every run;
         /// An annotation has the id 0. COCO's own scoring tool, pycocotools, never counts such an
-        /// annotation as found. wattrig does the same, so that the two agree.
+        /// annotation as detected. wattrig does the same, so that the two agree.
         "annotation-zero" => AnnotationZero: Warning, affects [Answers];
     }
     topic "Imported runs" {
@@ -252,8 +252,8 @@ declare_findings! {
         "window-too-short" => WindowTooShort: Warning, affects [PerformancePass];
         /// The imported files may be unreliable. An MLPerf Tiny run lacks the five timed parts
         /// that its rules require. Or MLPerf's power log `spl.txt` is from a run made only to find
-        /// the meter's range, has rows over 2.5 s apart, has negative or zero rows that were left
-        /// out, or repeats a timestamp in over 2% of its rows.
+        /// the meter's range, has rows over 2.5 s apart, has negative or zero powers that were
+        /// left out, or repeats a timestamp in over 2% of its rows.
         "source-doubtful" => SourceDoubtful: Warning, affects [PerformancePass];
         /// The energy that wattrig computes for an EnergyRunner or MLPerf Tiny run differs by over
         /// 0.2% from the value in that run's `results.txt`.

@@ -37,8 +37,8 @@ pub enum Source {
     OwnEnergy,
     /// The sensors measure the hardware that does all of the model's operations.
     MeasuredWork,
-    /// The target's answers in the accuracy pass.
+    /// The target gave usable answers in the accuracy pass.
     Answers,
-    /// The answers of the `reference` device.
+    /// The `reference` device gave usable answers.
     ReferenceAnswers,
 }
