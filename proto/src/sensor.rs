@@ -17,7 +17,7 @@ impl v1::Sensor {
             offset_error_v: spec.offset_error_v,
             counter: spec.counter, // Whether the sensor is an energy counter.
             assumed: spec.assumed, // A text with the assumptions behind the error limits.
-            part: spec.part, // What is measured, if that is only a part of the scope.
+            part: spec.part,       // What is measured, if that is only a part of the scope.
             description: spec.description,
             simulated: spec.simulated,
             period_ns: spec.period_ns,
@@ -28,7 +28,7 @@ impl v1::Sensor {
             // These are the separate errors that make up `gain_error`.
             gain_limits: spec.gain_limits.into_iter().map(Into::into).collect(),
             in_view: spec.in_view, // The share of the time for which a gauge really measures.
-            supply: spec.supply, // The user's name for the supply line that the sensor is in.
+            supply: spec.supply,   // The user's name for the supply line that the sensor is in.
             shunt_ohms: spec.shunt.map(|shunt| shunt.0),
             shunt_tolerance: spec.shunt_tolerance,
             calibration: spec.calibration.map(Into::into),

@@ -21,7 +21,7 @@ pub struct Summary {
     /// The number of readings whose power is certainly below zero.
     pub negative_count: usize,
     pub clipped_count: usize, // The number of readings at the top of the range.
-    lowest_volts: Vec<f64>, // The two lowest voltages, in rising order.
+    lowest_volts: Vec<f64>,   // The two lowest voltages, in rising order.
 }
 
 /// Statistics of some readings. `Moments` holds a count, a mean, a variance and the extremes.

@@ -28,7 +28,12 @@ impl Config {
         }
         let limit_name = "server_target_latency_ns";
         let is_valid = self.scenario() != ScenarioName::Server || self.whole(limit_name) > 0;
-        require(limit_name, /* the value that the error shows */ 0.0, is_valid, "more than 0")?;
+        require(
+            limit_name,
+            /* the value that the error shows */ 0.0,
+            is_valid,
+            "more than 0",
+        )?;
 
         let settings = Settings { lengthen, ..self.settings(library) };
         Plan::new(&settings, mode, library).map_err(|error| {

@@ -45,10 +45,10 @@ pub(super) struct Picker {
 /// A sequence of positions in the load set.
 #[derive(Clone, Debug)]
 enum Positions {
-    Consecutive(usize), // Counts up from the given position.
-    Same(usize), // Always the given position.
+    Consecutive(usize),                  // Counts up from the given position.
+    Same(usize),                         // Always the given position.
     EachOnce(std::vec::IntoIter<usize>), // A shuffled list.
-    WithReplacement(Box<Random>), // Independent random positions, which may repeat.
+    WithReplacement(Box<Random>),        // Independent random positions, which may repeat.
     Rounds(Box<Rounds>),
 }
 

@@ -56,9 +56,9 @@ pub enum Interval {
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Pass,
-    Invalid,    // A cell has a finding of severity `invalid`, or the change cannot be computed.
+    Invalid, // A cell has a finding of severity `invalid`, or the change cannot be computed.
     Regression, // The change's whole interval is beyond the user's limit.
-    Missing,    // The baseline or the candidate lacks the cell, or one of the cell's runs.
+    Missing, // The baseline or the candidate lacks the cell, or one of the cell's runs.
 }
 
 impl Check {

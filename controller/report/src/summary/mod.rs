@@ -102,7 +102,9 @@ fn legend(cells: &[&Cell]) -> Vec<String> {
         legend.push("Device time is the time of one call, for a whole batch.".into());
     }
     if MetricName::main_scores().any(|name| is_measured(cells, name)) {
-        legend.push("An accuracy comes with its 95% interval over the samples, whose number is n.".into());
+        legend.push(
+            "An accuracy comes with its 95% interval over the samples, whose number is n.".into(),
+        );
     }
     legend
 }

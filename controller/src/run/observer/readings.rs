@@ -176,7 +176,7 @@ impl SensorProgress {
             power_w: Some(reading.power_w()),
             missed: reading.missed, // How many readings were lost just before this one.
             after_reset: reading.after_reset, // The sensor was reset before this reading.
-            probe: reading.probe, // Whether this is a spot reading.
+            probe: reading.probe,   // Whether this is a spot reading.
             // The power that the device itself reports, as a check on its energy counter.
             gauge_w: reading.gauge_watts.filter(|watts| watts.is_finite()),
         }

@@ -122,7 +122,12 @@ impl ImageSet {
         let Some(categories) = self.list.categories.clone() else {
             let declaration = request.metadata.with_class_names();
             let names = declaration.map_or(&[][..], |declared| &declared.class_names);
-            return AnswerReader::for_classifier(outputs, &self.list, names, self.keys.label_offset);
+            return AnswerReader::for_classifier(
+                outputs,
+                &self.list,
+                names,
+                self.keys.label_offset,
+            );
         };
         if self.pipeline.as_ref().is_some_and(|pipeline| pipeline.resizer.crops()) {
             return Err(Fault::new(

@@ -85,7 +85,7 @@ impl Operator<'_> {
             kernel: kernel[index],
             stride: stride[index],
             dilation: dilation[index],
-            padding, // `None` is the schema's `Padding.SAME`.
+            padding,          // `None` is the schema's `Padding.SAME`.
             rounds_up: false, // A position at which the kernel only partly fits gives no output.
         });
         Some(ShapeRule::SlidingWindow(rows_and_columns.into()))

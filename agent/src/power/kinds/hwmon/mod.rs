@@ -42,7 +42,7 @@ const WHOLE_BOARD_RAILS: [&str; 3] = ["VDD_IN", "POM_5V_IN", "VIN"];
 struct ChipFamily {
     names: &'static [&'static str],
     max_shunt_v: f64, // The highest voltage across the shunt that the chip can measure.
-    step_v: f64, // The resolution with which the chip measures the rail's voltage.
+    step_v: f64,      // The resolution with which the chip measures the rail's voltage.
 }
 
 const KNOWN_CHIPS: [ChipFamily; 3] = [

@@ -26,5 +26,10 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
         Ok(json) => trials::parse(&json)?,
         Err(_) => (printout::parse(&printed)?, ImportedPower::default()),
     };
-    Ok(ImportedRun::of_session(/* target */ "MLPerf Tiny device", timed_series, power, &printed))
+    Ok(ImportedRun::of_session(
+        /* target */ "MLPerf Tiny device",
+        timed_series,
+        power,
+        &printed,
+    ))
 }
