@@ -19,7 +19,7 @@ fn main() -> ExitCode {
     let bench = Bench::timed().with_data(); // A temporary folder that has labelled images.
     bench.install("onnxruntime");
     // This variable turns off the cache, which would decode all copies of a photograph only once.
-    bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
+    bench.set_env("WATTRIG_IMAGE_CACHE_SIZE", "0");
     link_photographs(&bench);
     // The Python function `five_copies` writes the models. Its result has a key for each scaling.
     let scalings = make(&bench, "five_copies");

@@ -7,7 +7,7 @@ mod support;
 
 use std::process::ExitCode;
 
-use support::agents::unequal_pool;
+use support::agents::mixed_speed_pool;
 use support::{Bench, metric};
 
 const MIN_RATIO: f64 = 0.97;
@@ -15,7 +15,7 @@ const ROUNDS: usize = 5;
 
 fn main() -> ExitCode {
     let bench = Bench::timed(); // The test harness, set up for a test that measures time.
-    let _agents = unequal_pool(&bench); // Starts both agents, and writes `lab.toml`.
+    let _agents = mixed_speed_pool(&bench); // Starts both agents, and writes `lab.toml`.
     println!("samples a second, in Offline, on SIMULATED sticks");
     println!("{:>8}{:>8}{:>8}{:>8}{:>8}", "2 ms", "4 ms", "12 ms", "pool", "ratio");
     let mut ratios = Vec::new();

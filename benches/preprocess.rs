@@ -8,7 +8,7 @@ mod support;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
-use support::python::{ORACLES, PIP, in_repository, installed, succeed};
+use support::python::{PIP_INSTALL, REFERENCE_PACKAGES, in_repository, install_once, run_checked};
 use support::{Bench, metric, usage};
 
 const ROUNDS: usize = 7;
@@ -28,7 +28,7 @@ const CASES: [(&str, &str, &str); 6] = [
 
 fn main() -> ExitCode {
     let bench = Bench::timed().with_data(); // A folder in which `data` links to ../shared/data.
-    bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0"); // An environment variable: cache no images.
+    bench.set_env("WATTRIG_IMAGE_CACHE_SIZE", "0"); // An environment variable: cache no images.
     let is_fast = CASES.map(|case| time_ratio(&bench, case)).iter().all(|&ratio| ratio <= 1.0);
     let fits_in_memory = peak_memory(&bench) <= MAX_CONTROLLER_BYTES;
     if is_fast & fits_in_memory { ExitCode::SUCCESS } else { ExitCode::FAILURE }
@@ -69,9 +69,9 @@ fn time_ratio(bench: &Bench, (case, photos, input): (&str, &str, &str)) -> f64 {
         bench.run(&format!("bench m.toml -d sim:0ms -t 0s {options} -o {out}")).expect(0);
         let mut python = Command::new("python3");
         python.arg(in_repository("benches/opencv.py")).arg(case);
-        let packages_folder = installed(ORACLES, PIP); // Python packages, including OpenCV.
+        let packages_folder = install_once(REFERENCE_PACKAGES, PIP_INSTALL); // Python packages, including OpenCV.
         python.arg(bench.path(&folder)).arg(&cores).env("PYTHONPATH", packages_folder);
-        let opencv_ns: f64 = succeed(&mut python).trim().parse().unwrap();
+        let opencv_ns: f64 = run_checked(&mut python).trim().parse().unwrap();
         rounds.push([metric(&bench.cell(&out), "preprocess_mean_ns"), opencv_ns]);
     }
     rounds.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));

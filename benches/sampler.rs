@@ -12,13 +12,13 @@ use std::time::{Duration, Instant};
 use support::Bench;
 use support::meter::Meter;
 use wattrig_agent::power::ina219::Registers;
-use wattrig_agent::power::ina219::model::{ChipModel, LiveWire};
+use wattrig_agent::power::ina219::model::{ChipModel, WireLoad};
 use wattrig_types::Ohms;
 
 const ROUNDS: usize = 5;
-const ROUND: Duration = Duration::from_secs(10);
+const ROUND_DURATION: Duration = Duration::from_secs(10);
 const CYCLE: Duration = Duration::from_micros(4256); // One reading: eight conversions of 532 µs.
-const SENSOR: &str = "[sensors.rail]
+const SENSOR_CONFIG: &str = "[sensors.rail]
     kind = 'sim:ina219'
     wire = '../wire'
     shunt = '0.1 ohm'";
@@ -30,12 +30,16 @@ struct Polling {
     /// The share of one processor core that the polling used.
     core_percent: f64,
     /// The median time between the poll that found a reading and the poll before it.
-    gap_ms: f64,
+    poll_gap_ms: f64,
 }
 
 impl std::fmt::Display for Polling {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:>7.2}%{:>7.2}%{:>8.3}", self.caught_percent, self.core_percent, self.gap_ms)
+        write!(
+            f,
+            "{:>7.2}%{:>7.2}%{:>8.3}",
+            self.caught_percent, self.core_percent, self.poll_gap_ms
+        )
     }
 }
 
@@ -52,10 +56,10 @@ fn main() -> ExitCode {
         println!("{ours} |{bare}{:>16.2}", ours.core_percent / bare.core_percent);
         rounds.push(ours);
     }
-    let medians @ Polling { caught_percent, core_percent, gap_ms } = Polling {
+    let medians @ Polling { caught_percent, core_percent, poll_gap_ms: gap_ms } = Polling {
         caught_percent: median(rounds.iter().map(|round| round.caught_percent).collect()),
         core_percent: median(rounds.iter().map(|round| round.core_percent).collect()),
-        gap_ms: median(rounds.iter().map(|round| round.gap_ms).collect()),
+        poll_gap_ms: median(rounds.iter().map(|round| round.poll_gap_ms).collect()),
     };
     println!(
         "{medians} medians; goals: 99% of readings caught, under 5% of a core, gap under 0.6 ms"
@@ -65,11 +69,11 @@ fn main() -> ExitCode {
 }
 
 fn poll_by_agent(bench: &Bench) -> Polling {
-    let meter = Meter::start(bench, SENSOR); // Starts a power agent, and gives access to it.
+    let meter = Meter::start(bench, SENSOR_CONFIG); // Starts a power agent, and gives access to it.
     let pid = meter.agent.as_ref().unwrap().child.id();
     let started = Instant::now();
     let before = processor_time(pid);
-    let readings = meter.readings("rail", ROUND.div_duration_f64(CYCLE) as usize);
+    let readings = meter.readings("rail", ROUND_DURATION.div_duration_f64(CYCLE) as usize);
     let core_share = (processor_time(pid) - before).div_duration_f64(started.elapsed());
     let missed: u32 = readings.iter().map(|one| one.missed).sum();
     let cycles = readings.len() as f64 + f64::from(missed);
@@ -80,7 +84,11 @@ fn poll_by_agent(bench: &Bench) -> Polling {
         .filter(|one| !one.probe)
         .map(|one| one.poll_gap_ns.map_or(f64::INFINITY, |ns| ns as f64 / 1e6));
     let caught_percent = 100.0 * readings.len() as f64 / cycles;
-    Polling { caught_percent, core_percent: 100.0 * core_share, gap_ms: median(gaps.collect()) }
+    Polling {
+        caught_percent,
+        core_percent: 100.0 * core_share,
+        poll_gap_ms: median(gaps.collect()),
+    }
 }
 
 fn bare_loop(bench: &Bench) -> Polling {
@@ -88,14 +96,14 @@ fn bare_loop(bench: &Bench) -> Polling {
     const CONVERSION_READY: u16 = 0b10;
     let [config, shunt_voltage, bus_voltage, power] = [0, 1, 2, 3]; // The registers' addresses.
     wattrig_sut::sim::make_sleep_precise();
-    let mut chip = ChipModel::new(LiveWire::new(&bench.path("wire")), Ohms(0.1));
+    let mut chip = ChipModel::new(WireLoad::new(&bench.path("wire")), Ohms(0.1));
     chip.write(config, AVERAGE_OF_8).unwrap();
     let started = Instant::now();
     let pid = std::process::id();
     let before = processor_time(pid);
     let mut gaps = Vec::new();
     let mut last_poll = started;
-    while started.elapsed() < ROUND {
+    while started.elapsed() < ROUND_DURATION {
         let this_poll = Instant::now();
         if chip.read(bus_voltage).unwrap() & CONVERSION_READY != 0 {
             gaps.push(last_poll.elapsed().as_secs_f64() * 1e3);
@@ -108,7 +116,7 @@ fn bare_loop(bench: &Bench) -> Polling {
     let core_share = (processor_time(pid) - before).div_duration_f64(started.elapsed());
     let cycles = started.elapsed().div_duration_f64(CYCLE).floor();
     let caught_percent = 100.0 * gaps.len() as f64 / cycles;
-    Polling { caught_percent, core_percent: 100.0 * core_share, gap_ms: median(gaps) }
+    Polling { caught_percent, core_percent: 100.0 * core_share, poll_gap_ms: median(gaps) }
 }
 
 /// Returns the processor time of all the threads of a process.

@@ -13,7 +13,7 @@ use support::{Bench, descendants};
 
 const MINUTES: usize = 20;
 /// Memory may grow this much, as the allocator's use varies. A leak of 3 bytes a query exceeds it.
-const SLACK_KB: usize = 1024;
+const MAX_GROWTH_KB: usize = 1024;
 
 struct Usage {
     kilobytes: usize,
@@ -49,7 +49,7 @@ fn start_lab(bench: &Bench) -> [Agent; 2] {
         );
         devices += &format!("devices.{name} = {{ at = 'pi/{name}', sensor = 'meter/{name}' }}\n");
     }
-    bench.set("WATTRIG_CACHE_DIR", bench.path("cache"));
+    bench.set_env("WATTRIG_CACHE_DIR", bench.path("cache"));
     bench.unset("WATTRIG_SYSTEM_ROOT"); // The agents then read the real `/sys` and `/proc`.
     let [pi, meter] = [("agent", sticks), ("power-agent", sensors)].map(|(kind, config)| {
         bench.write("agent.toml", config);
@@ -102,7 +102,7 @@ fn main() -> ExitCode {
     let has_grown = (0..3).any(|column| {
         let first = least_usage(&rows[..3], column);
         let last = least_usage(&rows[MINUTES - 2..], column);
-        last.kilobytes > first.kilobytes + SLACK_KB || last.open_files > first.open_files
+        last.kilobytes > first.kilobytes + MAX_GROWTH_KB || last.open_files > first.open_files
     });
     if has_grown { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

@@ -52,7 +52,7 @@ pub enum Command {
     },
     /// Download a runtime or a model into your cache, or print the steps to install it
     Install {
-        #[arg(required = true, value_name = "NAME", help = crate::runtime_help::install_argument())]
+        #[arg(required = true, value_name = "NAME", help = crate::runtime_help::for_install_argument())]
         names: Vec<String>,
     },
     /// Compute a results folder's metrics and report again, from its raw records
@@ -94,7 +94,7 @@ pub enum Command {
     // The remaining commands are child processes that agents start.
     #[command(name = wattrig_agent::worker::COMMAND, hide = true)]
     Worker,
-    #[command(name = wattrig_agent::worker::watchdog::COMMAND, hide = true)]
+    #[command(name = wattrig_agent::worker::watchdog::SUBCOMMAND, hide = true)]
     Watchdog, // Kills a `command` device if its agent dies.
     #[command(name = wattrig_agent::power::nvml::COMMAND, hide = true)]
     NvmlReader { library: PathBuf, card: Option<String> }, // Reads an NVIDIA card's power.
@@ -174,7 +174,7 @@ pub struct Init {
 pub struct Bench {
     /// An .onnx, .tflite or OpenVINO .xml file, a manifest, a model that `wattrig install` downloaded, builtin:mobilenet-v1, builtin:inception-v1 or builtin:null (one operation, to measure overhead)
     model: PathBuf,
-    #[arg(help = crate::runtime_help::device_flag())]
+    #[arg(help = crate::runtime_help::for_device_flag())]
     #[arg(short, long, value_name = "DEVICE[,DEVICE…]")]
     device: Vec<String>,
     /// SingleStream, MultiStream, Server, Offline or PeriodicMultiStream [default: SingleStream]
@@ -268,7 +268,7 @@ pub struct Compare {
     #[arg(long, value_name = "RULE")]
     pub fail_if: Vec<String>,
     /// Compare the folders even if they have these kinds of difference
-    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = difference_parser())]
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = mismatch_parser())]
     pub allow: Vec<Mismatch>,
     /// Also write the outcome as JUnit XML
     #[arg(long, value_name = "FILE")]
@@ -282,7 +282,7 @@ fn parse_count(text: &str) -> Result<NonZeroU64, &'static str> {
     wattrig_types::number::parse(text).ok_or("give a whole number, 1 or more")
 }
 
-fn difference_parser() -> impl TypedValueParser<Value = Mismatch> {
+fn mismatch_parser() -> impl TypedValueParser<Value = Mismatch> {
     PossibleValuesParser::new(Mismatch::VARIANTS).try_map(|name| name.parse::<Mismatch>())
 }
 

@@ -8,7 +8,7 @@ use toml::{Table, Value};
 use wattrig_analysis::notation::tag_simulated;
 use wattrig_controller::{Calibrator, Lab};
 use wattrig_types::text::round_to_digits;
-use wattrig_types::{Amps, Calibration, CurrentLimits, Fault, GainLimit, Volts};
+use wattrig_types::{Amps, Calibration, CurrentErrorLimits, Fault, GainLimit, Volts};
 
 use crate::arguments::Calibrate;
 use crate::exit::Exit;
@@ -36,7 +36,7 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
     let meter = ask("Which meter is it? Give its model and serial number:", parse_name).await?;
     let current_percent = ask("Its worst error on current, in percent:", parse_percent).await?;
     let voltage_percent = ask("Its worst error on voltage, in percent:", parse_percent).await?;
-    let limits = CurrentLimits::new(sensor.shunt, sensor.shunt_tolerance, current_percent);
+    let limits = CurrentErrorLimits::new(sensor.shunt, sensor.shunt_tolerance, current_percent);
 
     terminal::note("\n1. Connect the lighter load (less current), with the meter in series.");
     let question = "The current that the meter shows, such as 105.3 mA:";
@@ -45,7 +45,9 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
     let heavy = ask("The current that the meter shows:", async |answer| {
         let heavy = read_current(&sensor, &limits, answer).await?;
         // The two loads must differ enough, and must imply a plausible offset error.
-        limits.check_line([light.sensor, heavy.sensor], [light.meter, heavy.meter]).map(|()| heavy)
+        limits
+            .check_both_loads([light.sensor, heavy.sensor], [light.meter, heavy.meter])
+            .map(|()| heavy)
     })
     .await?;
     terminal::note("\n3. Keep the load. Connect the meter between IN- and ground, at the INA219.");
@@ -71,7 +73,7 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
 /// Asks until `parse` accepts the answer, so that a typing error loses no earlier answer.
 async fn ask<T>(question: &str, parse: impl AsyncFn(&str) -> Result<T, Fault>) -> Result<T, Fault> {
     loop {
-        Stream::Error.write(&format!("{question} "));
+        Stream::Stderr.write(&format!("{question} "));
         let Some(Ok(answer)) = stdin().lines().next() else {
             terminal::note("");
             let help = "run it again, and answer each question with a line of text";
@@ -104,7 +106,7 @@ async fn parse_percent(answer: &str) -> Result<f64, Fault> {
 
 async fn read_current(
     sensor: &Calibrator,
-    limits: &CurrentLimits,
+    limits: &CurrentErrorLimits,
     answer: &str,
 ) -> Result<ReadingPair<Amps>, Fault> {
     let meter = parse_quantity(answer)?;

@@ -2,7 +2,7 @@
 
 use console::Style;
 use wattrig_agent::device::local_device_names;
-use wattrig_analysis::HEALTH_COLUMNS;
+use wattrig_analysis::HEALTH_HEADINGS;
 use wattrig_analysis::findings::merge_similar_faults;
 use wattrig_analysis::notation::{tag_simulated, time};
 use wattrig_controller::ModelSource;
@@ -12,7 +12,7 @@ use wattrig_types::Fault;
 use crate::arguments::Doctor;
 use crate::exit::Exit;
 use crate::measure::open_lab;
-use crate::progress::ProgressDisplay;
+use crate::progress::ProgressThread;
 use crate::terminal::{self, ERROR, WARNING};
 use crate::{embedded, install, signals};
 
@@ -25,7 +25,7 @@ pub async fn run(Doctor { lab: lab_file, wiring, model, json }: Doctor) -> Resul
     }
     let one_target_per_device = local_devices.chunks_mut(1);
     let _agents = embedded::add_missing_devices(&mut lab, one_target_per_device)?;
-    let (progress, display) = ProgressDisplay::start();
+    let (progress, display) = ProgressThread::start();
     let check = async {
         let mut report = DoctorReport::of(&lab, &models, &progress).await;
         if wiring {
@@ -53,7 +53,7 @@ fn print_report(report: &DoctorReport, has_lab: bool, wiring_checked: bool) {
         print_rows(&titles, report.hosts.iter().map(host_row));
     }
     let health = report.hosts.iter().filter_map(|host| host.health.as_ref());
-    print_rows(&HEALTH_COLUMNS, health.map(|health| health.row().into()));
+    print_rows(&HEALTH_HEADINGS, health.map(|health| health.row().into()));
     let titles =
         ["device", "kind", "state", "runtime", "first inference", "sensor in the lab file"];
     print_rows(&titles, report.devices.iter().map(device_row));

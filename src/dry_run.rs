@@ -4,12 +4,12 @@ use std::iter::zip;
 use std::time::Duration;
 
 use serde_json::json;
-use wattrig_analysis::notation::{counted, param_text, tag_simulated};
+use wattrig_analysis::notation::{count_of, param_text, tag_simulated};
 use wattrig_controller::{CellSummary, Schedule};
 use wattrig_types::{Fault, nanos};
 
 use crate::exit::Exit;
-use crate::progress::in_seconds;
+use crate::progress::time_text;
 use crate::terminal;
 
 pub struct DryRun {
@@ -59,12 +59,12 @@ impl DryRun {
                 row.push(cell.params.get(key).and_then(param_text).unwrap_or("-".into()));
             }
             let state = if listed.can_run() { "" } else { "cannot run" };
-            row.extend([runs_left.to_string(), in_seconds(listed.min_time()), state.into()]);
+            row.extend([runs_left.to_string(), time_text(listed.min_time()), state.into()]);
             rows.push(row);
         }
-        let runs = counted(self.cells.iter().map(|listed| listed.runs_left).sum(), "run");
-        let cells = counted(self.cells.len(), "cell");
-        let time = in_seconds(self.cells.iter().map(ListedCell::min_time).sum());
+        let runs = count_of(self.cells.iter().map(|listed| listed.runs_left).sum(), "run");
+        let cells = count_of(self.cells.len(), "cell");
+        let time = time_text(self.cells.iter().map(ListedCell::min_time).sum());
         terminal::print_table(rows);
         terminal::print(&format!("\n{cells}, {runs} to make: at least {time}.\n"));
         terminal::print("Loading, accuracy passes, peak searches and slow devices add time.\n");
@@ -96,6 +96,6 @@ impl ListedCell {
     }
 
     fn min_time(&self) -> Duration {
-        self.cell.run_time * self.runs_left as u32
+        self.cell.min_run_time * self.runs_left as u32
     }
 }

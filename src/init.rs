@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use wattrig_controller::init::{AgentKind, InitOutcome, LAB_FILE, NewHost, init};
+use wattrig_controller::init::{AgentKind, InitOutcome, LAB_FILE, LabHost, init};
 use wattrig_types::Fault;
 
 use crate::arguments::Init;
@@ -19,7 +19,7 @@ const PRIVATE_KEYS_ADVICE: &str = "\nAnyone who has tls/controller.pem or tls/ca
 pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
     let requested_hosts = [(hosts, AgentKind::Device), (power, AgentKind::Power)]
         .into_iter()
-        .flat_map(|(hosts, agent)| hosts.into_iter().map(move |host| NewHost::parse(&host, agent)));
+        .flat_map(|(hosts, agent)| hosts.into_iter().map(move |host| LabHost::parse(&host, agent)));
     let folder = output.unwrap_or_default();
     let InitOutcome { files, certified, missing_lines } =
         init(&folder, requested_hosts.collect(), DAY * days)?;
@@ -49,10 +49,10 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
 }
 
 /// Returns the shell commands that start the agent of `host`.
-fn start_commands(host: &NewHost, folder: &Path) -> String {
-    let file = folder.join(host.file());
+fn start_commands(host: &LabHost, folder: &Path) -> String {
+    let file = folder.join(host.certificate_path());
     let name = Path::new(file.file_name().unwrap_or_default());
-    match host.host() {
+    match host.name_or_ip() {
         fleet if host.is_fleet => {
             let command = agent_command(host, "0.0.0.0", name);
             format!(
@@ -70,7 +70,7 @@ fn start_commands(host: &NewHost, folder: &Path) -> String {
     }
 }
 
-fn agent_command(host: &NewHost, address: &str, certificate: &Path) -> String {
+fn agent_command(host: &LabHost, address: &str, certificate: &Path) -> String {
     let flags = format!("--listen {address}:{} --tls {}", host.port(), certificate.display());
     match host.agent {
         AgentKind::Device => format!("wattrig agent {flags}"),

@@ -7,7 +7,7 @@ use wattrig_sut::runtimes::{self, coral, ncs2};
 use wattrig_types::{DeviceKind, Fault, Package};
 
 use crate::exit::Exit;
-use crate::progress::ProgressDisplay;
+use crate::progress::ProgressThread;
 use crate::terminal;
 
 /// Installs each of `names`. If one fails, the others are still installed.
@@ -41,7 +41,7 @@ fn find(name: &str) -> Result<Installable, Fault> {
 }
 
 fn install_model(model: &PublishedModel) -> Result<(), Fault> {
-    let (progress, display) = ProgressDisplay::start();
+    let (progress, display) = ProgressThread::start();
     let outcome = model.install(&progress);
     display.finish();
     outcome?;

@@ -22,7 +22,7 @@ pub struct Log {
 enum Entry {
     Line(Vec<u8>),
     /// The writing thread drops this sender after all earlier lines, which wakes its receiver.
-    Marker(#[expect(dead_code, reason = "dropping it is the signal")] SyncSender<()>),
+    FlushRequest(#[expect(dead_code, reason = "dropping it is the signal")] SyncSender<()>),
 }
 
 impl Log {
@@ -43,7 +43,7 @@ impl Log {
     /// Waits a short time for the queued lines to be written.
     pub fn wait_until_written(&self) {
         let (marker, marker_dropped) = sync_channel(0);
-        if self.queue.try_send(Entry::Marker(marker)).is_ok() {
+        if self.queue.try_send(Entry::FlushRequest(marker)).is_ok() {
             let _ = marker_dropped.recv_timeout(FLUSH_TIMEOUT);
         }
     }

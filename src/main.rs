@@ -56,7 +56,7 @@ fn print_usage(usage: &clap::Error) -> Exit {
     // The message quotes the arguments. If they hold control characters, print it without clap's
     // colours, so that those characters can be escaped.
     if std::env::args_os().any(|word| word.to_string_lossy().contains(char::is_control)) {
-        Stream::Error.write(&usage.to_string());
+        Stream::Stderr.write(&usage.to_string());
     } else {
         let _ = usage.print();
     }

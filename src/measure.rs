@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use wattrig_agent::device::is_plugged_in;
-use wattrig_controller::{CheckReport, Lab, Planner, Progress, Schedule, Study, ThisHost};
+use wattrig_controller::{CheckReport, Lab, LocalAbilities, Planner, Progress, Schedule, Study};
 use wattrig_records::Folder;
 use wattrig_sut::Cpu;
 use wattrig_types::Fault;
@@ -11,7 +11,7 @@ use wattrig_types::Fault;
 use crate::arguments::{LabChoice, Output};
 use crate::dry_run::DryRun;
 use crate::exit::Exit;
-use crate::progress::ProgressDisplay;
+use crate::progress::ProgressThread;
 use crate::terminal::Stream;
 use crate::{embedded, output_paths, signals, summary, terminal};
 
@@ -39,10 +39,10 @@ impl StudyCommand {
 
     pub async fn run(self, study: Study) -> Result<Exit, Fault> {
         let lab = open_lab(self.lab.file.as_deref()).await?;
-        self.run_in(lab, study).await
+        self.run_in_lab(lab, study).await
     }
 
-    pub async fn run_in(self, lab: Lab, study: Study) -> Result<Exit, Fault> {
+    pub async fn run_in_lab(self, lab: Lab, study: Study) -> Result<Exit, Fault> {
         let mut chosen_folder = self.output.output.clone();
         if self.resume && chosen_folder.is_none() {
             chosen_folder = study.name().and_then(output_paths::newest_of_study);
@@ -50,7 +50,7 @@ impl StudyCommand {
         let (output, _folder_reservation) = output_paths::chosen_or_new(chosen_folder);
         let resumes = self.resume && Folder::open(&output).is_ok();
         let is_study_file = study.name().is_some(); // Only a study from a file has a name.
-        if !resumes && let Err(mut fault) = Folder::check_free(&output).map_err(Fault::from) {
+        if !resumes && let Err(mut fault) = Folder::check_no_results(&output).map_err(Fault::from) {
             if is_study_file {
                 fault.help += ", or continue that study with --resume";
             }
@@ -64,7 +64,7 @@ impl StudyCommand {
         }
         signals::set_stop_message(output.clone(), stop_message.clone());
 
-        let (progress, display) = ProgressDisplay::start();
+        let (progress, display) = ProgressThread::start();
         let measuring = self.measure(study, lab, &output, resumes, &progress);
         let outcome = signals::unless_stopped(measuring).await.unwrap_or_else(Outcome::Stopped);
         display.finish();
@@ -102,10 +102,13 @@ impl StudyCommand {
         resumes: bool,
         progress: &Progress,
     ) -> Outcome {
-        let host = ThisHost { has_stick: is_plugged_in, why_cpu_cannot_load: Cpu::why_cannot_load };
+        let host =
+            LocalAbilities { has_stick: is_plugged_in, why_cpu_cannot_load: Cpu::why_cannot_load };
         let mut planner = Planner::new(study);
-        planner.choose_devices(&lab, host, |name| embedded::can_supply(name, &lab), progress).await;
-        let _agents = match embedded::add_missing_devices(&mut lab, planner.targets()) {
+        planner
+            .choose_devices(&lab, host, |name| embedded::check_available(name, &lab), progress)
+            .await;
+        let _agents = match embedded::add_missing_devices(&mut lab, planner.device_lists()) {
             Ok(agents) => agents,
             Err(fault) => return Outcome::Refused(vec![fault]),
         };
@@ -165,7 +168,7 @@ pub fn report_results(folder: &Folder, json: bool) -> Result<Exit, Fault> {
     let results = wattrig_report::derive(folder)?;
     if json {
         terminal::print(&results.to_json());
-        summary::print_findings(&results, Stream::Error);
+        summary::print_findings(&results, Stream::Stderr);
     } else {
         summary::print_summary(&results, folder);
     }

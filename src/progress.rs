@@ -7,17 +7,17 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wattrig_analysis::notation::counted;
-use wattrig_controller::{Progress, TimeLeft, Update};
+use wattrig_analysis::notation::count_of;
+use wattrig_controller::{Progress, ProgressUpdate, TimeLeft};
 use wattrig_types::escape::on_one_line;
 
 use crate::terminal;
 
-const BAR_STEPS: u64 = 1000;
+const BAR_RESOLUTION: u64 = 1000;
 /// Without a terminal, a long step prints a line this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
-pub struct ProgressDisplay {
+pub struct ProgressThread {
     finished: Arc<AtomicBool>, // Set to make the thread stop.
     thread: JoinHandle<()>,
 }
@@ -29,7 +29,7 @@ struct ProgressView {
     logged_at: Instant,
 }
 
-impl ProgressDisplay {
+impl ProgressThread {
     pub fn start() -> (Progress, Self) {
         let (progress, updates) = Progress::channel();
         let finished = Arc::new(AtomicBool::new(false));
@@ -51,11 +51,11 @@ impl ProgressView {
         let style =
             ProgressStyle::with_template("  {prefix:<17} {bar:30.cyan/dim} {percent:>3}%  {msg}");
         let style = style.expect("the template is valid").progress_chars("━╸─");
-        let bar = ProgressBar::new(BAR_STEPS).with_style(style);
+        let bar = ProgressBar::new(BAR_RESOLUTION).with_style(style);
         Self { bar, logged_step: "", logged_at: Instant::now() }
     }
 
-    fn show_until_finished(mut self, updates: &Receiver<Update>, finished: &AtomicBool) {
+    fn show_until_finished(mut self, updates: &Receiver<ProgressUpdate>, finished: &AtomicBool) {
         loop {
             match updates.recv_timeout(Duration::from_millis(100)) {
                 Ok(update) => self.show(update),
@@ -65,19 +65,19 @@ impl ProgressView {
         }
     }
 
-    fn show(&mut self, update: Update) {
+    fn show(&mut self, update: ProgressUpdate) {
         match update {
-            Update::Note(note) => self.bar.suspend(|| terminal::note(&note)),
-            Update::Run { title } => {
+            ProgressUpdate::Note(note) => self.bar.suspend(|| terminal::note(&note)),
+            ProgressUpdate::Run { title } => {
                 self.bar.suspend(|| terminal::note(&on_one_line(&title)));
                 self.logged_step = "";
             }
-            Update::Step { name, done: share_done, left } => {
+            ProgressUpdate::Step { name, done: share_done, left } => {
                 let time_left = describe_time_left(left);
                 if !self.bar.is_hidden() {
                     self.bar.set_prefix(name);
                     self.bar.set_message(time_left);
-                    self.bar.set_position((share_done * BAR_STEPS as f64) as u64);
+                    self.bar.set_position((share_done * BAR_RESOLUTION as f64) as u64);
                 } else if self.logged_step != name || self.logged_at.elapsed() >= LOG_INTERVAL {
                     self.logged_step = name;
                     self.logged_at = Instant::now();
@@ -90,17 +90,17 @@ impl ProgressView {
 }
 
 /// `time` leaves out `untimed_passes` accuracy passes, because their speed is not known yet.
-fn describe_time_left(TimeLeft { time, untimed_passes }: TimeLeft) -> String {
-    let passes = counted(untimed_passes, "accuracy pass");
+fn describe_time_left(TimeLeft { time, omitted_passes: untimed_passes }: TimeLeft) -> String {
+    let passes = count_of(untimed_passes, "accuracy pass");
     match (time.is_zero(), untimed_passes) {
         (true, 0) => String::new(),
         (true, _) => format!("{passes} left"),
-        (false, 0) => format!("{} left", in_seconds(time)),
-        (false, _) => format!("{} and {passes} left", in_seconds(time)),
+        (false, 0) => format!("{} left", time_text(time)),
+        (false, _) => format!("{} and {passes} left", time_text(time)),
     }
 }
 
 /// Writes a time such as `1m 5s`, rounded up to whole seconds.
-pub fn in_seconds(time: Duration) -> String {
+pub fn time_text(time: Duration) -> String {
     humantime::format_duration(Duration::from_secs(time.as_secs_f64().ceil() as u64)).to_string()
 }

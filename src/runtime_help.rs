@@ -4,7 +4,7 @@ use wattrig_sut::WorkerProgram;
 use wattrig_sut::runtimes::{self, ncs2};
 use wattrig_types::DeviceKind;
 
-pub fn device_flag() -> String {
+pub fn for_device_flag() -> String {
     let mut names = Vec::new();
     for kind in DeviceKind::named() {
         // Leave out a kind that needs a separate worker executable, which most builds do not have.
@@ -22,7 +22,7 @@ pub fn device_flag() -> String {
     )
 }
 
-pub fn install_argument() -> String {
+pub fn for_install_argument() -> String {
     let mut names = Vec::new();
     for package in runtimes::packages() {
         let note = if package.name == ncs2::LIBRARY.package.name { " (for the NCS2)" } else { "" };

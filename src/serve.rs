@@ -5,7 +5,7 @@ use wattrig_types::Fault;
 use wattrig_types::user_cache::cache_dir;
 
 use crate::arguments::Agent;
-use crate::embedded::{Agents, LISTENING};
+use crate::embedded::{Agents, LISTENING_PREFIX};
 use crate::exit::Exit;
 use crate::log::Log;
 use crate::signals::StopSignals;
@@ -32,14 +32,14 @@ async fn serve(
     log.iter().for_each(Log::wait_until_written);
     let listener = listener?;
     let mut signals = StopSignals::listen()?;
-    terminal::print(&format!("{LISTENING}{}\n", listener.address())); // A controller reads this.
+    terminal::print(&format!("{LISTENING_PREFIX}{}\n", listener.address())); // A controller reads this.
     // An embedded agent's standard input is a pipe that closes when its controller exits.
     let controller_gone =
         async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
     let exit = tokio::select! {
         served = listener.serve() => served.map(|()| Exit::Success),
         _ = controller_gone, if controller_folder.is_some() => {
-            controller_folder.as_deref().into_iter().for_each(Agents::remove_abandoned);
+            controller_folder.as_deref().into_iter().for_each(Agents::remove_folder);
             Ok(Exit::Success)
         }
         // SIGTERM is the normal way to stop a service, so it counts as success.

@@ -16,7 +16,8 @@ use crate::terminal;
 const CLEANUP_TIMEOUT: Duration = Duration::from_millis(500);
 const PRINT_TIMEOUT: Duration = Duration::from_millis(250); // For printing the stop message.
 
-static STOP_SIGNAL: LazyLock<watch::Sender<Option<Exit>>> = LazyLock::new(watch::Sender::default);
+static EXIT_ON_SIGNAL: LazyLock<watch::Sender<Option<Exit>>> =
+    LazyLock::new(watch::Sender::default);
 /// The results folder, and the message to print after a signal if that folder holds results.
 static STOP_MESSAGE: Mutex<Option<(PathBuf, String)>> = Mutex::new(None);
 
@@ -54,8 +55,8 @@ pub fn end_process_on_signal() -> Result<(), Fault> {
 }
 
 fn end_process(exit: Exit) {
-    let needs_cleanup = STOP_SIGNAL.receiver_count() > 0; // Only `unless_stopped` subscribes.
-    STOP_SIGNAL.send_replace(Some(exit));
+    let needs_cleanup = EXIT_ON_SIGNAL.receiver_count() > 0; // Only `unless_stopped` subscribes.
+    EXIT_ON_SIGNAL.send_replace(Some(exit));
     if needs_cleanup {
         std::thread::sleep(CLEANUP_TIMEOUT);
     }
@@ -71,7 +72,7 @@ fn end_process(exit: Exit) {
 
 /// Runs `work`. If a signal comes first, it drops `work` and returns the signal's exit code.
 pub async fn unless_stopped<T>(work: impl Future<Output = T>) -> Result<T, Exit> {
-    let mut stop = STOP_SIGNAL.subscribe();
+    let mut stop = EXIT_ON_SIGNAL.subscribe();
     tokio::select! {
         biased;
         Ok(exit) = stop.wait_for(Option::is_some) => Err(exit.expect("a signal has come")),

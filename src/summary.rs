@@ -6,8 +6,8 @@ use wattrig_analysis::notation::tag_simulated;
 use wattrig_analysis::results::{Cell, Results};
 use wattrig_records::Folder;
 use wattrig_report::summary::{
-    ALL_EXCLUDED, Answer, DEVICE_COLUMNS, DescribeCell, Listing, MAX_COLUMNS, SENSOR_COLUMNS,
-    SIMULATED_NOTE, Summary, answers, device_row, group_findings, paired_rows, sensor_row,
+    BestCell, CellTable, DEVICE_COLUMNS, DescribeCell, MAX_COLUMNS, NO_WINNER_NOTE, SENSOR_COLUMNS,
+    SIMULATED_NOTE, Summary, best_cells, device_row, group_findings, paired_rows, sensor_row,
 };
 use wattrig_types::escape::on_one_line;
 
@@ -24,7 +24,7 @@ pub fn print_summary(results: &Results, folder: &Folder) {
         print_column_per_cell(&cells);
     }
     print_paired(&cells, &results.varied);
-    print_findings(results, Stream::Output);
+    print_findings(results, Stream::Stdout);
     if results.study.is_some() {
         print_winners(&cells, &results.varied);
     }
@@ -38,7 +38,7 @@ fn has_row_per_cell(results: &Results) -> bool {
 }
 
 fn print_row_per_cell(cells: &[&Cell], varied: &[String]) {
-    let Listing { titles, rows, legend, .. } = Listing::new(cells, varied);
+    let CellTable { titles, rows, legend, .. } = CellTable::new(cells, varied);
     print("\n");
     print_table([titles].into_iter().chain(rows).collect());
     print_legend(&legend);
@@ -47,16 +47,16 @@ fn print_row_per_cell(cells: &[&Cell], varied: &[String]) {
 /// Prints how each cell's answers differ from its baseline's on the same samples, if they differ.
 fn print_paired(cells: &[&Cell], varied: &[String]) {
     let mut rows = paired_rows(cells);
-    rows.retain(|row| row.paired.answers.changed > 0);
+    rows.retain(|row| row.comparison.answers.changed > 0);
     for row in rows.iter().take(MAX_PAIRED_ROWS) {
         let candidate = row.candidate_title(varied);
-        let cell_numbers = row.numbers();
+        let cell_numbers = row.cell_numbers();
         let title = format!("{candidate} ({cell_numbers}) against {}", row.baseline_title(varied));
-        print_heading(&tag_simulated(&title, row.paired.simulated));
+        print_heading(&tag_simulated(&title, row.comparison.simulated));
         if let Some(main_score_difference) = row.headline() {
             print(&format!("  {main_score_difference}, paired\n"));
         }
-        print(&format!("  {}\n", row.paired.answers));
+        print(&format!("  {}\n", row.comparison.answers));
     }
     if rows.len() > MAX_PAIRED_ROWS {
         print_legend(&["The HTML report has more of these paired comparisons.".into()]);
@@ -65,17 +65,18 @@ fn print_paired(cells: &[&Cell], varied: &[String]) {
 
 /// Prints the best cell of each model for each question, such as which cell is the fastest.
 fn print_winners(cells: &[&Cell], varied: &[String]) {
-    for winners in answers(cells) {
+    for winners in best_cells(cells) {
         print_heading(&tag_simulated(winners.model, winners.simulated));
         winners.answers.iter().for_each(|answer| print_winner(answer, varied));
         for question in winners.unanswered_questions {
-            print(&format!("  {question:<14} {ALL_EXCLUDED}\n"));
+            print(&format!("  {question:<14} {NO_WINNER_NOTE}\n"));
         }
     }
 }
 
-fn print_winner(answer: &Answer, varied: &[String]) {
-    let Answer { question, caveat, winner, value, value_suffix, notes, tied } = answer;
+fn print_winner(answer: &BestCell, varied: &[String]) {
+    let BestCell { question, caveat, winner, value, value_suffix, notes, tied_rival: tied } =
+        answer;
     let caveat = caveat.map(|caveat| format!("{caveat}: ")).unwrap_or_default();
     let mut winners = cell_name(winner, varied);
     if let Some(tied) = tied {
@@ -86,7 +87,7 @@ fn print_winner(answer: &Answer, varied: &[String]) {
 }
 
 fn cell_name(cell: &Cell, varied: &[String]) -> String {
-    format!("{} (cell {})", cell.target_with_keys(varied), cell.index)
+    format!("{} (cell {})", cell.target_label(varied), cell.index)
 }
 
 fn print_heading(text: &str) {
@@ -103,15 +104,15 @@ fn print_column_per_cell(cells: &[&Cell]) {
     let summary = Summary::new(cells);
     if !summary.groups.is_empty() {
         print("\n");
-        print_table(rows(cells, &summary));
+        print_table(column_per_cell_rows(cells, &summary));
     }
     for pool in cells.iter().map(|cell| cell.pool_devices()).filter(|pool| !pool.is_empty()) {
         let rows = pool.iter().map(|device| (device_row(device), device.simulated));
-        print_members(DEVICE_COLUMNS, rows);
+        print_devices_or_sensors(DEVICE_COLUMNS, rows);
     }
-    for sensors in cells.iter().map(|cell| cell.separate_sensors()).filter(|all| !all.is_empty()) {
+    for sensors in cells.iter().map(|cell| cell.sensors_to_list()).filter(|all| !all.is_empty()) {
         let rows = sensors.iter().map(|sensor| (sensor_row(sensor), sensor.simulated));
-        print_members(SENSOR_COLUMNS, rows);
+        print_devices_or_sensors(SENSOR_COLUMNS, rows);
     }
     let mut legend = summary.legend;
     if cells.iter().any(|cell| cell.simulated) {
@@ -124,7 +125,7 @@ fn print_column_per_cell(cells: &[&Cell]) {
 pub fn print_findings(results: &Results, stream: Stream) {
     if has_row_per_cell(results) {
         for group in group_findings(&results.cells.iter().collect::<Vec<_>>()) {
-            print_finding(group.finding, &format!(" {}:", group.place()), stream);
+            print_finding(group.finding, &format!(" {}:", group.cells_label()), stream);
         }
         return;
     }
@@ -140,7 +141,7 @@ pub fn print_findings(results: &Results, stream: Stream) {
 }
 
 fn print_finding(finding: &Finding, which_cells: &str, stream: Stream) {
-    if let Stream::Output = stream {
+    if let Stream::Stdout = stream {
         stream.write("\n");
     }
     match finding.severity {
@@ -151,11 +152,11 @@ fn print_finding(finding: &Finding, which_cells: &str, stream: Stream) {
     stream.write(&format!("{which_cells} {}\n{help}\n", finding.message));
 }
 
-fn rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> {
+fn column_per_cell_rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> {
     let mut rows = vec![
         row("target", cells.iter().map(|cell| tag_simulated(&cell.target, cell.simulated))),
         row("model", cells.iter().map(|cell| &cell.model)),
-        row("scenario", cells.iter().map(|cell| cell.load())), // Such as `Server at 50/s`.
+        row("scenario", cells.iter().map(|cell| cell.load_text())), // Such as `Server at 50/s`.
     ];
     let setup: fn(&Cell) -> _ = Cell::setup;
     for (label, text) in [("setup", setup), ("samples timed", Cell::samples_timed)] {
@@ -175,7 +176,7 @@ fn row(label: &str, entries: impl Iterator<Item = impl ToString>) -> Vec<String>
 }
 
 /// Each row's `bool` says whether the device or sensor is simulated.
-fn print_members<const N: usize>(
+fn print_devices_or_sensors<const N: usize>(
     titles: [&str; N],
     rows: impl Iterator<Item = ([String; N], bool)>,
 ) {

@@ -26,8 +26,8 @@ static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
 #[derive(Clone, Copy)]
 pub enum Stream {
-    Output,
-    Error,
+    Stdout,
+    Stderr,
 }
 
 impl Stream {
@@ -36,13 +36,13 @@ impl Stream {
     }
 
     pub fn write_styled(self, text: &str, style: Style) {
-        let style = if let Self::Error = self { style.for_stderr() } else { style };
+        let style = if let Self::Stderr = self { style.for_stderr() } else { style };
         let styled = style.apply_to(for_terminal(text)).to_string();
         match self {
-            Self::Output if OUTPUT_ERROR.get().is_some() => {}
-            Self::Output => finish_write(stdout().write_all(styled.as_bytes())),
+            Self::Stdout if OUTPUT_ERROR.get().is_some() => {}
+            Self::Stdout => finish_write(stdout().write_all(styled.as_bytes())),
             // A failure of standard error cannot be reported anywhere.
-            Self::Error => _ = stderr().write_all(styled.as_bytes()),
+            Self::Stderr => _ = stderr().write_all(styled.as_bytes()),
         }
     }
 }
@@ -64,11 +64,11 @@ pub fn check_output() -> Result<(), Fault> {
 }
 
 pub fn print(text: &str) {
-    Stream::Output.write(text);
+    Stream::Stdout.write(text);
 }
 
 pub fn print_styled(text: &str, style: Style) {
-    Stream::Output.write_styled(text, style);
+    Stream::Stdout.write_styled(text, style);
 }
 
 pub fn print_json(value: &impl Serialize) {
@@ -86,7 +86,7 @@ pub fn print_table(rows: Vec<Vec<String>>) {
 
 /// Prints a line on standard error.
 pub fn note(text: &str) {
-    Stream::Error.write(&format!("{text}\n"));
+    Stream::Stderr.write(&format!("{text}\n"));
 }
 
 pub fn warn(text: &str) {
@@ -101,7 +101,7 @@ pub fn print_fault(fault: &Fault) {
 fn note_labelled(label: &str, style: Style, text: &str) {
     // The lock keeps another thread from printing between the label and the text.
     let _whole_line = stderr().lock();
-    Stream::Error.write_styled(label, style);
+    Stream::Stderr.write_styled(label, style);
     note(&format!(" {text}"));
 }
 

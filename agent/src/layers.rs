@@ -24,14 +24,14 @@ pub struct Flags {
 /// Holds the name of a key that an environment variable can set: `WATTRIG_LISTEN` sets `listen`.
 pub(crate) enum Variable {
     /// The variable's text is used as it is.
-    Value(&'static str),
+    Text(&'static str),
     /// The variable's text is a path. A relative one is relative to the working directory.
     Path(&'static str),
 }
 
 impl Variable {
     pub fn key(&self) -> &'static str {
-        let (Self::Value(key) | Self::Path(key)) = self;
+        let (Self::Text(key) | Self::Path(key)) = self;
         key
     }
 }
@@ -52,8 +52,11 @@ impl ConfigFile {
 
 impl Flags {
     /// Merges all four layers into the settings `T`. The defaults are the serde defaults of `T`.
-    pub(crate) fn layer<T: DeserializeOwned>(&self, variables: &[Variable]) -> Result<T, Fault> {
-        self.layer_over(&self.read_config_file()?, variables)
+    pub(crate) fn merge_settings<T: DeserializeOwned>(
+        &self,
+        variables: &[Variable],
+    ) -> Result<T, Fault> {
+        self.override_file(&self.read_config_file()?, variables)
     }
 
     pub(crate) fn read_config_file(&self) -> Result<ConfigFile, Fault> {
@@ -62,8 +65,8 @@ impl Flags {
         Ok(ConfigFile { path, text })
     }
 
-    /// Does the same as [`Self::layer`], with a file that has already been read.
-    pub(crate) fn layer_over<T: DeserializeOwned>(
+    /// Does the same as [`Self::merge_settings`], with a file that has already been read.
+    pub(crate) fn override_file<T: DeserializeOwned>(
         &self,
         file: &ConfigFile,
         variables: &[Variable],
@@ -78,7 +81,7 @@ impl Flags {
     }
 
     /// Puts the folder of the configuration file in front of `path`, if `path` is relative.
-    pub(crate) fn resolve(&self, path: &mut PathBuf) {
+    pub(crate) fn join_to_config_folder(&self, path: &mut PathBuf) {
         if let Some(folder) = self.config.as_deref().and_then(Path::parent) {
             *path = folder.join(&path);
         }
@@ -89,7 +92,7 @@ impl Flags {
             let name = format!("WATTRIG_{}", variable.key().to_uppercase());
             let value = std::env::var(&name).ok()?;
             match variable {
-                Variable::Value(_) => Some((name, value)),
+                Variable::Text(_) => Some((name, value)),
                 Variable::Path(_) => Some((name, absolute(value.as_ref()))),
             }
         });
@@ -103,7 +106,7 @@ impl Flags {
     }
 }
 
-/// Makes a path from a variable or a flag absolute, so that [`Flags::resolve`] does not change it.
+/// Makes a path from a variable or a flag absolute, so that [`Flags::join_to_config_folder`] does not change it.
 fn absolute(path: &Path) -> String {
     std::path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string()
 }

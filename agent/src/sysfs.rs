@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use wattrig_types::Fault;
 
-const CHECK_THE_WIRING: &str = "check the sensor's wiring, and the kernel's log";
+const CONNECTION_HELP: &str = "check the sensor's wiring, and the kernel's log";
 
 /// Returns the file's trimmed text, or `None` if the file cannot be read.
-pub(crate) fn text(path: impl AsRef<Path>) -> Option<String> {
+pub(crate) fn read_text(path: impl AsRef<Path>) -> Option<String> {
     std::fs::read_to_string(path).ok().map(|text| text.trim().into())
 }
 
@@ -17,13 +17,13 @@ pub(crate) fn number(path: &Path) -> Result<f64, Fault> {
     let text = std::fs::read_to_string(path).map_err(|error| {
         let help = match error.kind() {
             io::ErrorKind::PermissionDenied => "give this user read access: see docs/sensors.md",
-            _ => CHECK_THE_WIRING,
+            _ => CONNECTION_HELP,
         };
         Fault::with_cause(format!("cannot read {}", path.display()), &error, help)
     })?;
     let number: i64 = text.trim().parse().map_err(|_| {
         let message = format!("{} holds {:?}, which is not a number", path.display(), text.trim());
-        Fault::new(message, CHECK_THE_WIRING)
+        Fault::new(message, CONNECTION_HELP)
     })?;
     Ok(number as f64)
 }

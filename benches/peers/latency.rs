@@ -1,5 +1,5 @@
 //! Compares how much time wattrig and its peers (LoadGen, and a bare TCP socket) add to a query.
-//! The model `builtin:null` does almost no work. `rig.peer` runs `peer.py`, whose first lines
+//! The model `builtin:null` does almost no work. `rig.run_peer` runs `peer.py`, whose first lines
 //! explain the arguments. It returns a function that looks up a printed time (in ns) by name.
 
 use crate::rig::{BenchRun, Rig};
@@ -19,49 +19,43 @@ const TCP: &str = "bare TCP, µs";
 
 pub fn overhead(rig: &Rig) -> Row<'_> {
     let title = "median overhead in SingleStream, on a SIMULATED stick of 2.4 ms";
-    let row = with_wattrig_setups(rig, title, "sim:2.4ms", "builtin:null", overhead_ns);
+    let row = wattrig_row(rig, title, "sim:2.4ms", "builtin:null", overhead_ns);
     with_peers(row, rig, STICK_NS, NULL_BYTES, "overhead", 1.0 / 6.0)
         .goal(POLLING, at_most(0.05 * f64::from(STICK_NS) / 1e3))
 }
 
-pub fn inline(rig: &Rig) -> Row<'_> {
+pub fn inline_delivery(rig: &Rig) -> Row<'_> {
     let model = "inputs = [{ name = 'input', element = 'uint8', shape = [1, 224, 224, 3] }]\n\
         outputs = [{ name = 'output', element = 'uint8', shape = [1, 1001] }]\n";
     rig.bench.write("image.toml", model);
     let title = "median overhead with 150,528 bytes in each query, on a SIMULATED stick of 2.4 ms";
-    let row = with_wattrig_setups(
-        rig,
-        title,
-        "sim:2.4ms",
-        "image.toml --set delivery=inline",
-        overhead_ns,
-    );
+    let row = wattrig_row(rig, title, "sim:2.4ms", "image.toml --set delivery=inline", overhead_ns);
     with_peers(row, rig, STICK_NS, IMAGE_BYTES, "overhead", 1.0 / 4.0)
 }
 
-pub fn null(rig: &Rig) -> Row<'_> {
+pub fn instant_device(rig: &Rig) -> Row<'_> {
     let title = "median latency in SingleStream, on a SIMULATED stick that answers at once";
     let latency_ns = |run: &BenchRun| run.metric("latency_p50_ns");
-    let row = with_wattrig_setups(rig, title, "sim:0ms", "builtin:null", latency_ns);
+    let row = wattrig_row(rig, title, "sim:0ms", "builtin:null", latency_ns);
     with_peers(row, rig, 0, NULL_BYTES, "latency", 1.0 / 8.0)
 }
 
-pub fn lateness(rig: &Rig) -> Row<'_> {
+pub fn issue_delay(rig: &Rig) -> Row<'_> {
     const LOCAL: &str = "LoadGen in process, µs";
     let title =
         "median delay in issuing Server's queries, at 1,000 per second, to a SIMULATED stick";
-    with_wattrig_setups(
+    wattrig_row(
         rig,
         title,
         "sim:0ms",
         "builtin:null --scenario Server --set target_qps=1000",
         |_| {
-            let delays = rig.spans_ns("scheduled_ns", "issued_ns");
+            let delays = rig.sorted_spans_ns("scheduled_ns", "issued_ns");
             delays[delays.len() / 2]
         },
     )
     .measurement(LOCAL, || {
-        rig.peer(&format!("loadgen local Server {SECONDS} 1000 0 0 trace"))("late") / 1e3
+        rig.run_peer(&format!("loadgen local Server {SECONDS} 1000 0 0 trace"))("late") / 1e3
     })
     .ratio(DEFAULT, LOCAL)
     .ratio(POLLING_TLS, LOCAL)
@@ -73,7 +67,7 @@ fn overhead_ns(run: &BenchRun) -> f64 {
 }
 
 /// Measures wattrig in three ways: polling without TLS, polling with TLS, and with its defaults.
-fn with_wattrig_setups<'a>(
+fn wattrig_row<'a>(
     rig: &'a Rig,
     title: &'static str,
     device: &'static str,
@@ -101,8 +95,8 @@ fn with_peers<'a>(
     // LoadGen makes its queries in advance for an expected rate. At 20000/s, it makes enough.
     let grpc = format!("loadgen grpc SingleStream {SECONDS} 20000 {device_ns} {bytes}");
     let tcp = format!("tcp {SECONDS} {device_ns} {bytes}");
-    row.measurement(GRPC, move || rig.peer(&grpc)(metric) / 1e3)
-        .measurement(TCP, move || rig.peer(&tcp)("overhead") / 1e3)
+    row.measurement(GRPC, move || rig.run_peer(&grpc)(metric) / 1e3)
+        .measurement(TCP, move || rig.run_peer(&tcp)("overhead") / 1e3)
         .ratio(DEFAULT, GRPC)
         .ratio(POLLING_TLS, GRPC)
         .ratio_goal(POLLING, GRPC, at_most(share))

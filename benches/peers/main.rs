@@ -21,12 +21,12 @@ type MakeRow = fn(&Rig) -> Row;
 
 const ROWS: [(&str, MakeRow); 10] = [
     ("overhead", latency::overhead),
-    ("inline", latency::inline),
-    ("null", latency::null),
-    ("lateness", latency::lateness),
-    ("server", throughput::server),
-    ("offline", throughput::offline),
-    ("busy", throughput::busy),
+    ("inline", latency::inline_delivery),
+    ("null", latency::instant_device),
+    ("lateness", latency::issue_delay),
+    ("server", throughput::server_row),
+    ("offline", throughput::offline_row),
+    ("busy", throughput::busy_row),
     ("fleet", scale::fleet),
     ("device", device::row),
     ("memory", scale::memory),
@@ -40,7 +40,7 @@ fn main() -> ExitCode {
         eprintln!("there is no row `{unknown}`; choose from {}", names.join(", "));
         return ExitCode::from(2);
     }
-    println!("On {}. Values are the median and the range of all rounds.", rig::machine());
+    println!("On {}. Values are the median and the range of all rounds.", rig::describe_machine());
     let rig = Rig::new();
     let mut missed = Vec::new();
     for (name, row) in ROWS {

@@ -7,12 +7,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::support::agents::{Agent, Clocks};
-use crate::support::python::{PIP, in_repository, installed, succeed};
+use crate::support::python::{PIP_INSTALL, in_repository, install_once, run_checked};
 use crate::support::{Bench, metric, usage};
 
 const PEER_PACKAGES: &str = "mlcommons-loadgen==6.0.17 grpcio==1.86.1";
 const OUT: &str = "out"; // The results folder of the latest `wattrig bench`.
-pub const QUERIES: &str = "out/runs/0-0/queries.csv"; // `0-0` is the first cell's first run.
+pub const QUERIES_CSV: &str = "out/runs/0-0/queries.csv"; // `0-0` is the first cell's first run.
 
 /// What is needed to run wattrig and its peers.
 pub struct Rig {
@@ -30,7 +30,7 @@ pub struct BenchRun {
 
 impl Rig {
     pub fn new() -> Self {
-        Self { bench: Bench::timed(), python_path: installed(PEER_PACKAGES, PIP) }
+        Self { bench: Bench::timed(), python_path: install_once(PEER_PACKAGES, PIP_INSTALL) }
     }
 
     /// Without `--lab`, wattrig starts agents of its own, and connects to them with TLS.
@@ -65,9 +65,9 @@ impl Rig {
         self.wattrig(&format!("{arguments} --lab lab.toml -d it"))
     }
 
-    /// Returns column `to` minus column `from` for each row of `QUERIES`, in increasing order.
-    pub fn spans_ns(&self, from: &str, to: &str) -> Vec<f64> {
-        let [from, to] = [from, to].map(|name| self.bench.column::<i64>(QUERIES, name));
+    /// Returns column `to` minus column `from` for each row of `QUERIES_CSV`, in increasing order.
+    pub fn sorted_spans_ns(&self, from: &str, to: &str) -> Vec<f64> {
+        let [from, to] = [from, to].map(|name| self.bench.column::<i64>(QUERIES_CSV, name));
         let mut spans = Vec::from_iter(to.iter().zip(from).map(|(to, from)| (to - from) as f64));
         spans.sort_by(f64::total_cmp);
         spans
@@ -79,11 +79,12 @@ impl Rig {
     }
 
     /// Runs a command of `peer.py`. Returns a function that looks up a printed value by name.
-    pub fn peer(&self, command: &str) -> impl Fn(&str) -> f64 + use<> {
+    pub fn run_peer(&self, command: &str) -> impl Fn(&str) -> f64 + use<> {
         let mut python = Command::new("python3");
         python.arg(in_repository("benches/peers/peer.py")).args(command.split(' '));
-        let printed =
-            succeed(python.env("PYTHONPATH", &self.python_path).current_dir(self.bench.path("")));
+        let printed = run_checked(
+            python.env("PYTHONPATH", &self.python_path).current_dir(self.bench.path("")),
+        );
         let values: Value = serde_json::from_str(&printed).expect(&printed);
         move |name| values[name].as_f64().expect(name)
     }
@@ -101,7 +102,7 @@ impl BenchRun {
     }
 }
 
-pub fn machine() -> String {
+pub fn describe_machine() -> String {
     let processors = std::fs::read_to_string("/proc/cpuinfo").unwrap();
     let model =
         processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));

@@ -29,10 +29,10 @@ impl<'a> Row<'a> {
     }
 
     pub fn measurement(self, name: &'static str, measure: impl Fn() -> f64 + 'a) -> Self {
-        self.measurement_of_several(move || vec![(name, measure())])
+        self.measurements(move || vec![(name, measure())])
     }
 
-    pub fn measurement_of_several(mut self, measure: impl Fn() -> Values + 'a) -> Self {
+    pub fn measurements(mut self, measure: impl Fn() -> Values + 'a) -> Self {
         self.measurements.push(Box::new(measure));
         self
     }

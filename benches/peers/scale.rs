@@ -49,8 +49,8 @@ pub fn memory(rig: &Rig) -> Row<'_> {
         ["10 million queries, MB", "10 million, CPU µs per query", "10 million, p50 latency in µs"];
     const AGENT: &str = "an idle agent's memory, MB";
     Row::new("the controller's peak memory and processor time, analysis included, for Server's queries to a SIMULATED stick", 3)
-        .measurement_of_several(|| SHORT.into_iter().zip(server_cost(rig, 1_000_000)).collect())
-        .measurement_of_several(|| LONG.into_iter().zip(server_cost(rig, 10_000_000)).collect())
+        .measurements(|| SHORT.into_iter().zip(server_cost(rig, 1_000_000)).collect())
+        .measurements(|| LONG.into_iter().zip(server_cost(rig, 10_000_000)).collect())
         .measurement("LoadGen's memory, bytes per query", || loadgen_bytes_per_query(rig))
         .measurement(AGENT, || idle_agent_mb(rig))
         .ratio(LONG[2], SHORT[2])
@@ -77,7 +77,7 @@ fn server_cost(rig: &Rig, queries: u32) -> [f64; 3] {
 /// Runs LoadGen at 50,000 queries per second. Its device is in the same process, and takes no time.
 fn loadgen_bytes_per_query(rig: &Rig) -> f64 {
     let [short_run, long_run] =
-        [1, 10].map(|seconds| rig.peer(&format!("loadgen local Server {seconds} 50000 0 0")));
+        [1, 10].map(|seconds| rig.run_peer(&format!("loadgen local Server {seconds} 50000 0 0")));
     let growth = |name: &str| long_run(name) - short_run(name);
     growth("peak_bytes") / growth("queries")
 }

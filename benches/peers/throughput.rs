@@ -4,7 +4,7 @@
 use std::io::BufRead;
 use std::time::Duration;
 
-use crate::rig::{QUERIES, Rig}; // A `Rig` runs wattrig and its peers in a temporary folder.
+use crate::rig::{QUERIES_CSV, Rig}; // A `Rig` runs wattrig and its peers in a temporary folder.
 use crate::row::{Row, at_least};
 use crate::support::relay::Relay; // A TCP proxy that adds a delay.
 
@@ -16,7 +16,7 @@ const WATTRIG: &str = "wattrig's defaults with TLS, per second";
 const GRPC: &str = "LoadGen over gRPC, per second";
 const LOCAL: &str = "LoadGen in process, per second";
 
-pub fn server(rig: &Rig) -> Row<'_> {
+pub fn server_row(rig: &Rig) -> Row<'_> {
     Row::new("highest valid rate in Server with p99 within 15 ms, on a SIMULATED stick that answers at once", 3)
         .measurement(WATTRIG, move || highest_valid_rate(200_000.0, |rate| wattrig_keeps_up(rig, rate)))
         .measurement(GRPC, move || highest_valid_rate(1000.0, |rate| loadgen_keeps_up(rig, "grpc", rate)))
@@ -32,7 +32,7 @@ fn wattrig_keeps_up(rig: &Rig, rate: f64) -> bool {
 
 fn loadgen_keeps_up(rig: &Rig, transport: &str, rate: f64) -> bool {
     // `0 8`: a device time of 0 ns, and samples of 8 bytes. `("valid")` selects one printed value.
-    rig.peer(&format!("loadgen {transport} Server {SECONDS} {rate} 0 8"))("valid") == 1.0
+    rig.run_peer(&format!("loadgen {transport} Server {SECONDS} {rate} 0 8"))("valid") == 1.0
 }
 
 /// Finds the highest valid rate. It doubles or halves `start` until validity changes, then bisects.
@@ -55,17 +55,19 @@ fn highest_valid_rate(start: f64, is_valid: impl Fn(f64) -> bool) -> f64 {
 
 fn wattrig_offline_rate(rig: &Rig) -> f64 {
     let run = rig.wattrig(&format!("builtin:null -d sim:0ms --scenario Offline -t {SECONDS}s"));
-    let csv = std::fs::File::open(rig.bench.path(QUERIES));
+    let csv = std::fs::File::open(rig.bench.path(QUERIES_CSV));
     let recorded_samples = std::io::BufReader::new(csv.unwrap()).lines().skip(1).count();
     assert_eq!(recorded_samples as f64, run.samples());
     run.metric("throughput_per_s")
 }
 
 fn loadgen_offline_rate(rig: &Rig, transport: &str, expected_rate: u32) -> f64 {
-    rig.peer(&format!("loadgen {transport} Offline {SECONDS} {expected_rate} 0 8"))("offline_rate")
+    rig.run_peer(&format!("loadgen {transport} Offline {SECONDS} {expected_rate} 0 8"))(
+        "offline_rate",
+    )
 }
 
-pub fn offline(rig: &Rig) -> Row<'_> {
+pub fn offline_row(rig: &Rig) -> Row<'_> {
     Row::new(
         "samples in Offline, each recorded on disk, on a SIMULATED stick that answers at once",
         5,
@@ -78,7 +80,7 @@ pub fn offline(rig: &Rig) -> Row<'_> {
     .goal(WATTRIG, at_least(1e6))
 }
 
-pub fn busy(rig: &Rig) -> Row<'_> {
+pub fn busy_row(rig: &Rig) -> Row<'_> {
     const LABELS: [&str; 2] = ["on loopback, %", "with 5 ms of delay each way, %"];
     const RUN: &str = "builtin:null --scenario Offline -t 5s";
     Row::new("how busy a SIMULATED stick is in Offline, with 2.4 ms per call", 3)

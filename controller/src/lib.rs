@@ -17,9 +17,9 @@ mod study;
 pub use admin::{Calibrator, SteadyReading, doctor, init, install};
 pub use lab::{Address, DeviceEntry, Lab};
 pub use plan::{
-    Cell, CellPreparer, CellSummary, CheckReport, ModelSource, Planner, StudyPlan, ThisHost,
+    Cell, CellPreparer, CellSummary, CheckReport, LocalAbilities, ModelSource, Planner, StudyPlan,
 };
-pub use progress::{Progress, TimeLeft, Update};
+pub use progress::{Progress, ProgressUpdate, TimeLeft};
 pub use run::{Load, LoadSize, LoadStep, PendingQuery};
 pub use schedule::Schedule;
 pub use study::published_models::PublishedModel;

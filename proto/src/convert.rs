@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use wattrig_types::{
-    AgentClock, CoralClock, ElementType, Fault, GainCause, Link, ModelFormat, PowerRange, Remedy,
-    Setup, Sha256, Stamp, Tensor, TensorError, VERSION, Work,
+    AgentClock, CoralClock, ElementType, ErrorWithHelp, Fault, GainCause, Link, ModelFormat,
+    PowerRange, Setup, Sha256, Stamp, Tensor, TensorError, VERSION, Work,
 };
 
 use crate::v1;
@@ -26,7 +26,7 @@ pub enum WireError {
     Tensor(#[from] TensorError),
 }
 
-impl Remedy for WireError {
+impl ErrorWithHelp for WireError {
     fn remedy(&self) -> String {
         match self {
             Self::TooManyFields => "send less at a time: lower `batch`".into(),

@@ -12,12 +12,12 @@ impl v1::CpuPolicy {
         let Ok(folders) = cpufreq.read_dir() else { return Vec::new() };
         let mut policies = Vec::<Self>::new();
         for policy in folders.flatten().filter_map(|folder| Self::read(&folder.path())) {
-            match policies.iter_mut().find(|known| known.merge_key() == policy.merge_key()) {
+            match policies.iter_mut().find(|known| known.settings() == policy.settings()) {
                 Some(known) => known.cores += policy.cores,
                 None => policies.push(policy),
             }
         }
-        policies.sort_by(|a, b| a.merge_key().cmp(&b.merge_key()));
+        policies.sort_by(|a, b| a.settings().cmp(&b.settings()));
         policies
     }
 
@@ -31,7 +31,7 @@ impl v1::CpuPolicy {
         })
     }
 
-    fn merge_key(&self) -> (u64, u64, &str) {
+    fn settings(&self) -> (u64, u64, &str) {
         (self.max_khz, self.min_khz, &self.governor)
     }
 }

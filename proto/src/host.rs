@@ -53,7 +53,7 @@ impl v1::HostInfo {
 impl v1::HealthRequest {
     /// A request about the devices in `names`. It includes the controller's processor time so far,
     /// so that an agent on the same host does not count that time as the load of other programs.
-    pub fn with_cpu_time(names: Vec<String>) -> Self {
+    pub fn with_controller_time(names: Vec<String>) -> Self {
         let used = std::time::Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
         let controller_ns = used.unwrap_or_default().as_nanos() as u64;
         Self { names, boot_id: BOOT_ID.clone(), controller_ns }

@@ -32,7 +32,9 @@ pub fn refusal(what: &str, max: impl std::fmt::Display, help: &str) -> Status {
     status(Code::ResourceExhausted, fault)
 }
 
-pub fn check_names<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> Result<(), Status> {
+pub fn check_name_limits<'a>(
+    names: impl ExactSizeIterator<Item = &'a String>,
+) -> Result<(), Status> {
     if names.len() > MAX_NAMES_PER_REQUEST {
         let help = "name fewer devices or sensors in one request";
         return Err(refusal("names in a request", MAX_NAMES_PER_REQUEST, help));

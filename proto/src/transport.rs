@@ -27,7 +27,7 @@ pub enum ConnectError {
     /// The agent did not answer, for the given reason. A retry may succeed.
     Unreachable(String),
     /// One side does not accept the other side's TLS certificate or settings.
-    Refused(Fault),
+    TlsRefused(Fault),
 }
 
 /// Opens a new connection to the agent at `address`, given as `host:port`.
@@ -58,7 +58,7 @@ impl ConnectError {
         let mut causes = std::iter::successors(Some(error), |&error| error.source());
         let root_cause = causes.clone().last().unwrap_or(error).to_string();
         match causes.find_map(|cause| crate::tls::handshake_fault(cause.downcast_ref()?)) {
-            Some(fault) => Self::Refused(fault),
+            Some(fault) => Self::TlsRefused(fault),
             // The other side closed without TLS's `close_notify`. The TLS library's message only
             // points to its manual. The HTTP/2 library drops the error's type, so check the text.
             None if root_cause.contains("close_notify") => {

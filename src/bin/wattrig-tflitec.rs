@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use tflitec::interpreter::{Interpreter, Options};
 use tflitec::model::Model;
 use tflitec::tensor::DataType;
-use wattrig_agent::worker::{self, Assignment};
+use wattrig_agent::worker::{self, DeviceToOpen};
 use wattrig_sut::{Backend, BackendError, Facts, check_input_count, facts};
 use wattrig_types::{ElementType, Fault, Tensor};
 
@@ -24,7 +24,7 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn open(assignment: &Assignment) -> Result<Box<dyn Backend>, Fault> {
+fn open(assignment: &DeviceToOpen) -> Result<Box<dyn Backend>, Fault> {
     // The interpreter borrows the file and the model until the process ends, so both are leaked.
     let file = Box::leak(Box::new(assignment.model.graph.clone())); // The `.tflite` file's bytes.
     let model = Box::leak(Box::new(Model::from_bytes(file).map_err(load_error)?));

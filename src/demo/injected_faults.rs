@@ -12,7 +12,7 @@ use wattrig_controller::{Address, DeviceEntry, Lab};
 use wattrig_types::Fault;
 
 use crate::arguments::InjectedFault;
-use crate::embedded::{Agents, cannot_start, sensor_on};
+use crate::embedded::{Agents, cannot_start, simulated_sensor};
 
 const SENSOR_HOST: &str = "meter";
 const USB_PORT: &str = "2-1";
@@ -20,7 +20,7 @@ const OVERLOAD_KEYS: [(&str, &str); 2] = [("scenario", "Server"), ("target_qps",
 const RESET_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The study keys of one cell, with their values.
-pub type Keys<'a> = Vec<(&'a str, &'a str)>;
+pub type KeyValues<'a> = Vec<(&'a str, &'a str)>;
 
 /// The agents that simulate the faults. They stop when this value is dropped.
 pub struct FaultyLab {
@@ -45,7 +45,7 @@ impl FaultyLab {
         Ok(faulty)
     }
 
-    pub fn cells(&self) -> impl Iterator<Item = Keys<'_>> {
+    pub fn cells(&self) -> impl Iterator<Item = KeyValues<'_>> {
         self.targets.iter().map(|(fault, target)| {
             let mut keys = vec![("device", target.as_str())];
             keys.extend([("duration", "2s"), ("idle", "500ms"), ("warmup", "0s")]);
@@ -67,7 +67,7 @@ impl FaultyLab {
         for (number, stick_keys) in fault.stick_keys().into_iter().enumerate() {
             let name = if number == 0 { name.clone() } else { format!("{name}#{}", number + 1) };
             let wire = format!("{name}.wire");
-            let mut sensor = sensor_on(&wire);
+            let mut sensor = simulated_sensor(&wire);
             sensor.extend(fault.sensor_keys());
             self.sensors.insert(name.clone(), sensor.into());
             let mut device = toml! { kind = "sim:coral" wire = wire port = USB_PORT };

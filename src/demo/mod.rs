@@ -2,7 +2,7 @@
 
 mod injected_faults;
 
-use injected_faults::{FaultyLab, Keys};
+use injected_faults::{FaultyLab, KeyValues};
 use wattrig_controller::{Lab, Params, Study};
 use wattrig_types::Fault;
 
@@ -16,13 +16,13 @@ pub async fn run(Demo { fault: faults_to_inject, output }: Demo) -> Result<Exit,
     let command = StudyCommand::new(LabChoice { file: None, wait: true }, output);
     if faults_to_inject.is_empty() {
         let cells = ["cpu", "sim:coral", "sim:ncs2"].map(|device| vec![("device", device)]);
-        return command.run_in(lab, study(cells)?).await;
+        return command.run_in_lab(lab, make_study(cells)?).await;
     }
     let faulty_lab = FaultyLab::start(&faults_to_inject, &mut lab)?;
-    command.run_in(lab, study(faulty_lab.cells())?).await
+    command.run_in_lab(lab, make_study(faulty_lab.cells())?).await
 }
 
-fn study<'a>(cells: impl IntoIterator<Item = Keys<'a>>) -> Result<Study, Fault> {
+fn make_study<'a>(cells: impl IntoIterator<Item = KeyValues<'a>>) -> Result<Study, Fault> {
     let shared_keys = [("duration", "3s"), ("idle", "1s"), ("warmup", "500ms"), ("samples", "8")];
     let mut points = Vec::new();
     for cell_keys in cells {

@@ -51,9 +51,9 @@ impl Agents {
         let launcher = AgentLauncher {
             command: command.into(),
             folder: self.folder().into(),
-            number: self.children.len(),
+            agent_index: self.children.len(),
             config: config.clone(),
-            certificate: self.authority.for_host(LOOPBACK, NEVER_EXPIRES)?,
+            credentials: self.authority.for_host(LOOPBACK, NEVER_EXPIRES)?,
         };
         let child = ChildAgent::start(launcher).map_err(cannot_start)?;
         lab.hosts.insert(host.into(), child.address.clone());
@@ -64,7 +64,7 @@ impl Agents {
     }
 
     /// An agent calls this if its controller has died without removing the folder.
-    pub fn remove_abandoned(folder: &Path) {
+    pub fn remove_folder(folder: &Path) {
         if folder.file_name().unwrap_or_default().to_string_lossy().starts_with(FOLDER_PREFIX) {
             let _ = std::fs::remove_dir_all(folder);
         }

@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use toml::Table;
-use wattrig_agent::device::own_program;
+use wattrig_agent::device::own_executable;
 
 use crate::terminal;
 
 /// An agent prints only one line on standard output: this text, and then the agent's address.
-pub const LISTENING: &str = "listening on ";
+pub const LISTENING_PREFIX: &str = "listening on ";
 pub const LOOPBACK: &str = "127.0.0.1";
 /// A start may fail because another program has the port for a moment, or because memory is short.
 const MAX_FAILED_STARTS: usize = 20;
@@ -27,10 +27,10 @@ pub struct AgentLauncher {
     pub command: String,
     pub folder: PathBuf, // The embedded lab's folder. The agent's files are written there.
     /// Makes the names of this agent's files unique in `folder`.
-    pub number: usize,
+    pub agent_index: usize,
     /// The content of the TOML file for `--config`.
     pub config: Table,
-    pub certificate: String, // The text of the PEM file for `--tls`.
+    pub credentials: String, // The text of the PEM file for `--tls`.
 }
 
 /// The agent stops when this value is dropped, or when the controller dies, which closes its stdin.
@@ -52,7 +52,7 @@ impl ChildAgent {
         let agent = Self { address: address.clone(), process: Arc::new(Mutex::new(Some(process))) };
         let process = Arc::clone(&agent.process);
         let thread = std::thread::Builder::new().name("restarter".into());
-        thread.spawn(move || launcher.keep_alive(&address, &process, output))?;
+        thread.spawn(move || launcher.restart_whenever_dead(&address, &process, output))?;
         Ok(agent)
     }
 }
@@ -66,7 +66,12 @@ impl Drop for ChildAgent {
 }
 
 impl AgentLauncher {
-    fn keep_alive(&self, address: &str, process: &Process, mut output: BufReader<ChildStdout>) {
+    fn restart_whenever_dead(
+        &self,
+        address: &str,
+        process: &Process,
+        mut output: BufReader<ChildStdout>,
+    ) {
         let mut failed_starts = 0;
         loop {
             let _ = io::copy(&mut output, &mut io::sink()); // Waits until the agent ends.
@@ -93,10 +98,10 @@ impl AgentLauncher {
     }
 
     fn start(&self, address: &str) -> io::Result<StartedAgent> {
-        let mut agent = Command::new(own_program());
+        let mut agent = Command::new(own_executable());
         agent.args([&self.command, "--listen", address, "--embedded"]).arg(&self.folder);
         agent.arg("--config").arg(self.write_file("toml", &self.config.to_string())?);
-        agent.arg("--tls").arg(self.write_file("pem", &self.certificate)?);
+        agent.arg("--tls").arg(self.write_file("pem", &self.credentials)?);
         // The user's environment may override `cache_dir`, but no other key of `config`.
         for key in self.config.keys().filter(|key| *key != "cache_dir") {
             agent.env_remove(format!("WATTRIG_{}", key.to_uppercase()));
@@ -106,7 +111,7 @@ impl AgentLauncher {
             agent.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
         let mut output = BufReader::new(process.stdout.take().expect("it is piped"));
         let line = (&mut output).lines().next().and_then(Result::ok).unwrap_or_default();
-        let Some(address) = line.strip_prefix(LISTENING) else {
+        let Some(address) = line.strip_prefix(LISTENING_PREFIX) else {
             kill_and_wait(&mut process);
             return Err(io::Error::other(format!("`wattrig {}` stopped", self.command)));
         };
@@ -114,7 +119,7 @@ impl AgentLauncher {
     }
 
     fn write_file(&self, extension: &str, text: &str) -> io::Result<PathBuf> {
-        let path = self.folder.join(format!("{}-{}.{extension}", self.command, self.number));
+        let path = self.folder.join(format!("{}-{}.{extension}", self.command, self.agent_index));
         std::fs::write(&path, text).map(|()| path)
     }
 }

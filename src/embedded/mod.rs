@@ -5,10 +5,10 @@ mod agents;
 mod child;
 
 pub use agents::{Agents, cannot_start};
-pub use child::LISTENING;
+pub use child::LISTENING_PREFIX;
 use toml::{Table, toml};
 use wattrig_controller::{Address, DeviceEntry, Lab};
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{DeviceKind, DeviceName, Fault, SimStick};
 
 /// Starts agents for the devices of `targets` that `lab` lacks, if any, and adds them to `lab`. If
@@ -39,12 +39,13 @@ pub fn add_missing_devices<'a>(
 }
 
 /// Fails if the device is not in the lab, and cannot be started on this machine either.
-pub fn can_supply(name: &str, lab: &Lab) -> Result<(), Fault> {
+pub fn check_available(name: &str, lab: &Lab) -> Result<(), Fault> {
     if lab.has(name) { Ok(()) } else { parse_device_name(name, lab).map(drop) }
 }
 
 fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault> {
-    let [device_host, power_host] = ["local", "local-power"].map(|name| unused_name(name, lab));
+    let [device_host, power_host] =
+        ["local", "local-power"].map(|name| unused_host_name(name, lab));
     let mut devices = Table::new();
     let mut sensors = Table::new();
     for (number, (name, parsed_name)) in local.iter().enumerate() {
@@ -53,11 +54,11 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
         let mut lab_entry = DeviceEntry::new(address, /* sensors */ Vec::new());
         // Only `sim:coral` and `sim:ncs2` get a simulated sensor. A device such as `sim:2.4ms` is
         // for measuring wattrig's own overhead, which a sensor would disturb.
-        if let DeviceKind::Sim(SimStick::Like(_)) = parsed_name.kind {
+        if let DeviceKind::Sim(SimStick::Imitating(_)) = parsed_name.kind {
             let wire = format!("wire-{number}");
             let sensor_name = format!("rail-{number}");
             device.insert("wire".into(), wire.as_str().into());
-            sensors.insert(sensor_name.clone(), sensor_on(&wire).into());
+            sensors.insert(sensor_name.clone(), simulated_sensor(&wire).into());
             lab_entry.sensors.push(Address { host: power_host.clone(), name: sensor_name });
         }
         devices.insert(lab_entry.at.name.clone(), device.into());
@@ -72,7 +73,7 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
 }
 
 /// Configures a simulated INA219 that reads a simulated stick's power from the file `wire`.
-pub fn sensor_on(wire: &str) -> Table {
+pub fn simulated_sensor(wire: &str) -> Table {
     toml! { kind = "sim:ina219" wire = wire shunt = "0.1 ohm" }
 }
 
@@ -83,12 +84,13 @@ fn parse_device_name(name: &str, lab: &Lab) -> Result<DeviceName, Fault> {
     }
     name.parse().map_err(|_| {
         let kinds = Vec::from_iter(DeviceKind::named().map(|kind| kind.to_string()));
-        let known = lab.names().chain(&kinds).map(String::as_str).chain(["sim:2.4ms"]);
-        Fault::new(format!("there is no device `{name}`"), one_of(name, known))
+        let known =
+            lab.device_and_pool_names().chain(&kinds).map(String::as_str).chain(["sim:2.4ms"]);
+        Fault::new(format!("there is no device `{name}`"), suggest(name, known))
     })
 }
 
-fn unused_name(wanted: &str, lab: &Lab) -> String {
+fn unused_host_name(wanted: &str, lab: &Lab) -> String {
     let mut names = std::iter::successors(Some(wanted.to_owned()), |name| Some(format!("{name}+")));
     names.find(|name| lab.agents().all(|(taken, _)| taken != name)).expect("`names` is infinite")
 }

@@ -14,7 +14,9 @@ fn input_shape(input: &TensorSpec, batch: usize) -> Result<Vec<usize>, BackendEr
     match input.sample_shape() {
         Some(shape) if batch == 1 => Ok(shape),
         Some(shape) if shape.first() == Some(&1) => Ok([&[batch], &shape[1..]].concat()),
-        Some(_) => Err(refusal(batch, format!("its input {input} has no dimension for a batch"))),
+        Some(_) => {
+            Err(reshape_error(batch, format!("its input {input} has no dimension for a batch")))
+        }
         None => Err(BackendError::Input(format!("its input {input} has no fixed size"))),
     }
 }
@@ -24,11 +26,11 @@ pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
     if batch == 1 || shape.first() == Some(&batch) {
         return Ok(());
     }
-    Err(refusal(batch, format!("an output has the shape {shape:?}")))
+    Err(reshape_error(batch, format!("an output has the shape {shape:?}")))
 }
 
 /// A `runtime` that cannot reshape a model needs open first dimensions for a `batch` above 1.
-pub fn check_resizable(
+pub fn check_open_dimension(
     model: &ModelFiles,
     batch: usize,
     runtime: &str,
@@ -40,12 +42,12 @@ pub fn check_resizable(
     for tensor in inputs.iter().chain(&outputs) {
         if let Some(Some(_fixed_size)) = tensor.shape.first() {
             let reason = format!("{tensor} has a fixed batch size; {runtime} cannot reshape it");
-            return Err(refusal(batch, reason));
+            return Err(reshape_error(batch, reason));
         }
     }
     Ok(())
 }
 
-pub fn refusal(batch: usize, reason: impl ToString) -> BackendError {
-    BackendError::Reshape { batch, reason: reason.to_string() }
+pub fn reshape_error(batch: usize, reason: impl ToString) -> BackendError {
+    BackendError::CannotSetBatch { batch, reason: reason.to_string() }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use wattrig_model::ContentError;
-use wattrig_types::{Fault, ModelFormat, Remedy, Setting};
+use wattrig_types::{ErrorWithHelp, Fault, ModelFormat, Setting};
 
 /// The controller puts "device `NAME`: " before a message, so "it" or "its" there is the device.
 #[derive(Debug, thiserror::Error)]
@@ -33,11 +33,11 @@ pub enum BackendError {
     #[error("`threads` is {asked}, and the device can use only {max}")]
     Threads { asked: usize, max: usize },
     #[error("`batch` cannot be {batch} for this model: {reason}")]
-    Reshape { batch: usize, reason: String },
+    CannotSetBatch { batch: usize, reason: String },
     #[error("it accepts the model, but refuses a `batch` of {batch}")]
     BatchRefused { batch: usize },
     #[error("{runtime} does not list {wanted}; it lists {}", list_or_none(listed))]
-    NotListed { runtime: &'static str, wanted: String, listed: Vec<String> },
+    DeviceNotListed { runtime: &'static str, wanted: String, listed: Vec<String> },
     #[error("the model is not compiled for the Edge TPU, so the host's processor would run it")]
     NotForEdgeTpu,
     #[error("libedgetpu cannot open {path}")]
@@ -47,10 +47,10 @@ pub enum BackendError {
     #[error(
         "`clock` is max, but this libedgetpu is the standard build, which changes `clock` to std"
     )]
-    ClockDropped,
+    ClockLowered,
     // MYRIAD is OpenVINO's plugin for the NCS2 stick.
     #[error("the MYRIAD plugin cannot compile the model: {0}")]
-    NotForMyriad(String),
+    MyriadCompile(String),
     #[error("MYRIAD compiles the model, but cannot start it on the stick {name}: {reason}")]
     MyriadStart { name: String, reason: String },
     // The next four are for a `command` device: the user's own program, used as a device.
@@ -68,7 +68,7 @@ pub enum BackendError {
     Simulation { path: PathBuf, source: std::io::Error },
 }
 
-impl Remedy for BackendError {
+impl ErrorWithHelp for BackendError {
     fn remedy(&self) -> String {
         match self {
             Self::NotInstalled { help, .. } | Self::UnusableLibrary { help, .. } => *help,
@@ -85,12 +85,12 @@ impl Remedy for BackendError {
             Self::Input(_) => "check the model's input types and shapes",
             Self::Unsupported(_) => "leave it out",
             Self::Threads { .. } => "lower `threads`",
-            Self::Reshape { .. } => {
+            Self::CannotSetBatch { .. } => {
                 "export the model with an open batch dimension, or leave `batch` out; \
                  `samples_per_query` puts several samples in a query without a batch"
             }
             Self::BatchRefused { .. } => "lower `batch`",
-            Self::NotListed { .. } => {
+            Self::DeviceNotListed { .. } => {
                 "name one of the listed devices; a device is not listed while another program uses \
                  it, if its driver is missing, or if this user has no permission to use it"
             }
@@ -105,11 +105,11 @@ impl Remedy for BackendError {
                  installed version with `edgetpu_compiler -m VERSION`; otherwise check that libedgetpu was \
                  built for this TFLite, and that TFLite has the operators that run on the host"
             }
-            Self::ClockDropped => {
+            Self::ClockLowered => {
                 "use the max build of libedgetpu, which has both clock speeds (`wattrig install \
                  coral` gives the steps), or --set clock=std"
             }
-            Self::NotForMyriad(_) => {
+            Self::MyriadCompile(_) => {
                 "the NCS2 computes in FP16: give it a float model, not a quantized one, with fixed \
                  shapes and operators that OpenVINO 2022 knows"
             }

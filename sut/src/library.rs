@@ -54,14 +54,14 @@ impl VendorLibrary {
         look_up(self.load(path)?).map_err(|error| self.loader_error(path, &error))
     }
 
-    pub fn unusable(&self, path: &Path, reason: impl ToString) -> BackendError {
+    pub fn unusable_error(&self, path: &Path, reason: impl ToString) -> BackendError {
         let Self { title, help, .. } = *self;
         BackendError::UnusableLibrary { title, help, path: path.into(), reason: reason.to_string() }
     }
 
     /// Prefers the dynamic loader's own message, which libloading keeps as `error.source()`.
     fn loader_error(&self, path: &Path, error: &dyn std::error::Error) -> BackendError {
-        self.unusable(path, error.source().unwrap_or(error))
+        self.unusable_error(path, error.source().unwrap_or(error))
     }
 }
 

@@ -27,7 +27,7 @@ impl ModelFiles {
     }
 
     /// The model's inputs and outputs, with `input_shapes` filled in for the open dimensions.
-    pub(crate) fn sized_interface(&self) -> Result<Interface, BackendError> {
+    pub(crate) fn interface_with_sizes(&self) -> Result<Interface, BackendError> {
         Ok(self.parse()?.interface.with_shapes(&self.input_shapes))
     }
 

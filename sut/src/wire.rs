@@ -82,16 +82,16 @@ pub struct WireReader {
     path: PathBuf,
     bytes_read: u64,
     /// The cable's resistance, as it was when the first steps were read.
-    pub cable: Ohms,
+    pub cable_resistance: Ohms,
 }
 
 impl WireReader {
     pub fn new(path: &Path) -> Self {
-        Self { path: path.into(), bytes_read: 0, cable: Ohms(0.0) }
+        Self { path: path.into(), bytes_read: 0, cable_resistance: Ohms(0.0) }
     }
 
     /// Returns the steps that were written since the previous call.
-    pub fn new_steps(&mut self) -> io::Result<Vec<PowerStep>> {
+    pub fn read_new_steps(&mut self) -> io::Result<Vec<PowerStep>> {
         let mut file = File::open(&self.path)?;
         file.lock_shared()?;
         let length = file.metadata()?.len();
@@ -101,7 +101,7 @@ impl WireReader {
             self.bytes_read = 0;
         }
         if self.bytes_read == 0 {
-            self.cable = read_cable(&self.path);
+            self.cable_resistance = read_cable(&self.path);
         }
         let mut text = String::new();
         file.seek(SeekFrom::Start(self.bytes_read))?;
@@ -134,7 +134,7 @@ mod tests {
             let mut reader = WireReader::new(file.path());
             let read = [first, rest].map(|part| {
                 file.write_all(part).unwrap();
-                reader.new_steps().unwrap()
+                reader.read_new_steps().unwrap()
             });
             assert_eq!(read.concat(), steps);
         }

@@ -50,7 +50,7 @@ impl Load for Pulses {
         LoadStep::Issue(PendingQuery { query, first_sample, scheduled: due, samples, device: None })
     }
 
-    fn complete(&mut self, _: Duration) {
+    fn note_completed(&mut self, _: Duration) {
         self.outstanding = false;
     }
 
@@ -114,7 +114,7 @@ pub fn check_pulses(clocks: Clocks) {
         let model = ModelSource::open(Path::new("builtin:null")).unwrap();
         let cell = CellPreparer::new(&lab, &progress).prepare(&model, params).await.unwrap();
         let schedule =
-            Schedule::new(vec![cell], &lab).with_timed_load(|| Box::new(Pulses::default()));
+            Schedule::new(vec![cell], &lab).with_timed_phase_load(|| Box::new(Pulses::default()));
         schedule.perform(&bench.path("out"), &progress).await.unwrap();
     });
     let anchors = [started, Anchor::now()];

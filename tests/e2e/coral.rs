@@ -243,7 +243,7 @@ fn timed_the_libraries_are_found_or_given_as_a_pair_and_never_completed_from_els
     bench.unset("WATTRIG_EDGETPU_TFLITE_LIBRARY");
 
     // A TFLite where `install` puts it, and libedgetpu alone where its steps say.
-    bench.set("XDG_CACHE_HOME", bench.path("cache"));
+    bench.set_env("XDG_CACHE_HOME", bench.path("cache"));
     let link = |library, place: &str| {
         let place = bench.path("cache/wattrig/runtimes").join(place);
         std::fs::create_dir_all(place.parent().unwrap()).unwrap();

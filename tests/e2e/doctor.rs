@@ -17,7 +17,7 @@ fn timed_every_host_clock_runtime_device_and_sensor_is_checked() {
     bench.write("host/sys/class/hwmon/hwmon0/name", "rpi_volt");
     bench.write("host/sys/class/hwmon/hwmon0/in0_lcrit_alarm", "1");
     bench.write("broken.so", "no library");
-    bench.set("WATTRIG_TFLITE_LIBRARY", bench.path("broken.so"));
+    bench.set_env("WATTRIG_TFLITE_LIBRARY", bench.path("broken.so"));
     let _lab = TestLab::start(&bench, "sim:5ms", Clocks::Injected);
     let more =
         "\n[devices.cpu]\nat = 'pi/cpu'\n[devices.lite]\nat = 'pi/tflite'\nsensor = 'pi/rail'";

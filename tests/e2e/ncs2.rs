@@ -23,7 +23,7 @@ fn timed_a_stick_that_the_plugin_does_not_see_is_not_searched_for() {
     let ended = bench.run("bench builtin:null -d ncs2:1-9").expect(2);
     ended.says(&["does not list the stick at 1-9", "it lists 1.2-ma2480, 1.3.4-ma2480"]);
 
-    bench.set("WATTRIG_MYRIAD_LIBRARY", bench.install("openvino"));
+    bench.set_env("WATTRIG_MYRIAD_LIBRARY", bench.install("openvino"));
     bench
         .run("bench builtin:null -d ncs2:1-2")
         .expect(2)

@@ -39,7 +39,7 @@ fn timed_readings_taken_meanwhile_are_sent_afterwards() {
 #[test]
 fn timed_those_that_outgrow_the_buffer_are_counted() {
     let bench = Bench::timed();
-    bench.set("WATTRIG_BUFFER_READINGS", "100");
+    bench.set_env("WATTRIG_BUFFER_READINGS", "100");
     let (ended, sequence) = run_with_a_break(&bench);
     let lost = sequence[sequence.len() - 1] - sequence[0] + 1 - sequence.len() as u64;
     ended.expect(3).says(&[&format!("took {lost} readings that never arrived"), "buffer_readings"]);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::agents::{Agent, Clocks, unequal_pool};
+use crate::support::agents::{Agent, Clocks, mixed_speed_pool};
 use crate::support::relay::Relay;
 use crate::support::sticks::{CORAL, Tflite};
 use crate::support::{Bench, codes, metric};
@@ -10,7 +10,7 @@ use crate::support::{Bench, codes, metric};
 #[test]
 fn timed_unequal_sticks_on_two_agents_answer_every_sample_once() {
     let bench = Bench::timed();
-    let _agents = unequal_pool(&bench);
+    let _agents = mixed_speed_pool(&bench);
     let pool = "bench builtin:mobilenet-v1 --samples 4 --lab lab.toml -d fast,middle,slow --scenario Offline";
     let ended = bench.run(&format!("{pool} --set target_qps=2000 -t 1s -o out")).expect(0);
     ended.says(&["device host share throughput busy device time", "slow SIMULATED b"]);

@@ -77,7 +77,7 @@ fn mobilenets_give_their_known_answers_in_openvino() {
 #[ignore = "needs ../shared/data"]
 fn the_ncs2s_inference_path_gives_the_known_answers_on_its_runtimes_processor() {
     let bench = Bench::untimed().with_data();
-    bench.set("WATTRIG_OPENVINO_LIBRARY", bench.install("myriad"));
+    bench.set_env("WATTRIG_OPENVINO_LIBRARY", bench.install("myriad"));
     for (model, arguments) in [(FP16_IR, ""), (FP16_IR, BATCHES), (FLOAT_ONNX, "-d openvino")] {
         let runtime = check_answers(&bench, model, arguments);
         assert!(runtime["version"].as_str().unwrap().starts_with("2022.2"));

@@ -42,7 +42,7 @@ fn timed_each_sample_of_a_batch_gets_its_own_answer() {
         ("openvino", "--set in_flight=3", &old_openvino),
     ];
     for (number, (device, keys, library)) in cases.into_iter().enumerate() {
-        bench.set("WATTRIG_OPENVINO_LIBRARY", library);
+        bench.set_env("WATTRIG_OPENVINO_LIBRARY", library);
         let run = format!(
             "bench colours.onnx -d {device} --data images --mode accuracy --scenario Offline --set batch=3"
         );

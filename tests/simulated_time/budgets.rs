@@ -2,7 +2,7 @@
 //! with the Python package GTC 1.5.2, which applies the GUM's rules.
 
 use wattrig_analysis::metrics::MetricName;
-use wattrig_analysis::uncertainty::{ErrorSource, Input, MeanReading, SensorErrors, Uncertain};
+use wattrig_analysis::uncertainty::{ErrorId, ErrorSource, MeanReading, SensorErrors, Uncertain};
 use wattrig_proto::v1;
 use wattrig_records::SensorRecord;
 use wattrig_types::{Amps, Calibration, GainCause, GainLimit, SensorSpec, Volts};
@@ -104,12 +104,12 @@ fn five_runs_have_their_spread_once_and_idle_shares_the_sensors_errors() {
     let energies = FIVE_RUNS_AMPS.map(|amps| {
         let energy = errors.power(MeanReading { watts: 5.0 * amps, volts: 5.0, amps }) * 10.0;
         let edge = |energy: Uncertain, side| {
-            energy.with_limit(Input::new(ErrorSource::Edges, side), 0.9 * 0.4e-3)
+            energy.with_limit(ErrorId::new(ErrorSource::Edges, side), 0.9 * 0.4e-3)
         };
         ["start", "end"].into_iter().fold(energy, edge)
     });
     let idle = errors.power(MeanReading { watts: 5.02 * 0.2, volts: 5.02, amps: 0.2 });
-    let idle = idle.with_limit(Input::new(ErrorSource::Idle, ()), 5.02 * 0.002);
+    let idle = idle.with_limit(ErrorId::new(ErrorSource::Idle, ()), 5.02 * 0.002);
     let energy = Uncertain::over_runs(&energies.each_ref());
     // (figure, value, standard uncertainty, degrees of freedom, expanded uncertainty)
     let cases = [
@@ -118,7 +118,8 @@ fn five_runs_have_their_spread_once_and_idle_shares_the_sensors_errors() {
         ("above idle", energy - idle * 10.0, [8.96, 0.1059, 35.74, 0.2148]),
     ];
     for (name, figure, want) in cases {
-        let got = [figure.value, figure.standard(), figure.degrees_of_freedom(), figure.expanded()];
+        let got =
+            [figure.value, figure.standard(), figure.degrees_of_freedom(), figure.margin_95()];
         got.into_iter().zip(want).for_each(|(got, want)| assert_three_digits(got, want, name));
     }
 
@@ -159,7 +160,7 @@ fn sensors_that_are_added_may_have_shunts_from_one_reel() {
     let independent =
         SensorErrors::new(&first).power(READ) + SensorErrors::new(&second).power(lighter);
     assert_three_digits(independent.standard(), 0.01913, "independent");
-    assert_three_digits(independent.expanded(), 0.03749, "independent");
+    assert_three_digits(independent.margin_95(), 0.03749, "independent");
 
     let on = |supply: &str| SensorSpec { supply: Some(supply.into()), ..ina219(0.01, None) };
     let sum =

@@ -51,7 +51,10 @@ fn on_a_quiet_path_the_bound_is_tight_and_a_jump_is_caught() {
             probe.received_ns = Stamp::from_nanos(probe.received_ns.nanos() + jump);
             probe.answered_ns = probe.received_ns;
         }
-        assert!(matches!(Alignment::fit(&probes), Err(AlignmentError::Jumped(_))), "seed {seed}");
+        assert!(
+            matches!(Alignment::fit(&probes), Err(AlignmentError::ClockJumped(_))),
+            "seed {seed}"
+        );
     }
     assert!(matches!(Alignment::fit(&[]), Err(AlignmentError::NoProbes)));
 }

@@ -155,8 +155,12 @@ fn a_calibration_against_a_meter_of_a_fifth_of_a_percent_gets_half_a_percent() {
 /// The chip reads two resistors at 25 °C, beside a meter that is out by up to 0.2% on each quantity.
 fn calibrated(meter: Meter, random: &mut Random) -> Meter {
     let mut at_25_degrees = meter.clone();
-    at_25_degrees.errors =
-        ChipErrors { shunt_drift: 0.0, shunt_gain_drift: 0.0, bus_gain_drift: 0.0, ..meter.errors };
+    at_25_degrees.errors = ChipErrors {
+        resistance_drift: 0.0,
+        shunt_gain_drift: 0.0,
+        bus_gain_drift: 0.0,
+        ..meter.errors
+    };
     let [current_gain, voltage_gain] = [(); 2].map(|()| 1.0 + random.between(-0.002, 0.002));
     let true_amps = [0.1, 0.7];
     let true_volts = true_amps.map(|amps| 5.0 - SHUNT.0 * amps);

@@ -73,7 +73,7 @@ fn profile(stored: &Stored) -> Profile {
     let record = folder.run(0, 0).unwrap().unwrap();
     let pass = Pass::read(&folder.run_path(0, 0), &record).unwrap();
     let trace = pass.trace(&record.sensors[0]).unwrap().with_fitted_voltage();
-    Profile::fold(pass.calls(&record.devices[0]), &trace).unwrap()
+    Profile::from_calls(pass.calls(&record.devices[0]), &trace).unwrap()
 }
 
 fn irregular(random: &mut Random) -> f64 {

@@ -70,7 +70,7 @@ impl Meter {
 
     /// The true length of a window, as the model rounds it.
     pub fn window(&self) -> f64 {
-        self.setup.schedule.averaging.shunt_time().mul_f64(self.pace).as_nanos() as f64
+        self.setup.schedule.averaging.window_length().mul_f64(self.pace).as_nanos() as f64
     }
 
     /// As its agent describes it.

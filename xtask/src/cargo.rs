@@ -8,9 +8,9 @@ use std::process::Command;
 pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 /// The environment variables that `cargo run` sets for xtask start with these prefixes.
-const OWN_VARIABLES: [&str; 2] = ["CARGO_PKG_", "CARGO_MANIFEST_"];
+const CARGO_RUN_PREFIXES: [&str; 2] = ["CARGO_PKG_", "CARGO_MANIFEST_"];
 
-pub fn repository() -> &'static Path {
+pub fn repository_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the repository")
 }
 
@@ -20,9 +20,9 @@ pub fn repository() -> &'static Path {
 /// those change, so each switch between xtask and plain cargo would build their crates again.
 pub fn command() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(repository());
+    cargo.current_dir(repository_root());
     for (name, _) in std::env::vars_os() {
-        if OWN_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+        if CARGO_RUN_PREFIXES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             cargo.env_remove(name);
         }
     }

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::cargo::{self, Outcome, repository};
+use crate::cargo::{self, Outcome, repository_root};
 
 const PROGRAM: &str = "parsers"; // The name of the fuzzer's executable.
 /// libFuzzer's options. An input that takes ten seconds counts as a hang.
@@ -14,7 +14,7 @@ const LIMITS: [&str; 4] =
 /// Fuzzes the `chosen` fuzz target (a parser), or else each in turn. Each of `options` is an option
 /// of libFuzzer, or the path of an input to try.
 pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
-    let folder = repository().join("fuzz");
+    let folder = repository_root().join("fuzz");
     let program = build_program(&folder)?;
     let corpus = folder.join("corpus"); // It gets a folder of inputs for each fuzz target.
     let failure = format!("cannot write the fuzzer's first inputs to {}", corpus.display());

@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 
 use prost::Message;
 
-use crate::cargo::{Outcome, repository};
+use crate::cargo::{Outcome, repository_root};
 
 const FILES: [&str; 3] =
     ["wattrig/v1/host.proto", "wattrig/v1/device.proto", "wattrig/v1/power.proto"];
 
 pub fn generated_dir() -> PathBuf {
-    repository().join("proto/src/generated")
+    repository_root().join("proto/src/generated")
 }
 
 pub fn generate(into: &Path) -> Outcome {
-    let descriptors = protox::compile(FILES, [repository().join("proto")])?;
+    let descriptors = protox::compile(FILES, [repository_root().join("proto")])?;
     // gRPC's reflection service gives this file to clients.
     std::fs::write(into.join("wattrig.v1.bin"), descriptors.encode_to_vec())?;
     tonic_prost_build::configure()

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use itertools::Itertools;
 
-use crate::cargo::{self, Outcome, repository};
+use crate::cargo::{self, Outcome, repository_root};
 
 const NEXTEST_VERSION: &str = "0.9.143";
 const WHOLE_WORKSPACE: [&str; 2] = ["--locked", "--workspace"];
@@ -35,7 +35,7 @@ impl Need {
         }
     }
 
-    fn reason_to_skip(self) -> &'static str {
+    fn description(self) -> &'static str {
         match self {
             Self::SharedData => {
                 "the published models and photographs in ../shared/data, which we may not distribute"
@@ -70,7 +70,7 @@ pub fn run() -> Outcome {
 /// Like [`run`], but fails at once without `SharedData` or `Chromium`, which sort before `Root`.
 pub fn run_requiring_data() -> Outcome {
     match missing_here().into_iter().find(|need| *need < Need::Root) {
-        Some(need) => Err(format!("some tests need {}", need.reason_to_skip()).into()),
+        Some(need) => Err(format!("some tests need {}", need.description()).into()),
         None => run(),
     }
 }
@@ -121,7 +121,7 @@ fn filter_for(tests: &[String]) -> String {
 /// Returns the needs that a plain `cargo xtask test` cannot meet on this machine.
 fn missing_here() -> Vec<Need> {
     let mut missing = vec![Need::Root, Need::Frameworks];
-    if !repository().join("../shared/data").is_dir() {
+    if !repository_root().join("../shared/data").is_dir() {
         missing.push(Need::SharedData);
     }
     if Command::new("chromium").arg("--version").output().is_err() {
@@ -147,7 +147,7 @@ fn describe_skipped(tests: &[String]) -> String {
     let mut text = format!("{} tests were skipped:", tests.len());
     for (count, need) in tests.iter().map(|test| Need::of(test)).sorted().dedup_with_count() {
         let verb = if count == 1 { "needs" } else { "need" };
-        text += &format!("\n{count:>4} {verb} {}", need.reason_to_skip());
+        text += &format!("\n{count:>4} {verb} {}", need.description());
     }
     text
 }
@@ -155,7 +155,7 @@ fn describe_skipped(tests: &[String]) -> String {
 /// Returns the command `cargo nextest SUBCOMMAND`. If nextest is missing, it is installed first,
 /// into `target/tools`.
 fn nextest(subcommand: &str) -> Outcome<Command> {
-    let tools = repository().join("target/tools");
+    let tools = repository_root().join("target/tools");
     let mut path =
         std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect_vec();
     path.push(tools.join("bin"));

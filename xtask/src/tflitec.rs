@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::process::Stdio;
 
-use crate::cargo::{self, Outcome, repository};
+use crate::cargo::{self, Outcome, repository_root};
 use crate::headers;
 
 /// The path and text of each header that the crate `tflitec` needs and `headers::fetch` omits.
@@ -17,7 +17,7 @@ const MISSING_HEADERS: [(&str, &str); 2] = [
 /// `arguments` starts with cargo's command, such as `build`.
 pub fn run_cargo(arguments: &[&str]) -> Outcome {
     let [command, rest @ ..] = arguments else { return Err("name a cargo command".into()) };
-    let headers = headers::fetch(&repository().join("target/tmp"))?;
+    let headers = headers::fetch(&repository_root().join("target/tmp"))?;
     for (name, content) in MISSING_HEADERS {
         let path = headers.join("tensorflow/lite").join(name);
         fs::create_dir_all(path.parent().expect("a header is in a folder"))?;

@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard};
 use sha2::Digest;
 use tempfile::NamedTempFile;
 use wattrig_proto::limits;
-use wattrig_types::{ByteSize, Fault, Remedy, Sha256, files};
+use wattrig_types::{ByteSize, ErrorWithHelp, Fault, Sha256, files};
 
 const UPLOAD_PREFIX: &str = ".wattrig-upload-";
 const READ_BUFFER_BYTES: usize = 64 << 10;
@@ -33,7 +33,7 @@ pub(super) enum CacheError {
     HashMismatch(Sha256),
 }
 
-impl Remedy for CacheError {
+impl ErrorWithHelp for CacheError {
     fn remedy(&self) -> String {
         match self {
             Self::Io { .. } => "free some space there, or give the agent another `cache_dir`",

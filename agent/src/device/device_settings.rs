@@ -42,7 +42,7 @@ impl DeviceSettings {
             busy_w: self.busy_power.map(|power| power.0),
             link: self.simulated_link(name).map(Into::into),
             injected_fault: None, // The session sets this for each worker that it starts.
-            has_bursty_power: matches!(stick, SimStick::Like(_)), // It varies within each call.
+            has_bursty_power: matches!(stick, SimStick::Imitating(_)), // It varies within each call.
         }
     }
 
@@ -94,7 +94,7 @@ impl DeviceSettings {
             let help = "add `wire`, or remove `idle_power` and `busy_power`";
             return Err(Fault::new("a power is given, but no `wire` file to write it to", help));
         }
-        let simulates_usb = matches!(device.kind, DeviceKind::Sim(SimStick::Like(_)));
+        let simulates_usb = matches!(device.kind, DeviceKind::Sim(SimStick::Imitating(_)));
         if !simulates_usb && (self.link.is_some() || self.port.is_some()) {
             let message = "`link` and `port` are only for `sim:coral` and `sim:ncs2`";
             let help = "remove them; a real stick's port is part of `kind`, as in \"coral:2-1\"";

@@ -26,14 +26,14 @@ impl FaultSchedule {
         (is_first_run || self.fault == InjectedFault::Slowdown).then_some(self.fault)
     }
 
-    pub fn note_answer(&self) {
+    pub fn record_first_answer(&self) {
         self.first_answer_at.get_or_init(Instant::now);
     }
 
     /// Fails while the stick is unplugged. The worker unplugs it `DELAY` after the first call. The
     /// agent only knows the time of the first answer, which is later. So that this check does not
     /// begin to fail too late, it begins `DELAY / 2` after that answer.
-    pub fn check_plugged_in(&self) -> Result<(), Fault> {
+    pub fn check_injected_unplug(&self) -> Result<(), Fault> {
         let absence = InjectedFault::DELAY / 2..InjectedFault::DELAY + UNPLUGGED_FOR;
         let is_absent = self.fault == InjectedFault::Unplug
             && self.first_answer_at.get().is_some_and(|start| absence.contains(&start.elapsed()));

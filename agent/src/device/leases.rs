@@ -24,7 +24,7 @@ pub(super) struct Leases(Arc<Mutex<HashMap<String, DeviceUsage>>>);
 
 #[derive(Clone, Default)]
 pub(super) struct DeviceUsage {
-    holding: Option<DeviceHold>,
+    hold: Option<DeviceHold>,
     pub in_session: bool,
     pub session_count: u64, // How many sessions have opened the device so far.
     pub worker_pid: Option<u32>,
@@ -80,12 +80,12 @@ impl Holder {
     }
 }
 
-pub(super) fn in_use(resource: &str, holder: &str) -> Status {
+pub(super) fn in_use_error(resource: &str, holder: &str) -> Status {
     let message = format!("{resource} is in use by {holder}");
     let help = format!(
         "add --wait to start when it is free; if that controller has died, its lease ends within {DEAD_PEER_TIMEOUT:?}"
     );
-    failed_precondition(Fault::new(message, help).with_code(Fault::DEVICE_HELD))
+    failed_precondition(Fault::new(message, help).with_code(Fault::DEVICE_IN_USE))
 }
 
 impl Leases {
@@ -109,18 +109,18 @@ impl Leases {
                 return Err(limits::refusal("open devices", limits::MAX_WORKERS, help));
             }
             if devices.len() >= MAX_TRACKED_DEVICES {
-                devices.retain(|_, usage| usage.holding.is_some());
+                devices.retain(|_, usage| usage.hold.is_some());
             }
         }
         let usage = devices.entry(canonical_name.clone()).or_default();
         let is_held_by_other =
-            usage.holding.as_ref().is_some_and(|held| !held.holder.is_same_controller(holder));
+            usage.hold.as_ref().is_some_and(|held| !held.holder.is_same_controller(holder));
         if is_held_by_other || (is_session && usage.in_session) {
             let device = format!("the device `{asked_name}`");
-            return Err(in_use(&device, &usage.held_by().unwrap_or_default()));
+            return Err(in_use_error(&device, &usage.describe_holder().unwrap_or_default()));
         }
         let new_hold = DeviceHold { holder: holder.clone(), since: Instant::now(), claim_count: 0 };
-        usage.holding.get_or_insert(new_hold).claim_count += 1;
+        usage.hold.get_or_insert(new_hold).claim_count += 1;
         if is_session {
             usage.in_session = true;
             usage.session_count += 1;
@@ -134,8 +134,8 @@ impl Leases {
 }
 
 impl DeviceUsage {
-    pub fn held_by(&self) -> Option<String> {
-        let DeviceHold { holder, since, .. } = self.holding.as_ref()?;
+    pub fn describe_holder(&self) -> Option<String> {
+        let DeviceHold { holder, since, .. } = self.hold.as_ref()?;
         let time = TimeSpan(Duration::from_secs(since.elapsed().as_secs()));
         Some(format!("{}, for {time} so far", holder.identity.description))
     }
@@ -156,9 +156,9 @@ impl Drop for Claim {
             usage.in_session = false;
             usage.worker_pid = None;
         }
-        usage.holding.as_mut().expect("the device is claimed").claim_count -= 1;
-        usage.holding.take_if(|holding| holding.claim_count == 0);
-        if usage.holding.is_none() && usage.session_count == 0 {
+        usage.hold.as_mut().expect("the device is claimed").claim_count -= 1;
+        usage.hold.take_if(|holding| holding.claim_count == 0);
+        if usage.hold.is_none() && usage.session_count == 0 {
             devices.remove(&self.canonical_name);
         }
     }

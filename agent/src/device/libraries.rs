@@ -43,7 +43,7 @@ impl LibraryFinder {
 pub(super) fn worker_program(kind: DeviceKind) -> Result<PathBuf, Fault> {
     let worker = runtimes::of_kind(kind).map(|runtime| &runtime.worker);
     let Some(WorkerProgram::Separate { file_name, help_if_missing }) = worker else {
-        return Ok(own_program());
+        return Ok(own_executable());
     };
     let path = std::env::current_exe().unwrap_or_default().with_file_name(file_name);
     if !path.is_file() {
@@ -53,7 +53,7 @@ pub(super) fn worker_program(kind: DeviceKind) -> Result<PathBuf, Fault> {
 }
 
 /// Returns the path of this executable, or its link in `/proc` if an upgrade has removed the file.
-pub fn own_program() -> PathBuf {
+pub fn own_executable() -> PathBuf {
     std::env::current_exe().ok().filter(|own| own.exists()).unwrap_or("/proc/self/exe".into())
 }
 

@@ -18,17 +18,17 @@ use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, SocketFlags, SocketTy
 use wattrig_proto::limits;
 use wattrig_types::Sha256;
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(1);
 /// Binding is retried, because a lease that is being released keeps its socket for a moment.
 const MAX_TRIES: usize = 50;
 const RETRY_DELAY: Duration = Duration::from_millis(2);
 /// Twice the longest name (`MAX_NAME_BYTES` characters of 4 bytes), to fit an id and an address.
-const MAX_ANSWER_BYTES: u64 = 8 * limits::MAX_NAME_BYTES as u64;
+const MAX_REPLY_BYTES: u64 = 8 * limits::MAX_NAME_BYTES as u64;
 
 pub(super) struct MachineLeases {
     /// The folder with `sys` and `dev`, normally `/`. Agents share hardware only if it is equal.
     root: String,
-    leases: Mutex<HashMap<String, Weak<MachineLease>>>,
+    by_resource: Mutex<HashMap<String, Weak<MachineLease>>>,
 }
 
 /// A controller, as every agent of the machine knows it.
@@ -48,7 +48,7 @@ pub(super) struct MachineLease {
 
 impl MachineLeases {
     pub fn new(system_root: &Path) -> Self {
-        Self { root: system_root.display().to_string(), leases: Mutex::default() }
+        Self { root: system_root.display().to_string(), by_resource: Mutex::default() }
     }
 
     /// Leases the hardware named `resource`, or fails with a description of its holder. With
@@ -59,10 +59,10 @@ impl MachineLeases {
         resource: &str,
         controller: &ControllerIdentity,
     ) -> Result<Option<Arc<MachineLease>>, String> {
-        let mut leases = self.leases.lock().expect("no thread panics while it holds the lock");
+        let mut leases = self.by_resource.lock().expect("no thread panics while it holds the lock");
         leases.retain(|_, lease| lease.strong_count() > 0);
         if let Some(lease) = leases.get(resource).and_then(Weak::upgrade) {
-            return lease.controller.require_same(controller).map(|()| Some(lease));
+            return lease.controller.same_or_describe(controller).map(|()| Some(lease));
         }
         let key = format!("{}\0{resource}", self.root);
         let name = format!("wattrig-lease-{}", Sha256::of(key.as_bytes()));
@@ -80,7 +80,7 @@ impl MachineLeases {
                 }
             }
             match ask_holder(&name) {
-                Ok(holder) => return holder.require_same(controller).map(|()| None),
+                Ok(holder) => return holder.same_or_describe(controller).map(|()| None),
                 // The holder is alive but does not answer: its process may be suspended.
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Err(_) => std::thread::sleep(RETRY_DELAY),
@@ -91,7 +91,7 @@ impl MachineLeases {
 }
 
 impl ControllerIdentity {
-    fn require_same(&self, other: &Self) -> Result<(), String> {
+    fn same_or_describe(&self, other: &Self) -> Result<(), String> {
         if self.id == other.id { Ok(()) } else { Err(self.description.clone()) }
     }
 }
@@ -126,8 +126,8 @@ fn ask_holder(name: &str) -> io::Result<ControllerIdentity> {
     rustix::net::connect(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
     let holder = UnixStream::from(socket);
     holder.set_nonblocking(false)?;
-    holder.set_read_timeout(Some(ANSWER_TIMEOUT))?;
-    let reply = io::read_to_string(holder.take(MAX_ANSWER_BYTES))?;
+    holder.set_read_timeout(Some(REPLY_TIMEOUT))?;
+    let reply = io::read_to_string(holder.take(MAX_REPLY_BYTES))?;
     let (id, description) = reply.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;
     let id = id.parse().map_err(io::Error::other)?;
     Ok(ControllerIdentity { id, description: description.into() })

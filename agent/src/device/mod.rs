@@ -25,7 +25,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use cache::Cache;
-pub use libraries::{RuntimesFolder, own_program};
+pub use libraries::{RuntimesFolder, own_executable};
 use registry::DeviceRegistry;
 use service::Service;
 use settings::Settings;

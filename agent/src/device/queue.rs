@@ -32,7 +32,7 @@ impl<T> Sender<T> {
         let _ = self.messages.send((message, permit.expect("the semaphore is never closed")));
     }
 
-    pub async fn closed(&self) {
+    pub async fn wait_until_closed(&self) {
         self.messages.closed().await;
     }
 }

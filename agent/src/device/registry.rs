@@ -7,12 +7,12 @@ use std::sync::Arc;
 use tonic::{Code, Status};
 use wattrig_proto::{hash_from_wire, status, v1};
 use wattrig_sut::runtimes;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{DeviceKind, DeviceName, Fault, Link, Sha256};
 
 use super::device_settings::DeviceSettings;
 use super::injected_fault::FaultSchedule;
-use super::leases::{Claim, ClaimKind, Holder, Leases, in_use};
+use super::leases::{Claim, ClaimKind, Holder, Leases, in_use_error};
 use super::libraries::{LibraryFinder, RuntimesFolder, worker_program};
 use super::machine_leases::MachineLeases;
 use super::settings::Settings;
@@ -46,7 +46,7 @@ pub(super) struct Device {
 }
 
 /// A device for which everything that its worker process needs has been found.
-pub(super) struct ReadyDevice {
+pub(super) struct StartableDevice {
     pub device: Device,
     pub stick: Option<PluggedStick>,
     pub worker_program: PathBuf,
@@ -55,7 +55,7 @@ pub(super) struct ReadyDevice {
 
 /// A device that one session has to itself, until this value is dropped.
 pub(super) struct ClaimedDevice {
-    pub ready: ReadyDevice,
+    pub ready: StartableDevice,
     pub claim: Claim,
 }
 
@@ -65,7 +65,7 @@ impl DeviceRegistry {
         for (name, device_settings) in &settings.devices {
             let device = Device::configured(name, device_settings);
             // A simulated stick consumes idle power from the moment that the agent starts.
-            device.simulation.draw_idle_power()?;
+            device.simulation.write_idle_power()?;
             configured.insert(name.clone(), device);
         }
         Ok(Self {
@@ -102,13 +102,13 @@ impl DeviceRegistry {
         Ok(v1::Device {
             in_use: usage.in_session,
             uses: usage.session_count,
-            held_by: usage.held_by(),
+            held_by: usage.describe_holder(),
             name: ready.as_ref().map_or(device.name, |ready| ready.device.name.clone()),
             kind: kind.to_string(),
             simulated: kind.is_simulated(),
             formats: kind.formats().iter().map(|&f| v1::ModelFormat::from(f).into()).collect(),
             settings: kind.settings().iter().map(ToString::to_string).collect(),
-            link: ready.as_ref().ok().and_then(ReadyDevice::link).map(Into::into),
+            link: ready.as_ref().ok().and_then(StartableDevice::link).map(Into::into),
             unavailable: ready.err().map(Into::into),
         })
     }
@@ -125,7 +125,7 @@ impl DeviceRegistry {
         let mut claim = self.leases.claim(name, self.canonical_name(device), holder, kind)?;
         if let Some(hardware) = self.hardware_name(device) {
             let lease = self.machine_leases.lease(&hardware, &holder.identity);
-            claim.hardware_lease = lease.map_err(|other| in_use(&hardware, &other))?;
+            claim.hardware_lease = lease.map_err(|other| in_use_error(&hardware, &other))?;
         }
         Ok(claim)
     }
@@ -158,7 +158,7 @@ impl DeviceRegistry {
     pub fn usb_ports(&self, name: &str) -> Result<Vec<String>, Fault> {
         let device = self.find(name)?;
         let ports = match self.find_stick(&device) {
-            Ok(Some(stick)) => [Some(stick.link.port), stick.other_port],
+            Ok(Some(stick)) => [Some(stick.link.port), stick.other_port_of_socket],
             _ => [device.selector, device.simulation.link.map(|link| link.port)],
         };
         let links = ports.iter().flatten().filter_map(|port| Link::usb(port));
@@ -185,7 +185,7 @@ impl DeviceRegistry {
             return Ok(device.clone());
         }
         let parsed: DeviceName = name.parse().map_err(|_| {
-            let help = one_of(name, self.names().iter().map(String::as_str));
+            let help = suggest(name, self.names().iter().map(String::as_str));
             Fault::new(format!("the agent has no device `{name}`"), help)
         })?;
         if parsed.kind == DeviceKind::Command {
@@ -205,9 +205,9 @@ impl DeviceRegistry {
 
     /// Finds the device's stick, worker and libraries. It also checks that the stick can be opened,
     /// unless it is `in_session`: an NCS2 that we have open looks as if another program had it.
-    fn make_ready(&self, mut device: Device, in_session: bool) -> Result<ReadyDevice, Fault> {
+    fn make_ready(&self, mut device: Device, in_session: bool) -> Result<StartableDevice, Fault> {
         if let Some(schedule) = &device.fault_schedule {
-            schedule.check_plugged_in()?;
+            schedule.check_injected_unplug()?;
         }
         let stick = self.find_stick(&device)?;
         if let Some(stick) = &stick {
@@ -221,11 +221,11 @@ impl DeviceRegistry {
         }
         let worker_program = worker_program(device.kind)?;
         let library_paths = self.libraries.paths_for(device.kind)?;
-        Ok(ReadyDevice { device, stick, worker_program, library_paths })
+        Ok(StartableDevice { device, stick, worker_program, library_paths })
     }
 }
 
-impl ReadyDevice {
+impl StartableDevice {
     pub fn link(&self) -> Option<Link> {
         match &self.stick {
             Some(stick) => Some(stick.link.clone()),
@@ -248,7 +248,7 @@ impl Device {
         }
     }
 
-    pub fn check_allowed(&self, model: Option<&v1::Model>) -> Result<(), Status> {
+    pub fn check_model_allowlist(&self, model: Option<&v1::Model>) -> Result<(), Status> {
         let Self { name, allowed_sha256: Some(allowed), .. } = self else { return Ok(()) };
         for hash in model.iter().flat_map(|model| &model.sha256) {
             let hash = hash_from_wire(hash).map_err(invalid_argument)?;
@@ -266,7 +266,7 @@ impl Device {
 impl Drop for ClaimedDevice {
     fn drop(&mut self) {
         // A simulated stick whose worker was killed during a call would stay at busy power.
-        if let Err(error) = self.ready.device.simulation.draw_idle_power() {
+        if let Err(error) = self.ready.device.simulation.write_idle_power() {
             tracing::warn!(%error, "cannot return a simulated stick to idle");
         }
     }

@@ -27,7 +27,7 @@ impl DeviceAgent for Service {
     async fn list_devices(&self, request: Request<v1::ListDevicesRequest>) -> Reply<DeviceList> {
         let registry = &self.0.devices;
         let requested = request.into_inner().names;
-        limits::check_names(requested.iter())?;
+        limits::check_name_limits(requested.iter())?;
         let names = if requested.is_empty() { registry.names() } else { requested };
         let devices = names.iter().map(|name| registry.describe(name)).collect::<Result<_, _>>();
         let devices = devices.map_err(|fault| status(Code::NotFound, fault))?;
@@ -35,7 +35,7 @@ impl DeviceAgent for Service {
     }
 
     async fn find_missing(&self, request: Request<v1::Hashes>) -> Reply<v1::Hashes> {
-        let (_permit, needed_files) = CallPermit::of(request);
+        let (_permit, needed_files) = CallPermit::split_from(request);
         let agent = Arc::clone(&self.0);
         let missing = run_blocking(move || {
             let mut not_cached = Vec::new();
@@ -50,7 +50,7 @@ impl DeviceAgent for Service {
     }
 
     async fn upload(&self, request: Request<Streaming<v1::Chunk>>) -> Reply<v1::UploadReply> {
-        let (_permit, chunks) = CallPermit::of(request);
+        let (_permit, chunks) = CallPermit::split_from(request);
         upload::receive(&self.0, chunks).await.map(|()| Response::new(v1::UploadReply {}))
     }
 
@@ -58,15 +58,15 @@ impl DeviceAgent for Service {
         &self,
         request: Request<Streaming<v1::SessionRequest>>,
     ) -> Reply<Self::SessionStream> {
-        let (permit, requests) = CallPermit::of(request);
-        let replies = session::start(Arc::clone(&self.0), permit.peer, requests);
-        Ok(permit.answer(replies))
+        let (permit, requests) = CallPermit::split_from(request);
+        let replies = session::start(Arc::clone(&self.0), permit.client_ip, requests);
+        Ok(permit.respond_with(replies))
     }
 
     async fn hold(&self, request: Request<v1::HoldRequest>) -> Reply<Self::HoldStream> {
-        let (permit, v1::HoldRequest { names, holder }) = CallPermit::of(request);
-        limits::check_names(names.iter())?;
-        let holder = Holder::new(holder, permit.peer);
+        let (permit, v1::HoldRequest { names, holder }) = CallPermit::split_from(request);
+        limits::check_name_limits(names.iter())?;
+        let holder = Holder::new(holder, permit.client_ip);
         let leases = names.iter().map(|name| self.0.devices.claim(name, &holder, ClaimKind::Lease));
         let leases: Vec<_> = leases.collect::<Result<_, _>>()?;
         // The stream gives one reply, and then stays open. The leases last until gRPC drops the
@@ -75,14 +75,14 @@ impl DeviceAgent for Service {
             let _owned_by_the_stream = &leases;
             Ok(v1::Held {})
         });
-        Ok(permit.answer(held))
+        Ok(permit.respond_with(held))
     }
 
     async fn watch_health(
         &self,
         request: Request<Streaming<v1::HealthRequest>>,
     ) -> Reply<Self::WatchHealthStream> {
-        let (permit, requests) = CallPermit::of(request);
-        Ok(permit.answer(health::watch(Arc::clone(&self.0), requests)))
+        let (permit, requests) = CallPermit::split_from(request);
+        Ok(permit.respond_with(health::answer_requests(Arc::clone(&self.0), requests)))
     }
 }

@@ -12,7 +12,7 @@ use wattrig_types::nanos;
 
 use super::leases::Holder;
 use super::queue::queue;
-use super::registry::ReadyDevice;
+use super::registry::StartableDevice;
 use super::state::Agent;
 use super::statuses::{failed_precondition, invalid_argument};
 use super::sticks::PluggedStick;
@@ -29,7 +29,7 @@ pub(super) fn start(
         let mut session = Session { agent, peer, workers: Vec::new() };
         let outcome = tokio::select! {
             outcome = session.serve(requests, &replies) => outcome,
-            () = replies.closed() => Ok(()),
+            () = replies.wait_until_closed() => Ok(()),
         };
         // The stream ends only after all workers have exited, so that their devices are free.
         let stopping = Vec::from_iter(session.workers.into_iter().map(Supervisor::stop));
@@ -70,8 +70,8 @@ impl Session {
                 Some(Request::Run(v1::Run { slot, tasks })) => {
                     let worker = self.workers.get(slot as usize).ok_or(WireError::Missing("slot"));
                     let worker = worker.map_err(invalid_argument)?;
-                    worker.add_unanswered(tasks.len())?;
-                    let frame = Order::Run(protocol::Run { tasks, arrived_ns }).into_frame();
+                    worker.try_add_in_flight(tasks.len())?;
+                    let frame = Order::Run(protocol::TasksToRun { tasks, arrived_ns }).into_frame();
                     worker.send(frame).await;
                 }
                 Some(Request::Polling(is_on)) => {
@@ -87,14 +87,14 @@ impl Session {
 
     /// Starts a worker for each requested device. It starts none unless it can claim them all.
     async fn open(&mut self, open: v1::Open, replies: &ReplyQueue) -> Result<(), Status> {
-        limits::check_names(open.devices.iter().map(|device| &device.name))?;
+        limits::check_name_limits(open.devices.iter().map(|device| &device.name))?;
         // The holder identifies the controller. A claim keeps other controllers off a device.
         let holder = Holder::new(open.holder, self.peer);
         let mut claims = Vec::new();
         for asked in &open.devices {
             let setup = asked.setup().map_err(invalid_argument)?;
             let claimed = self.agent.devices.claim_for_session(&asked.name, &holder)?;
-            claimed.ready.device.check_allowed(asked.model.as_ref())?;
+            claimed.ready.device.check_model_allowlist(asked.model.as_ref())?;
             claims.push((claimed, setup));
         }
         for (asked, (claimed, setup)) in open.devices.into_iter().zip(claims) {
@@ -110,7 +110,7 @@ impl Session {
         Ok(())
     }
 
-    fn start_order(&self, asked: v1::OpenDevice, ready: &ReadyDevice) -> Order {
+    fn start_order(&self, asked: v1::OpenDevice, ready: &StartableDevice) -> Order {
         let Agent { cache, clock, .. } = &*self.agent;
         let device = &ready.device;
         // A simulated stick's injected fault may be over before this worker starts.

@@ -15,14 +15,16 @@ use crate::layers::{Flags, Variable};
 /// The keys that environment variables can set. A `Path` is relative to the working directory.
 static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
     let mut keys = vec![
-        Variable::Value("listen"),
-        Variable::Value("insecure"),
+        Variable::Text("listen"),
+        Variable::Text("insecure"),
         Variable::Path("tls"),
         Variable::Path("cache_dir"),
-        Variable::Value("cache_size"),
+        Variable::Text("cache_size"),
     ];
-    keys.extend(runtimes::libraries().iter().map(|library| Variable::Path(library.config_key)));
-    keys.extend([Variable::Path("system_root"), Variable::Value("simulated_clock_offset")]);
+    keys.extend(
+        runtimes::vendor_libraries().iter().map(|library| Variable::Path(library.config_key)),
+    );
+    keys.extend([Variable::Path("system_root"), Variable::Text("simulated_clock_offset")]);
     keys
 });
 
@@ -66,9 +68,9 @@ impl Default for Settings {
 impl Settings {
     pub fn load(flags: &Flags) -> Result<Self, Fault> {
         // The flags override the environment variables, which override the file.
-        let mut settings: Self = flags.layer(&VARIABLES)?;
+        let mut settings: Self = flags.merge_settings(&VARIABLES)?;
         for (name, device) in &settings.devices {
-            device.check().map_err(|fault| fault.within(format!("[devices.{name}]")))?;
+            device.check().map_err(|fault| fault.prefixed(format!("[devices.{name}]")))?;
         }
         let has_edgetpu = settings.libraries.contains_key(coral::EDGETPU.config_key);
         if has_edgetpu != settings.libraries.contains_key(coral::EDGETPU_TFLITE.config_key) {
@@ -82,7 +84,7 @@ impl Settings {
 
     fn make_paths_start_at_config_folder(&mut self, flags: &Flags) {
         let mut config_folder = PathBuf::from(".");
-        flags.resolve(&mut config_folder);
+        flags.join_to_config_folder(&mut config_folder);
         let config_folder = std::path::absolute(&config_folder).unwrap_or(config_folder);
 
         let mut paths = vec![&mut self.system_root];
@@ -93,7 +95,7 @@ impl Settings {
             device.working_folder = config_folder.clone();
             paths.extend(&mut device.wire); // The file to which a simulated stick writes its power.
         }
-        paths.into_iter().for_each(|path| flags.resolve(path));
+        paths.into_iter().for_each(|path| flags.join_to_config_folder(path));
     }
 }
 
@@ -160,7 +162,8 @@ mod tests {
     #[test]
     fn every_declared_library_has_a_key_whose_path_is_relative_to_the_config_file() {
         let folder = tempfile::tempdir().unwrap();
-        let keys = Vec::from_iter(runtimes::libraries().iter().map(|library| library.config_key));
+        let keys =
+            Vec::from_iter(runtimes::vendor_libraries().iter().map(|library| library.config_key));
         let text: String = keys.iter().map(|key| format!("{key} = '{key}.so'\n")).collect();
         let settings = load(&folder, &text).unwrap();
         for key in keys {

@@ -98,7 +98,7 @@ impl Supervisor {
     }
 
     /// Counts samples that are about to be sent. It fails if too many would then be unanswered.
-    pub fn add_unanswered(&self, samples: usize) -> Result<(), Status> {
+    pub fn try_add_in_flight(&self, samples: usize) -> Result<(), Status> {
         let before = self.shared.unanswered.fetch_add(samples, Ordering::Relaxed);
         if before + samples > self.max_unanswered {
             let subject = "unanswered samples for this device";
@@ -179,13 +179,13 @@ impl Relay {
             Reply::Answers(v1::Answers { answers }) => {
                 self.shared.unanswered.fetch_sub(answers.len(), Ordering::Relaxed);
                 let failures = answers.iter_mut().filter_map(|answer| answer.failure.as_mut());
-                failures.for_each(|fault| process.append_output_to(fault));
+                failures.for_each(|fault| process.append_printed_text(fault));
                 let departed_ns = self.agent.clock.now().nanos();
                 answers.iter_mut().for_each(|answer| answer.departed_ns = departed_ns);
             }
-            Reply::Lost(fault) => process.append_output_to(fault),
+            Reply::Lost(fault) => process.append_printed_text(fault),
             // What the worker printed while it opened the device does not explain a later fault.
-            Reply::Opened(_) => drop(process.take_output()),
+            Reply::Opened(_) => drop(process.take_output_tail()),
             Reply::Loaded(_) => {}
         }
         // If the controller has gone, the reply is dropped, and the session soon stops this task.
@@ -195,7 +195,7 @@ impl Relay {
 
     fn on_first_answer(&self, stick: Option<PluggedStick>) -> Option<PresenceCheck> {
         if let Some(schedule) = &self.claimed.ready.device.fault_schedule {
-            schedule.note_answer(); // A simulated stick's injected fault is timed from this moment.
+            schedule.record_first_answer(); // A simulated stick's injected fault is timed from this moment.
         }
         PresenceCheck::new(&self.agent.system_root, &stick?.link.port) // The root is usually `/`.
     }

@@ -15,9 +15,9 @@ use wattrig_proto::v1;
 use wattrig_sut::runtimes;
 use wattrig_types::{DeviceKind, Fault};
 
-use super::registry::ReadyDevice;
+use super::registry::StartableDevice;
 use crate::worker::pipe::{self, AgentEnd, Pipes};
-use crate::worker::protocol::SCRATCH_VARIABLE;
+use crate::worker::protocol::TEMP_FOLDER_VARIABLE;
 use crate::worker::watchdog;
 
 const MAX_QUOTED_BYTES: u64 = 1000; // A fault quotes only the end of the worker's output.
@@ -59,7 +59,7 @@ struct ProcessGroup {
 impl ProcessGroup {
     fn start(wattrig_program: &Path) -> io::Result<Self> {
         let watchdog = Command::new(wattrig_program)
-            .arg(watchdog::COMMAND)
+            .arg(watchdog::SUBCOMMAND)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -78,7 +78,7 @@ impl Drop for ProcessGroup {
 
 impl WorkerProcess {
     /// Returns the process and its pipes. Replies do not use stdout, because libraries print there.
-    pub fn start(ready: &ReadyDevice) -> io::Result<(Self, Pipes<AgentEnd>)> {
+    pub fn start(ready: &StartableDevice) -> io::Result<(Self, Pipes<AgentEnd>)> {
         let (pipes, worker_socket) = pipe::create()?;
         let output = tempfile::tempfile()?;
         let kind = ready.device.kind;
@@ -88,7 +88,7 @@ impl WorkerProcess {
         if kind == DeviceKind::Command {
             let scratch = folder.insert(tempfile::tempdir()?);
             let group = group.insert(ProcessGroup::start(&ready.worker_program)?);
-            command.env(SCRATCH_VARIABLE, scratch.path()).process_group(group.id.as_raw_pid());
+            command.env(TEMP_FOLDER_VARIABLE, scratch.path()).process_group(group.id.as_raw_pid());
         } else if let Some(runtime) = runtimes::of_kind(kind)
             && let Some(library) = ready.library_paths.first()
         {
@@ -137,8 +137,8 @@ impl WorkerProcess {
         Fault::new(format!("its worker process died ({status})"), help)
     }
 
-    pub fn append_output_to(&self, fault: &mut v1::Fault) {
-        let output = self.take_output().unwrap_or_default();
+    pub fn append_printed_text(&self, fault: &mut v1::Fault) {
+        let output = self.take_output_tail().unwrap_or_default();
         for line in output.lines().filter(|line| !line.starts_with("INFO") && !line.is_empty()) {
             fault.message = format!("{}\n  | {line}", fault.message);
         }
@@ -147,11 +147,11 @@ impl WorkerProcess {
     /// Discards the output if it is large. A runtime that prints at every call could fill the disk.
     pub fn limit_output(&self) {
         if self.output.metadata().is_ok_and(|file| file.len() > MAX_OUTPUT_BYTES) {
-            drop(self.take_output());
+            drop(self.take_output_tail());
         }
     }
 
-    pub fn take_output(&self) -> io::Result<String> {
+    pub fn take_output_tail(&self) -> io::Result<String> {
         let length = self.output.metadata()?.len();
         let mut tail = vec![0; length.min(MAX_QUOTED_BYTES) as usize];
         self.output.read_exact_at(&mut tail, length.saturating_sub(MAX_QUOTED_BYTES))?;

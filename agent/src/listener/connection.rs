@@ -48,7 +48,7 @@ pub(super) struct Peer {
 /// The permit of a gRPC call in progress. It counts against the limit on calls until dropped.
 #[derive(Clone)]
 pub(crate) struct CallPermit {
-    pub peer: IpAddr,
+    pub client_ip: IpAddr,
     _permit: Arc<OwnedSemaphorePermit>,
 }
 
@@ -65,19 +65,21 @@ impl CallPermit {
             let permit = Arc::clone(&permits)
                 .try_acquire_owned()
                 .map_err(|_| limits::refusal("calls at once", limits::MAX_CALLS, OVERLOAD_HELP))?;
-            request.extensions_mut().insert(Self { peer: address.ip(), _permit: permit.into() });
+            request
+                .extensions_mut()
+                .insert(Self { client_ip: address.ip(), _permit: permit.into() });
             Ok(request)
         }
     }
 
     /// Splits a request into the permit that the interceptor added to it, and its content.
-    pub fn of<T>(request: Request<T>) -> (Self, T) {
+    pub fn split_from<T>(request: Request<T>) -> (Self, T) {
         let (_, mut extensions, content) = request.into_parts();
         (extensions.remove().expect("the interceptor has added the permit"), content)
     }
 
     /// Makes a response of the stream `replies`. The stream holds this permit until it is dropped.
-    pub fn answer<T>(
+    pub fn respond_with<T>(
         self,
         replies: impl Stream<Item = Result<T, Status>> + Send + 'static,
     ) -> Response<BoxStream<T>> {

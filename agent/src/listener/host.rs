@@ -36,9 +36,9 @@ impl Host for HostService {
     }
 
     async fn probe(&self, request: Request<Streaming<ProbeRequest>>) -> Reply<Self::ProbeStream> {
-        let (permit, probes) = CallPermit::of(request); // Limits the open gRPC calls.
+        let (permit, probes) = CallPermit::split_from(request); // Limits the open gRPC calls.
         let clock = self.clock;
-        Ok(permit.answer(probes.map(move |probe| {
+        Ok(permit.respond_with(probes.map(move |probe| {
             let received_ns = clock.now().nanos();
             probe.map(|_| v1::ProbeReply { received_ns, answered_ns: clock.now().nanos() })
         })))

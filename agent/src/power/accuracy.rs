@@ -15,7 +15,7 @@ pub(super) struct Accuracy(pub Option<f64>);
 
 impl Accuracy {
     pub fn from_percent(percent: Option<f64>) -> Result<Self, Fault> {
-        fraction("accuracy_percent", percent, 0.0).map(Self)
+        checked_fraction("accuracy_percent", percent, 0.0).map(Self)
     }
 
     /// Describes a sensor of this accuracy that gives a reading every `period`. `assumes` is a text
@@ -41,16 +41,23 @@ pub(super) fn join_assumptions(texts: [Option<String>; 2]) -> Option<String> {
 
 /// Checks the value of the key `shunt_tolerance_percent`, and returns it as a fraction.
 pub(super) fn shunt_tolerance(percent: Option<f64>) -> Result<f64, Fault> {
-    let given = signed_fraction("shunt_tolerance_percent", percent)?;
+    let given = signed_percent_to_fraction("shunt_tolerance_percent", percent)?;
     Ok(given.map_or(DEFAULT_SHUNT_TOLERANCE, f64::abs))
 }
 
 /// Checks a percentage that may be negative, and returns it as a fraction.
-pub(super) fn signed_fraction(key: &str, percent: Option<f64>) -> Result<Option<f64>, Fault> {
-    fraction(key, percent, -MAX_PERCENT)
+pub(super) fn signed_percent_to_fraction(
+    key: &str,
+    percent: Option<f64>,
+) -> Result<Option<f64>, Fault> {
+    checked_fraction(key, percent, -MAX_PERCENT)
 }
 
-fn fraction(key: &str, percent: Option<f64>, min_percent: f64) -> Result<Option<f64>, Fault> {
+fn checked_fraction(
+    key: &str,
+    percent: Option<f64>,
+    min_percent: f64,
+) -> Result<Option<f64>, Fault> {
     let Some(percent) = percent else { return Ok(None) };
     if !(min_percent..=MAX_PERCENT).contains(&percent) {
         let help = format!("give a percentage from {min_percent} to {MAX_PERCENT}");

@@ -3,7 +3,7 @@
 
 use serde::Deserialize;
 use wattrig_proto::v1;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Quantity {
@@ -46,7 +46,7 @@ const KNOWN_COLUMNS: [Column; 12] = [
 pub struct Columns(Vec<Option<Column>>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct TimedValue {
+pub struct ParsedLine {
     /// The timestamp in the line of text, on the clock of whatever wrote the line.
     pub seconds: f64,
     /// The voltage, current and power. The start and end of the reading's window are left at 0.
@@ -55,14 +55,14 @@ pub struct TimedValue {
 
 impl Columns {
     /// Returns the unit of the time column, in seconds.
-    pub fn tick_seconds(&self) -> f64 {
+    pub fn time_unit_seconds(&self) -> f64 {
         let time = self.0.iter().flatten().find(|column| column.quantity == Time);
         time.map_or(1.0, |column| column.unit)
     }
 
     /// Returns `None` unless there is one field for each column, and the fields give a finite time
     /// and power. An empty field is allowed only if the time and the power are known without it.
-    pub fn read<'a>(&self, fields: impl IntoIterator<Item = &'a str>) -> Option<TimedValue> {
+    pub fn read<'a>(&self, fields: impl IntoIterator<Item = &'a str>) -> Option<ParsedLine> {
         let mut fields = fields.into_iter();
         let mut by_quantity = [None; 4];
         for column in &self.0 {
@@ -82,7 +82,7 @@ impl Columns {
             return None;
         }
         let value = v1::Reading { volts, amps, watts, ..v1::Reading::default() };
-        Some(TimedValue { seconds: seconds?, value })
+        Some(ParsedLine { seconds: seconds?, value })
     }
 }
 
@@ -94,7 +94,7 @@ impl TryFrom<Vec<String>> for Columns {
             let column = find_column(name);
             if column.is_none() && name != SKIP {
                 let known = KNOWN_COLUMNS.iter().map(|column| column.name).chain([SKIP]);
-                return Err(format!("`{name}` is not a known column: {}", one_of(name, known)));
+                return Err(format!("`{name}` is not a known column: {}", suggest(name, known)));
             }
             columns.0.push(column);
         }
@@ -125,7 +125,7 @@ mod tests {
     #[test]
     fn fields_are_scaled_by_their_columns_and_anything_else_is_refused() {
         let columns = columns("time_ms skip voltage_mv current_mA").unwrap();
-        let TimedValue { seconds, value } = columns.read("1500,ok,5000,-250".split(',')).unwrap();
+        let ParsedLine { seconds, value } = columns.read("1500,ok,5000,-250".split(',')).unwrap();
         assert_eq!((seconds, value.volts, value.amps, value.watts), (1.5, 5.0, -0.25, None));
         for bad in ["1,ok,5000", "1,ok,5000,250,7", "1,ok,5000,nan", "1,ok,,250", "1,ok,5V,250"] {
             assert_eq!(columns.read(bad.split(',')), None, "{bad}");

@@ -62,13 +62,13 @@ impl OpenContext<'_> {
 
     /// Puts the folder of the configuration file in front of `path`, if `path` is relative.
     pub fn resolve(&self, mut path: PathBuf) -> PathBuf {
-        self.flags.resolve(&mut path);
+        self.flags.join_to_config_folder(&mut path);
         path
     }
 
     /// Returns the one `T` that all the sensors on the bus or port at `path` share.
     pub fn shared<T: Any + Default + Send + Sync>(&mut self, path: &Path) -> Arc<T> {
-        let entry = self.shared_objects.entry((TypeId::of::<T>(), follow_links(path)));
+        let entry = self.shared_objects.entry((TypeId::of::<T>(), follow_symlinks(path)));
         let object = entry.or_insert_with(|| Arc::new(T::default()));
         Arc::clone(object).downcast().expect("the object is stored under its own `TypeId`")
     }
@@ -76,7 +76,7 @@ impl OpenContext<'_> {
 
 /// Returns the path with its symbolic links followed, or unchanged if it does not exist. The text
 /// is the same for all paths to one device, so it identifies the device.
-pub(super) fn follow_links(path: &Path) -> String {
+pub(super) fn follow_symlinks(path: &Path) -> String {
     path.canonicalize().unwrap_or_else(|_| path.into()).display().to_string()
 }
 
@@ -116,7 +116,7 @@ impl<'de> Deserializer<'de> for FieldRecorder<'_> {
 }
 
 /// Refuses a value of 0 for the optional `key`.
-pub(super) fn above_zero<T: Default + PartialOrd>(key: &str, value: T) -> Result<T, Fault> {
+pub(super) fn require_above_zero<T: Default + PartialOrd>(key: &str, value: T) -> Result<T, Fault> {
     if value > T::default() {
         return Ok(value);
     }

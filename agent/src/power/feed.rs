@@ -17,14 +17,14 @@ pub(super) const DEFAULT_CAPACITY: NonZeroUsize = NonZeroUsize::new(65_536).expe
 const MAX_BATCH_READINGS: usize = 4096;
 
 pub(super) struct Feed {
-    labels: SensorLabels,
+    configured: ConfiguredProperties,
     capacity: usize,
     state: Mutex<FeedState>,
 }
 
 /// The sensor's name, and the fields of [`SensorSpec`] that come from the agent's file.
 #[derive(Clone, Debug, Default)]
-pub(super) struct SensorLabels {
+pub(super) struct ConfiguredProperties {
     pub name: String,
     pub kind: String,
     pub scope: Scope,
@@ -46,18 +46,18 @@ struct Failure {
 }
 
 impl Feed {
-    pub fn new(labels: SensorLabels, spec: SensorSpec, capacity: NonZeroUsize) -> Self {
+    pub fn new(labels: ConfiguredProperties, spec: SensorSpec, capacity: NonZeroUsize) -> Self {
         // Filling the buffer once makes the system allocate its memory now, and not during a run.
         let preallocated = capacity.min(DEFAULT_CAPACITY).get();
         let mut readings = VecDeque::from(vec![v1::Reading::default(); preallocated]);
         std::hint::black_box(&mut readings).clear(); // The compiler must not skip the filling.
         let state = FeedState { spec, readings, next_sequence: 0, last_failure: None };
-        Self { labels, capacity: capacity.get(), state: Mutex::new(state) }
+        Self { configured: labels, capacity: capacity.get(), state: Mutex::new(state) }
     }
 
     /// Reserves a chip for this feed's sensor. Fails if another sensor is reading the chip.
     pub fn claim(&self, chip_id: String) -> Result<Claim, Fault> {
-        Claim::new(chip_id, &self.labels.name)
+        Claim::new(chip_id, &self.configured.name)
     }
 
     pub fn set_spec(&self, spec: SensorSpec) {
@@ -71,7 +71,11 @@ impl Feed {
         let sequence = state.next_sequence;
         if sequence == 0 || state.current_fault().is_some() {
             let simulated = if state.spec.simulated { "simulated " } else { "" };
-            tracing::info!("sensor {}: {simulated}{}", self.labels.name, state.spec.description);
+            tracing::info!(
+                "sensor {}: {simulated}{}",
+                self.configured.name,
+                state.spec.description
+            );
         }
         if state.readings.len() == self.capacity {
             state.readings.pop_front();
@@ -84,7 +88,7 @@ impl Feed {
     pub fn report_fault(&self, fault: Fault) {
         let mut state = self.state();
         if state.current_fault() != Some(&fault) {
-            tracing::warn!("sensor {}: {fault}; {}", self.labels.name, fault.help);
+            tracing::warn!("sensor {}: {fault}; {}", self.configured.name, fault.help);
         }
         state.last_failure = Some(Failure { fault, next_sequence: state.next_sequence });
     }
@@ -102,7 +106,8 @@ impl Feed {
     /// Returns the message that describes the sensor to a controller.
     pub fn describe(&self) -> v1::Sensor {
         let state = self.state();
-        let SensorLabels { name, kind, scope, supply, power_range } = self.labels.clone();
+        let ConfiguredProperties { name, kind, scope, supply, power_range } =
+            self.configured.clone();
         // `part` names the measured part of a host, such as a rail. Other scopes do not report it.
         let part = if scope == Scope::Host { state.spec.part.clone() } else { None };
         let spec = SensorSpec { kind, scope, supply, power_range, part, ..state.spec.clone() };
@@ -121,7 +126,7 @@ impl Feed {
         let covered = sequence..=next_sequence;
         let failure = state.last_failure.as_ref().filter(|f| covered.contains(&f.next_sequence));
         let fault = failure.map(|failure| failure.fault.clone().into());
-        let sensor = self.labels.name.clone();
+        let sensor = self.configured.name.clone();
         v1::Readings { sensor, readings, fault, next_sequence, ..v1::Readings::default() }
     }
 
@@ -144,7 +149,7 @@ mod tests {
 
     fn feed(capacity: usize, readings: usize) -> Feed {
         let capacity = capacity.try_into().unwrap();
-        let feed = Feed::new(SensorLabels::default(), SensorSpec::default(), capacity);
+        let feed = Feed::new(ConfiguredProperties::default(), SensorSpec::default(), capacity);
         (0..readings).for_each(|_| feed.push(v1::Reading::default()));
         feed
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use wattrig_types::number::Whole;
 
-use super::config::{OpenContext, follow_links};
+use super::config::{OpenContext, follow_symlinks};
 
 /// The address of an INA219, or of a similar chip, whose address pins are both grounded.
 const DEFAULT_ADDRESS: u16 = 0x40;
@@ -32,13 +32,13 @@ impl ChipLocation {
     /// Returns the chip's id. The agent refuses two sensors with the same id. With the default
     /// address, the id is only the bus's path, like the id of a `serial` sensor on the same port.
     pub fn hardware_id(&self) -> String {
-        let bus = follow_links(&self.bus);
+        let bus = follow_symlinks(&self.bus);
         if self.address == DEFAULT_ADDRESS { bus } else { format!("{bus} at {}", self.address) }
     }
 
     /// Returns the chip's folder under Linux's `/sys`. `system_root` is normally `/`.
     pub fn sysfs_folder(&self, system_root: &Path) -> PathBuf {
-        let bus = follow_links(&self.bus);
+        let bus = follow_symlinks(&self.bus);
         let bus_number = bus.rsplit('/').next().unwrap_or_default().trim_start_matches("i2c-");
         system_root.join(format!("sys/bus/i2c/devices/{bus_number}-{:04x}", self.address))
     }

@@ -40,7 +40,7 @@ const STARTUP_POLL_INTERVAL: Duration = Duration::from_millis(2);
 pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
     let file = flags.read_config_file()?;
     let settings = Settings::load(flags, &file)?;
-    let sensors = settings.open_sensors(flags, &file)?;
+    let sensors = settings.build_sensors(flags, &file)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
     // The port is bound first, so a second agent fails before it touches the first agent's chips.
     let tls = settings.tls.as_deref();

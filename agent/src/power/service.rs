@@ -11,7 +11,7 @@ use tonic::{Code, Request, Response, Status};
 use wattrig_proto::v1::power_agent_server::PowerAgent;
 use wattrig_proto::{limits, status, v1};
 use wattrig_types::Fault;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 
 use super::feed::Feed;
 use crate::listener::CallPermit;
@@ -52,8 +52,8 @@ impl PowerAgent for Service {
         &self,
         request: Request<v1::WatchRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let (permit, request) = CallPermit::of(request); // Counts against the limit on open calls.
-        limits::check_names(request.sensors.iter())?;
+        let (permit, request) = CallPermit::split_from(request); // Counts against the limit on open calls.
+        limits::check_name_limits(request.sensors.iter())?;
         let is_resuming = !request.from_sequence.is_empty();
         if is_resuming && request.instance != self.instance {
             let message = "the power agent has restarted, and its readings are gone";
@@ -63,7 +63,7 @@ impl PowerAgent for Service {
         let mut cursors = Vec::new();
         for name in &request.sensors {
             let Some(feed) = self.feeds.get(name) else {
-                let help = one_of(name, self.feeds.keys().map(String::as_str));
+                let help = suggest(name, self.feeds.keys().map(String::as_str));
                 let fault = Fault::new(format!("the power agent has no sensor `{name}`"), help);
                 return Err(status(Code::NotFound, fault));
             };
@@ -73,7 +73,7 @@ impl PowerAgent for Service {
         }
         let (sender, receiver) = mpsc::channel(MAX_QUEUED_BATCHES);
         tokio::spawn(send_batches(cursors, self.instance, sender));
-        Ok(permit.answer(ReceiverStream::new(receiver))) // The stream holds the permit to its end.
+        Ok(permit.respond_with(ReceiverStream::new(receiver))) // The stream holds the permit to its end.
     }
 }
 

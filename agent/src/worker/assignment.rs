@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use wattrig_proto::{WireError, hash_from_wire, v1};
-use wattrig_sut::command::{CommandBackend, Program};
+use wattrig_sut::command::{CommandBackend, ProgramSpec};
 use wattrig_sut::sim::{InjectedFault, SimBackend, SimEnvironment, UsbVersion};
 use wattrig_sut::{Backend, BackendError, ModelFiles, OpenRequest, WorkerProgram, runtimes};
 use wattrig_types::{DeviceKind, Fault, Link, ModelFormat, Setup, SimStick, Work};
 
 use super::cached_files;
-use super::protocol::{SCRATCH_VARIABLE, Start, path_from_bytes};
+use super::protocol::{Start, TEMP_FOLDER_VARIABLE, path_from_bytes};
 
-pub struct Assignment<'a> {
+pub struct DeviceToOpen<'a> {
     pub model: ModelFiles,
     pub(super) setup: Setup,
     kind: DeviceKind,
@@ -19,7 +19,7 @@ pub struct Assignment<'a> {
     start: &'a Start,   // The agent's first message.
 }
 
-impl<'a> Assignment<'a> {
+impl<'a> DeviceToOpen<'a> {
     pub(super) fn new(start: &'a Start) -> Result<Self, Fault> {
         let kind: DeviceKind = start.kind.parse().map_err(|_| WireError::Missing("device kind"))?;
         let request = start.device.as_ref().ok_or(WireError::Missing("device"))?;
@@ -63,8 +63,9 @@ impl<'a> Assignment<'a> {
 
     fn start_program(&self) -> Result<CommandBackend, Fault> {
         let program = self.start.program.as_ref().ok_or(WireError::Missing("command"))?;
-        let scratch = std::env::var_os(SCRATCH_VARIABLE).ok_or(WireError::Missing("command"))?;
-        let program = Program {
+        let scratch =
+            std::env::var_os(TEMP_FOLDER_VARIABLE).ok_or(WireError::Missing("command"))?;
+        let program = ProgramSpec {
             command_line: &program.command_line,
             working_folder: path_from_bytes(&program.working_folder),
             scratch_folder: Path::new(&scratch), // A temporary folder for the model.
@@ -90,7 +91,7 @@ impl<'a> Assignment<'a> {
 }
 
 fn check_setup(setup: Setup, kind: DeviceKind) -> Result<(), BackendError> {
-    let mut non_default_settings = setup.varied();
+    let mut non_default_settings = setup.non_defaults();
     if let Some(setting) = non_default_settings.find(|setting| !kind.settings().contains(setting)) {
         return Err(BackendError::Unsupported(setting));
     }

@@ -83,7 +83,7 @@ impl BatchRunner {
             return Ok(outputs.into());
         }
         let parts = outputs.iter().map(|output| {
-            output.row(row, self.batch_size).ok_or_else(|| BackendError::Reshape {
+            output.row(row, self.batch_size).ok_or_else(|| BackendError::CannotSetBatch {
                 batch: self.batch_size,
                 reason: format!("an output has the shape {:?}", output.shape()),
             })

@@ -15,7 +15,7 @@ use std::os::fd::AsFd;
 use std::sync::Mutex;
 use std::time::Duration;
 
-pub use assignment::Assignment;
+pub use assignment::DeviceToOpen;
 use batch_runner::BatchRunner;
 use inbox::Inbox;
 use pipe::Pipes;
@@ -30,8 +30,8 @@ use wattrig_types::Fault;
 /// The argument with which the agent starts a worker. The executable must then call [`run`].
 pub const COMMAND: &str = "worker";
 
-/// Opens a backend. An `Assignment` says which device and model, and with which setup.
-type OpenBackend = fn(&Assignment) -> Result<Box<dyn Backend>, Fault>;
+/// Opens a backend. An `DeviceToOpen` says which device and model, and with which setup.
+type OpenBackend = fn(&DeviceToOpen) -> Result<Box<dyn Backend>, Fault>;
 
 /// An open device. It has a backend for each call that may be in progress at once.
 struct OpenDevice {
@@ -88,7 +88,7 @@ fn configure_process() -> io::Result<()> {
 }
 
 fn open_device(start: &Start, open: OpenBackend) -> Result<OpenDevice, Fault> {
-    let assignment = Assignment::new(start)?;
+    let assignment = DeviceToOpen::new(start)?;
     let mut first_backend = open(&assignment)?;
     let mut other_backends = Vec::new();
     for _ in 1..assignment.setup.in_flight {

@@ -34,7 +34,7 @@ pub enum Order {
     #[prost(message, tag = "2")]
     Load(v1::Load),
     #[prost(message, tag = "3")]
-    Run(Run),
+    Run(TasksToRun),
     /// Whether the worker waits for orders in a busy loop, which is quicker than sleeping.
     #[prost(bool, tag = "4")]
     Polling(bool),
@@ -66,7 +66,7 @@ pub struct Start {
 }
 
 /// This environment variable gives a `command` device's worker a temporary folder for the model.
-pub const SCRATCH_VARIABLE: &str = "WATTRIG_WORKER_SCRATCH";
+pub const TEMP_FOLDER_VARIABLE: &str = "WATTRIG_WORKER_SCRATCH";
 
 #[derive(Clone, Message)]
 pub struct ProgramToStart {
@@ -98,7 +98,7 @@ pub struct Simulation {
 }
 
 #[derive(Message)]
-pub struct Run {
+pub struct TasksToRun {
     #[prost(message, repeated, tag = "1")]
     pub tasks: Vec<v1::Task>,
     /// When the tasks reached the agent, on the agent's clock.
@@ -113,7 +113,7 @@ impl Order {
 }
 
 impl Simulation {
-    pub fn draw_idle_power(&self) -> Result<(), BackendError> {
+    pub fn write_idle_power(&self) -> Result<(), BackendError> {
         self.plug_in(None).map(drop) // The wire keeps the idle power after its writer is dropped.
     }
 

@@ -6,7 +6,7 @@ use std::io;
 use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
 
 /// The argument with which the agent starts a watchdog. The executable must then call [`run`].
-pub const COMMAND: &str = "watchdog";
+pub const SUBCOMMAND: &str = "watchdog";
 
 /// Waits until the agent closes our standard input or dies, and then kills this process group.
 /// If this process is not the leader, the group is not a device's, and nothing is killed.

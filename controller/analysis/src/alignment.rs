@@ -14,7 +14,7 @@ use wattrig_types::{AgentClock, ControllerClock, Stamp};
 
 /// The only assumption: the rates of two clocks differ by at most 100 parts per million (crystals
 /// differ by 5 to 30). The extra 0.02 ppm allows for measuring time with the slower clock.
-pub const MAX_DRIFT: f64 = 100.02e-6;
+pub const MAX_CLOCK_DRIFT: f64 = 100.02e-6;
 /// The offset at an instant is estimated from the bursts that are at most this far from it.
 const FIT_RADIUS_NS: i64 = 5_000_000_000;
 /// Probes are sent in bursts. All probes in one interval of this length count as one burst.
@@ -37,7 +37,7 @@ pub enum AlignmentError {
     #[error("it answered no clock probe")]
     NoProbes,
     #[error("its clock probes contradict each other by {0:.1?}")]
-    Jumped(Duration),
+    ClockJumped(Duration),
 }
 
 /// An offset at an instant of the agent's clock. Both are in nanoseconds.
@@ -64,7 +64,7 @@ struct FastestProbe {
 }
 
 impl ClockProbe {
-    pub fn of(row: &ClockProbeRow) -> Self {
+    pub fn from_row(row: &ClockProbeRow) -> Self {
         Self {
             received: row.received_ns.nanos(),
             answered: row.answered_ns.nanos(),
@@ -78,12 +78,12 @@ impl Alignment {
     pub fn fit<'a>(
         probes: impl IntoIterator<Item = &'a ClockProbeRow>,
     ) -> Result<Self, AlignmentError> {
-        let probes = probes.into_iter().map(ClockProbe::of);
-        Self::fit_in_order(probes.sorted_by_key(|probe| probe.received))
+        let probes = probes.into_iter().map(ClockProbe::from_row);
+        Self::fit_sorted(probes.sorted_by_key(|probe| probe.received))
     }
 
     /// `probes` must be sorted by `received`. Only a few probes of each burst are kept in memory.
-    pub(crate) fn fit_in_order(
+    pub(crate) fn fit_sorted(
         probes: impl Iterator<Item = ClockProbe>,
     ) -> Result<Self, AlignmentError> {
         let mut probes = probes.peekable();
@@ -105,7 +105,7 @@ impl Alignment {
             .map(|upper| -negated_lower_limit.value_at(upper.at) - upper.offset)
             .fold(0.0, f64::max);
         if crossing_ns > 0.0 {
-            return Err(AlignmentError::Jumped(Duration::from_nanos(crossing_ns as u64)));
+            return Err(AlignmentError::ClockJumped(Duration::from_nanos(crossing_ns as u64)));
         }
         let shortest = fastest.iter().map(|each| each.round_trip_ns).fold(f64::INFINITY, f64::min);
         Ok(Self {
@@ -118,7 +118,7 @@ impl Alignment {
     }
 
     /// The shortest round trip of any probe, which is the delay of the network itself.
-    pub fn round_trip(&self) -> Duration {
+    pub fn shortest_round_trip(&self) -> Duration {
         self.shortest_round_trip
     }
 
@@ -150,7 +150,7 @@ impl Alignment {
         let grid = std::iter::successors(Some(start), |&at| (at < end).then(|| at + STEP));
         let worst = grid.map(|at| self.offset(at).1).max().unwrap_or_default();
         // Between two points of the grid, the estimate and a limit can each move by the drift.
-        (self.offset(start.midpoint(end)).0, worst + STEP.mul_f64(MAX_DRIFT))
+        (self.offset(start.midpoint(end)).0, worst + STEP.mul_f64(MAX_CLOCK_DRIFT))
     }
 
     fn to_agent(&self, at: Stamp<ControllerClock>) -> Stamp<AgentClock> {
@@ -187,11 +187,14 @@ fn fitted_offset(bursts: &[FastestProbe], at: i64) -> OffsetAt {
     }
     let x_var = total_weight * sum_xx - sum_x * sum_x; // The variance times total_weight².
     let slope = if x_var > 0.0 { (total_weight * sum_xy - sum_x * sum_y) / x_var } else { 0.0 };
-    OffsetAt { at, offset: (sum_y - slope.clamp(-MAX_DRIFT, MAX_DRIFT) * sum_x) / total_weight }
+    OffsetAt {
+        at,
+        offset: (sum_y - slope.clamp(-MAX_CLOCK_DRIFT, MAX_CLOCK_DRIFT) * sum_x) / total_weight,
+    }
 }
 
 /// The lowest of many upper limits on the offset, as a function of time. Each limit is proven at
-/// one instant, and rises on both sides of it at [`MAX_DRIFT`].
+/// one instant, and rises on both sides of it at [`MAX_CLOCK_DRIFT`].
 #[derive(Clone, Debug, Default)]
 struct Envelope {
     /// The limits in order of time. A limit that another supersedes is dropped, so the value at
@@ -221,7 +224,7 @@ impl Envelope {
 impl OffsetAt {
     /// Treats `self` as an upper limit, and adds the largest possible drift until the time `at`.
     fn limit_at(self, at: i64) -> f64 {
-        self.offset + MAX_DRIFT * (at - self.at).abs() as f64
+        self.offset + MAX_CLOCK_DRIFT * (at - self.at).abs() as f64
     }
 
     /// Whether this upper limit is at least as low as `other` at all times.

@@ -9,7 +9,7 @@ use wattrig_records::HealthRow;
 use wattrig_types::escape::for_csv;
 
 use crate::findings::{Finding, FindingCode};
-use crate::notation::counted;
+use crate::notation::count_of;
 use crate::trace::Span;
 
 /// A host is reported as hot from this temperature, at which a Raspberry Pi starts to throttle.
@@ -18,7 +18,7 @@ const HOT_CELSIUS: f64 = 80.0;
 const MIN_LOAD_CORES: f64 = 0.5;
 const MIN_LOAD_SHARE: f64 = 0.1;
 
-pub const HEALTH_COLUMNS: [&str; 6] =
+pub const HEALTH_HEADINGS: [&str; 6] =
     ["host", "temperature", "throttled", "under-voltage", "other load", "USB resets"];
 
 /// `None` means unknown. `false` and 0 are given only if the records cover the whole time span.
@@ -45,7 +45,7 @@ impl HostHealth {
     }
 
     /// Summarises the rows of `host` that overlap the time `span`. The rows must be sorted by time.
-    pub fn over(host: &str, rows: &[HealthRow], span: &Span) -> Self {
+    pub fn during(host: &str, rows: &[HealthRow], span: &Span) -> Self {
         let host_in_csv = for_csv(host); // A row from a CSV file has the name in escaped form.
         let rows = rows
             .iter()
@@ -96,7 +96,7 @@ impl HostHealth {
             findings.push(Finding::new(FindingCode::OtherLoad, message, help));
         }
         if let Some(count @ 1..) = self.usb_resets {
-            let resets = counted(count, "reset");
+            let resets = count_of(count, "reset");
             let ports = self.usb_ports.iter().join(" and ");
             let message = format!("the kernel of `{host}` logged {resets} at the port {ports}");
             let help = "try another cable first, and then a powered hub";
@@ -105,7 +105,7 @@ impl HostHealth {
         findings
     }
 
-    /// Returns the host's row in a table whose header is [`HEALTH_COLUMNS`].
+    /// Returns the host's row in a table whose header is [`HEALTH_HEADINGS`].
     pub fn row(&self) -> [String; 6] {
         [
             Some(self.host.clone()),
@@ -181,7 +181,7 @@ mod tests {
             change(&mut row, start);
             row
         });
-        HostHealth::over("pi", &rows.collect_vec(), &span(10, 14))
+        HostHealth::during("pi", &rows.collect_vec(), &span(10, 14))
     }
 
     const NO_GAPS: [(i64, i64); 5] = [(7, 9), (9, 11), (11, 13), (13, 15), (15, 17)];

@@ -27,4 +27,4 @@ pub mod wiring;
 
 pub use alignment::{Alignment, AlignmentError};
 pub use bounded::Bounded;
-pub use health::{HEALTH_COLUMNS, HostHealth};
+pub use health::{HEALTH_HEADINGS, HostHealth};

@@ -12,7 +12,7 @@ use std::os::unix::fs::FileExt;
 use itertools::Itertools;
 
 /// The number of records in a block. A block can be decoded only from its start.
-pub(crate) const BLOCK_RECORDS: usize = 1024;
+pub(crate) const RECORDS_PER_BLOCK: usize = 1024;
 /// This many blocks at the start of a spool stay in memory, so a short spool needs no file.
 const MAX_BLOCKS_IN_MEMORY: usize = 64;
 /// A long list is sorted in chunks of this size, which are then merged.
@@ -23,7 +23,7 @@ const SORT_CHUNK_BYTES: usize = 8 << 20;
 pub struct Spool<const N: usize> {
     full_blocks: Vec<Block>,
     /// The last block, to which records are added.
-    open_block: Vec<u8>,
+    last_block: Vec<u8>,
     /// The last record of the last block, or zeros at the start of a block.
     previous: [i64; N],
     length: usize,
@@ -97,7 +97,7 @@ impl<const N: usize> Spool<N> {
     pub fn range(&self, Range { start, end }: Range<usize>) -> Records<'_, N> {
         assert!(start <= end && end <= self.length, "{start}..{end} of {}", self.length);
         // Decoding begins at the start of the block, and skips the records before `start`.
-        let skipped = start % BLOCK_RECORDS;
+        let skipped = start % RECORDS_PER_BLOCK;
         let mut records = Records {
             spool: self,
             remaining: start - skipped..end,
@@ -110,35 +110,35 @@ impl<const N: usize> Spool<N> {
     }
 
     pub fn push(&mut self, record: [i64; N]) {
-        if self.length > 0 && self.length.is_multiple_of(BLOCK_RECORDS) {
+        if self.length > 0 && self.length.is_multiple_of(RECORDS_PER_BLOCK) {
             // If the file cannot be written, the block stays in memory, so nothing is lost.
-            let written = self.write_open_block();
-            let block = written.unwrap_or_else(|| Block::InMemory(self.open_block[..].into()));
+            let written = self.write_last_block();
+            let block = written.unwrap_or_else(|| Block::InMemory(self.last_block[..].into()));
             self.full_blocks.push(block);
-            self.open_block.clear();
+            self.last_block.clear();
             self.previous = [0; N];
         }
         for (number, previous) in record.into_iter().zip(self.previous) {
-            write_varint(number.wrapping_sub(previous), &mut self.open_block);
+            write_varint(number.wrapping_sub(previous), &mut self.last_block);
         }
         self.previous = record;
         self.length += 1;
     }
 
     /// Returns `None` if the list is still short, or if the file cannot be created or written.
-    fn write_open_block(&mut self) -> Option<Block> {
+    fn write_last_block(&mut self) -> Option<Block> {
         if self.full_blocks.len() == MAX_BLOCKS_IN_MEMORY {
             self.file = temporary_file().ok();
         }
         let file = self.file.as_mut()?;
         let offset = file.stream_position().ok()?;
-        file.write_all(&self.open_block).ok()?;
-        Some(Block::InFile { offset, length: self.open_block.len() })
+        file.write_all(&self.last_block).ok()?;
+        Some(Block::InFile { offset, length: self.last_block.len() })
     }
 
     fn block(&self, number: usize) -> Cow<'_, [u8]> {
         match self.full_blocks.get(number) {
-            None => self.open_block[..].into(),
+            None => self.last_block[..].into(),
             Some(Block::InMemory(bytes)) => bytes[..].into(),
             Some(&Block::InFile { offset, length }) => {
                 let file = self.file.as_ref().expect("the block was written to the file");
@@ -158,7 +158,7 @@ fn temporary_file() -> io::Result<File> {
 
 impl<const N: usize> Default for Spool<N> {
     fn default() -> Self {
-        Self { full_blocks: vec![], open_block: vec![], previous: [0; N], length: 0, file: None }
+        Self { full_blocks: vec![], last_block: vec![], previous: [0; N], length: 0, file: None }
     }
 }
 
@@ -175,8 +175,8 @@ impl<const N: usize> Iterator for Records<'_, N> {
 
     fn next(&mut self) -> Option<[i64; N]> {
         let index = self.remaining.next()?;
-        if index.is_multiple_of(BLOCK_RECORDS) {
-            self.block = self.spool.block(index / BLOCK_RECORDS);
+        if index.is_multiple_of(RECORDS_PER_BLOCK) {
+            self.block = self.spool.block(index / RECORDS_PER_BLOCK);
             self.offset_in_block = 0;
             self.previous = [0; N];
         }
@@ -237,8 +237,8 @@ mod tests {
 
     #[test]
     fn a_spool_returns_its_records_and_keeps_only_the_first_blocks_in_memory() {
-        let memory_records = MAX_BLOCKS_IN_MEMORY * BLOCK_RECORDS;
-        for count in [0, 1, BLOCK_RECORDS, BLOCK_RECORDS + 1, 3 * memory_records + 7] {
+        let memory_records = MAX_BLOCKS_IN_MEMORY * RECORDS_PER_BLOCK;
+        for count in [0, 1, RECORDS_PER_BLOCK, RECORDS_PER_BLOCK + 1, 3 * memory_records + 7] {
             let given = random_records(count);
             let spool = Spool::from_iter(given.iter().copied());
             assert!(spool.iter().eq(given.iter().copied()), "{count}");
@@ -254,7 +254,7 @@ mod tests {
 
     #[test]
     fn a_full_disk_loses_nothing() {
-        let given = random_records(3 * MAX_BLOCKS_IN_MEMORY * BLOCK_RECORDS);
+        let given = random_records(3 * MAX_BLOCKS_IN_MEMORY * RECORDS_PER_BLOCK);
         let (before, after) = given.split_at(given.len() / 2);
         let mut spool = Spool::from_iter(before.iter().copied());
         // The file is opened again for reading only, so that every later write fails.

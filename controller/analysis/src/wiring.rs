@@ -103,7 +103,7 @@ fn response(
 
 /// The lag at which the power of each reading correlates best with how busy the device was.
 fn best_lag_ns(calls: &[Span], trace: &Trace) -> Option<i64> {
-    let windows = trace.inside(&(calls.first()?.start..calls.last()?.end)).collect_vec();
+    let windows = trace.windows_in(&(calls.first()?.start..calls.last()?.end)).collect_vec();
     let mut lags = LAGS_NS;
     for step in LAG_STEPS_NS {
         let (best, _) = lags

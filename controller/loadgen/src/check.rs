@@ -1,7 +1,7 @@
 //! Refuses settings that make no sense, and settings on which MLPerf's LoadGen crashes.
 //! A load set is the group of samples that is in memory at one time. `Library` counts the samples
 //! of the data set and of a load set. With `equal_issue`, each loaded sample is sent equally often.
-//! With `issue_unique`, no sample is sent twice. `streams()` counts a multi-stream query's samples.
+//! With `issue_unique`, no sample is sent twice. `multi_stream_size()` counts a multi-stream query's samples.
 
 use crate::scenario::Scenario;
 use crate::settings::Settings;
@@ -22,7 +22,7 @@ pub struct SettingsError {
 
 type CheckResult = Result<(), SettingsError>;
 
-pub(crate) fn each_value(settings: &Settings, library: Library) -> CheckResult {
+pub(crate) fn value_ranges(settings: &Settings, library: Library) -> CheckResult {
     match settings.scenario {
         Scenario::SingleStream { expected_latency_ns: value, .. }
         | Scenario::MultiStream { expected_latency_ns: value, .. } => {
@@ -38,7 +38,7 @@ pub(crate) fn each_value(settings: &Settings, library: Library) -> CheckResult {
     let chance = settings.accuracy_log.probability;
     require("probability", chance, (0.0..=1.0).contains(&chance), "from 0 to 1")?;
 
-    check_count("samples_per_query", settings.scenario.streams())?;
+    check_count("samples_per_query", settings.scenario.multi_stream_size())?;
     check_count("min_query_count", Some(settings.min_query_count.max(1) as usize))?;
     check_count("performance_sample_count", settings.performance_sample_count)?;
     check_count("accuracy_sample_count", settings.accuracy_sample_count)?;
@@ -47,21 +47,21 @@ pub(crate) fn each_value(settings: &Settings, library: Library) -> CheckResult {
 }
 
 /// Checks the values against each other, and against the number of samples that are loaded at once.
-pub(crate) fn combination(spec: &TestSpec) -> CheckResult {
+pub(crate) fn values_together(spec: &TestSpec) -> CheckResult {
     let settings = &spec.settings;
     let Settings { scenario, issue_unique, equal_issue, .. } = *settings;
     if let Some(index) = settings.issue_same_index {
         refuse_unique_if(issue_unique, "off while one sample is issued again and again")?;
-        let in_range = spec.set_sizes().all(|size| index < size);
+        let in_range = spec.load_set_sizes().all(|size| index < size);
         require("issue_same_index", index as f64, in_range, "under the size of every load set")?;
     }
     if spec.mode == Mode::Accuracy {
         return Ok(());
     }
     if issue_unique {
-        let conflicts = equal_issue && scenario.streams() > Some(1);
+        let conflicts = equal_issue && scenario.multi_stream_size() > Some(1);
         refuse_unique_if(conflicts, "off in MultiStream if equal issue is on")?;
-        let lacks_samples = scenario.is_offline() && spec.set_size() > spec.library.total;
+        let lacks_samples = scenario.is_offline() && spec.load_set_size() > spec.library.total;
         let needed = "off in Offline unless there are enough samples to fill the load set";
         return refuse_unique_if(lacks_samples, needed);
     }
@@ -69,7 +69,7 @@ pub(crate) fn combination(spec: &TestSpec) -> CheckResult {
         _ if settings.min_query_count > 0 => true,
         Scenario::Offline { .. } => settings.samples_per_query() > 0,
         // Here LoadGen sends rounds of samples, and it needs `min_query_count` to make any round.
-        _ if equal_issue && scenario.streams().is_none() => false,
+        _ if equal_issue && scenario.multi_stream_size().is_none() => false,
         _ => !settings.min_duration.is_zero(),
     };
     require("min_query_count", 0.0, has_queries, "at least 1, or the run would have no queries")

@@ -11,7 +11,7 @@ pub(crate) fn queries_needed(percentile: f64, over: u64) -> u64 {
 }
 
 /// The largest `over` with which `queries` queries confirm the percentile, if it is at least 1.
-pub(crate) fn max_queries_over(percentile: f64, queries: u64) -> Option<u64> {
+pub(crate) fn max_queries_above(percentile: f64, queries: u64) -> Option<u64> {
     let too_many = first_true(|over| !is_confirmed(percentile, queries, over));
     (too_many > 1).then(|| too_many - 1)
 }

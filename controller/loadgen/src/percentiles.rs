@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::early_stopping::max_queries_over;
+use crate::early_stopping::max_queries_above;
 
 /// The percentiles that LoadGen's logs list.
 const REPORTED_PERCENTILES: [f64; 6] = [0.50, 0.90, 0.95, 0.97, 0.99, 0.999];
@@ -53,7 +53,7 @@ impl SortedValues {
         self.0.values().map(|group| group.len() as u64).sum()
     }
 
-    pub fn count_over(&self, bound: u64) -> u64 {
+    pub fn count_above(&self, bound: u64) -> u64 {
         self.values().rev().take_while(|&value| value > bound).count() as u64
     }
 
@@ -65,8 +65,8 @@ impl SortedValues {
 
     /// Returns the nth highest value, where n is the most values that early stopping allows above
     /// the true percentile `share`. Returns `None` if there are too few values.
-    pub fn estimate(&self, share: f64) -> Option<EarlyStoppingEstimate> {
-        let n = max_queries_over(share, self.count())?;
+    pub fn early_stopping_estimate(&self, share: f64) -> Option<EarlyStoppingEstimate> {
+        let n = max_queries_above(share, self.count())?;
         let value = self.get((self.count() - n) as usize)?;
         Some(EarlyStoppingEstimate { value, discarded: n - 1 })
     }
@@ -113,5 +113,5 @@ fn latencies_that_exceed_32_bits_of_nanoseconds_keep_their_order() {
     for (share, millis) in want {
         assert_eq!(sorted.percentile(share), millis * 1_000_000, "{share}");
     }
-    assert_eq!((sorted.count_over(4_295_000_000), sorted.mean()), (5, 9_907_000_000));
+    assert_eq!((sorted.count_above(4_295_000_000), sorted.mean()), (5, 9_907_000_000));
 }

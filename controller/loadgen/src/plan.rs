@@ -23,8 +23,8 @@ impl Plan {
     /// Plans a test, or names the setting that makes the test impossible.
     pub fn new(settings: &Settings, mode: Mode, library: Library) -> Result<Self, SettingsError> {
         let spec = TestSpec { settings: settings.clone(), mode, library };
-        check::each_value(settings, library)?;
-        check::combination(&spec)?;
+        check::value_ranges(settings, library)?;
+        check::values_together(&spec)?;
         let mut load_order: Vec<u32> = (0..spec.samples_used() as u32).collect();
         Random::new(settings.seeds.qsl).shuffle(&mut load_order);
         Ok(Self { next_ids: first_ids(&spec), spec, load_order, samples_given: 0 })
@@ -42,7 +42,7 @@ impl Plan {
 
     /// The size of the test's largest load set.
     pub fn samples_loaded(&self) -> usize {
-        self.spec.set_size().min(self.samples_used())
+        self.spec.load_set_size().min(self.samples_used())
     }
 
     /// The first sample's sequence number: 0, unless the test continues an accuracy test's count.
@@ -60,7 +60,7 @@ impl Iterator for Plan {
     type Item = Issuer;
 
     fn next(&mut self) -> Option<Issuer> {
-        let set = self.load_order[self.samples_given..].chunks(self.spec.set_size()).next()?;
+        let set = self.load_order[self.samples_given..].chunks(self.spec.load_set_size()).next()?;
         self.samples_given += set.len();
         let issuer = Issuer::new(&self.spec, set, self.next_ids);
         self.next_ids = ids_after_set(&self.spec, self.next_ids, set.len());
@@ -74,7 +74,9 @@ fn first_ids(spec: &TestSpec) -> NextIds {
         return NextIds::default();
     }
     let accuracy = TestSpec { mode: Mode::Accuracy, ..spec.clone() };
-    accuracy.set_sizes().fold(NextIds::default(), |ids, size| ids_after_set(&accuracy, ids, size))
+    accuracy
+        .load_set_sizes()
+        .fold(NextIds::default(), |ids, size| ids_after_set(&accuracy, ids, size))
 }
 
 /// The next query and sample numbers, after each sample of a load set has been issued once.

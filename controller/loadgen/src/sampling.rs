@@ -49,7 +49,7 @@ fn expected_samples(spec: &TestSpec) -> f64 {
     let settings = &spec.settings;
     let per_query = spec.samples_per_query() as f64;
     let milliseconds = settings.min_duration.as_millis() as f64;
-    let by_rate = (settings.scenario.nominal_rate() * milliseconds / 1000.0).trunc();
+    let by_rate = (settings.scenario.target_rate() * milliseconds / 1000.0).trunc();
     // The rate in the settings is in samples per second for Offline, and otherwise in queries.
     let by_rate = if settings.scenario.is_offline() { by_rate } else { by_rate * per_query };
     by_rate.max(settings.required_queries() as f64 * per_query)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::early_stopping::{max_queries_over, queries_needed};
+use crate::early_stopping::{max_queries_above, queries_needed};
 use crate::percentiles::percentile_index;
 use crate::time::{as_nanoseconds, from_seconds};
 
@@ -146,14 +146,14 @@ impl Scenario {
         let min_in_time_count = percentile_index(queries as usize, self.percentile()) as u64 + 1;
         match *self {
             Self::Server { percentile, .. } if queries >= self.queries_for_early_stopping() => {
-                max_queries_over(percentile, queries).unwrap_or(0)
+                max_queries_above(percentile, queries).unwrap_or(0)
             }
             _ => queries.saturating_sub(min_in_time_count),
         }
     }
 
     /// The requested or expected queries (Offline: samples) per second, logged as `target_qps`.
-    pub(crate) fn nominal_rate(&self) -> f64 {
+    pub(crate) fn target_rate(&self) -> f64 {
         match *self {
             Self::SingleStream { expected_latency_ns, .. }
             | Self::MultiStream { expected_latency_ns, .. } => 1e9 / expected_latency_ns,
@@ -168,7 +168,7 @@ impl Scenario {
     }
 
     /// The samples in each query of a multi-stream scenario. `None` for the other scenarios.
-    pub(crate) fn streams(&self) -> Option<usize> {
+    pub(crate) fn multi_stream_size(&self) -> Option<usize> {
         match *self {
             Self::MultiStream { samples_per_query, .. }
             | Self::PeriodicMultiStream { samples_per_query, .. } => Some(samples_per_query),

@@ -132,7 +132,7 @@ impl Settings {
                 let for_duration = 1.1 * seconds(self.min_duration) * expected_qps;
                 (for_duration as u64).max(self.min_query_count) as usize
             }
-            scenario => scenario.streams().unwrap_or(1),
+            scenario => scenario.multi_stream_size().unwrap_or(1),
         }
     }
 

@@ -32,7 +32,7 @@ pub(crate) struct TestSpec {
 
 impl TestSpec {
     /// The size of a full load set, which LoadGen logs as `performance_sample_count`.
-    pub fn set_size(&self) -> usize {
+    pub fn load_set_size(&self) -> usize {
         self.settings.performance_sample_count.unwrap_or(self.library.loaded)
     }
 
@@ -44,21 +44,23 @@ impl TestSpec {
     /// How many samples the test uses. As in LoadGen 6.0.5 and later, it uses the first ones.
     pub fn samples_used(&self) -> usize {
         self.library.total.min(match self.mode {
-            Mode::Performance => self.set_size(),
+            Mode::Performance => self.load_set_size(),
             Mode::Accuracy => self.accuracy_samples(),
         })
     }
 
     /// The size of each load set. The last one may not be full.
-    pub fn set_sizes(&self) -> impl Iterator<Item = usize> {
+    pub fn load_set_sizes(&self) -> impl Iterator<Item = usize> {
         let used = self.samples_used();
-        (0..used).step_by(self.set_size()).map(move |start| self.set_size().min(used - start))
+        (0..used)
+            .step_by(self.load_set_size())
+            .map(move |start| self.load_set_size().min(used - start))
     }
 
     /// The value that LoadGen logs as `samples_per_query`. See also [`Self::query_size`].
     pub fn samples_per_query(&self) -> usize {
         let each_sample_once = self.settings.scenario.is_offline() && self.settings.issue_unique;
-        if each_sample_once { self.set_size() } else { self.settings.samples_per_query() }
+        if each_sample_once { self.load_set_size() } else { self.settings.samples_per_query() }
     }
 
     /// The true number of samples in each query, when the load set has `set_size` samples.

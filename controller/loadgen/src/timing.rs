@@ -35,7 +35,7 @@ pub(crate) struct RunTimings {
     pub last: Timing,
     pub latencies_ns: SortedValues,
     /// For each query, 1 plus the ticks that were skipped while it ran. Empty except in
-    /// PeriodicMultiStream, where queries start only at ticks: `nominal_rate` of them per second.
+    /// PeriodicMultiStream, where queries start only at ticks: `target_rate` of them per second.
     pub ticks_per_query: SortedValues,
 }
 
@@ -50,13 +50,13 @@ impl RunTimings {
             latencies.push_unsorted(nanos(query.latency()));
             if is_periodic && let Some(previous) = last {
                 let gap = query.scheduled.saturating_sub(previous.scheduled);
-                ticks.push_unsorted((seconds(gap) * scenario.nominal_rate()).round() as u64);
+                ticks.push_unsorted((seconds(gap) * scenario.target_rate()).round() as u64);
             }
             last = Some(query);
         }
         let last = last?;
         if is_periodic {
-            ticks.push_unsorted((seconds(last.latency()) * scenario.nominal_rate()).ceil() as u64);
+            ticks.push_unsorted((seconds(last.latency()) * scenario.target_rate()).ceil() as u64);
         }
         Some(Self { last, latencies_ns: latencies.sorted(), ticks_per_query: ticks.sorted() })
     }

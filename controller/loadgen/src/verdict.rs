@@ -65,7 +65,7 @@ pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdic
 
     let score = match scenario {
         Scenario::SingleStream { percentile, .. } | Scenario::MultiStream { percentile, .. } => {
-            let estimate = latencies_ns.estimate(percentile);
+            let estimate = latencies_ns.early_stopping_estimate(percentile);
             if estimate.is_none() {
                 let needed = scenario.queries_for_early_stopping();
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
@@ -77,7 +77,7 @@ pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdic
             if seen > latency_bound {
                 shortfalls.push(Shortfall::TooSlow { seen, needed: latency_bound });
             }
-            late = latencies_ns.count_over(nanos(latency_bound));
+            late = latencies_ns.count_above(nanos(latency_bound));
             let needed = queries_needed(percentile, late);
             if count < needed {
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
@@ -87,7 +87,7 @@ pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdic
         }
         Scenario::Offline { .. } => Some(last_query.samples as f64 / seconds(last_query.latency())),
         Scenario::PeriodicMultiStream { samples_per_query, .. } => {
-            late = ticks_per_query.count_over(1); // A query that is in time takes one tick.
+            late = ticks_per_query.count_above(1); // A query that is in time takes one tick.
             let allowed = scenario.late_allowed(count);
             if late > allowed {
                 shortfalls.push(Shortfall::Skipped { seen: late, allowed });

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::checksums::{self, Checksums};
-use crate::files::{EVENTS, reading, sync_folder, write, writing};
-use crate::layout::{ACCURACY, REFERENCE};
+use crate::files::{EVENTS_FILE, read_error, sync_folder, write, write_error};
+use crate::layout::{ACCURACY_FOLDER, REFERENCE_FOLDER};
 use crate::{CsvRow, FolderError, QueryRow, RunRecord};
 
-pub const RUN: &str = "run.json";
+pub const RUN_JSON: &str = "run.json";
 const ATTEMPTS: &str = "attempts";
 /// The file name of a finished attempt's record, until it moves to the run's folder as `run.json`.
 const FINISHED: &str = "finished.json";
@@ -26,30 +26,31 @@ impl Attempt {
     pub fn begin(run: PathBuf) -> Result<Self, FolderError> {
         // `run` is the path of the run's folder, so a plain file there is damage.
         if run.is_file() {
-            fs::rename(&run, run.with_extension("damaged")).map_err(writing(&run))?;
+            fs::rename(&run, run.with_extension("damaged")).map_err(write_error(&run))?;
         }
         let mut number = attempts(&run)?.last().map_or(1, |(last, _)| last + 1);
         if has_lost_its_record(&run)? {
             let backup = attempt_path(&run, number);
-            let moved = fs::create_dir_all(&backup).and_then(|()| move_files(&run, RUN, &backup));
-            moved.map_err(writing(&run))?;
+            let moved =
+                fs::create_dir_all(&backup).and_then(|()| move_files(&run, RUN_JSON, &backup));
+            moved.map_err(write_error(&run))?;
             number += 1;
         }
         let path = attempt_path(&run, number);
-        fs::create_dir_all(&path).map_err(writing(&path))?;
+        fs::create_dir_all(&path).map_err(write_error(&path))?;
         Ok(Self { run_folder: run, path, number })
     }
 
-    pub fn performance_path(&self) -> PathBuf {
+    pub fn performance_folder(&self) -> PathBuf {
         self.path.clone()
     }
 
-    pub fn accuracy_path(&self) -> PathBuf {
-        self.path.join(ACCURACY)
+    pub fn accuracy_folder(&self) -> PathBuf {
+        self.path.join(ACCURACY_FOLDER)
     }
 
-    pub fn reference_path(&self) -> PathBuf {
-        self.path.join(REFERENCE)
+    pub fn reference_folder(&self) -> PathBuf {
+        self.path.join(REFERENCE_FOLDER)
     }
 
     /// Returns a job that hashes the attempt's files. It is slow, so run it after the passes.
@@ -59,33 +60,34 @@ impl Attempt {
     }
 
     /// Writes the record, and leaves the attempt in `attempts/`: it does not become the stored run.
-    pub fn set_aside(self, record: &RunRecord) -> Result<(), FolderError> {
-        write(&self.path.join(RUN), checksums::to_json_with_checksum(record).as_bytes())
+    pub fn save_in_attempts(self, record: &RunRecord) -> Result<(), FolderError> {
+        write(&self.path.join(RUN_JSON), checksums::to_json_with_checksum(record).as_bytes())
     }
 
     /// Makes this attempt the stored run, unless it failed before it had finished a pass.
-    pub fn end(self, record: &RunRecord) -> Result<(), FolderError> {
+    pub fn save_as_run(self, record: &RunRecord) -> Result<(), FolderError> {
         if record.performance.is_none() && record.accuracy.is_none() {
-            return self.set_aside(record);
+            return self.save_in_attempts(record);
         }
         write(&self.path.join(FINISHED), checksums::to_json_with_checksum(record).as_bytes())?;
-        promote(&self.run_folder, self.number).map_err(writing(&self.run_folder))
+        promote(&self.run_folder, self.number).map_err(write_error(&self.run_folder))
     }
 }
 
 /// Completes the move of a finished attempt into the folder `run`, if a crash interrupted it.
 pub fn recover(run: &Path) -> Result<(), FolderError> {
     let mut finished = attempts(run)?.into_iter().filter(|(_, path)| path.join(FINISHED).exists());
-    finished.try_for_each(|(number, _)| promote(run, number)).map_err(writing(run))
+    finished.try_for_each(|(number, _)| promote(run, number)).map_err(write_error(run))
 }
 
 /// Whether a run's folder has the files of a pass, but no record and no finished attempt.
 pub fn has_lost_its_record(run: &Path) -> Result<bool, FolderError> {
-    let has_files = [EVENTS, QueryRow::FILE, ACCURACY].iter().any(|name| run.join(name).exists());
+    let has_files =
+        [EVENTS_FILE, QueryRow::FILE, ACCURACY_FOLDER].iter().any(|name| run.join(name).exists());
     // Check the attempts first. Another process may be moving the record from an attempt to the
     // run's folder, and in the other order both checks could miss it.
     let has_finished_attempt = attempts(run)?.iter().any(|(_, path)| path.join(FINISHED).exists());
-    Ok(has_files && !has_finished_attempt && !run.join(RUN).exists())
+    Ok(has_files && !has_finished_attempt && !run.join(RUN_JSON).exists())
 }
 
 /// Returns the number and folder of each attempt at a run, in order.
@@ -93,7 +95,7 @@ pub fn attempts(run: &Path) -> Result<Vec<(usize, PathBuf)>, FolderError> {
     let folder = run.join(ATTEMPTS);
     let entries = match folder.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>) {
         Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Vec::new(),
-        entries => entries.map_err(reading(&folder))?,
+        entries => entries.map_err(read_error(&folder))?,
     };
     let mut attempts: Vec<_> = entries
         .iter()
@@ -107,10 +109,10 @@ pub fn attempts(run: &Path) -> Result<Vec<(usize, PathBuf)>, FolderError> {
 /// called again, because a record moves only after all the other files of its folder.
 fn promote(run: &Path, number: usize) -> io::Result<()> {
     // A stored run is replaced only if it is damaged or lacks a pass. Keep it as another attempt.
-    if run.join(RUN).exists() {
+    if run.join(RUN_JSON).exists() {
         let backup = attempt_path(run, number + 1);
         fs::create_dir_all(&backup)?;
-        move_run(run, RUN, &backup)?;
+        move_run(run, RUN_JSON, &backup)?;
     }
     let attempt = attempt_path(run, number);
     move_run(&attempt, FINISHED, run)?;
@@ -124,7 +126,7 @@ fn promote(run: &Path, number: usize) -> io::Result<()> {
 
 fn move_run(from: &Path, record_name: &str, to: &Path) -> io::Result<()> {
     move_files(from, record_name, to)?;
-    fs::rename(from.join(record_name), to.join(RUN))
+    fs::rename(from.join(record_name), to.join(RUN_JSON))
 }
 
 /// Moves everything in `from`, except for the file `record_name` and the folder of attempts.

@@ -11,7 +11,7 @@ use sha2::Digest;
 use wattrig_types::{Sha256, files};
 
 use crate::FolderError;
-use crate::files::{read_versioned, reading, to_json};
+use crate::files::{read_error, read_if_format_known, to_json};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -21,15 +21,15 @@ pub type Checksums = BTreeMap<String, Sha256>;
 /// Hashes all the files in `folder` and in the folders below it.
 pub fn hash_folder(folder: &Path) -> Result<Checksums, FolderError> {
     let mut checksums = Checksums::new();
-    for entry in folder.read_dir().map_err(reading(folder))? {
-        let entry = entry.map_err(reading(folder))?;
+    for entry in folder.read_dir().map_err(read_error(folder))? {
+        let entry = entry.map_err(read_error(folder))?;
         let name = entry.file_name().to_string_lossy().into_owned();
         let path = entry.path();
         if path.is_dir() {
             let inside = hash_folder(&path)?.into_iter();
             checksums.extend(inside.map(|(file, hash)| (format!("{name}/{file}"), hash)));
         } else {
-            checksums.insert(name, hash_file(&path).map_err(reading(&path))?);
+            checksums.insert(name, hash_file(&path).map_err(read_error(&path))?);
         }
     }
     Ok(checksums)
@@ -38,8 +38,8 @@ pub fn hash_folder(folder: &Path) -> Result<Checksums, FolderError> {
 pub fn verify(folder: &Path, checksums: &Checksums) -> Result<(), FolderError> {
     for (name, recorded) in checksums {
         let path = folder.join(name);
-        if hash_file(&path).map_err(reading(&path))? != *recorded {
-            return Err(reading(&path)(changed_error()));
+        if hash_file(&path).map_err(read_error(&path))? != *recorded {
+            return Err(read_error(&path)(changed_error()));
         }
     }
     Ok(())
@@ -59,12 +59,12 @@ pub fn to_json_with_checksum<T: Serialize>(record: &T) -> String {
 
 /// Reads a record that [`to_json_with_checksum`] wrote. It fails if the record has changed since.
 pub fn read_verified<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
-    files::read(path).and_then(|text| verify_own_checksum(&text)).map_err(reading(path))?;
-    read_versioned(path)
+    files::read(path).and_then(|text| verify_checksum_field(&text)).map_err(read_error(path))?;
+    read_if_format_known(path)
 }
 
 /// A record from an early release has no checksum, and passes.
-fn verify_own_checksum(record: &[u8]) -> io::Result<()> {
+fn verify_checksum_field(record: &[u8]) -> io::Result<()> {
     let mut fields: Map<String, Value> = serde_json::from_slice(record)?;
     match fields.remove("checksum") {
         Some(recorded) if recorded != hash_fields(fields).to_string() => Err(changed_error()),

@@ -4,7 +4,7 @@ use std::io;
 use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::path::PathBuf;
 
-use wattrig_types::{Fault, Remedy};
+use wattrig_types::{ErrorWithHelp, Fault};
 
 use crate::layout::{FORMAT_VERSION, STUDY};
 
@@ -13,11 +13,11 @@ pub enum FolderError {
     #[error("{} already holds results", .0.display())]
     HasResults(PathBuf),
     #[error("writing {} would replace or add to the raw records of a results folder", .0.display())]
-    RawRecord(PathBuf),
+    WouldChangeRecords(PathBuf),
     #[error("another wattrig is writing to {}", .0.display())]
     InUse(PathBuf),
     #[error("{} is not a results folder: it has no {STUDY}", .0.display())]
-    NotResults(PathBuf),
+    NotResultsFolder(PathBuf),
     #[error("cannot write {}", path.display())]
     Write { path: PathBuf, source: io::Error },
     #[error("cannot read {}", path.display())]
@@ -26,13 +26,13 @@ pub enum FolderError {
     NewerFormat { path: PathBuf, version: u32 },
 }
 
-impl Remedy for FolderError {
+impl ErrorWithHelp for FolderError {
     fn remedy(&self) -> String {
         match self {
             Self::HasResults(_) => "results are never overwritten: choose another folder with -o",
-            Self::RawRecord(_) => "results are never overwritten: choose another path",
+            Self::WouldChangeRecords(_) => "results are never overwritten: choose another path",
             Self::InUse(_) => "wait for it to end, or choose another folder with -o",
-            Self::NotResults(_) => "give a folder that `wattrig bench`, `run` or `demo` wrote",
+            Self::NotResultsFolder(_) => "give a folder that `wattrig bench`, `run` or `demo` wrote",
             Self::Write { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded) => {
                 "free some space on that disk, or move the folder to another disk; the runs that finished are intact"
             }

@@ -13,7 +13,7 @@ use wattrig_types::files;
 
 use crate::{CsvRow, Event, FORMAT_VERSION, FolderError, JsonLine, QueryRow};
 
-pub const EVENTS: &str = Event::FILE;
+pub const EVENTS_FILE: &str = Event::FILE;
 /// The name of the file that has the power readings in the format of an MLPerf power analyzer.
 pub const POWER_LOG: &str = "spl.txt";
 const BUFFER_BYTES: usize = 64 << 10;
@@ -34,7 +34,7 @@ impl<R: CsvRow> RecordWriter<R> {
     pub fn create(pass_folder: &Path) -> Result<Self, FolderError> {
         let path = pass_folder.join(R::FILE);
         let mut file = csv::WriterBuilder::new().has_headers(false).from_writer(create(&path)?);
-        file.write_record(R::HEADER.split_whitespace()).map_err(writing(&path))?;
+        file.write_record(R::HEADER.split_whitespace()).map_err(write_error(&path))?;
         Ok(Self { path, file: Writer::Csv(Box::new(file)), records: PhantomData })
     }
 }
@@ -52,7 +52,10 @@ impl RecordWriter<QueryRow> {
         let Writer::Csv(table) = &mut self.file else { unreachable!("rows go only to CSV files") };
         let mut text = Vec::with_capacity(2 * size_of_val(rows)); // An estimate of the text's size.
         rows.iter().for_each(|row| row.write_line(&mut text));
-        table.flush().and_then(|()| table.get_ref().write_all(&text)).map_err(writing(&self.path))
+        table
+            .flush()
+            .and_then(|()| table.get_ref().write_all(&text))
+            .map_err(write_error(&self.path))
     }
 }
 
@@ -68,7 +71,7 @@ impl<R: Serialize> RecordWriter<R> {
                 .map_err(io::Error::from)
                 .and_then(|()| file.write_all(b"\n")),
         };
-        written.map_err(writing(&self.path))
+        written.map_err(write_error(&self.path))
     }
 
     /// Blocks until the records are on the disk.
@@ -77,7 +80,7 @@ impl<R: Serialize> RecordWriter<R> {
             Writer::Csv(file) => file.flush().and_then(|()| file.get_ref().sync_all()),
             Writer::Lines(file) => file.flush().and_then(|()| file.get_ref().sync_all()),
         };
-        closed.map_err(writing(&self.path))
+        closed.map_err(write_error(&self.path))
     }
 }
 
@@ -99,14 +102,14 @@ pub fn rows<R: CsvRow>(pass_folder: &Path) -> io::Result<impl Iterator<Item = io
 }
 
 pub fn read_rows<R: CsvRow>(pass_folder: &Path) -> Result<Vec<R>, FolderError> {
-    rows(pass_folder).and_then(Iterator::collect).map_err(reading(&pass_folder.join(R::FILE)))
+    rows(pass_folder).and_then(Iterator::collect).map_err(read_error(&pass_folder.join(R::FILE)))
 }
 
 pub fn read_lines<L: JsonLine>(pass_folder: &Path) -> Result<Vec<L>, FolderError> {
     let path = pass_folder.join(L::FILE);
-    let file = files::open(&path).map_err(reading(&path))?;
+    let file = files::open(&path).map_err(read_error(&path))?;
     let lines = serde_json::Deserializer::from_reader(io::BufReader::new(file)).into_iter();
-    lines.collect::<Result<_, _>>().map_err(reading(&path))
+    lines.collect::<Result<_, _>>().map_err(read_error(&path))
 }
 
 /// Writes a file atomically: it is either complete or absent.
@@ -118,7 +121,7 @@ pub fn write(path: &Path, content: &[u8]) -> Result<(), FolderError> {
         fs::rename(&partial, path)
     });
     // Remove a partial file, because on a full disk it would use the last free space.
-    written.inspect_err(|_| drop(fs::remove_file(&partial))).map_err(writing(path))
+    written.inspect_err(|_| drop(fs::remove_file(&partial))).map_err(write_error(path))
 }
 
 /// Makes the folder's entries survive a loss of power, on the file systems that support it.
@@ -130,7 +133,7 @@ pub fn sync_folder(folder: &Path) {
 pub fn write_all(folder: &Path, files: &[(String, String)]) -> Result<(), FolderError> {
     files.iter().try_for_each(|(name, content)| {
         let path = folder.join(name);
-        fs::create_dir_all(path.with_file_name("")).map_err(writing(folder))?;
+        fs::create_dir_all(path.with_file_name("")).map_err(write_error(folder))?;
         write(&path, content.as_bytes())
     })
 }
@@ -151,7 +154,7 @@ pub fn replace_all(
 }
 
 pub fn remove(path: &Path) -> Result<(), FolderError> {
-    if path.exists() { fs::remove_file(path).map_err(writing(path)) } else { Ok(()) }
+    if path.exists() { fs::remove_file(path).map_err(write_error(path)) } else { Ok(()) }
 }
 
 pub fn to_json(value: &impl Serialize) -> String {
@@ -160,29 +163,30 @@ pub fn to_json(value: &impl Serialize) -> String {
 }
 
 /// Returns a function for `map_err` that turns an error into a failure to read `path`.
-pub fn reading<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> FolderError {
+pub fn read_error<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> FolderError {
     move |error| FolderError::Read { path: path.into(), source: error.into() }
 }
 
-pub fn writing<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> FolderError {
+pub fn write_error<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> FolderError {
     move |error| FolderError::Write { path: path.into(), source: error.into() }
 }
 
 fn create(path: &Path) -> Result<File, FolderError> {
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folder.and_then(|()| File::create_new(path)).map_err(writing(path))
+    folder.and_then(|()| File::create_new(path)).map_err(write_error(path))
 }
 
 /// Reads a JSON record. Fails if its format is newer than this release of wattrig knows.
-pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
+pub fn read_if_format_known<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
     #[derive(Deserialize)]
     struct VersionField {
         format_version: u32,
     }
-    let text = files::read(path).map_err(reading(path))?;
-    let VersionField { format_version } = serde_json::from_slice(&text).map_err(reading(path))?;
+    let text = files::read(path).map_err(read_error(path))?;
+    let VersionField { format_version } =
+        serde_json::from_slice(&text).map_err(read_error(path))?;
     if format_version > FORMAT_VERSION {
         return Err(FolderError::NewerFormat { path: path.into(), version: format_version });
     }
-    serde_json::from_slice(&text).map_err(reading(path))
+    serde_json::from_slice(&text).map_err(read_error(path))
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use wattrig_types::Fault;
 
-use crate::attempt::{Attempt, RUN, attempts, has_lost_its_record, recover};
-use crate::files::{reading, sync_folder, write, writing};
+use crate::attempt::{Attempt, RUN_JSON, attempts, has_lost_its_record, recover};
+use crate::files::{read_error, sync_folder, write, write_error};
 use crate::layout::{REPORT, RESULTS, RUNS, STUDY};
 use crate::{FolderError, RunRecord, StudyRecord, checksums};
 
@@ -28,16 +28,16 @@ pub struct Folder {
 
 impl Folder {
     /// Fails if `root` already holds results, which [`Folder::create`] would overwrite.
-    pub fn check_free(root: &Path) -> Result<(), FolderError> {
+    pub fn check_no_results(root: &Path) -> Result<(), FolderError> {
         let has_results =
             [STUDY, RESULTS, REPORT, RUNS].iter().any(|name| root.join(name).exists());
         if has_results { Err(FolderError::HasResults(root.into())) } else { Ok(()) }
     }
 
     pub fn create(root: &Path, study: &StudyRecord) -> Result<Self, FolderError> {
-        fs::create_dir_all(root).map_err(writing(root))?;
+        fs::create_dir_all(root).map_err(write_error(root))?;
         let folder = Self::lock(root)?;
-        Self::check_free(root)?;
+        Self::check_no_results(root)?;
         write(&root.join(STUDY), checksums::to_json_with_checksum(study).as_bytes())?;
         sync_folder(root);
         Ok(folder)
@@ -49,7 +49,7 @@ impl Folder {
     }
 
     fn lock(root: &Path) -> Result<Self, FolderError> {
-        let lock = File::open(root).map_err(reading(root))?;
+        let lock = File::open(root).map_err(read_error(root))?;
         let locked = lock.try_lock().or_else(|_| {
             std::thread::sleep(LOCK_RETRY_DELAY);
             lock.try_lock()
@@ -78,17 +78,17 @@ impl Folder {
 
     pub fn open(root: &Path) -> Result<Self, FolderError> {
         if !root.join(STUDY).is_file() {
-            return Err(FolderError::NotResults(root.into()));
+            return Err(FolderError::NotResultsFolder(root.into()));
         }
         Ok(Self { root: root.into(), lock: None })
     }
 
     /// Fails if writing to `path` would replace or add to the raw records.
-    pub fn check_not_raw(&self, path: &Path) -> Result<(), FolderError> {
+    pub fn check_outside_raw_records(&self, path: &Path) -> Result<(), FolderError> {
         let existing = path.ancestors().find_map(|part| part.canonicalize().ok());
         let mut raw = [STUDY, RUNS].iter().flat_map(|name| self.root.join(name).canonicalize());
         let is_raw = existing.is_some_and(|existing| raw.any(|raw| existing.starts_with(raw)));
-        if is_raw { Err(FolderError::RawRecord(path.into())) } else { Ok(()) }
+        if is_raw { Err(FolderError::WouldChangeRecords(path.into())) } else { Ok(()) }
     }
 
     pub fn path(&self) -> &Path {
@@ -149,7 +149,7 @@ impl Folder {
     }
 
     /// Turns a failure to read a run's file into a fault for the user. Other errors are returned.
-    pub fn as_damage(&self, error: FolderError) -> Result<Fault, FolderError> {
+    pub fn damage_fault(&self, error: FolderError) -> Result<Fault, FolderError> {
         let FolderError::Read { path, source } = &error else { return Err(error) };
         let file = path.strip_prefix(&self.root).unwrap_or(path).display();
         let help = "restore the file from a backup; or, in a study, `wattrig run --resume` \
@@ -157,7 +157,7 @@ impl Folder {
         Ok(Fault::with_cause(format!("{file} cannot be used"), source, help))
     }
 
-    pub fn begin(&self, cell: usize, repeat: usize) -> Result<Attempt, FolderError> {
+    pub fn begin_attempt(&self, cell: usize, repeat: usize) -> Result<Attempt, FolderError> {
         Attempt::begin(self.run_path(cell, repeat))
     }
 
@@ -179,10 +179,10 @@ fn is_of_study(run: &RunRecord, study: &StudyRecord) -> bool {
 }
 
 fn damaged_record(run: &Path, problem: String) -> FolderError {
-    reading(&run.join(RUN))(io::Error::other(problem))
+    read_error(&run.join(RUN_JSON))(io::Error::other(problem))
 }
 
 pub fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> {
-    let path = folder.join(RUN);
+    let path = folder.join(RUN_JSON);
     if path.exists() { checksums::read_verified(&path).map(Some) } else { Ok(None) }
 }

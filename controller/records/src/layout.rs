@@ -8,12 +8,12 @@ pub(crate) const RESULTS: &str = "results.json";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const RUNS: &str = "runs"; // The folder of the runs' raw records.
 /// The folder of a run's accuracy pass.
-pub const ACCURACY: &str = "accuracy";
+pub const ACCURACY_FOLDER: &str = "accuracy";
 /// The folder of the accuracy pass that a run's `reference` device made.
-pub const REFERENCE: &str = "reference";
+pub const REFERENCE_FOLDER: &str = "reference";
 
 // The files and folders that are derived from the raw records.
-pub const DATA_SET: &str = "dataset"; // The folder of the results, exported as tables.
+pub const EXPORT_FOLDER: &str = "dataset"; // The folder of the results, exported as tables.
 pub const FIGURES: &str = "figures";
 pub const PREDICTIONS: &str = "predictions.csv";
 pub const SUMMARY_LOG: &str = "mlperf_log_summary.txt";

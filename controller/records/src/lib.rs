@@ -33,8 +33,8 @@ pub use events::{Event, Phase};
 pub use files::RecordWriter;
 pub use folder::{Folder, read_run};
 pub use host::{CpuPolicy, HostRecord};
-pub use layout::{ACCURACY, FORMAT_VERSION, REFERENCE};
-pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
+pub use layout::{ACCURACY_FOLDER, FORMAT_VERSION, REFERENCE_FOLDER};
+pub use loadgen::{ConfRecord, LoadgenRecord, PeakRecord, PeakSearchEnd, Trial};
 pub use preprocessing::{
     ChoiceScore, ExcludedChoice, Origin, PreprocessingSearch, PreprocessingStep, StepOrigins,
     TriedChoice,

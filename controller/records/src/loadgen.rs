@@ -34,14 +34,14 @@ pub struct ConfRecord {
 /// A search for the highest load that the target can keep up with.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PeakRecord {
-    pub end: PeakEnd,
+    pub end: PeakSearchEnd,
     pub trials: Vec<Trial>,
 }
 
 /// How a peak search ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum PeakEnd {
+pub enum PeakSearchEnd {
     /// The target kept up with the peak load in the run that is the result.
     Confirmed,
     /// Every trial failed. The result is a run at a light load, to help find out why.

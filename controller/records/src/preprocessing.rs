@@ -124,7 +124,7 @@ impl fmt::Display for StepOrigins {
 
 impl PreprocessingStep {
     /// Returns the step that `setting`, a `KEY=VALUE`, belongs to.
-    pub fn of_key(setting: &str) -> Self {
+    pub fn of_setting(setting: &str) -> Self {
         match setting.split('=').next() {
             Some("resize" | "crop_share" | "interpolation") => Self::Resizing,
             Some("channel_order") => Self::ChannelOrder,

@@ -166,11 +166,11 @@ impl RunRecord {
         Self { devices: vec![device], hosts, model, data, sensors: Vec::new(), ..self.clone() }
     }
 
-    pub fn model_on<'a>(&'a self, device: &'a DeviceRecord) -> &'a ModelRecord {
+    pub fn model_of_device<'a>(&'a self, device: &'a DeviceRecord) -> &'a ModelRecord {
         device.model.as_ref().unwrap_or(&self.model)
     }
 
-    pub fn devices_on(&self, sensor: &SensorRecord) -> impl Iterator<Item = &DeviceRecord> {
+    pub fn devices_of_sensor(&self, sensor: &SensorRecord) -> impl Iterator<Item = &DeviceRecord> {
         self.devices.iter().filter(|device| device.sensors.contains(&sensor.name))
     }
 

@@ -10,10 +10,10 @@ use std::time::{Duration, SystemTime};
 use wattrig_analysis::accuracy::{read_answers, scorer_for};
 use wattrig_analysis::breakdown::watts_by_second;
 use wattrig_analysis::pass::{Pass, Query};
-use wattrig_analysis::performance::settings_findings;
+use wattrig_analysis::performance::check_loadgen_settings;
 use wattrig_analysis::power::{PowerTraces, scope};
 use wattrig_loadgen::{Library, Log, Mode, Plan, Response};
-use wattrig_records::files::{self, POWER_LOG, reading};
+use wattrig_records::files::{self, POWER_LOG, read_error};
 use wattrig_records::layout::{ACCURACY_LOG, DETAIL_LOG, SUMMARY_LOG};
 use wattrig_records::{Event, FolderError, Phase, RunRecord, attempts, checksums, read_run};
 use wattrig_types::escape::for_terminal;
@@ -28,7 +28,8 @@ pub(crate) fn write(
     let settings = if mode == Mode::Accuracy { &record.accuracy } else { &record.performance };
     let (Some(loadgen), Some(settings)) = (&record.loadgen, settings) else { return Ok(()) };
     let qsl = Library { total: record.data.samples, loaded: loadgen.performance_samples };
-    let plan = Plan::new(settings, mode, qsl).map_err(io::Error::other).map_err(reading(folder))?;
+    let plan =
+        Plan::new(settings, mode, qsl).map_err(io::Error::other).map_err(read_error(folder))?;
 
     let mut log = Log::default();
     log.writer = format!("wattrig {}", record.controller.version);
@@ -41,10 +42,10 @@ pub(crate) fn write(
     log.responses = responses(record, &plan, pass, folder)?;
     log.cut_short = pass.cut_short();
     log.failed_samples = pass.query_log.failed_count() as u64;
-    let findings = settings_findings(record);
+    let findings = check_loadgen_settings(record);
     log.warnings = findings.iter().map(|finding| for_terminal(&finding.message).into()).collect();
 
-    let latencies = pass.query_log.rows().map(|row| Query::of_sample(&row).timing.latency());
+    let latencies = pass.query_log.rows().map(|row| Query::with_one_sample(&row).timing.latency());
     let text = log.files_streamed(&loadgen.config, &plan, pass.query_log.timings(), latencies);
     files::write(&folder.join(SUMMARY_LOG), text.summary.as_bytes())?;
     files::write(&folder.join(DETAIL_LOG), text.detail.as_bytes())?;

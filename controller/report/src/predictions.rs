@@ -16,7 +16,7 @@ pub(crate) fn write(predictions: &Predictions, folder: &Path) -> Result<(), Fold
 fn to_csv(predictions: &Predictions) -> csv::Result<Vec<u8>> {
     let mut table = csv::Writer::from_writer(Vec::new());
     // If random subsets of the data get their own scores, a last column has the sample's subset.
-    let subset_title = (predictions.subsets > 0).then(|| "subset".to_owned());
+    let subset_title = (predictions.subset_count > 0).then(|| "subset".to_owned());
     let titles = predictions.scorer.csv_header().into_iter().chain(subset_title);
     table.write_record(titles.map(|title| String::from(for_csv(&title))))?;
     for prediction in &predictions.all {

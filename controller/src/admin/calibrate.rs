@@ -4,11 +4,11 @@
 use std::time::Duration;
 
 use wattrig_proto::v1;
-use wattrig_types::text::{one_of, round_to_digits};
+use wattrig_types::text::{round_to_digits, suggest};
 use wattrig_types::{Amps, Fault, Ohms, SensorSpec, Volts};
 
 use super::doctor::wired_backwards_fault;
-use crate::lab::{Address, Host, Lab, SensorWatch};
+use crate::lab::{Address, Host, Lab, ReadingStream};
 
 /// The electrical load is read for at least this time, and for at least this many spot readings.
 /// Every reading measures the current, but only a spot reading measures the voltage.
@@ -48,13 +48,13 @@ impl Calibrator {
             Fault::new(format!("`{sensor}` does not name a sensor"), help)
         })?;
         if !lab.hosts.contains_key(&address.host) {
-            let help = one_of(&address.host, lab.hosts.keys().map(String::as_str));
+            let help = suggest(&address.host, lab.hosts.keys().map(String::as_str));
             return Err(Fault::new(format!("the lab has no host `{}`", address.host), help));
         }
         let host = lab.host(&address.host);
         let description = host.describe_sensor(&address.name).await?;
         if let Some(fault) = &description.fault {
-            return Err(Fault::from(fault.clone()).within(format!("sensor `{address}`")));
+            return Err(Fault::from(fault.clone()).prefixed(format!("sensor `{address}`")));
         }
         let spec = SensorSpec::from(description);
         if !spec.is_ina219() {
@@ -91,8 +91,8 @@ impl Calibrator {
         self.check_steady(&amps)?;
         let mut voltage = mean(&measured_voltages(&readings));
         if let Some(earlier_calibration) = &self.spec.calibration {
-            current = earlier_calibration.amps_as_read(current);
-            voltage = earlier_calibration.volts_as_read(voltage);
+            current = earlier_calibration.uncalibrated_amps(current);
+            voltage = earlier_calibration.uncalibrated_volts(voltage);
         }
         Ok(SteadyReading {
             current: Amps(round_to_digits(current.max(0.0), SIGNIFICANT_DIGITS)),
@@ -101,7 +101,7 @@ impl Calibrator {
     }
 
     async fn collect_readings(&self) -> Result<Vec<v1::Reading>, Fault> {
-        let mut watch = SensorWatch::open(&self.host, &self.address.name).await?;
+        let mut watch = ReadingStream::open(&self.host, &self.address.name).await?;
         let mut readings = watch.next_readings().await?;
         loop {
             readings.extend(watch.next_readings().await?);

@@ -14,7 +14,7 @@ use wattrig_proto::{DEVICE_AGENT_PORT, POWER_AGENT_PORT};
 use wattrig_types::Fault;
 
 pub use crate::lab::AgentKind;
-use crate::lab::{Lab, without_port};
+use crate::lab::{Lab, strip_port};
 
 pub const LAB_FILE: &str = "lab.toml";
 const CONTROLLER_FILE: &str = "tls/controller.pem";
@@ -23,10 +23,10 @@ const AUTHORITY_CERTIFICATE_FILE: &str = "tls/ca.crt";
 const AUTHORITY_HELP: &str = "put both ca.key and ca.crt back; or move the folder tls away to \
                               start a new authority, and then give every host its new .pem file";
 /// A certificate that expires within this time is renewed, and `wattrig doctor` warns about it.
-pub(crate) const RENEWAL_PERIOD: Duration = Duration::from_secs(30 * 24 * 3600);
+pub(crate) const RENEWAL_MARGIN: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct NewHost {
+pub struct LabHost {
     pub name: String,
     pub address: String, // The agent's `host:port`.
     pub agent: AgentKind,
@@ -39,7 +39,7 @@ pub struct InitOutcome {
     /// The files that were written, relative to the lab's folder.
     pub files: Vec<PathBuf>,
     /// The hosts that got a new certificate.
-    pub certified: Vec<NewHost>,
+    pub certified: Vec<LabHost>,
     /// Each line that the user must add to an existing lab file, and where. `init` never edits it.
     pub missing_lines: Vec<String>,
 }
@@ -47,7 +47,7 @@ pub struct InitOutcome {
 /// The path (relative to the lab's folder) and the text of each file that is to be written.
 type NewFiles = Vec<(PathBuf, String)>;
 
-impl NewHost {
+impl LabHost {
     /// Parses `[NAME=]HOST[:PORT]`, as the command line gives it.
     pub fn parse(text: &str, agent: AgentKind) -> Self {
         let (name, host) = text.split_once('=').unwrap_or(("", text));
@@ -57,27 +57,27 @@ impl NewHost {
         };
         let address = match host.parse::<Ipv6Addr>() {
             Ok(ipv6) => format!("[{ipv6}]:{port}"),
-            Err(_) if without_port(host).is_some() => host.into(),
+            Err(_) if strip_port(host).is_some() => host.into(),
             Err(_) => format!("{host}:{port}"),
         };
         let mut new_host = Self { name: name.into(), address, agent, is_fleet: false };
         if name.is_empty() {
-            new_host.name = default_name(new_host.host());
+            new_host.name = default_name(new_host.name_or_ip());
         }
         new_host
     }
 
     /// Returns the DNS name or the IP address.
-    pub fn host(&self) -> &str {
-        without_port(&self.address).expect("the address has a port")
+    pub fn name_or_ip(&self) -> &str {
+        strip_port(&self.address).expect("the address has a port")
     }
 
     pub fn port(&self) -> &str {
-        &self.address[self.host().len() + 1..]
+        &self.address[self.name_or_ip().len() + 1..]
     }
 
     /// Returns the path of the host's certificate, relative to the lab's folder.
-    pub fn file(&self) -> PathBuf {
+    pub fn certificate_path(&self) -> PathBuf {
         format!("tls/hosts/{}.pem", self.name).into()
     }
 
@@ -104,16 +104,16 @@ fn toml_key(name: &str) -> String {
 /// an existing lab, it only writes the certificates that are missing, unusable or about to expire.
 pub fn init(
     folder: &Path,
-    mut given: Vec<NewHost>,
+    mut given: Vec<LabHost>,
     lifetime: Duration,
 ) -> Result<InitOutcome, Fault> {
     let lab_path = folder.join(LAB_FILE);
     let lab = if lab_path.exists() { Some(Lab::read_file_only(&lab_path)?) } else { None };
     // A new lab needs a device agent, so this machine becomes one if none is given.
     if lab.is_none() && given.iter().all(|host| host.agent == AgentKind::Power) {
-        given.insert(0, NewHost::parse("local=127.0.0.1", AgentKind::Device));
+        given.insert(0, LabHost::parse("local=127.0.0.1", AgentKind::Device));
     }
-    let hosts = all_hosts(lab.as_ref(), &given)?;
+    let hosts = merge_and_check_hosts(lab.as_ref(), &given)?;
     let mut files = NewFiles::new();
     let authority = read_or_create_authority(folder, &mut files)?;
     let expires = Timestamp::now() + lifetime;
@@ -122,9 +122,10 @@ pub fn init(
     }
     let mut certified = Vec::new();
     for host in hosts.into_values() {
-        let existing = valid_credentials(&folder.join(host.file()), Role::Host, &authority);
-        if !existing.is_some_and(|credentials| credentials.is_valid_for(host.host())) {
-            files.push((host.file(), authority.for_host(host.host(), expires)?));
+        let existing =
+            valid_credentials(&folder.join(host.certificate_path()), Role::Host, &authority);
+        if !existing.is_some_and(|credentials| credentials.is_valid_for(host.name_or_ip())) {
+            files.push((host.certificate_path(), authority.for_host(host.name_or_ip(), expires)?));
             certified.push(host);
         }
     }
@@ -141,11 +142,11 @@ pub fn init(
 /// Returns the credentials at `path`, if `authority` issued them and they do not expire soon.
 fn valid_credentials(path: &Path, role: Role, authority: &Authority) -> Option<Credentials> {
     let credentials = Credentials::read(path, role).ok()?;
-    let expires_soon = credentials.expires <= Timestamp::now() + RENEWAL_PERIOD;
+    let expires_soon = credentials.expires <= Timestamp::now() + RENEWAL_MARGIN;
     (authority.has_issued(&credentials) && !expires_soon).then_some(credentials)
 }
 
-fn missing_lines(lab: &Lab, given: &[NewHost]) -> Vec<String> {
+fn missing_lines(lab: &Lab, given: &[LabHost]) -> Vec<String> {
     let mut lines = Vec::new();
     if lab.tls.is_none() {
         lines.push(format!("as its first line: tls = {CONTROLLER_FILE:?}"));
@@ -155,10 +156,13 @@ fn missing_lines(lab: &Lab, given: &[NewHost]) -> Vec<String> {
     lines
 }
 
-fn all_hosts(lab: Option<&Lab>, given: &[NewHost]) -> Result<BTreeMap<String, NewHost>, Fault> {
+fn merge_and_check_hosts(
+    lab: Option<&Lab>,
+    given: &[LabHost],
+) -> Result<BTreeMap<String, LabHost>, Fault> {
     let mut hosts = BTreeMap::new();
     for host in lab.into_iter().flat_map(listed_hosts).chain(given.iter().cloned()) {
-        let NewHost { name, address, .. } = &host;
+        let LabHost { name, address, .. } = &host;
         if name.is_empty() || name.contains(|c: char| c == '/' || c.is_control()) {
             let help = "write a host as [NAME=]HOST[:PORT], such as pi4.lab or pi4=192.168.1.20";
             return Err(Fault::new(format!("`{name}` at {address} is not a valid host"), help));
@@ -178,7 +182,7 @@ fn all_hosts(lab: Option<&Lab>, given: &[NewHost]) -> Result<BTreeMap<String, Ne
 }
 
 /// Returns the lab's hosts. A host with a sensor, or on `POWER_AGENT_PORT`, runs a power agent.
-fn listed_hosts(lab: &Lab) -> impl Iterator<Item = NewHost> {
+fn listed_hosts(lab: &Lab) -> impl Iterator<Item = LabHost> {
     lab.agents().map(|(name, address)| {
         let mut sensors = lab.devices.values().flat_map(|device| &device.sensors);
         let is_power = sensors
@@ -186,7 +190,7 @@ fn listed_hosts(lab: &Lab) -> impl Iterator<Item = NewHost> {
             || address.ends_with(&format!(":{POWER_AGENT_PORT}"));
         let agent = if is_power { AgentKind::Power } else { AgentKind::Device };
         let is_fleet = lab.fleets.contains_key(name);
-        NewHost { name: name.clone(), address: address.clone(), agent, is_fleet }
+        LabHost { name: name.clone(), address: address.clone(), agent, is_fleet }
     })
 }
 
@@ -214,12 +218,12 @@ fn read_authority_file(path: &Path) -> Result<String, Fault> {
     })
 }
 
-fn lab_file_text(hosts: &[NewHost]) -> String {
+fn lab_file_text(hosts: &[LabHost]) -> String {
     let mut text = format!("tls = {CONTROLLER_FILE:?}\n\n[hosts]\n");
     text.extend(hosts.iter().map(|host| host.toml_line() + "\n"));
     let power_host = hosts.iter().find(|host| host.agent == AgentKind::Power);
     let sensor = format!("{}/rail-a", power_host.map_or("HOST", |host| &host.name));
-    for NewHost { name, .. } in hosts.iter().filter(|host| host.agent == AgentKind::Device) {
+    for LabHost { name, .. } in hosts.iter().filter(|host| host.agent == AgentKind::Device) {
         let key = toml_key(&format!("{name}-cpu"));
         let cpu = format!("{name}/cpu");
         let stick = format!("{name}/coral:2-1");
@@ -265,7 +269,7 @@ fn a_host_gets_a_default_name_and_the_port_of_its_kind_of_agent() {
         ("b=[fd00::2]:99", Device, "b", "[fd00::2]:99"),
     ];
     for (text, agent, name, address) in cases {
-        let want = NewHost { name: name.into(), address: address.into(), agent, is_fleet: false };
-        assert_eq!(NewHost::parse(text, agent), want);
+        let want = LabHost { name: name.into(), address: address.into(), agent, is_fleet: false };
+        assert_eq!(LabHost::parse(text, agent), want);
     }
 }

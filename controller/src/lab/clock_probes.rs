@@ -17,10 +17,10 @@ use crate::lab::host::Host;
 /// A burst is a quick series of probes. Any one can be milliseconds late, but rarely all are.
 const PROBES_PER_BURST: usize = 16;
 /// A busy host can delay any one probe, so a network's delay is the fastest of this many.
-const PROBES_PER_LINK: usize = 8;
+const PROBES_FOR_DELAY: usize = 8;
 /// A connection that is silent for this long is replaced by a new one. That is faster than waiting:
 /// when the network works again, TCP may wait as long as the outage lasted before it sends again.
-pub(crate) const MAX_SILENCE: Duration = Duration::from_secs(3);
+pub(crate) const RECONNECT_AFTER: Duration = Duration::from_secs(3);
 
 pub(crate) struct Prober<'a> {
     pub host: &'a Host,
@@ -54,7 +54,7 @@ impl<'a> Prober<'a> {
     pub async fn shortest_round_trip(&mut self, stop_below: Duration) -> Result<Duration, Fault> {
         let mut stream = self.take_or_open_stream().await?;
         let mut shortest = Duration::MAX;
-        for _ in 0..PROBES_PER_LINK {
+        for _ in 0..PROBES_FOR_DELAY {
             let probe = self.send_probe(&mut stream).await?;
             shortest = shortest.min(probe.returned_ns.since(probe.sent_ns));
             if shortest < stop_below {
@@ -78,7 +78,7 @@ impl<'a> Prober<'a> {
         let sent_ns = Clock::system().now();
         // The queue has room, as the last request had its reply. If sending fails, so does reading.
         let _ = stream.requests.try_send(v1::ProbeRequest {});
-        let reply = timeout(MAX_SILENCE, stream.replies.message()).await;
+        let reply = timeout(RECONNECT_AFTER, stream.replies.message()).await;
         let returned_ns = Clock::system().now();
         match reply {
             Ok(Ok(Some(reply))) => Ok(ClockProbeRow {
@@ -88,7 +88,7 @@ impl<'a> Prober<'a> {
                 answered_ns: Stamp::from_nanos(reply.answered_ns),
                 returned_ns,
             }),
-            Ok(Err(status)) => Err(self.host.status_fault(&status)),
+            Ok(Err(status)) => Err(self.host.fault_for_status(&status)),
             Ok(Ok(None)) | Err(_) => Err(self.host.unreachable_fault("it stopped answering")),
         }
     }

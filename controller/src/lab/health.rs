@@ -9,7 +9,7 @@ use wattrig_types::{ControllerClock, Stamp};
 
 use crate::lab::host::{Host, device_client};
 
-pub(crate) struct HealthWatch {
+pub(crate) struct HealthReader {
     host: Host,
     /// The measured devices, as the agent names them. It reports resets of their USB ports.
     device_names: Vec<String>,
@@ -25,7 +25,7 @@ struct HealthStream {
     last_request: Stamp<ControllerClock>,
 }
 
-impl HealthWatch {
+impl HealthReader {
     pub fn new(host: Host, device_names: Vec<String>, simulated: bool) -> Self {
         Self { host, device_names, stream: None, simulated }
     }
@@ -40,7 +40,7 @@ impl HealthWatch {
         let start_ns = std::mem::replace(&mut stream.last_request, Clock::system().now());
         stream
             .requests
-            .try_send(v1::HealthRequest::with_cpu_time(self.device_names.clone()))
+            .try_send(v1::HealthRequest::with_controller_time(self.device_names.clone()))
             .ok()?;
         let Ok(Ok(Some(health))) = self.host.with_timeout(stream.replies.message()).await else {
             return None;

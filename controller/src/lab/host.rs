@@ -13,10 +13,10 @@ use wattrig_proto::v1::host_client::HostClient;
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
 use wattrig_proto::{ConnectError, REVISION, WireError, fault_from_status, v1};
 use wattrig_records::{CpuPolicy, HostRecord};
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{ByteSize, Fault, VERSION};
 
-use crate::lab::concurrency::join_in_order;
+use crate::lab::concurrency::run_concurrently;
 
 /// The oldest protocol revision that an agent may have. It is not the version number of wattrig.
 const MIN_AGENT_REVISION: u32 = 2;
@@ -46,7 +46,7 @@ pub enum AgentKind {
     Power,
 }
 
-pub(crate) struct DeviceReply {
+pub(crate) struct DescribedDevice {
     pub device: v1::Device,
     /// The size of the agent's cache of models and samples, or 0 if the agent does not say.
     pub cache_bytes: u64,
@@ -84,21 +84,21 @@ impl Host {
     /// Returns a copy that is called `name` and connects only to `address`, one of this host's IP
     /// addresses. The agent's certificate must still be for this host's DNS name.
     pub fn at_address(&self, address: SocketAddr, name: String) -> Self {
-        let dns_name = without_port(&self.address).unwrap_or_default();
+        let dns_name = strip_port(&self.address).unwrap_or_default();
         let tls = self.tls.clone().map(|tls| tls.expecting_host(dns_name));
         Self { name, address: address.to_string(), tls, is_embedded: self.is_embedded }
     }
 
     /// Fails if the host's DNS name leads to more than one agent. The queries could then go to one
     /// machine, and the clock probes to another.
-    pub async fn check_is_one_agent(self) -> Result<(), Fault> {
+    pub async fn check_dns_name(self) -> Result<(), Fault> {
         let addresses = self.look_up_addresses().await.unwrap_or_default();
         if addresses.len() <= 1 {
             return Ok(());
         }
-        let replies = join_in_order(addresses.into_iter().map(|address| {
+        let replies = run_concurrently(addresses.into_iter().map(|address| {
             let host = self.at_address(address, self.name.clone());
-            async move { host.within(ADDRESS_CHECK_TIMEOUT, host.describe()).await? }
+            async move { host.await_within(ADDRESS_CHECK_TIMEOUT, host.describe()).await? }
         }));
         let agent_process_ids = replies.await.into_iter().flatten().map(|info| info.instance);
         let agents = HashSet::<u64>::from_iter(agent_process_ids).len();
@@ -117,15 +117,15 @@ impl Host {
         match self.with_timeout(client.list_devices(v1::ListDevicesRequest::default())).await? {
             Ok(reply) => Ok(Some(reply.into_inner().devices)),
             Err(status) if status.code() == Code::Unimplemented => Ok(None),
-            Err(status) => Err(self.status_fault(&status)),
+            Err(status) => Err(self.fault_for_status(&status)),
         }
     }
 
-    pub async fn describe_device(&self, name: &str) -> Result<DeviceReply, Fault> {
+    pub async fn describe_device(&self, name: &str) -> Result<DescribedDevice, Fault> {
         let request = v1::ListDevicesRequest { names: vec![name.into()] };
         let list = self.call(device_client(self.connect().await?).list_devices(request)).await?;
         let device = list.devices.into_iter().next().ok_or(WireError::Missing("device"))?;
-        Ok(DeviceReply { device, cache_bytes: list.cache_bytes })
+        Ok(DescribedDevice { device, cache_bytes: list.cache_bytes })
     }
 
     pub async fn list_sensors(&self) -> Result<Vec<v1::Sensor>, Fault> {
@@ -150,27 +150,31 @@ impl Host {
         timeout: Duration,
         call: impl Future<Output = GrpcReply<T>>,
     ) -> Result<T, Fault> {
-        let reply = self.within(timeout, call).await?;
-        reply.map(Response::into_inner).map_err(|status| self.status_fault(&status))
+        let reply = self.await_within(timeout, call).await?;
+        reply.map(Response::into_inner).map_err(|status| self.fault_for_status(&status))
     }
 
     /// Awaits `call` for at most [`CALL_TIMEOUT`], and leaves any error status to the caller.
     pub async fn with_timeout<T>(&self, call: impl Future<Output = T>) -> Result<T, Fault> {
-        self.within(CALL_TIMEOUT, call).await
+        self.await_within(CALL_TIMEOUT, call).await
     }
 
-    async fn within<F: Future>(&self, timeout: Duration, call: F) -> Result<F::Output, Fault> {
+    async fn await_within<F: Future>(
+        &self,
+        timeout: Duration,
+        call: F,
+    ) -> Result<F::Output, Fault> {
         let reply = tokio::time::timeout(timeout, call).await;
         reply.map_err(|_| self.unreachable_fault(format!("it gave no answer in {timeout:?}")))
     }
 
-    pub fn status_fault(&self, status: &Status) -> Fault {
+    pub fn fault_for_status(&self, status: &Status) -> Fault {
         let name = &self.name;
         if let Some(mut fault) = fault_from_status(status) {
             if self.is_embedded && fault.has_code(Fault::AGENT_LOST) {
                 fault.help = EMBEDDED_AGENT_HELP.into();
             }
-            return fault.within(format!("host `{name}`"));
+            return fault.prefixed(format!("host `{name}`"));
         }
         match status.code() {
             Code::Unimplemented => self.wrong_agent_kind_fault(),
@@ -211,14 +215,14 @@ impl Host {
 
     pub fn unknown_sensor_fault(&self, name: &str, known_names: Vec<&str>) -> Fault {
         let message = format!("the host `{}` has no sensor `{name}`", self.name);
-        Fault::new(message, one_of(name, known_names))
+        Fault::new(message, suggest(name, known_names))
     }
 
     fn connect_fault(&self, error: ConnectError) -> Fault {
         match error {
             ConnectError::Unreachable(cause) => self.unreachable_fault(cause),
-            ConnectError::Refused(fault) => {
-                fault.within(format!("host `{}` at {}", self.name, self.address))
+            ConnectError::TlsRefused(fault) => {
+                fault.prefixed(format!("host `{}` at {}", self.name, self.address))
             }
         }
     }
@@ -240,7 +244,7 @@ pub(crate) fn host_record(info: v1::HostInfo) -> HostRecord {
 }
 
 /// Returns the host part of `host:port`, or `None` if the address has no port.
-pub(crate) fn without_port(address: &str) -> Option<&str> {
+pub(crate) fn strip_port(address: &str) -> Option<&str> {
     let (host, port) = address.rsplit_once(':')?;
     port.parse::<u16>().is_ok().then_some(host)
 }

@@ -66,7 +66,7 @@ impl Leases {
         while let Err(fault) = leases.try_acquire_all().await {
             let Some(max_outage) = max_outage else { return Err(fault) };
             let outage_is_short = last_seen_in_use.is_some_and(|time| time.elapsed() < max_outage);
-            if fault.has_code(Fault::DEVICE_HELD) {
+            if fault.has_code(Fault::DEVICE_IN_USE) {
                 if last_seen_in_use.is_none() {
                     progress.note(format!("waiting: {fault}"));
                 }
@@ -91,7 +91,7 @@ impl Leases {
             return Ok(());
         }
         match on_host.lease(lost).await {
-            Err(fault) if fault.has_code(Fault::DEVICE_HELD) => {
+            Err(fault) if fault.has_code(Fault::DEVICE_IN_USE) => {
                 on_host.lease(BTreeSet::from([device_name.into()])).await
             }
             outcome => outcome,

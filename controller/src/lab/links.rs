@@ -4,7 +4,7 @@
 use wattrig_analysis::performance::SlowLink;
 
 use crate::lab::clock_probes::Prober;
-use crate::lab::concurrency::join_in_order;
+use crate::lab::concurrency::run_concurrently;
 use crate::lab::host::Host;
 
 pub(crate) struct Links {
@@ -17,7 +17,7 @@ impl Links {
     pub async fn measure(hosts: Vec<Host>) -> Self {
         let host_count = hosts.len();
         let remote_hosts = hosts.into_iter().filter(|host| !host.is_embedded);
-        let measured = join_in_order(remote_hosts.map(slow_link_to)).await;
+        let measured = run_concurrently(remote_hosts.map(slow_link_to)).await;
         let mut slow: Vec<SlowLink> = measured.into_iter().flatten().collect();
         slow.sort_by_key(|link| link.round_trip);
         Self { has_fast_link: slow.len() != host_count, slow }

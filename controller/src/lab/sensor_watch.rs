@@ -7,12 +7,12 @@ use wattrig_types::Fault;
 
 use crate::lab::host::Host;
 
-pub(crate) struct SensorWatch<'a> {
+pub(crate) struct ReadingStream<'a> {
     host: &'a Host,
     messages: Streaming<v1::Readings>,
 }
 
-impl<'a> SensorWatch<'a> {
+impl<'a> ReadingStream<'a> {
     /// Asks the power agent on `host` to send the readings of its sensor `name`, from now on.
     pub async fn open(host: &'a Host, name: &str) -> Result<Self, Fault> {
         let request = v1::WatchRequest { sensors: vec![name.into()], ..Default::default() };
@@ -24,7 +24,7 @@ impl<'a> SensorWatch<'a> {
     pub async fn next_readings(&mut self) -> Result<Vec<v1::Reading>, Fault> {
         loop {
             let message = self.messages.message().await;
-            let update = message.map_err(|status| self.host.status_fault(&status))?;
+            let update = message.map_err(|status| self.host.fault_for_status(&status))?;
             let update = update.ok_or_else(no_readings_fault)?;
             if let Some(fault) = update.fault {
                 return Err(fault.into());

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use wattrig_analysis::notation::tag_simulated;
 use wattrig_proto::v1;
 use wattrig_records::{HostRecord, SensorRecord};
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{DeviceKind, Fault};
 
-use crate::lab::concurrency::join_in_order;
-use crate::lab::host::{DeviceReply, Host, host_record};
+use crate::lab::concurrency::run_concurrently;
+use crate::lab::host::{DescribedDevice, Host, host_record};
 use crate::lab::inventory::{Address, Lab};
 use crate::lab::links::Links;
 
@@ -23,7 +23,7 @@ pub(crate) struct Target {
     pub bystanders: Vec<Bystander>,
     pub hosts: BTreeMap<String, HostRecord>,
     /// The bytes of memory that each host has available, or 0 if its agent does not say.
-    pub memory: BTreeMap<String, u64>,
+    pub free_memory_bytes: BTreeMap<String, u64>,
     /// How long it took to ask all hosts for their descriptions. LoadGen's record includes it.
     pub describe_time: Duration,
     pub links: Links, // The network connections to the devices' hosts.
@@ -65,7 +65,7 @@ impl Target {
             sensors.push(Sensor::find(lab, address, &bystanders).await?);
         }
         let all_hosts = hosts_of(&devices, &sensors).cloned();
-        for checked in join_in_order(all_hosts.map(Host::check_is_one_agent)).await {
+        for checked in run_concurrently(all_hosts.map(Host::check_dns_name)).await {
             checked?;
         }
         let start = Instant::now();
@@ -78,8 +78,17 @@ impl Target {
             hosts.insert(name, host_record(info));
         }
         let links = Links::measure(hosts_of(&devices, &[]).cloned().collect()).await;
-        let label = lab.label(names);
-        Ok(Self { label, devices, sensors, bystanders, hosts, memory, describe_time, links })
+        let label = lab.target_name(names);
+        Ok(Self {
+            label,
+            devices,
+            sensors,
+            bystanders,
+            hosts,
+            free_memory_bytes: memory,
+            describe_time,
+            links,
+        })
     }
 
     /// Fails if a device has changed its kind since the target was found. That can happen when an
@@ -148,7 +157,7 @@ async fn find_devices(lab: &Lab, names: &[String]) -> Result<Vec<Device>, Fault>
     for name in &members?.concat() {
         let device = Device::find(lab, name).await?;
         if let Some(fault) = &device.agent_info.unavailable {
-            return Err(Fault::from(fault.clone()).within(format!("device `{name}`")));
+            return Err(Fault::from(fault.clone()).prefixed(format!("device `{name}`")));
         }
         if let Some(duplicate) = devices.iter().find(|other| other.is_same_hardware(&device)) {
             let message = format!("`{}` and `{name}` are the same device", duplicate.name);
@@ -190,17 +199,18 @@ impl Device {
     pub async fn find(lab: &Lab, name: &str) -> Result<Self, Fault> {
         // The lab's entry has the device's address (`at`) and the sensors that are wired to it.
         let lab_entry = lab.devices.get(name).ok_or_else(|| {
-            let help = one_of(name, lab.devices.keys().map(String::as_str));
+            let help = suggest(name, lab.devices.keys().map(String::as_str));
             Fault::new(format!("the lab has no device `{name}`"), help)
         })?;
         let host = lab.host(&lab_entry.at.host);
-        let DeviceReply { device, cache_bytes } = host.describe_device(&lab_entry.at.name).await?;
+        let DescribedDevice { device, cache_bytes } =
+            host.describe_device(&lab_entry.at.name).await?;
         let sensors = lab_entry.sensors.clone();
         Ok(Self { name: name.into(), host, agent_info: device, sensors, cache_bytes })
     }
 
     /// Finds the device `name`, or the first member if `name` is a pool.
-    pub async fn find_first_member(lab: &Lab, name: &str) -> Result<Self, Fault> {
+    pub async fn find_or_first_in_pool(lab: &Lab, name: &str) -> Result<Self, Fault> {
         Self::find(lab, &lab.members(name)?[0]).await
     }
 
@@ -226,8 +236,9 @@ impl Sensor {
     async fn find(lab: &Lab, address: &Address, bystanders: &[Bystander]) -> Result<Self, Fault> {
         let names = bystanders.iter().map(|bystander| &bystander.name);
         let located = names.filter(|name| lab.devices[*name].sensors.contains(address));
-        // `unlocated` has the devices whose host was not found in a fleet. They may draw power.
-        let unlocated = lab.unlocated.iter().filter(|(_, sensors)| sensors.contains(address));
+        // `sensors_of_unlocated` has the devices whose host was not found in a fleet. They may draw power.
+        let unlocated =
+            lab.sensors_of_unlocated.iter().filter(|(_, sensors)| sensors.contains(address));
         let record = SensorRecord {
             name: address.to_string(),
             host: address.host.clone(),
@@ -238,7 +249,7 @@ impl Sensor {
         match sensor.refresh().await? {
             // Only a slow I2C bus fails at once. After another fault, the sensor may come back.
             Some(fault) if fault.has_code(Fault::BUS_TOO_SLOW) => {
-                Err(fault.within(format!("sensor `{address}`")))
+                Err(fault.prefixed(format!("sensor `{address}`")))
             }
             _ => Ok(sensor),
         }

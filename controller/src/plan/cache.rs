@@ -13,7 +13,7 @@ use wattrig_types::{Fault, ModelFormat, Sha256};
 use wattrig_workload::keys::step_keys;
 use wattrig_workload::{DataKeys, DataSet};
 
-use crate::lab::{Lab, Target, off_thread};
+use crate::lab::{Lab, Target, on_other_thread};
 use crate::plan::model_source::{ModelInFormat, ModelSource};
 use crate::progress::Progress;
 use crate::study::params::Params;
@@ -36,25 +36,29 @@ struct DataId {
 
 #[derive(Default)]
 pub(crate) struct PlanCache {
-    sources: ResultCache<PathBuf, ModelSource>, // The opened models, by path.
+    opened_models: ResultCache<PathBuf, ModelSource>, // The opened models, by path.
     models_in_format: HashMap<(PathBuf, ModelFormat), Rc<ModelInFormat>>,
     /// The `bool` says whether the model's answers are scored.
     data_sets: ResultCache<(DataId, bool), Arc<DataSet>>,
     evidence: HashMap<DataId, SharedEvidence>,
     /// The hash of the first samples of a data set, by its memory address and the sample count.
     /// The address is a safe identity, because `data_sets` keeps every set alive.
-    data_digests: ResultCache<(*const DataSet, usize), Sha256>,
+    data_hashes: ResultCache<(*const DataSet, usize), Sha256>,
     /// The targets, by the names of their devices.
     targets: ResultCache<Vec<String>, Rc<Target>>,
     shown_notes: HashSet<String>,
 }
 
 impl PlanCache {
-    pub fn source(&mut self, path: &Path) -> Result<ModelSource, Fault> {
-        self.sources.entry(path.into()).or_insert_with(|| ModelSource::open(path)).clone()
+    pub fn open_model(&mut self, path: &Path) -> Result<ModelSource, Fault> {
+        self.opened_models.entry(path.into()).or_insert_with(|| ModelSource::open(path)).clone()
     }
 
-    pub fn in_format(&mut self, source: &ModelSource, format: ModelFormat) -> Rc<ModelInFormat> {
+    pub fn model_in_format(
+        &mut self,
+        source: &ModelSource,
+        format: ModelFormat,
+    ) -> Rc<ModelInFormat> {
         let path_or_name = source.path().unwrap_or(source.name().as_ref()).into();
         let entry = self.models_in_format.entry((path_or_name, format));
         entry.or_insert_with(|| ModelInFormat::new(source, format).into()).clone()
@@ -68,7 +72,7 @@ impl PlanCache {
     ) -> Result<Arc<DataSet>, Fault> {
         let id = DataId::new(params, model_in_format, &[]);
         // `declared` is what the model's files and the catalogue say about its data.
-        let ModelInFormat { model, declared, .. } = model_in_format;
+        let ModelInFormat { model, metadata: declared, .. } = model_in_format;
         let data_set = self.data_sets.entry((id, is_scored)).or_insert_with(|| {
             let settings = params.data_settings();
             DataSet::open(&settings, &model.interface, declared, is_scored).map(Arc::new)
@@ -94,16 +98,16 @@ impl PlanCache {
             return Ok(None);
         }
         let key = (Arc::as_ptr(data), count);
-        if let Some(hash) = self.data_digests.get(&key) {
+        if let Some(hash) = self.data_hashes.get(&key) {
             return hash.clone().map(Some);
         }
         let data = Arc::clone(data);
         let progress = progress.clone();
-        let check = off_thread(move || {
+        let check = on_other_thread(move || {
             let start = Instant::now();
             data.check(count, |share| progress.step("checking the data", share, start.elapsed()))
         });
-        self.data_digests.entry(key).or_insert(check.await).clone().map(Some)
+        self.data_hashes.entry(key).or_insert(check.await).clone().map(Some)
     }
 
     /// Returns the device or the pool of devices with these names.

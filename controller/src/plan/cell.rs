@@ -15,7 +15,7 @@ use crate::plan::cache::PlanCache;
 use crate::plan::memory_check::MemoryCheck;
 use crate::plan::model_source::ModelSource;
 use crate::plan::variant::Variants;
-use crate::progress::{ModelTargetId, Progress};
+use crate::progress::{ModelOnTargetId, Progress};
 use crate::study::LoadgenSettings;
 use crate::study::params::Params;
 
@@ -56,12 +56,12 @@ pub struct CellPreparer<'a> {
 impl Cell {
     /// Builds a cell, after checking the keys, the devices, the model, the memory and the data. It
     /// does not prepare an `answerer` or a `reference`.
-    pub(super) async fn without_helper(
+    pub(super) async fn new_without_helper(
         source: &ModelSource,
         params: Params,
         CellPreparer { lab, cache, progress }: &mut CellPreparer<'_>,
     ) -> Result<Self, Fault> {
-        let model_name = source.label.as_deref().unwrap_or(source.name());
+        let model_name = source.name_in_study.as_deref().unwrap_or(source.name());
         let (mut params, loadgen_settings) = params.resolve(model_name)?;
         let target = cache.target(lab, &params.device).await?;
         let setups = target.setups(params.setup())?;
@@ -99,7 +99,7 @@ impl Cell {
         params.data_keys.label_offset = data.scoring().and_then(Scoring::label_offset);
 
         Ok(Self {
-            model_name: source.label.clone().unwrap_or_else(|| variants.name()),
+            model_name: source.name_in_study.clone().unwrap_or_else(|| variants.name()),
             min_timed_phase: min_timed_phase(first_plan.settings(), &params),
             passes: loadgen_settings.passes().into(),
             answerer: None,
@@ -127,13 +127,13 @@ impl Cell {
 
     /// Returns the `model_target_id` and the sample count of each accuracy pass, helpers included.
     /// Only a cell's first run has these passes.
-    pub(crate) fn accuracy_passes(&self) -> impl Iterator<Item = (ModelTargetId, usize)> {
+    pub(crate) fn accuracy_passes(&self) -> impl Iterator<Item = (ModelOnTargetId, usize)> {
         let scored = self.with_helpers().filter(|cell| cell.passes.contains(&Mode::Accuracy));
         scored.map(|cell| (cell.model_target_id(), cell.samples_used))
     }
 
     /// Returns an id that is the same for all cells that run this model on this target.
-    pub(crate) fn model_target_id(&self) -> ModelTargetId {
+    pub(crate) fn model_target_id(&self) -> ModelOnTargetId {
         let models = Vec::from_iter(self.variants.all.iter().map(|variant| variant.record.sha256));
         BuildHasherDefault::<DefaultHasher>::new().hash_one((models, &self.params.device))
     }
@@ -159,7 +159,7 @@ impl Cell {
             target: self.target.label.clone(),
             simulated: self.target.is_simulated(),
             repeats: self.params.repeats,
-            params: self.params.record(),
+            params: self.params.to_record(),
             inputs,
             imported: None,
         }

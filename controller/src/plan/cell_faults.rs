@@ -29,7 +29,7 @@ impl CellFaults {
         for (fault, mut cells) in self.0 {
             cells.dedup();
             let is_in_all_cells = cells.len() >= cell_count;
-            faults.push(if is_in_all_cells { fault } else { fault.within(cell_numbers(&cells)) });
+            faults.push(if is_in_all_cells { fault } else { fault.prefixed(cell_numbers(&cells)) });
         }
         let mut faults = merge_similar_faults(&faults);
         faults.truncate(MAX_REPORTED_FAULTS);

@@ -2,7 +2,7 @@
 //! user who names none.
 
 use itertools::Itertools;
-use wattrig_model::{Model, edge_tpu_file_name};
+use wattrig_model::{Model, edge_tpu_path};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Setting, Setup, Stick};
 
 use crate::lab::{Device, Lab, Target};
@@ -11,7 +11,7 @@ use crate::progress::Progress;
 
 /// What the machine that runs the controller can do.
 #[derive(Clone, Copy)]
-pub struct ThisHost {
+pub struct LocalAbilities {
     /// Returns true if this kind of USB accelerator is plugged in.
     pub has_stick: fn(Stick) -> bool,
     /// Returns the reason why the built-in device `cpu` cannot load an ONNX model, if there is one.
@@ -23,7 +23,7 @@ pub struct ThisHost {
 pub(crate) async fn best_device(
     lab: &Lab,
     model: &ModelSource,
-    host: ThisHost,
+    host: LocalAbilities,
     progress: &Progress,
 ) -> Result<String, Fault> {
     let why_cpu_cannot_load = model.as_onnx_file().and_then(host.why_cpu_cannot_load);
@@ -31,7 +31,7 @@ pub(crate) async fn best_device(
         Some(_) => DeviceKind::ONNX_RUNTIME,
         None => model.best_device_kind(host.has_stick),
     };
-    if lab.names().next().is_none() {
+    if lab.device_and_pool_names().next().is_none() {
         if let Some(reason) = why_cpu_cannot_load {
             let name = model.name();
             progress.note(format!("{name} will run on `{local_kind}`; on `cpu`, {reason}"));
@@ -39,8 +39,8 @@ pub(crate) async fn best_device(
         return Ok(local_kind.to_string());
     }
     let mut candidates = Vec::new();
-    for name in lab.names_in_file() {
-        let device = Device::find_first_member(lab, name).await?;
+    for name in lab.names_in_lab_file() {
+        let device = Device::find_or_first_in_pool(lab, name).await?;
         if device.formats_for(model).is_ok() {
             let drawbacks = Drawbacks {
                 is_simulated: device.agent_info.simulated,
@@ -81,16 +81,16 @@ impl Target {
     /// the devices that support it. Fails if none does, or if any device does not support `batch`.
     pub fn setups(&self, asked: Setup) -> Result<Vec<Setup>, Fault> {
         let mut setups = vec![asked; self.devices.len()];
-        for setting in asked.varied() {
-            let is_supported = self.devices.iter().any(|device| device.can_vary(setting));
+        for setting in asked.non_defaults() {
+            let is_supported = self.devices.iter().any(|device| device.supports(setting));
             for (device, setup) in self.devices.iter().zip(&mut setups) {
-                if device.can_vary(setting) {
+                if device.supports(setting) {
                     continue;
                 }
                 if !is_supported || setting == Setting::Batch {
                     return Err(cannot_vary(setting, device));
                 }
-                *setup = setup.without(setting);
+                *setup = setup.with_default(setting);
             }
         }
         Ok(setups)
@@ -104,7 +104,7 @@ impl Device {
         let name = &self.name;
         let model_name = model.name();
         let mut formats = model.formats();
-        formats.retain(|&format| self.reads(format));
+        formats.retain(|&format| self.supports_format(format));
         if formats.is_empty() {
             let format = model.formats()[0];
             let message =
@@ -129,11 +129,11 @@ impl Device {
         Ok(formats)
     }
 
-    pub fn reads(&self, format: ModelFormat) -> bool {
+    pub fn supports_format(&self, format: ModelFormat) -> bool {
         self.agent_info.formats().any(|supported| supported == format.into())
     }
 
-    fn can_vary(&self, setting: Setting) -> bool {
+    fn supports(&self, setting: Setting) -> bool {
         self.agent_info.settings.contains(&setting.to_string())
     }
 }
@@ -146,7 +146,7 @@ fn other_device_help(model: &ModelSource) -> String {
 }
 
 fn compiled_model_help(model: &ModelSource) -> String {
-    match model.path().map(edge_tpu_file_name).filter(|compiled| compiled.is_file()) {
+    match model.path().map(edge_tpu_path).filter(|compiled| compiled.is_file()) {
         Some(compiled) => format!("use {}", compiled.display()),
         None => "give a quantized model that `edgetpu_compiler` has compiled, named like model_edgetpu.tflite".into(),
     }

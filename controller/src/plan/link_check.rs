@@ -1,6 +1,6 @@
 //! Checks a cell's scenario against the round-trip times of the network links to its hosts.
 
-use wattrig_analysis::notation::{counted, time};
+use wattrig_analysis::notation::{count_of, time};
 use wattrig_loadgen::Scenario;
 use wattrig_types::{Fault, nanos};
 
@@ -33,7 +33,7 @@ impl Links {
         let slowest = self.slow.last()?;
         let others = match self.slow.len() {
             1 => String::new(),
-            count => format!("; {} have a slow link", counted(count, "host")),
+            count => format!("; {} have a slow link", count_of(count, "host")),
         };
         Some(format!("{}, which adds to every latency{others}", slowest.describe()))
     }

@@ -8,7 +8,7 @@ use wattrig_types::{ByteSize, Fault};
 use crate::lab::Target;
 use crate::plan::variant::Variants;
 use crate::study::params::{Delivery, Params};
-use crate::study::{LoadgenSettings, params, rate_setting};
+use crate::study::{LoadgenSettings, loadgen_rate_key, params};
 
 /// The memory that a loaded sample takes in addition to its tensors.
 const SAMPLE_OVERHEAD_BYTES: u64 = 256;
@@ -81,7 +81,7 @@ impl MemoryCheck<'_> {
         for device in &self.target.devices {
             let host = &device.host.name;
             stores.push(SampleStore {
-                bytes: self.target.memory[host],
+                bytes: self.target.free_memory_bytes[host],
                 model_bytes,
                 description: format!("the free memory of the host `{host}`"),
                 extra_help: "",
@@ -104,7 +104,7 @@ impl MemoryCheck<'_> {
             return Ok(());
         }
         let key = match plan.settings().performance_sample_count {
-            Some(_) => self.loadgen.describe_origin("performance_sample_count_override"),
+            Some(_) => self.loadgen.place_to_edit("performance_sample_count_override"),
             None => "`performance_samples`".into(),
         };
         let help = match max_count {
@@ -139,7 +139,7 @@ impl MemoryCheck<'_> {
         let setting_to_lower = match settings.scenario {
             _ if bytes_for_min_count > available_bytes as f64 => "min_query_count",
             Scenario::Server { .. } | Scenario::Offline { .. } => {
-                rate_setting(self.params.scenario)
+                loadgen_rate_key(self.params.scenario)
             }
             _ => "multi_stream_samples_per_query",
         };
@@ -148,7 +148,7 @@ impl MemoryCheck<'_> {
         let message = format!(
             "the run would time {samples:.0} samples, whose analysis needs about {needed}, and the controller's free memory is {available}"
         );
-        let help = format!("lower {}", self.loadgen.describe_origin(setting_to_lower));
+        let help = format!("lower {}", self.loadgen.place_to_edit(setting_to_lower));
         Err(Fault::new(message, help))
     }
 }

@@ -18,7 +18,7 @@ use crate::study::published_models::PublishedModel;
 pub struct ModelSource {
     name: String, // Made from the model's path, or from its built-in name.
     /// The name that the study gives the model, if it gives one.
-    pub(crate) label: Option<String>,
+    pub(crate) name_in_study: Option<String>,
     origin: ModelOrigin,
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct ModelInFormat {
     /// The hash of the weights, if they are in another file than the graph.
     pub weights_sha256: Option<Sha256>,
     /// What the model's files and the catalogue say about its preprocessing and its classes.
-    pub declared: ModelMetadata,
+    pub metadata: ModelMetadata,
     /// A cache of the model's operation counts. The key is the shapes of the model's inputs.
     work_counts: RefCell<HashMap<Vec<Vec<usize>>, Rc<WorkCount>>>,
 }
@@ -58,7 +58,7 @@ impl ModelSource {
         } else {
             ModelOrigin::File(argument.into(), Model::read(argument)?.into())
         };
-        Ok(Self { name: model_name_from_path(argument), label: None, origin })
+        Ok(Self { name: model_name_from_path(argument), name_in_study: None, origin })
     }
 
     pub fn name(&self) -> &str {
@@ -106,7 +106,7 @@ impl ModelSource {
     }
 
     /// Returns the study keys and values in the model's manifest, a TOML file that describes it.
-    pub(crate) fn defaults(&self) -> Vec<(String, String)> {
+    pub(crate) fn manifest_keys(&self) -> Vec<(String, String)> {
         let ModelOrigin::File(_, model) = &self.origin else { return Vec::new() };
         let defaults = model.defaults.iter().map(|(key, value)| {
             (key.clone(), value.as_str().map_or_else(|| value.to_string(), Into::into))
@@ -141,7 +141,7 @@ impl ModelInFormat {
             files: model.files().map(|file| (Sha256::of(file), file.clone())).collect(),
             sha256: model.sha256(),
             weights_sha256: model.weights_sha256(),
-            declared: ModelMetadata::of(&model, source.path(), catalogue_defaults),
+            metadata: ModelMetadata::of(&model, source.path(), catalogue_defaults),
             work_counts: RefCell::default(),
             model,
         }

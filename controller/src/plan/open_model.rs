@@ -5,7 +5,7 @@ use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::lab::{Device, Lab};
 use crate::plan::cache::PlanCache;
-use crate::plan::device_fit::{ThisHost, best_device};
+use crate::plan::device_fit::{LocalAbilities, best_device};
 use crate::plan::model_source::ModelSource;
 use crate::progress::Progress;
 use crate::study::StudyModel;
@@ -17,22 +17,22 @@ impl StudyModel {
     pub async fn best_device(
         &self,
         lab: &Lab,
-        host: ThisHost,
+        host: LocalAbilities,
         cache: &mut PlanCache,
         progress: &Progress,
     ) -> Result<String, Fault> {
         let coral = DeviceKind::CORAL.to_string();
         if self.published.is_some() && self.files.contains_key(&coral) {
-            for name in lab.names_in_file() {
-                if Device::find_first_member(lab, name).await?.is_kind(DeviceKind::CORAL) {
+            for name in lab.names_in_lab_file() {
+                if Device::find_or_first_in_pool(lab, name).await?.is_kind(DeviceKind::CORAL) {
                     return Ok(name.clone());
                 }
             }
-            if lab.names().next().is_none() && (host.has_stick)(Stick::Coral) {
+            if lab.device_and_pool_names().next().is_none() && (host.has_stick)(Stick::Coral) {
                 return Ok(coral); // The lab lists no devices, but this host has a Coral.
             }
         }
-        let source = cache.source(self.require_installed(self.any_file())?)?;
+        let source = cache.open_model(self.require_installed(self.some_file())?)?;
         best_device(lab, &source, host, progress).await
     }
 
@@ -53,7 +53,7 @@ impl StudyModel {
         }
         let main_file = match kinds.first() {
             Some(kind) => self.file_for(kind)?,
-            None => self.require_installed(self.any_file())?,
+            None => self.require_installed(self.some_file())?,
         };
         for kind in kinds {
             let path = self.file_for(&kind)?;
@@ -61,16 +61,16 @@ impl StudyModel {
                 params.files.entry(kind).or_insert_with(|| path.into());
             }
         }
-        let mut source = cache.source(main_file)?;
-        source.label.clone_from(&self.label);
-        let mut defaults = source.defaults();
+        let mut source = cache.open_model(main_file)?;
+        source.name_in_study.clone_from(&self.label);
+        let mut defaults = source.manifest_keys();
         if let Some(published) = self.published {
             let keys = published.defaults.iter().map(|&(key, value)| (key.into(), value.into()));
             defaults.extend(keys);
             params.defaults_origin = Origin::Catalogue;
         }
         let applied = params.apply_model_defaults(&defaults);
-        applied.map_err(|fault| fault.within(main_file.display()))?;
+        applied.map_err(|fault| fault.prefixed(main_file.display()))?;
         Ok(source)
     }
 }

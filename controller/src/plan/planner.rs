@@ -10,7 +10,7 @@ use crate::lab::Lab;
 use crate::plan::cache::PlanCache;
 use crate::plan::cell::{Cell, CellPreparer};
 use crate::plan::cell_faults::CellFaults;
-use crate::plan::device_fit::ThisHost;
+use crate::plan::device_fit::LocalAbilities;
 use crate::progress::Progress;
 use crate::study::{Params, Point, Study};
 
@@ -48,7 +48,7 @@ pub struct CellSummary {
     pub params: wattrig_records::Params,
     pub repeats: usize,
     /// The shortest time that one run can take.
-    pub run_time: Duration,
+    pub min_run_time: Duration,
 }
 
 impl Planner {
@@ -61,14 +61,14 @@ impl Planner {
     pub async fn choose_devices(
         &mut self,
         lab: &Lab,
-        host: ThisHost, // The controller's machine: its sticks, and what its `cpu` can load.
+        host: LocalAbilities, // The controller's machine: its sticks, and what its `cpu` can load.
         check_name: impl Fn(&str) -> Result<(), Fault>,
         progress: &Progress,
     ) {
         let mut best_devices = HashMap::new();
         for Point { study_model, params, fault } in &mut self.study.points {
             if params.device.is_empty() {
-                let model_id = (study_model.name(), study_model.any_file().to_owned());
+                let model_id = (study_model.name(), study_model.some_file().to_owned());
                 if !best_devices.contains_key(&model_id) {
                     let best = study_model.best_device(lab, host, &mut self.cache, progress).await;
                     best_devices.insert(model_id.clone(), best);
@@ -88,7 +88,7 @@ impl Planner {
 
     /// Returns the device names of the target and of each helper, for every point with no fault so
     /// far. The caller may rename a device that a list names twice, as in `sim:coral#2`.
-    pub fn targets(&mut self) -> impl Iterator<Item = &mut [String]> {
+    pub fn device_lists(&mut self) -> impl Iterator<Item = &mut [String]> {
         let faultless = self.study.points.iter_mut().filter(|point| point.fault.is_none());
         faultless.flat_map(|point| {
             let Params { device, answers_from, reference, .. } = &mut point.params;
@@ -107,8 +107,8 @@ impl Planner {
             match point.prepare(&mut preparer).await {
                 Ok(cell) => {
                     summary.simulated = Some(cell.target.is_simulated());
-                    summary.params = cell.params.record();
-                    summary.run_time = cell.min_run_time();
+                    summary.params = cell.params.to_record();
+                    summary.min_run_time = cell.min_run_time();
                     cells.push(cell);
                 }
                 Err(fault) => faults.add(index, fault),
@@ -138,11 +138,11 @@ impl Point {
         let params = self.params.resolved_or_given(&self.study_model.name());
         CellSummary {
             model: self.study_model.name(),
-            target: lab.label(&params.device),
+            target: lab.target_name(&params.device),
             simulated: None,
-            params: params.record(),
+            params: params.to_record(),
             repeats: params.repeats,
-            run_time: params.min_run_time(params.duration.0, /* has_sensor */ false),
+            min_run_time: params.min_run_time(params.duration.0, /* has_sensor */ false),
         }
     }
 

@@ -31,7 +31,7 @@ impl<'a> CellPreparer<'a> {
     /// Checks everything that can be checked without a run, and returns the cell.
     pub async fn prepare(&mut self, source: &ModelSource, params: Params) -> Result<Cell, Fault> {
         let cell = match (params.answers_from.clone(), params.reference.clone()) {
-            (None, None) => Cell::without_helper(source, params, self).await?,
+            (None, None) => Cell::new_without_helper(source, params, self).await?,
             (Some(name), None) => self.with_helper(source, params, Answerer, name).await?,
             (None, Some(name)) => self.with_helper(source, params, Reference, name).await?,
             (Some(_), Some(_)) => {
@@ -82,9 +82,9 @@ impl<'a> CellPreparer<'a> {
             helper_params.files.entry(kind.clone()).or_insert(uncompiled);
         }
 
-        let mut cell = Cell::without_helper(source, params, self).await?;
-        let helper = Cell::without_helper(source, helper_params, self).await;
-        let mut helper = Box::new(helper.map_err(|fault| fault.within(format!("`{role}`")))?);
+        let mut cell = Cell::new_without_helper(source, params, self).await?;
+        let helper = Cell::new_without_helper(source, helper_params, self).await;
+        let mut helper = Box::new(helper.map_err(|fault| fault.prefixed(format!("`{role}`")))?);
         cell.check_helper(&helper, role)
             .map_err(|help| Fault::new(format!("`{role}` cannot be `{name}` here"), help))?;
         helper.passes = vec![Mode::Accuracy];

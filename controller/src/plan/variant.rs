@@ -33,7 +33,7 @@ pub(crate) struct Variant {
 pub(crate) struct Variants {
     pub all: Vec<Variant>,
     /// For each device of the target, the index of its variant in `all`.
-    pub of_device: Vec<usize>,
+    pub index_by_device: Vec<usize>,
 }
 
 impl Variants {
@@ -60,7 +60,7 @@ impl Variants {
                     *source = sources.len();
                 }
             }
-            sources.push(cache.source(path)?);
+            sources.push(cache.open_model(path)?);
         }
 
         // Each distinct pair of an index in `sources` and a format becomes a variant.
@@ -77,7 +77,9 @@ impl Variants {
             // The best format is one that all devices with this source can read.
             let shared_format = formats.iter().find(|&&format| {
                 let mut devices = target.devices.iter().zip(&source_of_device);
-                devices.all(|(other, &other_source)| other_source != source || other.reads(format))
+                devices.all(|(other, &other_source)| {
+                    other_source != source || other.supports_format(format)
+                })
             });
             let pair = (source, *shared_format.unwrap_or(&formats[0]));
             if !pairs.contains(&pair) {
@@ -87,8 +89,8 @@ impl Variants {
         }
         let is_trained = pairs.iter().all(|&(source, _)| sources[source].is_trained());
         let is_scored =
-            loadgen_settings.keeps_answers() && is_trained && !target.has_simulated_device();
-        let mut variants = Self { all: Vec::new(), of_device };
+            loadgen_settings.logs_answers() && is_trained && !target.has_simulated_device();
+        let mut variants = Self { all: Vec::new(), index_by_device: of_device };
         for (source, format) in pairs {
             variants.all.push(Variant::new(&sources[source], format, params, is_scored, cache)?);
         }
@@ -107,7 +109,7 @@ impl Variants {
 
     /// Returns the variant that runs on the target's device with this index.
     pub fn on_device(&self, device: usize) -> &Variant {
-        &self.all[self.of_device[device]]
+        &self.all[self.index_by_device[device]]
     }
 
     pub fn name(&self) -> String {
@@ -123,7 +125,7 @@ impl Variant {
         is_scored: bool,
         cache: &mut PlanCache,
     ) -> Result<Self, Fault> {
-        let model_in_format = cache.in_format(source, format);
+        let model_in_format = cache.model_in_format(source, format);
         let ModelInFormat { model, files, .. } = &*model_in_format;
         let data = cache.data_set(params, &model_in_format, is_scored)?;
         let count = &*model_in_format.work_count(&data.shapes());

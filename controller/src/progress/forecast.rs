@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 /// Identifies one model on one device or pool. All accuracy passes with the same ID take about the
 /// same time per sample.
-pub(crate) type ModelTargetId = u64;
+pub(crate) type ModelOnTargetId = u64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TimeLeft {
     pub time: Duration,
     /// The number of accuracy passes that `time` leaves out, because their speed is not known yet.
-    pub untimed_passes: usize,
+    pub omitted_passes: usize,
 }
 
 #[derive(Debug, Default)]
@@ -22,8 +22,8 @@ pub(crate) struct Forecast {
     /// When this run is expected to have done both its planned phases and its loaded samples.
     busy_until: Option<Instant>,
     later_runs: Duration, // The planned time of all runs after the current one.
-    accuracy_work: HashMap<ModelTargetId, AccuracyWork>,
-    sample_times: HashMap<ModelTargetId, TimePerSample>,
+    accuracy_work: HashMap<ModelOnTargetId, AccuracyWork>,
+    sample_times: HashMap<ModelOnTargetId, TimePerSample>,
 }
 
 /// The accuracy passes that are still to run, and the sum of their samples.
@@ -47,7 +47,7 @@ impl Forecast {
         &mut self,
         this_run: Duration,
         later_runs: Duration,
-        accuracy_passes: impl Iterator<Item = (ModelTargetId, usize)>,
+        accuracy_passes: impl Iterator<Item = (ModelOnTargetId, usize)>,
     ) {
         self.busy_until = Some(Instant::now() + this_run);
         self.later_runs = later_runs;
@@ -60,7 +60,7 @@ impl Forecast {
     }
 
     /// Notes that an accuracy pass starts to run `samples` loaded samples.
-    pub fn begin_samples(&mut self, id: ModelTargetId, samples: usize) {
+    pub fn begin_samples(&mut self, id: ModelOnTargetId, samples: usize) {
         let work = self.accuracy_work.entry(id).or_default();
         work.samples = work.samples.saturating_sub(samples);
         let per_sample = self.sample_times.get(&id).and_then(|times| times.running);
@@ -70,12 +70,12 @@ impl Forecast {
 
     /// Keeps the longest time to load a sample. A short time means that the sample was in the
     /// agent's cache, but most samples of an accuracy pass are not in that cache.
-    pub fn note_loading_time(&mut self, id: ModelTargetId, per_sample: Duration) {
+    pub fn note_loading_time(&mut self, id: ModelOnTargetId, per_sample: Duration) {
         let times = self.sample_times.entry(id).or_default();
         times.loading = times.loading.max(Some(per_sample));
     }
 
-    pub fn note_running_time(&mut self, id: ModelTargetId, per_sample: Duration) {
+    pub fn note_running_time(&mut self, id: ModelOnTargetId, per_sample: Duration) {
         self.sample_times.entry(id).or_default().running = Some(per_sample);
     }
 
@@ -83,14 +83,14 @@ impl Forecast {
     pub fn time_left(&self, step_left: Duration, now: Instant) -> TimeLeft {
         let planned_left = self.busy_until.map(|end| end.saturating_duration_since(now));
         let time = step_left.max(planned_left.unwrap_or_default()).saturating_add(self.later_runs);
-        let mut left = TimeLeft { time, untimed_passes: 0 };
+        let mut left = TimeLeft { time, omitted_passes: 0 };
         for (id, work) in self.accuracy_work.iter().filter(|(_, work)| work.samples > 0) {
             let times = self.sample_times.get(id).copied().unwrap_or_default();
             if let Some(running) = times.running {
                 let per_sample = running + times.loading.unwrap_or_default();
                 left.time = left.time.saturating_add(per_sample.mul_f64(work.samples as f64));
             } else {
-                left.untimed_passes += work.passes;
+                left.omitted_passes += work.passes;
             }
         }
         left
@@ -104,11 +104,11 @@ fn the_time_left_includes_an_accuracy_pass_after_its_speed_is_known() {
     forecast.begin_run(Duration::ZERO, later, [(1, 5000), (1, 3000), (2, 100)].into_iter());
     let now = Instant::now() + later;
     let left = forecast.time_left(Duration::ZERO, now);
-    assert_eq!(left, TimeLeft { time: later, untimed_passes: 3 });
+    assert_eq!(left, TimeLeft { time: later, omitted_passes: 3 });
     forecast.note_loading_time(1, Duration::from_millis(5));
     forecast.note_running_time(1, Duration::from_millis(25));
     let left = forecast.time_left(Duration::ZERO, now);
-    assert_eq!(left, TimeLeft { time: Duration::from_secs(258), untimed_passes: 1 });
+    assert_eq!(left, TimeLeft { time: Duration::from_secs(258), omitted_passes: 1 });
     forecast.begin_samples(1, 500);
     let left = forecast.time_left(Duration::ZERO, Instant::now() + later);
     assert_eq!(left.time, Duration::from_secs(243));

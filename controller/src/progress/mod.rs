@@ -6,19 +6,19 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::{Duration, Instant};
 
 use forecast::Forecast;
-pub(crate) use forecast::ModelTargetId;
+pub(crate) use forecast::ModelOnTargetId;
 pub use forecast::TimeLeft;
 
-/// Sends [`Update`]s to the user interface. Sending never waits, so that a slow terminal cannot add
+/// Sends [`ProgressUpdate`]s to the user interface. Sending never waits, so that a slow terminal cannot add
 /// to a latency. `Progress::default()` discards every update.
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
-    updates: Option<mpsc::Sender<Update>>,
+    updates: Option<mpsc::Sender<ProgressUpdate>>,
     forecast: Arc<Mutex<Forecast>>, // Estimates the time that the command still needs.
 }
 
 #[derive(Clone, Debug)]
-pub enum Update {
+pub enum ProgressUpdate {
     /// A line for the user to read, such as a choice that wattrig has made for them.
     Note(String),
     /// A run begins.
@@ -29,26 +29,26 @@ pub enum Update {
 }
 
 impl Progress {
-    pub fn channel() -> (Self, mpsc::Receiver<Update>) {
+    pub fn channel() -> (Self, mpsc::Receiver<ProgressUpdate>) {
         let (sender, receiver) = mpsc::channel();
         (Self { updates: Some(sender), ..Self::default() }, receiver)
     }
 
-    pub(crate) fn send(&self, update: Update) {
+    pub(crate) fn send(&self, update: ProgressUpdate) {
         if let Some(sender) = &self.updates {
             let _ = sender.send(update);
         }
     }
 
     pub(crate) fn note(&self, text: String) {
-        self.send(Update::Note(text));
+        self.send(ProgressUpdate::Note(text));
     }
 
     /// Reports that the share `done` (0 to 1) of a step has taken the time `elapsed`.
     pub(crate) fn step(&self, name: &'static str, done: f64, elapsed: Duration) {
         let step_left = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - done) / done);
         let left = self.forecast().time_left(step_left.unwrap_or_default(), Instant::now());
-        self.send(Update::Step { name, done, left });
+        self.send(ProgressUpdate::Step { name, done, left });
     }
 
     pub(crate) fn forecast(&self) -> MutexGuard<'_, Forecast> {

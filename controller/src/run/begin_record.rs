@@ -18,7 +18,7 @@ pub(crate) fn begin_record(cell: &Cell, cell_index: usize, repeat: usize) -> Run
         repeat,
         started_utc: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
         simulated: target.is_simulated(),
-        params: cell.params.record(),
+        params: cell.params.to_record(),
         performance: None, // This and `accuracy` will hold LoadGen's settings for each pass.
         accuracy: None,
         loadgen: None, // Where those settings came from.
@@ -44,7 +44,7 @@ fn device_record(cell: &Cell, index: usize) -> DeviceRecord {
     let device = &cell.target.devices[index];
     // The devices of a pool may run different files (variants) of the model. The run's record
     // describes the first variant. A device's record describes its variant only if that differs.
-    let variant_index = cell.variants.of_device[index];
+    let variant_index = cell.variants.index_by_device[index];
     let other_variant = (variant_index > 0).then(|| cell.variants.on_device(index));
     DeviceRecord {
         name: device.name.clone(),

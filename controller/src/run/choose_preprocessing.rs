@@ -19,7 +19,7 @@ use crate::run::uploaded_samples::prepare_inline_samples;
 
 pub(crate) enum PreprocessingFault {
     /// The devices could not be opened, or the evidence shows that the data is wrong.
-    Refused(Fault),
+    CannotRun(Fault),
     DeviceFailed(Fault),
 }
 
@@ -45,10 +45,10 @@ pub(crate) async fn choose_preprocessing(
             continue;
         }
         if let Some(evidence) = variant.shared_evidence.get() {
-            variant.adopt_search_result(evidence.clone()).map_err(PreprocessingFault::Refused)?;
+            variant.adopt_search_result(evidence.clone()).map_err(PreprocessingFault::CannotRun)?;
         } else {
             let evidence = gather_evidence(cell, variant_index, progress).await?;
-            variant.adopt_search_result(evidence).map_err(PreprocessingFault::Refused)?;
+            variant.adopt_search_result(evidence).map_err(PreprocessingFault::CannotRun)?;
             progress.note(variant.data().summary());
         }
     }
@@ -61,20 +61,20 @@ async fn gather_evidence(
     variant_index: usize,
     progress: &Progress,
 ) -> Result<PreprocessingSearch, PreprocessingFault> {
-    let index = cell.variants.of_device.iter().position(|&variant| variant == variant_index);
+    let index = cell.variants.index_by_device.iter().position(|&variant| variant == variant_index);
     progress.step("loading the model", 0.0, Default::default());
-    let session = Session::open(cell).await.map_err(PreprocessingFault::Refused)?;
+    let session = Session::open(cell).await.map_err(PreprocessingFault::CannotRun)?;
     let driver = Driver::new(session, cell, Progress::default());
     let mut device = SearchDevice {
         cell,
-        driver: driver.map_err(PreprocessingFault::Refused)?,
+        driver: driver.map_err(PreprocessingFault::CannotRun)?,
         index: index.expect("every variant has a device"),
         progress,
         search_start: Instant::now(),
         has_any_success: false,
     };
     let data = cell.variants.all[variant_index].data();
-    let evidence = preprocessing_search::gather(data, cell.samples_used, &mut device).await;
+    let evidence = preprocessing_search::run_search(data, cell.samples_used, &mut device).await;
     device.driver.session.close().await;
     evidence.map_err(PreprocessingFault::DeviceFailed)
 }
@@ -92,7 +92,7 @@ impl LoadedModel for SearchDevice<'_> {
     ) -> Result<Vec<InferenceOutputs>, Fault> {
         self.progress.step("trying the preprocessing", share_done, self.search_start.elapsed());
         let mut outputs = Vec::new();
-        for chunk in sample_indices.chunks(data.samples_per_chunk()) {
+        for chunk in sample_indices.chunks(data.samples_prepared_at_once()) {
             let answers = self.run_query(data, chunk).await?;
             self.has_any_success |= answers.iter().any(|task| task.answer.failure.is_none());
             // A wrong pixel scaling may make a call fail, so give up only if every call has failed.
@@ -118,7 +118,7 @@ impl SearchDevice<'_> {
     ) -> Result<Vec<AnsweredTask>, Fault> {
         let prepared = prepare_inline_samples(sample_indices, data, &Progress::default()).await?;
         let inputs = Inputs::Inline { samples: prepared.tensors, sample_bytes: data.sample_bytes };
-        self.driver.inputs[self.cell.variants.of_device[self.index]] = inputs;
+        self.driver.inputs[self.cell.variants.index_by_device[self.index]] = inputs;
         let mut load = UntimedLoad::once(sample_indices, self.index);
         let mut true_for_every_sample = std::iter::repeat(true);
         let mut active = ActiveLoad::new(/* step_name */ "", &mut load);
@@ -129,7 +129,7 @@ impl SearchDevice<'_> {
             Ok(())
         });
         all_answered.await?;
-        answers.sort_by_key(|answered| answered.task.sample); // Numbered in the order of sending.
+        answers.sort_by_key(|answered| answered.task.sample_id); // Numbered in the order of sending.
         Ok(answers)
     }
 }

@@ -16,4 +16,4 @@ pub(crate) use choose_preprocessing::{PreprocessingFault, choose_preprocessing};
 pub(crate) use driver::SampleCycle;
 pub use driver::{Load, LoadSize, LoadStep, PendingQuery};
 pub(crate) use phases::{CellState, Run, RunPurpose, default_server_rate};
-pub(crate) use smoke_test::{OneInference, check_model_loads, run_one_inference};
+pub(crate) use smoke_test::{OneInference, check_model_can_load, run_one_inference};

@@ -14,22 +14,22 @@ use wattrig_records::{
 
 /// The length of the writer's queue. If the queue is full, the run waits, so no record is ever
 /// dropped. A queue that is full of queries takes 55 MB.
-const MAX_QUEUED_BATCHES: usize = 2048;
+const MAX_QUEUED_GROUPS: usize = 2048;
 
-pub(crate) enum RecordBatch {
+pub(crate) enum RecordGroup {
     Event(Event),
     Queries(Vec<QueryRow>),
     Power(Vec<PowerRow>),
-    Probes(Vec<ClockProbeRow>),
+    ClockProbes(Vec<ClockProbeRow>),
     Health(HealthRow),
     Samples(Vec<SampleRow>), // Describes the model's inputs, for `samples.csv`.
     Answers(Vec<AnswerLine>),
-    Truth(TruthLine),
+    GroundTruth(TruthLine),
 }
 
 /// Sends records to the [`WriterThread`], from any thread. `None` tells the writer to stop.
 #[derive(Clone)]
-pub(crate) struct Recorder(SyncSender<Option<RecordBatch>>);
+pub(crate) struct Recorder(SyncSender<Option<RecordGroup>>);
 
 pub(crate) struct WriterThread {
     pub recorder: Recorder,
@@ -38,7 +38,7 @@ pub(crate) struct WriterThread {
     ended: oneshot::Receiver<()>,
 }
 
-struct Tables {
+struct RecordFiles {
     events: RecordWriter<Event>,
     queries: RecordWriter<QueryRow>,
     power: RecordWriter<PowerRow>,
@@ -46,10 +46,10 @@ struct Tables {
     health: RecordWriter<HealthRow>,
     samples: RecordWriter<SampleRow>,
     /// `None` if the pass does not record the model's answers.
-    answers: Option<AnswerTables>,
+    answers: Option<AnswerFiles>,
 }
 
-enum AnswerTables {
+enum AnswerFiles {
     /// The answers of a classifier fit in one CSV table.
     Classification(RecordWriter<OutputRow>),
     /// Any other model has a file of its answers, and a file of the correct answers.
@@ -58,12 +58,12 @@ enum AnswerTables {
 
 impl Recorder {
     /// Queues the records. If writing has failed, [`WriterThread::finish`] returns the error.
-    pub fn record(&self, records: RecordBatch) {
+    pub fn record(&self, records: RecordGroup) {
         let _ = self.0.send(Some(records));
     }
 
     pub fn event(&self, event: Event) {
-        self.record(RecordBatch::Event(event));
+        self.record(RecordGroup::Event(event));
     }
 }
 
@@ -74,16 +74,16 @@ impl WriterThread {
         with_answers: bool,
         scoring: Option<&Scoring>,
     ) -> Result<Self, FolderError> {
-        let tables = Tables {
+        let tables = RecordFiles {
             events: RecordWriter::create_json_lines(folder)?,
             queries: RecordWriter::create(folder)?,
             power: RecordWriter::create(folder)?,
             probes: RecordWriter::create(folder)?,
             health: RecordWriter::create(folder)?,
             samples: RecordWriter::create(folder)?,
-            answers: if with_answers { Some(AnswerTables::create(folder, scoring)?) } else { None },
+            answers: if with_answers { Some(AnswerFiles::create(folder, scoring)?) } else { None },
         };
-        let (sender, queue) = sync_channel(MAX_QUEUED_BATCHES);
+        let (sender, queue) = sync_channel(MAX_QUEUED_GROUPS);
         let (dropped_at_end, ended) = oneshot::channel();
         let thread = std::thread::spawn(move || {
             let _dropped_at_end = dropped_at_end;
@@ -104,7 +104,7 @@ impl WriterThread {
     }
 }
 
-impl AnswerTables {
+impl AnswerFiles {
     fn create(folder: &Path, scoring: Option<&Scoring>) -> Result<Self, FolderError> {
         Ok(match scoring {
             None | Some(Scoring::Classification(_)) => {
@@ -118,8 +118,8 @@ impl AnswerTables {
     }
 }
 
-impl Tables {
-    fn write_all(mut self, queue: &Receiver<Option<RecordBatch>>) -> Result<(), FolderError> {
+impl RecordFiles {
+    fn write_all(mut self, queue: &Receiver<Option<RecordGroup>>) -> Result<(), FolderError> {
         while let Ok(Some(records)) = queue.recv() {
             self.write(records)?;
         }
@@ -131,28 +131,28 @@ impl Tables {
         self.samples.close()?;
         match self.answers {
             None => Ok(()),
-            Some(AnswerTables::Classification(table)) => table.close(),
-            Some(AnswerTables::Other { answers, truths }) => answers.close().and(truths.close()),
+            Some(AnswerFiles::Classification(table)) => table.close(),
+            Some(AnswerFiles::Other { answers, truths }) => answers.close().and(truths.close()),
         }
     }
 
-    fn write(&mut self, records: RecordBatch) -> Result<(), FolderError> {
+    fn write(&mut self, records: RecordGroup) -> Result<(), FolderError> {
         match records {
-            RecordBatch::Event(event) => self.events.append(&event),
-            RecordBatch::Queries(rows) => self.queries.append_all(&rows),
-            RecordBatch::Power(rows) => append_each(&mut self.power, &rows),
-            RecordBatch::Probes(rows) => append_each(&mut self.probes, &rows),
-            RecordBatch::Health(row) => self.health.append(&row),
-            RecordBatch::Samples(rows) => append_each(&mut self.samples, &rows),
-            RecordBatch::Answers(lines) => match &mut self.answers {
-                Some(AnswerTables::Classification(table)) => {
+            RecordGroup::Event(event) => self.events.append(&event),
+            RecordGroup::Queries(rows) => self.queries.append_all(&rows),
+            RecordGroup::Power(rows) => append_each(&mut self.power, &rows),
+            RecordGroup::ClockProbes(rows) => append_each(&mut self.probes, &rows),
+            RecordGroup::Health(row) => self.health.append(&row),
+            RecordGroup::Samples(rows) => append_each(&mut self.samples, &rows),
+            RecordGroup::Answers(lines) => match &mut self.answers {
+                Some(AnswerFiles::Classification(table)) => {
                     lines.iter().try_for_each(|line| table.append(&OutputRow::new(line)))
                 }
-                Some(AnswerTables::Other { answers, .. }) => append_each(answers, &lines),
+                Some(AnswerFiles::Other { answers, .. }) => append_each(answers, &lines),
                 None => Ok(()),
             },
-            RecordBatch::Truth(line) => match &mut self.answers {
-                Some(AnswerTables::Other { truths, .. }) => truths.append(&line),
+            RecordGroup::GroundTruth(line) => match &mut self.answers {
+                Some(AnswerFiles::Other { truths, .. }) => truths.append(&line),
                 _ => Ok(()),
             },
         }

@@ -158,7 +158,7 @@ impl Session {
     /// same variant, because all devices on a stream load the same samples.
     async fn find_or_open_stream(&mut self, cell: &Cell, device: usize) -> Result<usize, Fault> {
         let host = &cell.target.devices[device].host;
-        let variant = cell.variants.of_device[device];
+        let variant = cell.variants.index_by_device[device];
         for (index, stream) in self.streams.iter().enumerate() {
             if stream.agent_cache.host.name == host.name && stream.variant == variant {
                 return Ok(index);
@@ -203,13 +203,14 @@ impl Session {
         let stream = &self.streams[stream];
         let host = &stream.agent_cache.host;
         let message = message.ok_or_else(|| host.unreachable_fault("it ended the session"))?;
-        let message = message.map_err(|status| host.status_fault(&status))?;
+        let message = message.map_err(|status| host.fault_for_status(&status))?;
         let &device =
             stream.devices.get(message.slot as usize).ok_or(WireError::Missing("slot"))?;
         match message.reply.ok_or(WireError::Missing("reply"))? {
             Reply::Lost(why_device_stopped) => {
                 let name = &self.device_names[device];
-                Err(Fault::from(why_device_stopped).within(format!("device `{name}`, {activity}")))
+                Err(Fault::from(why_device_stopped)
+                    .prefixed(format!("device `{name}`, {activity}")))
             }
             reply => Ok((device, reply)),
         }

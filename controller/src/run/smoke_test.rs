@@ -19,7 +19,7 @@ pub(crate) struct OneInference {
 }
 
 /// Loads the cell's model on each of its devices, and frees the devices again.
-pub(crate) async fn check_model_loads(cell: &Cell) -> Result<(), Fault> {
+pub(crate) async fn check_model_can_load(cell: &Cell) -> Result<(), Fault> {
     Session::open(cell).await?.close().await;
     Ok(())
 }

@@ -13,7 +13,7 @@ use wattrig_records::SampleRow;
 use wattrig_types::{Fault, Sha256};
 use wattrig_workload::{DataSet, PreparedSample};
 
-use crate::lab::{Host, device_client, off_thread};
+use crate::lab::{Host, device_client, on_other_thread};
 use crate::progress::Progress;
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -52,7 +52,7 @@ impl UploadedSamples {
         progress: &Progress,
     ) -> Result<Vec<SampleRow>, Fault> {
         let start = Instant::now();
-        let group_size = data.samples_per_chunk();
+        let group_size = data.samples_prepared_at_once();
         for (done, group) in (0..).step_by(group_size).zip(indices.chunks(group_size)) {
             progress.step("loading samples", done as f64 / indices.len() as f64, start.elapsed());
             // An agent may have deleted a sample since it was uploaded.
@@ -64,7 +64,7 @@ impl UploadedSamples {
             let mut needed = group.to_vec();
             needed.retain(|index| self.0.get(index).is_none_or(|row| gone.contains(&row.sha256)));
             let data = Arc::clone(data);
-            let prepared = off_thread(move || data.prepare(&needed)).await?;
+            let prepared = on_other_thread(move || data.prepare(&needed)).await?;
 
             let files: Vec<_> =
                 prepared.iter().map(|sample| (sample.row.sha256, sample.content.clone())).collect();
@@ -84,12 +84,13 @@ pub(crate) async fn prepare_inline_samples(
 ) -> Result<InlineSamples, Fault> {
     let start = Instant::now();
     let mut samples = InlineSamples::default();
-    for group in indices.chunks(data.samples_per_chunk()) {
+    for group in indices.chunks(data.samples_prepared_at_once()) {
         let done = samples.rows.len() as f64 / indices.len() as f64;
         progress.step("loading samples", done, start.elapsed());
         let data = Arc::clone(data);
         let group = group.to_vec();
-        for PreparedSample { row, content } in off_thread(move || data.prepare(&group)).await? {
+        for PreparedSample { row, content } in on_other_thread(move || data.prepare(&group)).await?
+        {
             let tensors = v1::Sample::decode(content).map_err(WireError::from)?;
             samples.tensors.insert(row.sample_index, tensors);
             samples.rows.push(row);

@@ -118,7 +118,7 @@ impl OutageTracker {
             None if !current.in_use => return Ok(()),
             None => Fault::new("an earlier run is still using it", "look in its agent's log"),
         };
-        Err(fault.within(format!("device `{name}`")))
+        Err(fault.prefixed(format!("device `{name}`")))
     }
 }
 

@@ -10,7 +10,7 @@ use wattrig_types::Fault;
 use crate::lab::Leases;
 use crate::plan::{Cell, CellFaults, Variant};
 use crate::progress::Progress;
-use crate::run::check_model_loads;
+use crate::run::check_model_can_load;
 use crate::schedule::runs::Schedule;
 
 impl Schedule {
@@ -31,7 +31,7 @@ impl Schedule {
                 let mut sensor = sensor.clone();
                 // `Ok(Some(_))`: the agent reports a failed sensor. `Err(_)`: the request failed.
                 if let Ok(Some(fault)) | Err(fault) = sensor.refresh().await {
-                    faults.add(index, fault.within(format!("sensor `{name}`")));
+                    faults.add(index, fault.prefixed(format!("sensor `{name}`")));
                 }
                 entry.insert(sensor.record.spec.description);
             }
@@ -72,7 +72,7 @@ impl Schedule {
             let share_done = done as f64 / distinct_cells.len() as f64;
             progress.step("checking that the models load", share_done, start.elapsed());
             // A refused batch size is a result of the study, which the cell's run will record.
-            if let Err(fault) = check_model_loads(cell).await
+            if let Err(fault) = check_model_can_load(cell).await
                 && !fault.is_batch_refused()
             {
                 faults.add(*index, fault);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::Value;
-use wattrig_analysis::notation::{counted, param_text};
+use wattrig_analysis::notation::{count_of, param_text};
 use wattrig_analysis::study::check_run;
 use wattrig_records::{CellRecord, DataRecord, Folder, LabRecord, RunRecord, StudyRecord};
 use wattrig_types::{Fault, SensorSpec};
@@ -13,7 +13,7 @@ use wattrig_types::{Fault, SensorSpec};
 use crate::plan::{Cell, Variant};
 use crate::progress::Progress;
 use crate::schedule::retry::{AttemptHistory, find_setback};
-use crate::schedule::runs::{CellProgress, Schedule};
+use crate::schedule::runs::{Schedule, ScheduledCell};
 use crate::study::params::{KeySpec, OnResume, Params};
 
 impl Schedule {
@@ -61,7 +61,7 @@ impl Schedule {
     }
 }
 
-impl CellProgress {
+impl ScheduledCell {
     /// Reads from the folder whether one run is done, or why it must be retried.
     fn restore_run(
         &mut self,
@@ -78,9 +78,9 @@ impl CellProgress {
                     study_has_changed(folder, &format!("in cell {index}, {change}"))
                 })?;
                 // Later repeats start from the query rate or query size that wattrig chose.
-                self.cell_state.load = run.chosen_load().or(self.cell_state.load);
+                self.cell_state.chosen_load = run.chosen_load().or(self.cell_state.chosen_load);
                 if let Some(setback) = find_setback(&run, &folder.run_path(index, repeat))? {
-                    self.histories.insert(repeat, AttemptHistory::after(run, setback));
+                    self.histories.insert(repeat, AttemptHistory::after_setback(run, setback));
                 } else {
                     self.done.insert(repeat);
                 }
@@ -90,12 +90,12 @@ impl CellProgress {
                 if let Some(run) = folder.failed_run(index, repeat)
                     && let Some(fault) = run.failure.clone()
                 {
-                    self.cell_state.batch_refused |= fault.is_batch_refused();
-                    self.histories.insert(repeat, AttemptHistory::after(run, fault));
+                    self.cell_state.batch_size_refused |= fault.is_batch_refused();
+                    self.histories.insert(repeat, AttemptHistory::after_setback(run, fault));
                 }
             }
             Err(error) => {
-                let damage = folder.as_damage(error)?; // A fault that names the unreadable file.
+                let damage = folder.damage_fault(error)?; // A fault that names the unreadable file.
                 progress.note(format!("a run is to be made again: {damage}"));
                 self.histories.insert(repeat, AttemptHistory::after_damage(damage));
             }
@@ -108,7 +108,7 @@ impl CellProgress {
 /// did. If the preprocessing still differs after that, the error says how.
 fn adopt_preprocessing(cell: &Cell, run: &RunRecord) -> Result<(), String> {
     adopt_steps(cell.variants.first(), &run.data)?;
-    for (&variant, device) in cell.variants.of_device.iter().zip(&run.devices) {
+    for (&variant, device) in cell.variants.index_by_device.iter().zip(&run.devices) {
         if let Some(data) = &device.data {
             adopt_steps(&cell.variants.all[variant], data)?;
         }
@@ -145,7 +145,7 @@ fn study_has_changed(folder: &Folder, change: &str) -> Fault {
 /// same content, and a new address for a host.
 fn study_change(old: &StudyRecord, new: &StudyRecord) -> Option<String> {
     if old.cells.len() != new.cells.len() {
-        let old_count = counted(old.cells.len(), "cell");
+        let old_count = count_of(old.cells.len(), "cell");
         return Some(format!("it had {old_count}, and has {}", new.cells.len()));
     }
     old.cells.iter().zip(&new.cells).find_map(|(old_cell, new_cell)| {
@@ -195,7 +195,7 @@ fn cell_change(old: &CellRecord, new: &CellRecord) -> Option<String> {
 /// Describes the first study key that has changed although it must not. A key that a record lacks
 /// counts as having its default, because an earlier release of wattrig may not have had the key.
 fn key_change(old: &wattrig_records::Params, new: &wattrig_records::Params) -> Option<String> {
-    let defaults = Params::default().record();
+    let defaults = Params::default().to_record();
     for key in old.keys().chain(new.keys()) {
         let must_match = KeySpec::of(key).is_none_or(|spec| spec.on_resume == OnResume::MustMatch);
         let default = defaults.get(key).unwrap_or(&Value::Null);
@@ -217,14 +217,17 @@ mod tests {
     use super::*;
 
     fn change_from_defaults(key: &str, value: &str) -> Option<String> {
-        key_change(&Params::default().record(), &Params::of(&[(key, value)]).unwrap().record())
+        key_change(
+            &Params::default().to_record(),
+            &Params::of(&[(key, value)]).unwrap().to_record(),
+        )
     }
 
     #[test]
     fn a_record_that_lacks_a_newer_key_matches_only_its_default() {
-        let defaults = Params::default().record();
+        let defaults = Params::default().to_record();
         assert_eq!(key_change(&Default::default(), &defaults), None);
-        let polling = Params::of(&[("polling", "true")]).unwrap().record();
+        let polling = Params::of(&[("polling", "true")]).unwrap().to_record();
         let change = key_change(&Default::default(), &polling);
         assert_eq!(change.unwrap(), "`polling` was false, and is true");
     }

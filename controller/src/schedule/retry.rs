@@ -4,14 +4,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use wattrig_analysis::pass::transient_fault;
+use wattrig_analysis::pass::setback_in_pass;
 use wattrig_records::{Attempt, Folder, OtherDeviceRecord, RunRecord, StudyRecord};
 use wattrig_types::Fault;
 
-use crate::lab::off_thread;
+use crate::lab::on_other_thread;
 use crate::plan::Cell;
 use crate::progress::Progress;
-use crate::run::PreprocessingFault::{DeviceFailed, Refused};
+use crate::run::PreprocessingFault::{CannotRun, DeviceFailed};
 use crate::run::{CellState, Run, RunPurpose, begin_record, choose_preprocessing};
 use crate::schedule::order::RunId;
 use crate::schedule::outages::{MissingHardware, OutageTracker};
@@ -19,7 +19,7 @@ use crate::study::params::Mode;
 
 const COOLDOWN_PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
-pub(super) struct Attempts<'a> {
+pub(super) struct AttemptRunner<'a> {
     pub output: &'a Path, // The path of the results folder.
     pub study: &'a StudyRecord,
     /// The results folder. It is created when the study's first attempt has opened its devices.
@@ -38,7 +38,7 @@ pub(super) struct Attempts<'a> {
 pub(super) enum IfHardwareMissing {
     Postpone,
     /// This is the run's last chance. Run without power metrics, or record the run as failed.
-    GoOn,
+    Proceed,
 }
 
 #[derive(PartialEq)]
@@ -59,7 +59,7 @@ pub(crate) struct AttemptHistory {
 
 impl AttemptHistory {
     /// Returns the history of a run that a resumed study retries. `last` is its latest attempt.
-    pub fn after(last: RunRecord, setback: Fault) -> Self {
+    pub fn after_setback(last: RunRecord, setback: Fault) -> Self {
         let setbacks = last.setbacks.into_iter().chain([setback]).collect();
         Self { setbacks, retries: 0, has_complete_attempt: last.failure.is_none() }
     }
@@ -75,7 +75,7 @@ impl AttemptHistory {
 /// Returns an attempt's setback: its failure, or a fault that its performance pass shows.
 pub fn find_setback(record: &RunRecord, performance_path: &Path) -> Result<Option<Fault>, Fault> {
     Ok(match &record.failure {
-        None if record.performance.is_some() => transient_fault(performance_path)?,
+        None if record.performance.is_some() => setback_in_pass(performance_path)?,
         failure => failure.clone(),
     })
 }
@@ -90,7 +90,7 @@ pub(super) struct FinishedAttempt {
     is_worse_than_earlier: bool,
 }
 
-impl Attempts<'_> {
+impl AttemptRunner<'_> {
     pub async fn measure(&mut self) -> Result<RunOutcome, Fault> {
         match self.run_with_retries(RunPurpose::Measure).await? {
             Some(finished) => finished.save().map(|()| RunOutcome::Recorded),
@@ -118,7 +118,7 @@ impl Attempts<'_> {
                 }
                 Err(_) if self.history.has_complete_attempt => return Ok(None),
                 Err(MissingHardware::Device(fault)) => {
-                    return self.refuse(self.new_record(), fault).await.map(Some);
+                    return self.record_or_stop(self.new_record(), fault).await.map(Some);
                 }
                 Err(MissingHardware::Power(_)) => true,
             };
@@ -139,7 +139,7 @@ impl Attempts<'_> {
         self.history.retries += 1;
         if self.cell.params.mode == Mode::Peak {
             // Only a peak search's last attempt is the run's result. Others stay in `attempts/`.
-            return Ok(finished.attempt.set_aside(&finished.record)?);
+            return Ok(finished.attempt.save_in_attempts(&finished.record)?);
         }
         self.history.has_complete_attempt |= finished.record.failure.is_none();
         finished.save()
@@ -148,7 +148,7 @@ impl Attempts<'_> {
     async fn make_attempt(&mut self, purpose: RunPurpose) -> Result<FinishedAttempt, Fault> {
         match choose_preprocessing(self.cell, self.progress).await {
             Ok(()) => {}
-            Err(Refused(fault)) => return self.refuse(self.new_record(), fault).await,
+            Err(CannotRun(fault)) => return self.record_or_stop(self.new_record(), fault).await,
             Err(DeviceFailed(fault)) => return self.fail(self.new_record(), fault).await,
         }
         // Without a results folder this is the study's first attempt, which needs no cooldown.
@@ -158,7 +158,7 @@ impl Attempts<'_> {
         let mut record = self.new_record();
         let run = match Run::open(self.cell, purpose, self.cell_state, self.progress).await {
             Ok(run) => run,
-            Err(fault) => return self.refuse(record, fault).await,
+            Err(fault) => return self.record_or_stop(record, fault).await,
         };
         let attempt = begin_attempt(self.folder, self.output, self.study, self.run)?;
         let overloaded = run.perform(&attempt, &mut record).await;
@@ -170,7 +170,11 @@ impl Attempts<'_> {
     /// exists, if it is a refused batch size (which is a result), or if the study is from a file
     /// (has a `name`). Such a study's models were checked earlier, so it may be running unattended.
     /// Otherwise returns the fault, which stops the study.
-    async fn refuse(&mut self, record: RunRecord, fault: Fault) -> Result<FinishedAttempt, Fault> {
+    async fn record_or_stop(
+        &mut self,
+        record: RunRecord,
+        fault: Fault,
+    ) -> Result<FinishedAttempt, Fault> {
         if self.folder.is_none() && !fault.is_batch_refused() && self.study.name.is_none() {
             return Err(fault);
         }
@@ -179,7 +183,7 @@ impl Attempts<'_> {
 
     async fn fail(&mut self, mut draft: RunRecord, fault: Fault) -> Result<FinishedAttempt, Fault> {
         let attempt = begin_attempt(self.folder, self.output, self.study, self.run)?;
-        self.cell_state.batch_refused = fault.is_batch_refused();
+        self.cell_state.batch_size_refused = fault.is_batch_refused();
         draft.failure = Some(fault);
         self.finish(attempt, draft, /* overloaded */ false).await
     }
@@ -190,7 +194,7 @@ impl Attempts<'_> {
         mut record: RunRecord,
         overloaded: bool,
     ) -> Result<FinishedAttempt, Fault> {
-        record.files = off_thread(attempt.checksums()).await?;
+        record.files = on_other_thread(attempt.checksums()).await?;
         let is_worse_than_earlier = record.failure.is_some() && self.history.has_complete_attempt;
         let finished = FinishedAttempt { attempt, record, overloaded, is_worse_than_earlier };
         match finished.record.failure.clone() {
@@ -246,7 +250,7 @@ impl Attempts<'_> {
         let mut cell_state = CellState::default();
         let opened = match preprocessing {
             Ok(()) => Run::open(helper, purpose, &mut cell_state, self.progress).await,
-            Err(Refused(fault) | DeviceFailed(fault)) => Err(fault),
+            Err(CannotRun(fault) | DeviceFailed(fault)) => Err(fault),
         };
         match opened {
             Ok(run) => _ = run.perform(attempt, &mut record).await,
@@ -267,7 +271,7 @@ fn begin_attempt(
         Some(folder) => folder,
         None => folder.insert(Folder::create(output, study)?),
     };
-    Ok(folder.begin(run.cell, run.repeat)?)
+    Ok(folder.begin_attempt(run.cell, run.repeat)?)
 }
 
 fn helper_record(mut record: RunRecord) -> OtherDeviceRecord {
@@ -279,14 +283,18 @@ impl FinishedAttempt {
     /// An attempt that completed a pass becomes the run's result, unless `is_worse_than_earlier`.
     pub fn save(self) -> Result<(), Fault> {
         let Self { attempt, record, is_worse_than_earlier, .. } = self;
-        Ok(if is_worse_than_earlier { attempt.set_aside(&record) } else { attempt.end(&record) }?)
+        Ok(if is_worse_than_earlier {
+            attempt.save_in_attempts(&record)
+        } else {
+            attempt.save_as_run(&record)
+        }?)
     }
 
     /// Returns `None` if the attempt succeeded, or if another attempt would fail in the same way.
     fn find_setback(&self) -> Result<Option<Fault>, Fault> {
         match &self.record.failure {
             Some(fault) if self.overloaded || fault.is_batch_refused() => Ok(None),
-            _ => find_setback(&self.record, &self.attempt.performance_path()),
+            _ => find_setback(&self.record, &self.attempt.performance_folder()),
         }
     }
 }

@@ -12,23 +12,23 @@ use wattrig_types::Fault;
 
 use crate::lab::Lab;
 use crate::plan::{Cell, StudyPlan};
-use crate::progress::{Progress, Update};
+use crate::progress::{Progress, ProgressUpdate};
 use crate::run::{CellState, Load};
 use crate::schedule::order::{RunId, run_order};
 use crate::schedule::outages::OutageTracker;
 use crate::schedule::peak::search_for_peak;
-use crate::schedule::retry::{AttemptHistory, Attempts, IfHardwareMissing, RunOutcome};
+use crate::schedule::retry::{AttemptHistory, AttemptRunner, IfHardwareMissing, RunOutcome};
 use crate::study::params::Mode;
 
 pub struct Schedule {
     pub(super) record: StudyRecord,
-    pub(super) cells: Vec<CellProgress>,
+    pub(super) cells: Vec<ScheduledCell>,
     /// The results folder. `None` until the first run creates it, unless the study was resumed.
     pub(super) folder: Option<Folder>,
     pub(super) outages: OutageTracker,
 }
 
-pub(super) struct CellProgress {
+pub(super) struct ScheduledCell {
     pub cell: Cell,
     pub cell_state: CellState, // What one run of the cell passes on to the next.
     /// The repeats that need no further attempt.
@@ -47,7 +47,7 @@ impl Schedule {
             cells: cells.iter().enumerate().map(|(index, cell)| cell.record(index)).collect(),
             ..StudyRecord::default()
         };
-        let cells = cells.into_iter().map(|cell| CellProgress {
+        let cells = cells.into_iter().map(|cell| ScheduledCell {
             cell,
             cell_state: CellState::default(),
             done: BTreeSet::new(),
@@ -65,7 +65,10 @@ impl Schedule {
     }
 
     /// Makes each cell's timed phase run the load from `make_load`, and not its LoadGen scenario.
-    pub fn with_timed_load(mut self, make_load: impl Fn() -> Box<dyn Load> + 'static) -> Self {
+    pub fn with_timed_phase_load(
+        mut self,
+        make_load: impl Fn() -> Box<dyn Load> + 'static,
+    ) -> Self {
         let make_load = Rc::new(make_load);
         for cell_progress in &mut self.cells {
             cell_progress.cell_state.custom_load = Some(make_load.clone());
@@ -78,7 +81,7 @@ impl Schedule {
     }
 
     pub fn runs_left(&self) -> impl Iterator<Item = usize> {
-        self.cells.iter().map(CellProgress::runs_left)
+        self.cells.iter().map(ScheduledCell::runs_left)
     }
 
     /// Makes the runs. They go into a new results folder at `output`, unless the study was resumed.
@@ -94,8 +97,8 @@ impl Schedule {
         let seed = self.record.shuffle_seed.map(|seed| seed.0);
         // Postponing gains nothing if there is no other run to make in the meantime.
         let rounds: &[_] = match total_runs {
-            1 => &[IfHardwareMissing::GoOn],
-            _ => &[IfHardwareMissing::Postpone, IfHardwareMissing::GoOn],
+            1 => &[IfHardwareMissing::Proceed],
+            _ => &[IfHardwareMissing::Postpone, IfHardwareMissing::Proceed],
         };
         for &if_missing in rounds {
             for run in run_order(&repeats, seed) {
@@ -112,7 +115,7 @@ impl Schedule {
     fn announce(&self, run: RunId, total_runs: usize, progress: &Progress) {
         let number = total_runs - self.runs_left().sum::<usize>() + 1;
         let title = format!("run {number} of {total_runs}: {}", cell_title(&self.record, run.cell));
-        progress.send(Update::Run { title });
+        progress.send(ProgressUpdate::Run { title });
         let run_time = self.cells[run.cell].cell.min_run_time();
         let mut time_left = Duration::ZERO;
         for cell_progress in &self.cells {
@@ -132,7 +135,7 @@ impl Schedule {
         progress: &Progress,
     ) -> Result<(), Fault> {
         let cell_progress = &mut self.cells[run.cell];
-        let mut attempts = Attempts {
+        let mut attempts = AttemptRunner {
             output,
             study: &self.record,
             folder: &mut self.folder,
@@ -148,7 +151,7 @@ impl Schedule {
             Mode::Peak => search_for_peak(&mut attempts).await?,
             _ => attempts.measure().await?,
         };
-        if outcome == RunOutcome::Recorded || if_missing == IfHardwareMissing::GoOn {
+        if outcome == RunOutcome::Recorded || if_missing == IfHardwareMissing::Proceed {
             cell_progress.done.insert(run.repeat);
         }
         if cell_progress.runs_left() == 0 {
@@ -158,9 +161,13 @@ impl Schedule {
     }
 }
 
-impl CellProgress {
+impl ScheduledCell {
     pub fn runs_left(&self) -> usize {
-        if self.cell_state.batch_refused { 0 } else { self.cell.params.repeats - self.done.len() }
+        if self.cell_state.batch_size_refused {
+            0
+        } else {
+            self.cell.params.repeats - self.done.len()
+        }
     }
 
     fn needs(&self, repeat: usize) -> bool {
@@ -171,7 +178,7 @@ impl CellProgress {
 fn cell_title(study: &StudyRecord, index: usize) -> String {
     let cell = &study.cells[index];
     let simulated = if cell.simulated { " (simulated)" } else { "" };
-    let keys = notation::settings(&study.varied, &cell.params);
+    let keys = notation::settings_text(&study.varied, &cell.params);
     let comma = if keys.is_empty() { "" } else { ", " };
     format!("{} on {}{simulated}{comma}{keys}", cell.model, cell.target)
 }

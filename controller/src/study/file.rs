@@ -29,7 +29,7 @@ const MAX_FILE_MIB: u64 = 4;
 pub(super) struct StudyFile {
     pub path: PathBuf,
     /// True if the file says `shuffle = false`, so the runs are not made in a random order.
-    pub runs_in_order: bool,
+    pub is_shuffle_off: bool,
     /// The settings above the first table. They apply to every sweep.
     pub defaults: Vec<Setting>,
     pub models: Vec<ModelTable>,
@@ -90,7 +90,7 @@ impl StudyFile {
         let mut file = Self { path: path.into(), ..Self::default() };
         for entry in entries(table.get_ref()) {
             match (entry.key.as_str(), entry.value) {
-                (SHUFFLE, DeValue::Boolean(shuffle)) => file.runs_in_order = !shuffle,
+                (SHUFFLE, DeValue::Boolean(shuffle)) => file.is_shuffle_off = !shuffle,
                 (SHUFFLE, _) => return Err(reader.wrong_type(&entry, "write true or false")),
                 (MODELS, DeValue::Table(models)) => {
                     for model in entries(models) {
@@ -153,7 +153,7 @@ impl EntryReader<'_> {
         let has_file = study_model.file.is_some() || !study_model.files.is_empty();
         if model.key.trim().is_empty() || !has_file {
             let message = format!("the model `{}` lacks a name or a file", model.key);
-            return Err(Fault::new(message, help).within(self.location(model)));
+            return Err(Fault::new(message, help).prefixed(self.location(model)));
         }
         Ok(ModelTable { study_model, settings })
     }
@@ -166,7 +166,7 @@ impl EntryReader<'_> {
         }
         let path = path_in_study(self.path, text.trim());
         let is_published = model_names().any(|name| name == text) && !path.is_file();
-        Ok(StudyModel::named(if is_published { text.into() } else { path }))
+        Ok(StudyModel::from_argument(if is_published { text.into() } else { path }))
     }
 
     /// Returns the entry's setting. A table such as `loadgen` gives a setting `loadgen.KEY` for
@@ -219,7 +219,7 @@ impl EntryReader<'_> {
             }
             if entry.key != MODEL {
                 let checked = Params::default().set(&entry.key, &text);
-                checked.map_err(|fault| fault.within(self.location(entry)))?;
+                checked.map_err(|fault| fault.prefixed(self.location(entry)))?;
             }
             values.push(text);
         }
@@ -228,7 +228,7 @@ impl EntryReader<'_> {
 
     fn wrong_type(&self, entry: &TomlEntry, help: &str) -> Fault {
         let message = format!("`{}` cannot be this {}", entry.key, entry.value.type_str());
-        Fault::new(message, help).within(self.location(entry))
+        Fault::new(message, help).prefixed(self.location(entry))
     }
 
     fn location(&self, entry: &TomlEntry) -> String {

@@ -15,7 +15,7 @@ mod tests;
 
 pub(crate) use loadgen_settings::LoadgenSettings;
 pub(crate) use model::{StudyModel, model_name_from_path};
-pub(crate) use params::rate_setting;
+pub(crate) use params::loadgen_rate_key;
 pub use params::{KeySpec, Params};
 pub(crate) use points::Point;
 pub use points::Study;

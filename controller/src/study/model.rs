@@ -22,7 +22,7 @@ pub(crate) struct StudyModel {
 
 impl StudyModel {
     /// `argument` is a path, the name of a built-in model, or the name of a published model.
-    pub fn named(argument: PathBuf) -> Self {
+    pub fn from_argument(argument: PathBuf) -> Self {
         let Some(published) = PublishedModel::named(&argument) else {
             return Self { file: Some(argument), ..Self::default() };
         };
@@ -45,12 +45,12 @@ impl StudyModel {
         Ok(file)
     }
 
-    pub fn any_file(&self) -> &Path {
+    pub fn some_file(&self) -> &Path {
         self.file.as_ref().or(self.files.values().next()).expect("a model has a file")
     }
 
     pub fn name(&self) -> String {
-        self.label.clone().unwrap_or_else(|| model_name_from_path(self.any_file()))
+        self.label.clone().unwrap_or_else(|| model_name_from_path(self.some_file()))
     }
 
     /// `kind` is a kind of device. If no other file applies, `sim:coral` gets the file of `coral`.

@@ -31,7 +31,11 @@ impl Study {
     pub fn of(points: impl IntoIterator<Item = (PathBuf, Params)>) -> Self {
         let mut study = Self::default();
         for (model, params) in points {
-            study.points.push(Point { study_model: StudyModel::named(model), params, fault: None });
+            study.points.push(Point {
+                study_model: StudyModel::from_argument(model),
+                params,
+                fault: None,
+            });
         }
         study
     }

@@ -22,16 +22,16 @@ pub(super) struct IneffectiveKey {
 impl Params {
     /// Checks the keys, and fills in the values from defaults, the key `preset` or a conf file.
     pub(crate) fn resolve(mut self, model_name: &str) -> Result<(Self, LoadgenSettings), Fault> {
-        let settings = self.adopt_scenario_and_mode(model_name)?;
-        if let Some(IneffectiveKey { key, help }) = self.ineffective_under(&settings).first() {
+        let settings = self.choose_loadgen_settings(model_name)?;
+        if let Some(IneffectiveKey { key, help }) = self.ineffective_keys_with(&settings).first() {
             return Err(Fault::new(format!("`{key}` would have no effect on this run"), help));
         }
         self.refuse_impossible_mode()?;
         if self.data.is_none() {
             self.samples.get_or_insert(DEFAULT_RANDOM_SAMPLES);
         }
-        self.adopt_loadgen_keys(&settings);
-        self.adopt_load(&settings);
+        self.update_loadgen_keys(&settings);
+        self.copy_load_from(&settings);
         Ok((self, settings))
     }
 
@@ -43,8 +43,8 @@ impl Params {
     /// Returns the keys that [`Self::resolve`] would refuse because they have no effect.
     pub(super) fn ineffective_keys(mut self, model_name: &str) -> Vec<IneffectiveKey> {
         // `resolve` reports any fault later.
-        let Ok(settings) = self.adopt_scenario_and_mode(model_name) else { return Vec::new() };
-        self.ineffective_under(&settings)
+        let Ok(settings) = self.choose_loadgen_settings(model_name) else { return Vec::new() };
+        self.ineffective_keys_with(&settings)
     }
 
     /// Returns the shortest time that a run can take, given the length of its timed phase.
@@ -71,7 +71,7 @@ impl Params {
 
     /// Works out LoadGen's settings, and copies the scenario and the mode from them, since a conf
     /// file or a `loadgen.NAME` key may have chosen either.
-    fn adopt_scenario_and_mode(&mut self, model_name: &str) -> Result<LoadgenSettings, Fault> {
+    fn choose_loadgen_settings(&mut self, model_name: &str) -> Result<LoadgenSettings, Fault> {
         let settings = LoadgenSettings::new(self, model_name)?;
         self.scenario = settings.config().scenario();
         if settings.exact {
@@ -87,7 +87,7 @@ impl Params {
 
     /// Sets each `loadgen.NAME` key to the value in effect, which is then stored with the results.
     /// Adds one for each seed that differs from the key `seed`, among the three that `seed` sets.
-    fn adopt_loadgen_keys(&mut self, settings: &LoadgenSettings) {
+    fn update_loadgen_keys(&mut self, settings: &LoadgenSettings) {
         for (name, value) in settings.config().given() {
             let overrides_seed = matches!(value, Value::Seed(seed) if seed != self.seed)
                 && name != "accuracy_log_rng_seed";
@@ -98,7 +98,7 @@ impl Params {
     }
 
     /// Copies the length of the timed phase, and the size and rate of the queries.
-    fn adopt_load(&mut self, settings: &LoadgenSettings) {
+    fn copy_load_from(&mut self, settings: &LoadgenSettings) {
         self.duration = TimeSpan(settings.config().min_duration());
         let has_rate = !settings.lacks_rate();
         match settings.config().pacing() {
@@ -121,7 +121,7 @@ impl Params {
     }
 
     /// Returns the keys that the user set, and that have no effect on a cell with these settings.
-    fn ineffective_under(&self, settings: &LoadgenSettings) -> Vec<IneffectiveKey> {
+    fn ineffective_keys_with(&self, settings: &LoadgenSettings) -> Vec<IneffectiveKey> {
         let mut ineffective = Vec::new();
         for spec in Self::SPECS {
             if let Scope::Cells { description, includes: includes_cell } = spec.only_for
@@ -147,7 +147,7 @@ impl Params {
         let Some(folder) = &self.data else { return false };
         // An MLPerf compliance test repeats an accuracy run's command with `audit_config` added.
         // That file may turn scoring off, but the command's scoring keys must still be allowed.
-        let is_scored = settings.keeps_answers() || self.audit_config.is_some();
+        let is_scored = settings.logs_answers() || self.audit_config.is_some();
         if matches!(scope, ScoredImages | ScoredBoxes | ScoredTensors) && !is_scored {
             return false;
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 use wattrig_model::Builtin;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{Fault, Sha256, number};
 
 use crate::study::file::{MODEL, ModelTable, Setting, StudyFile, path_in_study};
@@ -74,7 +74,7 @@ impl StudyFile {
             name: self.path.file_stem().map(|stem| stem.to_string_lossy().into()),
             points,
             keys,
-            shuffle_seed: (!self.runs_in_order).then_some(seed),
+            shuffle_seed: (!self.is_shuffle_off).then_some(seed),
         })
     }
 
@@ -143,7 +143,7 @@ impl StudyFile {
         for setting in sweeps.iter().flatten().filter(|setting| setting.key == MODEL) {
             for value in &setting.values {
                 let model = self.find_model(value, &tables);
-                let model = model.map_err(|fault| fault.within(&setting.location))?;
+                let model = model.map_err(|fault| fault.prefixed(&setting.location))?;
                 models.insert(value.as_str(), model);
             }
         }
@@ -169,13 +169,16 @@ impl StudyFile {
         }
         let path = path_in_study(&self.path, name);
         if name.starts_with(Builtin::PREFIX) || name.contains('.') || path.is_file() {
-            return Ok(SweptModel { study_model: StudyModel::named(path), settings: &[] });
+            return Ok(SweptModel { study_model: StudyModel::from_argument(path), settings: &[] });
         }
         if model_names().any(|published| published == name) {
-            return Ok(SweptModel { study_model: StudyModel::named(name.into()), settings: &[] });
+            return Ok(SweptModel {
+                study_model: StudyModel::from_argument(name.into()),
+                settings: &[],
+            });
         }
         let known = tables.keys().map(String::as_str).chain(model_names());
-        let help = one_of(name, known.chain(Builtin::names()));
+        let help = suggest(name, known.chain(Builtin::names()));
         Err(Fault::new(format!("there is no model `{name}`"), help))
     }
 
@@ -226,7 +229,7 @@ impl Expansion {
 
         let params = params_of(&choices);
         // Defaults are filled in first, so that a key at its default equals a key that is not set.
-        let keys = params.resolved_or_given(&model_name).record();
+        let keys = params.resolved_or_given(&model_name).to_record();
         let identity = Sha256::of(serde_json::json!([model_name, keys]).to_string().as_bytes());
         let number = self.points.len();
         if let Some(earlier) = self.point_numbers.insert(identity, number) {
@@ -235,7 +238,7 @@ impl Expansion {
                 message += &format!(", {} = {}", choice.setting.key, choice.value());
             }
             let help = "list each value once; `repeats` runs a cell again";
-            return Err(Fault::new(message, help).within(file.path.display()));
+            return Err(Fault::new(message, help).prefixed(file.path.display()));
         }
         self.points.push(Point { study_model: model.study_model.clone(), params, fault: None });
         Ok(())

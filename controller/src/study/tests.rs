@@ -18,7 +18,7 @@ fn read(text: &str) -> Result<Study, Fault> {
 fn cells(text: &str, keys: &str) -> Vec<String> {
     let points = read(text).unwrap().points;
     Vec::from_iter(points.iter().map(|Point { study_model, params, .. }| {
-        let record = params.record();
+        let record = params.to_record();
         let values = keys.split(' ').map(|key| record.get(key).and_then(param_text));
         let values = Vec::from_iter(values.map(|value| value.unwrap_or("-".into())));
         format!("{} {}", study_model.name(), values.join(" "))
@@ -60,7 +60,7 @@ fn a_sweep_overrides_a_model_which_overrides_the_defaults() {
     let expected = ["zed 4s 6s lab/../images", "abe 1s 6s -", "abe 2s 6s -"]
         .map(|cell| format!("{cell} {seed}"));
     assert_eq!(cells(text, "duration warmup data loadgen.qsl_rng_seed"), expected);
-    assert_eq!(read(text).unwrap().points[1].study_model.any_file(), "lab/a.tflite");
+    assert_eq!(read(text).unwrap().points[1].study_model.some_file(), "lab/a.tflite");
 }
 
 #[test]

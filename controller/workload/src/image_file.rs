@@ -176,7 +176,7 @@ mod tests {
     }
 
     #[test]
-    fn a_file_cut_short_or_with_a_hole_is_refused_and_trailing_bytes_are_not() {
+    fn missing_bytes_in_the_middle_or_at_the_end_are_refused_but_trailing_bytes_are_not() {
         let noise =
             RgbImage::from_fn(64, 64, |x, y| [(x * y) as u8, (x * 37) as u8, y as u8].into());
         for format in [ImageFormat::Jpeg, ImageFormat::Png] {

@@ -61,7 +61,11 @@ impl NpyFile {
 
     /// Returns the shape in which `input` accepts rows of `row_shape`. The element type is never
     /// converted, because a tensor from the user's file must reach the model unchanged.
-    pub fn fit_rows(&self, row_shape: &[usize], input: &TensorSpec) -> Result<Vec<usize>, Fault> {
+    pub fn shape_for_input(
+        &self,
+        row_shape: &[usize],
+        input: &TensorSpec,
+    ) -> Result<Vec<usize>, Fault> {
         let type_name = self.type_name();
         let mismatch_help = if type_name != input.element.to_string() {
             format!("save it with .astype(\"{}\")", input.element)
@@ -76,7 +80,7 @@ impl NpyFile {
         Err(Fault::new(message, mismatch_help))
     }
 
-    /// `shape` must come from [`Self::fit_rows`], and `element` from the same input.
+    /// `shape` must come from [`Self::shape_for_input`], and `element` from the same input.
     pub fn read_tensor(
         &self,
         row: usize,

@@ -14,7 +14,7 @@ pub(crate) struct RandomInputs {
 }
 
 /// Returns a note for each input whose first dimension the user may mistake for the batch size.
-pub(crate) fn notes_on_batches(inputs: &[TensorSpec], keys: &DataKeys) -> Vec<String> {
+pub(crate) fn notes_on_first_axes(inputs: &[TensorSpec], keys: &DataKeys) -> Vec<String> {
     let notes = inputs.iter().filter_map(|input| match input.shape[..] {
         [None, ..] => Some(format!(
             "the open first dimension of {input} is taken to be 1; set `shape` for another size, or `batch` for several samples in one call"
@@ -53,7 +53,7 @@ impl SampleSource for RandomInputs {
         Ok(Sample { tensors: tensors.collect(), ..Sample::default() })
     }
 
-    fn check(&self, _: usize) -> Result<Vec<Sha256>, Fault> {
+    fn check_and_hash(&self, _: usize) -> Result<Vec<Sha256>, Fault> {
         Ok(Vec::new()) // There is no file to check or to hash.
     }
 }

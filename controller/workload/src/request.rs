@@ -11,5 +11,5 @@ pub(crate) struct DataRequest<'a> {
     pub model: &'a Interface,        // The model's inputs and outputs.
     pub metadata: &'a ModelMetadata, // The model's preprocessing and class names, if known.
     /// Whether the model's answers will be scored. If not, the model is only timed.
-    pub is_scored: bool,
+    pub will_be_scored: bool,
 }

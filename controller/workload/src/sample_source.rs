@@ -20,7 +20,7 @@ pub(crate) trait SampleSource: Send + Sync {
     fn sample(&self, index: usize) -> Result<Sample, Fault>;
     /// Checks that a sample can be read. Returns hashes of the sample and of its correct answer,
     /// which go into the hash of the whole data set.
-    fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault>;
+    fn check_and_hash(&self, index: usize) -> Result<Vec<Sha256>, Fault>;
 
     /// Returns a sample's correct answer. `None` if it is unknown, or is in [`Sample::label`].
     fn truth(&self, _index: usize) -> Result<Option<Truth>, Fault> {

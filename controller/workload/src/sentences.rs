@@ -35,7 +35,7 @@ pub(crate) fn open(
     }
     let mut sentences = Sentences { sources: read_lines(&sources_file)?, references: Vec::new() };
     let mut answer_reader = None;
-    if request.is_scored {
+    if request.will_be_scored {
         sentences.references = read_lines(references_file)?;
         sentences.check_lines_match(&sources_file, references_file)?;
         answer_reader = Some(AnswerReader::for_translator(&request.model.outputs)?);
@@ -97,7 +97,7 @@ impl SampleSource for Sentences {
         Ok(Sample { tensors: vec![tensor], ..Sample::default() })
     }
 
-    fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
+    fn check_and_hash(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
         let sentences = [&self.sources[index]].into_iter().chain(self.references.get(index));
         Ok(sentences.map(|sentence| Sha256::of(sentence.as_bytes())).collect())
     }

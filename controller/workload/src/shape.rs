@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 use wattrig_proto::limits::MAX_MESSAGE_BYTES;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{ByteSize, Fault, TensorSpec};
 
 use crate::keys::{DataKeys, InputShape, InputShapes, SHAPE_HELP};
@@ -43,7 +43,10 @@ fn apply_metadata(
         if has_channels_last { [1, height, width, channels] } else { [1, channels, height, width] };
     let shape = fit_to_input(input, &sizes)?;
     let size = shape.iter().join("x");
-    let note = format!("the model's input {input} is {size}, according to {}", declaration.source);
+    let note = format!(
+        "the model's input {input} is {size}, according to {}",
+        declaration.file_description
+    );
     input.shape = shape.into_iter().map(Some).collect();
     keys.image_size.is_none().then_some(note)
 }
@@ -57,7 +60,7 @@ fn apply_shapes(inputs: &mut [TensorSpec], InputShapes(shapes): &InputShapes) ->
             && inputs.iter().all(|input| input.name != *name)
         {
             let message = format!("`shape` names `{name}`, but no input has that name");
-            let help = one_of(name, inputs.iter().map(|input| input.name.as_str()));
+            let help = suggest(name, inputs.iter().map(|input| input.name.as_str()));
             return Err(Fault::new(message, help));
         }
         for input in inputs.iter_mut() {

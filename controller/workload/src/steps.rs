@@ -57,20 +57,20 @@ pub(crate) struct ResizeAndCrop {
     /// The fraction of the resized side (for `Cover`, the shorter side) that the crop keeps.
     pub crop_share: f64,
     /// Whether a crop offset of 3.5 pixels rounds to the even 4 (as in torchvision), and not to 3.
-    pub rounds_crop_to_even: bool,
+    pub rounds_ties_to_even: bool,
     pub interpolation: Interpolation,
 }
 
 /// The steps that decide the value that the model gets for each pixel: `(pixel - mean) / std`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct ColourSteps {
+pub(crate) struct PixelValueSteps {
     pub channel_order: ChannelOrder,
     /// The means and standard deviations are for red, green and blue, whatever the channel order.
     pub mean: [f64; 3],
     pub std: [f64; 3],
     /// Whether the key `mean` or `std` is set. If so, the scaling applies even to an 8-bit input,
     /// which might otherwise get unscaled pixels.
-    pub is_scaling_from_keys: bool,
+    pub keys_set_scaling: bool,
 }
 
 /// The steps that come from one origin, such as the study keys, a preset or the model's metadata.
@@ -87,7 +87,7 @@ pub struct PreprocessingSteps {
     /// If true, `mean` and `std` are for the input's first, second and third channel, and say
     /// nothing about the channel order. If false, they are for red, green and blue, and imply the
     /// order RGB unless another order is set.
-    pub is_scaling_by_channel: bool,
+    pub scales_by_position: bool,
 }
 
 /// A common way to scale pixels, as `(pixel - mean) / std` for pixels from 0 to 255.
@@ -135,7 +135,7 @@ impl PreprocessingSteps {
             channel_order: self.channel_order.or(fallback.channel_order),
             mean: origin_of_mean.mean,
             std: self.std.or(fallback.std),
-            is_scaling_by_channel: origin_of_mean.is_scaling_by_channel,
+            scales_by_position: origin_of_mean.scales_by_position,
         }
     }
 
@@ -154,21 +154,21 @@ impl PreprocessingSteps {
         ResizeAndCrop {
             resize,
             crop_share: self.crop_share.unwrap_or(default_share),
-            rounds_crop_to_even: self.rounds_crop_to_even.unwrap_or(false),
+            rounds_ties_to_even: self.rounds_crop_to_even.unwrap_or(false),
             interpolation: self.interpolation.unwrap_or(Interpolation::Linear),
         }
     }
 
     /// A missing step gets MobileNet's value.
-    pub(crate) fn colour_steps(&self, is_scaling_from_keys: bool) -> ColourSteps {
+    pub(crate) fn colour_steps(&self, is_scaling_from_keys: bool) -> PixelValueSteps {
         let channel_order = self.channel_order.unwrap_or(ChannelOrder::Rgb);
         let mut mean = self.mean.unwrap_or(Scaling::MINUS_1_TO_1.mean);
         let mut std = self.std.unwrap_or(Scaling::MINUS_1_TO_1.std);
-        if self.is_scaling_by_channel && channel_order == ChannelOrder::Bgr {
+        if self.scales_by_position && channel_order == ChannelOrder::Bgr {
             mean.reverse();
             std.reverse();
         }
-        ColourSteps { channel_order, mean, std, is_scaling_from_keys }
+        PixelValueSteps { channel_order, mean, std, keys_set_scaling: is_scaling_from_keys }
     }
 }
 

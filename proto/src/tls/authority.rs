@@ -62,7 +62,7 @@ impl Authority {
 
     /// Returns the text of a new credentials file for a controller.
     pub fn for_controller(&self, expires: Timestamp) -> Result<String, Fault> {
-        self.issue(params_for("controller"), ExtendedKeyUsagePurpose::ClientAuth, expires)
+        self.new_credentials(params_for("controller"), ExtendedKeyUsagePurpose::ClientAuth, expires)
     }
 
     /// Returns the text of a new credentials file for `host`, which is a DNS name or an IP address.
@@ -76,10 +76,10 @@ impl Authority {
         let alt_names = CertificateParams::new([name.to_str().into()]).map_err(generation_fault)?;
         let mut params = params_for(&name.to_str());
         params.subject_alt_names = alt_names.subject_alt_names;
-        self.issue(params, ExtendedKeyUsagePurpose::ServerAuth, expires)
+        self.new_credentials(params, ExtendedKeyUsagePurpose::ServerAuth, expires)
     }
 
-    fn issue(
+    fn new_credentials(
         &self,
         mut params: CertificateParams,
         purpose: ExtendedKeyUsagePurpose,

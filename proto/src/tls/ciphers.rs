@@ -11,7 +11,7 @@ pub(super) const AES: CipherSuite = CipherSuite::TLS13_AES_128_GCM_SHA256;
 /// ChaCha20 is the faster cipher on other processors, such as a Raspberry Pi's before the Pi 5.
 pub(super) const CHACHA: CipherSuite = CipherSuite::TLS13_CHACHA20_POLY1305_SHA256;
 
-pub(super) fn fastest_on_host() -> CipherSuite {
+pub(super) fn fastest_on_this_host() -> CipherSuite {
     #[cfg(target_arch = "x86_64")]
     let has_aes_instructions = std::arch::is_x86_feature_detected!("aes");
     #[cfg(target_arch = "aarch64")]

@@ -57,7 +57,7 @@ impl Credentials {
             let message = format!("cannot read the certificate {}", path.display());
             Fault::with_cause(message, &error, help)
         })?;
-        Self::parse(&pem, role).map_err(|fault| fault.within(path.display()))
+        Self::parse(&pem, role).map_err(|fault| fault.prefixed(path.display()))
     }
 
     pub fn parse(pem: &[u8], role: Role) -> Result<Self, Fault> {
@@ -80,7 +80,7 @@ impl Credentials {
             let message = format!("it expired on {}, and today is {today}", utc_date(expires));
             return Err(Fault::new(message, RENEWAL_HELP));
         }
-        let (client, server) = configure(&certificates, key, ciphers::fastest_on_host())
+        let (client, server) = configure(&certificates, key, ciphers::fastest_on_this_host())
             .map_err(|error| role.bad_file(&format!("it cannot be used: {error}")))?;
         Ok(Self { client, server, certificates, expected_host: None, expires })
     }

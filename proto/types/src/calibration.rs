@@ -52,18 +52,18 @@ impl Calibration {
     }
 
     /// Returns what the sensor reads for a true current. This is the inverse of [`Self::amps`].
-    pub fn amps_as_read(&self, amps: f64) -> f64 {
+    pub fn uncalibrated_amps(&self, amps: f64) -> f64 {
         interpolate(amps, self.meter_currents, self.sensor_currents)
     }
 
     /// Returns what the sensor reads for a true voltage. This is the inverse of [`Self::volts`].
-    pub fn volts_as_read(&self, volts: f64) -> f64 {
+    pub fn uncalibrated_volts(&self, volts: f64) -> f64 {
         volts * self.sensor_voltage.0 / self.meter_voltage.0
     }
 
     /// Returns a factor for each of the two loads. An error in measuring that load, times the
     /// factor, is the resulting error in a corrected current of `amps`.
-    pub fn weights(&self, amps: f64) -> [f64; 2] {
+    pub fn load_weights(&self, amps: f64) -> [f64; 2] {
         let second_weight = interpolate(amps, self.meter_currents, [Amps(0.0), Amps(1.0)]);
         [1.0 - second_weight, second_weight]
     }
@@ -72,11 +72,12 @@ impl Calibration {
     pub fn check(&self, shunt_tolerance: f64) -> Result<(), Fault> {
         Self::check_accuracy(self.current_accuracy_percent)?;
         Self::check_accuracy(self.voltage_accuracy_percent)?;
-        let limits = CurrentLimits::new(self.shunt, shunt_tolerance, self.current_accuracy_percent);
+        let limits =
+            CurrentErrorLimits::new(self.shunt, shunt_tolerance, self.current_accuracy_percent);
         for (sensor, meter) in self.sensor_currents.into_iter().zip(self.meter_currents) {
             limits.check_load(sensor, meter)?;
         }
-        limits.check_line(self.sensor_currents, self.meter_currents)?;
+        limits.check_both_loads(self.sensor_currents, self.meter_currents)?;
         Self::check_voltage(self.sensor_voltage, self.meter_voltage, self.voltage_accuracy_percent)
     }
 
@@ -102,7 +103,7 @@ impl Calibration {
 }
 
 /// How far the currents of a working sensor can be from those of a reference meter.
-pub struct CurrentLimits {
+pub struct CurrentErrorLimits {
     /// The sum of the gain errors of the shunt, the chip and the meter, as a fraction.
     gain_error: f64,
     offset: Amps,
@@ -110,7 +111,7 @@ pub struct CurrentLimits {
     meter_error: f64,
 }
 
-impl CurrentLimits {
+impl CurrentErrorLimits {
     pub fn new(shunt: Ohms, shunt_tolerance: f64, meter_accuracy_percent: f64) -> Self {
         let meter_error = meter_accuracy_percent / 100.0;
         Self {
@@ -134,7 +135,7 @@ impl CurrentLimits {
 
     /// Checks that the two loads differ enough to give a line, and that the line's offset (what the
     /// chip would read at zero current) is possible for a working chip.
-    pub fn check_line(&self, sensor: [Amps; 2], meter: [Amps; 2]) -> Result<(), Fault> {
+    pub fn check_both_loads(&self, sensor: [Amps; 2], meter: [Amps; 2]) -> Result<(), Fault> {
         let [first, second] = meter;
         let lower_amps = first.0.min(second.0);
         if first.0.max(second.0) < MIN_LOAD_RATIO * lower_amps {
@@ -173,7 +174,7 @@ fn interpolate(value: f64, from: [Amps; 2], to: [Amps; 2]) -> f64 {
 
 #[test]
 fn two_plausible_loads_can_together_imply_an_impossible_offset() {
-    let limits = CurrentLimits::new(Ohms(0.1), 0.01, 0.2);
+    let limits = CurrentErrorLimits::new(Ohms(0.1), 0.01, 0.2);
     let meter = [Amps(0.1), Amps(0.7)];
     // The offsets are 1.5 mA and 6.3 mA. The limit is 3.3 mA: the datasheet's 2 mA, plus margins.
     for (sensor, is_possible) in [([0.1025, 0.7085], true), ([0.104, 0.69], false)] {
@@ -181,6 +182,6 @@ fn two_plausible_loads_can_together_imply_an_impossible_offset() {
         for (reading, true_amps) in sensor.into_iter().zip(meter) {
             assert!(limits.check_load(reading, true_amps).is_ok());
         }
-        assert_eq!(limits.check_line(sensor, meter).is_ok(), is_possible);
+        assert_eq!(limits.check_both_loads(sensor, meter).is_ok(), is_possible);
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::ModelFormat::{Ir, Manifest, Onnx, Tflite};
 use crate::Setting::{Batch, Clock, InFlight, Threads};
-use crate::text::one_of; // Writes advice for a user who typed an unknown name.
+use crate::text::suggest; // Writes advice for a user who typed an unknown name.
 use crate::{ModelFormat, Setting, TimeSpan, nanos};
 
 /// The one list of runtimes. `cpu` is the built-in crate rten, and `tflitec` is TFLite through the
@@ -90,7 +90,7 @@ pub enum Stick {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SimStick {
     /// Imitates the timing and the power of a real stick.
-    Like(Stick),
+    Imitating(Stick),
     /// Takes a fixed time for every sample.
     Fixed(Duration),
 }
@@ -98,8 +98,8 @@ pub enum SimStick {
 impl DeviceKind {
     pub const CORAL: Self = Self::Stick(Stick::Coral);
     pub const NCS2: Self = Self::Stick(Stick::Ncs2);
-    const SIM_CORAL: Self = Self::Sim(SimStick::Like(Stick::Coral));
-    const SIM_NCS2: Self = Self::Sim(SimStick::Like(Stick::Ncs2));
+    const SIM_CORAL: Self = Self::Sim(SimStick::Imitating(Stick::Coral));
+    const SIM_NCS2: Self = Self::Sim(SimStick::Imitating(Stick::Ncs2));
 
     /// The help for a user who gives `command` as a device's name.
     pub const COMMAND_HELP: &str = "declare the program in an agent's configuration, and name \
@@ -166,7 +166,7 @@ impl fmt::Display for DeviceKind {
             Self::Runtime(runtime) => f.write_str(runtime.name),
             Self::Command => f.write_str("command"),
             Self::Stick(stick) => stick.fmt(f),
-            Self::Sim(SimStick::Like(stick)) => write!(f, "sim:{stick}"),
+            Self::Sim(SimStick::Imitating(stick)) => write!(f, "sim:{stick}"),
             Self::Sim(SimStick::Fixed(time)) => write!(f, "sim:{}ms", nanos(*time) as f64 / 1e6),
         }
     }
@@ -187,7 +187,7 @@ impl FromStr for DeviceKind {
             let TimeSpan(time) = time.parse()?;
             return Ok(Self::Sim(SimStick::Fixed(time)));
         }
-        Err(one_of(text, known_names.iter().map(String::as_str).chain(["sim:2.4ms"])))
+        Err(suggest(text, known_names.iter().map(String::as_str).chain(["sim:2.4ms"])))
     }
 }
 

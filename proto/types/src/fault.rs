@@ -17,7 +17,7 @@ pub struct Fault {
 }
 
 /// An error that has advice for the user, and so can become a [`Fault`].
-pub trait Remedy: Error {
+pub trait ErrorWithHelp: Error {
     /// The advice, which is printed under the error as `help:`.
     fn remedy(&self) -> String;
 
@@ -31,11 +31,11 @@ impl Fault {
     /// The device can run the model, but not with the requested batch size.
     pub const BATCH_REFUSED: &str = "batch-refused";
     /// A kernel driver is using the sensor's chip.
-    pub const BUS_HELD: &str = "bus-held";
+    pub const KERNEL_HAS_CHIP: &str = "bus-held";
     /// A sensor's bus is too slow for the sensor's settings.
     pub const BUS_TOO_SLOW: &str = "bus-too-slow";
     /// Another controller is using the device.
-    pub const DEVICE_HELD: &str = "device-held";
+    pub const DEVICE_IN_USE: &str = "device-held";
     /// An agent cannot be reached, or has restarted.
     pub const AGENT_LOST: &str = "agent-lost";
     /// A file in an agent's cache is damaged or missing. Uploading the file again fixes the error.
@@ -61,19 +61,19 @@ impl Fault {
 
     /// Makes a fault whose message ends with `cause`, followed by the causes of `cause`.
     pub fn with_cause(message: impl Display, cause: &dyn Error, help: impl Into<String>) -> Self {
-        Self::new(format!("{message}: {}", with_causes(cause)), help)
+        Self::new(format!("{message}: {}", text_and_causes(cause)), help)
     }
 
     /// Puts `place` (such as a file or a host) in front of the message.
-    pub fn within(self, place: impl Display) -> Self {
+    pub fn prefixed(self, place: impl Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
 }
 
-impl<E: Remedy> From<E> for Fault {
+impl<E: ErrorWithHelp> From<E> for Fault {
     fn from(error: E) -> Self {
         let code = error.code().map(Into::into);
-        Self { message: with_causes(&error), help: error.remedy(), code }
+        Self { message: text_and_causes(&error), help: error.remedy(), code }
     }
 }
 
@@ -83,7 +83,7 @@ impl Display for Fault {
     }
 }
 
-fn with_causes(error: &dyn Error) -> String {
+fn text_and_causes(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
         // Some errors already include their cause in their own message.

@@ -21,9 +21,9 @@ pub mod text;
 mod units;
 pub mod user_cache;
 
-pub use calibration::{Calibration, CurrentLimits};
+pub use calibration::{Calibration, CurrentErrorLimits};
 pub use device::{DeviceKind, DeviceName, RuntimeSpec, SimStick, Stick};
-pub use fault::{Fault, Remedy}; // A `Remedy` is an error type that has advice for the user.
+pub use fault::{ErrorWithHelp, Fault};
 pub use gain::{GainCause, GainLimit};
 pub use hash::Sha256;
 pub use link::Link;

@@ -16,14 +16,14 @@ pub fn parse<T: FromStr>(text: &str) -> Option<T> {
     if let Ok(number) = text.parse() {
         return Some(number);
     }
-    if may_be_grouped(text, '.') {
+    if may_separate_thousands(text, '.') {
         return None;
     }
     exactly_whole(text.parse().ok()?)?.to_string().parse().ok()
 }
 
 /// Whether `separator` could separate thousands in `text`, as in `1,250` and `12,000,000`.
-pub fn may_be_grouped(text: &str, separator: char) -> bool {
+pub fn may_separate_thousands(text: &str, separator: char) -> bool {
     let unsigned = text.trim_start_matches(['+', '-']);
     let Some((first, rest)) = unsigned.split_once(separator) else { return false };
     let first_fits = (1..=3).contains(&first.len()) && is_digits(first) && !first.starts_with('0');
@@ -36,8 +36,8 @@ pub(crate) fn is_digits(text: &str) -> bool {
 
 /// Removes thousands separators: `1,000,000` and `1_000_000` become `1000000`. A comma that cannot
 /// be such a separator stays, so that `1,5e9` is later refused as a number.
-pub fn ungrouped(text: &str) -> String {
-    if may_be_grouped(text, ',') { text.replace(',', "") } else { text.replace('_', "") }
+pub fn without_separators(text: &str) -> String {
+    if may_separate_thousands(text, ',') { text.replace(',', "") } else { text.replace('_', "") }
 }
 
 fn exactly_whole(real: f64) -> Option<i64> {
@@ -118,10 +118,10 @@ mod tests {
 
     #[test]
     fn only_thousands_separators_are_dropped() {
-        assert_eq!(ungrouped("149,497,600"), "149497600");
-        assert_eq!(ungrouped("1_000"), "1000");
+        assert_eq!(without_separators("149,497,600"), "149497600");
+        assert_eq!(without_separators("1_000"), "1000");
         for text in ["1,5e9", "2,5", "0,500"] {
-            assert_eq!(ungrouped(text), text);
+            assert_eq!(without_separators(text), text);
         }
     }
 }

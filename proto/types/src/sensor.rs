@@ -9,8 +9,8 @@ use crate::units::Ohms;
 
 /// For runs that do not store [`SensorSpec::in_view`]: its lowest known value for each sensor kind.
 /// The values are those of an INA219 with its kernel driver (`hwmon`), and of an A100 (`nvml`).
-const HWMON_IN_VIEW: f64 = 0.05;
-const NVML_IN_VIEW: f64 = 0.25;
+const HWMON_DUTY_CYCLE: f64 = 0.05;
+const NVML_DUTY_CYCLE: f64 = 0.25;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SensorSpec {
@@ -88,7 +88,7 @@ impl SensorSpec {
     }
 
     /// Returns the separate gain errors. If only their total is stored, they are derived from it.
-    pub fn each_gain_limit(&self) -> Vec<GainLimit> {
+    pub fn gain_error_parts(&self) -> Vec<GainLimit> {
         if !self.gain_limits.is_empty() {
             return self.gain_limits.clone();
         }
@@ -100,10 +100,10 @@ impl SensorSpec {
     }
 
     /// Returns `in_view`, or its lowest known value if it is not stored. `None` if not a gauge.
-    pub fn gauge_in_view(&self) -> Option<f64> {
+    pub fn gauge_duty_cycle(&self) -> Option<f64> {
         self.in_view.or(match self.kind.as_str() {
-            "hwmon" => Some(HWMON_IN_VIEW),
-            "nvml" if !self.counter => Some(NVML_IN_VIEW),
+            "hwmon" => Some(HWMON_DUTY_CYCLE),
+            "nvml" if !self.counter => Some(NVML_DUTY_CYCLE),
             _ => None,
         })
     }

@@ -47,12 +47,12 @@ impl Setup {
     pub const MAX_IN_FLIGHT: usize = 64;
     pub const MAX_THREADS: usize = 1024;
 
-    pub fn varied(self) -> impl Iterator<Item = Setting> {
-        Setting::iter().filter(move |&setting| self.without(setting) != self)
+    pub fn non_defaults(self) -> impl Iterator<Item = Setting> {
+        Setting::iter().filter(move |&setting| self.with_default(setting) != self)
     }
 
     /// Returns the setup with `setting` at its default.
-    pub fn without(self, setting: Setting) -> Self {
+    pub fn with_default(self, setting: Setting) -> Self {
         let default = Self::default();
         match setting {
             Setting::Batch => Self { batch: default.batch, ..self },

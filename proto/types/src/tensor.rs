@@ -96,7 +96,7 @@ impl Tensor {
     }
 
     /// Returns the value that each element represents: `quantization`, if set, scales integers.
-    pub fn real_numbers(&self, quantization: Option<Quantization>) -> Vec<f64> {
+    pub fn dequantized(&self, quantization: Option<Quantization>) -> Vec<f64> {
         let mut numbers = self.numbers();
         if let Some(Quantization { scale, zero_point }) = quantization
             && !self.element.is_float()

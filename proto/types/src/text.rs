@@ -56,7 +56,7 @@ pub fn toml_fault(path: &Path, text: &str, error: &toml::de::Error) -> Fault {
     if let Some(key) = quoted.next()
         && error.message().starts_with("unknown field")
     {
-        return Fault::new(format!("{place}: unknown key `{key}`"), one_of(key, quoted));
+        return Fault::new(format!("{place}: unknown key `{key}`"), suggest(key, quoted));
     }
     let help = advice_on_unusual_character(line).unwrap_or_else(|| {
         format!("correct the line `{line}`; docs/configuration.md and docs/study-keys.md describe the keys")
@@ -82,7 +82,7 @@ pub fn advice_on_unusual_character(line: &str) -> Option<String> {
 }
 
 /// Advice for someone who typed `word` where one of `known` was needed.
-pub fn one_of<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     if known.is_empty() {
         return "there are no choices available".into();
@@ -128,7 +128,7 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                $crate::text::scalar(input)?.parse().map_err(serde::de::Error::custom)
+                $crate::text::string_or_number(input)?.parse().map_err(serde::de::Error::custom)
             }
         }
     };
@@ -136,7 +136,7 @@ macro_rules! serde_as_text {
 pub(crate) use serde_as_text;
 
 /// Deserializes a string. A number becomes text too, so that `FromStr` can report its missing unit.
-pub(crate) fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+pub(crate) fn string_or_number<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     struct Scalar;
     impl Visitor<'_> for Scalar {
         type Value = String;

@@ -2,7 +2,7 @@
 
 use strum::VariantNames;
 use wattrig_types::ModelFormat;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 
 use crate::model::Model;
 use crate::network::{Activation, Network, Operation, Padding, Shape};
@@ -53,7 +53,7 @@ impl Builtin {
 }
 
 fn advice_on_unknown_name(name: &str) -> String {
-    one_of(name, Builtin::names())
+    suggest(name, Builtin::names())
 }
 
 /// There are no batch normalisation layers, because converters merge them into the convolutions.

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use bytes::Bytes;
 use wattrig_types::Sha256;
 
-use crate::error::{ContentError, ContentResult, MAX_JOINED_BYTES};
+use crate::error::{ContentError, ContentResult, MAX_BYTES_WITH_DATA};
 
 pub(crate) struct DataFiles {
     folder: PathBuf,
@@ -20,7 +20,7 @@ pub(crate) struct DataFiles {
 }
 
 impl DataFiles {
-    pub fn beside(model: &Path) -> Self {
+    pub fn for_model(model: &Path) -> Self {
         let folder = model.with_file_name(".");
         let real_model = model.canonicalize().map(|real| real.with_file_name(""));
         let allowed_folders = [folder.canonicalize(), real_model].into_iter().flatten().collect();
@@ -55,7 +55,7 @@ impl DataFiles {
             return Err(unreadable(location)(std::io::Error::other("it is not a file")));
         }
         self.total_bytes += metadata.len();
-        if self.total_bytes > MAX_JOINED_BYTES {
+        if self.total_bytes > MAX_BYTES_WITH_DATA {
             return Err(ContentError::DataTooLarge);
         }
         wattrig_types::files::read(&path).map(Into::into).map_err(unreadable(location))

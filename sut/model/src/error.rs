@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use wattrig_types::{ByteSize, Remedy};
+use wattrig_types::{ByteSize, ErrorWithHelp};
 
 /// An ONNX model and its external data are joined into one protobuf message, which has this limit.
-pub(crate) const MAX_JOINED_BYTES: u64 = 2 << 30;
+pub(crate) const MAX_BYTES_WITH_DATA: u64 = 2 << 30;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
@@ -35,8 +35,8 @@ pub enum ContentError {
     #[error("cannot read its external data in {location:?}: {why}")]
     DataUnreadable { location: String, why: String },
     #[error("its external data in {0:?} is shorter than the model says")]
-    DataShort(String),
-    #[error("with its external data it is larger than {}", ByteSize(MAX_JOINED_BYTES))]
+    DataFileTooShort(String),
+    #[error("with its external data it is larger than {}", ByteSize(MAX_BYTES_WITH_DATA))]
     DataTooLarge,
     #[error("it has an `EPContext` node, which refers to a compiled part in another file")]
     CompiledContext,
@@ -52,7 +52,7 @@ pub enum ContentError {
 
 pub(crate) type ContentResult<T> = Result<T, ContentError>;
 
-impl Remedy for ModelError {
+impl ErrorWithHelp for ModelError {
     fn remedy(&self) -> String {
         match self {
             Self::Read { .. } => {
@@ -69,7 +69,7 @@ impl Remedy for ModelError {
     }
 }
 
-impl Remedy for ContentError {
+impl ErrorWithHelp for ContentError {
     fn remedy(&self) -> String {
         match self {
             Self::Unrecognised | Self::Damaged | Self::InvalidOffset => {
@@ -83,7 +83,7 @@ impl Remedy for ContentError {
             Self::DataOutside(_) => {
                 "save the model again with its data in its own folder, as files and not as links"
             }
-            Self::DataUnreadable { .. } | Self::DataShort(_) => {
+            Self::DataUnreadable { .. } | Self::DataFileTooShort(_) => {
                 "copy the .onnx file and all its data files again, together and without renaming them"
             }
             Self::DataTooLarge => {

@@ -14,17 +14,17 @@ pub struct Graph {
     /// How many operators of each name there are. The names are those of the file's format.
     pub operators: BTreeMap<String, usize>,
     /// The work (multiply-adds and weights) of the layers that could be counted.
-    pub(crate) counted: Work,
+    pub(crate) counted_work: Work,
     /// The first reason why the count is incomplete, other than an [`EDGE_TPU_OPERATOR`].
     pub(crate) why_incomplete: Option<String>,
     /// How many constant values there are of each element type.
-    constants: BTreeMap<String, u64>,
+    constant_counts: BTreeMap<String, u64>,
 }
 
 impl Graph {
     /// The work for one sample, or `None` unless the whole graph could be counted.
     pub fn work(&self) -> Option<Work> {
-        (self.why_incomplete.is_none() && !self.is_for_edge_tpu()).then_some(self.counted)
+        (self.why_incomplete.is_none() && !self.is_for_edge_tpu()).then_some(self.counted_work)
     }
 
     pub fn is_for_edge_tpu(&self) -> bool {
@@ -33,7 +33,7 @@ impl Graph {
 
     /// The most common element type among the constant values, or `None` if there are none.
     pub fn weight_type(&self) -> Option<&str> {
-        self.constants.iter().max_by_key(|(_, count)| **count).map(|(name, _)| name.as_str())
+        self.constant_counts.iter().max_by_key(|(_, count)| **count).map(|(name, _)| name.as_str())
     }
 
     pub(crate) fn add_operator(&mut self, name: &str) {
@@ -41,28 +41,33 @@ impl Graph {
     }
 
     pub(crate) fn add_constant(&mut self, element_type: &str, shape: &[u64]) {
-        let count = self.constants.entry(element_type.into()).or_default();
+        let count = self.constant_counts.entry(element_type.into()).or_default();
         *count = count.saturating_add(element_count(shape).unwrap_or(0));
     }
 
     /// Adds the work of one layer. `work` is `None` if the layer's sizes are not known.
     pub(crate) fn add_work(&mut self, operator: &str, work: Option<Work>) {
         let sum = work.and_then(|work| {
-            let multiply_adds = self.counted.multiply_adds.checked_add(work.multiply_adds)?;
-            Some(Work { multiply_adds, weights: self.counted.weights.checked_add(work.weights)? })
+            let multiply_adds = self.counted_work.multiply_adds.checked_add(work.multiply_adds)?;
+            Some(Work {
+                multiply_adds,
+                weights: self.counted_work.weights.checked_add(work.weights)?,
+            })
         });
         match sum {
-            Some(sum) => self.counted = sum,
-            None => self.give_up(format!("the sizes of a {operator} are not fixed in the file")),
+            Some(sum) => self.counted_work = sum,
+            None => {
+                self.mark_incomplete(format!("the sizes of a {operator} are not fixed in the file"))
+            }
         }
     }
 
     /// Notes an operator that may hide any amount of work: a loop, a branch, or an unknown one.
     pub(crate) fn add_uncountable(&mut self, operator: &str) {
-        self.give_up(format!("wattrig cannot count inside {operator}"));
+        self.mark_incomplete(format!("wattrig cannot count inside {operator}"));
     }
 
-    fn give_up(&mut self, reason: String) {
+    fn mark_incomplete(&mut self, reason: String) {
         self.why_incomplete.get_or_insert(reason);
     }
 }

@@ -15,12 +15,12 @@ pub(crate) struct LayerShapes {
 impl LayerShapes {
     /// The work of a layer in which each output value needs one filter, of the shape `filter`.
     /// Like all counts here, it is `None` if a shape is missing or the count overflows.
-    pub fn work_per_output(&self, filter: &[u64]) -> Option<Work> {
+    pub fn work_over_outputs(&self, filter: &[u64]) -> Option<Work> {
         self.work(&self.output, filter)
     }
 
     /// The work of a transposed convolution: each input value is multiplied by a whole `filter`.
-    pub fn work_per_input(&self, filter: &[u64]) -> Option<Work> {
+    pub fn work_over_inputs(&self, filter: &[u64]) -> Option<Work> {
         self.work(&self.input, filter)
     }
 
@@ -32,7 +32,7 @@ impl LayerShapes {
             ([.., a, b], _, [.., rows, _]) => a.checked_mul(*b)?.checked_div(*rows)?,
             _ => return None,
         };
-        self.work_per_output(&[inner_size])
+        self.work_over_outputs(&[inner_size])
     }
 
     fn work(&self, shape: &[u64], filter: &[u64]) -> Option<Work> {
@@ -62,7 +62,7 @@ pub(crate) struct ConstantTensors<Id>(pub HashSet<Id>);
 impl<Id: Eq + Hash> ConstantTensors<Id> {
     /// Call this for each operator, in order. If all the operator's inputs are constant, it records
     /// the outputs as constant too, and returns true.
-    pub fn propagate(
+    pub fn mark_if_constant(
         &mut self,
         inputs: impl IntoIterator<Item = Id>,
         outputs: impl IntoIterator<Item = Id>,

@@ -31,4 +31,4 @@ pub use manifest::Manifest;
 pub use metadata::{Metadata, Normalisation};
 pub use model::Model;
 pub use onnx::{join_external_data, with_kernel_shapes};
-pub use work_count::{EdgeTpuSplit, WorkCount, edge_tpu_file_name};
+pub use work_count::{EdgeTpuSplit, WorkCount, edge_tpu_path};

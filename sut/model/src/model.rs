@@ -22,7 +22,7 @@ pub struct Model {
     pub bytes: Bytes,
     /// For an ONNX model with external data: the hash of the main file, and then those of the data
     /// files in the order of their names. Empty for any other model.
-    joined_from: Vec<Sha256>,
+    source_hashes: Vec<Sha256>,
     /// The content of an IR's `.bin` file, or of the file that a manifest names.
     pub weights: Option<Bytes>,
     pub interface: Interface, // The inputs and outputs.
@@ -40,12 +40,12 @@ impl Model {
             return Self::from_manifest(path, bytes);
         }
         let mut weights = None;
-        if ir::recognises(&bytes) {
+        if ir::is_this_format(&bytes) {
             let path = path.with_extension("bin");
             let content = files::read(&path).map(Bytes::from);
             weights = Some(content.map_err(|source| ModelError::Weights { path, source })?);
         }
-        let is_onnx = weights.is_none() && !tflite::recognises(&bytes);
+        let is_onnx = weights.is_none() && !tflite::is_this_format(&bytes);
         let model = match Self::from_files(bytes.clone(), weights) {
             Err(ContentError::ExternalWeights) if is_onnx => Self::with_external_data(path, &bytes),
             model => model,
@@ -55,10 +55,10 @@ impl Model {
 
     /// Copies ONNX's external data into the model, so that no runtime opens a path that it names.
     fn with_external_data(path: &Path, main_file: &[u8]) -> ContentResult<Self> {
-        let mut data_files = DataFiles::beside(path);
+        let mut data_files = DataFiles::for_model(path);
         let joined = onnx::join_external_data(main_file, |location| data_files.read(location))?;
         let joined_from = [Sha256::of(main_file)].into_iter().chain(data_files.hashes()).collect();
-        Ok(Self { joined_from, ..Self::parse(joined.into())? })
+        Ok(Self { source_hashes: joined_from, ..Self::parse(joined.into())? })
     }
 
     fn from_manifest(path: &Path, bytes: Bytes) -> Result<Self, Fault> {
@@ -74,7 +74,7 @@ impl Model {
         Ok(Self {
             format: ModelFormat::Manifest,
             bytes,
-            joined_from: Vec::new(),
+            source_hashes: Vec::new(),
             weights,
             interface: manifest.interface(),
             graph,
@@ -109,9 +109,9 @@ impl Model {
         // OpenVINO may read any file as ONNX, so check every format for ONNX's file references.
         // That check also finds out whether all runtimes would decode the protobuf in the same way.
         let encoding = onnx::refuse_file_references(&bytes)?;
-        let (format, parsed) = if tflite::recognises(&bytes) {
+        let (format, parsed) = if tflite::is_this_format(&bytes) {
             (ModelFormat::Tflite, tflite::read(&bytes, shapes))
-        } else if ir::recognises(&bytes) {
+        } else if ir::is_this_format(&bytes) {
             (ModelFormat::Ir, ir::read(&bytes, weights.as_deref().unwrap_or_default(), shapes))
         } else {
             (ModelFormat::Onnx, onnx::read(bytes.clone(), encoding, shapes))
@@ -119,7 +119,7 @@ impl Model {
         ambiguous_format::refuse(&bytes, format)?; // Fails if a runtime may see another format.
         let (interface, graph) = parsed?;
         let defaults = toml::Table::new();
-        Ok(Self { format, bytes, joined_from: Vec::new(), weights, interface, graph, defaults })
+        Ok(Self { format, bytes, source_hashes: Vec::new(), weights, interface, graph, defaults })
     }
 
     /// The content of the main file, and then that of the weights file if there is one.
@@ -129,7 +129,7 @@ impl Model {
 
     /// The hash of the main file. With ONNX's external data, the hash of all the files' hashes.
     pub fn sha256(&self) -> Sha256 {
-        match self.joined_from.as_slice() {
+        match self.source_hashes.as_slice() {
             [] => Sha256::of(&self.bytes),
             all => Sha256::of_all(all.iter().copied()),
         }
@@ -137,7 +137,7 @@ impl Model {
 
     /// The hash of the files other than the main file, or `None` if there are none.
     pub fn weights_sha256(&self) -> Option<Sha256> {
-        match self.joined_from.as_slice() {
+        match self.source_hashes.as_slice() {
             [_, data @ ..] if !data.is_empty() => Some(Sha256::of_all(data.iter().copied())),
             _ => self.weights.as_deref().map(Sha256::of),
         }

@@ -123,20 +123,20 @@ fn broadcast(inputs: &[&PartialShape]) -> PartialShape {
 /// Tracks whether an open first dimension is the batch size, which is 1 for one sample. That stops
 /// being true after an operator that changes the dimension, for example to the detection count.
 pub(crate) struct BatchTracker {
-    open_first_is_batch: bool,
+    open_axis_0_is_batch: bool,
 }
 
 impl BatchTracker {
     pub fn new(inputs: &[TensorSpec]) -> Self {
         let other_dimensions_are_fixed = inputs.iter().all(|input| input.sample_shape().is_some());
         let first_is_open = inputs.iter().any(|input| input.shape.first() == Some(&None));
-        Self { open_first_is_batch: other_dimensions_are_fixed && first_is_open }
+        Self { open_axis_0_is_batch: other_dimensions_are_fixed && first_is_open }
     }
 
     /// The shape for one sample. Returns `None` if `shape` is `None` or a size is not known.
     pub fn sample_shape(&self, shape: Option<&PartialShape>) -> Option<Vec<u64>> {
         let sizes = shape?.iter().enumerate().map(|(axis, &size)| match size {
-            None if axis == 0 && self.open_first_is_batch => Some(1),
+            None if axis == 0 && self.open_axis_0_is_batch => Some(1),
             _ => size,
         });
         sizes.collect()
@@ -149,23 +149,23 @@ impl BatchTracker {
     }
 
     /// Call this for each operator, in order, with the shapes of its first input and output.
-    pub fn visit(
+    pub fn note_operator(
         &mut self,
         operator: &str,
         input: Option<&PartialShape>,
         output: Option<&PartialShape>,
     ) {
         // Parts of the names of operators that can make the first dimension exceed the batch size.
-        const ADDS_ROWS: [&str; 7] =
+        const GROWS_FIRST: [&str; 7] =
             ["spacetobatch", "roi", "nonmaxsuppression", "nonzero", "where", "tile", "gathernd"];
         // These operators change some dimension. If no known size differs, it was an open one.
         const RESIZES: [&str; 6] = ["concat", "pad", "slice", "split", "gather", "broadcast"];
         let name = operator.replace('_', "").to_lowercase();
-        let changes_first = ADDS_ROWS.iter().any(|part| name.contains(part))
+        let changes_first = GROWS_FIRST.iter().any(|part| name.contains(part))
             || (input == output && RESIZES.iter().any(|part| name.contains(part)))
             || (name == "reshape" && self.sample_elements(input) != self.sample_elements(output));
         if changes_first && output.is_some_and(|shape| shape.first() == Some(&None)) {
-            self.open_first_is_batch = false;
+            self.open_axis_0_is_batch = false;
         }
     }
 

@@ -112,7 +112,7 @@ fn a_file_of_two_formats_is_refused() {
         (&nested(&[10], &b"EN".repeat(42)), &onnx, AmbiguousFormat("rten's own format")),
         (&nested(&[2], &tag), &onnx, AmbiguousFormat("an OpenVINO IR")),
     ];
-    assert!(crate::tflite::recognises(cases[0].0) && crate::ir::recognises(cases[1].0));
+    assert!(crate::tflite::is_this_format(cases[0].0) && crate::ir::is_this_format(cases[1].0));
     for (start, rest, want) in cases {
         assert_eq!(refusal(&[start, rest]), Some(want));
     }

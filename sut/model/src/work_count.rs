@@ -55,13 +55,14 @@ impl WorkCount {
         let twin = read_twin(model, path);
         let work = twin.as_ref().map_err(Clone::clone).and_then(|(_, twin)| work_or_reason(twin));
 
-        let all_operators = twin.as_ref().ok().map(|(_, twin)| total(&twin.graph.operators));
+        let all_operators =
+            twin.as_ref().ok().map(|(_, twin)| operator_count(&twin.graph.operators));
         let all_multiply_adds = work.as_ref().ok().map(|work| work.multiply_adds);
         let split = EdgeTpuSplit {
-            operator_share: edge_tpu_share(total(&on_cpu), all_operators),
+            operator_share: edge_tpu_share(operator_count(&on_cpu), all_operators),
             // The compiled file's count covers only the layers that it leaves to the processor.
             multiply_add_share: match graph.why_incomplete {
-                None => edge_tpu_share(graph.counted.multiply_adds, all_multiply_adds),
+                None => edge_tpu_share(graph.counted_work.multiply_adds, all_multiply_adds),
                 Some(_) => None, // Some of those layers could not be counted.
             },
             twin: twin.ok().map(|(path, _)| path),
@@ -72,17 +73,17 @@ impl WorkCount {
 }
 
 /// Returns `path` with the file name that the Edge TPU compiler gives to its compiled form.
-pub fn edge_tpu_file_name(path: &Path) -> PathBuf {
+pub fn edge_tpu_path(path: &Path) -> PathBuf {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     path.with_file_name(format!("{stem}{COMPILED_SUFFIX}"))
 }
 
-fn uncompiled_name(path: &Path) -> Option<PathBuf> {
+fn twin_path(path: &Path) -> Option<PathBuf> {
     let stem = path.file_name()?.to_str()?.strip_suffix(COMPILED_SUFFIX)?;
     Some(path.with_file_name(format!("{stem}.tflite")))
 }
 
-fn total(operators: &BTreeMap<String, usize>) -> u64 {
+fn operator_count(operators: &BTreeMap<String, usize>) -> u64 {
     operators.values().sum::<usize>() as u64
 }
 
@@ -100,7 +101,7 @@ fn work_or_reason(model: &Model) -> Result<Work, String> {
 
 /// Returns the twin's path and the twin, or the reason why the model has no usable twin.
 fn read_twin(model: &Model, path: Option<&Path>) -> Result<(PathBuf, Model), String> {
-    let problem = match path.and_then(uncompiled_name) {
+    let problem = match path.and_then(twin_path) {
         None => format!("its name does not end in {COMPILED_SUFFIX}, so it has no uncompiled twin"),
         Some(path) => match Model::read(&path) {
             Ok(twin) if twin.interface == model.interface => return Ok((path, twin)),

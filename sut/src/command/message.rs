@@ -14,7 +14,7 @@ pub const PROTOCOL_VERSION: u32 = 1;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Request {
     Open { protocol: u32, model: ModelDescription, batch: usize, threads: usize },
-    SetInputs { tensors: Vec<Layout> },
+    SetInputs { tensors: Vec<TensorHeader> },
     Invoke,
     GetOutputs,
 }
@@ -32,7 +32,7 @@ pub enum Reply {
     },
     Done, // The reply to `SetInputs` and to `Invoke`.
     Outputs {
-        tensors: Vec<Layout>,
+        tensors: Vec<TensorHeader>,
     },
     Error {
         message: String,
@@ -51,12 +51,12 @@ pub struct ModelDescription {
 
 /// The type and the shape of a tensor, whose bytes follow the message's line of JSON.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Layout {
+pub struct TensorHeader {
     pub element: ElementType,
     pub shape: Vec<usize>,
 }
 
-impl From<&Tensor> for Layout {
+impl From<&Tensor> for TensorHeader {
     fn from(tensor: &Tensor) -> Self {
         Self { element: tensor.element(), shape: tensor.shape().into() }
     }

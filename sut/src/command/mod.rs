@@ -7,9 +7,9 @@ mod replies;
 
 use std::path::{Path, PathBuf};
 
-pub use message::{Layout, Reply};
 use message::{ModelDescription, PROTOCOL_VERSION, Request};
-pub use program::Program;
+pub use message::{Reply, TensorHeader};
+pub use program::ProgramSpec;
 use program::RunningProgram;
 pub use replies::{NoReply, read_reply};
 use wattrig_model::Manifest;
@@ -24,12 +24,12 @@ pub struct CommandBackend {
     declared_outputs: Vec<TensorSpec>,
     /// Whether each output must have its declared type and shape. Only a manifest (the user's own
     /// description of a model) is trusted for that. Other files often misstate their outputs.
-    checks_layouts: bool,
+    checks_type_and_shape: bool,
     batch: usize,
 }
 
 impl CommandBackend {
-    pub fn open(program: &Program, files: &ModelFiles, setup: Setup) -> Result<Self, Fault> {
+    pub fn open(program: &ProgramSpec, files: &ModelFiles, setup: Setup) -> Result<Self, Fault> {
         let model = write_model(files, program.scratch_folder)?;
         let takes_text = model.inputs.iter().all(TensorSpec::is_text);
         let declared_outputs = model.outputs.clone();
@@ -47,12 +47,20 @@ impl CommandBackend {
             return Err(running.protocol_error(reason).into());
         }
         // The program must confirm each non-default setting, or results could list an ignored one.
-        if let Some(ignored) = setup.varied().find(|one| !settings.contains(&one.to_string())) {
+        if let Some(ignored) = setup.non_defaults().find(|one| !settings.contains(&one.to_string()))
+        {
             return Err(BackendError::Unsupported(ignored).into());
         }
         facts.insert("command".into(), program.command_line.join(" "));
         let checks_layouts = files.format == ModelFormat::Manifest;
-        Ok(Self { program: running, facts, takes_text, declared_outputs, checks_layouts, batch })
+        Ok(Self {
+            program: running,
+            facts,
+            takes_text,
+            declared_outputs,
+            checks_type_and_shape: checks_layouts,
+            batch,
+        })
     }
 
     /// Checks the outputs against the model's, so that a program that runs another model is caught.
@@ -64,7 +72,7 @@ impl CommandBackend {
             return Err(BackendError::ProgramFailed(reason));
         }
         for (output, spec) in outputs.iter().zip(&self.declared_outputs) {
-            if self.checks_layouts && !self.has_declared_layout(output, spec) {
+            if self.checks_type_and_shape && !self.matches_declaration(output, spec) {
                 let reason =
                     format!("it gave {} {:?} for {spec}", output.element(), output.shape());
                 return Err(BackendError::ProgramFailed(reason));
@@ -73,7 +81,7 @@ impl CommandBackend {
         Ok(())
     }
 
-    fn has_declared_layout(&self, output: &Tensor, spec: &TensorSpec) -> bool {
+    fn matches_declaration(&self, output: &Tensor, spec: &TensorSpec) -> bool {
         // In a batch, the first dimension counts the samples.
         let batch_dimensions = usize::from(self.batch > 1);
         let mut dimensions = spec.shape.iter().zip(output.shape()).skip(batch_dimensions);
@@ -82,7 +90,11 @@ impl CommandBackend {
             && dimensions.all(|(declared, given)| declared.is_none_or(|size| size == *given))
     }
 
-    fn ask_for_done(&mut self, request: &Request, tensors: &[Tensor]) -> Result<(), BackendError> {
+    fn send_expecting_done(
+        &mut self,
+        request: &Request,
+        tensors: &[Tensor],
+    ) -> Result<(), BackendError> {
         let (Reply::Done, _) = self.program.ask(request, tensors)? else {
             return Err(self.program.protocol_error("it gave another reply instead of `done`"));
         };
@@ -96,12 +108,13 @@ impl Backend for CommandBackend {
     }
 
     fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {
-        let request = Request::SetInputs { tensors: inputs.iter().map(Layout::from).collect() };
-        self.ask_for_done(&request, inputs)
+        let request =
+            Request::SetInputs { tensors: inputs.iter().map(TensorHeader::from).collect() };
+        self.send_expecting_done(&request, inputs)
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        self.ask_for_done(&Request::Invoke, &[])
+        self.send_expecting_done(&Request::Invoke, &[])
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {

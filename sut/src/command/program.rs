@@ -16,7 +16,7 @@ use crate::BackendError;
 const MAX_EXIT_POLLS: u32 = 100;
 const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-pub struct Program<'a> {
+pub struct ProgramSpec<'a> {
     /// The program's name, and then its arguments. It is never empty.
     pub command_line: &'a [String],
     pub working_folder: &'a Path,
@@ -33,7 +33,7 @@ pub(super) struct RunningProgram {
 
 impl RunningProgram {
     /// The program shares this process's standard error. The agent copies that text into faults.
-    pub fn start(program: &Program) -> Result<Self, BackendError> {
+    pub fn start(program: &ProgramSpec) -> Result<Self, BackendError> {
         let name = &program.command_line[0];
         // As in a shell, a name with no slash is searched for on the PATH.
         let path = if name.contains('/') { program.working_folder.join(name) } else { name.into() };

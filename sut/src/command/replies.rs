@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 
 use wattrig_types::Tensor;
 
-use super::message::{Layout, Reply};
+use super::message::{Reply, TensorHeader};
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
 /// The output tensors and the other fields of an answer must fit in one gRPC message of 256 MiB.
@@ -50,10 +50,10 @@ fn bad_line(line: &[u8], reason: impl Display) -> NoReply {
     NoReply::ProtocolError(format!("it wrote {start:?}, which is not a valid reply ({reason})"))
 }
 
-fn read_tensors(pipe: &mut impl BufRead, layouts: &[Layout]) -> Result<Vec<Tensor>, NoReply> {
+fn read_tensors(pipe: &mut impl BufRead, layouts: &[TensorHeader]) -> Result<Vec<Tensor>, NoReply> {
     let mut tensors = Vec::new();
     let mut bytes_left = MAX_OUTPUT_BYTES;
-    for Layout { element, shape } in layouts {
+    for TensorHeader { element, shape } in layouts {
         let Some(size) = element.bytes_for(shape).filter(|&size| size <= bytes_left) else {
             let reason = format!("its outputs are over 255 MiB; one has the shape {shape:?}");
             return Err(NoReply::ProtocolError(reason));

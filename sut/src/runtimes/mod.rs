@@ -34,14 +34,14 @@ pub fn of_kind(kind: DeviceKind) -> Option<&'static Runtime> {
     RUNTIMES.iter().find(|(listed, _)| *listed == kind).map(|(_, runtime)| runtime)
 }
 
-pub fn libraries() -> Vec<&'static VendorLibrary> {
+pub fn vendor_libraries() -> Vec<&'static VendorLibrary> {
     let all = RUNTIMES.iter().flat_map(|(_, runtime)| runtime.libraries);
     all.unique_by(|library| library.config_key).collect()
 }
 
 /// Returns the packages in which the vendors publish their shared libraries.
 pub fn packages() -> Vec<&'static Package> {
-    let all = libraries().into_iter().map(|library| &library.package);
+    let all = vendor_libraries().into_iter().map(|library| &library.package);
     all.unique_by(|package| package.name).collect()
 }
 
@@ -59,7 +59,7 @@ mod tests {
             assert!(is_named, "docs/devices.md does not name `{kind}`");
         }
         let configuration = include_str!("../../../docs/configuration.md");
-        for VendorLibrary { config_key, .. } in libraries() {
+        for VendorLibrary { config_key, .. } in vendor_libraries() {
             let is_named = configuration.contains(&format!("`{config_key}`"));
             assert!(is_named, "docs/configuration.md does not name `{config_key}`");
         }

@@ -15,11 +15,11 @@ use crate::{BackendError, OpenRequest, Runtime, VendorLibrary, batch};
 
 pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
-const TITLE: &str = "ONNX Runtime";
+const RUNTIME_NAME: &str = "ONNX Runtime";
 
 /// How to find or install the library. It is unpacked from a wheel (a Python package file).
 const LIBRARY: VendorLibrary = VendorLibrary {
-    title: TITLE,
+    title: RUNTIME_NAME,
     config_key: "onnxruntime_library",
     help: "run `wattrig install onnxruntime` on the agent's host, or point the agent's \
            `onnxruntime_library` at a libonnxruntime.so of version 1.21 or later",
@@ -76,14 +76,14 @@ struct OnnxRuntime {
 }
 
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
-    batch::check_resizable(request.model, request.setup.batch, TITLE)?;
+    batch::check_open_dimension(request.model, request.setup.batch, RUNTIME_NAME)?;
     let path = &request.library_paths[0];
     let version = library_version(path)?;
-    let environment = ort::init_from(path).map_err(|error| LIBRARY.unusable(path, error))?;
+    let environment = ort::init_from(path).map_err(|error| LIBRARY.unusable_error(path, error))?;
     let session = new_session(environment, request)
-        .map_err(|error| BackendError::Load { runtime: TITLE, reason: error.to_string() })?;
+        .map_err(|error| BackendError::Load { runtime: RUNTIME_NAME, reason: error.to_string() })?;
     let threads = request.setup.threads.to_string();
-    let facts = facts([("runtime", TITLE), ("version", &version), ("threads", &threads)]);
+    let facts = facts([("runtime", RUNTIME_NAME), ("version", &version), ("threads", &threads)]);
     Ok(Box::new(OnnxRuntime { inputs: Vec::new(), outputs: Vec::new(), session, facts }))
 }
 
@@ -102,7 +102,7 @@ impl Backend for OnnxRuntime {
 
     fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {
         check_input_count(inputs.len(), self.session.inputs().len())?;
-        let values = inputs.iter().map(to_value).collect::<ort::Result<_>>();
+        let values = inputs.iter().map(to_ort_tensor).collect::<ort::Result<_>>();
         self.inputs = values.map_err(|error| BackendError::Input(error.to_string()))?;
         Ok(())
     }
@@ -115,7 +115,7 @@ impl Backend for OnnxRuntime {
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {
-        self.outputs.drain(..).map(to_tensor).collect()
+        self.outputs.drain(..).map(to_wattrig_tensor).collect()
     }
 }
 
@@ -130,7 +130,7 @@ fn library_version(path: &Path) -> Result<String, BackendError> {
     Ok(version.to_string_lossy().into())
 }
 
-fn to_value(tensor: &Tensor) -> ort::Result<DynTensor> {
+fn to_ort_tensor(tensor: &Tensor) -> ort::Result<DynTensor> {
     let element = ELEMENTS.runtime_type(tensor.element());
     let mut value = DynTensor::new(&Allocator::default(), element, tensor.shape().to_vec())?;
     let data = tensor.data();
@@ -142,7 +142,7 @@ fn to_value(tensor: &Tensor) -> ort::Result<DynTensor> {
     Ok(value)
 }
 
-fn to_tensor(value: DynValue) -> Result<Tensor, BackendError> {
+fn to_wattrig_tensor(value: DynValue) -> Result<Tensor, BackendError> {
     let value: DynTensor = value.downcast().map_err(invoke_error)?;
     let Some(element) = ELEMENTS.wattrig_type(*value.data_type()) else {
         return Err(invoke_error("an output has a type that wattrig cannot handle"));
@@ -157,5 +157,5 @@ fn to_tensor(value: DynValue) -> Result<Tensor, BackendError> {
 }
 
 fn invoke_error(reason: impl ToString) -> BackendError {
-    BackendError::Invoke { runtime: TITLE, reason: reason.to_string() }
+    BackendError::Invoke { runtime: RUNTIME_NAME, reason: reason.to_string() }
 }

@@ -12,7 +12,7 @@ use crate::library::prepend_library_path;
 use crate::{Runtime, WorkerProgram};
 
 pub const RUNTIME: Runtime = Runtime {
-    prepare_worker: link_library,
+    prepare_worker: symlink_library,
     crash_help: Some(
         "check that the model is intact, and that the agent's `tflite_library` is the one that the \
          worker was linked to",
@@ -27,7 +27,7 @@ const WORKER: WorkerProgram = WorkerProgram::Separate {
 };
 
 /// Makes the worker load `library`, through a symlink with the name that the worker was linked to.
-fn link_library(worker: &mut Command, library: &Path) -> io::Result<Option<TempDir>> {
+fn symlink_library(worker: &mut Command, library: &Path) -> io::Result<Option<TempDir>> {
     let folder = tempfile::tempdir()?;
     std::os::unix::fs::symlink(library, folder.path().join("libtensorflowlite_c.so"))?;
     prepend_library_path(worker, &[folder.path()])?;

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use injected_fault::InjectedFault;
 pub use power::{PowerDraw, PowerShape};
-use profile::{CallOrder, CallTimes, MOBILENET_V1, NCS2_MAX_BATCH, Profile};
+use profile::{CallPosition, CallTimes, MOBILENET_V1, NCS2_MAX_BATCH, SimStickProfile};
 pub use profile::{UsbVersion, busy_power, idle_power};
 use wattrig_types::{Setup, SimStick, Stick, Tensor, Work};
 
@@ -40,7 +40,7 @@ pub struct SimBackend {
 }
 
 struct Chip {
-    profile: Profile,
+    profile: SimStickProfile,
     /// False if the model's operations could not be counted, so that it is timed as MobileNet v1.
     work_is_known: bool,
     environment: SimEnvironment,
@@ -59,17 +59,21 @@ impl SimBackend {
         setup: Setup,
         environment: SimEnvironment,
     ) -> Result<Self, BackendError> {
-        if stick == SimStick::Like(Stick::Ncs2) && setup.batch > NCS2_MAX_BATCH {
+        if stick == SimStick::Imitating(Stick::Ncs2) && setup.batch > NCS2_MAX_BATCH {
             return Err(BackendError::BatchRefused { batch: setup.batch });
         }
         make_sleep_precise();
-        let profile =
-            Profile { stick, usb: environment.usb, setup, work: work.unwrap_or(MOBILENET_V1) };
+        let profile = SimStickProfile {
+            stick,
+            usb: environment.usb,
+            setup,
+            work: work.unwrap_or(MOBILENET_V1),
+        };
         let chip = Chip {
             profile,
             work_is_known: work.is_some(),
             environment,
-            engines: (0..profile.engine_count()).map(|_| Mutex::default()).collect(),
+            engines: (0..profile.calls_at_once()).map(|_| Mutex::default()).collect(),
             first_call_at: OnceLock::new(),
             has_received_weights: AtomicBool::new(false),
         };
@@ -78,11 +82,11 @@ impl SimBackend {
 
     /// Sleeps until the end of a call that began at `start`. Every sleep ends a little late, so
     /// a call that shares neither the bus nor the chip sleeps only once.
-    fn sleep_through(&self, times: CallTimes, start: Instant) -> Result<(), BackendError> {
+    fn sleep_for_call(&self, times: CallTimes, start: Instant) -> Result<(), BackendError> {
         let chip = &self.chip;
-        let mut transfer_end = start + times.host + times.transfer;
+        let mut transfer_end = start + times.host_work + times.transfer;
         if let Some(lock_file) = &chip.environment.bus_lock_file {
-            sleep_until(start + times.host);
+            sleep_until(start + times.host_work);
             transfer_end = occupy_bus(lock_file, times.transfer)?;
         }
         if chip.profile.setup.in_flight > 1 {
@@ -111,7 +115,7 @@ impl Backend for SimBackend {
         } else if !self.chip.work_is_known {
             facts.insert("timed_as".into(), "MobileNet v1".into());
         }
-        if let Some(clock) = profile.clock() {
+        if let Some(clock) = profile.clock_speed() {
             facts.insert("clock".into(), clock.to_string());
         }
         facts
@@ -127,16 +131,16 @@ impl Backend for SimBackend {
         let start = Instant::now();
         let chip = &self.chip;
         let has_received_weights = chip.has_received_weights.swap(true, Ordering::Relaxed);
-        let position = if has_received_weights { CallOrder::Later } else { CallOrder::First };
+        let position = if has_received_weights { CallPosition::Later } else { CallPosition::First };
         let mut times = chip.profile.call_times(self.input_elements, position);
         if let Some(fault) = chip.environment.fault {
             let since_first_call = start - *chip.first_call_at.get_or_init(|| start);
             let slowdown = fault.apply(since_first_call)?;
             times.compute = times.compute.mul_f64(slowdown);
         }
-        let Some(power) = &chip.environment.power else { return self.sleep_through(times, start) };
-        power.begin_call(times.host + times.transfer + times.compute)?;
-        self.sleep_through(times, start)?;
+        let Some(power) = &chip.environment.power else { return self.sleep_for_call(times, start) };
+        power.begin_call(times.host_work + times.transfer + times.compute)?;
+        self.sleep_for_call(times, start)?;
         power.end_call()
     }
 
@@ -197,7 +201,7 @@ mod tests {
         assert!(start.elapsed() >= Duration::from_millis(200));
         assert!(processor_time() - used_before < Duration::from_millis(100));
 
-        let steps = WireReader::new(&path).new_steps().unwrap();
+        let steps = WireReader::new(&path).read_new_steps().unwrap();
         assert_eq!(steps.iter().map(|step| step.power.0).collect::<Vec<_>>(), [1.0, 2.5, 1.0]);
         assert!(steps.is_sorted_by_key(|step| step.at));
     }

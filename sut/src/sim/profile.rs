@@ -19,7 +19,7 @@ const NCS2_SPEED: Speed = Speed { host_ms: 1.5, fixed_ms: 2.1, ms_per_billion: 1
 /// An NCS2 takes inputs and weights as 16-bit floats.
 const NCS2_BYTES_PER_ELEMENT: f64 = 2.0;
 /// How many calls an NCS2 can compute at once. Each call is then slower by the factor below.
-const NCS2_ENGINES: usize = 2;
+const NCS2_CALLS_AT_ONCE: usize = 2;
 const NCS2_SHARED_CHIP_SLOWDOWN: f64 = 1.35;
 
 const USB2_EXTRA_DELAY_MS: f64 = 2.85; // Added to the host's time for each call.
@@ -44,7 +44,7 @@ pub enum UsbVersion {
 
 /// Whether a call is the first one, which also sends all the model's weights to the stick.
 #[derive(Clone, Copy, PartialEq)]
-pub enum CallOrder {
+pub enum CallPosition {
     First,
     Later,
 }
@@ -52,42 +52,42 @@ pub enum CallOrder {
 /// The time of each step of one call, in the order of the steps.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct CallTimes {
-    pub host: Duration,
+    pub host_work: Duration,
     /// No other stick can use the USB bus during this step.
     pub transfer: Duration,
     pub compute: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Profile {
+pub struct SimStickProfile {
     pub stick: SimStick,
     pub usb: UsbVersion,
     pub setup: Setup,
     pub work: Work,
 }
 
-impl Profile {
+impl SimStickProfile {
     /// `input_elements` counts the elements of the whole batch.
-    pub fn call_times(&self, input_elements: u64, call: CallOrder) -> CallTimes {
+    pub fn call_times(&self, input_elements: u64, call: CallPosition) -> CallTimes {
         match self.stick {
             SimStick::Fixed(time) => {
                 let compute = time.saturating_mul(self.setup.batch as u32);
                 CallTimes { compute, ..CallTimes::default() }
             }
-            SimStick::Like(Stick::Coral) => {
-                let cached = if call == CallOrder::First { 0 } else { CORAL_CACHED_WEIGHTS };
+            SimStick::Imitating(Stick::Coral) => {
+                let cached = if call == CallPosition::First { 0 } else { CORAL_CACHED_WEIGHTS };
                 let bytes = input_elements as f64 + self.work.weights.saturating_sub(cached) as f64;
                 let mut compute_ms = self.sample_ms(&CORAL_SPEED);
-                if self.clock() == Some(CoralClock::Std) {
+                if self.clock_speed() == Some(CoralClock::Std) {
                     compute_ms *= CORAL_STD_CLOCK_SLOWDOWN;
                 }
                 self.over_usb(&CORAL_SPEED, bytes, compute_ms)
             }
-            SimStick::Like(Stick::Ncs2) => {
-                let weights = if call == CallOrder::First { self.work.weights } else { 0 };
+            SimStick::Imitating(Stick::Ncs2) => {
+                let weights = if call == CallPosition::First { self.work.weights } else { 0 };
                 let bytes = NCS2_BYTES_PER_ELEMENT * (input_elements as f64 + weights as f64);
                 let mut compute_ms = self.sample_ms(&NCS2_SPEED) * self.setup.batch as f64;
-                if self.engine_count() > 1 {
+                if self.calls_at_once() > 1 {
                     compute_ms *= NCS2_SHARED_CHIP_SLOWDOWN;
                 }
                 self.over_usb(&NCS2_SPEED, bytes, compute_ms)
@@ -104,20 +104,20 @@ impl Profile {
         let extra_delay_ms = if is_usb2 { USB2_EXTRA_DELAY_MS } else { 0.0 };
         let bytes_per_ms = if is_usb2 { USB2_BYTES_PER_MS } else { USB3_BYTES_PER_MS };
         CallTimes {
-            host: from_millis(speed.host_ms + extra_delay_ms),
+            host_work: from_millis(speed.host_ms + extra_delay_ms),
             transfer: from_millis(bytes / bytes_per_ms),
             compute: from_millis(compute_ms),
         }
     }
 
     /// A Coral's clock speed. The default is `Max`, as in a libedgetpu that does not limit it.
-    pub fn clock(&self) -> Option<CoralClock> {
-        let is_coral = self.stick == SimStick::Like(Stick::Coral);
+    pub fn clock_speed(&self) -> Option<CoralClock> {
+        let is_coral = self.stick == SimStick::Imitating(Stick::Coral);
         is_coral.then_some(self.setup.clock.unwrap_or(CoralClock::Max))
     }
 
-    pub fn engine_count(&self) -> usize {
-        self.setup.in_flight.min(NCS2_ENGINES)
+    pub fn calls_at_once(&self) -> usize {
+        self.setup.in_flight.min(NCS2_CALLS_AT_ONCE)
     }
 }
 
@@ -126,7 +126,7 @@ fn from_millis(millis: f64) -> Duration {
 }
 
 pub fn idle_power(stick: SimStick) -> Watts {
-    Watts(if stick == SimStick::Like(Stick::Ncs2) { 1.5 } else { 1.0 })
+    Watts(if stick == SimStick::Imitating(Stick::Ncs2) { 1.5 } else { 1.0 })
 }
 
 /// The mean power during a call. Only a Coral has a `clock`; without one, the power is as at `Max`.
@@ -136,7 +136,7 @@ pub fn busy_power(clock: Option<CoralClock>) -> Watts {
 
 #[cfg(test)]
 mod tests {
-    use CallOrder::{First, Later};
+    use CallPosition::{First, Later};
     use CoralClock::{Max, Std};
     use UsbVersion::{Usb2, Usb3};
 
@@ -155,14 +155,14 @@ mod tests {
         (multiply_adds, weights, side): Model,
         usb: UsbVersion,
         setup: Setup,
-        order: CallOrder,
+        order: CallPosition,
     ) -> CallTimes {
         let work = Work { multiply_adds, weights };
-        let profile = Profile { stick: SimStick::Like(stick), usb, setup, work };
+        let profile = SimStickProfile { stick: SimStick::Imitating(stick), usb, setup, work };
         profile.call_times(side * side * 3 * setup.batch as u64, order)
     }
 
-    fn millis(CallTimes { host, transfer, compute }: CallTimes) -> f64 {
+    fn millis(CallTimes { host_work: host, transfer, compute }: CallTimes) -> f64 {
         (host + transfer + compute).as_secs_f64() * 1e3
     }
 

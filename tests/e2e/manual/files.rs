@@ -63,7 +63,7 @@ fn the_manuals_other_files_are_accepted() {
     let others = blocks("toml").into_iter().filter(|(page, _)| page != "docs/sensors.md");
     let deployed = ["kubernetes/study.toml", "kubernetes/agent.toml", "debian/agent.toml"];
     let deployed = deployed.map(|file| (file.to_owned(), read(&format!("deploy/{file}"))));
-    bench.set("WATTRIG_CACHE_DIR", bench.path("cache"));
+    bench.set_env("WATTRIG_CACHE_DIR", bench.path("cache"));
     for (number, (page, text)) in others.chain(deployed).enumerate() {
         bench.write(&format!("{number}/lab.toml"), &text);
         let kind = if text.contains("\nat = ") {

@@ -72,7 +72,7 @@ fn the_findings_are_those_that_are_declared() {
 
 #[test]
 fn the_study_keys_are_those_that_are_declared() {
-    let defaults = Params::default().record();
+    let defaults = Params::default().to_record();
     let mut text = String::new();
     for (topic, specs) in &KeySpec::all().iter().chunk_by(|spec| spec.topic) {
         writeln!(text, "\n## {topic}\n\n| key | default | applies to | meaning |").unwrap();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::support::Bench;
-use crate::support::python::succeed;
+use crate::support::python::run_checked;
 
 /// It is unmounted when it is dropped.
 pub struct Disk(PathBuf);
@@ -35,7 +35,9 @@ impl Disk {
     }
 
     fn set_options(&self, options: &str) {
-        succeed(Command::new("mount").args(["-t", "tmpfs", "-o", options, "tmpfs"]).arg(&self.0));
+        run_checked(
+            Command::new("mount").args(["-t", "tmpfs", "-o", options, "tmpfs"]).arg(&self.0),
+        );
     }
 }
 

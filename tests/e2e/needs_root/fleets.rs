@@ -136,7 +136,7 @@ fn one_name_resolves_to_three_agents_which_make_a_pool() {
 fn an_agent_with_two_addresses_is_one_host() {
     let bench = Bench::untimed();
     bench.run("init pis.test").expect(0);
-    bench.set("WATTRIG_CACHE_DIR", bench.path("cache"));
+    bench.set_env("WATTRIG_CACHE_DIR", bench.path("cache"));
     let agent = "agent --listen 0.0.0.0:0 --tls tls/hosts/pis.pem";
     let agent = Agent::spawn(&mut bench.command(&[], agent));
     bench.write("study.toml", QUICK);

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::python::{ORACLES, PIP, in_repository, installed};
+use crate::support::python::{PIP_INSTALL, REFERENCE_PACKAGES, in_repository, install_once};
 use crate::support::sticks::{CORAL, Tflite};
 use crate::support::tflite::{self, Layer};
 use crate::support::{Bench, Running, WATTRIG, files};
@@ -107,18 +107,19 @@ fn reaches_out(call: &str) -> bool {
 
 /// Installs every runtime, and writes the files that the scripts name.
 fn furnish(bench: &Bench) {
-    bench.set("WATTRIG_TFLITE_LIBRARY", bench.install("tflite"));
-    bench.set("WATTRIG_OPENVINO_LIBRARY", bench.install("openvino"));
-    bench.set("WATTRIG_ONNXRUNTIME_LIBRARY", bench.install("onnxruntime"));
-    bench.set("WATTRIG_MYRIAD_LIBRARY", bench.install("myriad"));
+    bench.set_env("WATTRIG_TFLITE_LIBRARY", bench.install("tflite"));
+    bench.set_env("WATTRIG_OPENVINO_LIBRARY", bench.install("openvino"));
+    bench.set_env("WATTRIG_ONNXRUNTIME_LIBRARY", bench.install("onnxruntime"));
+    bench.set_env("WATTRIG_MYRIAD_LIBRARY", bench.install("myriad"));
     bench.install_myriad_with_sticks();
     bench.install_coral(Tflite::New, "DIRECT");
     bench.plug("2-1", CORAL, 5000);
     bench.write("tiny_edgetpu.tflite", tflite::model(8, &[Layer::EdgeTpu(4)]));
 
-    let openvino = installed(OPENVINO, &PIP.replace("--target", "--no-deps --target"));
-    let packages = [installed(ORACLES, PIP), openvino, in_repository("python")];
-    bench.set("PYTHONPATH", std::env::join_paths(packages).unwrap());
+    let openvino = install_once(OPENVINO, &PIP_INSTALL.replace("--target", "--no-deps --target"));
+    let packages =
+        [install_once(REFERENCE_PACKAGES, PIP_INSTALL), openvino, in_repository("python")];
+    bench.set_env("PYTHONPATH", std::env::join_paths(packages).unwrap());
     let workers = in_repository("tests/e2e/workloads/workers.py");
     let command = format!("['python3', {workers:?}, 'Vendors']");
     bench.write("agent.toml", format!("devices.it = {{ kind = 'command', command = {command} }}"));

@@ -19,9 +19,9 @@ fn the_manuals_commands_run() {
     bench.plug("2-1", CORAL, 5000);
     std::fs::create_dir_all(bench.path("cache/wattrig")).unwrap();
     std::os::unix::fs::symlink(runtimes, bench.path("cache/wattrig/runtimes")).unwrap();
-    bench.set("XDG_CACHE_HOME", bench.path("cache"));
-    bench.set("HOME", bench.path(""));
-    bench.set("SOURCE", in_repository(""));
+    bench.set_env("XDG_CACHE_HOME", bench.path("cache"));
+    bench.set_env("HOME", bench.path(""));
+    bench.set_env("SOURCE", in_repository(""));
     bench.write("etc/hosts", "127.0.0.1 localhost pi4.lab meter.lab\n");
     bench.write("etc/nsswitch.conf", "passwd: files\nhosts: files\n");
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::{Child, Command, Stdio};
 
 use crate::support::agents::Agent;
-use crate::support::python::succeed;
+use crate::support::python::run_checked;
 use crate::support::{Bench, Running, await_that, processes};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +53,7 @@ impl Namespace {
     }
 
     fn ip(&self, arguments: &str) {
-        succeed(Command::new("nsenter").args([&self.entry(), "ip"]).args(arguments.split(' ')));
+        run_checked(Command::new("nsenter").args([&self.entry(), "ip"]).args(arguments.split(' ')));
     }
 }
 

@@ -9,7 +9,7 @@ use crate::support::{Bench, files};
 #[test]
 fn the_commands_that_it_prints_make_a_working_lab() {
     let bench = Bench::untimed();
-    bench.set("WATTRIG_CACHE_DIR", bench.path("cache"));
+    bench.set_env("WATTRIG_CACHE_DIR", bench.path("cache"));
     let printed = bench.run("init --days 20 -o lab").expect(0).stdout;
     let command = |name: &str| {
         printed

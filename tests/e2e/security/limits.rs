@@ -110,7 +110,7 @@ async fn messages_names_and_samples() {
             .map(|name| v1::OpenDevice { name: name.clone(), ..Default::default() })
             .collect();
         assert_refusal(Session::of(&mut client, v1::Open { devices, holder: None }), words).await;
-        let request = v1::HealthRequest::with_cpu_time(names.clone());
+        let request = v1::HealthRequest::with_controller_time(names.clone());
         assert_refusal(
             async {
                 client.watch_health(tokio_stream::once(request)).await?.into_inner().message().await

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use wattrig_proto::tls::Authority;
 
 use crate::support::agents::Agent;
-use crate::support::python::{PIP, in_repository, installed, succeed};
+use crate::support::python::{PIP_INSTALL, in_repository, install_once, run_checked};
 use crate::support::{Bench, descendants};
 
 const GRPC: &str =
@@ -42,7 +42,9 @@ fn authority(bench: &Bench) -> Authority {
 fn peer(bench: &Bench, arguments: &str) -> String {
     let mut python = Command::new("python3");
     python.arg(in_repository("tests/e2e/security/peer.py")).args(arguments.split_whitespace());
-    succeed(python.current_dir(bench.path("")).env("PYTHONPATH", installed(GRPC, PIP)))
+    run_checked(
+        python.current_dir(bench.path("")).env("PYTHONPATH", install_once(GRPC, PIP_INSTALL)),
+    )
 }
 
 #[test]

@@ -33,12 +33,12 @@ impl Bus {
     pub fn write(&self, address: u8, data: &[u8]) -> Option<()> {
         let mut chips = self.0.lock().unwrap();
         let chip = chips.get_mut(&address)?;
-        if data.is_empty() { Some(()) } else { chip.receive(data).ok() }
+        if data.is_empty() { Some(()) } else { chip.handle_write(data).ok() }
     }
 
     /// Returns `None` if no chip acknowledges the read.
     pub fn read(&self, address: u8) -> Option<[u8; 2]> {
-        self.0.lock().unwrap().get_mut(&address)?.send().ok()
+        self.0.lock().unwrap().get_mut(&address)?.handle_read().ok()
     }
 
     /// Resets a chip as a dip in its supply would, by setting the top bit of its register 0.

@@ -4,11 +4,11 @@ use std::fs;
 use std::process::Command;
 
 use super::BRIEF_STUDY;
-use crate::support::python::succeed;
+use crate::support::python::run_checked;
 use crate::support::{Bench, codes, files};
 
 fn shell(bench: &Bench, script: &str) {
-    succeed(Command::new("sh").args(["-ec", script]).current_dir(bench.path("out/runs")));
+    run_checked(Command::new("sh").args(["-ec", script]).current_dir(bench.path("out/runs")));
 }
 
 fn runs_of_each_cell(bench: &Bench) -> Vec<usize> {

@@ -70,7 +70,7 @@ fn lost_output_is_exit_4_with_its_cause_and_a_closed_pipe_is_quiet() {
 fn an_agent_goes_on_serving_when_its_log_is_a_full_disk_or_a_pipe_that_is_closed_or_unread() {
     let bench = Bench::untimed();
     let (_unread, full_pipe) = full_pipe();
-    bench.set("WATTRIG_CACHE_DIR", bench.path("cache"));
+    bench.set_env("WATTRIG_CACHE_DIR", bench.path("cache"));
     for log in [full_disk(), closed_pipe(), full_pipe.into()] {
         let mut command = bench.command(&[], "agent --listen 127.0.0.1:0");
         let mut child = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::{installed, run_colours, script, succeed};
+use super::{install_once, run_checked, run_colours, script};
 use crate::support::Bench;
 
 #[test]
@@ -11,9 +11,9 @@ fn timed_the_report_zooms_prints_and_fits_a_phone_with_no_error_and_no_request()
     let bench = Bench::timed();
     run_colours(&bench);
     let npm = "npm install --silent --no-save --no-audit --no-update-notifier --prefix";
-    let playwright = installed("playwright-core@1.64.1", npm);
+    let playwright = install_once("playwright-core@1.64.1", npm);
     let mut node = Command::new("node");
-    succeed(
+    run_checked(
         node.arg(script("browser.js"))
             .arg(bench.path("out"))
             .env("NODE_PATH", playwright.join("node_modules")),

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{files, installed, run_colours, run_with_sensors, script, succeed};
+use super::{files, install_once, run_checked, run_colours, run_with_sensors, script};
 use crate::support::{Bench, codes, metric};
 
 const SIMULATED: &str = include_str!("../../../examples/paper-simulated.toml");
@@ -14,10 +14,11 @@ fn check_tables(bench: &Bench, instances: usize) {
     for format in ["hada", "instances", "perfetto", "csv -o out/export/cells.csv"] {
         bench.run(&format!("export out --format {format}")).expect(0);
     }
-    let pandas = installed("pandas==2.3.3", crate::support::python::PIP);
+    let pandas = install_once("pandas==2.3.3", crate::support::python::PIP_INSTALL);
     let mut python = Command::new("python3");
-    let counts =
-        succeed(python.arg(script("tables.py")).arg(bench.path("out")).env("PYTHONPATH", pandas));
+    let counts = run_checked(
+        python.arg(script("tables.py")).arg(bench.path("out")).env("PYTHONPATH", pandas),
+    );
     let cells = bench.cells("out");
     let runs: Vec<&Value> =
         cells.iter().flat_map(|cell| cell["per_run"].as_array().unwrap()).collect();

@@ -9,7 +9,7 @@ mod resume;
 use std::path::PathBuf;
 
 use crate::accuracy::write_colours;
-use crate::support::python::{in_repository, installed, succeed};
+use crate::support::python::{in_repository, install_once, run_checked};
 use crate::support::{Bench, Ended, files};
 
 /// Keys that make a run as short as it can be.

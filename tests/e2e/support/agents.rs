@@ -125,7 +125,7 @@ impl TestLab {
 
 /// Writes `lab.toml`: the host `a` has `fast`, a 2 ms stick, and `b` has `middle` and `slow`, of 4
 /// and 12 ms.
-pub fn unequal_pool(bench: &Bench) -> [Agent; 2] {
+pub fn mixed_speed_pool(bench: &Bench) -> [Agent; 2] {
     let [a, b] = [("a", 0), ("b", AGENT_AHEAD_S)].map(|(host, ahead_s)| {
         Agent::start(bench, "agent", &format!("cache_dir = '{host}'"), Clocks::Injected, ahead_s)
     });

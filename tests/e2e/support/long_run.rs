@@ -11,7 +11,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::python::{in_repository, succeed};
+use super::python::{in_repository, run_checked};
 
 const SECOND: i64 = 1_000_000_000;
 const READING: i64 = SECOND / 940;
@@ -156,7 +156,7 @@ fn record(run: &Path) -> Value {
     record["params"]["target_qps"] = 30.into();
     record["performance"]["scenario"] = json!({"name": "Server", "target_qps": 30, "latency_bound_ns": 15_000_000, "percentile": 0.99});
     record["sensors"][0]["period_ns"] = READING.into();
-    let sums = succeed(Command::new("sh").args(["-c", "sha256sum *"]).current_dir(run));
+    let sums = run_checked(Command::new("sh").args(["-c", "sha256sum *"]).current_dir(run));
     for (hash, file) in sums.lines().filter_map(|line| line.split_once("  ")) {
         record["files"][file] = hash.into();
     }

@@ -83,10 +83,10 @@ impl Bench {
             _turn: locked(own_kind, lock),
         };
         fs::create_dir(this.path("tmp")).unwrap();
-        this.set("TMPDIR", this.path("tmp"));
-        this.set("WATTRIG_IMAGE_CACHE_DIR", this.path("image-cache"));
+        this.set_env("TMPDIR", this.path("tmp"));
+        this.set_env("WATTRIG_IMAGE_CACHE_DIR", this.path("image-cache"));
         // On a machine that has real sticks, the tests must not touch them.
-        this.set("WATTRIG_SYSTEM_ROOT", this.path("host"));
+        this.set_env("WATTRIG_SYSTEM_ROOT", this.path("host"));
         this
     }
 
@@ -101,7 +101,7 @@ impl Bench {
         std::os::unix::fs::symlink(data, self.path("data")).unwrap();
     }
 
-    pub fn set(&self, variable: &'static str, path: impl Into<PathBuf>) {
+    pub fn set_env(&self, variable: &'static str, path: impl Into<PathBuf>) {
         self.variables.borrow_mut().insert(variable, path.into());
     }
 

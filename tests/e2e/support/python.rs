@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub const PIP: &str = "python3 -m pip install --quiet --no-input --disable-pip-version-check \
+pub const PIP_INSTALL: &str = "python3 -m pip install --quiet --no-input --disable-pip-version-check \
                        --no-compile --upgrade --target";
 /// The references for preprocessing, mAP and BLEU, and a runtime for workers.
-pub const ORACLES: &str = "numpy==2.4.6 onnxruntime==1.32.0 opencv-python-headless==5.1.0.95 \
+pub const REFERENCE_PACKAGES: &str = "numpy==2.4.6 onnxruntime==1.32.0 opencv-python-headless==5.1.0.95 \
                            pillow==13.0.0 pycocotools==2.0.11 sacrebleu==2.6.0";
 
 /// What writes models and data in their makers' own formats.
@@ -17,19 +17,19 @@ const MAKERS: &str = "ai-edge-litert==2.4.1 numpy==2.4.6 onnx==1.24.0 onnxruntim
 pub fn make(bench: &super::Bench, functions: &str) -> serde_json::Value {
     let mut python = Command::new("python3");
     python.arg(in_repository("tests/e2e/as_found/make.py")).args(functions.split(' '));
-    python.env("PYTHONPATH", installed(MAKERS, PIP)).env("ORT_DISABLE_TELEMETRY", "1");
-    succeed(python.current_dir(bench.path(""))).lines().last().unwrap().parse().unwrap()
+    python.env("PYTHONPATH", install_once(MAKERS, PIP_INSTALL)).env("ORT_DISABLE_TELEMETRY", "1");
+    run_checked(python.current_dir(bench.path(""))).lines().last().unwrap().parse().unwrap()
 }
 
 /// Returns the folder that `installer` has put `packages` in, now or before.
-pub fn installed(packages: &str, installer: &str) -> PathBuf {
+pub fn install_once(packages: &str, installer: &str) -> PathBuf {
     let name = packages.replace(' ', "+");
     let _turn = super::locked(&name, std::fs::File::lock);
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     if !folder.join("installed").exists() {
         let (program, arguments) = installer.split_once(' ').unwrap();
         let mut command = Command::new(program);
-        succeed(command.args(arguments.split(' ')).arg(&folder).args(packages.split(' ')));
+        run_checked(command.args(arguments.split(' ')).arg(&folder).args(packages.split(' ')));
         std::fs::write(folder.join("installed"), "").unwrap();
     }
     folder
@@ -40,7 +40,7 @@ pub fn in_repository(path: &str) -> PathBuf {
 }
 
 #[track_caller]
-pub fn succeed(command: &mut Command) -> String {
+pub fn run_checked(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()

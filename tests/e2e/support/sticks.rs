@@ -6,7 +6,7 @@ use std::process::Command;
 use wattrig_types::Sha256;
 
 use super::Bench;
-use super::python::succeed;
+use super::python::run_checked;
 
 #[path = "../../../xtask/src/headers.rs"]
 mod headers;
@@ -66,22 +66,22 @@ impl Bench {
             format!("-D{build}"),
         ];
         let edgetpu = self.compile("edgetpu.cc", "coral/libedgetpu.so.1", &flags);
-        self.set("WATTRIG_EDGETPU_LIBRARY", edgetpu);
-        self.set("WATTRIG_EDGETPU_TFLITE_LIBRARY", tflite);
+        self.set_env("WATTRIG_EDGETPU_LIBRARY", edgetpu);
+        self.set_env("WATTRIG_EDGETPU_TFLITE_LIBRARY", tflite);
     }
 
     /// The real plugin, over a libusb that has sticks at 1-2 and 1-3.4.
     pub fn install_myriad_with_sticks(&self) {
         self.install("myriad");
         self.compile("libusb.c", "libusb/libusb-1.0.so.0", &[]);
-        self.set("LD_LIBRARY_PATH", self.path("libusb"));
+        self.set_env("LD_LIBRARY_PATH", self.path("libusb"));
         ["1-2", "1-3.4"].into_iter().for_each(|port| self.plug(port, NCS2, 480));
     }
 
     pub fn compile(&self, source: &str, library: &str, flags: &[String]) -> PathBuf {
         self.write(library, "");
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/stand_ins").join(source);
-        succeed(
+        run_checked(
             Command::new(if source.ends_with("edgetpu.cc") { "c++" } else { "cc" })
                 .args(["-shared", "-fPIC", "-Wall", "-o"])
                 .arg(self.path(library))
@@ -96,14 +96,14 @@ fn old_package(scratch: &Path) -> PathBuf {
     let unpacked = scratch.join("tflite-2.9");
     if !unpacked.is_dir() {
         let download = tempfile::tempdir_in(scratch).unwrap();
-        let name = succeed(
+        let name = run_checked(
             Command::new("npm")
                 .args(["pack", "--silent", "--no-update-notifier", OLD_PACKAGE])
                 .current_dir(&download),
         );
         let archive = download.path().join(name.trim());
         assert_eq!(Sha256::of(&std::fs::read(&archive).unwrap()).to_string(), OLD_PACKAGE_SHA256);
-        succeed(Command::new("tar").arg("-xzf").arg(archive).current_dir(&download));
+        run_checked(Command::new("tar").arg("-xzf").arg(archive).current_dir(&download));
         std::fs::rename(download.path().join("package/cc_deps"), &unpacked).unwrap();
     }
     unpacked

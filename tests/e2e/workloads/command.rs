@@ -2,7 +2,7 @@
 
 use super::{SCORED, lab_of, light_lab, manifest};
 use crate::bad_input::assert_refused;
-use crate::support::python::{ORACLES, PIP, in_repository, installed};
+use crate::support::python::{PIP_INSTALL, REFERENCE_PACKAGES, in_repository, install_once};
 use crate::support::{Bench, await_end_of, await_that, descendants, metric};
 
 const BRIEF: &str = "--lab lab.toml -t 0s --set warmup=0s";
@@ -38,8 +38,8 @@ fn the_manuals_python_worker_is_a_device() {
     let bench = Bench::untimed();
     let [(_, script)] = crate::manual::blocks("python").try_into().unwrap();
     bench.write("etc/doubler.py", script);
-    let folders = [installed(ORACLES, PIP), in_repository("python")];
-    bench.set("PYTHONPATH", std::env::join_paths(folders).unwrap());
+    let folders = [install_once(REFERENCE_PACKAGES, PIP_INSTALL), in_repository("python")];
+    bench.set_env("PYTHONPATH", std::env::join_paths(folders).unwrap());
     let _agent = lab_of(&bench, &[("doubler", "['python3', 'doubler.py']".into())]);
     write_model(&bench, "");
     bench.run(&format!("bench m.toml {BRIEF} -o out")).expect(0);

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use super::{SCORED, manifest, oracle};
 use crate::support::agents::Agent;
-use crate::support::python::{PIP, in_repository, installed, succeed};
+use crate::support::python::{PIP_INSTALL, in_repository, install_once, run_checked};
 use crate::support::{Bench, metric};
 
 const PYTORCH: &str = "torch==2.16.0 transformers==5.27.1 sentencepiece==0.2.3";
@@ -16,8 +16,8 @@ const TENSORFLOW: &str = "tensorflow-cpu==2.22.1";
 
 /// The example lab, with its folder as `example`.
 fn lab(bench: &Bench, packages: &str) -> Agent {
-    bench.set("PYTHONPATH", installed(packages, &PIP.replace(" --no-compile", "")));
-    bench.set("WATTRIG_CACHE_DIR", bench.path("cache"));
+    bench.set_env("PYTHONPATH", install_once(packages, &PIP_INSTALL.replace(" --no-compile", "")));
+    bench.set_env("WATTRIG_CACHE_DIR", bench.path("cache"));
     let example = in_repository("examples/command-lab");
     std::os::unix::fs::symlink(example, bench.path("example")).unwrap();
     let agent = Agent::spawn(
@@ -38,7 +38,7 @@ fn download_pretrained(bench: &Bench) {
     let script = Vec::from_iter(lines).join("\n");
     let mut shell = Command::new("sh");
     shell.args(["-ec", &format!("PATH=$PYTHONPATH/bin:$PATH\n{script}")]);
-    succeed(shell.env("PYTHONPATH", bench.variable("PYTHONPATH")));
+    run_checked(shell.env("PYTHONPATH", bench.variable("PYTHONPATH")));
 }
 
 /// `script` saves `file`, the values of its inputs `a` and `b`, and the framework's own results.
@@ -50,7 +50,7 @@ np.save('own/inputs/0.npy', a); np.save('own/inputs/1.npy', b)
 rows = [np.stack(side) for side in zip(*itertools.product(a, b))]";
     let script = format!("{data}\n{script}\nnp.save('own/expected/0.npy', results)");
     let mut python = Command::new("python3");
-    succeed(
+    run_checked(
         python
             .args(["-c", &script])
             .current_dir(bench.path(""))

@@ -23,11 +23,11 @@ fn serve(bench: &Bench, folder: &str) -> Agent {
 #[ignore = "needs ../shared/data"]
 fn a_published_file_passes_its_checksum_and_then_runs_by_name() {
     let bench = Bench::untimed().with_data();
-    bench.set("WATTRIG_TFLITE_LIBRARY", bench.install("tflite"));
+    bench.set_env("WATTRIG_TFLITE_LIBRARY", bench.install("tflite"));
     bench.install_coral(Tflite::New, "DIRECT");
-    bench.set("XDG_CACHE_HOME", bench.path("cache"));
+    bench.set_env("XDG_CACHE_HOME", bench.path("cache"));
     let server = serve(&bench, "data/models");
-    bench.set("WATTRIG_MODEL_MIRROR", &server.address);
+    bench.set_env("WATTRIG_MODEL_MIRROR", &server.address);
     bench
         .run("bench mobilenet-v2")
         .expect(2)

@@ -15,7 +15,9 @@ use serde_json::Value;
 
 use crate::support::Bench;
 use crate::support::agents::{Agent, Clocks};
-use crate::support::python::{ORACLES, PIP, in_repository, installed, succeed};
+use crate::support::python::{
+    PIP_INSTALL, REFERENCE_PACKAGES, in_repository, install_once, run_checked,
+};
 
 const SCORED: &str = "--mode accuracy --set warmup=0s";
 
@@ -23,16 +25,19 @@ const SCORED: &str = "--mode accuracy --set warmup=0s";
 fn oracle(bench: &Bench, call: &str) -> Value {
     let mut python = Command::new("python3");
     python.arg(in_repository("tests/e2e/workloads/oracles.py")).args(call.split(' '));
-    let printed =
-        succeed(python.current_dir(bench.path("")).env("PYTHONPATH", installed(ORACLES, PIP)));
+    let printed = run_checked(
+        python
+            .current_dir(bench.path(""))
+            .env("PYTHONPATH", install_once(REFERENCE_PACKAGES, PIP_INSTALL)),
+    );
     printed.lines().last().unwrap().parse().unwrap()
 }
 
 /// Writes `lab.toml`, with a device for each of these classes of `workers.py`. A class may end in
 /// a digit, to make several.
 fn light_lab(bench: &Bench, classes: &[&str]) -> Agent {
-    let folders = [installed(ORACLES, PIP), in_repository("python")];
-    bench.set("PYTHONPATH", std::env::join_paths(folders).unwrap());
+    let folders = [install_once(REFERENCE_PACKAGES, PIP_INSTALL), in_repository("python")];
+    bench.set_env("PYTHONPATH", std::env::join_paths(folders).unwrap());
     let script = in_repository("tests/e2e/workloads/workers.py");
     let command = |class: &str| {
         format!("['python3', {script:?}, '{}']", class.trim_end_matches(char::is_numeric))

@@ -30,7 +30,7 @@ fn no_part_of_a_line_that_is_too_long_is_a_sample() {
     for line in [format!("1,5.{digits}e-3\n"), format!("#{digits}1,5\n")] {
         let mut lines = LineParser::new(columns("time_s power_w").unwrap(), LATENCY, None);
         let mut is_sample =
-            |piece| matches!(lines.take(piece, Stamp::from_nanos(0)), ParsedInput::Valid(_));
+            |piece| matches!(lines.push(piece, Stamp::from_nanos(0)), ParsedInput::Valid(_));
         assert!(!line.as_bytes().chunks(MAX_LINE_BYTES).any(&mut is_sample), "{line}");
         assert!(is_sample(b"2,5\n"));
     }

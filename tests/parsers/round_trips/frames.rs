@@ -4,7 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
-use wattrig_agent::worker::protocol::{Order, Run, read_order};
+use wattrig_agent::worker::protocol::{Order, TasksToRun, read_order};
 use wattrig_proto::v1;
 use wattrig_proto::v1::task::Input;
 use wattrig_sut::command::{NoReply, Reply, read_reply};
@@ -28,12 +28,12 @@ fn a_worker_gets_each_sample_whole_or_not_at_all() {
         let frame = |tensors: &Vec<Tensor>| {
             let sample = v1::Sample { tensors: tensors.iter().map(Into::into).collect() };
             let task = v1::Task { input: Some(Input::Inline(sample)), ..Default::default() };
-            Order::Run(Run { tasks: vec![task], arrived_ns: 1 }).into_frame()
+            Order::Run(TasksToRun { tasks: vec![task], arrived_ns: 1 }).into_frame()
         };
         let written = samples.iter().flat_map(frame).collect::<Vec<u8>>();
         let mut socket = BufReader::with_capacity(piece, &written[..written.len() - cut]);
         let mut read = Vec::new();
-        while let Ok(Order::Run(Run { mut tasks, .. })) = read_order(&mut socket) {
+        while let Ok(Order::Run(TasksToRun { mut tasks, .. })) = read_order(&mut socket) {
             let Some(Input::Inline(sample)) = tasks.remove(0).input else { panic!("no sample") };
             read.push(sample.into_tensors().unwrap());
         }

@@ -8,7 +8,7 @@ use proptest::sample::{Index, select};
 use serde_json::json;
 use wattrig_records::{AnnotatedImage, AnnotatedObject};
 use wattrig_workload::labels::{
-    DevkitClasses, Label, ListedImage, parse_coco, parse_ground_truth, parse_list,
+    DevkitClasses, Label, ListedImage, parse_coco, parse_devkit_labels, parse_list,
 };
 
 use super::CASES;
@@ -131,7 +131,7 @@ fn the_devkits_numbers_become_the_models_classes() {
             [("map_clsloc.txt", encode(&text_map)), ("meta.mat", matlab::meta(&synsets))]
         {
             let map = DevkitClasses::parse(Path::new(name), &bytes).unwrap();
-            let labels = parse_ground_truth(Path::new("truth"), &truth, &map).unwrap();
+            let labels = parse_devkit_labels(Path::new("truth"), &truth, &map).unwrap();
             let want = (1..).zip(indices.iter().map(|&index| classes[index].0));
             assert!(labels.iter().map(|label| (label.line_number, label.class)).eq(want));
         }

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
 use wattrig_model::Model;
-use wattrig_workload::model_metadata::{embedded, parse_config};
+use wattrig_workload::model_metadata::{declared_in_model, parse_config};
 use wattrig_workload::{
     ChannelOrder, InputShape, InputShapes, Interpolation, PreprocessingSteps, Resize,
 };
@@ -147,7 +147,7 @@ fn each_model_format_gives_the_scaling_in_its_metadata() {
         let onnx = [onnx::Graph::default().finish(), properties.concat()].concat();
 
         for file in [graph.finish(&[x], &[x]), net.finish(), onnx] {
-            let steps = embedded(&Model::parse(file.into()).unwrap()).steps;
+            let steps = declared_in_model(&Model::parse(file.into()).unwrap()).steps;
             assert_scales(&steps, |level, colour| (level - mean[colour]) / std[colour]);
         }
     });

@@ -22,7 +22,7 @@ fn a_board_s_lines_give_its_values_however_they_are_cut_up() {
             let line =
                 format!("{}{gap}ok{gap}{volts}{gap}{milliamps:e}{end}", first_ms + n * PERIOD_MS);
             for piece in line.as_bytes().chunks(piece) {
-                match lines.take(piece, Stamp::from_nanos(n * PERIOD_MS * 1_000_000)) {
+                match lines.push(piece, Stamp::from_nanos(n * PERIOD_MS * 1_000_000)) {
                     ParsedInput::Valid(placed) => readings.extend(placed.unwrap()),
                     other => assert_eq!(other, ParsedInput::Nothing),
                 }

@@ -1,6 +1,6 @@
 //! What an agent writes to its worker, and what a `command` device's program writes back.
 
-use wattrig_agent::worker::protocol::{Order, Run, Start, read_order};
+use wattrig_agent::worker::protocol::{Order, Start, TasksToRun, read_order};
 use wattrig_proto::v1;
 use wattrig_proto::v1::task::Input;
 use wattrig_sut::command::{NoReply, Reply, read_reply};
@@ -45,7 +45,7 @@ fn sessions() -> Vec<Vec<u8>> {
         Order::Start(start.into()),
         Order::Load(v1::Load { samples: vec![stored], more: true }),
         Order::Polling(true),
-        Order::Run(Run { tasks, arrived_ns: 5 }),
+        Order::Run(TasksToRun { tasks, arrived_ns: 5 }),
     ];
     vec![orders.map(Order::into_frame).concat()]
 }

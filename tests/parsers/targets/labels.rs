@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use wattrig_workload::labels::{
-    DevkitClasses, Label, ListedImage, parse_coco, parse_ground_truth, parse_list,
+    DevkitClasses, Label, ListedImage, parse_coco, parse_devkit_labels, parse_list,
 };
 
 use super::{Parser, Target, accepted, files, joined};
@@ -62,7 +62,7 @@ fn check_devkit(map_name: &str, bytes: &[u8]) -> bool {
     let Some(map) = accepted(DevkitClasses::parse(Path::new(map_name), map)) else { return false };
     let classes: HashSet<i64> = map.0.values().copied().collect();
     assert_eq!(classes, (0..map.0.len() as i64).collect());
-    let labels = parse_ground_truth(Path::new("truth"), &String::from_utf8_lossy(truth), &map);
+    let labels = parse_devkit_labels(Path::new("truth"), &String::from_utf8_lossy(truth), &map);
     let Some(labels) = accepted(labels) else { return false };
     assert!(labels.iter().all(|label| classes.contains(&label.class)));
     true

@@ -33,7 +33,7 @@ fn board(bytes: &[u8]) -> bool {
     for line in sent.split_inclusive(|&byte| byte == b'\n') {
         now = now + pauses.next().unwrap_or_default();
         for piece in line.chunks(MAX_LINE_BYTES / 3) {
-            let ParsedInput::Valid(outcome) = lines.take(piece, now) else { continue };
+            let ParsedInput::Valid(outcome) = lines.push(piece, now) else { continue };
             assert!(line.len() <= MAX_LINE_BYTES && piece.ends_with(b"\n"), "a part was a sample");
             let Some(reading) = accepted(outcome).flatten() else { continue };
             let Reading { start_ns, end_ns, edge_error_ns, length_error_ns, .. } = reading;

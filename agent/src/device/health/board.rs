@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use wattrig_proto::v1;
 
-use crate::sysfs::{entries, text};
+use crate::sysfs::{entries, read_text};
 
 /// Linux calls a temperature sensor a thermal zone. A processor's has one of these in its `type`.
 const PROCESSOR_ZONES: [&str; 3] = ["cpu", "soc", "x86_pkg_temp"];
@@ -102,7 +102,7 @@ impl TrackedFile {
 
     /// At the first read, `before` equals `now`. Returns `None` if the file holds no number.
     fn read(&mut self) -> Option<Change> {
-        let content = text(&self.path)?;
+        let content = read_text(&self.path)?;
         let now = u64::from_str_radix(content.trim_start_matches("0x"), self.radix).ok()?;
         Some(Change { before: self.last.replace(now).unwrap_or(now), now })
     }
@@ -111,14 +111,14 @@ impl TrackedFile {
 /// Returns the path of `file` in each of the `folders` whose `id_file` contains one of the `words`.
 fn labelled_files(folders: &[PathBuf], id_file: &str, words: &[&str], file: &str) -> Vec<PathBuf> {
     let matching = folders.iter().filter(|folder| {
-        let label = text(folder.join(id_file)).unwrap_or_default().to_lowercase();
+        let label = read_text(folder.join(id_file)).unwrap_or_default().to_lowercase();
         words.iter().any(|word| label.contains(word))
     });
     matching.map(|folder| folder.join(file)).collect()
 }
 
 fn numbers(files: &[PathBuf]) -> impl Iterator<Item = i64> {
-    files.iter().filter_map(|file| text(file)?.parse().ok())
+    files.iter().filter_map(|file| read_text(file)?.parse().ok())
 }
 
 #[cfg(test)]

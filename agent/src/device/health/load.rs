@@ -4,7 +4,7 @@ use std::path::Path;
 
 use wattrig_proto::v1::ProcessorTime;
 
-use crate::sysfs::{entries, text};
+use crate::sysfs::{entries, read_text};
 
 /// The kernel counts processor time in ticks of 10 ms, so an interval must be at least this long.
 const MIN_INTERVAL_NS: u64 = 200_000_000;
@@ -31,7 +31,7 @@ impl LoadCounters {
     /// `root` is the folder that holds `proc/stat`. It is `/`, except in tests and containers.
     pub fn read(root: &Path, worker_pids: &[u32], controller_ns: u64) -> Option<Self> {
         let ProcessorTime { cores, busy_ns, total_ns, .. } = ProcessorTime::of_cores(
-            &text(root.join("proc/stat"))?,
+            &read_text(root.join("proc/stat"))?,
             /* every core */ |_| true,
         )?;
         let worker_ticks: u64 =
@@ -56,7 +56,7 @@ impl LoadCounters {
 
 /// Returns the sum of a process's first `field_count` times, in ticks.
 fn ticks(pid: &str, field_count: usize) -> Option<u64> {
-    let stat = text(format!("/proc/{pid}/stat"))?;
+    let stat = read_text(format!("/proc/{pid}/stat"))?;
     let (_, after_name) = stat.rsplit_once(')')?;
     let times = after_name.split_whitespace().skip(FIELDS_BEFORE_TIMES).take(field_count);
     times.map(|time| time.parse::<u64>().ok()).sum()
@@ -64,7 +64,8 @@ fn ticks(pid: &str, field_count: usize) -> Option<u64> {
 
 fn ticks_with_descendants(pid: &str) -> Option<u64> {
     let threads = entries(format!("/proc/{pid}/task"), /* name prefix */ "");
-    let child_lists = Vec::from_iter(threads.iter().filter_map(|task| text(task.join("children"))));
+    let child_lists =
+        Vec::from_iter(threads.iter().filter_map(|task| read_text(task.join("children"))));
     let children = child_lists.iter().flat_map(|list| list.split_whitespace());
     let own_ticks = ticks(pid, OWN_AND_CHILDREN_TIME_FIELDS)?;
     Some(own_ticks + children.filter_map(ticks_with_descendants).sum::<u64>())

@@ -25,7 +25,7 @@ struct HealthMonitor {
     kernel_log: Option<KernelLog>,
 }
 
-pub(super) fn watch(
+pub(super) fn answer_requests(
     agent: Arc<Agent>,
     requests: Streaming<v1::HealthRequest>,
 ) -> impl Stream<Item = Result<v1::Health, Status>> {
@@ -49,7 +49,7 @@ impl HealthMonitor {
     }
 
     fn report(&mut self, agent: &Agent, request: &v1::HealthRequest) -> Result<v1::Health, Status> {
-        limits::check_names(request.names.iter())?; // The names of the measured devices.
+        limits::check_name_limits(request.names.iter())?; // The names of the measured devices.
         let mut worker_pids = Vec::new();
         let mut ports = Vec::new();
         for device_name in &request.names {

@@ -28,8 +28,10 @@ impl StickFinder {
         let usb_folders = sysfs::entries(self.system_root.join(USB_DEVICES), ""); // No name prefix.
         let pci_folders = sysfs::entries(self.system_root.join(PCI_DEVICES), "");
         let mut sticks = Vec::new();
-        sticks.extend(usb_folders.iter().filter_map(|folder| PluggedStick::on_usb(folder)));
-        sticks.extend(pci_folders.iter().filter_map(|folder| PluggedStick::on_pci(folder)));
+        sticks
+            .extend(usb_folders.iter().filter_map(|folder| PluggedStick::from_usb_folder(folder)));
+        sticks
+            .extend(pci_folders.iter().filter_map(|folder| PluggedStick::from_pci_folder(folder)));
         sticks.retain(|stick| stick.kind == kind);
         sticks.sort_by(|a, b| a.stable_port().cmp(b.stable_port()));
         sticks

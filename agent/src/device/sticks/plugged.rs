@@ -29,14 +29,14 @@ pub struct PluggedStick {
     pub link: Link,
     /// Linux sees one physical USB 3 socket as two ports: one on a USB 2 bus and one on a USB 3
     /// bus. This is the port that is not in use. An NCS2 moves to the USB 3 port when it boots.
-    pub other_port: Option<String>,
+    pub other_port_of_socket: Option<String>,
     pub has_booted: bool, // Whether the firmware is loaded.
     /// The device's path, relative to `/dev`. `None` for a PCIe card whose driver is not loaded.
     pub(super) device_file: Option<String>,
 }
 
 impl PluggedStick {
-    pub(super) fn on_usb(folder: &Path) -> Option<Self> {
+    pub(super) fn from_usb_folder(folder: &Path) -> Option<Self> {
         let link = Link::usb(folder.file_name()?.to_str()?)?;
         let id = format!("{}:{}", attribute(folder, "idVendor")?, attribute(folder, "idProduct")?);
         let ids = USB_IDS.iter().find(|ids| id == ids.before_boot || id == ids.after_boot)?;
@@ -47,12 +47,12 @@ impl PluggedStick {
             kind: ids.kind,
             has_booted: id == ids.after_boot,
             link: Link { speed_mbps, id: Some(id), ..link },
-            other_port: other_port(folder),
+            other_port_of_socket: other_port(folder),
             device_file: Some(format!("bus/usb/{bus_number:03}/{device_number:03}")),
         })
     }
 
-    pub(super) fn on_pci(folder: &Path) -> Option<Self> {
+    pub(super) fn from_pci_folder(folder: &Path) -> Option<Self> {
         let id = format!("{}:{}", attribute(folder, "vendor")?, attribute(folder, "device")?);
         let id = id.replace("0x", "");
         if id != CORAL_PCI_ID {
@@ -66,7 +66,7 @@ impl PluggedStick {
         Some(Self {
             kind: Stick::Coral,
             link: Link { port, bus: None, hubs: Vec::new(), speed_mbps, id: Some(id) },
-            other_port: None,
+            other_port_of_socket: None,
             has_booted: true,
             device_file: device_file.map(String::from),
         })
@@ -80,7 +80,7 @@ impl PluggedStick {
     /// The port in the stick's name, which stays the same when the stick boots. Of the socket's two
     /// ports it is the USB 3 port, whose bus has the higher number.
     pub fn stable_port(&self) -> &str {
-        let ports = self.other_port.iter().chain([&self.link.port]);
+        let ports = self.other_port_of_socket.iter().chain([&self.link.port]);
         ports.max_by_key(|port| bus_number(port)).expect("a stick has a port")
     }
 
@@ -95,7 +95,7 @@ impl PluggedStick {
     }
 
     pub(super) fn is_at(&self, port: &str) -> bool {
-        self.link.port == port || self.other_port.as_deref() == Some(port)
+        self.link.port == port || self.other_port_of_socket.as_deref() == Some(port)
     }
 }
 
@@ -121,5 +121,5 @@ fn pci_speed_mbps(folder: &Path) -> Option<f64> {
 }
 
 fn attribute(folder: &Path, name: &str) -> Option<String> {
-    sysfs::text(folder.join(name))
+    sysfs::read_text(folder.join(name))
 }

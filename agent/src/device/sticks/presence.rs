@@ -9,8 +9,8 @@ use super::plugged::USB_DEVICES;
 use crate::sysfs;
 
 pub struct PresenceCheck {
-    number_file: PathBuf,
-    first_number: String,
+    devnum_file: PathBuf,
+    devnum_at_start: String,
     port: String,
 }
 
@@ -18,12 +18,16 @@ impl PresenceCheck {
     /// Returns `None` if the port has no device. `system_root` has Linux's `sys`: normally `/`.
     pub fn new(system_root: &Path, port: &str) -> Option<Self> {
         let number_file = system_root.join(USB_DEVICES).join(port).join("devnum");
-        Some(Self { first_number: sysfs::text(&number_file)?, number_file, port: port.into() })
+        Some(Self {
+            devnum_at_start: sysfs::read_text(&number_file)?,
+            devnum_file: number_file,
+            port: port.into(),
+        })
     }
 
     pub fn check(&self) -> Result<(), Fault> {
-        let suffix = match sysfs::text(&self.number_file) {
-            Some(number) if number == self.first_number => return Ok(()),
+        let suffix = match sysfs::read_text(&self.devnum_file) {
+            Some(number) if number == self.devnum_at_start => return Ok(()),
             Some(_) => ", and was then connected to it again",
             None => "",
         };

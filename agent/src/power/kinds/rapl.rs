@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use wattrig_proto::Clock;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{AgentClock, Fault, Joules, Scope, SensorSpec, Watts};
 
 use crate::power::accuracy::Accuracy;
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::feed::Feed;
-use crate::power::polled::{EnergyCounter, timed};
+use crate::power::polled::{EnergyCounter, with_time_span};
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 use crate::sysfs;
 
@@ -72,7 +72,8 @@ impl Sensor for Rapl {
         let mut previous_poll = clock.now();
         let mut wrapped_uj = 0.0;
         loop {
-            let (span, count_uj) = timed(clock, || sysfs::number(&folder.join("energy_uj")))?;
+            let (span, count_uj) =
+                with_time_span(clock, || sysfs::number(&folder.join("energy_uj")))?;
             // A lower count is a wrap only if the zone could have used that much energy since the
             // last poll. Otherwise the counter was cleared, as happens when the host is suspended.
             let max_energy = MAX_POWER * span.end.since(previous_poll);
@@ -111,14 +112,14 @@ impl Rapl {
             let help = "load the kernel module intel_rapl_msr; Arm and virtual hosts have no RAPL";
             return Err(Fault::new(message, help));
         }
-        let help = one_of(&self.zone, other_zones.iter().map(String::as_str));
+        let help = suggest(&self.zone, other_zones.iter().map(String::as_str));
         Err(Fault::new(format!("this processor has no RAPL zone `{}`", self.zone), help))
     }
 
     /// Returns the name of the zone in a folder. The folder `intel-rapl:0:1` is a zone inside
     /// `intel-rapl:0`, and gets a name such as `package-0/dram`.
     fn zone_name(&self, folder_name: &str) -> Option<String> {
-        let own_name = sysfs::text(self.powercap_folder.join(folder_name).join("name"))?;
+        let own_name = sysfs::read_text(self.powercap_folder.join(folder_name).join("name"))?;
         match folder_name.rsplit_once(':')? {
             ("intel-rapl", _) => Some(own_name),
             (parent, _) => Some(format!("{}/{own_name}", self.zone_name(parent)?)),

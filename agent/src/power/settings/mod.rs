@@ -14,19 +14,19 @@ use wattrig_types::{Fault, PowerRange, Scope, TimeSpan, Watts};
 
 use super::claims::same_chip_fault;
 use super::config::{OpenContext, SharedObjects, keys_of, read_keys, sensor_tables};
-use super::feed::{DEFAULT_CAPACITY, SensorLabels};
+use super::feed::{ConfiguredProperties, DEFAULT_CAPACITY};
 use super::kinds::KINDS;
 use super::sensor::{Sensor, SensorKind};
 use crate::layers::{ConfigFile, Flags, Variable};
 
 /// Each key that an environment variable can set.
-const VARIABLES: &[Variable] = &[
-    Variable::Value("listen"),
-    Variable::Value("insecure"),
+const ENVIRONMENT_KEYS: &[Variable] = &[
+    Variable::Text("listen"),
+    Variable::Text("insecure"),
     Variable::Path("tls"),
-    Variable::Value("buffer_readings"),
+    Variable::Text("buffer_readings"),
     Variable::Path("system_root"),
-    Variable::Value("simulated_clock_offset"),
+    Variable::Text("simulated_clock_offset"),
 ];
 
 static KIND_NAMES: LazyLock<Vec<&str>> =
@@ -35,7 +35,7 @@ static KIND_NAMES: LazyLock<Vec<&str>> =
 /// Every key that some kind of sensor takes, sorted.
 static SENSOR_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let mut keys = BTreeSet::from_iter(KINDS.iter().flat_map(SensorKind::own_keys));
-    keys.extend(keys_of::<SharedConfig>());
+    keys.extend(keys_of::<CommonKeys>());
     Vec::from_iter(keys)
 });
 
@@ -59,7 +59,7 @@ pub(super) struct Settings {
 
 /// The keys that every kind of sensor takes.
 #[derive(Deserialize)]
-struct SharedConfig {
+struct CommonKeys {
     #[serde(deserialize_with = "kind_by_name")]
     kind: &'static SensorKind,
     scope: Option<Scope>,
@@ -74,7 +74,7 @@ struct SensorKey(&'static str);
 /// A sensor whose keys have been checked.
 pub(super) struct ConfiguredSensor {
     pub sensor: Box<dyn Sensor>,
-    pub labels: SensorLabels, // The sensor's name, and the values of its `SharedConfig`.
+    pub labels: ConfiguredProperties, // The sensor's name, and the values of its `CommonKeys`.
 }
 
 impl Default for Settings {
@@ -93,16 +93,16 @@ impl Default for Settings {
 
 impl Settings {
     pub fn load(flags: &Flags, file: &ConfigFile) -> Result<Self, Fault> {
-        let mut settings: Self = flags.layer_over(file, VARIABLES)?;
-        flags.resolve(&mut settings.system_root);
+        let mut settings: Self = flags.override_file(file, ENVIRONMENT_KEYS)?;
+        flags.join_to_config_folder(&mut settings.system_root);
         if let Some(tls) = &mut settings.tls {
-            flags.resolve(tls);
+            flags.join_to_config_folder(tls);
         }
         Ok(settings)
     }
 
     /// Checks and builds each sensor of the file. No hardware is touched.
-    pub fn open_sensors(
+    pub fn build_sensors(
         &self,
         flags: &Flags,
         file: &ConfigFile,
@@ -116,7 +116,7 @@ impl Settings {
         let mut shared_objects = SharedObjects::new(); // Buses and ports that sensors share.
         let mut name_by_hardware = BTreeMap::new();
         for (name, table) in sensor_tables(file)? {
-            let config: SharedConfig = read_keys(&table).map_err(|error| file.fault(&error))?;
+            let config: CommonKeys = read_keys(&table).map_err(|error| file.fault(&error))?;
             let mut context = OpenContext {
                 sensor_name: &name,
                 kind_name: config.kind.name,
@@ -127,8 +127,8 @@ impl Settings {
                 shared_objects: &mut shared_objects,
             };
             let configured = self
-                .open_sensor(config, &mut context)
-                .map_err(|fault| fault.within(format!("[sensors.{name}]")))?;
+                .build_sensor(config, &mut context)
+                .map_err(|fault| fault.prefixed(format!("[sensors.{name}]")))?;
             // Two sensors on one chip could consume each other's data, or count its power twice.
             if let Some(hardware) = configured.sensor.hardware_id()
                 && let Some(earlier) = name_by_hardware.insert(hardware, name.clone())
@@ -140,19 +140,19 @@ impl Settings {
         Ok(sensors)
     }
 
-    fn open_sensor(
+    fn build_sensor(
         &self,
-        config: SharedConfig,
+        config: CommonKeys,
         context: &mut OpenContext,
     ) -> Result<ConfiguredSensor, Fault> {
-        let allowed = [&config.kind.own_keys(), keys_of::<SharedConfig>()].concat();
+        let allowed = [&config.kind.own_keys(), keys_of::<CommonKeys>()].concat();
         let mut given = self.sensors.get(context.sensor_name).into_iter().flat_map(BTreeMap::keys);
         if let Some(SensorKey(key)) = given.find(|SensorKey(key)| !allowed.contains(key)) {
             let message = format!("the kind `{}` has no key `{key}`", config.kind.name);
             return Err(Fault::new(message, format!("its keys are {}", allowed.join(", "))));
         }
         let sensor = (config.kind.open)(context)?;
-        let labels = SensorLabels {
+        let labels = ConfiguredProperties {
             name: context.sensor_name.into(),
             kind: config.kind.name.into(),
             scope: config.scope.unwrap_or(sensor.default_scope()),

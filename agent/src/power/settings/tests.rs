@@ -8,7 +8,7 @@ const INA219: &str = "kind = 'ina219'\nbus = 'i2c-1'\nshunt = '0.1 ohm'";
 fn open(keys: &str) -> Result<Vec<ConfiguredSensor>, Fault> {
     let flags = Flags::default();
     let file = ConfigFile { path: "a.toml".into(), text: format!("[sensors.a]\n{keys}") };
-    Settings::load(&flags, &file)?.open_sensors(&flags, &file)
+    Settings::load(&flags, &file)?.build_sensors(&flags, &file)
 }
 
 #[test]

@@ -28,9 +28,9 @@ impl AgentEnd {
         tokio::task::consume_budget().await;
         while self.ring.available()? == 0 {
             let is_polling = is_polling.load(Ordering::Relaxed);
-            if is_polling { self.spin().await? } else { self.sleep().await? }
+            if is_polling { self.spin().await? } else { self.sleep_until_woken().await? }
         }
-        let bytes = self.ring.unread()?;
+        let bytes = self.ring.unread_bytes()?;
         into.extend_from_slice(bytes);
         self.ring.advance(bytes.len()); // Marks the bytes as read.
         self.ring.wake_other_side(&self.socket);
@@ -40,7 +40,7 @@ impl AgentEnd {
     pub async fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             match self.ring.write(bytes)? {
-                0 => self.sleep().await?, // The ring is full.
+                0 => self.sleep_until_woken().await?, // The ring is full.
                 written => bytes = &bytes[written..],
             }
             self.ring.wake_other_side(&self.socket);
@@ -48,7 +48,7 @@ impl AgentEnd {
         Ok(())
     }
 
-    async fn sleep(&mut self) -> io::Result<()> {
+    async fn sleep_until_woken(&mut self) -> io::Result<()> {
         if !self.ring.prepare_to_sleep()? {
             return Ok(()); // The ring has bytes to read or room to write, so do not sleep.
         }

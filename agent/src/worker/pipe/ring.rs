@@ -72,7 +72,7 @@ impl Ring {
     }
 
     /// Returns the unread bytes, up to the end of the memory. [`Self::advance`] marks them as read.
-    pub fn unread(&self) -> io::Result<&[u8]> {
+    pub fn unread_bytes(&self) -> io::Result<&[u8]> {
         let (start, length) = self.next_region(CAPACITY_BYTES)?;
         // SAFETY: the region is inside the mapping, and the writer does not use it until `advance`
         // raises the count, which ends this borrow.

@@ -81,12 +81,12 @@ fn counts_may_wrap_but_an_impossible_count_is_an_error() {
     [&mut reader, &mut writer].into_iter().for_each(|ring| ring.advance(u32::MAX as usize - 1));
     assert_eq!([b"abcde", &b"cde"[..]].map(|rest| writer.write(rest).unwrap()), [2, 3]);
     assert_eq!([&reader, &writer].map(|ring| ring.available().unwrap()), [5, CAPACITY_BYTES - 5]);
-    assert_eq!(reader.unread().unwrap(), b"ab");
+    assert_eq!(reader.unread_bytes().unwrap(), b"ab");
     reader.advance(2);
-    assert_eq!(reader.unread().unwrap(), b"cde");
+    assert_eq!(reader.unread_bytes().unwrap(), b"cde");
 
     writer.advance(CAPACITY_BYTES - 2);
-    assert!(reader.unread().is_err());
+    assert!(reader.unread_bytes().is_err());
     reader.advance(CAPACITY_BYTES + 2);
     assert!(writer.write(b"x").is_err());
 }

@@ -42,7 +42,7 @@ impl WorkerEnd {
 impl BufRead for WorkerEnd {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         self.wait()?;
-        self.ring.unread()
+        self.ring.unread_bytes()
     }
 
     fn consume(&mut self, length: usize) {

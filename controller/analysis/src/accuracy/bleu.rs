@@ -9,14 +9,14 @@ use itertools::Itertools;
 const MAX_NGRAM_LENGTH: usize = 4;
 
 /// The counts of one sentence. Element `i` of each array is for the n-grams of `i + 1` words.
-pub(super) struct SentenceCounts {
+pub(super) struct NgramCounts {
     reference_length: usize,
     ngrams: [usize; MAX_NGRAM_LENGTH], // In the translation.
     /// The number of the translation's n-grams that the reference also has.
     matches: [usize; MAX_NGRAM_LENGTH],
 }
 
-impl SentenceCounts {
+impl NgramCounts {
     pub fn new(translation: &str, reference: &str) -> Self {
         let translation = tokenize(translation);
         let reference = tokenize(reference);
@@ -31,7 +31,7 @@ impl SentenceCounts {
 }
 
 /// Returns the BLEU score from 0 to 1. Sentence `i` counts `weights[i]` times, for the bootstrap.
-pub(super) fn corpus_score(sentences: &[SentenceCounts], weights: &[u32]) -> f64 {
+pub(super) fn corpus_score(sentences: &[NgramCounts], weights: &[u32]) -> f64 {
     let mut log_precision_sum = 0.0;
     let mut smoothed_matches = 1.0;
     for i in 0..MAX_NGRAM_LENGTH {

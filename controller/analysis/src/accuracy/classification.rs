@@ -5,22 +5,22 @@ use std::collections::BTreeMap;
 
 use wattrig_records::{Answer, Classification};
 
-use super::{Prediction, ScoreBasis, Scorer, basis_of_hits, csv_field};
+use super::{Prediction, ScoreData, Scorer, csv_field, right_answer_bits};
 use crate::metrics::{Metric, MetricName, Metrics};
 
 pub(super) const TOP_K: [MetricName; 2] = [MetricName::Top1, MetricName::Top5];
 /// A top-1 this low is no better than guessing: even wrong preprocessing or labels can reach it.
-const MIN_CHANCE_TOP1: f64 = 0.05;
+const USELESS_TOP1: f64 = 0.05;
 
 /// Returns the answer's five best classes in the data set's numbering, with the best class first.
-fn labels(spec: &Classification, answer: Option<&Answer>) -> [Option<i64>; 5] {
+fn predicted_labels(spec: &Classification, answer: Option<&Answer>) -> [Option<i64>; 5] {
     let Some(Answer::Classes(classes)) = answer else { return [None; 5] };
     classes.map(|class| Some(i64::from(class?) - spec.label_offset))
 }
 
 /// Returns whether the prediction is right by top-1, and by top-5.
 pub fn top_k_hits(spec: &Classification, prediction: &Prediction) -> [(MetricName, bool); 2] {
-    let labels = labels(spec, prediction.answer.as_ref());
+    let labels = predicted_labels(spec, prediction.answer.as_ref());
     [(MetricName::Top1, 1), (MetricName::Top5, 5)]
         .map(|(name, k)| (name, labels[..k].contains(&prediction.sample.label)))
 }
@@ -47,17 +47,19 @@ impl Scorer for Classification {
     }
 
     /// Returns, for each score, the data from which it was computed: which samples were right.
-    fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
-        TOP_K.map(|name| (name, basis_of_hits(predictions, |each| is_hit(self, each, name)))).into()
+    fn paired_score_data(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
+        TOP_K
+            .map(|name| (name, right_answer_bits(predictions, |each| is_hit(self, each, name))))
+            .into()
     }
 
     /// Subtracts the label offset. A model's extra class 0 wraps to `u32::MAX`, which is no label.
-    fn normalise(&self, answer: Answer) -> Answer {
-        Answer::Classes(labels(self, Some(&answer)).map(|label| Some(label? as u32)))
+    fn to_data_classes(&self, answer: Answer) -> Answer {
+        Answer::Classes(predicted_labels(self, Some(&answer)).map(|label| Some(label? as u32)))
     }
 
     fn agree(&self, first: &Answer, second: &Answer) -> bool {
-        labels(self, Some(first))[0] == labels(self, Some(second))[0]
+        predicted_labels(self, Some(first))[0] == predicted_labels(self, Some(second))[0]
     }
 
     fn csv_header(&self) -> Vec<String> {
@@ -65,17 +67,17 @@ impl Scorer for Classification {
     }
 
     fn csv_row(&self, Prediction { sample, answer, .. }: &Prediction) -> Vec<String> {
-        let best = labels(self, answer.as_ref())[0];
+        let best = predicted_labels(self, answer.as_ref())[0];
         vec![csv_field(sample.file.as_ref()), csv_field(sample.label), csv_field(best)]
     }
 
     /// Returns the best label as a float32, which MLPerf's `accuracy-imagenet.py` reads.
     fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
-        let best = labels(self, Some(answer))[0];
+        let best = predicted_labels(self, Some(answer))[0];
         best.map(|label| (label as f32).to_le_bytes().into()).unwrap_or_default()
     }
 
-    fn chance_score(&self) -> Option<f64> {
-        Some((1.0 / self.classes as f64).max(MIN_CHANCE_TOP1))
+    fn max_score_by_guessing(&self) -> Option<f64> {
+        Some((1.0 / self.classes as f64).max(USELESS_TOP1))
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use itertools::{Itertools, chain, izip};
 use wattrig_records::{Answer, Combinations, TensorValues, Truth};
 
-use super::{Prediction, ScoreBasis, Scorer, basis_of_hits, csv_field};
+use super::{Prediction, ScoreData, Scorer, csv_field, right_answer_bits};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Metrics};
 
@@ -83,8 +83,8 @@ impl Scorer for Combinations {
         [(MetricName::WithinTolerance, Metric::proportion(right, predictions.len()))].into()
     }
 
-    fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
-        let hits = basis_of_hits(predictions, |one| why_wrong(self, one).is_none());
+    fn paired_score_data(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
+        let hits = right_answer_bits(predictions, |one| why_wrong(self, one).is_none());
         [(MetricName::WithinTolerance, hits)].into()
     }
 

@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use wattrig_records::{AnnotatedImage, Answer, BoxOrder, Detection, FoundBox, Numbering, Truth};
 
 use super::coco::{DetectedBox, Evaluation, Image, intersection_over_union};
-use super::{Prediction, ScoreBasis, Scorer, csv_field};
+use super::{Prediction, ScoreData, Scorer, csv_field};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Metrics};
 use crate::statistics::Bootstrap;
 
 /// An mAP up to this value may be luck. A wrong `class_numbering` (a category's id, or its position
 /// in the list) can reach it, because both numberings agree on COCO's first 11 categories.
-const CHANCE_MAP: f64 = 0.05;
+const MAX_MAP_BY_LUCK: f64 = 0.05;
 /// Two boxes show the same object if their intersection over union (IoU) reaches this value.
 const MIN_SAME_OBJECT_IOU: f64 = 0.5;
 /// When two devices are compared, only a box with at least this score needs a match.
@@ -72,7 +72,7 @@ pub fn map_of_image(spec: &Detection, image: &AnnotatedImage, answer: &Answer) -
 }
 
 /// Whether each box in `theirs` whose score reaches `MIN_CONFIDENT_SCORE` has a match in `ours`.
-fn covers(spec: &Detection, ours: &[FoundBox], theirs: &[FoundBox]) -> bool {
+fn matches_all(spec: &Detection, ours: &[FoundBox], theirs: &[FoundBox]) -> bool {
     let mut confident = theirs.iter().filter(|found| found.score >= MIN_CONFIDENT_SCORE);
     confident.all(|found| ours.iter().any(|own| is_same_object(spec, own, found)))
 }
@@ -108,14 +108,14 @@ impl Scorer for Detection {
         [(MetricName::Map, map)].into()
     }
 
-    fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
+    fn paired_score_data(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
         let evaluation = evaluate(self, predictions);
         let bootstrap =
             Bootstrap::new(predictions.len(), |weights| evaluation.mean_average_precision(weights));
-        bootstrap.map(|map| (MetricName::Map, ScoreBasis::Resampled(map))).into_iter().collect()
+        bootstrap.map(|map| (MetricName::Map, ScoreData::Resampled(map))).into_iter().collect()
     }
 
-    fn normalise(&self, answer: Answer) -> Answer {
+    fn to_data_classes(&self, answer: Answer) -> Answer {
         let Answer::Boxes(found) = answer else { return answer };
         let normalised = found.iter().map(|one| FoundBox {
             class: category(self, one),
@@ -127,7 +127,9 @@ impl Scorer for Detection {
 
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
         let both = boxes(ours).zip(boxes(theirs));
-        both.is_some_and(|(ours, theirs)| covers(self, ours, theirs) && covers(self, theirs, ours))
+        both.is_some_and(|(ours, theirs)| {
+            matches_all(self, ours, theirs) && matches_all(self, theirs, ours)
+        })
     }
 
     fn csv_header(&self) -> Vec<String> {
@@ -153,8 +155,8 @@ impl Scorer for Detection {
         numbers.flat_map(f32::to_le_bytes).collect()
     }
 
-    fn chance_score(&self) -> Option<f64> {
-        Some(CHANCE_MAP)
+    fn max_score_by_guessing(&self) -> Option<f64> {
+        Some(MAX_MAP_BY_LUCK)
     }
 
     fn check(&self, predictions: &[&Prediction]) -> Option<Finding> {
@@ -165,13 +167,13 @@ impl Scorer for Detection {
         if objects.peek().is_none() {
             let message = "the images have no annotated object to detect";
             let finding = Finding::new(FindingCode::NoAccuracy, message, "use more of the data");
-            return Some(finding.invalid().only_metrics(self.metric_names()));
+            return Some(finding.invalid().affecting(self.metric_names()));
         }
         objects.find(|object| object.id == 0)?; // There is no finding unless an id is 0.
         let message =
             "as in pycocotools, a box that matches the annotation whose id is 0 counts as wrong";
         let help = "number the annotations from 1";
         let finding = Finding::new(FindingCode::AnnotationZero, message, help);
-        Some(finding.only_metrics(self.metric_names()))
+        Some(finding.affecting(self.metric_names()))
     }
 }

@@ -27,8 +27,8 @@ use wattrig_records::{Answer, FolderError, RunRecord, Scoring};
 
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{MetricName, Metrics, Source};
-use crate::notation::counted;
-use crate::results::{Run, ScoreBasis, SubsetAccuracy};
+use crate::notation::count_of;
+use crate::results::{Run, ScoreData, SubsetAccuracy};
 
 /// Scores the answers of one kind of workload, such as classification.
 pub trait Scorer {
@@ -39,7 +39,7 @@ pub trait Scorer {
     /// Computes the metrics. Every prediction must have an answer.
     fn score(&self, predictions: &[&Prediction]) -> Metrics;
     /// Returns the data behind each score, such as which samples were right, to compare passes.
-    fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis>;
+    fn paired_score_data(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData>;
     /// Whether two devices gave practically the same answer.
     fn agree(&self, first: &Answer, second: &Answer) -> bool;
     fn csv_header(&self) -> Vec<String>; // The header of `predictions.csv`.
@@ -52,12 +52,12 @@ pub trait Scorer {
     }
 
     /// Converts an answer to the data set's class numbers, so that two models can be compared.
-    fn normalise(&self, answer: Answer) -> Answer {
+    fn to_data_classes(&self, answer: Answer) -> Answer {
         answer
     }
 
     /// Returns the highest main score that guessing could reach, if the workload has such a score.
-    fn chance_score(&self) -> Option<f64> {
+    fn max_score_by_guessing(&self) -> Option<f64> {
         None
     }
 
@@ -78,7 +78,7 @@ pub fn scorer_for(scoring: &Scoring) -> &dyn Scorer {
 }
 
 /// Returns the metrics that the run's accuracy pass gives if its answers can be scored.
-pub(crate) fn accuracy_names(record: &RunRecord) -> Vec<MetricName> {
+pub(crate) fn accuracy_metrics(record: &RunRecord) -> Vec<MetricName> {
     // The answerer is the real device that answers in place of a simulated stick.
     let data = record.answerer.as_ref().map_or(&record.data, |answerer| &answerer.data);
     let mut names = match &data.scoring {
@@ -92,15 +92,15 @@ pub(crate) fn accuracy_names(record: &RunRecord) -> Vec<MetricName> {
 }
 
 /// Returns one bit for each prediction, which is set if the prediction is right (a hit).
-fn basis_of_hits(
+fn right_answer_bits(
     predictions: &[&Prediction],
     is_right: impl Fn(&Prediction) -> bool,
-) -> ScoreBasis {
+) -> ScoreData {
     let mut hits = FixedBitSet::with_capacity(predictions.len());
     for (index, prediction) in predictions.iter().enumerate() {
         hits.set(index, is_right(prediction));
     }
-    ScoreBasis::Hits(hits)
+    ScoreData::Hits(hits)
 }
 
 /// Adds the metrics and findings of the accuracy pass in `folder` to `run`.
@@ -111,28 +111,28 @@ pub fn score(
     predictions: Option<&Predictions>,
     folder: &Path,
 ) -> Result<(), FolderError> {
-    run.void(&accuracy_names(record)); // Each metric stays void unless it gets a value below.
+    run.void(&accuracy_metrics(record)); // Each metric stays void unless it gets a value below.
     let Some(predictions) = predictions else {
-        run.findings.push(no_accuracy(record, "no accuracy was measured"));
+        run.findings.push(no_accuracy_finding(record, "no accuracy was measured"));
         return Ok(());
     };
     run.set(MetricName::PostprocessMeanNs, predictions.postprocess_mean_ns.map(f64::round));
-    run.findings.extend(borrowed_answers(record));
+    run.findings.extend(answerer_finding(record));
     run.findings.extend(preprocessing::findings(record, predictions.scorer));
 
     let expected = record.data.samples.min(settings.accuracy_sample_count.unwrap_or(usize::MAX));
-    if let Some(mut finding) = missing_answers(predictions, expected) {
+    if let Some(mut finding) = check_answer_count(predictions, expected) {
         if settings.issue_same_index.is_some() {
             let help = "turn off `loadgen.performance_issue_same`, which sends only one sample";
             finding.help = help.into();
         }
-        run.findings.push(finding.only_metrics(&accuracy_names(record)));
+        run.findings.push(finding.affecting(&accuracy_metrics(record)));
         return Ok(());
     }
     let scorer = predictions.scorer;
-    let all = predictions.to_refs();
+    let all = predictions.borrow_each();
     run.metrics.extend(scorer.score(&all));
-    for subset in 0..predictions.subsets {
+    for subset in 0..predictions.subset_count {
         // A subset is a random part of the data, which gets its own scores.
         let members = predictions.all.iter().filter(|one| one.subset == Some(subset)).collect_vec();
         run.per_subset.push(SubsetAccuracy { subset, metrics: scorer.score(&members) });
@@ -143,12 +143,12 @@ pub fn score(
 }
 
 /// Returns a finding unless exactly `expected` samples have a readable answer.
-fn missing_answers(predictions: &Predictions, expected: usize) -> Option<Finding> {
+fn check_answer_count(predictions: &Predictions, expected: usize) -> Option<Finding> {
     let answers = predictions.all.iter().filter_map(|prediction| prediction.answer.as_ref());
     let reasons = answers.clone().filter_map(Answer::why_unreadable).collect_vec();
     let answered = answers.count() - reasons.len();
     let why = reasons.first().map(|why| format!(" that could be read: {why}")).unwrap_or_default();
-    let samples = counted(expected, predictions.scorer.sample_noun());
+    let samples = count_of(expected, predictions.scorer.sample_noun());
     let message = format!("only {answered} of {samples} got an answer{why}");
     let help = "check the model's outputs, and that its numbers do not overflow; predictions.csv \
                 lists the samples";
@@ -156,7 +156,7 @@ fn missing_answers(predictions: &Predictions, expected: usize) -> Option<Finding
 }
 
 /// Returns a finding if another device gave the answers in place of a simulated stick.
-fn borrowed_answers(record: &RunRecord) -> Option<Finding> {
+fn answerer_finding(record: &RunRecord) -> Option<Finding> {
     let answerer = record.answerer.as_ref()?;
     let message = format!(
         "a simulated stick gives no answers: the answers come from `{}`, running {}",
@@ -164,11 +164,11 @@ fn borrowed_answers(record: &RunRecord) -> Option<Finding> {
     );
     let help = "a real stick computes differently, so its accuracy may differ";
     let finding = Finding::new(FindingCode::AnswersBorrowed, message, help);
-    Some(finding.only_metrics(&accuracy_names(record)))
+    Some(finding.affecting(&accuracy_metrics(record)))
 }
 
 /// Explains why the run's answers cannot be scored. `effect` says what the user therefore lacks.
-pub(crate) fn no_accuracy(record: &RunRecord, effect: &str) -> Finding {
+pub(crate) fn no_accuracy_finding(record: &RunRecord, effect: &str) -> Finding {
     let (why, help) = if record.devices.iter().any(|device| device.simulated) {
         let help = "choose a real device with -d, or name one in the key `answers_from`";
         ("a simulated stick gives no answers", help)
@@ -177,7 +177,7 @@ pub(crate) fn no_accuracy(record: &RunRecord, effect: &str) -> Finding {
     } else {
         ("random inputs have no labels", "give labelled data with --data")
     };
-    Finding::new(FindingCode::NoAccuracy, format!("{effect}: {why}"), help).only_metrics(&TOP_K)
+    Finding::new(FindingCode::NoAccuracy, format!("{effect}: {why}"), help).affecting(&TOP_K)
 }
 
 /// Formats a value for a CSV file. `None` gives an empty field.

@@ -7,11 +7,11 @@ use itertools::Itertools;
 use wattrig_records::files::read_lines;
 use wattrig_records::{FolderError, JsonLine, RetryLine, RunRecord, Scoring};
 
-use super::preprocessing::as_set_flags;
+use super::preprocessing::as_command_line;
 use super::{Prediction, Predictions, Scorer, scorer_for};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, Metrics};
-use crate::notation::{counted, labelled_score};
+use crate::notation::{count_of, labelled_score};
 
 /// A fix must be scored on at least this many samples, or one of the many may look best by luck.
 const MIN_SAMPLES: usize = 6;
@@ -30,14 +30,14 @@ pub(super) fn check(
 ) -> Result<Option<Finding>, FolderError> {
     let scorer = predictions.scorer;
     let score = metrics[&scorer.main_metric()];
-    if !could_be_guessed(scorer, score) {
+    if !is_near_chance(scorer, score) {
         return Ok(None);
     }
     // Only older wattrig releases stored retries: a few images run again with other preprocessing.
     let retries =
         if folder.join(RetryLine::FILE).exists() { read_lines(folder)? } else { Vec::new() };
     let by_decoding =
-        decoding_fixes(predictions.scoring, /* keys */ &[], &predictions.to_refs());
+        decoding_fixes(predictions.scoring, /* keys */ &[], &predictions.borrow_each());
     let by_decoding = best_fix(by_decoding, scorer, score);
     let by_preprocessing = best_fix(preprocessing_fixes(predictions, &retries), scorer, score);
     // A retry is scored on few images, so choose it only if its whole interval is the higher one.
@@ -52,30 +52,30 @@ pub(super) fn check(
         // The preprocessing search found a better choice that the study keys or metadata forbid.
         (_, Some(rival)) => {
             message += &format!("; suspect {}", causes(&rival.keys));
-            as_set_flags(&rival.keys)
+            as_command_line(&rival.keys)
         }
         (Some(Fix { keys, score }), None) => {
             let score = describe_score(scorer, score);
             message += &format!("; suspect {}; correcting that gives {score}", causes(&keys));
-            as_set_flags(&keys)
+            as_command_line(&keys)
         }
         (None, None) => general_advice(record, &retries),
     };
     let finding = Finding::new(FindingCode::AccuracyNearChance, message, help);
-    Ok(Some(finding.only_metrics(scorer.metric_names())))
+    Ok(Some(finding.affecting(scorer.metric_names())))
 }
 
 /// Returns the best fix that clearly beats both guessing and the `current` score. In a tie, the
 /// first fix wins, because it changes the fewest settings.
 fn best_fix(mut fixes: Vec<Fix>, scorer: &dyn Scorer, current: Metric) -> Option<Fix> {
     fixes.retain(|&Fix { score, .. }| {
-        score.n >= MIN_SAMPLES && !could_be_guessed(scorer, score) && score.low > current.value
+        score.n >= MIN_SAMPLES && !is_near_chance(scorer, score) && score.low > current.value
     });
     fixes.into_iter().reduce(|a, b| if b.score.value > a.score.value { b } else { a })
 }
 
 fn describe_score(scorer: &dyn Scorer, score: Metric) -> String {
-    let samples = counted(score.n, scorer.sample_noun());
+    let samples = count_of(score.n, scorer.sample_noun());
     format!("{} on {samples}", labelled_score(scorer.main_metric(), score))
 }
 
@@ -83,8 +83,12 @@ fn main_score(scorer: &dyn Scorer, predictions: &[&Prediction]) -> Metric {
     scorer.score(predictions)[&scorer.main_metric()]
 }
 
-fn could_be_guessed(scorer: &dyn Scorer, score: Metric) -> bool {
-    score.low.or(score.value).zip(scorer.chance_score()).is_some_and(|(low, chance)| low <= chance)
+fn is_near_chance(scorer: &dyn Scorer, score: Metric) -> bool {
+    score
+        .low
+        .or(score.value)
+        .zip(scorer.max_score_by_guessing())
+        .is_some_and(|(low, chance)| low <= chance)
 }
 
 /// Scores the same answers with each other way to interpret them, such as another label offset.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::Path;
 
-use wattrig_records::files::{read_lines, read_rows, reading};
+use wattrig_records::files::{read_error, read_lines, read_rows};
 use wattrig_records::{
     Answer, AnswerLine, FolderError, JsonLine, OutputRow, Params, SampleRow, Scoring, Truth,
     TruthLine,
@@ -20,7 +20,7 @@ pub struct Predictions<'a> {
     pub all: Vec<Prediction>,
     pub(super) postprocess_mean_ns: Option<f64>,
     /// The number of random subsets that are also scored separately. 0 if the data is not split.
-    pub subsets: usize,
+    pub subset_count: usize,
 }
 
 /// One sample, with its ground truth and the answer that the model gave.
@@ -55,28 +55,28 @@ impl<'a> Predictions<'a> {
             if has_truth_file && truth.is_none() {
                 let error = io::Error::other(format!("it has no line for sample {index}"));
                 let truth_file = folder.join(TruthLine::FILE);
-                return Err(reading(&truth_file)(error));
+                return Err(read_error(&truth_file)(error));
             }
             let answer = first_answers.remove(&index);
             all.push(Prediction { sample, truth, answer, subset: None });
         }
-        Ok(Self { scoring, scorer: scorer_for(scoring), all, postprocess_mean_ns, subsets: 0 })
+        Ok(Self { scoring, scorer: scorer_for(scoring), all, postprocess_mean_ns, subset_count: 0 })
     }
 
     /// Splits the predictions at random into the number of subsets that the key `subsets` gives.
     pub fn split_into_subsets(mut self, params: &Params) -> Self {
         let subsets = params.get("subsets").and_then(|count| count.as_u64()).unwrap_or(0) as usize;
-        self.subsets = subsets.min(self.all.len());
+        self.subset_count = subsets.min(self.all.len());
         let seed = params.get("seed").and_then(|seed| seed.as_str()?.parse().ok()).unwrap_or(0);
         let mut shuffled: Vec<&mut Prediction> = self.all.iter_mut().collect();
         Shuffler::new(seed).shuffle(&mut shuffled);
-        for (prediction, subset) in shuffled.into_iter().zip((0..self.subsets).cycle()) {
+        for (prediction, subset) in shuffled.into_iter().zip((0..self.subset_count).cycle()) {
             prediction.subset = Some(subset);
         }
         self
     }
 
-    pub(super) fn to_refs(&self) -> Vec<&Prediction> {
+    pub(super) fn borrow_each(&self) -> Vec<&Prediction> {
         self.all.iter().collect()
     }
 }

@@ -8,7 +8,7 @@ use wattrig_records::{
 
 use super::Scorer;
 use crate::findings::{Finding, FindingCode};
-use crate::notation::counted;
+use crate::notation::count_of;
 
 /// Returns findings for each model variant, as a pool or a reference device may use other formats.
 pub(super) fn findings(record: &RunRecord, scorer: &dyn Scorer) -> Vec<Finding> {
@@ -30,7 +30,7 @@ fn search_findings(data: &DataRecord, scorer: &dyn Scorer) -> Vec<Finding> {
     chain(chosen_by_search(data, scorer), better_alternative(data, scorer)).collect()
 }
 
-pub(super) fn as_set_flags(keys: &[String]) -> String {
+pub(super) fn as_command_line(keys: &[String]) -> String {
     keys.iter().map(|key| format!("--set {key}")).join(" ")
 }
 
@@ -43,7 +43,7 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
     }
     let (TriedChoice { name, samples, .. }, others) = evidence.tried.split_first()?;
     let mut message = format!("nothing gives the model's {}", steps.iter().join(" or "));
-    let labelled = counted(*samples, &format!("labelled {}", scorer.sample_noun()));
+    let labelled = count_of(*samples, &format!("labelled {}", scorer.sample_noun()));
     message += &match evidence.is_conclusive {
         true => format!(", so {labelled} chose {name}"),
         false => format!(", and {labelled} could not tell which is right, so {name} is assumed"),
@@ -61,9 +61,9 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
                     config.json or preprocessor_config.json beside the model's file";
     }
     // `evidence.keys` are the `KEY=VALUE` settings that give the chosen steps without a search.
-    let help = format!("to keep this choice, add {}", as_set_flags(&evidence.keys));
+    let help = format!("to keep this choice, add {}", as_command_line(&evidence.keys));
     let finding = Finding::new(FindingCode::PreprocessChosen, message, help);
-    Some(finding.only_metrics(scorer.metric_names()))
+    Some(finding.affecting(scorer.metric_names()))
 }
 
 /// Returns a finding if a specified step scores clearly worse than an alternative.
@@ -72,7 +72,7 @@ fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding>
     // `rival` scored clearly better than the choice used, but the keys or the model excluded it.
     let rival = evidence.rival.as_ref()?;
     let steps: Vec<PreprocessingStep> =
-        rival.keys.iter().map(|key| PreprocessingStep::of_key(key)).unique().collect();
+        rival.keys.iter().map(|key| PreprocessingStep::of_setting(key)).unique().collect();
     // The smallest `Origin` has the highest priority.
     let deciding_origin = steps.iter().filter_map(|step| origins.steps.get(step)).min();
     // If a key gave half of a step, such as `mean` without `std`, the search chose the other half.
@@ -86,7 +86,7 @@ fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding>
         steps.iter().join(" and "),
         better.score * 100.0,
         used.score * 100.0,
-        counted(*samples, scorer.sample_noun()),
+        count_of(*samples, scorer.sample_noun()),
     );
     // `confidence` is a classifier's probability for the right class. A detector repeats `score`.
     if better.confidence != better.score || used.confidence != used.score {
@@ -95,7 +95,7 @@ fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding>
             better.confidence, used.confidence
         );
     }
-    let help = format!("to use the other: {}", as_set_flags(&rival.keys));
+    let help = format!("to use the other: {}", as_command_line(&rival.keys));
     let finding = Finding::new(FindingCode::PreprocessDisputed, message, help);
-    Some(finding.only_metrics(scorer.metric_names()))
+    Some(finding.affecting(scorer.metric_names()))
 }

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use wattrig_records::{FolderError, RunRecord};
 
-use super::{Predictions, missing_answers};
+use super::{Predictions, check_answer_count};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Source};
-use crate::notation::{counted, labelled_score};
+use crate::notation::{count_of, labelled_score};
 use crate::results::Run;
 
 /// A lower `agreement` gets a finding. On quantized models, correct runtimes reach 97-98%.
@@ -29,9 +29,9 @@ pub(crate) fn compare_with_reference(
     let device = &reference.device.name;
     let of_reference = Predictions::read(scoring, folder)?;
     on_read(&of_reference)?;
-    if let Some(mut finding) = missing_answers(&of_reference, samples) {
+    if let Some(mut finding) = check_answer_count(&of_reference, samples) {
         finding.message = format!("on the reference `{device}`, {}", finding.message);
-        run.findings.push(finding.only_source(Source::ReferenceAnswers));
+        run.findings.push(finding.only_metrics_needing(Source::ReferenceAnswers));
         return Ok(());
     }
     let pairs = of_target.all.iter().zip(&of_reference.all);
@@ -39,7 +39,7 @@ pub(crate) fn compare_with_reference(
     let agreed = answer_pairs.filter(|(a, b)| scorer.agree(a, b)).count();
     let agreement = Metric::proportion(agreed, samples);
     let name = scorer.main_metric();
-    let score = scorer.score(&of_reference.to_refs())[&name];
+    let score = scorer.score(&of_reference.borrow_each())[&name];
     run.metrics.insert(MetricName::Agreement, agreement);
     run.metrics.insert(MetricName::ReferenceAccuracy, score);
     // The agreement's whole 95% interval must be too low, and the target must have a main score.
@@ -47,13 +47,13 @@ pub(crate) fn compare_with_reference(
         let message = format!(
             "the reference `{device}`, running {}, agrees on only {agreed} of {}, and has {}",
             reference.model.name,
-            counted(samples, scorer.sample_noun()),
+            count_of(samples, scorer.sample_noun()),
             labelled_score(name, score)
         );
         let help = "the devices got the same data, so a device or the model conversion is wrong; \
                     predictions.csv in accuracy/ and in reference/ has the answers of each device";
         let finding = Finding::new(FindingCode::AnswersDisagree, message, help);
-        run.findings.push(finding.only_metrics(scorer.metric_names()));
+        run.findings.push(finding.affecting(scorer.metric_names()));
     }
     Ok(())
 }

@@ -6,24 +6,24 @@ use std::collections::BTreeMap;
 
 use wattrig_records::{Answer, Translation, Truth};
 
-use super::bleu::{self, SentenceCounts};
-use super::{Prediction, ScoreBasis, Scorer, csv_field};
+use super::bleu::{self, NgramCounts};
+use super::{Prediction, ScoreData, Scorer, csv_field};
 use crate::metrics::{Metric, MetricName, Metrics};
 use crate::statistics::Bootstrap;
 
 /// The BLEU score (0 to 1) that unrelated sentences can reach, mainly by sharing punctuation.
-const CHANCE_BLEU: f64 = 0.02;
+const MAX_BLEU_BY_LUCK: f64 = 0.02;
 
 fn text(answer: &Answer) -> Option<&str> {
     if let Answer::Text(text) = answer { Some(text) } else { None }
 }
 
-fn reference(prediction: &Prediction) -> Option<&str> {
+fn reference_text(prediction: &Prediction) -> Option<&str> {
     if let Some(Truth::Text(text)) = &prediction.truth { Some(text) } else { None }
 }
 
-fn sentence_counts(prediction: &Prediction) -> Option<SentenceCounts> {
-    Some(SentenceCounts::new(text(prediction.answer.as_ref()?)?, reference(prediction)?))
+fn ngram_counts(prediction: &Prediction) -> Option<NgramCounts> {
+    Some(NgramCounts::new(text(prediction.answer.as_ref()?)?, reference_text(prediction)?))
 }
 
 impl Scorer for Translation {
@@ -36,17 +36,17 @@ impl Scorer for Translation {
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
-        let counts: Vec<_> = predictions.iter().copied().filter_map(sentence_counts).collect();
+        let counts: Vec<_> = predictions.iter().copied().filter_map(ngram_counts).collect();
         let bleu =
             Metric::resampled(counts.len(), |weights| Some(bleu::corpus_score(&counts, weights)));
         [(MetricName::Bleu, bleu)].into()
     }
 
-    fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
-        let counts: Vec<_> = predictions.iter().copied().filter_map(sentence_counts).collect();
+    fn paired_score_data(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
+        let counts: Vec<_> = predictions.iter().copied().filter_map(ngram_counts).collect();
         let bootstrap =
             Bootstrap::new(counts.len(), |weights| Some(bleu::corpus_score(&counts, weights)));
-        bootstrap.map(|bleu| (MetricName::Bleu, ScoreBasis::Resampled(bleu))).into_iter().collect()
+        bootstrap.map(|bleu| (MetricName::Bleu, ScoreData::Resampled(bleu))).into_iter().collect()
     }
 
     fn agree(&self, one: &Answer, other: &Answer) -> bool {
@@ -60,7 +60,7 @@ impl Scorer for Translation {
     fn csv_row(&self, prediction: &Prediction) -> Vec<String> {
         let line = u64::from(prediction.sample.sample_index) + 1;
         let translation = prediction.answer.as_ref().and_then(text);
-        vec![line.to_string(), csv_field(reference(prediction)), csv_field(translation)]
+        vec![line.to_string(), csv_field(reference_text(prediction)), csv_field(translation)]
     }
 
     /// Returns the sentence in UTF-8, as MLPerf logged it for its translation model, GNMT.
@@ -68,7 +68,7 @@ impl Scorer for Translation {
         text(answer).unwrap_or_default().into()
     }
 
-    fn chance_score(&self) -> Option<f64> {
-        Some(CHANCE_BLEU)
+    fn max_score_by_guessing(&self) -> Option<f64> {
+        Some(MAX_BLEU_BY_LUCK)
     }
 }

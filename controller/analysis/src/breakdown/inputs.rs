@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use wattrig_records::{ACCURACY, Folder, FolderError, SampleRow, Scoring};
+use wattrig_records::{ACCURACY_FOLDER, Folder, FolderError, SampleRow, Scoring};
 
 use crate::accuracy::{Predictions, top_k_hits};
 use crate::metrics::MetricName;
@@ -37,7 +37,7 @@ impl InputMeans {
                 }
             }
             if record.accuracy.is_some() {
-                let path = path.join(ACCURACY);
+                let path = path.join(ACCURACY_FOLDER);
                 let record = record.for_accuracy_pass();
                 add_samples(&mut inputs, &Pass::read(&path, &record)?.samples);
                 if let Some(scoring @ Scoring::Classification(spec)) = &record.data.scoring {

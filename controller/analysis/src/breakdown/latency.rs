@@ -17,7 +17,7 @@ const MAX_CURVE_STEPS: usize = 200;
 
 pub struct Latencies {
     /// Whether each latency is a sample's. That is so if the run has only one query, as in Offline.
-    pub of_samples: bool,
+    pub is_per_sample: bool,
     /// Each point is a latency in nanoseconds, and the percentage of queries that took no longer.
     pub curve: Vec<(f64, f64)>,
     /// The label of each band that has a query, and its mean device, queue and network nanoseconds.
@@ -29,7 +29,7 @@ impl Latencies {
         let of_samples = pass.query_log.queries().len() == 1;
         // Equal latencies stay in the order of issue.
         let sorted = if of_samples {
-            let samples = pass.query_log.rows().map(|row| Query::of_sample(&row));
+            let samples = pass.query_log.rows().map(|row| Query::with_one_sample(&row));
             Spool::sorted(samples.zip(0..).map(sort_key))
         } else {
             Spool::sorted(pass.query_log.queries().zip(0..).map(sort_key))
@@ -48,7 +48,7 @@ impl Latencies {
             });
             Some((name, [device?, queue?, network?]))
         });
-        Self { of_samples, curve: curve.collect(), bands: bands.collect() }
+        Self { is_per_sample: of_samples, curve: curve.collect(), bands: bands.collect() }
     }
 }
 

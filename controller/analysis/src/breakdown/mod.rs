@@ -35,8 +35,8 @@ pub fn watts_by_second(pass: &Pass, power: &PowerTraces) -> impl Iterator<Item =
     let slice_count = (pass.duration().as_secs_f64().round() as u32).max(1);
     (0..slice_count).map(move |number| {
         let [from, to] = [number, number + 1].map(|index| pass.duration() * index / slice_count);
-        let slice = pass.timed.start + from..pass.timed.start + to;
+        let slice = pass.timed_span.start + from..pass.timed_span.start + to;
         let measured: f64 = power.counted.iter().map(|trace| trace.mean_watts(&slice)).sum();
-        ((from + to) / 2, measured - power.correction) // The correction is for a soft supply.
+        ((from + to) / 2, measured - power.correction_watts) // The correction is for a soft supply.
     })
 }

@@ -63,12 +63,12 @@ impl Finding {
     }
 
     /// Narrows the finding to the metrics that need `source`.
-    pub(crate) fn only_source(self, source: Source) -> Self {
-        self.only_metrics(&MetricName::needing(source))
+    pub(crate) fn only_metrics_needing(self, source: Source) -> Self {
+        self.affecting(&MetricName::needing(source))
     }
 
     /// Narrows the finding to `metrics`. Each must need a source in the spec of `self.code`.
-    pub(crate) fn only_metrics(self, metrics: &[MetricName]) -> Self {
+    pub(crate) fn affecting(self, metrics: &[MetricName]) -> Self {
         let sources = self.code.spec().affects;
         debug_assert!(
             metrics.iter().all(|metric| sources.iter().any(|&source| metric.needs(source))),
@@ -79,7 +79,7 @@ impl Finding {
     }
 
     /// Names the finding's subject. `kind` is a noun such as `device`.
-    pub(crate) fn about(self, kind: &'static str, name: &str) -> Self {
+    pub(crate) fn with_subject(self, kind: &'static str, name: &str) -> Self {
         Self { subject: Some(Box::new(Subject { kind, name: name.into() })), ..self }
     }
 

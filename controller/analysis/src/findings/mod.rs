@@ -10,5 +10,5 @@ mod spec;
 pub use declarations::FindingCode;
 pub use finding::{Finding, Severity, is_voided};
 pub use repeated::merge_similar_faults;
-pub(crate) use repeated::{merge_runs, merge_similar_findings};
+pub(crate) use repeated::{merge_findings_of_runs, merge_similar_findings};
 pub use spec::{DeclaredSeverity, FindingSpec};

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use wattrig_types::Fault;
 
 use crate::findings::Finding;
-use crate::notation::{and_more, counted};
+use crate::notation::{and_more, count_of};
 
 /// The most devices, sensors or hosts that a merged message names after the first one.
 const MAX_OTHER_NAMES: usize = 3;
@@ -71,11 +71,11 @@ fn are_similar_findings(one: &Finding, other: &Finding) -> bool {
         && one.severity == other.severity
         && one.affects == other.affects
         && one.help == other.help
-        && wording(&one.message).eq(wording(&other.message))
+        && letters_to_compare(&one.message).eq(letters_to_compare(&other.message))
 }
 
 /// Returns the letters of a message, without its numbers and without the names between backticks.
-fn wording(message: &str) -> impl Iterator<Item = char> {
+fn letters_to_compare(message: &str) -> impl Iterator<Item = char> {
     message.split('`').step_by(2).flat_map(str::chars).filter(|one| one.is_alphabetic())
 }
 
@@ -96,12 +96,12 @@ fn with_other_names(message: &str, kind: &str, names: &[&str]) -> String {
     let others = &names[1..];
     let listed = others.iter().take(MAX_OTHER_NAMES).join("`, `");
     let more = and_more(others.len().saturating_sub(MAX_OTHER_NAMES));
-    format!("{message}. Likewise `{listed}`{more}: {} in all", counted(names.len(), kind))
+    format!("{message}. Likewise `{listed}`{more}: {} in all", count_of(names.len(), kind))
 }
 
 /// Merges the findings of a cell's runs. For each code and severity, it keeps the findings of the
 /// first run that has them. It adds the number of such runs, unless the code `is_in_every_run`.
-pub(crate) fn merge_runs<'a>(
+pub(crate) fn merge_findings_of_runs<'a>(
     runs: impl Iterator<Item = &'a [Finding]> + Clone,
     repeats: usize,
 ) -> Vec<Finding> {
@@ -130,7 +130,7 @@ fn has_code_and_severity(findings: &[Finding], wanted: &Finding) -> bool {
 #[test]
 fn faults_that_differ_only_in_their_device_are_merged() {
     fn fault(device: usize, problem: &str) -> Fault {
-        Fault::new(problem, "fix it").within(format!("device `{device}`"))
+        Fault::new(problem, "fix it").prefixed(format!("device `{device}`"))
     }
     let mut faults = Vec::from_iter((0..128).map(|device| fault(device, "it is slow")));
     faults.insert(5, fault(5, "it is gone"));

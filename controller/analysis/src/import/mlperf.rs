@@ -10,9 +10,9 @@ use crate::results::Run;
 use crate::statistics::mean;
 
 pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
-    let mut run = speed(logged);
+    let mut run = run_with_speed_metrics(logged);
     let log = &logged.power_log;
-    let readings = log.counted.iter().map(|(_, watts)| *watts); // Only the rows above 0 W.
+    let readings = log.valid_rows.iter().map(|(_, watts)| *watts); // Only the rows above 0 W.
     let peak_watts = readings.clone().fold(0.0, f64::max);
     let watts = mean(readings).unwrap_or_default();
     let joules_per_sample = run.value(MetricName::ThroughputPerS).map(|rate| watts / rate);
@@ -20,7 +20,7 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     run.set(MetricName::EnergyPerSampleJ, joules_per_sample);
     let row_period_ms = (log.period_s * 1e3).round() as i64;
     let averaging_ns = Some(row_period_ms * 1_000_000); // The peak is the mean over this time.
-    let peak = Metric { averaging_ns, ..Metric::single(peak_watts) };
+    let peak = Metric { averaging_ns, ..Metric::of_one_run(peak_watts) };
     run.metrics.insert(MetricName::PowerPeakW, peak);
     let is_multi_stream = logged.scenario.is_multi_stream();
     if is_multi_stream && let Some(size) = logged.samples_per_query {
@@ -36,17 +36,17 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
         let message = format!("{DETAIL_LOG} does not say how many samples were run");
         let help = "use the whole log of the run";
         let finding = Finding::new(FindingCode::NoSampleCount, message, help);
-        findings.push(finding.only_metrics(&run.metrics_needing(Source::OwnEnergy)));
+        findings.push(finding.affecting(&run.metrics_needing(Source::OwnEnergy)));
     }
     if let Some(tokens) = &logged.tokens {
         run.set(MetricName::TokensPerS, tokens.per_second);
         run.set(MetricName::EnergyPerTokenJ, tokens.per_second.map(|rate| watts / rate));
         let mut affects = run.metrics_needing(Source::TokenCount);
-        if tokens.is_score {
+        if tokens.is_mlperf_score {
             run.set(MetricName::MlperfScore, tokens.per_second);
             affects.extend(run.metrics_needing(Source::Verdict));
         }
-        findings.extend(uncounted_tokens(tokens).map(|finding| finding.only_metrics(&affects)));
+        findings.extend(check_token_count(tokens).map(|finding| finding.affecting(&affects)));
     }
     let affects = run.metrics_needing(Source::Power);
     let checks = PowerLogChecks { log, timed_seconds: logged.timed_seconds, peak_watts, affects };
@@ -54,7 +54,7 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     (vec![run], findings)
 }
 
-fn speed(logged: &MlperfRun) -> Run {
+fn run_with_speed_metrics(logged: &MlperfRun) -> Run {
     let samples = logged.queries.zip(logged.samples_per_query).map(|(count, size)| count * size);
     let mut run = Run {
         queries: logged.queries.unwrap_or(0.0) as usize,
@@ -79,7 +79,7 @@ fn speed(logged: &MlperfRun) -> Run {
     run
 }
 
-fn uncounted_tokens(tokens: &Tokens) -> Option<Finding> {
+fn check_token_count(tokens: &Tokens) -> Option<Finding> {
     if tokens.per_second.is_none() {
         let message = format!(
             "{DETAIL_LOG} is scored in tokens, but does not say how many tokens were generated"
@@ -91,5 +91,5 @@ fn uncounted_tokens(tokens: &Tokens) -> Option<Finding> {
     let message =
         "LoadGen did not count the tokens, but assumed a fixed number of them for each sample";
     let help = "compare these metrics only with other runs of the same benchmark";
-    tokens.is_inferred.then(|| Finding::new(FindingCode::TokensInferred, message, help))
+    tokens.is_assumed.then(|| Finding::new(FindingCode::TokensInferred, message, help))
 }

@@ -15,7 +15,7 @@ use crate::results::Cell;
 pub fn analyse(record: &CellRecord, tool: ImportSource, imported: &ImportedRun) -> Cell {
     let (mut runs, findings) = match &imported.measurements {
         Measurements::Mlperf(logged) => mlperf::analyse(logged),
-        Measurements::Session(session) => session::analyse(session, tool),
+        Measurements::Runner(session) => session::analyse(session, tool),
     };
     for finding in findings.iter().filter(|finding| finding.is_invalid()) {
         runs.iter_mut().for_each(|run| run.void(&finding.affects)); // `affects` has metric names.

@@ -1,6 +1,6 @@
 //! Checks the log of an imported MLPerf run's power meter (the "analyzer") for spikes, gaps and
 //! other problems. Each row is a pair of a time in seconds and a power. "Timed" rows are those in
-//! the timed phase. Of these, the `counted` rows are above 0 W, and the others are `left_out`.
+//! the timed phase. Of these, `valid_rows` are above 0 W, and the others are `empty_rows`.
 
 use wattrig_records::files::POWER_LOG;
 use wattrig_records::import::PowerLog;
@@ -31,47 +31,48 @@ pub struct PowerLogChecks<'a> {
 
 impl PowerLogChecks<'_> {
     pub fn findings(&self) -> Vec<Finding> {
-        let PowerLog { counted, period_s, is_ranging, .. } = self.log;
+        let PowerLog { valid_rows: counted, period_s, is_ranging, .. } = self.log;
         let mut findings = Vec::from_iter(self.spike());
         findings.extend(self.missing_rows());
         findings.extend(self.left_out_rows());
         if *is_ranging {
-            findings.push(self.doubt("is of a ranging run, which only chooses the meter's range"));
+            findings
+                .push(self.warning("is of a ranging run, which only chooses the meter's range"));
         }
         if *period_s > MAX_PERIOD_S {
-            findings.push(self.doubt(&format!("has a row only every {period_s:.1} s")));
+            findings.push(self.warning(&format!("has a row only every {period_s:.1} s")));
         }
         let repeated = counted.windows(2).filter(|rows| rows[0].0 == rows[1].0).count();
         if repeated as f64 > MAX_SHARE_OF_REPEATED_TIMES * counted.len() as f64 {
-            findings.push(self.doubt(&format!("repeats the timestamp in {repeated} timed rows")));
+            findings.push(self.warning(&format!("repeats the timestamp in {repeated} timed rows")));
         }
         findings
     }
 
-    fn doubt(&self, problem: &str) -> Finding {
+    fn warning(&self, problem: &str) -> Finding {
         let help = "use the file in the folder `performance/run_1`, as the analyzer wrote it";
         Finding::new(FindingCode::SourceDoubtful, format!("{POWER_LOG} {problem}"), help)
-            .only_metrics(&self.affects)
+            .affecting(&self.affects)
     }
 
     fn spike(&self) -> Option<Finding> {
         let peak = self.peak_watts;
-        let usual = quantile(self.log.counted.iter().map(|(_, watts)| *watts), 0.5)?;
+        let usual = quantile(self.log.valid_rows.iter().map(|(_, watts)| *watts), 0.5)?;
         let message =
             format!("{POWER_LOG} has a row of {peak:.2e} W, but the median is {usual:.2} W");
         let help = "make the run again, with the analyzer in a wider range";
         let finding = Finding::new(FindingCode::SensorImplausible, message, help);
-        (peak > MAX_WATTS.min(SPIKE_FACTOR * usual)).then(|| finding.only_metrics(&self.affects))
+        (peak > MAX_WATTS.min(SPIKE_FACTOR * usual)).then(|| finding.affecting(&self.affects))
     }
 
     fn missing_rows(&self) -> Option<Finding> {
-        let share = self.gap_share(self.log.counted.iter().chain(&self.log.left_out));
+        let share = self.gap_share(self.log.valid_rows.iter().chain(&self.log.empty_rows));
         let help = "check that the file is complete, and belongs to this run";
         gap_finding(POWER_LOG, share, "timed", &self.affects, help)
     }
 
     fn left_out_rows(&self) -> Option<Finding> {
-        let PowerLog { counted, left_out, .. } = self.log;
+        let PowerLog { valid_rows: counted, empty_rows: left_out, .. } = self.log;
         let negative = left_out.iter().filter(|(_, watts)| *watts < 0.0).count();
         let zero = left_out.len() - negative;
         let rows = match (negative, zero) {
@@ -92,7 +93,7 @@ impl PowerLogChecks<'_> {
         {
             return Some(Finding { message: format!("{}: {message}", gap.message), ..gap });
         }
-        Some(Finding::new(FindingCode::SourceDoubtful, message, help).only_metrics(&self.affects))
+        Some(Finding::new(FindingCode::SourceDoubtful, message, help).affecting(&self.affects))
     }
 
     /// Returns the share of the timed phase in which a row was due, but `rows` has none.

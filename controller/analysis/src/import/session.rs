@@ -3,7 +3,7 @@
 //! energy per inference. In `SourceDisagrees` and `SourceDoubtful`, "source" means imported files.
 
 use wattrig_records::ImportSource;
-use wattrig_records::import::{PRINTOUT, Session, Window};
+use wattrig_records::import::{RESULTS_TXT, RunnerRun, TimedSeries};
 
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Source};
@@ -18,20 +18,20 @@ const TINY_TRIALS: usize = 5;
 /// The computed score may differ by this share from the printed one, which has 3 or 4 decimals.
 const MAX_RELATIVE_DISAGREEMENT: f64 = 0.002;
 
-pub fn analyse(session: &Session, tool: ImportSource) -> (Vec<Run>, Vec<Finding>) {
+pub fn analyse(session: &RunnerRun, tool: ImportSource) -> (Vec<Run>, Vec<Finding>) {
     let runs: Vec<Run> = session.windows.iter().enumerate().map(run_of_window).collect();
     let checks = [
         (too_short(tool, &runs), Source::PerformancePass),
-        (disagreement(session, &runs), Source::OwnEnergy),
+        (differs_from_printout(session, &runs), Source::OwnEnergy),
         (no_power(&runs), Source::Power),
         match session.windows.iter().find(|window| window.inferences.is_none()) {
             Some(audio) => (Some(uncounted_stream(audio)), Source::SampleCount),
             None => (wrong_trial_count(tool, runs.len()), Source::PerformancePass),
         },
     ];
-    let findings = checks.into_iter().filter_map(|(finding, source)| {
-        Some(finding?.only_metrics(&runs[0].metrics_needing(source)))
-    });
+    let findings = checks
+        .into_iter()
+        .filter_map(|(finding, source)| Some(finding?.affecting(&runs[0].metrics_needing(source))));
     let findings = findings.collect();
     (runs, findings)
 }
@@ -43,11 +43,11 @@ pub fn median(runs: &[Run], name: MetricName) -> Metric {
     Metric { value: midpoint_median(&values), n: values.len(), ..runs[0].metrics[&name] }
 }
 
-fn joules(window: &Window) -> f64 {
+fn joules(window: &TimedSeries) -> f64 {
     window.energies.iter().sum::<f64>() / window.units_per_joule
 }
 
-fn run_of_window((repeat, window): (usize, &Window)) -> Run {
+fn run_of_window((repeat, window): (usize, &TimedSeries)) -> Run {
     let samples = window.inferences.unwrap_or(0) as usize;
     let duration_ns = (window.seconds * 1e9).round() as i64;
     let count = window.inferences.map(|count| count as f64);
@@ -72,11 +72,12 @@ fn too_short(tool: ImportSource, runs: &[Run]) -> Option<Finding> {
     Some(Finding::new(FindingCode::WindowTooShort, message, help))
 }
 
-fn disagreement(session: &Session, runs: &[Run]) -> Option<Finding> {
+fn differs_from_printout(session: &RunnerRun, runs: &[Run]) -> Option<Finding> {
     let printed = session.printed_microjoules?;
     let computed = median(runs, MetricName::EnergyPerSampleJ).value? * 1e6;
-    let message =
-        format!("the readings give {computed:.3} µJ per inference, but {PRINTOUT} says {printed}");
+    let message = format!(
+        "the readings give {computed:.3} µJ per inference, but {RESULTS_TXT} says {printed}"
+    );
     let help = "check that the files come from the same session, and check --inferences if given";
     let disagrees = (computed - printed).abs() > MAX_RELATIVE_DISAGREEMENT * printed;
     disagrees.then(|| Finding::new(FindingCode::SourceDisagrees, message, help))
@@ -90,7 +91,7 @@ fn no_power(runs: &[Run]) -> Option<Finding> {
 }
 
 /// In the audio test, the runner prints the energy of the whole stream as that of one inference.
-fn uncounted_stream(audio: &Window) -> Finding {
+fn uncounted_stream(audio: &TimedSeries) -> Finding {
     let seconds = audio.seconds;
     let message = format!(
         "the runner does not count the inferences on an audio stream; the whole stream took {:.3} mJ in {seconds:.1} s",

@@ -12,7 +12,7 @@
 use std::str::FromStr;
 
 use strum::{VariantArray, VariantNames};
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 
 use super::Source;
 use super::spec::Group::{Accuracy, Power, Speed};
@@ -263,6 +263,6 @@ impl FromStr for MetricName {
     type Err = String;
     fn from_str(key: &str) -> Result<Self, String> {
         let found = Self::all().find(|name| name.to_string() == key);
-        found.ok_or_else(|| one_of(key, <Self as VariantNames>::VARIANTS.iter().copied()))
+        found.ok_or_else(|| suggest(key, <Self as VariantNames>::VARIANTS.iter().copied()))
     }
 }

@@ -11,4 +11,4 @@ pub use declarations::MetricName;
 pub use source::Source;
 pub use spec::{Better, Group, MetricSpec, Statistic, Unit};
 pub use value::{Budgets, Metric, Metrics};
-pub(crate) use value::{budgets_over_runs, over_runs};
+pub(crate) use value::{combine_budgets, combine_runs};

@@ -15,21 +15,21 @@ pub type Budgets = BTreeMap<MetricName, Uncertain>;
 pub type Metrics = BTreeMap<MetricName, Metric>;
 
 /// Combines each metric that any run has. `budgets` must be the combined budgets of the runs.
-pub fn over_runs<'a>(
+pub fn combine_runs<'a>(
     runs: impl Iterator<Item = &'a Metrics> + Clone,
     budgets: &Budgets,
 ) -> Metrics {
     let combined = runs.clone().flat_map(Metrics::keys).map(|&name| {
         let per_run: Vec<Metric> = runs.clone().flat_map(|run| run.get(&name)).copied().collect();
         let metric = Metric::over_runs(name, &per_run);
-        let margin_95 = metric.value.and(budgets.get(&name)).map(Uncertain::expanded);
+        let margin_95 = metric.value.and(budgets.get(&name)).map(Uncertain::margin_95);
         (name, Metric { uncertainty: margin_95, ..metric })
     });
     combined.collect()
 }
 
 /// Combines the budgets of each metric that has a budget in every run.
-pub(crate) fn budgets_over_runs<'a>(runs: impl Iterator<Item = &'a Budgets> + Clone) -> Budgets {
+pub(crate) fn combine_budgets<'a>(runs: impl Iterator<Item = &'a Budgets> + Clone) -> Budgets {
     let names = runs.clone().take(1).flat_map(Budgets::keys);
     let combined = names.filter_map(|name| {
         let per_run: Option<Vec<_>> = runs.clone().map(|run| run.get(name)).collect();
@@ -63,7 +63,7 @@ pub struct Metric {
 
 impl Metric {
     /// Returns the value of one run, with no interval. A value that is not finite is missing.
-    pub fn single(value: impl Into<Option<f64>>) -> Self {
+    pub fn of_one_run(value: impl Into<Option<f64>>) -> Self {
         let value = value.into().filter(|value| value.is_finite());
         Self { value, n: value.iter().count(), ..Self::default() }
     }
@@ -71,7 +71,7 @@ impl Metric {
     /// Returns the share of correct answers, `hits / n`, with its 95% interval.
     pub fn proportion(hits: usize, n: usize) -> Self {
         let (low, high) = proportion_interval(hits, n);
-        Self { low: Some(low), high: Some(high), n, ..Self::single(hits as f64 / n as f64) }
+        Self { low: Some(low), high: Some(high), n, ..Self::of_one_run(hits as f64 / n as f64) }
     }
 
     /// Returns a score from 0 to 1, with an interval from a bootstrap over its `n` samples.
@@ -81,11 +81,11 @@ impl Metric {
         let margin = bootstrap_margin(n, score);
         let low = margin.map(|margin| (value - margin).clamp(0.0, 1.0));
         let high = margin.map(|margin| (value + margin).clamp(0.0, 1.0));
-        Self { low, high, n, ..Self::single(value) }
+        Self { low, high, n, ..Self::of_one_run(value) }
     }
 
     pub(crate) fn bounded(Bounded { value, low, high }: Bounded) -> Self {
-        Self { bound_low: Some(low), bound_high: Some(high), ..Self::single(value) }
+        Self { bound_low: Some(low), bound_high: Some(high), ..Self::of_one_run(value) }
     }
 
     /// Combines the runs of a cell. The result is missing if any run's value is missing, because
@@ -101,7 +101,7 @@ impl Metric {
             return *first;
         }
         if name.spec().statistic == Statistic::HighestOfRuns {
-            return Self { n: runs.len(), ..Self::single(values.into_iter().reduce(f64::max)) };
+            return Self { n: runs.len(), ..Self::of_one_run(values.into_iter().reduce(f64::max)) };
         }
         Self {
             // The errors behind the bounds are systematic, so repeats do not narrow the bounds.

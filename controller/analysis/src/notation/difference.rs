@@ -2,22 +2,22 @@
 
 use std::fmt;
 
-use super::numbers::ROUNDING_SLACK;
+use super::numbers::FLOAT_EPSILON;
 use crate::statistics::Difference;
 
 /// Converts a share (0 to 1) to hundredths of a percentage point, the last digit that is shown.
-const HUNDREDTHS_PER_UNIT: f64 = 1e4;
+const SHARE_TO_HUNDREDTHS: f64 = 1e4;
 
 impl Difference {
     /// Returns the difference in percentage points, such as `-0.60`.
-    pub fn points(self) -> String {
-        signed_points((self.value * HUNDREDTHS_PER_UNIT).round())
+    pub fn percentage_points(self) -> String {
+        signed_points((self.value * SHARE_TO_HUNDREDTHS).round())
     }
 
     /// The 95% interval in percentage points, rounded outwards, such as `(-2.63 to +1.41)`.
     pub fn interval(self) -> String {
-        let low = (self.low * HUNDREDTHS_PER_UNIT + ROUNDING_SLACK).floor();
-        let high = (self.high * HUNDREDTHS_PER_UNIT - ROUNDING_SLACK).ceil();
+        let low = (self.low * SHARE_TO_HUNDREDTHS + FLOAT_EPSILON).floor();
+        let high = (self.high * SHARE_TO_HUNDREDTHS - FLOAT_EPSILON).ceil();
         format!("({} to {})", signed_points(low), signed_points(high))
     }
 }
@@ -28,7 +28,7 @@ fn signed_points(hundredths: f64) -> String {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} points {}", self.points(), self.interval())
+        write!(f, "{} points {}", self.percentage_points(), self.interval())
     }
 }
 

@@ -6,7 +6,8 @@ mod words;
 
 pub(crate) use numbers::labelled_score;
 pub use numbers::{
-    MetricText, Scale, bounds, decimals, format_metric, interval_of_runs, load, time,
+    MetricText, Scale, decimals_needed, format_bounds, format_load, format_metric,
+    interval_of_runs, time,
 };
 pub(crate) use words::and_more;
-pub use words::{cell_numbers, counted, param_text, settings, tag_simulated};
+pub use words::{cell_numbers, count_of, param_text, settings_text, tag_simulated};

@@ -7,9 +7,9 @@ use wattrig_types::text::round_to_digits;
 use crate::metrics::{Metric, MetricName, Unit};
 
 /// An uncertainty below this share of its value is shown in percent, a larger one in its unit.
-const MAX_RELATIVE_UNCERTAINTY: f64 = 0.5;
+const PERCENT_FORMAT_LIMIT: f64 = 0.5;
 /// Without this slack, a floating-point error could move a rounded number's last digit by one.
-pub(super) const ROUNDING_SLACK: f64 = 1e-9;
+pub(super) const FLOAT_EPSILON: f64 = 1e-9;
 
 /// A formatted metric, such as `1.90 W` and `± 1.5%`.
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub(crate) fn labelled_score(name: MetricName, metric: Metric) -> String {
 }
 
 /// Formats a load: the samples per query, such as `8 streams`, or a query rate, such as `420/s`.
-pub fn load(load: f64, is_streams: bool) -> String {
+pub fn format_load(load: f64, is_streams: bool) -> String {
     let unit = if is_streams { Unit::Streams } else { Unit::PerSecond };
     format!("{load}{}", Scale::new(unit, load).symbol)
 }
@@ -41,7 +41,7 @@ pub fn load(load: f64, is_streams: bool) -> String {
 /// Formats a time in a suitable unit, such as `2.43 ms`.
 pub fn time(nanos: f64) -> String {
     let scale = Scale::new(Unit::Nanoseconds, nanos);
-    format!("{:.*}{}", decimals(nanos / scale.size, 3), nanos / scale.size, scale.symbol)
+    format!("{:.*}{}", decimals_needed(nanos / scale.size, 3), nanos / scale.size, scale.symbol)
 }
 
 /// Formats `value` with the uncertainty of `metric`, or else its 95% interval (`low` to `high`).
@@ -49,9 +49,9 @@ pub fn format_metric(value: f64, metric: Metric, unit: Unit) -> MetricText {
     let format = NumberFormat::new(value, metric, unit);
     let spread = match (metric.uncertainty, metric.low.zip(metric.high), unit) {
         (Some(0.0), ..) => String::new(),
-        (Some(margin), ..) if margin < MAX_RELATIVE_UNCERTAINTY * value.abs() => {
+        (Some(margin), ..) if margin < PERCENT_FORMAT_LIMIT * value.abs() => {
             let percent = round_to_digits(100.0 * margin / value.abs(), 2);
-            format!("± {percent:.*}%", decimals(percent, 2))
+            format!("± {percent:.*}%", decimals_needed(percent, 2))
         }
         (Some(margin), ..) => format!("± {}{}", format.rounded_up(margin), format.scale.symbol),
         (_, Some((low, high)), Unit::Share | Unit::Points) => {
@@ -64,7 +64,7 @@ pub fn format_metric(value: f64, metric: Metric, unit: Unit) -> MetricText {
 }
 
 /// Formats a metric's worst-case bounds, such as `1.85 to 2.31 W`.
-pub fn bounds(metric: Metric, unit: Unit) -> String {
+pub fn format_bounds(metric: Metric, unit: Unit) -> String {
     range(metric, metric.bound_low, metric.bound_high, unit)
 }
 
@@ -92,7 +92,7 @@ impl NumberFormat {
         let margin = metric.uncertainty.unwrap_or_default();
         let magnitude = value.abs().max(margin);
         let scale = Scale::new(unit, magnitude);
-        let usual_decimals = decimals(magnitude / scale.size, 3);
+        let usual_decimals = decimals_needed(magnitude / scale.size, 3);
         // A value must not be rounded by more than its uncertainty.
         let needs_extra_decimal =
             margin > 0.0 && margin / scale.size < 10_f64.powi(-(usual_decimals as i32));
@@ -113,11 +113,11 @@ impl NumberFormat {
 
     /// The ends of a range are rounded outwards, so that they claim no more than is known.
     fn rounded_up(&self, value: f64) -> String {
-        self.number((value / self.step() - ROUNDING_SLACK).ceil() * self.step())
+        self.number((value / self.step() - FLOAT_EPSILON).ceil() * self.step())
     }
 
     fn rounded_down(&self, value: f64) -> String {
-        self.number((value / self.step() + ROUNDING_SLACK).floor() * self.step())
+        self.number((value / self.step() + FLOAT_EPSILON).floor() * self.step())
     }
 
     /// Returns the place value of the last digit shown, in stored units: 0.01 for `1.90 W`.
@@ -165,14 +165,14 @@ impl Scale {
 }
 
 /// Returns the number of decimals that show `value` to `digits` significant digits.
-pub fn decimals(value: f64, digits: i32) -> usize {
+pub fn decimals_needed(value: f64, digits: i32) -> usize {
     // 0.9996 rounds to 1.00, so it needs the same decimals as 1. The factor 1.0005 ensures that.
     let magnitude = (value.abs() * 1.0005).log10().floor().max(-1.0) as i32;
     (digits - 1 - magnitude).max(0) as usize
 }
 
 #[test]
-fn an_interval_is_never_rounded_to_less_than_it_is() {
+fn rounding_never_makes_an_interval_narrower() {
     let spreads = [0.001, 0.02, 0.021, 0.0].map(|margin| {
         let metric =
             Metric { low: Some(1.05 - margin), high: Some(1.05 + margin), ..Metric::default() };
@@ -182,7 +182,7 @@ fn an_interval_is_never_rounded_to_less_than_it_is() {
 }
 
 #[test]
-fn an_uncertainty_is_a_percentage_of_two_digits_unless_the_value_is_near_zero() {
+fn an_uncertainty_is_in_percent_to_two_significant_digits_unless_the_value_is_near_zero() {
     let cases = [
         (1.9, 0.02891, Unit::Watts, "1.90 W ± 1.5%"),
         (1.9, 0.006249, Unit::Watts, "1.900 W ± 0.33%"),
@@ -192,7 +192,7 @@ fn an_uncertainty_is_a_percentage_of_two_digits_unless_the_value_is_near_zero() 
         (-2e-6, 41.2e-6, Unit::Joules, "-2.0 µJ ± 41.2 µJ"),
     ];
     for (value, margin, unit, want) in cases {
-        let metric = Metric { uncertainty: Some(margin), ..Metric::single(value) };
+        let metric = Metric { uncertainty: Some(margin), ..Metric::of_one_run(value) };
         assert_eq!(format_metric(value, metric, unit).to_string(), want);
     }
 }

@@ -18,13 +18,13 @@ pub fn param_text(value: &Value) -> Option<String> {
 }
 
 /// Lists the `keys` that have a value, such as `clock = std, batch = 4`.
-pub fn settings(keys: &[String], params: &Params) -> String {
+pub fn settings_text(keys: &[String], params: &Params) -> String {
     let values = keys.iter().filter_map(|key| Some((key, param_text(params.get(key)?)?)));
     values.map(|(key, value)| format!("{key} = {value}")).join(", ")
 }
 
 /// Returns a text such as `1 run` or `3 runs`.
-pub fn counted(count: usize, noun: &str) -> String {
+pub fn count_of(count: usize, noun: &str) -> String {
     let plural = if noun.ends_with('s') { "es" } else { "s" };
     format!("{count} {noun}{}", if count == 1 { "" } else { plural })
 }

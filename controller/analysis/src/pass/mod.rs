@@ -13,7 +13,7 @@ pub use query::Query;
 pub use query_log::QueryLog;
 use readings::{Clocks, read_clocks, read_traces};
 use wattrig_loadgen::{CutShort, Timing};
-use wattrig_records::files::{EVENTS, read_lines, read_rows, reading};
+use wattrig_records::files::{EVENTS_FILE, read_error, read_lines, read_rows};
 use wattrig_records::{
     ClockProbeRow, CsvRow, DeviceRecord, Event, FolderError, HealthRow, Phase, PowerRow, QueryRow,
     RunRecord, SampleRow, SensorRecord,
@@ -30,7 +30,7 @@ pub struct Pass {
     pub events: Vec<Event>,
     /// The span from the start of the first timed phase to the end of the last.
     /// An accuracy pass has one timed phase for each set of loaded samples.
-    pub timed: Span,
+    pub timed_span: Span,
     /// The rows of `queries.csv`. There is at least one.
     pub query_log: QueryLog,
     /// The samples of the data set from which the pass's queries were chosen.
@@ -47,10 +47,10 @@ impl Pass {
         let timed = phases(&events).filter(|(phase, _)| *phase == Phase::Timed);
         let timed = timed.map(|(_, span)| span).reduce(|first, last| first.start..last.end);
         let timed = timed.ok_or(io::Error::other("it has no timed phase"));
-        let timed = timed.map_err(reading(&folder.join(EVENTS)))?;
+        let timed = timed.map_err(read_error(&folder.join(EVENTS_FILE)))?;
 
         let clocks =
-            read_clocks(folder, run).map_err(reading(&folder.join(ClockProbeRow::FILE)))?;
+            read_clocks(folder, run).map_err(read_error(&folder.join(ClockProbeRow::FILE)))?;
         // This is the sequence number of the first timed sample.
         let first_sample = match events.first() {
             Some(Event::Begin { first_sample, .. }) => *first_sample,
@@ -60,11 +60,11 @@ impl Pass {
         let samples = read_rows(folder)?;
         check_complete(folder, &query_log, &samples, first_sample, &timed)?;
         let traces =
-            read_traces(folder, run, &clocks).map_err(reading(&folder.join(PowerRow::FILE)))?;
+            read_traces(folder, run, &clocks).map_err(read_error(&folder.join(PowerRow::FILE)))?;
         // Older results have no record of the hosts' health.
         let has_health = folder.join(HealthRow::FILE).exists();
         let health = if has_health { read_rows(folder)? } else { Vec::new() };
-        Ok(Self { events, timed, query_log, samples, traces, health, clocks })
+        Ok(Self { events, timed_span: timed, query_log, samples, traces, health, clocks })
     }
 
     pub fn phases(&self) -> impl Iterator<Item = (Phase, Span)> {
@@ -72,9 +72,9 @@ impl Pass {
     }
 
     /// Returns the span from the start of the first phase to the end of the last phase.
-    pub fn whole(&self) -> Span {
+    pub fn whole_span(&self) -> Span {
         let spans = self.phases().map(|(_, span)| span);
-        spans.fold(self.timed.clone(), |whole, span| {
+        spans.fold(self.timed_span.clone(), |whole, span| {
             whole.start.min(span.start)..whole.end.max(span.end)
         })
     }
@@ -96,11 +96,11 @@ impl Pass {
 
     /// Returns a query's span, from its scheduled time to its answer, on the controller's clock.
     pub fn span_of(&self, query: Timing) -> Span {
-        self.timed.start + query.scheduled..self.timed.start + query.completed
+        self.timed_span.start + query.scheduled..self.timed_span.start + query.completed
     }
 
     /// Returns the time in which at least one query was waiting for its answer.
-    pub fn outstanding(&self) -> Duration {
+    pub fn busy_time(&self) -> Duration {
         // A `Spool` is a compressed list.
         let spans =
             Spool::sorted(self.query_log.timings().map(|q| [q.scheduled, q.completed].map(nanos)));
@@ -128,18 +128,18 @@ impl Pass {
 
     /// Returns the length of the timed phase.
     pub fn duration(&self) -> Duration {
-        self.timed.end.since(self.timed.start)
+        self.timed_span.end.since(self.timed_span.start)
     }
 }
 
 /// Returns the fault that spoiled the finished pass in `folder`, if a retry might avoid it.
-pub fn transient_fault(folder: &Path) -> Result<Option<Fault>, FolderError> {
+pub fn setback_in_pass(folder: &Path) -> Result<Option<Fault>, FolderError> {
     Ok(read_lines(folder)?.into_iter().find_map(|event| match event {
         Event::SampleFailed { device, fault, .. } => {
-            Some(fault.within(format!("device `{device}`")))
+            Some(fault.prefixed(format!("device `{device}`")))
         }
         Event::SensorFailed { sensor, fault, .. } if fault.has_code(Fault::AGENT_LOST) => {
-            Some(fault.within(format!("sensor `{sensor}`")))
+            Some(fault.prefixed(format!("sensor `{sensor}`")))
         }
         _ => None,
     }))
@@ -153,7 +153,7 @@ fn phases(events: &[Event]) -> impl Iterator<Item = (Phase, Span)> {
 }
 
 fn damaged<R: CsvRow>(folder: &Path, how: &str) -> FolderError {
-    reading(&folder.join(R::FILE))(io::Error::other(how))
+    read_error(&folder.join(R::FILE))(io::Error::other(how))
 }
 
 /// Fails if a CSV file has lost rows, as in a partial copy. The metrics would be silently wrong.

@@ -21,7 +21,7 @@ pub struct Query {
 
 impl Query {
     /// Makes a query of one sample from `row`. A row of `queries.csv` describes one sample.
-    pub fn of_sample(row: &QueryRow) -> Self {
+    pub fn with_one_sample(row: &QueryRow) -> Self {
         Self {
             timing: Timing::new(duration(row.scheduled_ns), duration(row.completed_ns), 1),
             issued_ns: row.issued_ns,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use itertools::{Itertools, process_results};
 use wattrig_loadgen::Timing;
-use wattrig_records::files::{reading, rows};
+use wattrig_records::files::{read_error, rows};
 use wattrig_records::{CsvRow, DeviceRecord, FolderError, QueryRow, SampleStatus};
 use wattrig_types::Stamp;
 use wattrig_types::escape::for_csv;
@@ -40,7 +40,7 @@ impl QueryLog {
         let names = devices.iter().map(|device| device.name.as_str().into()).collect();
         rows(folder)
             .and_then(|rows| Self::new(rows, names))
-            .map_err(reading(&folder.join(QueryRow::FILE)))
+            .map_err(read_error(&folder.join(QueryRow::FILE)))
     }
 
     pub fn new(
@@ -111,7 +111,7 @@ impl QueryLog {
         self.calls.range(calls).map(|[_, start, end]| (start, end))
     }
 
-    pub(crate) fn succeeded_on(&self, device: &DeviceRecord) -> usize {
+    pub(crate) fn succeeded_count(&self, device: &DeviceRecord) -> usize {
         self.device(device).map_or(0, |device| device.succeeded_samples)
     }
 
@@ -130,7 +130,7 @@ impl QueryLog {
         let mut second_reader = self.rows.iter();
         std::iter::from_fn(move || {
             let mut last_completed = rows.next()?;
-            let mut query = Query::of_sample(&last_completed);
+            let mut query = Query::with_one_sample(&last_completed);
             while let Some(row) = rows.next_if(|row| row.query == last_completed.query) {
                 query.timing.samples += 1;
                 query.is_ok &= row.is_ok();

@@ -21,7 +21,7 @@ pub(super) fn read_clocks(folder: &Path, run: &RunRecord) -> io::Result<Clocks> 
     let hosts: Vec<&String> = run.hosts.keys().collect();
     let indices = indices_by_name(hosts.iter().copied());
     let arrays = rows::<ClockProbeRow>(folder)?.filter_map_ok(|row| {
-        let ClockProbe { sent, received, answered, returned } = ClockProbe::of(&row);
+        let ClockProbe { sent, received, answered, returned } = ClockProbe::from_row(&row);
         Some([*indices.get(&row.host)? as i64, received, answered, sent, returned])
     });
     // The times `sent` and `returned` are on the controller's clock, and the others on the agent's.
@@ -32,7 +32,7 @@ pub(super) fn read_clocks(folder: &Path, run: &RunRecord) -> io::Result<Clocks> 
         hosts.iter().map(|&host| (host.clone(), Err(AlignmentError::NoProbes))).collect();
     for (index, host_probes) in &probes.iter().chunk_by(|[host, ..]| *host) {
         let host_probes = host_probes.map(unpack_probe);
-        clocks.insert(hosts[index as usize].clone(), Alignment::fit_in_order(host_probes));
+        clocks.insert(hosts[index as usize].clone(), Alignment::fit_sorted(host_probes));
     }
     Ok(clocks)
 }

@@ -14,5 +14,5 @@ pub(crate) mod verdict;
 pub(crate) mod warnings; // Warns about timings that are correct, but easy to misunderstand.
 
 pub use slow_link::SlowLink;
-pub use verdict::overload;
-pub use warnings::settings_findings;
+pub use verdict::explain_overload;
+pub use warnings::check_loadgen_settings;

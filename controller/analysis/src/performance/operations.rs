@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use wattrig_records::{ModelRecord, RunRecord, WorkRecord};
 
-use super::usage::Usage;
+use super::usage::DeviceUsage;
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{MetricName, Source};
 use crate::results::Run;
@@ -14,14 +14,19 @@ const COUNT_TOLERANCE: f64 = 0.01;
 const MIN_BATCH_FILL: f64 = 0.95;
 
 /// `outstanding_ns` is the time in which at least one query was waiting for its answer.
-pub(crate) fn measure(run: &mut Run, record: &RunRecord, usage: &[Usage], outstanding_ns: i64) {
+pub(crate) fn measure(
+    run: &mut Run,
+    record: &RunRecord,
+    usage: &[DeviceUsage],
+    outstanding_ns: i64,
+) {
     run.findings.extend(padded_batches(record, usage));
     // `work` has the multiply-adds, `given` by the user or `counted` by wattrig. Old runs lack it.
     if record.model.work.is_none() {
         return;
     }
     let per_device = record.devices.iter().zip(usage).map(|(device, usage)| {
-        let multiply_adds = record.model_on(device).work.as_ref()?.multiply_adds()?;
+        let multiply_adds = record.model_of_device(device).work.as_ref()?.multiply_adds()?;
         Some(2.0 * multiply_adds as f64 * usage.samples as f64)
     });
     let operations: Option<f64> = per_device.sum();
@@ -44,10 +49,10 @@ fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> 
     // A simulated stick with no operation count takes the time of the model that `timed_as` names.
     let timed_as = record.devices.iter().find_map(|device| device.runtime.get("timed_as"));
     let Some(other_model) = timed_as else {
-        return Some(finding.only_source(Source::OperationCount));
+        return Some(finding.only_metrics_needing(Source::OperationCount));
     };
     finding.message += &format!("; so the simulated stick took as long as {other_model} takes");
-    Some(finding.only_source(Source::PerformancePass))
+    Some(finding.only_metrics_needing(Source::PerformancePass))
 }
 
 /// Returns a finding if the model files of a pool have different operation counts.
@@ -91,9 +96,9 @@ fn operators_on_cpu(model: &ModelRecord, work: &WorkRecord) -> Option<Finding> {
     (!list.is_empty()).then(|| Finding::new(FindingCode::OperatorsOnCpu, message, help))
 }
 
-fn padded_batches(record: &RunRecord, usage: &[Usage]) -> Option<Finding> {
+fn padded_batches(record: &RunRecord, usage: &[DeviceUsage]) -> Option<Finding> {
     let batch = record.params.get("batch")?.as_f64()?;
-    let total = usage.iter().fold(Usage::default(), Usage::plus);
+    let total = usage.iter().fold(DeviceUsage::default(), DeviceUsage::plus);
     let mean = total.samples as f64 / total.calls as f64;
     let message = format!(
         "a `batch` of {batch} held {mean:.1} samples on average; the rest was padding, which costs \

@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 use wattrig_loadgen::Scenario;
-use wattrig_records::{Params, PeakEnd, RunRecord, Trial};
+use wattrig_records::{Params, PeakSearchEnd, RunRecord, Trial};
 
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::Source;
@@ -29,12 +29,14 @@ pub(crate) fn check(run: &mut Run, record: &RunRecord) {
     run.trials.clone_from(&peak.trials);
     let invalid_verdict = run.findings.iter().find(|one| one.code == FindingCode::MlperfInvalid);
     let finding = match (peak.end, invalid_verdict) {
-        (PeakEnd::Confirmed, None) => peak_below_best_trial(record, &peak.trials),
+        (PeakSearchEnd::Confirmed, None) => peak_below_best_trial(record, &peak.trials),
         (search_outcome, _) => {
             let lowest = peak.trials.iter().map(|trial| trial.load).fold(f64::INFINITY, f64::min);
             let message = match search_outcome {
-                PeakEnd::Confirmed => "the run that should confirm the peak is INVALID".into(),
-                PeakEnd::NotFound => format!(
+                PeakSearchEnd::Confirmed => {
+                    "the run that should confirm the peak is INVALID".into()
+                }
+                PeakSearchEnd::NotFound => format!(
                     "no load could be confirmed as valid (the lowest load tried was {lowest}), so \
                      the metrics are for a low load, not for the peak"
                 ),
@@ -53,11 +55,11 @@ fn peak_below_best_trial(record: &RunRecord, trials: &[Trial]) -> Option<Finding
     let message =
         format!("a trial passed at a load of {best}, but a full run confirmed only {confirmed}");
     let finding = Finding::new(FindingCode::PeakUnsteady, message, UNSTEADY_HELP);
-    (confirmed < best * MIN_PEAK_SHARE).then(|| finding.only_source(Source::Verdict))
+    (confirmed < best * MIN_PEAK_SHARE).then(|| finding.only_metrics_needing(Source::Verdict))
 }
 
 /// Returns a finding if the runs of a cell found very different peaks.
-pub(crate) fn scattered_peaks(records: &[RunRecord]) -> Option<Finding> {
+pub(crate) fn check_peak_loads_agree(records: &[RunRecord]) -> Option<Finding> {
     let loads = records.iter().filter_map(|record| peak_load(record)?.value.as_f64());
     let (lowest, highest) = loads.minmax().into_option()?;
     (lowest < highest * MIN_PEAK_SHARE).then(|| {
@@ -70,7 +72,7 @@ pub(crate) fn scattered_peaks(records: &[RunRecord]) -> Option<Finding> {
 }
 
 /// Writes into `params` the load that the run's peak search found.
-pub(crate) fn store_load(params: &mut Params, record: &RunRecord) {
+pub(crate) fn set_found_load(params: &mut Params, record: &RunRecord) {
     let Some(PeakLoad { key, loadgen_key, value }) = peak_load(record) else { return };
     if let Some(stored) = params.get_mut(loadgen_key) {
         stored.clone_from(&value);

@@ -34,5 +34,5 @@ pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
 fn warning(consequence: &str, affected: &[MetricName]) -> Finding {
     let message = format!("`polling` keeps cores busy for the whole timed phase, {consequence}");
     let help = "run without `polling` to measure these metrics";
-    Finding::new(FindingCode::PollingInterferes, message, help).only_metrics(affected)
+    Finding::new(FindingCode::PollingInterferes, message, help).affecting(affected)
 }

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use wattrig_loadgen::{Scenario, Settings};
 use wattrig_records::{DeviceRecord, Event, RunRecord, is_polling};
 
-use super::usage::Usage;
-use crate::accuracy::accuracy_names;
+use super::usage::DeviceUsage;
+use crate::accuracy::accuracy_metrics;
 use crate::findings::{Finding, FindingCode};
 use crate::pass::Pass;
 
@@ -24,13 +24,13 @@ const MIN_OFFLINE_BUSY_PERCENT: f64 = 80.0;
 /// What one device of the pool did in the timed phase.
 struct PoolDevice<'a> {
     record: &'a DeviceRecord,
-    usage: &'a Usage,
+    usage: &'a DeviceUsage,
     /// A call's mean time in the pool, divided by its time when the device ran alone. 0 if unknown.
     slowdown: f64,
 }
 
 impl<'a> PoolDevice<'a> {
-    fn new(record: &'a DeviceRecord, usage: &'a Usage, pass: &Pass) -> Self {
+    fn new(record: &'a DeviceRecord, usage: &'a DeviceUsage, pass: &Pass) -> Self {
         let alone_ns = pass.events.iter().find_map(|event| match event {
             Event::Alone { device, duration_ns } if *device == record.name => Some(*duration_ns),
             _ => None,
@@ -46,7 +46,7 @@ pub(crate) fn bottlenecks(
     record: &RunRecord,
     settings: &Settings,
     pass: &Pass,
-    usage: &[Usage],
+    usage: &[DeviceUsage],
 ) -> Vec<Finding> {
     let devices = record.devices.iter().zip(usage);
     let devices = devices.map(|(device, usage)| PoolDevice::new(device, usage, pass)).collect_vec();
@@ -67,7 +67,7 @@ pub(crate) fn bottlenecks(
 }
 
 /// Returns a finding if the pool mixes kinds of device, because any kind may answer any sample.
-pub(crate) fn blended_accuracy(record: &RunRecord) -> Option<Finding> {
+pub(crate) fn mixed_kinds_finding(record: &RunRecord) -> Option<Finding> {
     // All external programs share one `kind`, so they are compared by their fact `command`.
     let kinds = record.devices.iter().map(|one| one.runtime.get("command").unwrap_or(&one.kind));
     let kinds: BTreeSet<&String> = kinds.collect();
@@ -78,7 +78,7 @@ pub(crate) fn blended_accuracy(record: &RunRecord) -> Option<Finding> {
         format!("the answers come from {}, which may disagree", kinds.iter().join(" and "));
     let help = "to measure the accuracy of one kind of device, run that kind alone";
     let finding = Finding::new(FindingCode::AccuracyBlended, message, help);
-    Some(finding.only_metrics(&accuracy_names(record)))
+    Some(finding.affecting(&accuracy_metrics(record)))
 }
 
 fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Option<Finding> {
@@ -116,7 +116,7 @@ fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Op
         "stop other programs on that host, or use more hosts or faster hosts for the devices";
     let finding = Finding::new(FindingCode::HostLimited, message, help);
     let host_name = host.as_deref().unwrap_or("the controller's");
-    Some(finding.about("host", host_name))
+    Some(finding.with_subject("host", host_name))
 }
 
 /// Returns a finding for each USB bus whose devices slow each other down.
@@ -139,7 +139,7 @@ fn crowded_buses(devices: &[PoolDevice]) -> Vec<Finding> {
             let help = "the bus limits the pool: spread the sticks over more USB controllers or \
                         hosts (`lsusb -t` shows the buses)";
             let finding = Finding::new(FindingCode::BusLimited, message, help);
-            findings.push(finding.about("bus", &format!("{host}/{bus}")));
+            findings.push(finding.with_subject("bus", &format!("{host}/{bus}")));
         }
     }
     findings

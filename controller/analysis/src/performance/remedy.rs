@@ -61,15 +61,19 @@ fn advise(pass: &CheckedPass) -> Advice {
     };
     match (scenario, pass.cut_short) {
         (Scenario::Server { target_qps, latency_bound, .. }, _) if pass.is_overloaded() => {
-            for_overloaded_server(pass, target_qps, latency_bound)
+            advise_on_server(pass, target_qps, latency_bound)
         }
         (Scenario::PeriodicMultiStream { samples_per_query, .. }, _) if pass.is_overloaded() => {
-            for_overrun_intervals(pass, samples_per_query)
+            advise_on_periodic(pass, samples_per_query)
         }
-        (_, Some(CutShort::MaxQueryCount)) => set("lift the limit", "max_query_count", no_limit),
-        (_, Some(CutShort::MaxDuration)) => set("lift the limit", "max_duration_ms", no_limit),
+        (_, Some(CutShort::MaxQueryCount)) => {
+            advise_setting("lift the limit", "max_query_count", no_limit)
+        }
+        (_, Some(CutShort::MaxDuration)) => {
+            advise_setting("lift the limit", "max_duration_ms", no_limit)
+        }
         _ if pass.settings.issue_unique => {
-            set("let samples be issued again", "performance_issue_unique", false)
+            advise_setting("let samples be issued again", "performance_issue_unique", false)
         }
         (Scenario::Offline { .. }, _) => {
             // This rate sets the size of Offline's one query, so a low rate makes the run short.
@@ -82,24 +86,24 @@ fn advise(pass: &CheckedPass) -> Advice {
             Advice { setting, text }
         }
         _ => {
-            let count = queries_to_pass(pass).unwrap_or(pass.query_count());
-            set("make more queries", "min_query_count", count.max(min_queries))
+            let count = queries_to_be_valid(pass).unwrap_or(pass.query_count());
+            advise_setting("make more queries", "min_query_count", count.max(min_queries))
         }
     }
 }
 
-fn set(purpose: &str, setting: &'static str, value: impl Display) -> Advice {
+fn advise_setting(purpose: &str, setting: &'static str, value: impl Display) -> Advice {
     Advice { setting, text: format!("{purpose}: --set loadgen.{setting}={value}") }
 }
 
-fn for_overloaded_server(pass: &CheckedPass, rate: f64, latency_bound: Duration) -> Advice {
+fn advise_on_server(pass: &CheckedPass, rate: f64, latency_bound: Duration) -> Advice {
     if let Some(time) = lone_latency(pass).filter(|&time| time > latency_bound) {
         let setting = "server_target_latency_ns";
         let key = key_for(pass.record, setting, "latency_bound");
         let text = format!("raise `{key}`: a query takes {time:.2?} even when the target is idle");
         return Advice { setting, text };
     }
-    if let (Some(count), None) = (queries_to_pass(pass), pass.cut_short) {
+    if let (Some(count), None) = (queries_to_be_valid(pass), pass.cut_short) {
         let setting = "min_duration_ms";
         let seconds = (count as f64 / rate).ceil();
         let flag = match key_for(pass.record, setting, "duration").as_str() {
@@ -120,7 +124,7 @@ fn for_overloaded_server(pass: &CheckedPass, rate: f64, latency_bound: Duration)
 }
 
 /// PeriodicMultiStream sends one query per interval, with a sample per stream, such as a camera.
-fn for_overrun_intervals(pass: &CheckedPass, streams: usize) -> Advice {
+fn advise_on_periodic(pass: &CheckedPass, streams: usize) -> Advice {
     let scenario = pass.settings.scenario;
     let latencies = pass.latencies().map(nanos).collect();
     let latency = latency_quantile(&latencies, scenario.percentile()).unwrap_or_default();
@@ -149,7 +153,7 @@ fn queries_without_limit(pass: &CheckedPass) -> u64 {
 
 /// Returns a number of queries with which early stopping would accept the same share of late
 /// queries. `None` if no query was late, or no factor in `LENGTH_FACTORS` is enough.
-fn queries_to_pass(pass: &CheckedPass) -> Option<u64> {
+fn queries_to_be_valid(pass: &CheckedPass) -> Option<u64> {
     let scenario = pass.settings.scenario;
     let late = pass.verdict.late;
     LENGTH_FACTORS.into_iter().find_map(|factor| {

@@ -20,7 +20,8 @@ pub struct SlowLink {
 /// Returns the slow links to the hosts of the run's devices, with the slowest link first.
 pub(crate) fn slow_links(record: &RunRecord, pass: &Pass) -> Vec<SlowLink> {
     let hosts = record.devices.iter().map(|device| device.host.as_str()).unique();
-    let slow = hosts.filter_map(|host| SlowLink::of(host, pass.alignment(host)?.round_trip()));
+    let slow =
+        hosts.filter_map(|host| SlowLink::of(host, pass.alignment(host)?.shortest_round_trip()));
     slow.sorted_by_key(|link| std::cmp::Reverse(link.round_trip)).collect()
 }
 
@@ -51,6 +52,6 @@ impl SlowLink {
         let message = format!("{}, which adds to every latency", self.describe());
         let help = "for the device's own latency, run the controller on that host, or connect \
                     the two hosts with a network cable";
-        Finding::new(FindingCode::SlowLink, message, help).about("host", &self.host)
+        Finding::new(FindingCode::SlowLink, message, help).with_subject("host", &self.host)
     }
 }

@@ -19,7 +19,7 @@ const MIN_DRIFT_NS: f64 = 50_000.0;
 const MIN_CALLS_FOR_DRIFT: usize = 100;
 /// Iglewicz and Hoaglin's limit of 3.5 standard deviations, converted to median absolute deviations
 /// (MADs). In a normal distribution, one MAD is 0.6745 standard deviations.
-const OUTLIER_LIMIT: f64 = 3.5 / 0.6745;
+const OUTLIER_LIMIT_MADS: f64 = 3.5 / 0.6745;
 const MIN_RUNS_FOR_OUTLIER: usize = 4;
 
 struct Percentile {
@@ -56,7 +56,7 @@ fn drift(device: &DeviceRecord, pass: &Pass) -> Option<Finding> {
         time(first),
         time(last)
     );
-    Some(Finding::new(FindingCode::Drift, message, help).about("device", &device.name))
+    Some(Finding::new(FindingCode::Drift, message, help).with_subject("device", &device.name))
 }
 
 fn help_for_slowing(device: &DeviceRecord) -> &'static str {
@@ -86,7 +86,7 @@ fn quartiles(values: impl Iterator<Item = f64> + Clone) -> [f64; 3] {
     [0.25, 0.5, 0.75].map(|share| quantile(values.clone(), share).unwrap_or_default())
 }
 
-pub(crate) fn outlying_repeat(cell: &Cell) -> Option<Finding> {
+pub(crate) fn check_for_outlier(cell: &Cell) -> Option<Finding> {
     let runs = cell.per_run.len();
     let checked =
         [MetricName::TimePerSampleNs, MetricName::LatencyP90Ns, MetricName::EnergyPerSampleJ];
@@ -102,7 +102,7 @@ pub(crate) fn outlying_repeat(cell: &Cell) -> Option<Finding> {
     );
     let help =
         "the mean includes this run: check if the hosts were busy during it, or raise `repeats`";
-    Some(Finding::new(FindingCode::OutlyingRepeat, message, help).only_metrics(&affected))
+    Some(Finding::new(FindingCode::OutlyingRepeat, message, help).affecting(&affected))
 }
 
 /// Returns the index of the worst outlier, and its relative difference from the median.
@@ -113,7 +113,7 @@ fn outlier(values: &[f64]) -> Option<(usize, f64)> {
     let middle = midpoint_median(values)?;
     let distances = values.iter().map(|value| (value - middle).abs()).collect_vec();
     let index = distances.iter().position_max_by(|a, b| a.total_cmp(b))?;
-    let limit = (OUTLIER_LIMIT * midpoint_median(&distances)?).max(MIN_CHANGE_SHARE * middle);
+    let limit = (OUTLIER_LIMIT_MADS * midpoint_median(&distances)?).max(MIN_CHANGE_SHARE * middle);
     (distances[index] > limit).then(|| (index, values[index] / middle - 1.0))
 }
 
@@ -131,7 +131,7 @@ pub(crate) fn too_few_queries(cell: &Cell) -> Option<Finding> {
         "{queries} queries are too few to show the {label} latency, which needs at least {min_queries}"
     );
     let help = "if that percentile matters, run for longer";
-    Some(Finding::new(FindingCode::TooFewSamples, message, help).only_metrics(&affected))
+    Some(Finding::new(FindingCode::TooFewSamples, message, help).affecting(&affected))
 }
 
 #[cfg(test)]

@@ -8,8 +8,8 @@ use crate::findings::{Finding, FindingCode};
 
 pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
     let of_devices = record.devices.iter().flat_map(|device| {
-        let found = [usb2_link(device), unknown_link(device), unconfirmed_clock(device)];
-        found.into_iter().flatten().map(|finding| finding.about("device", &device.name))
+        let found = [usb2_link(device), unknown_link(device), unconfirmed_clock_speed(device)];
+        found.into_iter().flatten().map(|finding| finding.with_subject("device", &device.name))
     });
     of_devices.chain(shared_hubs(record)).collect()
 }
@@ -43,7 +43,7 @@ fn unknown_link(device: &DeviceRecord) -> Option<Finding> {
     Some(Finding::new(FindingCode::LinkUnknown, message, help))
 }
 
-fn unconfirmed_clock(device: &DeviceRecord) -> Option<Finding> {
+fn unconfirmed_clock_speed(device: &DeviceRecord) -> Option<Finding> {
     device.clock().filter(|&clock| clock == "unconfirmed")?;
     let message = format!(
         "libedgetpu did not confirm the clock speed of `{}`, and the standard build of libedgetpu silently changes clock=max to clock=std",
@@ -68,7 +68,7 @@ fn shared_hubs(record: &RunRecord) -> Vec<Finding> {
         let message =
             format!("{names} share the hub at {hub} on `{host}`, so they share the hub's bandwidth and power supply");
         let help = "a stick draws up to 900 mA: use a powered hub, or plug each stick into the host";
-        Finding::new(FindingCode::SharedHub, message, help).about("hub", &format!("{host}/{hub}"))
+        Finding::new(FindingCode::SharedHub, message, help).with_subject("hub", &format!("{host}/{hub}"))
     });
     findings.collect()
 }

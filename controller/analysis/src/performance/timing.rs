@@ -4,7 +4,7 @@ use wattrig_loadgen::{Scenario, Settings};
 use wattrig_records::RunRecord;
 use wattrig_types::nanos;
 
-use super::usage::Usage;
+use super::usage::DeviceUsage;
 use crate::metrics::MetricName;
 use crate::pass::{Pass, Query};
 use crate::results::Run;
@@ -15,7 +15,7 @@ pub(crate) fn measure(
     record: &RunRecord,
     settings: &Settings,
     pass: &Pass,
-    usage: &[Usage], // For each device: its number of samples, and how long it was busy.
+    usage: &[DeviceUsage], // For each device: its number of samples, and how long it was busy.
 ) {
     let log = &pass.query_log;
     run.queries = log.queries().filter(|query| query.is_ok).count();
@@ -30,14 +30,14 @@ pub(crate) fn measure(
     run.set(MetricName::LatencyP99Ns, quantile(&latencies, 0.99));
 
     run.set(MetricName::ThroughputPerS, samples * 1e9 / run.duration_ns as f64);
-    let pending_ns = nanos(pass.outstanding()); // The time with any query due but unanswered.
+    let pending_ns = nanos(pass.busy_time()); // The time with any query due but unanswered.
     run.set(MetricName::TimePerSampleNs, (pending_ns as f64 / samples).round());
     super::operations::measure(run, record, usage, pending_ns);
 
-    let device_times = log.rows().map(|row| Query::of_sample(&row).device_ns).collect();
+    let device_times = log.rows().map(|row| Query::with_one_sample(&row).device_ns).collect();
     run.set(MetricName::DeviceMeanNs, floored_mean(&device_times));
     run.set(MetricName::DeviceP50Ns, quantile(&device_times, 0.5));
-    run.set(MetricName::DeviceBusyPercent, mean(usage.iter().map(Usage::busy_percent)));
+    run.set(MetricName::DeviceBusyPercent, mean(usage.iter().map(DeviceUsage::busy_percent)));
 
     // In Server and Offline, a latency includes the wait for other queries. That is not overhead.
     let one_at_a_time =

@@ -8,26 +8,26 @@ use crate::results::{Cell, DeviceResults};
 use crate::statistics::union_length;
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Usage {
+pub(crate) struct DeviceUsage {
     pub samples: usize,
     /// The number of calls to the runtime. All samples of a batch share one call.
     pub calls: usize,
     /// The time in which at least one call was running.
     pub busy_ns: i64,
     /// The sum of the calls' durations. It exceeds `busy_ns` if calls overlap.
-    calls_ns: i64,
+    sum_of_calls_ns: i64,
     /// The length of the timed phase.
     pub phase_ns: i64,
 }
 
 /// Returns the usage of each device, in the order of `record.devices`.
-pub(crate) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
+pub(crate) fn per_device(record: &RunRecord, pass: &Pass) -> Vec<DeviceUsage> {
     let usages = record.devices.iter().map(|device| {
         let spans = pass.query_log.calls(device);
-        Usage {
-            samples: pass.query_log.succeeded_on(device),
+        DeviceUsage {
+            samples: pass.query_log.succeeded_count(device),
             calls: spans.len(),
-            calls_ns: spans.clone().map(|(start, end)| end - start).sum(),
+            sum_of_calls_ns: spans.clone().map(|(start, end)| end - start).sum(),
             busy_ns: union_length(spans),
             phase_ns: wattrig_types::nanos(pass.duration()),
         }
@@ -36,16 +36,22 @@ pub(crate) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
 }
 
 /// Adds up each device's usage over a cell's `runs`. A metric that is void for the cell is `None`.
-pub fn device_results(cell: &Cell, record: &RunRecord, runs: &[Vec<Usage>]) -> Vec<DeviceResults> {
+pub fn device_results(
+    cell: &Cell,
+    record: &RunRecord,
+    runs: &[Vec<DeviceUsage>],
+) -> Vec<DeviceResults> {
     let all_samples: usize = runs.iter().flatten().map(|usage| usage.samples).sum();
     if all_samples == 0 {
         return Vec::new();
     }
     let results = record.devices.iter().enumerate().map(|(index, device)| {
-        let total =
-            runs.iter().filter_map(|run| run.get(index)).fold(Usage::default(), Usage::plus);
+        let total = runs
+            .iter()
+            .filter_map(|run| run.get(index))
+            .fold(DeviceUsage::default(), DeviceUsage::plus);
         let throughput = total.samples as f64 * 1e9 / total.phase_ns as f64;
-        let mean_ns = total.calls_ns as f64 / total.calls as f64;
+        let mean_ns = total.sum_of_calls_ns as f64 / total.calls as f64;
         let mean_ns = unless_void(mean_ns, cell, MetricName::DeviceMeanNs);
         let busy = total.busy_percent();
         DeviceResults {
@@ -69,7 +75,7 @@ fn unless_void(value: f64, cell: &Cell, metric: MetricName) -> Option<f64> {
     (cell.value(metric).is_some() && value.is_finite()).then_some(value)
 }
 
-impl Usage {
+impl DeviceUsage {
     pub fn busy_percent(&self) -> f64 {
         100.0 * self.busy_ns as f64 / self.phase_ns as f64
     }
@@ -79,7 +85,7 @@ impl Usage {
             samples: self.samples + other.samples,
             calls: self.calls + other.calls,
             busy_ns: self.busy_ns + other.busy_ns,
-            calls_ns: self.calls_ns + other.calls_ns,
+            sum_of_calls_ns: self.sum_of_calls_ns + other.sum_of_calls_ns,
             phase_ns: self.phase_ns + other.phase_ns,
         }
     }

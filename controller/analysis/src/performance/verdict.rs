@@ -28,12 +28,17 @@ pub(crate) struct CheckedPass<'a> {
     pub verdict: Verdict, // Its `shortfalls` are the rules that the pass broke.
 }
 
-pub(crate) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: &Pass) {
+pub(crate) fn add_score_and_findings(
+    run: &mut Run,
+    record: &RunRecord,
+    settings: &Settings,
+    pass: &Pass,
+) {
     let checked = CheckedPass::new(record, settings, pass);
     run.set(MetricName::MlperfScore, checked.verdict.score);
     if checked.verdict.shortfalls.is_empty() {
-        run.findings.extend(checked.falling_behind());
-        run.findings.extend(checked.reached_limit());
+        run.findings.extend(checked.backlog_finding());
+        run.findings.extend(checked.early_end_finding());
     } else {
         let message = format!("INVALID by MLPerf's rules: {}", checked.reasons());
         let help = remedy(&checked, slow_links(record, pass).first());
@@ -43,7 +48,7 @@ pub(crate) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pa
 
 /// Explains how the target was overloaded in the performance pass in `folder`, for a peak search.
 /// Returns `None` if the target sustained the load, even if the run was too short to be valid.
-pub fn overload(folder: &Path, record: &RunRecord) -> Result<Option<String>, FolderError> {
+pub fn explain_overload(folder: &Path, record: &RunRecord) -> Result<Option<String>, FolderError> {
     let Some(settings) = &record.performance else { return Ok(None) };
     let pass = Pass::read(folder, record)?;
     let checked = CheckedPass::new(record, settings, &pass);
@@ -76,7 +81,7 @@ impl<'a> CheckedPass<'a> {
 
     /// A short run can be valid at a rate that the target cannot sustain, if the growing backlog
     /// still fits within the latency bound. Returns a finding in that case.
-    fn falling_behind(&self) -> Option<Finding> {
+    fn backlog_finding(&self) -> Option<Finding> {
         let Scenario::Server { target_qps, .. } = self.settings.scenario else { return None };
         let last = self.query_log.last_timing()?;
         let backlog = last.latency() - self.latencies().min()?;
@@ -91,7 +96,7 @@ impl<'a> CheckedPass<'a> {
         is_behind.then(|| Finding::new(FindingCode::FallingBehind, message, help))
     }
 
-    fn reached_limit(&self) -> Option<Finding> {
+    fn early_end_finding(&self) -> Option<Finding> {
         let end = self.describe_early_end()?;
         let message = format!("the run is valid, but {end}, which the MLPerf log calls an error");
         let help = "remove that limit: MLPerf's compliance test TEST01 fails if a log has an error";

@@ -8,7 +8,7 @@ use wattrig_records::RunRecord;
 use wattrig_types::{TensorSpec, nanos};
 
 use super::slow_link::slow_links;
-use crate::accuracy::no_accuracy;
+use crate::accuracy::no_accuracy_finding;
 use crate::findings::{Finding, FindingCode};
 use crate::pass::Pass;
 
@@ -18,16 +18,16 @@ const MIN_STALL_SHARE: f64 = 0.01;
 
 pub(crate) fn check(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec<Finding> {
     let mut findings = Vec::from_iter(stall(record, settings, pass));
-    findings.extend(rate_was_chosen(record));
+    findings.extend(chosen_rate_finding(record));
     findings.extend(fixed_batch(&record.model.inputs));
     if settings.accuracy_log.is_on() && record.data.scoring.is_none() {
-        findings.push(no_accuracy(record, "the responses in the accuracy log are empty"));
+        findings.push(no_accuracy_finding(record, "the responses in the accuracy log are empty"));
     }
     findings
 }
 
 /// Returns the findings about LoadGen's settings. They are the same in every run of a cell.
-pub fn settings_findings(record: &RunRecord) -> Vec<Finding> {
+pub fn check_loadgen_settings(record: &RunRecord) -> Vec<Finding> {
     let Some(loadgen) = &record.loadgen else { return Vec::new() };
     let audit = loadgen.audit_config.iter().map(|file| {
         let message = format!("{} overrode the settings: this is a compliance run", file.path);
@@ -41,12 +41,12 @@ pub fn settings_findings(record: &RunRecord) -> Vec<Finding> {
 }
 
 /// Returns the query rate of the Server scenario, if wattrig chose it without a peak search.
-pub(crate) fn chosen_rate(record: &RunRecord) -> Option<f64> {
+pub(crate) fn automatic_query_rate(record: &RunRecord) -> Option<f64> {
     record.chosen_load().filter(|_| record.peak.is_none())
 }
 
-fn rate_was_chosen(record: &RunRecord) -> Option<Finding> {
-    let rate = chosen_rate(record)?;
+fn chosen_rate_finding(record: &RunRecord) -> Option<Finding> {
+    let rate = automatic_query_rate(record)?;
     let message =
         format!("Server ran at {rate} queries a second, about half of the target's top speed");
     let help = "the score is only the rate that wattrig chose; --mode peak finds the highest valid rate; --set target_qps=N sets a rate";

@@ -56,7 +56,7 @@ impl<'a> CheckContext<'a> {
         self.findings.push(self.finding(code, problem, help));
     }
 
-    pub fn voids(&self, metric: MetricName) -> bool {
+    pub fn is_void(&self, metric: MetricName) -> bool {
         is_voided(&self.findings, metric)
     }
 
@@ -70,7 +70,7 @@ impl<'a> CheckContext<'a> {
     }
 
     pub fn phases(&self) -> Vec<MeasuredPhase> {
-        let span = self.pass.timed.clone();
+        let span = self.pass.timed_span.clone();
         let timed =
             MeasuredPhase { name: "timed", length_setting: "-t", span, source: Source::Power };
         let idle = self.idle.iter().map(|span| MeasuredPhase {
@@ -87,7 +87,7 @@ impl<'a> CheckContext<'a> {
             Event::SensorFailed { sensor, fault, .. } if *sensor == self.sensor.name => Some(fault),
             _ => None,
         })?;
-        let used_by_driver = fault.code.as_deref() == Some(Fault::BUS_HELD);
+        let used_by_driver = fault.code.as_deref() == Some(Fault::KERNEL_HAS_CHIP);
         let code = if used_by_driver { FindingCode::BusHeld } else { FindingCode::SensorFailed };
         Some(self.finding(code, &format!("failed: {fault}"), &fault.help))
     }
@@ -102,7 +102,7 @@ impl<'a> CheckContext<'a> {
 
     /// Shortens each idle span to the part in which the device has come to rest.
     pub fn settle_idle_phases(&mut self, trace: &Trace) {
-        match self.idle.iter().map(|span| idle::settled_part(trace, span)).collect() {
+        match self.idle.iter().map(|span| idle::resting_part(trace, span)).collect() {
             Some(settled) => self.idle = settled,
             None => self.report(
                 FindingCode::IdleUnsettled,
@@ -118,7 +118,7 @@ impl<'a> CheckContext<'a> {
         if trace.has_spot_readings() {
             return;
         }
-        let mut devices = self.record.devices_on(self.sensor);
+        let mut devices = self.record.devices_of_sensor(self.sensor);
         if let Some(device) = devices.find(|device| trace.is_locked_to(self.pass.calls(device))) {
             self.gap_timing = GapTiming::LockedToLoad;
             let problem = format!(
@@ -133,16 +133,18 @@ impl<'a> CheckContext<'a> {
 
     /// Checks whether the supply's voltage falls too far in the timed phase.
     pub fn check_supply_voltage(&mut self, trace: &Trace) {
-        let idle_windows = self.idle.iter().flat_map(|span| trace.inside(span));
+        let idle_windows = self.idle.iter().flat_map(|span| trace.windows_in(span));
         let Some(idle) = mean(idle_windows.filter_map(|window| window.volts)) else { return };
-        let Some(lowest) = trace.summary(&self.pass.timed).all.volts.lowest() else { return };
+        let Some(lowest) = trace.summary(&self.pass.timed_span).all_readings.volts.lowest() else {
+            return;
+        };
         let floor =
             if FIVE_VOLT_RANGE.contains(&idle) { MIN_VOLTS_OF_FIVE_VOLT_SUPPLY } else { 0.0 };
         if lowest < floor.max(MIN_SHARE_OF_IDLE_VOLTS * idle) {
             let problem =
                 format!("measured a supply of {lowest:.2} V under load and {idle:.2} V when idle");
             let mut help = String::from("the device may slow down or fail: use a stronger supply");
-            if self.location().is_wired() {
+            if self.location().is_wired_by_user() {
                 help += ", a shorter cable or a smaller shunt";
             }
             self.report(FindingCode::SupplySag, &problem, &help);

@@ -8,7 +8,7 @@ use wattrig_types::SensorSpec;
 
 use super::checks::CheckContext;
 use crate::findings::FindingCode;
-use crate::notation::counted;
+use crate::notation::count_of;
 use crate::trace::Trace;
 
 /// If a known peak exceeds this share of the range, peaks too short to see may have been clipped.
@@ -27,7 +27,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let help = if spec.is_ina219() && !trace.has_spot_readings() {
         "upgrade the power agent and rerun; if the voltage across the shunt exceeds 320 mV, \
          fit a smaller shunt"
-    } else if checks.location().is_wired() {
+    } else if checks.location().is_wired_by_user() {
         "fit a smaller shunt" // The user wired this sensor in, and so can change its shunt.
     } else {
         "measure the supply with a sensor that has a wider range"
@@ -35,11 +35,11 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     // The whole trace is used: the warm-up may show a peak that the timed phase's readings missed.
     let whole = trace.whole_summary();
     if whole.clipped_count > 0 {
-        let readings = counted(whole.clipped_count, "reading");
+        let readings = count_of(whole.clipped_count, "reading");
         let problem = format!("read the top of its range, {top_amps:.2} A, in {readings}");
         return checks.report(FindingCode::SensorClipped, &problem, help);
     }
-    let max_amps = whole.all.amps.highest().unwrap_or(0.0).max(0.0);
+    let max_amps = whole.all_readings.amps.highest().unwrap_or(0.0).max(0.0);
     let is_narrow = top_amps < USB_PORT_AMPS && has_averaged_voltage(spec);
     let max_mean_share = if is_narrow { MAX_MEAN_SHARE_OF_NARROW_RANGE } else { MAX_MEAN_SHARE };
     let peak_amps = match trace.has_spot_readings() {
@@ -67,7 +67,7 @@ fn peak_amps_from_voltage(checks: &CheckContext, trace: &Trace) -> Option<f64> {
     let idle = checks.idle.first()?; // The span from which the first idle power is measured.
     // The resistance is only in the description: `INA219, 0.1 ohm, up to 0.80 A, 8x/1x`.
     let shunt = spec.description.split(", ").nth(1).and_then(|shunt| shunt.parse().ok());
-    trace.peak_amps(&(idle.end..checks.pass.timed.end), idle, shunt)
+    trace.peak_amps(&(idle.end..checks.pass.timed_span.end), idle, shunt)
 }
 
 /// In an INA219's description, `8x/1x` means that a reading is the mean of 8 conversions of the

@@ -10,11 +10,11 @@ use crate::results::{ClockOffset, Run};
 
 /// Adds each host's clock offset, and the findings about clocks, to `run`. A clock that cannot be
 /// aligned voids the power metrics only if one of the `counted` sensors is on its host.
-pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
+pub(super) fn add_to_results(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
     for (host, alignment) in &pass.clocks {
         match alignment {
             Ok(alignment) => {
-                let (offset_ns, bound) = alignment.offset_and_bound_in(&pass.timed);
+                let (offset_ns, bound) = alignment.offset_and_bound_in(&pass.timed_span);
                 let bound_ns = nanos(bound);
                 run.clocks.push(ClockOffset { host: host.clone(), offset_ns, bound_ns });
             }
@@ -23,9 +23,9 @@ pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
                 let help = "run again, and keep every host from restarting, sleeping or (if it is a virtual machine) migrating";
                 let mut finding = Finding::new(FindingCode::ClockUnaligned, message, help);
                 if counted.iter().all(|sensor| sensor.host != *host) {
-                    finding = finding.only_source(Source::Clocks); // The power stays valid.
+                    finding = finding.only_metrics_needing(Source::Clocks); // The power stays valid.
                 }
-                run.findings.push(finding.about("host", host));
+                run.findings.push(finding.with_subject("host", host));
             }
         }
     }
@@ -39,7 +39,7 @@ pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
                 "`{host}` missed clock probes, so its clock is aligned less exactly: {fault}"
             );
             let finding = Finding::new(FindingCode::ProbesLost, message, &fault.help);
-            run.findings.push(finding.about("host", host));
+            run.findings.push(finding.with_subject("host", host));
         }
     }
 }

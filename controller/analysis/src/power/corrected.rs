@@ -33,17 +33,17 @@ impl CorrectedTrace {
         let raw = pass.trace(sensor)?;
         let idle = idle::trimmed_phases(pass, Duration::ZERO); // The lag is not known yet.
         let limits = OutlierLimits::new(record, pass, sensor, &raw, &idle);
-        let readings = idle.iter().chain([&pass.timed]).flat_map(|span| raw.inside(span));
+        let readings = idle.iter().chain([&pass.timed_span]).flat_map(|span| raw.windows_in(span));
         let mut discarded = DiscardedReadings::default();
         for description in readings.filter_map(|reading| limits.describe_outlier(&reading)) {
             discarded.count += 1;
             discarded.first_description.get_or_insert(description);
         }
 
-        let trace = raw.without_outliers(|reading| limits.quality(reading)).with_fitted_voltage();
+        let trace = raw.without_outliers(|reading| limits.classify(reading)).with_fitted_voltage();
         let lag = if is_replay(sensor) { None } else { lag::measure(pass, &trace) };
         let lag = lag.unwrap_or_default();
-        let trace = trace.with_lag_removed(lag.correction_ns, lag.error);
+        let trace = trace.with_lag_removed(lag.correction_ns, lag.remaining_error);
         let idle =
             idle::trimmed_phases(pass, Duration::from_nanos(lag.correction_ns.unsigned_abs()));
         Some(Self { trace, lag_ns: lag.correction_ns, idle, discarded })

@@ -14,7 +14,7 @@ use crate::metrics::Source;
 
 /// Returns the counted sensors, or a finding that says why the target's power is unknown.
 pub(super) fn select(record: &RunRecord) -> Result<Vec<&SensorRecord>, Finding> {
-    let scope = scope(record).ok_or_else(|| explain_no_common_scope(record))?;
+    let scope = scope(record).ok_or_else(|| explain_missing_sensors(record))?;
     // A group is what one sensor of that scope measures: one device, or all devices of one host.
     let mut groups = BTreeMap::<&str, Vec<&DeviceRecord>>::new();
     for device in &record.devices {
@@ -26,8 +26,8 @@ pub(super) fn select(record: &RunRecord) -> Result<Vec<&SensorRecord>, Finding> 
     for devices in groups.values() {
         let sensors = devices.iter().flat_map(|device| sensors_of(record, device, scope));
         let sensors = sensors.unique_by(|sensor| &sensor.name).collect_vec();
-        let counted = outermost(&sensors);
-        check_sees_usb(devices, &counted)?;
+        let counted = most_upstream(&sensors);
+        check_measures_sticks(devices, &counted)?;
         counted_names.extend(counted.iter().map(|sensor| &sensor.name));
         sensors_by_group.push(sensors);
     }
@@ -48,7 +48,7 @@ pub fn scope(record: &RunRecord) -> Option<Scope> {
 }
 
 /// Reports each sensor that measures only a part of its device or host.
-pub(super) fn check_partial(counted: &[&SensorRecord]) -> Vec<Finding> {
+pub(super) fn check_part_measured(counted: &[&SensorRecord]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for SensorRecord { name, host, spec, .. } in counted {
         let on_same_host = counted.iter().filter(|other| other.host == *host);
@@ -60,7 +60,7 @@ pub(super) fn check_partial(counted: &[&SensorRecord]) -> Vec<Finding> {
             let message = format!("`{name}` sees only {part}, and not the whole {}", spec.scope);
             let help = "mention this when you publish the results, or measure the whole supply";
             let finding = Finding::new(FindingCode::PartMeasured, message, help);
-            findings.push(finding.about("sensor", name));
+            findings.push(finding.with_subject("sensor", name));
         }
     }
     findings
@@ -68,7 +68,7 @@ pub(super) fn check_partial(counted: &[&SensorRecord]) -> Vec<Finding> {
 
 /// Reports a sensor that also measures *bystanders*, which are devices outside the target. Their
 /// idle power is wrongly included in the power and the energy, but not in the energy above idle.
-pub(super) fn check_shared(sensor: &SensorRecord) -> Option<Finding> {
+pub(super) fn check_bystanders(sensor: &SensorRecord) -> Option<Finding> {
     if sensor.bystanders.is_empty() || sensor.spec.scope == Scope::Host {
         return None;
     }
@@ -79,7 +79,7 @@ pub(super) fn check_shared(sensor: &SensorRecord) -> Option<Finding> {
     );
     let help = "give each device its own sensor, or unplug the others";
     let finding = Finding::new(FindingCode::SensorShared, message, help);
-    Some(finding.only_source(Source::UnsharedSensors).about("sensor", &sensor.name))
+    Some(finding.only_metrics_needing(Source::UnsharedSensors).with_subject("sensor", &sensor.name))
 }
 
 fn sensors_of<'a>(
@@ -93,13 +93,14 @@ fn sensors_of<'a>(
 
 /// Leaves out each sensor whose whole current also passes through another of `sensors`. Of several
 /// sensors with the same value of the key `supply`, only the first is kept.
-fn outermost<'a>(sensors: &[&'a SensorRecord]) -> Vec<&'a SensorRecord> {
+fn most_upstream<'a>(sensors: &[&'a SensorRecord]) -> Vec<&'a SensorRecord> {
     let mut kept = Vec::new();
     for (index, sensor) in sensors.iter().enumerate() {
         let location = SensorLocation::of(&sensor.spec);
         let supply = &sensor.spec.supply;
         let is_downstream = sensors.iter().any(|other| {
-            SensorLocation::of(&other.spec).encloses(location) && !supplies_differ(sensor, other)
+            SensorLocation::of(&other.spec).is_upstream_of(location)
+                && !supplies_differ(sensor, other)
         });
         let is_repeated =
             supply.is_some() && sensors[..index].iter().any(|other| other.spec.supply == *supply);
@@ -116,8 +117,11 @@ fn supplies_differ(a: &SensorRecord, b: &SensorRecord) -> bool {
 }
 
 /// Fails if one of `devices` is a USB stick, and none of `sensors` can measure a USB port.
-fn check_sees_usb(devices: &[&DeviceRecord], sensors: &[&SensorRecord]) -> Result<(), Finding> {
-    if sensors.iter().any(|sensor| SensorLocation::of(&sensor.spec).may_supply_usb()) {
+fn check_measures_sticks(
+    devices: &[&DeviceRecord],
+    sensors: &[&SensorRecord],
+) -> Result<(), Finding> {
+    if sensors.iter().any(|sensor| SensorLocation::of(&sensor.spec).may_include_usb_power()) {
         return Ok(());
     }
     let Some(stick) = devices.iter().find(|device| device.is_stick()) else { return Ok(()) };
@@ -141,7 +145,7 @@ fn check_no_overlap(sensors: &[&SensorRecord]) -> Result<(), Finding> {
     Err(Finding::new(FindingCode::SensorsOverlap, message, help))
 }
 
-fn explain_no_common_scope(record: &RunRecord) -> Finding {
+fn explain_missing_sensors(record: &RunRecord) -> Finding {
     let unmeasured = record.devices.iter().filter(|device| device.sensors.is_empty());
     let names = unmeasured.map(|device| device.name.as_str()).collect_vec();
     let unmeasured = match names.len() {

@@ -26,7 +26,7 @@ impl PowerMetrics {
         let mut result = Self::default();
         result.insert(MetricName::PowerAvgW, energy.clone() * seconds.recip());
         result.insert(MetricName::EnergyPerSampleJ, energy.clone() * per_sample);
-        result.insert_peak(sensors, &pass.timed);
+        result.insert_peak(sensors, &pass.timed_span);
 
         let idle_power: Option<Estimate> = sensors.iter().map(TrustedSensor::idle_power).sum();
         let Some(idle_power) = idle_power else { return result };
@@ -35,7 +35,7 @@ impl PowerMetrics {
         result.insert(MetricName::EnergyAboveIdlePerSampleJ, above_idle * per_sample);
         if let Some(tops) = tops {
             // `tops` excludes the pauses in which no query was in flight, so the energy must too.
-            let busy_time = pass.outstanding();
+            let busy_time = pass.busy_time();
             let pauses = pass.duration().saturating_sub(busy_time);
             let busy_energy = energy - idle_power * pauses.as_secs_f64();
             result.insert_tops_per_watt(tops * busy_time.as_secs_f64(), busy_energy);
@@ -45,7 +45,7 @@ impl PowerMetrics {
 
     /// Stores the metric with its worst-case bounds and its ± value, and also stores its budget.
     fn insert(&mut self, name: MetricName, Estimate { bounded, uncertain }: Estimate) {
-        let uncertainty = Some(uncertain.expanded());
+        let uncertainty = Some(uncertain.margin_95());
         self.metrics.insert(name, Metric { uncertainty, ..Metric::bounded(bounded) });
         self.budgets.insert(name, uncertain);
     }
@@ -55,10 +55,10 @@ impl PowerMetrics {
         let Some(value) = per_joule(tera_operations, energy.bounded.value) else { return };
         let uncertain = energy.uncertain.reciprocal() * tera_operations;
         let metric = Metric {
-            uncertainty: Some(uncertain.expanded()),
+            uncertainty: Some(uncertain.margin_95()),
             bound_low: per_joule(tera_operations, energy.bounded.high),
             bound_high: per_joule(tera_operations, energy.bounded.low),
-            ..Metric::single(value)
+            ..Metric::of_one_run(value)
         };
         self.metrics.insert(MetricName::TopsPerW, metric);
         self.budgets.insert(MetricName::TopsPerW, uncertain);

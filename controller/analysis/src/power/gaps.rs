@@ -14,7 +14,7 @@ const MAX_GAP_SHARE: f64 = 0.10;
 /// If the power agent misses a larger share of the sensor's conversions, there is a warning.
 const MAX_MISSED_SHARE: f64 = 0.01;
 /// In a phase with fewer readings, those that overlap its start and end cause too large an error.
-const MIN_PERIODS_PER_PHASE: u32 = 10;
+const MIN_READINGS_PER_PHASE: u32 = 10;
 
 const HELP_FOR_LOST: &str = "check the link to the power agent, or raise its `buffer_readings`";
 
@@ -31,7 +31,7 @@ impl ReadingCounts {
     /// Each reading says how many are missing before it, so the first after `span` is included.
     pub fn in_span(trace: &Trace, span: &Span) -> Self {
         let mut counts = Self::default();
-        for window in trace.around(span).filter(|window| window.middle() >= span.start) {
+        for window in trace.windows_around(span).filter(|window| window.middle() >= span.start) {
             counts.received += 1;
             counts.missed += window.missed;
             counts.lost += window.lost;
@@ -43,7 +43,7 @@ impl ReadingCounts {
 
 pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let phases = checks.phases();
-    let combined = phases.iter().fold(checks.pass.timed.clone(), |span, phase| {
+    let combined = phases.iter().fold(checks.pass.timed_span.clone(), |span, phase| {
         span.start.min(phase.span.start)..span.end.max(phase.span.end)
     });
     let ReadingCounts { received, missed, lost, resets } = ReadingCounts::in_span(trace, &combined);
@@ -79,14 +79,14 @@ fn check_phase(
     MeasuredPhase { name, length_setting, span, source }: &MeasuredPhase,
     help_for_gaps: &str,
 ) -> Option<Finding> {
-    let min_length = trace.period() * MIN_PERIODS_PER_PHASE;
+    let min_length = trace.period() * MIN_READINGS_PER_PHASE;
     if length(span) < min_length {
         let problem =
             format!("needs {min_length:.0?} or more of the {name} phase, which was shorter");
         let alternative = checks.if_ina219(", or lower the sensor's `averaging`");
         let help = format!("raise {length_setting}{alternative}");
         let finding = checks.finding(FindingCode::PhaseTooShort, &problem, &help);
-        return Some(finding.only_source(*source));
+        return Some(finding.only_metrics_needing(*source));
     }
     let gap_share = trace.missing_time(span).div_duration_f64(length(span));
     gap_finding(&checks.sensor.name, gap_share, name, &MetricName::needing(*source), help_for_gaps)
@@ -106,6 +106,6 @@ pub(crate) fn gap_finding(
     }
     let message =
         format!("`{origin}` has no readings for {:.1}% of the {phase} phase", gap_share * 100.0);
-    let finding = Finding::new(FindingCode::PowerGap, message, help).only_metrics(affected);
+    let finding = Finding::new(FindingCode::PowerGap, message, help).affecting(affected);
     Some(if gap_share > MAX_GAP_SHARE { finding.invalid() } else { finding })
 }

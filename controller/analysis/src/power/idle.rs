@@ -11,7 +11,7 @@ use wattrig_records::Phase;
 use super::late_polls;
 use crate::pass::Pass;
 use crate::statistics::quantile;
-use crate::trace::{Span, Trace, length, slices};
+use crate::trace::{Span, Trace, consecutive_spans, length};
 
 /// A *margin* is cut off each end of an idle phase: at least the phase's length divided by this.
 const TRIM_DIVISOR: u32 = 10;
@@ -20,14 +20,14 @@ const SLICES: u32 = 20;
 /// The median of this many slices at the end is the resting power.
 const RESTING_SLICES: usize = 5;
 /// The margin after the trimmed phase is at least this many slices long.
-const SLICES_IN_TRIMMED_END: u32 = 2;
+const SLICES_IN_MARGIN: u32 = 2;
 /// A slice is in the tail if its power exceeds the resting power by a tolerance: the larger of
-/// `TOLERANCE_SHARE` of the resting power, and `TOLERANCE_STEPS` times the median change of the
+/// `TOLERANCE_SHARE` of the resting power, and `TOLERANCE_CHANGES` times the median change of the
 /// power from one slice to the next.
 const TOLERANCE_SHARE: f64 = 0.02;
-const TOLERANCE_STEPS: f64 = 3.0;
+const TOLERANCE_CHANGES: f64 = 3.0;
 /// The tail has not ended if, in the margin at the end, the power falls by this many tolerances.
-const MAX_LATE_FALL_TOLERANCES: f64 = 2.0;
+const MAX_FALL_IN_MARGIN: f64 = 2.0;
 /// A graphics card's power gauge shows the mean of the last second. From the slice with this index
 /// on, wattrig assumes that this second holds none of the work before the idle phase.
 const FIRST_GAUGE_SLICE: u32 = 13;
@@ -43,23 +43,23 @@ pub(super) fn trimmed_phases(pass: &Pass, lag: Duration) -> Vec<Span> {
 }
 
 /// The part of a trimmed phase after the tail. `None` if the tail exceeds half of the phase.
-pub(super) fn settled_part(trace: &Trace, span: &Span) -> Option<Span> {
+pub(super) fn resting_part(trace: &Trace, span: &Span) -> Option<Span> {
     let slice_time = length(span) / SLICES;
     // One extra slice lies in the margin. The next work may raise its power, but not lower it.
-    let all_slices = slices(span.start, slice_time, SLICES + 1);
+    let all_slices = consecutive_spans(span.start, slice_time, SLICES + 1);
     let mut watts = all_slices.map(|slice| trace.typical_watts(&slice)).collect_vec();
     let extra_slice_w = watts.pop()?;
     let resting_w = quantile(watts.iter().rev().take(RESTING_SLICES).copied(), 0.5)?;
     let median_change_w = quantile(watts.windows(2).map(|pair| (pair[1] - pair[0]).abs()), 0.5)?;
-    let tolerance_w = (TOLERANCE_SHARE * resting_w.abs()).max(TOLERANCE_STEPS * median_change_w);
-    let still_falls = extra_slice_w < resting_w - MAX_LATE_FALL_TOLERANCES * tolerance_w;
+    let tolerance_w = (TOLERANCE_SHARE * resting_w.abs()).max(TOLERANCE_CHANGES * median_change_w);
+    let still_falls = extra_slice_w < resting_w - MAX_FALL_IN_MARGIN * tolerance_w;
     let tail_slices = watts.iter().take_while(|w| **w > resting_w + tolerance_w).count() as u32;
     if tail_slices <= SLICES / 2 && !still_falls {
         return Some(span.start + slice_time * tail_slices..span.end);
     }
     // If the agent reads an energy counter late, a steady power can seem to fall. Check the gauge.
     let gauge_span = span.start + slice_time * FIRST_GAUGE_SLICE..span.end;
-    let phase_end = span.end + slice_time * SLICES_IN_TRIMMED_END;
+    let phase_end = span.end + slice_time * SLICES_IN_MARGIN;
     let is_at_rest = late_polls::gauge_is_steady(trace, &gauge_span, phase_end)
         && late_polls::could_explain_every_fall(trace, &(span.start..phase_end), slice_time);
     is_at_rest.then(|| span.start + slice_time * tail_slices.min(FIRST_GAUGE_SLICE)..span.end)

@@ -11,7 +11,7 @@ use wattrig_records::Phase;
 use wattrig_types::{ControllerClock, Stamp, nanos};
 
 use crate::pass::Pass;
-use crate::statistics::deviation;
+use crate::statistics::std_dev;
 use crate::trace::{Trace, length, shifted};
 
 /// A device's real power may change up to this long after a call starts or ends. So a lag is
@@ -29,7 +29,7 @@ pub(super) struct Lag {
     /// The readings are to be moved earlier by this time.
     pub correction_ns: i64,
     /// The error in the readings' times that may remain after the correction.
-    pub error: Duration,
+    pub remaining_error: Duration,
 }
 
 /// The change of the mean power at the start or the end of a pulse, if the lag is `lag_ns`.
@@ -60,7 +60,7 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     };
     // The third quarter of the pause is used as idle time, because it is away from both steps.
     let idle_span = shifted(&(pulse_1.end + pause / 2..pulse_2.start - pause / 4), lag_ns);
-    let noise_w = deviation(trace.inside(&idle_span).map(|window| window.watts.value))?;
+    let noise_w = std_dev(trace.windows_in(&idle_span).map(|window| window.watts.value))?;
     let idle_w = trace.mean_watts(&idle_span).abs();
     let min_step_w = (MIN_STEP_SHARE * idle_w).max(MIN_STEP_DEVIATIONS * noise_w);
     if rise.watts <= min_step_w.max(rise.poll_error_watts)
@@ -70,10 +70,10 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     }
     let lag = Duration::from_nanos(lag_ns.unsigned_abs());
     if lag <= MAX_DEVICE_DELAY + trace.period() {
-        return Some(Lag { correction_ns: 0, error: lag });
+        return Some(Lag { correction_ns: 0, remaining_error: lag });
     }
     // A sensor's filter also blurs a step. No time shift undoes that, so half the lag is an error.
-    Some(Lag { correction_ns: lag_ns, error: trace.period() + lag / 2 })
+    Some(Lag { correction_ns: lag_ns, remaining_error: trace.period() + lag / 2 })
 }
 
 /// Compares the mean power before and after `edge + lag_ns`. Each mean covers the time `width`.
@@ -83,6 +83,7 @@ fn step_at(trace: &Trace, edge: Stamp<ControllerClock>, width: Duration, lag_ns:
     Step {
         lag_ns,
         watts: trace.mean_watts(&after) - trace.mean_watts(&before),
-        poll_error_watts: trace.poll_error_watts(&after) + trace.poll_error_watts(&before),
+        poll_error_watts: trace.late_read_error_watts(&after)
+            + trace.late_read_error_watts(&before),
     }
 }

@@ -21,7 +21,7 @@ pub(super) fn gauge_is_steady(trace: &Trace, span: &Span, until: Stamp<Controlle
     let mut afterwards = Vec::new();
     let mut missing = 0;
     // A reading has the gauge's value at its end, so the value at `span.start` is one period back.
-    for reading in trace.inside(&(span.start - trace.period()..until)) {
+    for reading in trace.windows_in(&(span.start - trace.period()..until)) {
         match reading.gauge_watts {
             Some(watts) if reading.span.end <= span.end => in_span.push(watts),
             Some(watts) => afterwards.push(watts),
@@ -44,6 +44,6 @@ pub(super) fn could_explain_every_fall(trace: &Trace, span: &Span, step: Duratio
         let before = span.start..cut;
         let after = cut..span.end;
         let fall = trace.mean_watts(&before) - trace.mean_watts(&after);
-        fall <= trace.poll_error_watts(&before) + trace.poll_error_watts(&after)
+        fall <= trace.late_read_error_watts(&before) + trace.late_read_error_watts(&after)
     })
 }

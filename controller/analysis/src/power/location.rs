@@ -4,7 +4,7 @@
 use wattrig_types::{Scope, SensorSpec};
 
 /// Each rail of an NVIDIA Jetson that supplies other rails, with the rails that it supplies.
-const JETSON_NESTING: [(&str, &[&str]); 4] = [
+const JETSON_RAIL_TREE: [(&str, &[&str]); 4] = [
     ("POM_5V_IN", &["POM_5V_GPU", "POM_5V_CPU"]),
     ("VDD_IN", &["VDD_CPU_GPU_CV", "VDD_SOC"]),
     ("VIN_SYS_5V0", &["VDDQ_VDD2_1V8AO"]),
@@ -49,38 +49,38 @@ impl<'a> SensorLocation<'a> {
     }
 
     /// Whether the user connected the sensor, and so can change its wires and its shunt.
-    pub fn is_wired(self) -> bool {
+    pub fn is_wired_by_user(self) -> bool {
         matches!(self, Self::Wired(_))
     }
 
     /// On the host's own board, 0 W can be a true reading, because the host may switch a rail off.
-    pub fn is_on_board(self) -> bool {
+    pub fn is_on_host_board(self) -> bool {
         matches!(self, Self::JetsonRail(_) | Self::OtherRail | Self::RaplZone(_))
     }
 
-    pub fn may_supply_usb(self) -> bool {
+    pub fn may_include_usb_power(self) -> bool {
         matches!(self, Self::Wired(_) | Self::JetsonRail(THOR_INPUT_RAIL))
     }
 
     /// Whether all the current at `inner` is known to pass through this location too.
-    pub fn encloses(self, inner: Self) -> bool {
+    pub fn is_upstream_of(self, inner: Self) -> bool {
         match (self, inner) {
-            (Self::JetsonRail(outer), Self::JetsonRail(inner)) => {
-                JETSON_NESTING.iter().any(|(rail, parts)| *rail == outer && parts.contains(&inner))
-            }
+            (Self::JetsonRail(outer), Self::JetsonRail(inner)) => JETSON_RAIL_TREE
+                .iter()
+                .any(|(rail, parts)| *rail == outer && parts.contains(&inner)),
             (Self::RaplZone(PLATFORM_ZONE), Self::RaplZone(inner)) => inner != PLATFORM_ZONE,
             // The zone of a processor package includes all its subzones, except for the memory.
             (Self::RaplZone(outer), Self::RaplZone(inner)) => inner
                 .split_once('/')
                 .is_some_and(|(package, subzone)| package == outer && subzone != "dram"),
-            (Self::Wired(Scope::Host), inner) => !inner.is_wired(),
+            (Self::Wired(Scope::Host), inner) => !inner.is_wired_by_user(),
             _ => false,
         }
     }
 
     /// Whether the two locations are known to share no current.
     pub fn is_separate_from(self, other: Self) -> bool {
-        let is_nested = self.encloses(other) || other.encloses(self);
+        let is_nested = self.is_upstream_of(other) || other.is_upstream_of(self);
         match (self, other) {
             (Self::JetsonRail(_), Self::JetsonRail(_)) | (Self::RaplZone(_), Self::RaplZone(_)) => {
                 self != other && !is_nested
@@ -96,5 +96,5 @@ impl<'a> SensorLocation<'a> {
 
 fn is_jetson_rail(rail: &str) -> bool {
     AGX_ORIN_RAILS.contains(&rail)
-        || JETSON_NESTING.iter().any(|(outer, inner)| *outer == rail || inner.contains(&rail))
+        || JETSON_RAIL_TREE.iter().any(|(outer, inner)| *outer == rail || inner.contains(&rail))
 }

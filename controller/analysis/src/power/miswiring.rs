@@ -15,7 +15,7 @@ use super::corrected::is_replay;
 use super::trusted::TrustedSensor;
 use crate::findings::{Finding, FindingCode};
 use crate::statistics::mean;
-use crate::trace::{Span, Trace, length, overlap, slices};
+use crate::trace::{Span, Trace, consecutive_spans, length, overlap};
 
 /// A rise must exceed the smaller of this share of the idle power and this many watts. The watts
 /// are for a host's sensor, because a host draws far more than its device.
@@ -41,19 +41,19 @@ struct BusyAndIdlePower {
 
 /// Reports the first sensor of `device` that seems miswired. `sensors` passed the other checks.
 pub(super) fn check(device: &DeviceRecord, sensors: &[TrustedSensor]) -> Option<Finding> {
-    let wired = sensors.iter().filter(|each| device.sensors.contains(&each.checks.sensor.name));
-    let watts = wired.clone().map(|each| each.trace.mean_watts(&each.checks.pass.timed));
+    let wired = sensors.iter().filter(|each| device.sensors.contains(&each.context.sensor.name));
+    let watts = wired.clone().map(|each| each.trace.mean_watts(&each.context.pass.timed_span));
     let ignore_below_w = MINOR_SUPPLY_SHARE * watts.sum::<f64>();
     let message = wired
-        .filter(|each| !is_replay(each.checks.sensor) && !is_on_devices_board(each.checks))
+        .filter(|each| !is_replay(each.context.sensor) && !is_built_in(each.context))
         .find_map(|sensor| describe_miswiring(&device.name, sensor, ignore_below_w))?;
     let help = "run `wattrig doctor --wiring`, and check that the model really runs on the device";
-    Some(Finding::new(FindingCode::NoPowerRise, message, help).about("device", &device.name))
+    Some(Finding::new(FindingCode::NoPowerRise, message, help).with_subject("device", &device.name))
 }
 
 /// Returns `None` if there is no sign that the sensor is wired wrongly.
 fn describe_miswiring(device: &str, sensor: &TrustedSensor, ignore_below_w: f64) -> Option<String> {
-    let TrustedSensor { checks, trace, .. } = sensor;
+    let TrustedSensor { context: checks, trace, .. } = sensor;
     let name = &checks.sensor.name;
     let BusyAndIdlePower { busy_w, idle_w, is_clear_rise } = busy_and_idle_power(checks, trace)?;
     if !is_clear_rise {
@@ -61,7 +61,7 @@ fn describe_miswiring(device: &str, sensor: &TrustedSensor, ignore_below_w: f64)
             "`{name}` read {busy_w:.3} W while `{device}` worked, and {idle_w:.3} W idle, which is \
              no clear rise: the sensor seems to be wired to something else"
         );
-        return (trace.mean_watts(&checks.pass.timed) >= ignore_below_w).then_some(message);
+        return (trace.mean_watts(&checks.pass.timed_span) >= ignore_below_w).then_some(message);
     }
     let excess_w = excess_in_others_turns(checks, trace)?;
     let message = format!(
@@ -72,11 +72,11 @@ fn describe_miswiring(device: &str, sensor: &TrustedSensor, ignore_below_w: f64)
 }
 
 /// Whether the sensor is built into the machine that has its devices, and so cannot be miswired.
-fn is_on_devices_board(checks: &CheckContext) -> bool {
+fn is_built_in(checks: &CheckContext) -> bool {
     let hosts = &checks.record.hosts;
     let sensor_hostname = hosts.get(&checks.sensor.host).map(|host| &host.hostname);
-    let mut devices = checks.record.devices_on(checks.sensor);
-    checks.location().is_on_board()
+    let mut devices = checks.record.devices_of_sensor(checks.sensor);
+    checks.location().is_on_host_board()
         && devices
             .all(|device| hosts.get(&device.host).map(|host| &host.hostname) == sensor_hostname)
 }
@@ -103,7 +103,8 @@ fn busy_and_idle_power(checks: &CheckContext, trace: &Trace) -> Option<BusyAndId
             return Some(BusyAndIdlePower { busy_w, idle_w, is_clear_rise });
         }
     }
-    let in_calls = record.devices_on(sensor).map(|device| watts_during(pass.calls(device), trace));
+    let in_calls =
+        record.devices_of_sensor(sensor).map(|device| watts_during(pass.calls(device), trace));
     let in_warm_up = watts_during(pass.spans(Phase::WarmUp), trace);
     let busy_w = in_calls.chain([in_warm_up]).flatten().reduce(f64::max)?;
     let noise_w = MIN_WORK_RISE_STANDARD_ERRORS * deviation_w / (changes.len() as f64).sqrt();
@@ -118,7 +119,7 @@ fn idle_changes(checks: &CheckContext, trace: &Trace, pulse_length: Option<Durat
         let pulses_that_fit =
             pulse_length.map_or(0.0, |pulse| length(span).div_duration_f64(pulse));
         let count = MIN_IDLE_SLICES.max(pulses_that_fit as u32);
-        let slices = slices(span.start, length(span) / count, count);
+        let slices = consecutive_spans(span.start, length(span) / count, count);
         let watts = slices.map(|slice| trace.mean_watts(&slice));
         changes.extend(watts.tuple_windows().map(|(earlier, later)| later - earlier));
     }
@@ -150,7 +151,7 @@ fn watts_during(spans: impl Iterator<Item = Span>, trace: &Trace) -> Option<f64>
     let mut joules = 0.0;
     let mut seconds = 0.0;
     for span in spans {
-        for window in trace.around(&span) {
+        for window in trace.windows_around(&span) {
             let overlap_seconds = overlap(&window.span, &span).as_secs_f64();
             joules += window.watts.value * overlap_seconds;
             seconds += overlap_seconds;

@@ -47,14 +47,14 @@ pub struct PowerTraces {
     /// The traces whose sum is the target's power. Empty unless all of them are trusted.
     pub counted: Vec<Trace>,
     /// The watts that were subtracted from that sum, because the supply's voltage falls under load.
-    pub correction: f64,
+    pub correction_watts: f64,
 }
 
 /// Adds the power metrics, the results of each sensor and their findings to `run`.
 pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     let selection = counted_sensors::select(record);
     let counted = selection.clone().unwrap_or_default();
-    clocks::report(run, pass, &counted);
+    clocks::add_to_results(run, pass, &counted);
     // The metrics that need power readings stay void unless they are computed below.
     run.void(&MetricName::needing(Source::Power));
     run.findings.extend(selection.err());
@@ -63,15 +63,15 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     let sensors: Vec<SensorAnalysis> = sensors.collect();
     // The sum needs every counted sensor, so one untrusted sensor leaves this list empty.
     let in_sum = sensors.iter().filter(|sensor| sensor.is_counted);
-    let trusted: Option<Vec<_>> = in_sum.map(|sensor| sensor.trusted(&counted)).collect();
+    let trusted: Option<Vec<_>> = in_sum.map(|sensor| sensor.as_trusted(&counted)).collect();
     let trusted = trusted.unwrap_or_default();
     let wiring_findings = check_wiring(record, &trusted);
     let is_miswired = wiring_findings.iter().any(|found| found.code == FindingCode::NoPowerRise);
     for sensor in &sensors {
-        let mut results = per_sensor::of_run(sensor, sensor.trusted(&counted));
+        let mut results = per_sensor::results_in_run(sensor, sensor.as_trusted(&counted));
         results.counted &= !is_voided(&wiring_findings, MetricName::PowerAvgW);
         if sensor.is_counted && is_miswired {
-            results.void_energies();
+            results.void_inference_energy();
         }
         run.per_sensor.push(results);
         run.findings.extend(sensor.findings());
@@ -82,7 +82,7 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     if trusted.is_empty() {
         return PowerTraces { traces, ..PowerTraces::default() };
     }
-    run.findings.extend(counted_sensors::check_partial(&counted));
+    run.findings.extend(counted_sensors::check_part_measured(&counted));
     if pass.spans(Phase::Idle).next().is_none() {
         let message = "the run has no idle phase";
         run.findings.push(Finding::new(FindingCode::NoIdle, message, "run it again"));
@@ -93,17 +93,17 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     PowerTraces {
         traces,
         counted: trusted.iter().map(|sensor| sensor.trace.clone()).collect(),
-        correction: trusted.iter().map(TrustedSensor::supply_correction_watts).sum(),
+        correction_watts: trusted.iter().map(TrustedSensor::supply_correction_watts).sum(),
     }
 }
 
 /// Finds reasons why the sum of `sensors` is not the target's power, even with correct readings.
 fn check_wiring(record: &RunRecord, sensors: &[TrustedSensor]) -> Vec<Finding> {
-    if let Some(finding) = plausibility::check_all_off(sensors) {
+    if let Some(finding) = plausibility::check_no_power(sensors) {
         return vec![finding];
     }
     let miswired = record.devices.iter().filter_map(|device| miswiring::check(device, sensors));
     let shared =
-        sensors.iter().filter_map(|each| counted_sensors::check_shared(each.checks.sensor));
+        sensors.iter().filter_map(|each| counted_sensors::check_bystanders(each.context.sensor));
     miswired.chain(shared).collect()
 }

@@ -41,11 +41,11 @@ impl OutlierLimits {
     ) -> Self {
         let spec = &sensor.spec;
         let median_volts = quantile(trace.windows().filter_map(|window| window.volts), 0.5);
-        let idle = idle.iter().flat_map(|span| trace.inside(span));
+        let idle = idle.iter().flat_map(|span| trace.windows_in(span));
         let idle_exceeds_0 = quantile(idle.clone().map(|window| window.watts.low), 0.5) > Some(0.0);
         // An energy counter can read 0 W. So can a rail of the host's board, if it is switched off.
         let may_read_zero =
-            spec.counter || SensorLocation::of(spec).is_on_board() || !idle_exceeds_0;
+            spec.counter || SensorLocation::of(spec).is_on_host_board() || !idle_exceeds_0;
         let idle_watts = quantile(idle.map(|window| window.watts.value), 0.5);
         // If the sensor has a known range, the check for clipping covers its high readings.
         let has_range = spec.full_scale_a > 0.0; // The top of the range in amperes, or 0.
@@ -60,7 +60,7 @@ impl OutlierLimits {
         }
     }
 
-    pub fn quality(&self, window: &Window) -> ReadingQuality {
+    pub fn classify(&self, window: &Window) -> ReadingQuality {
         if self.describe_outlier(window).is_none() {
             return ReadingQuality::Good;
         }
@@ -101,12 +101,12 @@ impl OutlierLimits {
 /// Only readings that overlap a call are used, because the others may be of an idle device. If the
 /// times of the calls are not known, all readings of the timed phase are used.
 fn busy_watts(run: &RunRecord, pass: &Pass, sensor: &SensorRecord, trace: &Trace) -> Option<f64> {
-    let calls = run.devices_on(sensor).flat_map(|device| pass.calls(device));
+    let calls = run.devices_of_sensor(sensor).flat_map(|device| pass.calls(device));
     let in_calls = calls.flat_map(|call| {
-        trace.around(&call).filter(move |window| !overlap(&window.span, &call).is_zero())
+        trace.windows_around(&call).filter(move |window| !overlap(&window.span, &call).is_zero())
     });
     let in_calls = in_calls.dedup_by(|a, b| a.middle() == b.middle());
     quantile(in_calls.map(|window| window.watts.value), BUSY_QUANTILE).or_else(|| {
-        quantile(trace.inside(&pass.timed).map(|window| window.watts.value), BUSY_QUANTILE)
+        quantile(trace.windows_in(&pass.timed_span).map(|window| window.watts.value), BUSY_QUANTILE)
     })
 }

@@ -13,12 +13,15 @@ use crate::trace::BoundParts;
 use crate::uncertainty::{SensorClass, Uncertain};
 
 /// `trusted` is `None` if the sensor failed its checks. All its metrics are then null.
-pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) -> SensorResults {
+pub(super) fn results_in_run(
+    analysis: &SensorAnalysis,
+    trusted: Option<TrustedSensor>,
+) -> SensorResults {
     let checks = &analysis.checks;
     let SensorRecord { name, host, spec, .. } = checks.sensor;
     let host = checks.record.hosts.get(host);
     let corrected = analysis.corrected.as_ref(); // The readings, without outliers and lag.
-    let timed = &checks.pass.timed;
+    let timed = &checks.pass.timed_span;
     let trace = corrected.map(|corrected| &corrected.trace);
     let counts = trace.map(|trace| ReadingCounts::in_span(trace, timed)).unwrap_or_default();
 
@@ -26,7 +29,7 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
         Some(_) => PowerMetrics::new(checks.pass, trusted.as_slice(), None), // No TOPS value.
         None => PowerMetrics::default(),
     };
-    power.metrics.retain(|name, _| !checks.voids(*name));
+    power.metrics.retain(|name, _| !checks.is_void(*name));
     // Operations are counted only for the whole target, so metrics that need them are left out.
     let names = MetricName::needing(Source::Power).into_iter();
     let names = names.filter(|name| !name.needs(Source::OperationCount));
@@ -38,7 +41,7 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
         simulated: spec.simulated,
         counted: analysis.is_counted,
         calibration: spec.calibration.clone(),
-        readings: trace.map_or(0, |trace| trace.inside(timed).len() as u64),
+        readings: trace.map_or(0, |trace| trace.windows_in(timed).len() as u64),
         missed: counts.missed, // The agent did not fetch these readings in time.
         lost: counts.lost,     // These readings never reached the controller.
         discarded: corrected.map_or(0, |corrected| corrected.discarded.count as u64),
@@ -50,9 +53,9 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
         budget: power.budgets.get(&MetricName::PowerAvgW).map(Uncertain::shares),
         budgets: power.budgets,
         bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),
-        class: match checks.location().is_wired() {
+        class: match checks.location().is_wired_by_user() {
             true if spec.is_ina219() => SensorClass::Ina219,
-            true => SensorClass::Wired, // Another sensor that the user put into a supply line.
+            true => SensorClass::UserWired, // Another sensor that the user put into a supply line.
             false => SensorClass::BuiltIn,
         },
         hostname: host.map(|host| host.hostname.clone()).unwrap_or_default(),
@@ -69,7 +72,7 @@ fn over_runs(in_first_run: &SensorResults, runs: &[Run]) -> SensorResults {
     let results = runs.iter().flat_map(|run| &run.per_sensor);
     let results = results.filter(|sensor| sensor.name == in_first_run.name); // One per run.
     let bound_parts: Option<Vec<_>> = results.clone().map(|one| one.bound_width_percent).collect();
-    let budgets = metrics::budgets_over_runs(results.clone().map(|one| &one.budgets));
+    let budgets = metrics::combine_budgets(results.clone().map(|one| &one.budgets));
     SensorResults {
         counted: results.clone().all(|one| one.counted),
         readings: results.clone().map(|one| one.readings).sum(),
@@ -77,7 +80,7 @@ fn over_runs(in_first_run: &SensorResults, runs: &[Run]) -> SensorResults {
         lost: results.clone().map(|one| one.lost).sum(),
         discarded: results.clone().map(|one| one.discarded).sum(),
         lag_ns: mean(results.clone().map(|one| one.lag_ns as f64)).unwrap_or_default() as i64,
-        metrics: metrics::over_runs(results.map(|one| &one.metrics), &budgets),
+        metrics: metrics::combine_runs(results.map(|one| &one.metrics), &budgets),
         budget: budgets.get(&MetricName::PowerAvgW).map(Uncertain::shares),
         budgets,
         bound_width_percent: bound_parts.map(|parts| BoundParts::mean(&parts)),

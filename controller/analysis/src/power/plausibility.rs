@@ -44,9 +44,9 @@ const HELP_FOR_BUILT_IN: &str = "check that the sensor reads the right rail, RAP
 
 /// Reports the first serious problem of the sensor in `checks`, or else its lesser problems.
 pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &DiscardedReadings) {
-    let timed = trace.summary(&checks.pass.timed);
-    let timed_count = timed.all.watts.count();
-    let idle_count: usize = checks.idle.iter().map(|span| trace.inside(span).len()).sum();
+    let timed = trace.summary(&checks.pass.timed_span);
+    let timed_count = timed.all_readings.watts.count();
+    let idle_count: usize = checks.idle.iter().map(|span| trace.windows_in(span).len()).sum();
     let count = timed_count + idle_count + discarded.count;
     let max_outliers = MAX_OUTLIERS.max((MAX_OUTLIER_SHARE * count as f64) as usize);
     let has_too_many = discarded.count > max_outliers;
@@ -55,20 +55,24 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
     });
     // Zeros and equal readings are normal for a sensor on the host's own board, because a board
     // switches an idle rail off, and its sensors read in coarse steps.
-    let is_on_board = checks.location().is_on_board();
+    let is_on_board = checks.location().is_on_host_board();
 
     if timed.negative_count > timed_count / 2 {
         let problem = "saw the current flow from the device to its supply";
         let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
-        checks.report(FindingCode::SensorReversed, problem, advice(checks, help));
+        checks.report(FindingCode::SensorReversed, problem, help_for_sensor(checks, help));
     } else if has_too_many && let Some(outliers) = &outlier_text {
         let problem = format!("gave an implausible value in {outliers}");
-        checks.report(FindingCode::SensorImplausible, &problem, advice(checks, HELP_FOR_OUTLIERS));
+        checks.report(
+            FindingCode::SensorImplausible,
+            &problem,
+            help_for_sensor(checks, HELP_FOR_OUTLIERS),
+        );
     } else if !is_on_board && timed.shows_no_power() {
-        let help = advice(checks, HELP_FOR_NO_POWER);
+        let help = help_for_sensor(checks, HELP_FOR_NO_POWER);
         checks.report(FindingCode::NoPower, "saw no power flow to the device", help);
     } else if !is_on_board && let Some(problem) = find_frozen_readings(checks, trace) {
-        let help = advice(checks, "check the sensor's wires and its supply");
+        let help = help_for_sensor(checks, "check the sensor's wires and its supply");
         checks.report(FindingCode::SensorImplausible, &problem, help);
     } else if let Some(problem) = find_impossible_stick_power(checks, trace) {
         let help =
@@ -81,7 +85,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
     } else {
         if let Some(outliers) = outlier_text {
             let problem = format!("has gaps because wattrig discarded {outliers}");
-            let help = advice(checks, HELP_FOR_OUTLIERS);
+            let help = help_for_sensor(checks, HELP_FOR_OUTLIERS);
             checks.report(FindingCode::ReadingsDiscarded, &problem, help);
         }
         if !is_on_board {
@@ -92,37 +96,38 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
 
 /// Reports a target whose sensors all show no power. It is normal for only some rails to be off.
 /// A `TrustedSensor` is a sensor whose readings passed its own checks.
-pub(super) fn check_all_off(sensors: &[TrustedSensor]) -> Option<Finding> {
-    let first = sensors.first()?.checks;
-    let all_off = sensors.iter().all(|each| each.trace.summary(&first.pass.timed).shows_no_power());
+pub(super) fn check_no_power(sensors: &[TrustedSensor]) -> Option<Finding> {
+    let first = sensors.first()?.context;
+    let all_off =
+        sensors.iter().all(|each| each.trace.summary(&first.pass.timed_span).shows_no_power());
     let help = "in the lab file, list the rails that supply the device";
     let finding = first.finding(FindingCode::NoPower, "saw no power flow to the device", help);
     all_off.then(|| finding.invalid())
 }
 
-fn advice(checks: &CheckContext, for_wired_sensor: &'static str) -> &'static str {
-    if checks.location().is_wired() { for_wired_sensor } else { HELP_FOR_BUILT_IN }
+fn help_for_sensor(checks: &CheckContext, for_wired_sensor: &'static str) -> &'static str {
+    if checks.location().is_wired_by_user() { for_wired_sensor } else { HELP_FOR_BUILT_IN }
 }
 
 fn check_idle_power(checks: &mut CheckContext, trace: &Trace) {
-    let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
+    let idle = checks.idle.iter().flat_map(|span| trace.windows_in(span));
     let highest_lower_bound = idle.map(|window| window.watts.low).reduce(f64::max);
     if highest_lower_bound.is_some_and(|watts| watts <= 0.0) {
-        let help = advice(checks, HELP_FOR_NO_POWER);
+        let help = help_for_sensor(checks, HELP_FOR_NO_POWER);
         let problem = "saw no power flow to the idle device";
         let finding = checks.finding(FindingCode::NoPower, problem, help);
-        checks.findings.push(finding.only_source(Source::IdlePower));
+        checks.findings.push(finding.only_metrics_needing(Source::IdlePower));
     }
 }
 
 /// Describes a long series of equal readings in the timed phase, if the sensor is noisy while idle.
 fn find_frozen_readings(checks: &CheckContext, trace: &Trace) -> Option<String> {
-    let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
+    let idle = checks.idle.iter().flat_map(|span| trace.windows_in(span));
     let changes = idle.clone().tuple_windows().filter(|(a, b)| !are_equal(trace, a, b)).count();
     if changes == 0 || (changes as f64) < MIN_NOISY_SHARE * idle.count() as f64 {
         return None;
     }
-    let timed = trace.inside(&checks.pass.timed);
+    let timed = trace.windows_in(&checks.pass.timed_span);
     let mut series = timed.dedup_by_with_count(|a, b| are_equal(trace, a, b));
     let (count, first) = series.find(|(count, _)| *count >= MIN_FROZEN_READINGS)?;
     Some(format!("stood at {:.3} W for {count} readings", first.watts.value))
@@ -137,13 +142,13 @@ fn are_equal(trace: &Trace, a: &Window, b: &Window) -> bool {
 
 /// Describes a power that the USB sticks on the sensor cannot draw. A wrong `shunt` causes that.
 fn find_impossible_stick_power(checks: &CheckContext, trace: &Trace) -> Option<String> {
-    let devices = checks.record.devices_on(checks.sensor).collect_vec();
+    let devices = checks.record.devices_of_sensor(checks.sensor).collect_vec();
     let is_in_their_supply = checks.location() == SensorLocation::Wired(Scope::Device);
     if !is_in_their_supply || !devices.iter().all(|device| device.is_stick()) {
         return None;
     }
     let busy_spans = checks.pass.spans(Phase::Pulse).chain(checks.pass.spans(Phase::WarmUp));
-    let busy_spans = busy_spans.chain([checks.pass.timed.clone()]);
+    let busy_spans = busy_spans.chain([checks.pass.timed_span.clone()]);
     let watts = busy_spans.map(|span| trace.mean_watts(&span)).fold(0.0, f64::max);
     let max_watts = MAX_PORT_WATTS * (devices.len() + checks.sensor.bystanders.len()) as f64;
     if watts > max_watts {
@@ -155,7 +160,7 @@ fn find_impossible_stick_power(checks: &CheckContext, trace: &Trace) -> Option<S
         let is_fixed = matches!(device.kind.parse(), Ok(DeviceKind::Sim(SimStick::Fixed(_))));
         !is_fixed && checks.sensor.spec.supply.is_none()
     });
-    let highest = trace.whole_summary().all.watts.highest()?.max(0.0);
+    let highest = trace.whole_summary().all_readings.watts.highest()?.max(0.0);
     (has_known_power && highest < MIN_STICK_WATTS).then(|| {
         format!("read at most {highest:.2} W, which is far less than a stick draws when it works")
     })

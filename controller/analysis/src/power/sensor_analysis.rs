@@ -38,14 +38,14 @@ impl<'a> SensorAnalysis<'a> {
     }
 
     /// Returns `None` if the sensor has no readings, or if a finding voids its average power.
-    pub fn trusted(&self, counted: &[&SensorRecord]) -> Option<TrustedSensor<'_>> {
-        if self.checks.voids(MetricName::PowerAvgW) {
+    pub fn as_trusted(&self, counted: &[&SensorRecord]) -> Option<TrustedSensor<'_>> {
+        if self.checks.is_void(MetricName::PowerAvgW) {
             return None;
         }
         let errors = SensorErrors::new(self.checks.sensor);
         // The counted sensors may have similar shunts and one calibration, so errors can correlate.
         Some(TrustedSensor {
-            checks: &self.checks,
+            context: &self.checks,
             trace: &self.corrected.as_ref()?.trace,
             errors: if self.is_counted { errors.shared_with(counted) } else { errors },
         })
@@ -54,7 +54,7 @@ impl<'a> SensorAnalysis<'a> {
     /// If the sensor is not counted, its findings become warnings that affect no metric.
     pub fn findings(&self) -> impl Iterator<Item = Finding> {
         self.checks.findings.iter().map(|finding| {
-            let finding = finding.clone().about("sensor", &self.checks.sensor.name);
+            let finding = finding.clone().with_subject("sensor", &self.checks.sensor.name);
             match self.is_counted {
                 true => finding,
                 false => Finding { severity: Severity::Warning, affects: Vec::new(), ..finding },
@@ -69,15 +69,15 @@ fn check_readings(checks: &mut CheckContext, corrected: &CorrectedTrace) {
     checks.idle = corrected.idle.clone(); // The time spans in which idle power is measured.
     clipping::check(checks, trace);
     plausibility::check(checks, trace, &corrected.discarded);
-    if !checks.voids(MetricName::PowerAvgW) {
+    if !checks.is_void(MetricName::PowerAvgW) {
         checks.check_supply_voltage(trace);
     }
     gaps::check(checks, trace);
     checks.check_use_by_other_runs();
-    if !checks.voids(MetricName::PowerIdleW) && !is_replay(checks.sensor) {
+    if !checks.is_void(MetricName::PowerIdleW) && !is_replay(checks.sensor) {
         checks.settle_idle_phases(trace); // Keeps only the part in which the device is at rest.
     }
-    if !checks.voids(MetricName::PowerAvgW) {
+    if !checks.is_void(MetricName::PowerAvgW) {
         checks.check_lockstep(trace); // Does the sensor miss the same part of every call?
         checks.report_assumptions(trace); // What the uncertainty and the bounds assume.
     }

@@ -8,7 +8,7 @@ use super::estimate::Estimate;
 use crate::bounded::Bounded;
 use crate::statistics::mean;
 use crate::trace::{GapTiming, Span, Trace, Window, length};
-use crate::uncertainty::{ErrorSource, Input, MeanReading, SensorErrors, Uncertain};
+use crate::uncertainty::{ErrorId, ErrorSource, MeanReading, SensorErrors, Uncertain};
 
 /// The standard deviation of the correction for a soft supply, as a share of the correction.
 const SUPPLY_CORRECTION_ERROR_SHARE: f64 = 0.2;
@@ -19,7 +19,7 @@ const MIN_SUPPLY_CORRECTION_SHARE: f64 = 0.001;
 const MAX_COLD_IDLE_ERROR_SHARE: f64 = 0.05;
 
 pub(super) struct TrustedSensor<'a> {
-    pub checks: &'a CheckContext<'a>, // The sensor, the pass and its idle phases.
+    pub context: &'a CheckContext<'a>, // The sensor, the pass and its idle phases.
     pub trace: &'a Trace,
     pub errors: SensorErrors<'a>,
 }
@@ -27,34 +27,34 @@ pub(super) struct TrustedSensor<'a> {
 impl TrustedSensor<'_> {
     /// The joules of the timed phase, corrected for a soft supply.
     pub fn timed_energy(&self) -> Estimate {
-        let timed = &self.checks.pass.timed;
+        let timed = &self.context.pass.timed_span;
         let seconds = length(timed).as_secs_f64();
         let bias_j = self.supply_bias_watts() * seconds;
         let correction_j = self.supply_correction_watts() * seconds;
         let deviation = (SUPPLY_CORRECTION_ERROR_SHARE * bias_j).hypot(bias_j - correction_j);
-        let supply = Input::new(ErrorSource::Supply, ());
+        let supply = ErrorId::new(ErrorSource::Supply, ());
         let bounded = Bounded { value: correction_j, low: 0.0, high: correction_j };
         let degrees_of_freedom = f64::INFINITY;
         let uncertain =
             Uncertain::exact(correction_j).with_deviation(supply, deviation, degrees_of_freedom);
-        self.energy(timed, self.checks.gap_timing) - Estimate { bounded, uncertain }
+        self.energy(timed, self.context.gap_timing) - Estimate { bounded, uncertain }
     }
 
     /// The watts that are subtracted from the mean power of the timed phase, for a soft supply.
     pub fn supply_correction_watts(&self) -> f64 {
         let bias_w = self.supply_bias_watts();
-        let mean_w = self.trace.mean_watts(&self.checks.pass.timed);
+        let mean_w = self.trace.mean_watts(&self.context.pass.timed_span);
         if bias_w > MIN_SUPPLY_CORRECTION_SHARE * mean_w { bias_w } else { 0.0 }
     }
 
     /// The watts by which a soft supply makes the mean power of the timed phase too high.
     fn supply_bias_watts(&self) -> f64 {
-        self.trace.soft_supply_bias(&self.checks.pass.timed, self.checks.idle.first())
+        self.trace.soft_supply_bias(&self.context.pass.timed_span, self.context.idle.first())
     }
 
     /// The mean power of the idle phases. Returns `None` if the run has none.
     pub fn idle_power(&self) -> Option<Estimate> {
-        let idle = self.checks.idle.as_slice();
+        let idle = self.context.idle.as_slice();
         let change_between_phases = match idle {
             [] => return None,
             [only] => MAX_COLD_IDLE_ERROR_SHARE * self.trace.mean_watts(only),
@@ -74,8 +74,8 @@ impl TrustedSensor<'_> {
         // The devices of a pool warm and cool together, so all sensors share these two errors.
         // `with_limit` adds an error that is uniformly distributed within ± its limit.
         let uncertain = uncertain
-            .with_limit(Input::new(ErrorSource::Idle, "between"), change_between_phases.abs())
-            .with_limit(Input::new(ErrorSource::Idle, "within"), change_within_phases.abs());
+            .with_limit(ErrorId::new(ErrorSource::Idle, "between"), change_between_phases.abs())
+            .with_limit(ErrorId::new(ErrorSource::Idle, "within"), change_within_phases.abs());
         Some(Estimate { bounded, uncertain })
     }
 
@@ -86,7 +86,7 @@ impl TrustedSensor<'_> {
             amps: window.amps.unwrap_or_default(),
         };
         // `Edges` is the error in the start and end times of a span.
-        let timing = Input::new(ErrorSource::Edges, self.checks.sensor.name.as_str());
+        let timing = ErrorId::new(ErrorSource::Edges, self.context.sensor.name.as_str());
         let timing_error_w = reading.watts * self.trace.relative_error_from_length(window);
         let uncertain = self.errors.power(reading).with_limit(timing, timing_error_w);
         Estimate { bounded: self.trace.watts_in(window), uncertain }
@@ -103,7 +103,7 @@ impl TrustedSensor<'_> {
     }
 
     fn energy(&self, span: &Span, gap_timing: GapTiming) -> Estimate {
-        let readings = self.trace.summary(span).all; // Both full windows and spot readings.
+        let readings = self.trace.summary(span).all_readings; // Both full windows and spot readings.
         let reading = MeanReading {
             watts: self.trace.mean_watts(span),
             volts: readings.volts.mean().unwrap_or_default(),
@@ -112,14 +112,14 @@ impl TrustedSensor<'_> {
         let gaps = self.trace.gap_errors(span, gap_timing);
         // Each sensor has its own gaps in each phase, but all sensors share the edges of a phase.
         // `phase` is the number of an idle phase, or `None` for the timed phase.
-        let phase = self.checks.idle.iter().position(|idle| idle == span);
-        let sensor_and_phase = (self.checks.sensor.name.as_str(), phase);
-        let sampling = Input::new(ErrorSource::Sampling, sensor_and_phase);
-        let start = Input::new(ErrorSource::Edges, (phase, "start"));
-        let end = Input::new(ErrorSource::Edges, (phase, "end"));
+        let phase = self.context.idle.iter().position(|idle| idle == span);
+        let sensor_and_phase = (self.context.sensor.name.as_str(), phase);
+        let sampling = ErrorId::new(ErrorSource::Sampling, sensor_and_phase);
+        let start = ErrorId::new(ErrorSource::Edges, (phase, "start"));
+        let end = ErrorId::new(ErrorSource::Edges, (phase, "end"));
         let uncertain = (self.errors.power(reading) * length(span).as_secs_f64())
             .with_deviation(sampling, gaps.sampling_joules, gaps.degrees_of_freedom)
-            .with_limit(Input::new(ErrorSource::Gaps, sensor_and_phase), gaps.worst_case_joules)
+            .with_limit(ErrorId::new(ErrorSource::Gaps, sensor_and_phase), gaps.worst_case_joules)
             .with_limit(start, self.trace.edge_error_joules(span.start))
             .with_limit(end, self.trace.edge_error_joules(span.end));
         Estimate { bounded: self.trace.energy(span), uncertain }

@@ -116,7 +116,7 @@ impl Cell {
             return Some(Ratio::of_proportions((after.value?, after.n), (before.value?, before.n)));
         }
         if name.is_accuracy() {
-            return Ratio::of_margins(after.value_and_margin()?, before.value_and_margin()?);
+            return Ratio::of_estimates(after.value_and_margin()?, before.value_and_margin()?);
         }
         // The MLPerf score is a latency in one scenario and a rate in another.
         let scenarios_differ = old.text_param("scenario") != self.text_param("scenario");
@@ -137,7 +137,7 @@ impl Cell {
             true => after.log_ratio_to(before),
             false => after.log_ratio_to(&before.independent_copy()),
         };
-        Some(Ratio::from_log(log_ratio.value, log_ratio.expanded()))
+        Some(Ratio::from_log(log_ratio.value, log_ratio.margin_95()))
     }
 
     /// Returns the host names of the sensors whose power is part of the target's total.
@@ -157,7 +157,7 @@ impl Cell {
     }
 
     /// Whether no metric is void, except perhaps the MLPerf score.
-    pub fn is_only_mlperf_invalid(&self) -> bool {
+    pub fn is_valid_except_mlperf(&self) -> bool {
         let mut invalid = self.findings.iter().filter(|f| f.is_invalid());
         invalid.all(|finding| finding.affects == [MetricName::MlperfScore])
     }
@@ -169,7 +169,7 @@ impl Cell {
     }
 
     /// Whether the scenario sends queries on a schedule, without waiting for answers.
-    pub fn is_paced(&self) -> bool {
+    pub fn sends_on_schedule(&self) -> bool {
         matches!(self.text_param("scenario"), "Server" | "PeriodicMultiStream")
     }
 
@@ -179,16 +179,16 @@ impl Cell {
     }
 
     /// Returns the sensors to list separately: none, if one sensor alone gives the cell's metrics.
-    pub fn separate_sensors(&self) -> &[SensorResults] {
+    pub fn sensors_to_list(&self) -> &[SensorResults] {
         if matches!(&self.per_sensor[..], [only] if only.counted) { &[] } else { &self.per_sensor }
     }
 
-    pub fn voids(&self, name: MetricName) -> bool {
+    pub fn is_void(&self, name: MetricName) -> bool {
         is_voided(&self.findings, name)
     }
 
     /// Returns the finding that says why a planned run is missing.
-    pub fn missing_run(&self) -> Option<&Finding> {
+    pub fn missing_run_finding(&self) -> Option<&Finding> {
         use FindingCode::{BatchRefused, RunDamaged, RunMissing, RunPending};
         let codes = [RunMissing, RunDamaged, BatchRefused, RunPending];
         self.findings.iter().find(|finding| codes.contains(&finding.code))

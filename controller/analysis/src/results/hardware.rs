@@ -70,7 +70,7 @@ impl SensorResults {
     }
 
     /// Removes the metrics that assume that the measured energy was spent on the inferences.
-    pub(crate) fn void_energies(&mut self) {
+    pub(crate) fn void_inference_energy(&mut self) {
         let energies = self.metrics.iter_mut().filter(|(name, _)| name.needs(Source::OwnEnergy));
         energies.for_each(|(_, metric)| *metric = Metric::default());
     }

@@ -10,7 +10,7 @@ pub use cell::{Cell, Preprocessing};
 pub use hardware::{DeviceResults, SensorResults};
 pub use paired::{AnswerChanges, Baseline, PairedComparison, PairedDifference};
 pub use run::{ClockOffset, Run, SubsetAccuracy};
-pub use scorecard::ScoreBasis;
+pub use scorecard::ScoreData;
 pub(crate) use scorecard::{SampleSet, Scorecard};
 use serde::Serialize;
 
@@ -35,7 +35,7 @@ impl Results {
 
     /// Whether a planned run is missing, except for runs that a study in progress has yet to make.
     pub fn lacks_a_run(&self) -> bool {
-        let mut missing = self.cells.iter().filter_map(Cell::missing_run);
+        let mut missing = self.cells.iter().filter_map(Cell::missing_run_finding);
         missing.any(|finding| finding.code != FindingCode::RunPending)
     }
 

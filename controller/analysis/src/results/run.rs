@@ -32,7 +32,7 @@ pub struct Run {
     pub trials: Vec<Trial>,
     /// The study keys that the run's peak search set, and that may differ from those of its cell.
     #[serde(skip)]
-    pub own_params: Params,
+    pub peak_params: Params,
     #[serde(skip)]
     pub per_subset: Vec<SubsetAccuracy>,
     #[serde(skip)]
@@ -54,7 +54,7 @@ impl Run {
     }
 
     pub fn set(&mut self, name: MetricName, value: impl Into<Option<f64>>) {
-        self.metrics.insert(name, Metric::single(value));
+        self.metrics.insert(name, Metric::of_one_run(value));
     }
 
     /// Returns this run's metrics that are correct only if `source` is, sorted as in the results.

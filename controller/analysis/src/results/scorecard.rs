@@ -8,18 +8,18 @@ use wattrig_types::Sha256;
 
 use super::PairedDifference;
 use crate::metrics::MetricName;
-use crate::statistics::{Bootstrap, Contingency};
+use crate::statistics::{Bootstrap, PairedCounts};
 
 /// The summary of one pass. It takes about one bit per sample, so every cell can keep its own.
 #[derive(Clone, Debug)]
 pub(crate) struct Scorecard {
     pub samples: SampleSet,
-    pub bases: BTreeMap<MetricName, ScoreBasis>,
+    pub score_data: BTreeMap<MetricName, ScoreData>,
 }
 
 /// The data from which one score was computed.
 #[derive(Clone, Debug)]
-pub enum ScoreBasis {
+pub enum ScoreData {
     Hits(FixedBitSet), // Which samples were right, in the order of the data.
     /// The score on each bootstrap resample, for a score such as mAP that does not count hits.
     Resampled(Bootstrap),
@@ -37,7 +37,7 @@ pub(crate) struct SampleSet {
 }
 
 impl Scorecard {
-    pub fn has_samples_of(&self, other: &Self) -> bool {
+    pub fn has_same_samples(&self, other: &Self) -> bool {
         let has_same_inputs = match self.samples.files.zip(other.samples.files) {
             Some((ours, theirs)) => ours == theirs,
             None => self.samples.tensors == other.samples.tensors,
@@ -47,12 +47,12 @@ impl Scorecard {
 
     /// Returns `None` unless both scorecards have the score, from the same samples.
     pub fn difference_from(&self, baseline: &Self, name: MetricName) -> Option<PairedDifference> {
-        if !self.has_samples_of(baseline) {
+        if !self.has_same_samples(baseline) {
             return None;
         }
-        match (baseline.bases.get(&name)?, self.bases.get(&name)?) {
-            (ScoreBasis::Hits(old), ScoreBasis::Hits(new)) => Some(difference_of_hits(old, new)),
-            (ScoreBasis::Resampled(old), ScoreBasis::Resampled(new)) => Some(PairedDifference {
+        match (baseline.score_data.get(&name)?, self.score_data.get(&name)?) {
+            (ScoreData::Hits(old), ScoreData::Hits(new)) => Some(difference_of_hits(old, new)),
+            (ScoreData::Resampled(old), ScoreData::Resampled(new)) => Some(PairedDifference {
                 baseline: old.value,
                 candidate: new.value,
                 delta: new.difference_from(old)?,
@@ -66,7 +66,7 @@ impl Scorecard {
 }
 
 fn difference_of_hits(old: &FixedBitSet, new: &FixedBitSet) -> PairedDifference {
-    let table = Contingency {
+    let table = PairedCounts {
         both_right: old.intersection_count(new),
         right_to_wrong: old.difference_count(new),
         wrong_to_right: new.difference_count(old),

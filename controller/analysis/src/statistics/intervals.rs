@@ -20,13 +20,13 @@ pub fn student_t_95(degrees_of_freedom: f64) -> f64 {
 }
 
 /// The mean of two or more values.
-struct SampleMean {
+struct MeanEstimate {
     value: f64,
     variance: f64, // The variance of the mean, which is the square of its standard error.
     degrees_of_freedom: f64,
 }
 
-impl SampleMean {
+impl MeanEstimate {
     fn new(values: &[f64]) -> Option<Self> {
         let mean = mean(values.iter().copied())?;
         let n = values.len() as f64;
@@ -43,7 +43,7 @@ impl SampleMean {
 
 /// Student's interval for the mean. Returns `None` for fewer than two values.
 pub fn mean_interval(values: &[f64]) -> Option<(f64, f64)> {
-    let mean = SampleMean::new(values)?;
+    let mean = MeanEstimate::new(values)?;
     let margin = student_t_95(mean.degrees_of_freedom) * mean.variance.sqrt();
     Some((mean.value - margin, mean.value + margin))
 }
@@ -70,7 +70,7 @@ pub fn proportion_interval(successes: usize, cases: usize) -> (f64, f64) {
 /// `score` receives the number of times that each sample was drawn in one resample.
 pub fn bootstrap_margin(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Option<f64> {
     let scores: Vec<f64> = resampled_scores(n, score).into_iter().flatten().collect();
-    let variance = SampleMean::new(&scores)?.variance * scores.len() as f64;
+    let variance = MeanEstimate::new(&scores)?.variance * scores.len() as f64;
     Some(Z_95 * variance.sqrt())
 }
 
@@ -86,8 +86,8 @@ impl Ratio {
     /// Welch's interval, on logarithms. They turn a ratio into a difference, and noise that is
     /// proportional to the value into constant noise. Each list needs 2 or more positive values.
     pub fn of_runs(new: &[f64], old: &[f64]) -> Option<Self> {
-        let new = SampleMean::of_logarithms(new)?;
-        let old = SampleMean::of_logarithms(old)?;
+        let new = MeanEstimate::of_logarithms(new)?;
+        let old = MeanEstimate::of_logarithms(old)?;
         let variance = new.variance + old.variance;
         let degrees_of_freedom = variance.powi(2)
             / (new.variance.powi(2) / new.degrees_of_freedom
@@ -106,7 +106,7 @@ impl Ratio {
 
     /// The interval from two values with their margins, by linear propagation (the delta method).
     /// Returns `None` if `old` is zero, or if `new` is zero and the interval of `old` reaches zero.
-    pub fn of_margins(
+    pub fn of_estimates(
         (new, new_margin): (f64, f64),
         (old, old_margin): (f64, f64),
     ) -> Option<Self> {
@@ -123,7 +123,7 @@ impl Ratio {
         Self { value: log.exp(), low: (log - margin).exp(), high: (log + margin).exp() }
     }
 
-    pub fn may_be_one(self) -> bool {
+    pub fn interval_contains_one(self) -> bool {
         self.low <= 1.0 && 1.0 <= self.high
     }
 }
@@ -187,9 +187,9 @@ mod tests {
     #[test]
     fn ratios_of_margins_and_of_perfect_scores_match_worked_examples() {
         // Relative margins of 3% and 4% give the ratio a relative margin of 5%.
-        let ratio = Ratio::of_margins((0.2, 0.006), (0.4, 0.016)).unwrap();
+        let ratio = Ratio::of_estimates((0.2, 0.006), (0.4, 0.016)).unwrap();
         assert_near((ratio.low, ratio.high), (0.4756147, 0.5256355));
-        let of_zero = Ratio::of_margins((0.0, 0.125), (0.75, 0.25));
+        let of_zero = Ratio::of_estimates((0.0, 0.125), (0.75, 0.25));
         assert_eq!(of_zero, Some(Ratio { value: 0.0, low: 0.0, high: 0.25 }));
         // Half a failure in 6 cases, in both the new and the old result, gives a variance of 1/36.
         let ratio = Ratio::of_proportions((1.0, 6), (1.0, 6));

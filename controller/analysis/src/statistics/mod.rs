@@ -7,8 +7,8 @@ mod quantiles;
 mod random;
 
 pub use intervals::{Ratio, bootstrap_margin, mean_interval, proportion_interval, student_t_95};
-pub use moments::{JointMoments, Moments, correlation, deviation, mean};
-pub use paired::{Bootstrap, Contingency, Difference};
+pub use moments::{JointMoments, Moments, correlation, mean, std_dev};
+pub use paired::{Bootstrap, Difference, PairedCounts};
 pub(crate) use quantiles::SortedIntegers;
 pub use quantiles::{median, midpoint_median, quantile};
 pub use random::Shuffler;

@@ -9,7 +9,7 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 }
 
 /// The standard deviation, with the divisor n - 1. Returns `None` for fewer than two values.
-pub fn deviation(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+pub fn std_dev(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     Moments::from_iter(values).deviation()
 }
 

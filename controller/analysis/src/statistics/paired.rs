@@ -6,7 +6,7 @@
 use serde::Serialize;
 
 use super::intervals::{Ratio, Z_95, proportion_interval}; // `Z_95` is the normal quantile 1.96.
-use super::moments::deviation;
+use super::moments::std_dev;
 use super::random::resampled_scores;
 
 /// The candidate's score minus the baseline's, with its 95% interval.
@@ -29,14 +29,14 @@ impl Difference {
 /// The intervals of the difference and of the ratio hold all values that Rao's score test accepts.
 /// At a difference of 0 or a ratio of 1, it is McNemar's test, so both agree on what is a change.
 #[derive(Clone, Copy, Debug)]
-pub struct Contingency {
+pub struct PairedCounts {
     pub both_right: usize,
     pub right_to_wrong: usize,
     pub wrong_to_right: usize,
     pub both_wrong: usize,
 }
 
-impl Contingency {
+impl PairedCounts {
     /// The candidate's accuracy minus the baseline's, with the interval by Tango.
     pub fn difference(self) -> Difference {
         let value = (self.wrong_to_right as f64 - self.right_to_wrong as f64) / self.samples();
@@ -156,7 +156,7 @@ impl Bootstrap {
     /// Half the width of the 95% interval of `compare(candidate, baseline)`, from the resamples.
     fn margin(&self, baseline: &Self, compare: impl Fn(f64, f64) -> f64) -> Option<f64> {
         let pairs = self.resamples.iter().zip(&baseline.resamples);
-        Some(Z_95 * deviation(pairs.filter_map(|(&new, &old)| Some(compare(new?, old?))))?)
+        Some(Z_95 * std_dev(pairs.filter_map(|(&new, &old)| Some(compare(new?, old?))))?)
     }
 }
 
@@ -169,8 +169,8 @@ mod tests {
 
     const DRAWS: usize = 2000;
 
-    fn table([both_right, right_to_wrong, wrong_to_right, both_wrong]: [usize; 4]) -> Contingency {
-        Contingency { both_right, right_to_wrong, wrong_to_right, both_wrong }
+    fn table([both_right, right_to_wrong, wrong_to_right, both_wrong]: [usize; 4]) -> PairedCounts {
+        PairedCounts { both_right, right_to_wrong, wrong_to_right, both_wrong }
     }
 
     fn uniform(random: &mut Mt64) -> f64 {
@@ -178,7 +178,7 @@ mod tests {
     }
 
     /// Draws random counts. `chances` are the probabilities of the first three counts of [`table`].
-    fn draw(random: &mut Mt64, samples: usize, chances: [f64; 3]) -> Contingency {
+    fn draw(random: &mut Mt64, samples: usize, chances: [f64; 3]) -> PairedCounts {
         let cumulative = [chances[0], chances[0] + chances[1], chances.iter().sum()];
         let mut counts = [0; 4];
         for _ in 0..samples {
@@ -225,7 +225,7 @@ mod tests {
                 (lost.abs_diff(gained).pow(2) as f64) <= Z_95 * Z_95 * (lost + gained) as f64;
             assert_eq!(counts.difference().may_be_zero(), is_noise, "{counts:?}");
             let want = (kept + lost > 0).then_some(is_noise);
-            assert_eq!(counts.ratio().map(Ratio::may_be_one), want, "{counts:?}");
+            assert_eq!(counts.ratio().map(Ratio::interval_contains_one), want, "{counts:?}");
         }
     }
 

@@ -4,7 +4,7 @@ use wattrig_records::RunRecord;
 use wattrig_types::Fault;
 
 use crate::findings::{Finding, FindingCode};
-use crate::notation::counted;
+use crate::notation::count_of;
 
 const RESUME_HELP: &str =
     "`wattrig run --resume` measures a study's missing runs; without a study file, measure again";
@@ -28,13 +28,13 @@ impl AbsentRuns {
             None => {
                 let message = "the run did not finish";
                 let finding = Finding::new(FindingCode::RunMissing, message, RESUME_HELP);
-                self.missing.push(finding.only_metrics(&[])); // The finding affects no metric.
+                self.missing.push(finding.affecting(&[])); // The finding affects no metric.
             }
         }
     }
 
     /// Whether the device refused the cell's batch size. No later run of the cell is then tried.
-    pub fn ends_cell(&self) -> bool {
+    pub fn was_batch_refused(&self) -> bool {
         self.missing.last().is_some_and(|finding| finding.code == FindingCode::BatchRefused)
     }
 
@@ -49,7 +49,7 @@ impl AbsentRuns {
     pub fn pending_finding(&self, repeats: usize) -> Option<Finding> {
         let done = repeats - self.pending;
         let message =
-            format!("the study is still running, with {done} of {} made", counted(repeats, "run"));
+            format!("the study is still running, with {done} of {} made", count_of(repeats, "run"));
         let help = "the metrics cover the runs so far: run `wattrig report` again later";
         (self.pending > 0).then(|| Finding::new(FindingCode::RunPending, message, help))
     }
@@ -68,5 +68,5 @@ fn failure_finding(attempt: RunRecord) -> Option<Finding> {
         Some(first) => format!("\n  The first of its {attempts} attempts: {first}"),
     };
     let message = format!("the run failed: {fault}{earlier}");
-    Some(Finding::new(FindingCode::RunMissing, message, fault.help).only_metrics(&[]))
+    Some(Finding::new(FindingCode::RunMissing, message, fault.help).affecting(&[]))
 }

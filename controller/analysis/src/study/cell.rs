@@ -5,12 +5,12 @@ use wattrig_records::import::ImportedPower;
 use wattrig_records::{CellRecord, Folder, FolderError, RunRecord, StudyRecord};
 
 use super::absent_runs::AbsentRuns;
-use super::conditions::void_mixed_conditions;
+use super::conditions::void_if_runs_differ;
 use super::observer::PassObserver;
 use super::run::{AnalysedRun, analyse_run};
-use crate::findings::{Finding, merge_runs, merge_similar_findings};
-use crate::metrics::{budgets_over_runs, over_runs};
-use crate::performance::usage::{self, Usage};
+use crate::findings::{Finding, merge_findings_of_runs, merge_similar_findings};
+use crate::metrics::{combine_budgets, combine_runs};
+use crate::performance::usage::{self, DeviceUsage};
 use crate::performance::{peak, steadiness, warnings};
 use crate::power;
 use crate::results::Cell;
@@ -37,7 +37,7 @@ struct CellBuilder {
     /// The record of each run in `cell.per_run`.
     records: Vec<RunRecord>,
     /// Each device's samples, calls and busy time, for each run that has a performance pass.
-    usages: Vec<Vec<Usage>>,
+    usages: Vec<Vec<DeviceUsage>>,
     /// The planned runs that give no results, because they are damaged, failed or not made yet.
     absent: AbsentRuns,
 }
@@ -53,11 +53,11 @@ pub(super) fn analyse_cell(
         let finished = folder.verified_run(study.record, planned.index, repeat).transpose();
         match finished.map(|record| analyse_run(folder, record?, observer)) {
             Some(Ok(run)) => builder.add_run(run),
-            Some(Err(error)) => builder.absent.damaged.push(folder.as_damage(error)?),
+            Some(Err(error)) => builder.absent.damaged.push(folder.damage_fault(error)?),
             None => {
                 let last_attempt = folder.failed_run(planned.index, repeat);
                 builder.absent.add_unfinished(last_attempt, study.is_running);
-                if builder.absent.ends_cell() {
+                if builder.absent.was_batch_refused() {
                     break; // The device refused the batch size, so no later run was tried.
                 }
             }
@@ -69,7 +69,7 @@ pub(super) fn analyse_cell(
 impl CellBuilder {
     fn add_run(&mut self, AnalysedRun { record, mut run, usage }: AnalysedRun) {
         let cell = &mut self.cell;
-        if let Some(rate) = warnings::chosen_rate(&record) {
+        if let Some(rate) = warnings::automatic_query_rate(&record) {
             cell.params.insert("target_qps".into(), rate.into());
         }
         if self.records.is_empty() {
@@ -77,9 +77,9 @@ impl CellBuilder {
         }
         // A cell shows the lowest load that the peak searches of its runs found.
         if cell.per_run.is_empty() || peak::found_lower_load(&cell.params, &record) {
-            peak::store_load(&mut cell.params, &record);
+            peak::set_found_load(&mut cell.params, &record);
         }
-        peak::store_load(&mut run.own_params, &record);
+        peak::set_found_load(&mut run.peak_params, &record);
         cell.per_subset.append(&mut run.per_subset); // The scores on subsets of the data.
         cell.simulated |= record.simulated;
         cell.per_run.push(run);
@@ -90,14 +90,14 @@ impl CellBuilder {
     /// `repeats` is the number of runs that were planned.
     fn finish(self, repeats: usize) -> AnalysedCell {
         let Self { mut cell, records, usages, absent } = self;
-        cell.budgets = budgets_over_runs(cell.per_run.iter().map(|run| &run.budgets));
-        cell.metrics = over_runs(cell.per_run.iter().map(|run| &run.metrics), &cell.budgets);
+        cell.budgets = combine_budgets(cell.per_run.iter().map(|run| &run.budgets));
+        cell.metrics = combine_runs(cell.per_run.iter().map(|run| &run.metrics), &cell.budgets);
         if cell.main_score().is_none() {
             cell.per_subset.clear();
         }
         cell.per_sensor = power::sensors_over_runs(&cell.per_run);
         cell.power_scope = records.first().and_then(power::scope);
-        let differing_runs_finding = void_mixed_conditions(&records, &mut cell);
+        let differing_runs_finding = void_if_runs_differ(&records, &mut cell);
         if let Some(record) = records.first() {
             cell.per_device = usage::device_results(&cell, record, &usages);
         }
@@ -107,11 +107,11 @@ impl CellBuilder {
         let per_failed_run = absent.missing.chunks(1); // Each such run has exactly one finding.
         let per_run = per_failed_run.chain(per_finished_run.iter().map(Vec::as_slice));
         cell.findings = absent.damage_findings().collect();
-        cell.findings.extend(merge_runs(per_run, repeats));
+        cell.findings.extend(merge_findings_of_runs(per_run, repeats));
         cell.findings.extend(absent.pending_finding(repeats));
         cell.findings.extend(differing_runs_finding);
-        cell.findings.extend(peak::scattered_peaks(&records));
-        cell.findings.extend(steadiness::outlying_repeat(&cell));
+        cell.findings.extend(peak::check_peak_loads_agree(&records));
+        cell.findings.extend(steadiness::check_for_outlier(&cell));
         cell.findings.extend(steadiness::too_few_queries(&cell));
         cell.valid = !cell.findings.iter().any(Finding::is_invalid);
         AnalysedCell { cell, record: records.into_iter().next(), imported_power: None }

@@ -122,7 +122,7 @@ fn setting_on_device_hosts(record: &RunRecord, read: ReadSetting) -> Option<Stri
 
 /// Reports the most important condition that changed between the runs of a cell. If a device or a
 /// sensor changed, it voids the affected averages over the runs. Each run's own metrics stay valid.
-pub(crate) fn void_mixed_conditions(records: &[RunRecord], cell: &mut Cell) -> Option<Finding> {
+pub(crate) fn void_if_runs_differ(records: &[RunRecord], cell: &mut Cell) -> Option<Finding> {
     let mut runs = records.iter().zip(&cell.per_run);
     let (first_record, first_run) = runs.next()?;
     let mut changes = Vec::new();
@@ -151,8 +151,10 @@ pub(crate) fn void_mixed_conditions(records: &[RunRecord], cell: &mut Cell) -> O
     let finding = Finding::new(FindingCode::RunsDiffer, message, help);
     let finding = match component {
         Component::Environment => finding,
-        Component::Sensor { counted: false, .. } => finding.only_metrics(&[]), // Affects none.
-        Component::Sensor { counted: true, .. } => finding.only_source(Source::Power).invalid(),
+        Component::Sensor { counted: false, .. } => finding.affecting(&[]), // Affects none.
+        Component::Sensor { counted: true, .. } => {
+            finding.only_metrics_needing(Source::Power).invalid()
+        }
         Component::Device => finding.invalid(),
     };
     if finding.is_invalid() {

@@ -28,7 +28,7 @@ pub struct Analysis {
 
 /// Computes the contents of `results.json` from a folder's raw records.
 pub fn analyse(folder: &Folder) -> Result<Results, FolderError> {
-    Ok(Analysis::read(folder)?.with_pairs(folder)?.into_results())
+    Ok(Analysis::read(folder)?.with_paired_accuracy(folder)?.into_results())
 }
 
 impl Analysis {
@@ -61,7 +61,7 @@ impl Analysis {
     }
 
     /// Compares the accuracies of the cells that were scored on the same samples.
-    pub fn with_pairs(mut self, folder: &Folder) -> Result<Self, FolderError> {
+    pub fn with_paired_accuracy(mut self, folder: &Folder) -> Result<Self, FolderError> {
         pair_cells(folder, self.cells.iter_mut().map(|analysed| &mut analysed.cell))?;
         Ok(self)
     }

@@ -4,16 +4,18 @@ use std::path::Path;
 
 use itertools::Itertools;
 use wattrig_loadgen::Settings;
-use wattrig_records::{ACCURACY, Event, Folder, FolderError, REFERENCE, RunRecord, StudyRecord};
+use wattrig_records::{
+    ACCURACY_FOLDER, Event, Folder, FolderError, REFERENCE_FOLDER, RunRecord, StudyRecord,
+};
 
 use super::observer::{NoObserver, PassObserver, PerformancePass};
-use crate::accuracy::{self, Predictions, accuracy_names};
+use crate::accuracy::{self, Predictions, accuracy_metrics};
 use crate::findings::{Finding, FindingCode, is_voided};
 use crate::health::HostHealth;
 use crate::metrics::{MetricName, Source};
-use crate::notation::counted;
+use crate::notation::count_of;
 use crate::pass::Pass;
-use crate::performance::usage::{self, Usage};
+use crate::performance::usage::{self, DeviceUsage};
 use crate::performance::{
     peak, polling, pool, slow_link, steadiness, sticks, timing, verdict, warnings,
 };
@@ -25,13 +27,13 @@ pub(super) struct AnalysedRun {
     pub record: RunRecord,
     pub run: Run,
     /// What each device did in the performance pass, if the run has one.
-    pub usage: Option<Vec<Usage>>,
+    pub usage: Option<Vec<DeviceUsage>>,
 }
 
 /// A performance pass, and the intermediate results that are needed after its metrics are computed.
-struct MeasuredPass {
+struct AnalysedPass {
     pass: Pass,
-    usage: Vec<Usage>,
+    usage: Vec<DeviceUsage>,
     power: power::PowerTraces,
 }
 
@@ -64,15 +66,15 @@ pub(super) fn analyse_run(
     let mut measured = None;
     if let Some(settings) = &record.performance {
         let pass = Pass::read(&path, &record)?;
-        measured = Some(measure(&mut run, &record, settings, pass));
+        measured = Some(analyse_performance(&mut run, &record, settings, pass));
     }
     peak::check(&mut run, &record);
-    run.findings.extend(warnings::settings_findings(&record));
+    run.findings.extend(warnings::check_loadgen_settings(&record));
     run.findings.extend(retry_finding(&record));
-    run.findings.extend(failed_pass(&record));
+    run.findings.extend(failed_pass_finding(&record));
     void_metrics(&mut run);
 
-    if let Some(MeasuredPass { pass, power, .. }) = &measured {
+    if let Some(AnalysedPass { pass, power, .. }) = &measured {
         let analysed = PerformancePass { record: &record, pass, folder: &path, run: &run, power };
         observer.performance_pass(&analysed)?;
     }
@@ -86,9 +88,9 @@ fn score_accuracy(
     run_folder: &Path,
     observer: &mut dyn PassObserver,
 ) -> Result<(), FolderError> {
-    let folder = run_folder.join(ACCURACY);
+    let folder = run_folder.join(ACCURACY_FOLDER);
     let pass = Pass::read(&folder, record)?;
-    add_common_results(run, &pass, &accuracy_names(record));
+    add_common_results(run, &pass, &accuracy_metrics(record));
     // An answerer made this pass instead of the target, so the first inference is the answerer's.
     if record.answerer.is_some() {
         run.metrics.remove(&MetricName::FirstInferenceNs);
@@ -98,22 +100,27 @@ fn score_accuracy(
     let predictions = predictions.map(|all| all.split_into_subsets(&record.params));
     accuracy::score(run, record, settings, predictions.as_ref(), &folder)?;
     if let Some(predictions) = &predictions {
-        let reference_folder = run_folder.join(REFERENCE);
+        let reference_folder = run_folder.join(REFERENCE_FOLDER);
         accuracy::compare_with_reference(run, record, predictions, &reference_folder, |answers| {
             observer.predictions(answers, &reference_folder)
         })?;
         observer.predictions(predictions, &folder)?;
     }
-    run.findings.extend(pool::blended_accuracy(record));
+    run.findings.extend(pool::mixed_kinds_finding(record));
     observer.accuracy_pass(record, &pass, &folder)
 }
 
 /// Runs every formula and check of a performance pass. The findings keep this order.
-fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: Pass) -> MeasuredPass {
+fn analyse_performance(
+    run: &mut Run,
+    record: &RunRecord,
+    settings: &Settings,
+    pass: Pass,
+) -> AnalysedPass {
     add_common_results(run, &pass, &MetricName::needing(Source::PerformancePass));
-    let usage = usage::of_devices(record, &pass);
+    let usage = usage::per_device(record, &pass);
     timing::measure(run, record, settings, &pass, &usage);
-    verdict::measure(run, record, settings, &pass);
+    verdict::add_score_and_findings(run, record, settings, &pass);
     let power = power::measure(run, record, &pass);
     run.findings.extend(warnings::check(record, settings, &pass));
     run.findings.extend(slow_link::check(record, settings, &pass));
@@ -123,15 +130,15 @@ fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: Pass) -
     power::attribution::check(run, record); // Whether the measured power is only the target's.
     run.findings.extend(pool::bottlenecks(record, settings, &pass, &usage));
     run.findings.extend(steadiness::drifts(record, &pass));
-    MeasuredPass { pass, usage, power }
+    AnalysedPass { pass, usage, power }
 }
 
 /// Adds the health of each device's host in the timed phase.
 fn check_hosts(run: &mut Run, record: &RunRecord, pass: &Pass) {
     for host in record.devices.iter().map(|device| &device.host).unique() {
-        let health = HostHealth::over(host, &pass.health, &pass.timed);
+        let health = HostHealth::during(host, &pass.health, &pass.timed_span);
         let findings = health.findings().into_iter();
-        run.findings.extend(findings.map(|finding| finding.about("host", host)));
+        run.findings.extend(findings.map(|finding| finding.with_subject("host", host)));
         run.health.push(health);
     }
 }
@@ -153,39 +160,39 @@ fn add_common_results(run: &mut Run, pass: &Pass, affected: &[MetricName]) {
     let failed = pass.query_log.failed_count();
     if failed > 0 {
         let first = pass.events.iter().find_map(|event| match event {
-            Event::SampleFailed { device, fault, .. } => Some(fault.clone().within(device)),
+            Event::SampleFailed { device, fault, .. } => Some(fault.clone().prefixed(device)),
             _ => None,
         });
-        // `within` has put the device's name at the start of the fault's message.
+        // `prefixed` has put the device's name at the start of the fault's message.
         let (failure, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
         let total = pass.query_log.sample_count();
         let message = format!("{failed} of {total} samples failed; the first failed on {failure}");
         let finding = Finding::new(FindingCode::SamplesFailed, message, help);
-        run.findings.push(finding.only_metrics(affected));
+        run.findings.push(finding.affecting(affected));
     }
 }
 
 /// Reports the run's `setbacks`, which are the faults of its failed attempts.
 fn retry_finding(record: &RunRecord) -> Option<Finding> {
     let first = record.setbacks.first()?;
-    let count = counted(record.setbacks.len(), "failed attempt");
+    let count = count_of(record.setbacks.len(), "failed attempt");
     let message = format!("the run was made again, after {count}: {first}");
     Some(Finding::new(FindingCode::RunRetried, message, &first.help))
 }
 
 /// Returns the finding for a run that failed after it had finished one of its passes.
-fn failed_pass(record: &RunRecord) -> Option<Finding> {
+fn failed_pass_finding(record: &RunRecord) -> Option<Finding> {
     let fault = record.failure.as_ref()?;
     // The reference pass starts only after the others succeed. Otherwise, the missing pass failed.
     let (pass, lost_metrics) = if record.reference.is_some() {
         ("reference", MetricName::needing(Source::ReferenceAnswers))
     } else if record.performance.is_some() {
-        ("accuracy", accuracy_names(record))
+        ("accuracy", accuracy_metrics(record))
     } else {
         ("performance", MetricName::needing(Source::PerformancePass))
     };
     let message = format!("the {pass} pass failed: {fault}");
-    Some(Finding::new(FindingCode::RunMissing, message, &fault.help).only_metrics(&lost_metrics))
+    Some(Finding::new(FindingCode::RunMissing, message, &fault.help).affecting(&lost_metrics))
 }
 
 /// Removes the value of every metric that an invalid finding affects.

@@ -51,7 +51,7 @@ impl<'a> TraceBuilder<'a> {
         (windows.len() > 0).then(|| Trace {
             period: duration(sensor.period_ns),
             is_counter: sensor.counter,
-            gauge_duty_cycle: sensor.gauge_in_view(),
+            gauge_duty_cycle: sensor.gauge_duty_cycle(),
             // The outliers whose power is unlikely but possible. They are found later.
             doubtful: Rc::new(StoreBuilder::default().finish()),
             has_spot_readings: self.spot_count > 0,
@@ -61,7 +61,7 @@ impl<'a> TraceBuilder<'a> {
             uncorrected_lag: Duration::ZERO,
             stated_range: sensor.power_range,
             full_scale_a: sensor.full_scale_a,
-            load_range: LoadRange::new(&self.extremes, sensor.power_range, sensor.full_scale_a),
+            possible_power: LoadRange::new(&self.extremes, sensor.power_range, sensor.full_scale_a),
             windows: Rc::new(windows),
             cache: Rc::default(),
         })

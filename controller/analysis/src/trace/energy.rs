@@ -3,7 +3,7 @@
 //! A `Window` is one reading, with the time that it averages. It is *full* if it is not a spot
 //! reading. The estimate gives each instant the power of the nearest reading. The bounds use only
 //! windows that certainly lie in the span, with their shortest possible length and the datasheet's
-//! worst error. In the remaining time, the measured hardware may draw any power in `load_range`.
+//! worst error. In the remaining time, the measured hardware may draw any power in `possible_power`.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use serde::Serialize;
 use wattrig_types::{PowerRange, Watts};
 
 use super::{Span, Trace, Window, length, overlap};
-use crate::alignment::MAX_DRIFT;
+use crate::alignment::MAX_CLOCK_DRIFT;
 use crate::bounded::Bounded;
 use crate::statistics::quantile;
 
@@ -36,7 +36,7 @@ impl Trace {
     /// The energy of `span`, in joules.
     pub fn energy(&self, span: &Span) -> Bounded {
         // The bounds start at the load's lowest and highest power. Each window inside narrows them.
-        let PowerRange { lowest_w, highest_w } = self.load_range.watts;
+        let PowerRange { lowest_w, highest_w } = self.possible_power.watts;
         let mut low = joules(lowest_w, length(span));
         let mut high = joules(highest_w, length(span));
         for window in self.windows_certainly_in(span) {
@@ -72,23 +72,23 @@ impl Trace {
         }
         let nearest = self.window_at(span.start.midpoint(span.end));
         let covered = span.start.min(nearest.span.start)..span.end.max(nearest.span.end);
-        let watts = self.around(&covered).map(|window| window.watts.value);
+        let watts = self.windows_around(&covered).map(|window| window.watts.value);
         quantile(watts, 0.5).unwrap_or(nearest.watts.value)
     }
 
     /// The largest error in the mean power of `span` from reading an energy counter late. Each of
     /// the span's two ends may be wrong by `edge_error`, the error in a window's start or end.
-    pub(crate) fn poll_error_watts(&self, span: &Span) -> f64 {
+    pub(crate) fn late_read_error_watts(&self, span: &Span) -> f64 {
         if !self.is_counter {
             return 0.0;
         }
-        let edge_error = self.around(span).map(|window| window.edge_error).max();
+        let edge_error = self.windows_around(span).map(|window| window.edge_error).max();
         let relative_error = 2.0 * edge_error.unwrap_or_default().div_duration_f64(length(span));
         relative_error * self.mean_watts(span).abs()
     }
 
     pub fn bound_parts(&self, span: &Span) -> BoundParts {
-        let PowerRange { lowest_w, highest_w } = self.load_range.watts;
+        let PowerRange { lowest_w, highest_w } = self.possible_power.watts;
         let mut datasheet = 0.0;
         let mut certain_time = Duration::ZERO;
         for window in self.windows_certainly_in(span) {
@@ -127,7 +127,7 @@ impl Trace {
             from = until;
         }
         // A spot reading counts only for its own short time, not for the pause around it.
-        for spot in self.inside(span).filter(|window| !self.is_full(window)) {
+        for spot in self.windows_in(span).filter(|window| !self.is_full(window)) {
             let replaced_watts = self.window_at(spot.middle()).watts.value;
             total += joules(spot.watts.value - replaced_watts, overlap(&spot.span, span));
         }
@@ -135,7 +135,7 @@ impl Trace {
     }
 
     fn windows_certainly_in(&self, span: &Span) -> impl Iterator<Item = Window> {
-        self.inside(span).filter(|window| window.is_certainly_in(span))
+        self.windows_in(span).filter(|window| window.is_certainly_in(span))
     }
 
     /// The shortest time for which the load must have drawn the window's power. For a counter, it
@@ -145,7 +145,7 @@ impl Trace {
             return window.length;
         }
         let shortest = window.length.saturating_sub(window.length_error);
-        shortest.mul_f64((1.0 - MAX_DRIFT) * self.duty_cycle())
+        shortest.mul_f64((1.0 - MAX_CLOCK_DRIFT) * self.duty_cycle())
     }
 
     /// The share of each window in which the sensor measures.
@@ -160,12 +160,12 @@ impl Trace {
             return Duration::ZERO;
         }
         let mut error = Duration::ZERO;
-        let mut windows = self.inside(span).peekable();
+        let mut windows = self.windows_in(span).peekable();
         while let Some(first) = windows.find(|window| window.is_certainly_in(span)) {
             let chain = windows
                 .peeking_take_while(|next| next.joins_previous && next.is_certainly_in(span));
             let last = chain.last().unwrap_or_else(|| first.clone());
-            let drift = last.span.end.since(first.span.start).mul_f64(MAX_DRIFT);
+            let drift = last.span.end.since(first.span.start).mul_f64(MAX_CLOCK_DRIFT);
             error += first.edge_error + last.edge_error + drift;
         }
         error

@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 
-use super::{Span, Trace, slices};
+use super::{Span, Trace, consecutive_spans};
 
 /// Each cycle is cut into this many slices, to see whether the sensor measures all of them equally.
 const SLICES: u32 = 16;
@@ -28,7 +28,9 @@ impl Trace {
         for (number, (start, end)) in calls.map(|call| call.start).tuple_windows().enumerate() {
             while chosen.next_if_eq(&number).is_some() {
                 let length = end.since(start) / SLICES;
-                for (slice, seconds) in slices(start, length, SLICES).zip(&mut measured_seconds) {
+                for (slice, seconds) in
+                    consecutive_spans(start, length, SLICES).zip(&mut measured_seconds)
+                {
                     *seconds += self.time_in_windows(&slice).as_secs_f64();
                 }
                 total_seconds += length.as_secs_f64();

@@ -67,7 +67,7 @@ pub struct Trace {
     /// The highest current that the sensor can read, or 0 if that is unknown.
     full_scale_a: f64,
     /// The lowest and highest power that the load (the measured hardware) can draw.
-    load_range: LoadRange,
+    possible_power: LoadRange,
 }
 
 /// Values that are slow to compute from many windows, and that are needed more than once.
@@ -135,7 +135,7 @@ impl Trace {
         let mut extremes = ReadingExtremes::default();
         windows.all().chain(self.doubtful.all()).for_each(|window| extremes.add(&window));
         let load_range = LoadRange::new(&extremes, self.stated_range, self.full_scale_a);
-        Self { windows: Rc::new(windows), load_range, cache: Rc::default(), ..self }
+        Self { windows: Rc::new(windows), possible_power: load_range, cache: Rc::default(), ..self }
     }
 
     /// Moves every reading earlier by `lag_ns`. The true lag may differ from that by up to `error`.
@@ -154,7 +154,7 @@ impl Trace {
     pub(crate) fn missing_time(&self, span: &Span) -> Duration {
         let mut missing = Duration::ZERO;
         let mut covered_until = span.start;
-        for window in self.around(span) {
+        for window in self.windows_around(span) {
             // A reading covers a little over half a period on each side of its middle, so that a
             // chip whose own clock runs slow does not seem to have gaps.
             let radius = (self.period.max(window.length) / 2) + self.period / 10;
@@ -167,7 +167,7 @@ impl Trace {
 
     /// The time in `span` that windows cover.
     fn time_in_windows(&self, span: &Span) -> Duration {
-        self.around(span).map(|window| overlap(&window.span, span)).sum()
+        self.windows_around(span).map(|window| overlap(&window.span, span)).sum()
     }
 
     /// The full window that is nearest to `at`.
@@ -181,8 +181,11 @@ impl Trace {
     pub(crate) fn watts_in(&self, window: &Window) -> Bounded {
         let watts = window.watts;
         let error = self.relative_error_from_length(window);
-        let high =
-            if error < 1.0 { watts.high / (1.0 - error) } else { self.load_range.watts.highest_w };
+        let high = if error < 1.0 {
+            watts.high / (1.0 - error)
+        } else {
+            self.possible_power.watts.highest_w
+        };
         Bounded { low: watts.low / (1.0 + error), high: high.max(watts.high), ..watts }
     }
 
@@ -197,19 +200,19 @@ impl Trace {
     }
 
     /// The windows whose middle lies in `span`.
-    pub fn inside(&self, span: &Span) -> Windows<'_> {
+    pub fn windows_in(&self, span: &Span) -> Windows<'_> {
         self.windows.range(self.windows.positions(span))
     }
 
     /// The windows whose middle lies in `span`, and one more on each side.
-    pub(crate) fn around(&self, span: &Span) -> Windows<'_> {
+    pub(crate) fn windows_around(&self, span: &Span) -> Windows<'_> {
         let Range { start, end } = self.windows.positions(span);
         self.windows.range(start.saturating_sub(1)..self.windows.len().min(end + 1))
     }
 
     /// The windows whose middle lies in `span`, without the spot readings between them.
     pub fn full_windows(&self, span: &Span) -> impl Iterator<Item = Window> + use<'_> {
-        self.inside(span).filter(|window| self.is_full(window))
+        self.windows_in(span).filter(|window| self.is_full(window))
     }
 
     /// The full windows in `span`, and the nearest full window on each side.
@@ -241,12 +244,13 @@ impl Trace {
 
     /// Whether the user gave a `power_range`, and a reading lies outside it.
     pub(crate) fn contradicts_stated_range(&self) -> bool {
-        self.stated_range.is_some() && self.load_range.origin != RangeOrigin::Stated
+        self.stated_range.is_some() && self.possible_power.origin != RangeOrigin::Stated
     }
 
     /// The highest power that the load is assumed to draw. `None` if it is known, not assumed.
     pub(crate) fn assumed_max_watts(&self) -> Option<f64> {
-        (self.load_range.origin == RangeOrigin::Assumed).then_some(self.load_range.watts.highest_w)
+        (self.possible_power.origin == RangeOrigin::Assumed)
+            .then_some(self.possible_power.watts.highest_w)
     }
 }
 
@@ -264,7 +268,7 @@ pub fn overlap(a: &Span, b: &Span) -> Duration {
 }
 
 /// Returns `count` consecutive spans of length `step`, of which the first begins at `start`.
-pub(crate) fn slices(
+pub(crate) fn consecutive_spans(
     start: Stamp<ControllerClock>,
     step: Duration,
     count: u32,

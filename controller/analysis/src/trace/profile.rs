@@ -23,8 +23,8 @@ const MIN_READINGS_PER_POINT: usize = 8;
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub calls: usize,
-    pub call: Duration,
-    pub window: Duration,
+    pub median_call: Duration,
+    pub median_window: Duration,
     /// The median error in the time at which a window starts or ends.
     pub edge_error: Duration,
     pub calls_overlap: bool,
@@ -50,18 +50,20 @@ struct AroundCall {
 
 impl Profile {
     /// `calls` must be in order of time. Returns `None` if there are no calls or no readings.
-    pub fn fold(calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Option<Self> {
-        let windows = trace.inside(&(calls.clone().next()?.start..calls.clone().last()?.end));
+    pub fn from_calls(calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Option<Self> {
+        let windows = trace.windows_in(&(calls.clone().next()?.start..calls.clone().last()?.end));
         let lengths: SortedIntegers = calls.clone().map(|call| nanos(length(&call))).collect();
         let mut profile = Self {
             calls: lengths.count(),
-            call: Duration::from_nanos(lengths.quantile(0.5)? as u64),
-            window: median(windows.clone().map(|window| window.length))?,
+            median_call: Duration::from_nanos(lengths.quantile(0.5)? as u64),
+            median_window: median(windows.clone().map(|window| window.length))?,
             edge_error: median(windows.map(|window| window.edge_error))?,
             calls_overlap: calls.clone().tuple_windows().any(|(call, next)| call.end > next.start),
             points: Vec::new(),
         };
-        if profile.can_resolve(profile.window.max(profile.edge_error)) && !profile.calls_overlap {
+        if profile.can_resolve(profile.median_window.max(profile.edge_error))
+            && !profile.calls_overlap
+        {
             profile.points = profile.curve(calls, trace);
         }
         Some(profile)
@@ -69,16 +71,18 @@ impl Profile {
 
     /// Whether a sensor with this time resolution can measure the two halves of a call separately.
     pub fn can_resolve(&self, resolution: Duration) -> bool {
-        2 * resolution <= self.call
+        2 * resolution <= self.median_call
     }
 
     fn curve(&self, calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Vec<ProfilePoint> {
-        let shown_time =
-            self.call.mul_f64(SHARE_BEFORE_CALL) + self.call.mul_f64(1.0 + SHARE_AFTER_CALL);
-        let readings: usize =
-            self.surroundings(calls.clone()).map(|around| trace.inside(&around.span).len()).sum();
+        let shown_time = self.median_call.mul_f64(SHARE_BEFORE_CALL)
+            + self.median_call.mul_f64(1.0 + SHARE_AFTER_CALL);
+        let readings: usize = self
+            .surroundings(calls.clone())
+            .map(|around| trace.windows_in(&around.span).len())
+            .sum();
         // The average bin gets twice the readings that a point needs, so few bins have too few.
-        let bin_count = (shown_time.div_duration_f64(self.window) * MAX_POINTS_PER_WINDOW)
+        let bin_count = (shown_time.div_duration_f64(self.median_window) * MAX_POINTS_PER_WINDOW)
             .min(MAX_POINTS)
             .min((readings / (2 * MIN_READINGS_PER_POINT)) as f64);
         let bin_millis = shown_time.as_secs_f64() * 1e3 / bin_count;
@@ -86,7 +90,7 @@ impl Profile {
         // A bin has the times of its readings as `x`, and their watts as `y`.
         let mut bins = BTreeMap::<i64, JointMoments>::new();
         for AroundCall { call_start, span } in self.surroundings(calls) {
-            for window in trace.inside(&span) {
+            for window in trace.windows_in(&span) {
                 let millis = (window.middle().nanos() - call_start.nanos()) as f64 / 1e6;
                 let bin = bins.entry((millis / bin_millis).floor() as i64).or_default();
                 bin.add(millis, window.watts.value);
@@ -98,8 +102,8 @@ impl Profile {
 
     /// Each span stops at the neighbouring calls, so that their power stays out of the profile.
     fn surroundings(&self, calls: impl Iterator<Item = Span>) -> impl Iterator<Item = AroundCall> {
-        let before_start = self.call.mul_f64(SHARE_BEFORE_CALL);
-        let after_start = self.call.mul_f64(1.0 + SHARE_AFTER_CALL);
+        let before_start = self.median_call.mul_f64(SHARE_BEFORE_CALL);
+        let after_start = self.median_call.mul_f64(1.0 + SHARE_AFTER_CALL);
         let padded = [None].into_iter().chain(calls.map(Some)).chain([None]);
         padded.tuple_windows().map(move |(previous, call, next)| {
             let call_start = call.expect("only the ends are padding").start;

@@ -10,13 +10,13 @@ use std::rc::Rc;
 use wattrig_types::{ControllerClock, Stamp};
 
 use super::Span;
-use super::window::{PACKED_NUMBERS, Window};
-use crate::spool::{BLOCK_RECORDS, Spool};
+use super::window::{INTEGERS_PER_WINDOW, Window};
+use crate::spool::{RECORDS_PER_BLOCK, Spool};
 
 const MAX_UNPACKED_BLOCKS: usize = 4;
 
 pub(super) struct WindowStore {
-    packed: Spool<PACKED_NUMBERS>,
+    packed: Spool<INTEGERS_PER_WINDOW>,
     /// For each block, the midpoint in time of its first window.
     block_starts: Vec<Stamp<ControllerClock>>,
     /// The cache of unpacked blocks, with the most recently used block in front.
@@ -32,7 +32,7 @@ struct Block {
 /// Accepts windows in any order, and sorts them if that is needed.
 #[derive(Default)]
 pub(super) struct StoreBuilder {
-    packed: Spool<PACKED_NUMBERS>,
+    packed: Spool<INTEGERS_PER_WINDOW>,
     block_starts: Vec<Stamp<ControllerClock>>,
     last_middle: Option<Stamp<ControllerClock>>,
     is_out_of_order: bool,
@@ -49,7 +49,7 @@ pub struct Windows<'a> {
 impl StoreBuilder {
     pub fn push(&mut self, window: &Window) {
         let middle = window.middle();
-        if self.packed.len().is_multiple_of(BLOCK_RECORDS) {
+        if self.packed.len().is_multiple_of(RECORDS_PER_BLOCK) {
             self.block_starts.push(middle);
         }
         self.is_out_of_order |= self.last_middle > Some(middle);
@@ -99,7 +99,7 @@ impl WindowStore {
         let earlier_blocks = self.block_starts.partition_point(|start| *start < at);
         let Some(number) = earlier_blocks.checked_sub(1) else { return 0 };
         let in_block = self.block(number).windows.partition_point(|window| window.middle() < at);
-        number * BLOCK_RECORDS + in_block
+        number * RECORDS_PER_BLOCK + in_block
     }
 
     fn block(&self, number: usize) -> Block {
@@ -113,18 +113,18 @@ impl WindowStore {
     }
 
     fn unpack(&self, number: usize) -> Block {
-        let start = number * BLOCK_RECORDS;
-        let records = self.packed.range(start..self.len().min(start + BLOCK_RECORDS));
+        let start = number * RECORDS_PER_BLOCK;
+        let records = self.packed.range(start..self.len().min(start + RECORDS_PER_BLOCK));
         Block { number, windows: Rc::new(records.map(Window::unpack).collect()) }
     }
 }
 
 impl Windows<'_> {
     fn window_at(&mut self, position: usize) -> Window {
-        let number = position / BLOCK_RECORDS;
+        let number = position / RECORDS_PER_BLOCK;
         self.current_block.take_if(|block| block.number != number);
         let block = self.current_block.get_or_insert_with(|| self.store.block(number));
-        block.windows[position % BLOCK_RECORDS].clone()
+        block.windows[position % RECORDS_PER_BLOCK].clone()
     }
 }
 

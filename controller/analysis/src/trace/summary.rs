@@ -10,7 +10,7 @@ use crate::statistics::{JointMoments, Moments};
 
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
-    pub all: ReadingMoments,
+    pub all_readings: ReadingMoments,
     /// The spot readings: an INA219's single conversions between its averaged readings.
     pub spots: ReadingMoments,
     /// The averaged readings. In a trace that has only spot readings, it is those instead.
@@ -57,7 +57,7 @@ impl Trace {
 
 impl Summary {
     fn add(&mut self, window: &Window, trace: &Trace) {
-        self.all.add(window);
+        self.all_readings.add(window);
         if window.is_spot {
             self.spots.add(window);
         }

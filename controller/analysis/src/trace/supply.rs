@@ -20,7 +20,7 @@ use crate::statistics::{JointMoments, Moments, mean};
 const MIN_BLOCK_SPOT_READINGS: usize = 4;
 const MIN_BLOCK_LENGTH: Duration = Duration::from_millis(200);
 /// R may exceed the estimate from the blocks by at most this many of its standard errors.
-const MAX_STANDARD_ERRORS_OVER_FIT: f64 = 2.5;
+const MAX_EXCESS_STANDARD_ERRORS: f64 = 2.5;
 /// A window's voltage comes from this many spot readings before it, and as many after it.
 const SPOT_READINGS_PER_SIDE: usize = 16;
 /// A drop of the voltage is real if it exceeds this many of its standard errors.
@@ -91,11 +91,14 @@ impl Trace {
     pub(crate) fn peak_amps(&self, span: &Span, idle: &Span, shunt: Option<Ohms>) -> Option<f64> {
         let busy = self.summary(span);
         let idle = self.summary(idle);
-        let measured = resistance_from_drop(&busy.all.amps_and_volts, &idle.all.amps_and_volts);
+        let measured = resistance_from_drop(
+            &busy.all_readings.amps_and_volts,
+            &idle.all_readings.amps_and_volts,
+        );
         let ohms = measured.or(shunt.map(|shunt| shunt.0))?;
         // The very lowest voltage may be a false reading.
         let dip_volts = idle.second_lowest_volts()? - busy.second_lowest_volts()?;
-        Some(idle.all.amps.mean()? + dip_volts / ohms)
+        Some(idle.all_readings.amps.mean()? + dip_volts / ohms)
     }
 
     pub(super) fn no_load_volts(&self, spot: &Window) -> Option<f64> {
@@ -109,7 +112,7 @@ impl Trace {
         let ratio = spots.volts.deviation()? / spots.amps.deviation().filter(|amps| *amps > 0.0)?;
         // The slope of the voltage against the current is -R.
         let Some(slope) = self.block_means().slope() else { return Some(ratio) };
-        Some(ratio.min(MAX_STANDARD_ERRORS_OVER_FIT * slope.standard_error - slope.value).max(0.0))
+        Some(ratio.min(MAX_EXCESS_STANDARD_ERRORS * slope.standard_error - slope.value).max(0.0))
     }
 
     /// Cuts the trace into blocks. Each gives a point: its mean current `x` and mean voltage `y`.
@@ -151,8 +154,8 @@ impl Trace {
     /// voltage's variance divided by R. A part of it is already absent from the readings' power. To
     /// subtract that part, the negative covariance of their current and voltage is added.
     fn bias_from_voltage(&self, span: &Span, idle: &Span) -> Option<f64> {
-        let busy = self.summary(span).all;
-        let idle = self.summary(idle).all;
+        let busy = self.summary(span).all_readings;
+        let idle = self.summary(idle).all_readings;
         let ohms = resistance_from_drop(&busy.amps_and_volts, &idle.amps_and_volts)?;
         let variance = busy.volts.variance()? - idle.volts.variance()?;
         // Without this limit, a drift of the supply's own voltage would count as a large bias.

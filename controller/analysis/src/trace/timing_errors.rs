@@ -122,7 +122,7 @@ impl Trace {
             instant_w = self.instantaneous_watts(&self.whole_summary());
         }
         // The instantaneous readings may all have missed a rare burst that an average shows.
-        let all = summary.all.watts;
+        let all = summary.all_readings.watts;
         let lowest_w = instant_w.lowest()?.min(all.lowest().unwrap_or(f64::INFINITY));
         let highest_w = instant_w.highest()?.max(all.highest().unwrap_or(f64::NEG_INFINITY));
         Some(LoadSpread {
@@ -134,12 +134,16 @@ impl Trace {
 
     /// All of a gauge's readings are instantaneous. For other sensors, only the spot readings are.
     fn instantaneous_watts(&self, summary: &Summary) -> Moments {
-        if self.gauge_duty_cycle.is_some() { summary.all.watts } else { summary.spots.watts }
+        if self.gauge_duty_cycle.is_some() {
+            summary.all_readings.watts
+        } else {
+            summary.spots.watts
+        }
     }
 
     /// The largest spread that is possible within the load's power range (Bhatia–Davis inequality).
     fn widest_spread(&self, mean_watts: f64) -> LoadSpread {
-        let range = self.load_range.watts;
+        let range = self.possible_power.watts;
         let variance = (range.highest_w - mean_watts) * (mean_watts - range.lowest_w);
         let deviation_w = variance.max(0.0).sqrt();
         LoadSpread { deviation_w, degrees_of_freedom: f64::INFINITY, range }
@@ -147,11 +151,11 @@ impl Trace {
 
     /// The standard deviation of the error from having the voltage only in spot readings.
     fn voltage_sampling_joules(&self, span: &Span) -> f64 {
-        let spots = self.inside(span).filter(|window| window.is_spot);
+        let spots = self.windows_in(span).filter(|window| window.is_spot);
         // The voltage drop that the current causes is known, so it is removed first.
         let volts: Moments = spots.filter_map(|spot| self.no_load_volts(&spot)).collect();
         let Some(error_volts) = volts.standard_error() else { return 0.0 };
-        let Some(amps) = self.summary(span).all.amps.mean() else { return 0.0 };
+        let Some(amps) = self.summary(span).all_readings.amps.mean() else { return 0.0 };
         error_volts * amps.abs() * length(span).as_secs_f64()
     }
 }

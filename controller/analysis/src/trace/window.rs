@@ -6,11 +6,11 @@ use wattrig_records::PowerRow;
 use wattrig_types::{AgentClock, ControllerClock, SensorSpec, Stamp, nanos};
 
 use super::{Span, duration, shifted};
-use crate::alignment::{Alignment, MAX_DRIFT};
+use crate::alignment::{Alignment, MAX_CLOCK_DRIFT};
 use crate::bounded::Bounded;
 
 /// To save memory, a trace packs each window into this many integers, and compresses them.
-pub(super) const PACKED_NUMBERS: usize = 16;
+pub(super) const INTEGERS_PER_WINDOW: usize = 16;
 /// The packed form of `None`. As a float, these bits are a NaN, so no real value has them.
 const PACKED_NONE: i64 = -1;
 /// The flags of a window take the lowest bits of the packed integer that also holds `missed`.
@@ -64,7 +64,7 @@ impl Window {
         let (start, start_error) = alignment.to_controller(row.start_ns);
         let (end, end_error) = alignment.to_controller(row.end_ns);
         // The error is in the agent's time, which may run slower than the controller's.
-        let edge_error = duration(row.edge_error_ns).mul_f64(1.0 + MAX_DRIFT);
+        let edge_error = duration(row.edge_error_ns).mul_f64(1.0 + MAX_CLOCK_DRIFT);
         let volts = row.voltage_v.unwrap_or(0.0).abs();
         let amps = row.current_a.unwrap_or(0.0).abs();
         let offset_error_w =
@@ -106,7 +106,7 @@ impl Window {
 
     /// The middle comes first, so that packed windows sort by time. The other times are stored as
     /// differences, which change little between windows, and so compress well.
-    pub(super) fn pack(&self) -> [i64; PACKED_NUMBERS] {
+    pub(super) fn pack(&self) -> [i64; INTEGERS_PER_WINDOW] {
         let middle = self.middle().nanos();
         let flags = [self.joins_previous, self.is_clipped, self.is_spot, self.follows_reset];
         let flags = flags.into_iter().rev().fold(0, |bits, flag| bits << 1 | i64::from(flag));
@@ -130,7 +130,7 @@ impl Window {
         ]
     }
 
-    pub(super) fn unpack(numbers: [i64; PACKED_NUMBERS]) -> Self {
+    pub(super) fn unpack(numbers: [i64; INTEGERS_PER_WINDOW]) -> Self {
         let [middle, first_half, second_half, margin_before, margin_after, rest @ ..] = numbers;
         let [length, length_error, edge_error, missed_and_flags, lost, rest @ ..] = rest;
         let [watts, low, high, volts, amps, gauge_watts] = rest;

@@ -27,14 +27,14 @@ pub enum ErrorSource {
 pub enum SensorClass {
     Ina219,
     /// Any other sensor that the user has wired into a supply line.
-    Wired,
+    UserWired,
     /// A sensor that is part of a host or of a graphics card.
     BuiltIn,
 }
 
 impl ErrorSource {
     /// Whether the error is the sensor's own, and so is the same in every run that it measures.
-    pub(crate) fn is_of_sensor(self) -> bool {
+    pub(crate) fn is_sensor_error(self) -> bool {
         matches!(self, Self::Shunt | Self::Gain | Self::Offset | Self::Drift | Self::Reference)
     }
 

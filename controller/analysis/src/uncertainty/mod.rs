@@ -15,21 +15,21 @@ use std::ops::{Add, Mul, Sub};
 pub use error_source::{ErrorSource, SensorClass};
 pub use sensor::{MeanReading, SensorErrors};
 
-use crate::statistics::{deviation, mean, student_t_95};
+use crate::statistics::{mean, std_dev, student_t_95};
 
 /// A value with its *budget*: what each input contributes to its uncertainty.
 #[derive(Clone, Debug, Default)]
 pub struct Uncertain {
     pub value: f64,
-    terms: BTreeMap<Input, Term>,
+    terms: BTreeMap<ErrorId, Term>,
 }
 
-/// Identifies one error. Two values whose budgets have an equal `Input` share that error.
+/// Identifies one error. Two values whose budgets have an equal `ErrorId` share that error.
 ///
 /// The hash `identity` sets the order in which terms are summed, and so their rounding. Hashing
 /// another value, or another type, therefore changes the last digits of the results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Input {
+pub struct ErrorId {
     source: ErrorSource,
     identity: u64,
 }
@@ -42,7 +42,7 @@ struct Term {
     degrees_of_freedom: f64,
 }
 
-impl Input {
+impl ErrorId {
     /// `identity` distinguishes the error from other errors of the same `source`.
     pub fn new(source: ErrorSource, identity: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
@@ -57,12 +57,17 @@ impl Uncertain {
     }
 
     /// Adds an error that is uniformly distributed from `-limit` to `limit`.
-    pub fn with_limit(self, input: Input, limit: f64) -> Self {
+    pub fn with_limit(self, input: ErrorId, limit: f64) -> Self {
         self.with_deviation(input, limit / 3_f64.sqrt(), f64::INFINITY)
     }
 
     /// Adds an error with the standard deviation `deviation`.
-    pub fn with_deviation(mut self, input: Input, deviation: f64, degrees_of_freedom: f64) -> Self {
+    pub fn with_deviation(
+        mut self,
+        input: ErrorId,
+        deviation: f64,
+        degrees_of_freedom: f64,
+    ) -> Self {
         let term =
             self.terms.entry(input).or_insert(Term { contribution: 0.0, degrees_of_freedom });
         term.contribution += deviation;
@@ -82,7 +87,7 @@ impl Uncertain {
     }
 
     /// The GUM's expanded uncertainty: half the width of the 95% interval.
-    pub fn expanded(&self) -> f64 {
+    pub fn margin_95(&self) -> f64 {
         student_t_95(self.degrees_of_freedom()) * self.standard()
     }
 
@@ -113,20 +118,20 @@ impl Uncertain {
             average = average + run * count.recip();
         }
         average.value = mean(runs.iter().map(|run| run.value)).unwrap_or_default();
-        let spread = deviation(runs.iter().map(|run| run.value)).unwrap_or_default();
+        let spread = std_dev(runs.iter().map(|run| run.value)).unwrap_or_default();
         let standard_error = spread / count.sqrt();
         let sampling_variance = average.variance_from(|source| source == ErrorSource::Sampling);
         if standard_error.powi(2) <= sampling_variance {
             return average;
         }
         average.terms.retain(|input, _| input.source != ErrorSource::Sampling);
-        average.with_deviation(Input::new(ErrorSource::Repeats, ()), standard_error, count - 1.0)
+        average.with_deviation(ErrorId::new(ErrorSource::Repeats, ()), standard_error, count - 1.0)
     }
 
     /// Returns `ln(self / other)`, for one metric in two cells. If the same sensor measured both,
     /// its errors are the same in each, and largely cancel. All other errors are independent.
     pub fn log_ratio_to(&self, other: &Self) -> Self {
-        let dividend = self.decorrelated("ours", |source| !source.is_of_sensor());
+        let dividend = self.decorrelated("ours", |source| !source.is_sensor_error());
         let value = (self.value / other.value).ln();
         Self { value, ..dividend * self.value.recip() - other.clone() * other.value.recip() }
     }
@@ -140,7 +145,7 @@ impl Uncertain {
     /// hashed with their identities, to make new identities.
     fn decorrelated(&self, tag: impl Hash + Copy, is_chosen: fn(ErrorSource) -> bool) -> Self {
         let terms = self.terms.iter().map(|(&input, &term)| match is_chosen(input.source) {
-            true => (Input::new(input.source, (input.identity, tag)), term),
+            true => (ErrorId::new(input.source, (input.identity, tag)), term),
             false => (input, term),
         });
         Self { value: self.value, terms: terms.collect() }

@@ -1,12 +1,12 @@
 //! Gives a measured power the uncertainty that comes from the sensor's errors of gain and offset.
-//! An `Input` names one cause of error. Its limit is the largest size that the error can have.
+//! An `ErrorId` names one cause of error. Its limit is the largest size that the error can have.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use wattrig_records::SensorRecord;
 use wattrig_types::SensorSpec;
 
-use super::{ErrorSource, Input, Uncertain};
+use super::{ErrorId, ErrorSource, Uncertain};
 
 /// The means of a sensor's readings over some time. If the sensor gives only the power, then
 /// `volts` and `amps` are 0.
@@ -41,21 +41,22 @@ impl<'a> SensorErrors<'a> {
     /// The power of `reading` in watts, with a term for each of the sensor's errors.
     pub fn power(&self, reading: MeanReading) -> Uncertain {
         let mut power = Uncertain::exact(reading.watts);
-        for (index, gain) in self.spec.each_gain_limit().into_iter().enumerate() {
+        for (index, gain) in self.spec.gain_error_parts().into_iter().enumerate() {
             let source = ErrorSource::from(gain.cause);
             let is_shared = matches!(source, ErrorSource::Shunt | ErrorSource::Reference);
             let id = if is_shared { self.shared_id } else { self.own_id };
-            power = power.with_limit(Input::new(source, (id, index)), gain.limit * reading.watts);
+            power = power.with_limit(ErrorId::new(source, (id, index)), gain.limit * reading.watts);
         }
         // An uncalibrated sensor has one offset of the current. A calibration measures at two
         // currents, and leaves an error at each. The nearer it is to `reading`, the more it counts.
         let calibration = self.spec.calibration.as_ref();
-        let weights = calibration.map_or([1.0, 0.0], |points| points.weights(reading.amps));
+        let weights = calibration.map_or([1.0, 0.0], |points| points.load_weights(reading.amps));
         for (index, weight) in weights.into_iter().enumerate() {
             let limit = weight * self.spec.offset_error_a * reading.volts;
-            power = power.with_limit(Input::new(ErrorSource::Offset, (self.own_id, index)), limit);
+            power =
+                power.with_limit(ErrorId::new(ErrorSource::Offset, (self.own_id, index)), limit);
         }
-        let voltage_offset = Input::new(ErrorSource::Offset, (self.own_id, "voltage"));
+        let voltage_offset = ErrorId::new(ErrorSource::Offset, (self.own_id, "voltage"));
         power.with_limit(voltage_offset, self.spec.offset_error_v * reading.amps)
     }
 }

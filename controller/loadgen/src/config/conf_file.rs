@@ -51,15 +51,15 @@ impl Config {
         match key_meaning(key, self.scenario()) {
             KeyMeaning::Sets(name, unit_factor) => {
                 let converted = value.convert(name, unit_factor).map_err(|needed| {
-                    let problem = format!("`{key}` cannot be {}", value.real);
+                    let problem = format!("`{key}` cannot be {}", value.as_float);
                     ConfError::new(line, problem, format!("give {needed}"))
                 })?;
                 self.0.insert(name, converted.value);
-                let warning = (converted.read_as != value.real)
+                let warning = (converted.read_as != value.as_float)
                     .then(|| format!("is read as {}, because LoadGen does so", converted.read_as));
                 reports.0.push(ConfLine { number: line, sets: Some(name), warning });
             }
-            KeyMeaning::TokenMetrics if value.whole != Some(1) => {} // Only 1 turns them on.
+            KeyMeaning::TokenMetrics if value.as_integer != Some(1) => {} // Only 1 turns them on.
             KeyMeaning::TokenMetrics => {
                 let problem = "wattrig has no token metrics (for language models)";
                 return Err(ConfError::new(line, problem, "remove the line"));

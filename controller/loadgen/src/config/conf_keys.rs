@@ -84,14 +84,14 @@ impl Number {
     pub fn convert(self, name: &str, factor: f64) -> Result<ConvertedNumber, &'static str> {
         let default = find_setting(name).expect("every key names a setting").default;
         if let Value::Real(_) = default {
-            let scaled = self.real * factor;
+            let scaled = self.as_float * factor;
             if !scaled.is_finite() {
                 return Err("a finite number");
             }
-            return Ok(ConvertedNumber { value: Value::Real(scaled), read_as: self.real });
+            return Ok(ConvertedNumber { value: Value::Real(scaled), read_as: self.as_float });
         }
         let valid_numbers = "a whole number from 0 to 18446744073709551615";
-        let mut whole = self.whole.ok_or(valid_numbers)?;
+        let mut whole = self.as_integer.ok_or(valid_numbers)?;
         // For this one flag, LoadGen reads every number except 1 as false.
         if name == "sample_concatenate_permutation" && whole != 1 {
             whole = 0;

@@ -47,9 +47,9 @@ pub(super) struct Assignment<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Number {
     /// The result of `strtod`.
-    pub real: f64,
+    pub as_float: f64,
     /// The result of `strtoull`, which reads only leading digits. `None` if negative or too large.
-    pub whole: Option<u64>,
+    pub as_integer: Option<u64>,
 }
 
 /// The effect of each line, and its warnings, for the caller of `Config::apply_conf`.
@@ -151,6 +151,6 @@ impl Number {
             }
         };
         let can_be_whole = real >= 0.0 && real.is_finite();
-        Some(Self { real, whole: if can_be_whole { whole } else { None } })
+        Some(Self { as_float: real, as_integer: if can_be_whole { whole } else { None } })
     }
 }

@@ -94,7 +94,7 @@ impl Config {
             "performance_issue_same_index" if !self.flag("performance_issue_same") => {
                 "`performance_issue_same` is off"
             }
-            "accuracy_log_probability" if self.whole("accuracy_log_sampling_target") > 0 => {
+            "accuracy_log_probability" if self.integer("accuracy_log_sampling_target") > 0 => {
                 "`accuracy_log_sampling_target` replaces it"
             }
             _ if name.starts_with("server_find_") => "wattrig's peak search sets its step sizes",
@@ -104,20 +104,20 @@ impl Config {
     }
 
     /// The name and value of each setting that applies to the chosen scenario.
-    pub(crate) fn in_scenario(&self) -> impl Iterator<Item = (&'static str, Value)> {
+    pub(crate) fn scenario_values(&self) -> impl Iterator<Item = (&'static str, Value)> {
         SETTINGS
             .iter()
             .filter(|setting| setting.scenarios.contains(&self.scenario()))
             .filter_map(|setting| Some((setting.name, self.get(setting.name)?)))
     }
 
-    /// Returns an integer setting. Like `real` and `flag`, it panics if the type is different.
-    pub(crate) fn whole(&self, name: &str) -> u64 {
+    /// Returns an integer setting. Like `float` and `flag`, it panics if the type is different.
+    pub(crate) fn integer(&self, name: &str) -> u64 {
         let Some(Value::Whole(whole) | Value::Seed(whole)) = self.get(name) else { unreachable!() };
         whole
     }
 
-    fn real(&self, name: &str) -> f64 {
+    fn float(&self, name: &str) -> f64 {
         let Some(Value::Real(real)) = self.get(name) else { unreachable!("{name} is a number") };
         real
     }

@@ -244,6 +244,6 @@ impl Issuer {
 
     /// The time between two queries at the requested or expected rate.
     fn nominal_gap_ns(&self) -> u128 {
-        from_seconds(1.0 / self.settings.scenario.nominal_rate()).as_nanos().max(1)
+        from_seconds(1.0 / self.settings.scenario.target_rate()).as_nanos().max(1)
     }
 }

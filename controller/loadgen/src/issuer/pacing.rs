@@ -45,7 +45,7 @@ pub(super) struct Ticks {
     /// The number of the latest tick that was chosen for a query.
     tick: u64,
     /// Whether the query for `tick` has not been sent yet.
-    is_waiting: bool,
+    is_unsent: bool,
 }
 
 impl Pacing {
@@ -58,7 +58,7 @@ impl Pacing {
                 Self::Poisson(Arrivals { per_second: target_qps, due: Duration::ZERO, random })
             }
             Scenario::PeriodicMultiStream { target_qps, .. } => {
-                Self::Periodic(Ticks { per_second: target_qps, tick: 0, is_waiting: false })
+                Self::Periodic(Ticks { per_second: target_qps, tick: 0, is_unsent: false })
             }
         }
     }
@@ -78,15 +78,15 @@ impl Pacing {
 
 impl Ticks {
     fn poll(&mut self, now: Duration) -> Due {
-        if !self.is_waiting {
+        if !self.is_unsent {
             self.tick = (self.tick + 1).max((seconds(now) * self.per_second) as u64);
             while self.time() < now {
                 self.tick += 1;
             }
         }
         let scheduled = self.time();
-        self.is_waiting = now < scheduled;
-        if self.is_waiting { Due::At(scheduled) } else { Due::Now(scheduled) }
+        self.is_unsent = now < scheduled;
+        if self.is_unsent { Due::At(scheduled) } else { Due::Now(scheduled) }
     }
 
     fn time(&self) -> Duration {

@@ -69,7 +69,7 @@ impl Picker {
     pub fn new(spec: &TestSpec, set: &[u32], required_queries: u64) -> Self {
         let settings = &spec.settings;
         let is_offline = settings.scenario.is_offline();
-        let streams = settings.scenario.streams(); // The samples per query, if multi-stream.
+        let streams = settings.scenario.multi_stream_size(); // The samples per query, if multi-stream.
         // LoadGen shuffles three lists: for accuracy mode, for `issue_unique` (no sample twice),
         // and for `equal_issue` (each sample equally often). It shuffles the last two even if it
         // does not use them, and all later random numbers depend on that.
@@ -118,7 +118,7 @@ fn shuffled_starts(random: &mut Random, set_size: usize, streams: Option<usize>)
 /// The length of LoadGen's own copy of a load set. For a multi-stream scenario LoadGen repeats the
 /// first entries at the end, so that a query never has to wrap around.
 pub(crate) fn padded_length(settings: &Settings, set_size: usize) -> usize {
-    set_size + settings.scenario.streams().unwrap_or(1) - 1
+    set_size + settings.scenario.multi_stream_size().unwrap_or(1) - 1
 }
 
 impl Positions {

@@ -56,7 +56,7 @@ impl DetailLog {
         self.add_json("qsl_reported_total_count", qsl.total);
         self.add_json("qsl_reported_performance_count", qsl.loaded);
         log.warnings.iter().for_each(|warning| self.add_text("warning_generic_message", warning));
-        for (name, value) in test.config.in_scenario() {
+        for (name, value) in test.config.scenario_values() {
             match name {
                 "mode" => self.add_setting("requested_test_mode", test.mode()),
                 _ => self.add_setting(&format!("requested_{name}"), value),
@@ -113,7 +113,7 @@ impl DetailLog {
         self.add_json("result_min_queries_met", rules.min_queries);
         self.add_json("early_stopping_met", rules.early_stopping);
         if !outcome.is_valid() {
-            self.add_text("result_invalid_reason", outcome.recommendations().join(" "));
+            self.add_text("result_invalid_reason", outcome.invalid_reasons().join(" "));
         }
         self.add_text("early_stopping_result", outcome.early_stopping_lines().join(" "));
     }
@@ -122,8 +122,8 @@ impl DetailLog {
         self.add_json("result_query_count", outcome.queries.query_count());
         match outcome.scenario {
             Scenario::SingleStream { percentile, .. } => {
-                self.add_real("result_qps_with_loadgen_overhead", outcome.issue_rate());
-                self.add_real("result_qps_without_loadgen_overhead", outcome.back_to_back_rate());
+                self.add_float("result_qps_with_loadgen_overhead", outcome.issue_rate());
+                self.add_float("result_qps_without_loadgen_overhead", outcome.back_to_back_rate());
                 // `ss` and `ms` stand for SingleStream and MultiStream. Both values are in ns.
                 self.add_estimate("early_stopping_latency_ss", outcome, percentile);
                 self.add_estimate("early_stopping_latency_ms", outcome, MULTI_STREAM_PERCENTILE);
@@ -134,10 +134,12 @@ impl DetailLog {
             }
             Scenario::Server { .. } => {
                 self.add_json("result_overlatency_query_count", outcome.verdict.late);
-                self.add_real("result_scheduled_samples_per_sec", outcome.issue_rate());
-                self.add_real("result_completed_samples_per_sec", outcome.score());
+                self.add_float("result_scheduled_samples_per_sec", outcome.issue_rate());
+                self.add_float("result_completed_samples_per_sec", outcome.score());
             }
-            Scenario::Offline { .. } => self.add_real("result_samples_per_second", outcome.score()),
+            Scenario::Offline { .. } => {
+                self.add_float("result_samples_per_second", outcome.score())
+            }
             Scenario::PeriodicMultiStream { samples_per_query, .. } => {
                 self.add_json("result_overlatency_query_count", outcome.verdict.late);
                 self.add_json("result_samples_per_query", samples_per_query);
@@ -166,14 +168,14 @@ impl DetailLog {
     fn add_setting(&mut self, key: &str, value: Value) {
         match value {
             Value::Scenario(_) | Value::Mode(_) => self.add_text(key, value),
-            Value::Real(real) => self.add_real(key, real),
+            Value::Real(real) => self.add_float(key, real),
             _ => self.add_json(key, value),
         }
     }
 
     /// Adds a float, or `null` if it is not finite, such as the rate of a single query. LoadGen
     /// writes `-nan` there, which MLPerf's own parser rejects.
-    fn add_real(&mut self, key: &str, value: f64) {
+    fn add_float(&mut self, key: &str, value: f64) {
         self.add_json(key, if value.is_finite() { printf_g(value) } else { "null".into() });
     }
 

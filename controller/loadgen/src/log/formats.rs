@@ -34,7 +34,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn numbers_and_dates_are_as_printf_and_date_give_them() {
+    fn numbers_and_dates_match_the_commands_printf_and_date() {
         let cases = [
             (0.0, "0"),
             (100.0, "100"),

@@ -69,7 +69,7 @@ impl LoggedTest<'_> {
             self.as_requested("scenario"),
             ("test_mode", self.mode()),
             ("samples_per_query", Whole(per_query)),
-            ("target_qps", Real(scenario.nominal_rate())),
+            ("target_qps", Real(scenario.target_rate())),
             ("target_latency_ns", Whole(deadline.as_nanos() as u64)),
             ("target_latency_percentile", Real(scenario.percentile())),
             ("max_async_queries", Whole(max_outstanding)),
@@ -89,7 +89,7 @@ impl LoggedTest<'_> {
             self.as_requested("performance_issue_unique"),
             self.as_requested("performance_issue_same"),
             self.as_requested("performance_issue_same_index"),
-            ("performance_sample_count", Whole(spec.set_size() as u64)), // Loaded at one time.
+            ("performance_sample_count", Whole(spec.load_set_size() as u64)), // Loaded at one time.
             ("accuracy_sample_count", Whole(spec.accuracy_samples() as u64)),
             self.as_requested("sample_concatenate_permutation"),
         ]

@@ -87,7 +87,7 @@ impl Outcome {
     }
 
     /// The reasons why the run is invalid, except early stopping, which has its own lines.
-    pub fn recommendations(&self) -> Vec<String> {
+    pub fn invalid_reasons(&self) -> Vec<String> {
         let mut reasons: Vec<String> = self.verdict.shortfalls.iter().filter_map(explain).collect();
         if self.failed_samples > 0 {
             reasons.push("Some samples failed.".into());
@@ -98,7 +98,11 @@ impl Outcome {
     /// Estimates the quantile `share` (0 to 1) of query latency. `None` with too few queries.
     pub fn estimate(&self, share: f64) -> Option<EarlyStoppingEstimate> {
         let has_enough_queries = self.rules_met().early_stopping;
-        if has_enough_queries { self.queries.latencies_ns.estimate(share) } else { None }
+        if has_enough_queries {
+            self.queries.latencies_ns.early_stopping_estimate(share)
+        } else {
+            None
+        }
     }
 
     /// The logs' lines about early stopping. They are empty if the scenario has no such test.

@@ -7,7 +7,7 @@ use crate::config::Value;
 use crate::percentiles::SortedValues;
 use crate::scenario::Scenario;
 
-const ONLY_IN_DETAIL_LOG: &str = "scenario test_mode target_latency_percentile target_duration_ms \
+const DETAIL_LOG_ONLY_SETTINGS: &str = "scenario test_mode target_latency_percentile target_duration_ms \
     min_sample_count sample_concatenate_permutation";
 const SEPARATOR: &str = "================================================";
 
@@ -76,7 +76,7 @@ fn results(test: &LoggedTest, outcome: &Outcome) -> Vec<String> {
     }
     if !outcome.is_valid() {
         lines.push("Recommendations:".into());
-        lines.extend(outcome.recommendations().iter().map(|text| format!(" * {text}")));
+        lines.extend(outcome.invalid_reasons().iter().map(|text| format!(" * {text}")));
     }
     let early_stopping = outcome.early_stopping_lines();
     if !early_stopping.is_empty() {
@@ -106,7 +106,7 @@ fn statistics(outcome: &Outcome) -> Vec<String> {
         }
         Scenario::MultiStream { .. } | Scenario::Offline { .. } => {}
     }
-    let is_multi_stream = outcome.scenario.streams().is_some();
+    let is_multi_stream = outcome.scenario.multi_stream_size().is_some();
     if is_multi_stream {
         lines.push("Per-query latency:  ".into());
         lines.extend(latency_lines(&outcome.queries.latencies_ns));
@@ -128,7 +128,7 @@ fn parameters(test: &LoggedTest) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, value) in test.effective_settings() {
         let label = match name {
-            _ if ONLY_IN_DETAIL_LOG.split(' ').any(|omitted| omitted == name) => continue,
+            _ if DETAIL_LOG_ONLY_SETTINGS.split(' ').any(|omitted| omitted == name) => continue,
             "target_latency_ns" => "target_latency (ns)".into(),
             "min_duration_ms" => "min_duration (ms)".into(),
             "max_duration_ms" => "max_duration (ms)".into(),

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use wattrig_types::Fault;
 
-use super::imported_run::{ImportedPower, ImportedRun, Window};
+use super::imported_run::{ImportedPower, ImportedRun, TimedSeries};
 use super::tool_files::{
-    ENERGY_TRACE, PRINTOUT, SCRIPT, TIMESTAMP_PIN_HELP, TIMESTAMPS, ToolFiles, damaged_file,
+    ENERGY_TRACE, RESULTS_TXT, SCRIPT, TIMESTAMP_PIN_HELP, TIMESTAMPS, ToolFiles, damaged_file,
 };
 
 const MAGIC_BYTE: u8 = 0xf1; // The first byte of a trace file. The numbers follow it.
@@ -26,7 +26,7 @@ pub fn parse(files: &ToolFiles, inferences_flag: Option<u64>) -> Result<Imported
     for (span, count) in spans.iter().zip(counts) {
         let first = times.partition_point(|time| *time < span.start);
         let end = times.partition_point(|time| *time < span.end).min(microjoules.len());
-        windows.push(Window {
+        windows.push(TimedSeries {
             seconds: span.end - span.start,
             energies: microjoules[first..end].to_vec(),
             units_per_joule: 1e6,
@@ -37,10 +37,10 @@ pub fn parse(files: &ToolFiles, inferences_flag: Option<u64>) -> Result<Imported
     let readings = times.iter().zip(&microjoules);
     let power = ImportedPower {
         points: readings.map(|(time, energy)| (time - origin, energy * rate_hz / 1e6)).collect(),
-        timed: spans.iter().map(|span| span.start - origin..span.end - origin).collect(),
+        timed_spans: spans.iter().map(|span| span.start - origin..span.end - origin).collect(),
     };
-    let printout = files.text_or_empty(PRINTOUT);
-    Ok(ImportedRun::of_session("EnergyRunner device", windows, power, &printout))
+    let printout = files.text_or_empty(RESULTS_TXT);
+    Ok(ImportedRun::of_runner("EnergyRunner device", windows, power, &printout))
 }
 
 /// Returns the readings per second, and each reading's µJ. The file has little-endian `f32`s.
@@ -96,7 +96,7 @@ fn inferences_per_window(
 ) -> Result<Vec<u64>, Fault> {
     let candidates = [
         Vec::from_iter(flag),
-        numbers_after("# Inferences", &files.text_or_empty(PRINTOUT)),
+        numbers_after("# Inferences", &files.text_or_empty(RESULTS_TXT)),
         numbers_after(" infer ", &files.text_or_empty(SCRIPT)),
     ];
     let fitting = candidates.into_iter().find_map(|counts| match counts[..] {
@@ -106,7 +106,8 @@ fn inferences_per_window(
         _ => (counts.len() == window_count).then_some(counts),
     });
     fitting.filter(|counts| !counts.contains(&0)).ok_or_else(|| {
-        let help = format!("put the session's {PRINTOUT} beside the trace, or give --inferences N");
+        let help =
+            format!("put the session's {RESULTS_TXT} beside the trace, or give --inferences N");
         Fault::new("no file says how many inferences each timed window holds", help)
     })
 }

@@ -7,7 +7,7 @@ use wattrig_types::Scope;
 use crate::Params;
 
 /// A key of a cell's `params`. It is present only if the MLPerf score is in tokens per second.
-pub const SCORE_UNIT: &str = "score_unit";
+pub const TOKEN_SCORE_KEY: &str = "score_unit";
 
 pub struct ImportedRun {
     pub target: String,
@@ -25,12 +25,12 @@ pub struct ImportedPower {
     /// Each reading's time in seconds from the start of the first timed phase, and its watts.
     pub points: Vec<(f64, f64)>,
     /// The timed phases, in the same seconds.
-    pub timed: Vec<Range<f64>>,
+    pub timed_spans: Vec<Range<f64>>,
 }
 
 pub enum Measurements {
     Mlperf(Box<MlperfRun>),
-    Session(Session),
+    Runner(RunnerRun),
 }
 
 /// An MLPerf Inference run with a power log. A number is `None` if LoadGen's log does not give it.
@@ -39,7 +39,7 @@ pub struct MlperfRun {
     pub timed_seconds: f64,
     pub queries: Option<f64>,
     pub samples_per_query: Option<f64>,
-    /// The result that MLPerf publishes. If `tokens.is_score`, the token rate replaces this number.
+    /// The result that MLPerf publishes. If `tokens.is_mlperf_score`, the token rate replaces this number.
     pub score: Option<f64>,
     /// The number of samples per second, as LoadGen computed it.
     pub logged_throughput: Option<f64>,
@@ -65,17 +65,17 @@ pub enum MlperfScenario {
 pub struct Tokens {
     pub per_second: Option<f64>,
     /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
-    pub is_inferred: bool,
+    pub is_assumed: bool,
     /// The rate of tokens is the run's MLPerf score.
-    pub is_score: bool,
+    pub is_mlperf_score: bool,
 }
 
 /// The rows of a power analyzer's log that lie strictly inside the timed phase.
 pub struct PowerLog {
     /// The rows above 0 W, as seconds into the timed phase and watts, sorted by time. Never empty.
-    pub counted: Vec<(f64, f64)>,
+    pub valid_rows: Vec<(f64, f64)>,
     /// The rows of 0 W or less. An analyzer writes such a row when it has no reading.
-    pub left_out: Vec<(f64, f64)>,
+    pub empty_rows: Vec<(f64, f64)>,
     /// The usual time between two rows.
     pub period_s: f64,
     /// The rows belong to a ranging run, in which the analyzer finds its measuring range.
@@ -83,15 +83,15 @@ pub struct PowerLog {
 }
 
 /// One run of a *runner*: EEMBC's EnergyRunner or MLPerf Tiny's tool. Both test microcontrollers.
-pub struct Session {
+pub struct RunnerRun {
     /// There is at least one. MLPerf Tiny calls each a trial.
-    pub windows: Vec<Window>,
+    pub windows: Vec<TimedSeries>,
     /// The median energy of an inference, if the runner printed it.
     pub printed_microjoules: Option<f64>,
 }
 
 /// A timed series of inferences. The device signals its start and its end on an output pin.
-pub struct Window {
+pub struct TimedSeries {
     pub seconds: f64,
     /// The energy of each reading in the window, or only their total if the file has no readings.
     pub energies: Vec<f64>,
@@ -111,9 +111,9 @@ impl MlperfScenario {
 }
 
 impl ImportedRun {
-    pub(super) fn of_session(
+    pub(super) fn of_runner(
         target: &str,
-        windows: Vec<Window>,
+        windows: Vec<TimedSeries>,
         power: ImportedPower,
         printout: &str,
     ) -> Self {
@@ -128,7 +128,7 @@ impl ImportedRun {
             params: Params::from_iter([("scenario".into(), scenario.into())]),
             scope: Scope::Device,
             power,
-            measurements: Measurements::Session(Session { windows, printed_microjoules }),
+            measurements: Measurements::Runner(RunnerRun { windows, printed_microjoules }),
         }
     }
 }

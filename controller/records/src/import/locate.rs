@@ -7,14 +7,16 @@ use itertools::Itertools;
 use wattrig_types::Fault;
 
 use super::tiny;
-use super::tool_files::{DETAIL_LOG, ENERGY_TRACE, PRINTOUT, TIMESTAMPS, TINY_TRIALS, ToolFiles};
+use super::tool_files::{
+    DETAIL_LOG, ENERGY_TRACE, RESULTS_TXT, TIMESTAMPS, TRIALS_JSON, ToolFiles,
+};
 use crate::ImportSource;
 use crate::files::POWER_LOG;
 
 /// In a submission, a run's folder is this many levels below the folder of the tested system.
 const MAX_DEPTH: usize = 4;
 /// The runs in these folders give no published result. A `ranging` run finds the meter's range.
-const UNSCORED_FOLDERS: [&str; 3] = ["ranging", "accuracy", "attempts"];
+const SKIPPED_FOLDERS: [&str; 3] = ["ranging", "accuracy", "attempts"];
 /// A folder with one of these names is not named after a model.
 const GENERIC_FOLDERS: &str =
     "run_1 runs performance ranging energy offline server singlestream multistream";
@@ -34,7 +36,7 @@ pub fn find_run(given: &Path) -> Result<FoundRun, Fault> {
     let top = if given.is_file() { given.parent().unwrap_or(&given) } else { &given };
     let run_folders = run_folders(top, 0);
     let folder = match &run_folders[..] {
-        [] if tiny::is_session(&tiny_files(top)?) => return Err(no_energy_in(top)),
+        [] if tiny::is_from_runner(&tiny_files(top)?) => return Err(no_energy_in(top)),
         [] => return Err(no_run_in(&given)),
         [only] => only.clone(),
         [first, ..] => {
@@ -70,7 +72,7 @@ fn run_folders(folder: &Path, depth: usize) -> Vec<PathBuf> {
     }
     let mut found = Vec::new();
     for path in &entries {
-        let is_published = !UNSCORED_FOLDERS.iter().any(|name| path.ends_with(name));
+        let is_published = !SKIPPED_FOLDERS.iter().any(|name| path.ends_with(name));
         if is_published && depth < MAX_DEPTH && path.is_dir() {
             found.extend(run_folders(path, depth + 1));
         }
@@ -101,7 +103,7 @@ fn no_energy_in(folder: &Path) -> Fault {
 fn no_run_in(given: &Path) -> Fault {
     let help = format!(
         "give the folder of an MLPerf run, with {DETAIL_LOG} and {POWER_LOG}; of an MLPerf Tiny \
-         energy session, with {TINY_TRIALS} or {PRINTOUT}; or of an EnergyRunner session, with \
+         energy session, with {TRIALS_JSON} or {RESULTS_TXT}; or of an EnergyRunner session, with \
          {ENERGY_TRACE} and {TIMESTAMPS}"
     );
     Fault::new(format!("{} holds no run that wattrig can import", given.display()), help)

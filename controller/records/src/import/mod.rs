@@ -14,13 +14,13 @@ use std::path::Path;
 use std::{fs, io};
 
 pub use imported_run::{
-    ImportedPower, ImportedRun, Measurements, MlperfRun, MlperfScenario, PowerLog, SCORE_UNIT,
-    Session, Tokens, Window,
+    ImportedPower, ImportedRun, Measurements, MlperfRun, MlperfScenario, PowerLog, RunnerRun,
+    TOKEN_SCORE_KEY, TimedSeries, Tokens,
 };
-pub use tool_files::{DETAIL_LOG, PRINTOUT, ToolFiles};
+pub use tool_files::{DETAIL_LOG, RESULTS_TXT, ToolFiles};
 use wattrig_types::Fault;
 
-use crate::files::{self, reading, writing};
+use crate::files::{self, read_error, write_error};
 use crate::{
     CellRecord, FORMAT_VERSION, Folder, FolderError, ImportRecord, ImportSource, StudyRecord,
 };
@@ -31,16 +31,16 @@ const TOOL_FILES_FOLDER: &str = "source";
 /// Makes a results folder at `output`. If the run cannot be read, nothing is written there.
 /// `inferences` (`--inferences`, only for EEMBC) is the number of inferences in a timed period.
 pub fn import(from: &Path, output: &Path, inferences: Option<u64>) -> Result<Folder, Fault> {
-    Folder::check_free(output)?;
+    Folder::check_no_results(output)?;
     let found = locate::find_run(from)?;
     let origin = found.folder.display();
     let record = ImportRecord { source: found.tool, from: origin.to_string(), inferences };
-    let run = parse(&record, &found.files).map_err(|fault| fault.within(origin))?;
+    let run = parse(&record, &found.files).map_err(|fault| fault.prefixed(origin))?;
     let cells = vec![cell_record(&run, record)];
     let study = StudyRecord { format_version: FORMAT_VERSION, cells, ..StudyRecord::default() };
     let folder = Folder::create(output, &study)?;
     let tool_folder = folder.run_path(0, 0).join(TOOL_FILES_FOLDER); // Cell 0, repeat 0.
-    fs::create_dir_all(&tool_folder).map_err(writing(&tool_folder))?;
+    fs::create_dir_all(&tool_folder).map_err(write_error(&tool_folder))?;
     for (name, content) in &found.files.0 {
         files::write(&tool_folder.join(name), content)?;
     }
@@ -56,7 +56,7 @@ pub fn read_stored(
     let tool_folder = folder.run_path(cell, 0).join(TOOL_FILES_FOLDER);
     ToolFiles::read(record.source, |name| tool_folder.join(name))
         .and_then(|files| parse(record, &files))
-        .map_err(|fault| reading(&tool_folder)(io::Error::other(fault.message)))
+        .map_err(|fault| read_error(&tool_folder)(io::Error::other(fault.message)))
 }
 
 pub fn parse(record: &ImportRecord, files: &ToolFiles) -> Result<ImportedRun, Fault> {

@@ -12,18 +12,18 @@ pub use crate::layout::DETAIL_LOG;
 use crate::layout::SUMMARY_LOG;
 
 /// MLPerf's settings of the host that ran LoadGen (client), and of the power analyzer's (server).
-pub const CLIENT: &str = "client.json";
-pub const SERVER: &str = "server.json";
+pub const CLIENT_JSON: &str = "client.json";
+pub const SERVER_JSON: &str = "server.json";
 /// The next three files are those of EEMBC's EnergyRunner, a tool that measures microcontrollers.
 pub const ENERGY_TRACE: &str = "trace1-energy.bin";
 pub const TIMESTAMPS: &str = "trace1-timestamps.json";
 pub const SCRIPT: &str = "script.async"; // The commands of the measurement.
-pub const TINY_TRIALS: &str = "results.json"; // Each measurement that MLPerf Tiny's runner made.
+pub const TRIALS_JSON: &str = "results.json"; // Each measurement that MLPerf Tiny's runner made.
 /// The text that EEMBC's EnergyRunner or MLPerf Tiny's runner printed.
-pub const PRINTOUT: &str = "results.txt";
+pub const RESULTS_TXT: &str = "results.txt";
 
 /// An imported span may not be longer. No run lasts a year, and centuries overflow 64-bit ns.
-pub const YEAR_S: f64 = 366.0 * 24.0 * 3600.0;
+pub const SECONDS_PER_YEAR: f64 = 366.0 * 24.0 * 3600.0;
 pub const TIMESTAMP_PIN_HELP: &str =
     "check the wire to the timestamp pin (which marks the inferences), and run the tool again";
 
@@ -34,9 +34,9 @@ impl ToolFiles {
     /// Reads the files of `tool` that exist. `path` returns where the file with a given name is.
     pub(super) fn read(tool: ImportSource, path: impl Fn(&str) -> PathBuf) -> Result<Self, Fault> {
         let names: &[&str] = match tool {
-            ImportSource::Mlperf => &[DETAIL_LOG, POWER_LOG, SUMMARY_LOG, CLIENT, SERVER],
-            ImportSource::Eembc => &[ENERGY_TRACE, TIMESTAMPS, PRINTOUT, SCRIPT],
-            ImportSource::Tiny => &[TINY_TRIALS, PRINTOUT],
+            ImportSource::Mlperf => &[DETAIL_LOG, POWER_LOG, SUMMARY_LOG, CLIENT_JSON, SERVER_JSON],
+            ImportSource::Eembc => &[ENERGY_TRACE, TIMESTAMPS, RESULTS_TXT, SCRIPT],
+            ImportSource::Tiny => &[TRIALS_JSON, RESULTS_TXT],
         };
         let mut contents = BTreeMap::new();
         for &name in names.iter().filter(|name| path(name).is_file()) {

@@ -7,7 +7,7 @@ impl QueryRow {
     pub fn write_line(&self, text: &mut Vec<u8>) {
         // The sequence numbers of the query and the sample, then the sample's index in the data.
         for id in [self.query, self.sample, self.sample_index.into()] {
-            write_number(id, text);
+            write_number_and_comma(id, text);
         }
         if self.device.contains([',', '"', '\r', '\n']) {
             text.extend(format!("\"{}\"", self.device.replace('"', "\"\"")).as_bytes());
@@ -20,17 +20,17 @@ impl QueryRow {
         });
         // When the query was due, when the controller sent it, and when its answer came.
         for time in [self.scheduled_ns, self.issued_ns, self.completed_ns] {
-            write_number(time, text);
+            write_number_and_comma(time, text);
         }
         // The agent received the sample (arrived), called the runtime, and answered (departed).
         for time in [self.arrived_ns, self.invoke_start_ns, self.invoke_end_ns, self.departed_ns] {
-            write_number(time.nanos(), text);
+            write_number_and_comma(time.nanos(), text);
         }
         text.extend(if self.simulated { b"true\n".as_slice() } else { b"false\n" });
     }
 }
 
-fn write_number(value: impl itoa::Integer, text: &mut Vec<u8>) {
+fn write_number_and_comma(value: impl itoa::Integer, text: &mut Vec<u8>) {
     text.extend(itoa::Buffer::new().format(value).as_bytes());
     text.push(b',');
 }

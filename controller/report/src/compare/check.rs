@@ -21,7 +21,7 @@ pub struct Check {
     pub candidate: Option<f64>,
     pub change_percent: Option<Change>,
     /// How the interval of `change_percent` was computed. `None` unless the metric is an accuracy.
-    pub interval: Option<Interval>,
+    pub interval: Option<IntervalKind>,
     /// Candidate minus baseline accuracy, on the same samples. The JSON has percentage points.
     #[serde(serialize_with = "times_100")]
     pub change_points: Option<Difference>,
@@ -45,7 +45,7 @@ pub struct Change {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Interval {
+pub enum IntervalKind {
     Paired,   // The interval comes from comparing the two cells sample by sample.
     Unpaired, // The interval comes from the two scores alone.
 }
@@ -75,7 +75,8 @@ impl Check {
         let ratio = paired_ratio.or_else(|| {
             both_cells.and_then(|(baseline, candidate)| candidate.ratio_to(baseline, metric))
         });
-        let interval = if paired_ratio.is_some() { Interval::Paired } else { Interval::Unpaired };
+        let interval =
+            if paired_ratio.is_some() { IntervalKind::Paired } else { IntervalKind::Unpaired };
         let (outcome, reason) = judge(cells, metric, rule, ratio);
         Self {
             metric,
@@ -113,7 +114,7 @@ fn judge(
 ) -> (Outcome, Option<String>) {
     let missing = first_problem(cells, |cell| match cell {
         None => Some("has no such cell".into()),
-        Some(cell) => Some(format!("lacks a run: {}", cell.missing_run()?.message)),
+        Some(cell) => Some(format!("lacks a run: {}", cell.missing_run_finding()?.message)),
     });
     if missing.is_some() {
         return (Outcome::Missing, missing);

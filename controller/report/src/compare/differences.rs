@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use strum::{Display, EnumString, VariantArray, VariantNames};
 use wattrig_analysis::metrics::{MetricName, Source};
-use wattrig_analysis::notation::{counted, param_text};
+use wattrig_analysis::notation::{count_of, param_text};
 use wattrig_analysis::results::Cell;
 use wattrig_analysis::study;
 use wattrig_analysis::study::ChangedCondition;
@@ -34,21 +34,21 @@ pub enum Mismatch {
 
 impl Mismatch {
     /// Describes each side (the baseline, then the candidate), if they differ in this way. A side's
-    /// `record` is that of its first run. Only a difference that matters to `metrics` counts.
+    /// `first_run` is that of its first run. Only a difference that matters to `metrics` counts.
     fn between(self, both: [&ComparedCell; 2], metrics: &[MetricName]) -> Option<[String; 2]> {
         match self {
             Self::Simulated => if_different(both, |side| {
                 Some(if side.cell.simulated { "simulated" } else { "real" }.into())
             }),
-            Self::Links => if_different(both, |side| describe_usb_speeds(side.record?))
-                .or_else(|| if_different(both, |side| Some(describe_network(side.record?)))),
+            Self::Links => if_different(both, |side| describe_usb_speeds(side.first_run?))
+                .or_else(|| if_different(both, |side| Some(describe_network(side.first_run?)))),
             Self::Data if both.iter().all(|side| side.cell.data_digest.is_some()) => {
                 if_different(both, |side| {
                     let hash = side.cell.data_digest?.to_string();
                     Some(format!("measured on data with the hash {hash:.12}"))
                 })
             }
-            Self::Data => if_different(both, |side| Some(describe_data_folder(side.record?))),
+            Self::Data => if_different(both, |side| Some(describe_data_folder(side.first_run?))),
             Self::Scope if metrics.iter().any(|name| name.needs(Source::Power)) => {
                 if_different(both, |ComparedCell { cell, .. }| {
                     cell.power_scope.map(|_| format!("the power of {}", cell.power_scope_text()))
@@ -61,7 +61,7 @@ impl Mismatch {
                 if_different(both, describe_requested_load)
             }
             Self::Devices if has_same_device_key(both) => if_different(both, |side| {
-                Some(format!("of {}", counted(side.record?.devices.len(), "device")))
+                Some(format!("of {}", count_of(side.first_run?.devices.len(), "device")))
             }),
             Self::Scope | Self::Load | Self::Devices => None,
         }
@@ -92,7 +92,7 @@ fn if_different(
 }
 
 /// Returns a sentence for each difference. Fails if the cells have a mismatch that is not allowed.
-pub(super) fn describe(
+pub(super) fn check_and_describe(
     both: [&ComparedCell; 2],
     metrics: &[MetricName],
     allowed: &[Mismatch],
@@ -117,7 +117,7 @@ pub(super) fn describe(
 /// Returns the name of each setting, with the baseline's value and the candidate's value.
 fn settings_to_compare(both: [&ComparedCell; 2]) -> Vec<(String, [String; 2])> {
     let cells @ [old, new] = both.map(|side| side.cell);
-    let records = both[0].record.zip(both[1].record).map(<[_; 2]>::from);
+    let records = both[0].first_run.zip(both[1].first_run).map(<[_; 2]>::from);
     let mut settings = vec![("the model".to_owned(), cells.map(|cell| cell.model.clone()))];
     if let Some(records) = records {
         let hashes = records.map(|run| format!("{:.12}", run.model.sha256.to_string()));
@@ -140,7 +140,7 @@ fn settings_to_compare(both: [&ComparedCell; 2]) -> Vec<(String, [String; 2])> {
         let values = [before, after].map(|value| param_text(value).unwrap_or("not given".into()));
         settings.push((format!("`{key}`"), values));
     }
-    if let [Some(old), Some(new)] = both.map(|side| side.record.zip(side.cell.per_run.first())) {
+    if let [Some(old), Some(new)] = both.map(|side| side.first_run.zip(side.cell.per_run.first())) {
         for ChangedCondition { name, before, after, .. } in study::changed_conditions(old, new) {
             settings.push((name, [before, after]));
         }
@@ -157,7 +157,7 @@ fn has_same_device_key([old, new]: [&ComparedCell; 2]) -> bool {
 /// or chose in a peak search or in Offline.
 fn describe_requested_load(side: &ComparedCell) -> Option<String> {
     let actual = describe_actual_load(side)?;
-    Some(if side.cell.is_at_full_load() { Cell::planned(side.planned).load() } else { actual })
+    Some(if side.cell.is_at_full_load() { Cell::planned(side.planned).load_text() } else { actual })
 }
 
 /// Describes the load that ran, such as `Offline of 99` (samples). `None` if the cell has no runs.
@@ -166,7 +166,7 @@ fn describe_actual_load(ComparedCell { cell, .. }: &ComparedCell) -> Option<Stri
     Some(match cell.text_param("scenario") {
         "Offline" if min < max => format!("Offline of {min} to {max}"),
         "Offline" => format!("Offline of {min}"),
-        _ => cell.load(),
+        _ => cell.load_text(),
     })
 }
 

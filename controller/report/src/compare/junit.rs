@@ -26,7 +26,7 @@ impl Comparison {
                 }
             }
         };
-        suite(&Vec::from_iter(checks.map(|check| check.outcome)), cases)
+        test_suite_xml(&Vec::from_iter(checks.map(|check| check.outcome)), cases)
     }
 }
 
@@ -34,10 +34,13 @@ impl Comparison {
 /// an earlier comparison, which a CI server would otherwise show as a pass.
 pub fn fault_to_junit(fault: &Fault) -> String {
     let error = html! { error message=(fault.message) type="refused" { (fault.help) } };
-    suite(&[Outcome::Invalid], html! { testcase classname="wattrig" name="compare" { (error) } })
+    test_suite_xml(
+        &[Outcome::Invalid],
+        html! { testcase classname="wattrig" name="compare" { (error) } },
+    )
 }
 
-fn suite(outcomes: &[Outcome], cases: Markup) -> String {
+fn test_suite_xml(outcomes: &[Outcome], cases: Markup) -> String {
     let tests = outcomes.len();
     let failures = outcomes.iter().filter(|&&outcome| outcome == Outcome::Regression).count();
     let passes = outcomes.iter().filter(|&&outcome| outcome == Outcome::Pass).count();

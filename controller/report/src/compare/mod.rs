@@ -6,7 +6,7 @@ mod junit;
 mod pairing;
 mod rule;
 
-pub use check::{Change, Check, Interval, Outcome};
+pub use check::{Change, Check, IntervalKind, Outcome};
 pub use differences::Mismatch;
 use itertools::Itertools;
 pub use junit::fault_to_junit;
@@ -53,8 +53,8 @@ pub struct Pair {
 struct ComparedCell<'a> {
     folder: &'a Folder,
     planned: &'a CellRecord,
-    cell: &'a Cell,                // The cell's results.
-    record: Option<&'a RunRecord>, // Its first finished run.
+    cell: &'a Cell,                   // The cell's results.
+    first_run: Option<&'a RunRecord>, // Its first finished run.
 }
 
 impl Comparison {
@@ -98,8 +98,10 @@ impl Pair {
         }
         let metrics: Vec<MetricName> = to_check.iter().map(|(name, _)| *name).collect();
         let differences = match both {
-            [Some(old), Some(new)] => differences::describe([old, new], &metrics, allowed)
-                .map_err(|fault| fault.within(&name))?,
+            [Some(old), Some(new)] => {
+                differences::check_and_describe([old, new], &metrics, allowed)
+                    .map_err(|fault| fault.prefixed(&name))?
+            }
             _ => Vec::new(),
         };
         let passes = match both {
@@ -148,7 +150,7 @@ fn default_metrics(cells: [Option<&Cell>; 2]) -> Vec<MetricName> {
 impl<'a> ComparedCell<'a> {
     fn all(folder: &'a Folder, analysis: &'a Analysis) -> Vec<Self> {
         let cells = analysis.study.cells.iter().zip(&analysis.cells).map(|(planned, analysed)| {
-            Self { folder, planned, cell: &analysed.cell, record: analysed.record.as_ref() }
+            Self { folder, planned, cell: &analysed.cell, first_run: analysed.record.as_ref() }
         });
         cells.collect()
     }

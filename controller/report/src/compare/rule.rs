@@ -52,7 +52,7 @@ impl Rule {
 impl FromStr for Rule {
     type Err = Fault;
     fn from_str(text: &str) -> Result<Self, Fault> {
-        let malformed = unreadable(text, SYNTAX_HELP);
+        let malformed = syntax_fault(text, SYNTAX_HELP);
         let Some((metric, limit)) = text.split_once(['>', '<']) else { return Err(malformed) };
         let fails_above = text[metric.len()..].starts_with('>');
         let metric = metric.trim();
@@ -66,13 +66,13 @@ impl FromStr for Rule {
         if !fails_above && percent != 0.0 && !number.starts_with(['+', '-']) {
             let help =
                 format!("add a sign: `<-{number}%` fails if the metric falls by over {number}%");
-            return Err(unreadable(text, &help));
+            return Err(syntax_fault(text, &help));
         }
         Ok(Self { metric, fails_above, percent })
     }
 }
 
-fn unreadable(rule: &str, help: &str) -> Fault {
+fn syntax_fault(rule: &str, help: &str) -> Fault {
     Fault::new(format!("cannot read the rule `{rule}`"), help)
 }
 

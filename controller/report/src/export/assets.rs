@@ -35,21 +35,24 @@ pub(super) struct Asset<'a> {
 
 impl<'a> Asset<'a> {
     pub fn all(analysis: &'a Analysis) -> Vec<Self> {
-        Self::named_with(analysis, NAME_PUNCTUATION)
+        Self::all_with_punctuation(analysis, NAME_PUNCTUATION)
     }
 
     /// Returns the assets that have a run. Their names keep only letters, digits and `punctuation`.
-    pub fn named_with(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
-        let planned = Self::planned(analysis, punctuation);
+    pub fn all_with_punctuation(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
+        let planned = Self::all_planned(analysis, punctuation);
         planned.into_iter().filter(|asset| !asset.cells.is_empty()).collect()
     }
 
     /// Returns the names of the files that the data set has when all the study's runs are made.
     pub fn file_names(analysis: &'a Analysis) -> Vec<String> {
-        Self::planned(analysis, NAME_PUNCTUATION).iter().flat_map(Self::own_file_names).collect()
+        Self::all_planned(analysis, NAME_PUNCTUATION)
+            .iter()
+            .flat_map(Self::csv_and_json_names)
+            .collect()
     }
 
-    fn planned(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
+    fn all_planned(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
         let all = analysis.results();
         let names = safe_names(all.iter().map(|cell| &*cell.model).collect(), punctuation);
         let hardware = safe_names(all.iter().map(|cell| &*cell.target).collect(), punctuation);
@@ -108,18 +111,18 @@ impl<'a> Asset<'a> {
         let usual = USUAL_KEYS.into_iter().filter(|key| !self.varied_keys.iter().any(|k| k == key));
         for key in usual.chain(self.varied_keys.iter().map(String::as_str)) {
             let values =
-                rows.iter().map(|(cell, run)| run.own_params.get(key).or(cell.params.get(key)));
+                rows.iter().map(|(cell, run)| run.peak_params.get(key).or(cell.params.get(key)));
             table.add(key, Role::Hyperparameter, values.map(|value| value.cloned()));
         }
     }
 
     /// Returns the name and the text of the CSV file and of its descriptor.
     pub fn files(&self, table: &Table) -> [(String, String); 2] {
-        let [csv, json] = self.own_file_names();
+        let [csv, json] = self.csv_and_json_names();
         [(csv, table.to_csv()), (json, to_json(&self.descriptor(table)))]
     }
 
-    fn own_file_names(&self) -> [String; 2] {
+    fn csv_and_json_names(&self) -> [String; 2] {
         ["csv", "json"].map(|extension| format!("{}_{}.{extension}", self.name, self.hardware))
     }
 
@@ -166,8 +169,8 @@ fn is_valid(cell: &Cell, run: &Run) -> bool {
 }
 
 fn describe_columns(table: &Table, role: Role, prefix: &str) -> Vec<Value> {
-    let entries = (1..).zip(table.with_role(role)).map(|(number, column)| {
-        let kind = match column.kind() {
+    let entries = (1..).zip(table.columns_with_role(role)).map(|(number, column)| {
+        let kind = match column.column_type() {
             ColumnType::Integer => "integer",
             ColumnType::Float => "float",
             ColumnType::Text => "string",

@@ -24,18 +24,18 @@ const METRIC_COLUMNS: [(&str, MetricField); 6] = [
 pub(super) fn table(analysis: &Analysis) -> Table {
     let cells = analysis.results();
     let mut table = Table::default();
-    table.add("cell", Role::Label, cells.iter().map(|cell| cell.index));
-    table.add("model", Role::Label, cells.iter().map(|cell| cell.model.as_str()));
-    table.add("target", Role::Label, cells.iter().map(|cell| cell.target.as_str()));
-    table.add("simulated", Role::Label, cells.iter().map(|cell| cell.simulated));
-    table.add("valid", Role::Label, cells.iter().map(|cell| cell.valid));
-    table.add("runs", Role::Label, cells.iter().map(|cell| cell.per_run.len()));
+    table.add("cell", Role::Description, cells.iter().map(|cell| cell.index));
+    table.add("model", Role::Description, cells.iter().map(|cell| cell.model.as_str()));
+    table.add("target", Role::Description, cells.iter().map(|cell| cell.target.as_str()));
+    table.add("simulated", Role::Description, cells.iter().map(|cell| cell.simulated));
+    table.add("valid", Role::Description, cells.iter().map(|cell| cell.valid));
+    table.add("runs", Role::Description, cells.iter().map(|cell| cell.per_run.len()));
     let scores = cells
         .iter()
         .map(|cell| cell.metric(MetricName::Top1).or_else(|| cell.metric(cell.main_score()?)));
-    table.add("images", Role::Label, scores.map(|score| Some(score?.n))); // How many were scored.
+    table.add("images", Role::Description, scores.map(|score| Some(score?.n))); // How many were scored.
     let scopes = cells.iter().map(|cell| Some(cell.power_scope?.to_string()));
-    table.add("power_scope", Role::Label, scopes);
+    table.add("power_scope", Role::Description, scopes);
     // These are the study keys whose values differ between the cells.
     for key in &analysis.study.varied {
         let values = cells.iter().map(|cell| cell.params.get(key).cloned());
@@ -48,6 +48,6 @@ pub(super) fn table(analysis: &Analysis) -> Table {
         }
     }
     let codes = cells.iter().map(|cell| cell.findings.iter().map(|each| each.code).join(" "));
-    table.add("findings", Role::Label, codes);
+    table.add("findings", Role::Description, codes);
     table
 }

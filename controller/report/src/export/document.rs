@@ -3,25 +3,25 @@
 use itertools::Itertools;
 use wattrig_types::escape::for_terminal; // Writes control characters as codes, such as `\u{1b}`.
 
-use crate::summary::Listing;
+use crate::summary::CellTable;
 
-pub(super) fn markdown(listing: &Listing) -> String {
-    let mut text = format!("| {} |\n", join(&listing.titles, escape_markdown, " | "));
+pub(super) fn markdown(listing: &CellTable) -> String {
+    let mut text = format!("| {} |\n", join_escaped(&listing.titles, escape_markdown, " | "));
     text += &format!("{}|\n", alignments(listing, "|---", "|--:"));
     for row in &listing.rows {
-        text += &format!("| {} |\n", join(row, escape_markdown, " | "));
+        text += &format!("| {} |\n", join_escaped(row, escape_markdown, " | "));
     }
-    text += &format!("\n{}", join(&listing.legend, escape_markdown, " "));
+    text += &format!("\n{}", join_escaped(&listing.legend, escape_markdown, " "));
     text.trim_end().to_owned() + "\n"
 }
 
 /// Returns a `tabular` that needs no LaTeX package.
-pub(super) fn latex(listing: &Listing) -> String {
+pub(super) fn latex(listing: &CellTable) -> String {
     let columns = alignments(listing, "l", "r");
     let mut text = format!("\\begin{{tabular}}{{{columns}}}\n\\hline\n");
-    text += &format!("{} \\\\\n\\hline\n", join(&listing.titles, escape_latex, " & "));
+    text += &format!("{} \\\\\n\\hline\n", join_escaped(&listing.titles, escape_latex, " & "));
     for row in &listing.rows {
-        text += &format!("{} \\\\\n", join(row, escape_latex, " & "));
+        text += &format!("{} \\\\\n", join_escaped(row, escape_latex, " & "));
     }
     text += "\\hline\n";
     for note in listing.legend.iter().map(|note| escaped(note, escape_latex)) {
@@ -51,12 +51,12 @@ fn escaped(text: &str, escape: fn(char) -> String) -> String {
     for_terminal(text).replace(char::is_control, " ").chars().map(escape).collect()
 }
 
-fn join(texts: &[String], escape: fn(char) -> String, separator: &str) -> String {
+fn join_escaped(texts: &[String], escape: fn(char) -> String, separator: &str) -> String {
     texts.iter().map(|text| escaped(text, escape)).join(separator)
 }
 
 /// Returns `right` for each column of numbers, and `left` for each other column.
-fn alignments(listing: &Listing, left: &str, right: &str) -> String {
+fn alignments(listing: &CellTable, left: &str, right: &str) -> String {
     let columns = 0..listing.titles.len();
     columns.map(|at| if listing.metric_columns.contains(&at) { right } else { left }).collect()
 }

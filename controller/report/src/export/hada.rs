@@ -4,7 +4,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 use wattrig_analysis::metrics::MetricName;
-use wattrig_analysis::notation::{counted, param_text};
+use wattrig_analysis::notation::{count_of, param_text};
 use wattrig_analysis::study::Analysis;
 use wattrig_records::files::to_json;
 
@@ -19,7 +19,7 @@ const UNSET: &str = "default";
 pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
     // An asset is one model (`name`) on one target (`hardware`). HADA cuts a hardware name at its
     // first dot, so the names keep only letters, digits and "+".
-    let assets = Asset::named_with(analysis, "+");
+    let assets = Asset::all_with_punctuation(analysis, "+");
     let mut files = Files::new();
     let mut omissions = Vec::new();
     for name in assets.iter().map(|asset| &asset.name).unique() {
@@ -27,14 +27,14 @@ pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
         let cells = model_assets.clone().flat_map(|asset| &asset.cells);
         let runs: usize = cells.map(|analysed| analysed.cell.per_run.len()).sum();
         let (assets, tables): (Vec<_>, Vec<_>) = model_assets
-            .map(|asset| (asset, timed_runs(asset.runs())))
+            .map(|asset| (asset, runs_with_throughput(asset.runs())))
             .filter(|(_, table)| !table.is_empty())
             .unzip();
         let joined = join_tables(&tables);
         omissions.extend(describe_omissions(name, runs, &tables, &joined));
         let mut first_row = 0;
         for (asset, own_table) in assets.iter().zip(&tables) {
-            let rows = first_row..first_row + own_table.rows();
+            let rows = first_row..first_row + own_table.row_count();
             first_row = rows.end;
             let columns = joined.columns.iter().map(|column| Column {
                 values: column.values[rows.clone()].into(),
@@ -47,9 +47,9 @@ pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
                 "name": name,
                 "HW_ID": hardware,
                 "HW_price": null,
-                "hyperparams": joined.with_role(Role::Hyperparameter).map(describe_column).collect::<Vec<_>>(),
+                "hyperparams": joined.columns_with_role(Role::Hyperparameter).map(describe_column).collect::<Vec<_>>(),
                 // HADA calls a metric a "target".
-                "targets": joined.with_role(Role::Metric).map(describe_column).collect::<Vec<_>>(),
+                "targets": joined.columns_with_role(Role::Metric).map(describe_column).collect::<Vec<_>>(),
             });
             files.push((format!("configs/{name}_{hardware}.json"), to_json(&descriptor)));
             files.push((format!("data/{name}_{hardware}.csv"), table.to_csv()));
@@ -62,9 +62,9 @@ fn describe_omissions(name: &str, runs: usize, tables: &[Table], kept: &Table) -
     let mut columns =
         tables.iter().flat_map(|table| &table.columns).map(|one| &*one.name).unique().collect_vec();
     columns.retain(|name| kept.columns.iter().all(|column| column.name != *name));
-    let dropped = runs - kept.rows();
+    let dropped = runs - kept.row_count();
     let omissions = [
-        (dropped > 0).then(|| format!("{} with no valid throughput", counted(dropped, "run"))),
+        (dropped > 0).then(|| format!("{} with no valid throughput", count_of(dropped, "run"))),
         (!columns.is_empty()).then(|| format!("{}, which some runs lack", columns.join(", "))),
     ];
     let omissions = omissions.into_iter().flatten();
@@ -72,7 +72,7 @@ fn describe_omissions(name: &str, runs: usize, tables: &[Table], kept: &Table) -
 }
 
 /// Drops the runs that have no valid throughput. One missing value would exclude a whole column.
-fn timed_runs(mut table: Table) -> Table {
+fn runs_with_throughput(mut table: Table) -> Table {
     let name = MetricName::ThroughputPerS.to_string();
     let rates = table.columns.iter().find(|column| column.name == name);
     let kept = rates.iter().flat_map(|column| &column.values).map(Value::is_number).collect_vec();
@@ -88,13 +88,13 @@ fn timed_runs(mut table: Table) -> Table {
 fn join_tables(tables: &[Table]) -> Table {
     let mut all = Table::default();
     for role in [Role::Hyperparameter, Role::Metric] {
-        let columns = tables.iter().flat_map(|table| table.with_role(role));
+        let columns = tables.iter().flat_map(|table| table.columns_with_role(role));
         for name in columns.map(|column| &column.name).unique() {
             let mut values = Vec::new();
             for table in tables {
                 match table.columns.iter().find(|column| column.name == *name) {
                     Some(column) => values.extend_from_slice(&column.values),
-                    None => values.extend(vec![Value::Null; table.rows()]),
+                    None => values.extend(vec![Value::Null; table.row_count()]),
                 }
             }
             if !values.contains(&Value::Null) {
@@ -109,7 +109,7 @@ fn join_tables(tables: &[Table]) -> Table {
 }
 
 fn describe_column(column: &Column) -> Value {
-    let kind = match column.kind() {
+    let kind = match column.column_type() {
         ColumnType::Integer => "int",
         ColumnType::Float => "float",
         ColumnType::Text => "str",

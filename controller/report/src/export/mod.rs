@@ -17,7 +17,7 @@ use wattrig_records::files::{replace_all, write_all};
 use wattrig_records::{Folder, FolderError};
 use wattrig_types::Fault;
 
-use crate::summary::Listing;
+use crate::summary::CellTable;
 
 /// The name and the text of each file.
 type Files = Vec<(String, String)>;
@@ -97,8 +97,8 @@ impl<'a> Exporter<'a> {
         document::latex(&self.listing())
     }
 
-    fn listing(&self) -> Listing {
-        Listing::new(&self.analysis.results(), &self.analysis.study.varied) // The keys that vary.
+    fn listing(&self) -> CellTable {
+        CellTable::new(&self.analysis.results(), &self.analysis.study.varied) // The keys that vary.
     }
 }
 

@@ -10,19 +10,19 @@ use std::path::Path;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
-use wattrig_analysis::notation::{settings, tag_simulated};
+use wattrig_analysis::notation::{settings_text, tag_simulated};
 use wattrig_analysis::pass::Pass;
 use wattrig_analysis::power::CorrectedTrace;
 use wattrig_analysis::trace::Span;
 use wattrig_records::RunRecord;
-use wattrig_records::files::writing;
+use wattrig_records::files::write_error;
 use wattrig_types::escape::json_for_terminal;
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use super::{Exporter, nothing_to_export};
 
 /// The time that is shown between two runs. The true time is unknown if the controller rebooted.
-const GAP_NS: i64 = 100_000_000;
+const RUN_SPACING_NS: i64 = 100_000_000;
 const CONTROLLER: &str = "controller";
 
 struct TraceWriter {
@@ -62,10 +62,10 @@ pub(super) fn write(exporter: &Exporter, runs: &[String], to: &Path) -> Result<(
         return Err(nothing_to_export(folder));
     }
 
-    let mut writer = TraceWriter::create(to).map_err(writing(to))?;
+    let mut writer = TraceWriter::create(to).map_err(write_error(to))?;
     for (name, cell, record) in &selected {
         let pass = Pass::read(&folder.run_path(record.cell, record.repeat), record)?;
-        let varied_keys = settings(&analysis.study.varied, &cell.params);
+        let varied_keys = settings_text(&analysis.study.varied, &cell.params);
         let target = tag_simulated(&cell.target, record.simulated);
         let title = format!("run {name}: {} on {target} {varied_keys}", cell.model);
         if let Err(error) = writer.write_run(title.trim_end(), record, &pass) {
@@ -76,7 +76,7 @@ pub(super) fn write(exporter: &Exporter, runs: &[String], to: &Path) -> Result<(
 }
 
 fn fail_and_clean_up(path: &Path, error: io::Error) -> Result<(), Fault> {
-    Ok(wattrig_types::files::clean_up_failed_write(path, error).map_err(writing(path))?)
+    Ok(wattrig_types::files::clean_up_failed_write(path, error).map_err(write_error(path))?)
 }
 
 impl TraceWriter {
@@ -86,7 +86,7 @@ impl TraceWriter {
         file.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
         let processes = HashMap::new();
         let threads = HashMap::new();
-        Ok(Self { file, event_count: 0, processes, threads, shift_ns: 0, end_ns: -GAP_NS })
+        Ok(Self { file, event_count: 0, processes, threads, shift_ns: 0, end_ns: -RUN_SPACING_NS })
     }
 
     fn finish(mut self) -> io::Result<()> {
@@ -94,8 +94,8 @@ impl TraceWriter {
     }
 
     fn write_run(&mut self, title: &str, record: &RunRecord, pass: &Pass) -> io::Result<()> {
-        let whole = pass.whole();
-        self.shift_ns = self.end_ns + GAP_NS - whole.start.nanos();
+        let whole = pass.whole_span();
+        self.shift_ns = self.end_ns + RUN_SPACING_NS - whole.start.nanos();
         self.end_ns = whole.end.nanos() + self.shift_ns;
 
         self.write_spans(CONTROLLER, "runs", [(title.into(), whole.clone())])?;
@@ -124,7 +124,7 @@ impl TraceWriter {
             let Some(corrected) = CorrectedTrace::new(record, pass, sensor) else { continue };
             let pid = self.process_id(&format!("host {}", sensor.host))?;
             let name = format!("power of {}", tag_simulated(&sensor.name, record.simulated));
-            for window in corrected.trace.inside(&whole) {
+            for window in corrected.trace.windows_in(&whole) {
                 let ts = self.micros(window.span.start);
                 let args = json!({"watts": window.watts.value});
                 self.emit(json!({"ph": "C", "pid": pid, "name": name, "ts": ts, "args": args}))?;

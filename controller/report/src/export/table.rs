@@ -5,7 +5,7 @@ use serde_json::Value;
 use wattrig_analysis::notation::param_text;
 use wattrig_types::escape::for_csv;
 
-const IN_MEMORY: &str = "a write to memory cannot fail";
+const WRITE_CANNOT_FAIL: &str = "a write to memory cannot fail";
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -22,7 +22,7 @@ pub(super) struct Column {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     /// The column identifies or describes the row.
-    Label,
+    Description,
     /// The column holds a setting, such as a study key. The word is that of the export formats.
     Hyperparameter,
     Metric,
@@ -50,31 +50,32 @@ impl Table {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.rows() == 0
+        self.row_count() == 0
     }
 
-    pub fn rows(&self) -> usize {
+    pub fn row_count(&self) -> usize {
         self.columns.first().map_or(0, |column| column.values.len())
     }
 
-    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Column> {
+    pub fn columns_with_role(&self, role: Role) -> impl Iterator<Item = &Column> {
         self.columns.iter().filter(move |column| column.role == role)
     }
 
     pub fn to_csv(&self) -> String {
         let mut table = csv::Writer::from_writer(Vec::new());
         let titles = self.columns.iter().map(|column| for_csv(&column.name).into());
-        table.write_record(titles.collect::<Vec<String>>()).expect(IN_MEMORY);
-        for row in 0..self.rows() {
+        table.write_record(titles.collect::<Vec<String>>()).expect(WRITE_CANNOT_FAIL);
+        for row in 0..self.row_count() {
             let fields = self.columns.iter().map(|column| csv_field(&column.values[row]));
-            table.write_record(fields).expect(IN_MEMORY);
+            table.write_record(fields).expect(WRITE_CANNOT_FAIL);
         }
-        String::from_utf8(table.into_inner().expect(IN_MEMORY)).expect("every field is text")
+        String::from_utf8(table.into_inner().expect(WRITE_CANNOT_FAIL))
+            .expect("every field is text")
     }
 }
 
 impl Column {
-    pub fn kind(&self) -> ColumnType {
+    pub fn column_type(&self) -> ColumnType {
         if self.values.iter().any(|value| !value.is_null() && !value.is_number()) {
             ColumnType::Text
         } else if self.values.iter().any(Value::is_f64) {
@@ -86,7 +87,7 @@ impl Column {
 
     /// Returns the least and the greatest value, or `None` for a column of text.
     pub fn range(&self) -> Option<(&Value, &Value)> {
-        if self.kind() == ColumnType::Text {
+        if self.column_type() == ColumnType::Text {
             return None;
         }
         let numbers = self.values.iter().filter(|value| value.is_number());

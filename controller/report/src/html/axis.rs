@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// [`Axis::from_zero`] extends the axis to at least this multiple of the highest value.
-pub(super) const HEADROOM: f64 = 1.05;
+pub(super) const HEADROOM_FACTOR: f64 = 1.05;
 
 pub(super) struct Axis {
     values: Range<f64>, // The numbers at the two ends, as the ticks show them.
@@ -30,11 +30,11 @@ impl Axis {
     ) -> Self {
         let range =
             values.fold(0_f64..0_f64, |range, value| range.start.min(value)..range.end.max(value));
-        Self::around(range.start..range.end * HEADROOM, pixels, max_ticks)
+        Self::covering(range.start..range.end * HEADROOM_FACTOR, pixels, max_ticks)
     }
 
     /// Covers `values`, and is extended to a round number at each end.
-    pub fn around(values: Range<f64>, pixels: Range<f64>, max_ticks: f64) -> Self {
+    pub fn covering(values: Range<f64>, pixels: Range<f64>, max_ticks: f64) -> Self {
         let min_width = values.start.abs().max(1e-6) * 1e-3;
         let axis =
             Self::new(values.start..values.end.max(values.start + min_width), pixels, max_ticks);
@@ -52,12 +52,12 @@ impl Axis {
 
     /// Returns a value's position, rounded to a tenth of a pixel to keep the page small.
     pub fn pixel(&self, value: f64) -> f64 {
-        (self.exact_pixel(value) * 10.0).round() / 10.0
+        (self.unrounded_pixel(value) * 10.0).round() / 10.0
     }
 
     /// Returns a value's position with enough digits for a plot that can be zoomed.
     pub fn precise_pixel(&self, value: f64) -> f64 {
-        (self.exact_pixel(value) * 1e4).round() / 1e4
+        (self.unrounded_pixel(value) * 1e4).round() / 1e4
     }
 
     pub fn contains(&self, value: f64) -> bool {
@@ -69,7 +69,7 @@ impl Axis {
         self.pixel(value.clamp(self.values.start * self.unit, self.values.end * self.unit))
     }
 
-    pub fn middle(&self) -> f64 {
+    pub fn middle_pixel(&self) -> f64 {
         self.pixels.start.midpoint(self.pixels.end)
     }
 
@@ -78,7 +78,7 @@ impl Axis {
         (((self.pixel(range.end) - self.pixel(range.start)) * 10.0).round() / 10.0).max(0.5)
     }
 
-    fn exact_pixel(&self, value: f64) -> f64 {
+    fn unrounded_pixel(&self, value: f64) -> f64 {
         let share = (value / self.unit - self.values.start) / (self.values.end - self.values.start);
         self.pixels.start + share * (self.pixels.end - self.pixels.start)
     }

@@ -4,7 +4,7 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 use wattrig_analysis::metrics::{MetricName, MetricSpec, Source};
-use wattrig_analysis::notation::{bounds, format_metric, interval_of_runs};
+use wattrig_analysis::notation::{format_bounds, format_metric, interval_of_runs};
 use wattrig_analysis::results::Cell;
 use wattrig_analysis::uncertainty::{ErrorSource, SensorClass, Uncertain};
 
@@ -13,11 +13,11 @@ use super::markup::{table, tag_if_simulated, with_code_spans};
 /// The energy per inference is left out, because it has nearly the same budget as average power.
 const METRICS_WITH_BUDGET: [MetricName; 3] =
     [MetricName::PowerAvgW, MetricName::PowerIdleW, MetricName::EnergyAboveIdlePerSampleJ];
-const BOUND_CAUSES: [&str; 4] =
+const BOUND_WIDTH_CAUSES: [&str; 4] =
     ["uncertain reading times", "pauses between readings", "missing readings", "sensor error"];
 
 /// Returns empty HTML if no uncertainty was computed for the cell.
-pub(super) fn budget(cell: &Cell) -> Markup {
+pub(super) fn uncertainty_table(cell: &Cell) -> Markup {
     let columns = METRICS_WITH_BUDGET.into_iter().filter(|name| cell.metric(*name).is_some());
     let columns = columns.filter_map(|name| Some((name, cell.budgets.get(&name)?))).collect_vec();
     if columns.is_empty() {
@@ -78,7 +78,7 @@ fn largest_source(budget: &Uncertain) -> Option<ErrorSource> {
 fn advice(cell: &Cell, name: MetricName, budget: &Uncertain) -> Markup {
     let classes = cell.per_sensor.iter().filter(|one| one.counted).map(|one| one.class);
     // The highest class allows the fewest changes, so its advice suits all the sensors.
-    let class = classes.max().unwrap_or(SensorClass::Wired);
+    let class = classes.max().unwrap_or(SensorClass::UserWired);
     html! {
         @if let Some(source) = largest_source(budget) {
             p.note {
@@ -107,21 +107,21 @@ pub(super) fn worst_cases(cell: &Cell) -> Markup {
                                 @let MetricSpec { label, unit, .. } = name.spec();
                                 tr {
                                     th scope="row" { (label) }
-                                    td { (bounds(metric, unit)) }
+                                    td { (format_bounds(metric, unit)) }
                                     td { (interval_of_runs(metric, unit)) }
                                 }
                             }
                         }
                     }
                 }
-                (bound_causes(cell))
+                (bound_width_table(cell))
             }
         }
     }
 }
 
 /// Shows how much each cause adds to the distance between the bounds of each sensor's energy.
-fn bound_causes(cell: &Cell) -> Markup {
+fn bound_width_table(cell: &Cell) -> Markup {
     let rows = html! {
         @for sensor in &cell.per_sensor {
             @if let Some(parts) = sensor.bound_width_percent {
@@ -129,5 +129,5 @@ fn bound_causes(cell: &Cell) -> Markup {
             }
         }
     };
-    table(["width of the energy's bounds, by cause"].iter().chain(&BOUND_CAUSES), rows)
+    table(["width of the energy's bounds, by cause"].iter().chain(&BOUND_WIDTH_CAUSES), rows)
 }

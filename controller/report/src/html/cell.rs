@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use wattrig_analysis::metrics::{MetricName, MetricSpec};
 use wattrig_analysis::results::{Cell, Run};
 use wattrig_analysis::study::AnalysedCell;
-use wattrig_analysis::{HEALTH_COLUMNS, notation};
+use wattrig_analysis::{HEALTH_HEADINGS, notation};
 
 use super::charts::Charts;
 use super::figure_files::FigureFiles;
@@ -30,7 +30,7 @@ pub(super) fn section(
             @for problem in &cell.findings { (finding(problem, /* place */ None)) }
             @if !cell.pool_devices().is_empty() { (pool_table(cell)) }
             @if !cell.per_sensor.is_empty() { (power::sensors(cell)) }
-            (budget::budget(cell))
+            (budget::uncertainty_table(cell))
             @if let Some(latencies) = latencies {
                 @let name = format!("cell-{}-latency", cell.index);
                 (figure_files.add_panels(&name, &cell.title(varied_keys), &latency::panel_figure(latencies, cell.simulated), latency::caption()))
@@ -61,7 +61,7 @@ fn host_health_table(cell: &Cell) -> Markup {
     html! {
         details {
             summary { "Hosts during the timed phase" (tag_if_simulated(cell.simulated)) }
-            (table(["run"].iter().chain(&HEALTH_COLUMNS), rows))
+            (table(["run"].iter().chain(&HEALTH_HEADINGS), rows))
         }
     }
 }
@@ -73,7 +73,7 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell, figure_files: &mut FigureF
         @if let Some(queries) = &timeline.queries {
             "Run " (cell.index) "-" (timeline.repeat) ". "
             @if has_power { "Power, on the controller's clock, and the " } @else { "The " }
-            "timed queries: " (queries.how_drawn()) "."
+            "timed queries: " (queries.caption()) "."
         } @else { "The recorded power." }
         @for (index, (sensor, _)) in timeline.power.iter().enumerate() {
             " " span class={ "key sensor-" (index % time_plots::COLOURS) } { (sensor) }
@@ -120,7 +120,7 @@ fn trials(run: &Run, cell: &Cell) -> Markup {
             summary { "Peak search of run " (cell.index) "-" (run.repeat) (tag_if_simulated(cell.simulated)) }
             dl {
                 @for trial in &run.trials {
-                    dt { "trial " (trial.attempt) ": " (notation::load(trial.load, load_is_streams)) }
+                    dt { "trial " (trial.attempt) ": " (notation::format_load(trial.load, load_is_streams)) }
                     dd { @if let Some(why) = &trial.failure { "failed: " (with_code_spans(why)) } @else { "passed" } }
                 }
             }

@@ -51,7 +51,8 @@ impl CellCharts {
         else {
             return self.by_cell_index.remove(&analysed.cell.index).unwrap_or_default();
         };
-        let timeline = Timeline::of_power(&tool.to_string(), &power.points, power.timed.clone());
+        let timeline =
+            Timeline::of_imported_run(&tool.to_string(), &power.points, power.timed_spans.clone());
         Charts { timeline, latencies: None }
     }
 }

@@ -19,7 +19,7 @@ pub(super) struct Drawing {
 }
 
 impl Drawing {
-    pub fn inline(&self) -> Markup {
+    pub fn to_html(&self) -> Markup {
         html! { svg.drawing viewBox=(self.view_box()) role="img" aria-label=(self.label) { (self.body) } }
     }
 
@@ -40,7 +40,7 @@ impl Drawing {
 }
 
 /// Puts the word SIMULATED inside the image, so that a copy of the image keeps it.
-pub(super) fn simulated_mark(simulated: bool, right_x: f64) -> Markup {
+pub(super) fn label_if_simulated(simulated: bool, right_x: f64) -> Markup {
     html! {
         @if simulated { text.simulated x=(right_x) y=(TOP - 8.0) text-anchor="end" { "SIMULATED" } }
     }
@@ -53,7 +53,7 @@ pub(super) fn vertical_axis(y: &Axis, right_x: f64, title: &str) -> Markup {
             line.grid x1=(LEFT) x2=(right_x) y1=(tick_y) y2=(tick_y) {}
             text x=(LEFT - 6.0) y=(tick_y + 4.0) text-anchor="end" { (label) }
         }
-        text transform={ "translate(13 " (y.middle()) ") rotate(-90)" } text-anchor="middle" { (title) }
+        text transform={ "translate(13 " (y.middle_pixel()) ") rotate(-90)" } text-anchor="middle" { (title) }
     }
 }
 

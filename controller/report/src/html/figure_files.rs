@@ -25,7 +25,7 @@ pub(super) fn is_figure(file: &str) -> bool {
 
 impl FigureFiles {
     pub fn add_drawing(&mut self, name: &str, drawing: &Drawing, caption: Markup) -> Markup {
-        self.add(name, drawing, html! { div.scroll.wide { (drawing.inline()) } }, caption)
+        self.add(name, drawing, html! { div.scroll.wide { (drawing.to_html()) } }, caption)
     }
 
     pub fn add_panels(
@@ -35,7 +35,7 @@ impl FigureFiles {
         panels: &PanelFigure,
         caption: Markup,
     ) -> Markup {
-        self.add(name, &panels.to_drawing(alt_text), panels.inline(), caption)
+        self.add(name, &panels.to_drawing(alt_text), panels.to_html(), caption)
     }
 
     fn add(&mut self, name: &str, drawing: &Drawing, inline: Markup, caption: Markup) -> Markup {

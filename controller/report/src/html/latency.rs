@@ -14,14 +14,14 @@ const BOTTOM: f64 = 190.0; // The y of the plots' lower edge, in pixels.
 
 pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigure {
     // `curve` has (latency, percentile) points. A band holds the queries between two percentiles.
-    let Latencies { of_samples, curve, bands } = latencies;
+    let Latencies { is_per_sample: of_samples, curve, bands } = latencies;
     let noun = if *of_samples { "samples" } else { "queries" };
     let min = curve[0].0;
     let max = curve[curve.len() - 1].0;
     let scale = Scale::new(Unit::Nanoseconds, max); // `scale.size` is the shown unit, in ns.
     let title = scale.title("latency");
 
-    let x = Axis::around(min / scale.size..max / scale.size, LEFT..RIGHT, 6.0); // At most 6 marks.
+    let x = Axis::covering(min / scale.size..max / scale.size, LEFT..RIGHT, 6.0); // At most 6 marks.
     let y = Axis::new(0.0..100.0, BOTTOM..TOP, 5.0); // At most 5 marks.
     let svg_steps = curve.iter().map(|(latency, percent)| {
         format!("H{}V{}", x.pixel(latency / scale.size), y.pixel(*percent))

@@ -128,7 +128,7 @@ fn host(host: &HostRecord) -> Markup {
 
 fn device(device: &DeviceRecord) -> Markup {
     html! {
-        (device.kind) " on " (device.host) (link(device))
+        (device.kind) " on " (device.host) (describe_link(device))
         @if let Some(model) = &device.model { ", running " (model.name) " as " (model.format) }
         @if let Some(setup) = device.setup.filter(|setup| setup.in_flight > 1) { ", " (setup.in_flight) " in flight" }
         @for (key, value) in &device.runtime { ", " (key) ": " (value) }
@@ -158,7 +158,7 @@ fn model(model: &ModelRecord) -> Markup {
     }
 }
 
-fn link(device: &DeviceRecord) -> Markup {
+fn describe_link(device: &DeviceRecord) -> Markup {
     let id_before = device.link_before.as_ref().and_then(|link| link.id.as_ref());
     html! {
         @if let Some(link) = &device.link {

@@ -23,7 +23,7 @@ use charts::MAX_CELLS_WITH_FIGURES;
 use figure_files::FigureFiles;
 use markup::tag_if_simulated;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use wattrig_analysis::notation::counted;
+use wattrig_analysis::notation::count_of;
 use wattrig_analysis::study::Analysis;
 use wattrig_records::{Folder, FolderError, files};
 use wattrig_types::escape::for_terminal as escape_control_chars;
@@ -67,7 +67,7 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
             body {
                 h1 { (title) }
                 @if let Some(run) = first_runs.min_by_key(|run| &run.started_utc) {
-                    p.note { (counted(runs, "run")) " of " (counted(cells.len(), "cell")) ", measured starting at " (run.started_utc) " with wattrig " (run.controller.version) "." }
+                    p.note { (count_of(runs, "run")) " of " (count_of(cells.len(), "cell")) ", measured starting at " (run.started_utc) " with wattrig " (run.controller.version) "." }
                 }
                 @if analysis.is_running {
                     p.banner { "The study is still running. These are its results so far." }
@@ -78,7 +78,7 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
                         "They say nothing about any real device."
                     }
                 }
-                section #answer { h2 { "The answer" } (overview::answer(&cells, varied_keys)) }
+                section #answer { h2 { "The answer" } (overview::winners_and_findings(&cells, varied_keys)) }
                 @if has_figures { section #figures { h2 { "Figures" } (paper::draw(&cells, varied_keys, figure_files)) } }
                 section #results { h2 { "Results" } (overview::table(&cells, varied_keys)) }
                 (paired::section(&cells, varied_keys))

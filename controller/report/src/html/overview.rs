@@ -7,16 +7,16 @@ use wattrig_analysis::results::Cell;
 
 use super::markup::{cell_tags, finding, tag_if_simulated, with_code_spans};
 use crate::summary::{
-    ALL_EXCLUDED, Answer, DescribeCell, Listing, MAX_COLUMNS, ModelAnswers, QUESTIONS, Summary,
-    answers, group_findings,
+    BestCell, CellTable, DescribeCell, MAX_COLUMNS, ModelBestCells, NO_WINNER_NOTE, QUESTIONS,
+    Summary, best_cells, group_findings,
 };
 
 const MAX_ROWS: usize = 1000; // Limits the models that get winners, and the cells in the table.
 
 /// Shows each model's best cells, and the findings. `varied` has the study keys whose values differ
 /// between the cells.
-pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
-    let answers = answers(cells);
+pub(super) fn winners_and_findings(cells: &[&Cell], varied: &[String]) -> Markup {
+    let answers = best_cells(cells);
     let findings = group_findings(cells);
     let (invalid, warnings): (Vec<_>, Vec<_>) =
         findings.iter().partition(|one| one.finding.severity == Severity::Invalid);
@@ -27,18 +27,18 @@ pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
         }
         h3 { "What is invalid" }
         @if invalid.is_empty() { p { "Nothing." } }
-        @for group in invalid { (finding(group.finding, Some(group.place()))) }
+        @for group in invalid { (finding(group.finding, Some(group.cells_label()))) }
         @if !warnings.is_empty() {
             details open {
                 summary { "Warnings: " (warnings.iter().map(|one| one.finding.code).join(", ")) }
-                @for group in warnings { (finding(group.finding, Some(group.place()))) }
+                @for group in warnings { (finding(group.finding, Some(group.cells_label()))) }
             }
         }
     }
 }
 
 /// Draws a box ("card") for each of the model's winners of a `question`, such as "fastest".
-fn cards(model: &ModelAnswers, question: &str, varied: &[String]) -> Markup {
+fn cards(model: &ModelBestCells, question: &str, varied: &[String]) -> Markup {
     let answers = Vec::from_iter(model.answers.iter().filter(|answer| answer.question == question));
     let none_ranked = model.unanswered_questions.contains(&question);
     html! {
@@ -46,14 +46,15 @@ fn cards(model: &ModelAnswers, question: &str, varied: &[String]) -> Markup {
         @if answers.is_empty() {
             div.card.empty {
                 div.question { (question) }
-                div.note { @if none_ranked { (ALL_EXCLUDED) } @else { "no cell has that metric" } }
+                div.note { @if none_ranked { (NO_WINNER_NOTE) } @else { "no cell has that metric" } }
             }
         }
     }
 }
 
-fn card(answer: &Answer, varied: &[String]) -> Markup {
-    let Answer { question, caveat, winner, value, value_suffix, notes, tied } = answer;
+fn card(answer: &BestCell, varied: &[String]) -> Markup {
+    let BestCell { question, caveat, winner, value, value_suffix, notes, tied_rival: tied } =
+        answer;
     html! {
         div.card {
             div.question { (question) @if let Some(caveat) = caveat { ": " (caveat) } }
@@ -70,7 +71,7 @@ fn cell_link(cell: &Cell, varied: &[String]) -> Markup {
         a.winner href={ "#cell-" (cell.index) } { (cell.target) }
         // The tag means that an `invalid` finding voids some of the cell's metrics.
         @if !cell.valid { " " span.tag.invalid { "partly invalid" } }
-        div.note { (wattrig_analysis::notation::settings(varied, &cell.params)) }
+        div.note { (wattrig_analysis::notation::settings_text(varied, &cell.params)) }
     }
 }
 
@@ -78,7 +79,7 @@ pub(super) fn table(cells: &[&Cell], varied: &[String]) -> Markup {
     if cells.len() <= MAX_COLUMNS && varied.is_empty() {
         return table_with_cell_columns(cells);
     }
-    let Listing { titles, rows, metric_columns, legend } = Listing::new(cells, varied);
+    let CellTable { titles, rows, metric_columns, legend } = CellTable::new(cells, varied);
     html! {
         div.scroll {
             table.metrics.listing {
@@ -120,7 +121,7 @@ fn table_with_cell_columns(cells: &[&Cell]) -> Markup {
                         @for cell in cells {
                             th scope="col" {
                                 a href={ "#cell-" (cell.index) } { (cell.target) } (cell_tags(cell))
-                                div.note { (cell.model) br; (cell.load()) @if let Some(setup) = cell.setup() { br; (setup) } }
+                                div.note { (cell.model) br; (cell.load_text()) @if let Some(setup) = cell.setup() { br; (setup) } }
                             }
                         }
                     }

@@ -46,13 +46,13 @@ pub(super) fn section(cells: &[&Cell], varied: &[String]) -> Markup {
 /// Returns a table row for each score. `row.cells` are the candidates that have these same results.
 /// Only the first row shows how many answers changed from the baseline to the candidate.
 fn comparison(row: &PairedRow, varied: &[String]) -> Markup {
-    let answers = row.paired.answers;
-    let mut differences = row.paired.differences.iter();
+    let answers = row.comparison.answers;
+    let mut differences = row.comparison.differences.iter();
     let row_count = differences.len().max(1);
     html! {
         tbody {
             tr {
-                td.compared rowspan=(row_count) { (cell_title(row.cells[0], &row.candidate_title(varied), &row.numbers())) }
+                td.compared rowspan=(row_count) { (cell_title(row.cells[0], &row.candidate_title(varied), &row.cell_numbers())) }
                 td.compared rowspan=(row_count) {
                     @match row.baseline {
                         Some(cell) => (cell_title(cell, &row.baseline_title(varied), &format!("cell {}", cell.index))),
@@ -86,7 +86,7 @@ fn score_columns(name: MetricName, difference: &PairedDifference) -> Markup {
     html! {
         td { (label) " " (candidate) " " span.note { "from " (baseline) } }
         td {
-            @if delta.may_be_zero() { (delta.points()) } @else { strong { (delta.points()) } }
+            @if delta.may_be_zero() { (delta.percentage_points()) } @else { strong { (delta.percentage_points()) } }
             " " span.note { (delta.interval()) }
         }
         td { (count_or_dash(difference.right_to_wrong)) }

@@ -1,9 +1,9 @@
-//! A figure that has several plots ("panels") and one legend. In the page (`inline`) the panels
+//! A figure that has several plots ("panels") and one legend. In the page (`to_html`) the panels
 //! wrap to fit the browser's window. In an SVG file (`to_drawing`) they are fixed in a grid.
 
 use maud::{Markup, html};
 
-use super::drawing::{BOTTOM_MARGIN, Drawing, LEFT, TOP, shortened, simulated_mark};
+use super::drawing::{BOTTOM_MARGIN, Drawing, LEFT, TOP, label_if_simulated, shortened};
 
 const PANEL_WIDTH: f64 = 430.0;
 pub(super) const RIGHT: f64 = PANEL_WIDTH - 14.0; // The x of a plot's right edge, in pixels.
@@ -24,7 +24,7 @@ pub fn panel(title: &str, label: &str, bottom: f64, simulated: bool, plot: Marku
     let max_title_chars = if simulated { 38 } else { 48 };
     let body = html! {
         text.title x=(LEFT) y=(TOP - 8.0) { (shortened(title, max_title_chars)) }
-        (simulated_mark(simulated, RIGHT))
+        (label_if_simulated(simulated, RIGHT))
         (plot)
     };
     let height = bottom + BOTTOM_MARGIN + 6.0;
@@ -39,14 +39,14 @@ impl PanelFigure {
         Self { columns: if longest_row > 1 { longest_row } else { panels.len() }, panels, legend }
     }
 
-    pub fn inline(&self) -> Markup {
+    pub fn to_html(&self) -> Markup {
         html! {
             div.legend {
                 @for (symbol, label) in &self.legend {
                     span { svg.drawing viewBox="-13 -8 26 16" aria-hidden="true" { (symbol) } (label) }
                 }
             }
-            div.panels { @for panel in &self.panels { (panel.inline()) } }
+            div.panels { @for panel in &self.panels { (panel.to_html()) } }
         }
     }
 
@@ -62,13 +62,13 @@ impl PanelFigure {
                 x = LEFT;
                 y += LEGEND_ROW_HEIGHT;
             }
-            parts.push(translated(x + 13.0, y, &html! { (symbol) text x="17" y="4" { (label) } }));
+            parts.push(moved_by(x + 13.0, y, &html! { (symbol) text x="17" y="4" { (label) } }));
             x += entry_width + 10.0;
         }
         y += LEGEND_ROW_HEIGHT * 0.7;
         for row in self.panels.chunks(self.columns) {
             for (column, panel) in row.iter().enumerate() {
-                parts.push(translated(PANEL_WIDTH * column as f64, y, &panel.body));
+                parts.push(moved_by(PANEL_WIDTH * column as f64, y, &panel.body));
             }
             y += row.iter().map(|panel| panel.height).fold(0.0, f64::max);
         }
@@ -77,6 +77,6 @@ impl PanelFigure {
     }
 }
 
-pub(super) fn translated(x: f64, y: f64, content: &Markup) -> Markup {
+pub(super) fn moved_by(x: f64, y: f64, content: &Markup) -> Markup {
     html! { g transform=(format!("translate({x:.1} {y:.1})")) { (content) } }
 }

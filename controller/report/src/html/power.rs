@@ -45,14 +45,14 @@ impl SensorProfile {
             // `bound_width_percent` is `None` if the sensor's metrics are void.
             let valid_trace = results.bound_width_percent.and(traces[sensor_index].as_ref());
             let Some(trace) = valid_trace else { continue };
-            all.extend(record.devices_on(sensor).filter_map(|device| {
+            all.extend(record.devices_of_sensor(sensor).filter_map(|device| {
                 Some(Self {
                     sensor: sensor.name.clone(),
                     sensor_index,
                     class: results.class,
                     can_batch: device.supports(Setting::Batch),
                     device: device.name.clone(),
-                    profile: Profile::fold(pass.calls(device), trace)?,
+                    profile: Profile::from_calls(pass.calls(device), trace)?,
                 })
             }));
         }
@@ -77,7 +77,8 @@ impl SensorProfile {
 
     /// Says why the profile cannot be drawn, and what to change.
     fn why_not_drawn(&self) -> String {
-        let Profile { call, window, edge_error, calls_overlap, .. } = self.profile;
+        let Profile { median_call: call, median_window: window, edge_error, calls_overlap, .. } =
+            self.profile;
         let [call, length, error] = [call, window, edge_error].map(|span| time(nanos(span) as f64));
         let remedy = self.remedy();
         if calls_overlap {
@@ -109,7 +110,7 @@ pub(super) fn profile(
             (figure_files.add_drawing(name, &time_plots::profile(profile, sensor_profile.sensor_index, simulated), html! {
                 "The mean power during one call of " code { (device) } ", folded from "
                 (profile.calls) " calls (aligned at their starts and averaged), with its 95% interval. The shaded area is as long as the median call. "
-                code { (sensor) } " averages each reading over " (time(nanos(profile.window) as f64)) ", which smooths the curve."
+                code { (sensor) } " averages each reading over " (time(nanos(profile.median_window) as f64)) ", which smooths the curve."
             }))
         }
     }

@@ -10,9 +10,9 @@ use wattrig_records::Phase;
 
 use super::axis::Axis;
 use super::drawing::{
-    BOTTOM_MARGIN, Drawing, LEFT, TOP, horizontal_axis, simulated_mark, vertical_axis,
+    BOTTOM_MARGIN, Drawing, LEFT, TOP, horizontal_axis, label_if_simulated, vertical_axis,
 };
-use super::timeline::{Bucket, CloseUp, Queries, Timeline};
+use super::timeline::{CloseUp, Queries, TimeBucket, Timeline};
 
 const WIDTH: f64 = 860.0;
 const RIGHT: f64 = WIDTH - 14.0;
@@ -66,10 +66,10 @@ pub(super) fn overview(timeline: &Timeline, simulated: bool) -> Drawing {
 
 fn queries(queries: &Queries, x: &Axis, y: &Axis) -> Markup {
     match queries {
-        Queries::Each(spans) => html! {
+        Queries::Individual(spans) => html! {
             path stroke-linecap="round" d={ @for span in spans { (dash(span, (span.end - span.start) * 1e3, x, y)) } } {}
         },
-        Queries::Sliced(slices) => html! {
+        Queries::Bucketed(slices) => html! {
             path.range d={ @for slice in slices { "M" (x.precise_pixel(slice.at)) " " (y.pixel(slice.min)) "V" (y.pixel(slice.max)) } } {}
             path stroke-linecap="round" d={ @for slice in slices { (dash(&(slice.at..slice.at), slice.mean, x, y)) } } {}
         },
@@ -82,7 +82,7 @@ fn dash(span: &Range<f64>, millis: f64, x: &Axis, y: &Axis) -> String {
 }
 
 /// Draws the run's last samples one by one, below each sensor's readings. A sample has one bar
-/// for the time in which it waits for its answer (`outstanding`), and one for its call (`invoked`).
+/// for the time in which it waits for its answer (`in_flight`), and one for its call (`call`).
 pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Drawing {
     let x = Axis::new(close_up.span.clone(), LEFT..RIGHT, 10.0);
     let top =
@@ -106,9 +106,9 @@ pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Drawing {
         }
         text x=(LEFT - 6.0) y=(top.midpoint(bottom) + 4.0) text-anchor="end" { "samples" }
         g.queries {
-            @for sample in &close_up.samples { (bar("outstanding", &sample.outstanding, &x, top + LANE_HEIGHT * sample.lane as f64, 2.0)) }
+            @for sample in &close_up.samples { (bar("outstanding", &sample.in_flight, &x, top + LANE_HEIGHT * sample.lane as f64, 2.0)) }
             @for sample in &close_up.samples {
-                @if let Some(span) = &sample.invoked { (bar("invoked", span, &x, top + LANE_HEIGHT * sample.lane as f64, 7.0)) }
+                @if let Some(span) = &sample.call { (bar("invoked", span, &x, top + LANE_HEIGHT * sample.lane as f64, 7.0)) }
             }
         }
     };
@@ -121,14 +121,14 @@ fn bar(class: &str, span: &Range<f64>, x: &Axis, lane_top: f64, inset: f64) -> M
 
 /// Draws the mean power during a call, with its 95% interval. The median call's time is shaded.
 pub(super) fn profile(profile: &Profile, sensor: usize, simulated: bool) -> Drawing {
-    let call = 0.0..profile.call.as_secs_f64() * 1e3;
+    let call = 0.0..profile.median_call.as_secs_f64() * 1e3;
     let times = profile.points.iter().map(|point| point.millis);
     let times = times.clone().fold(0.0, f64::min)..times.fold(call.end, f64::max);
     let x = Axis::new(times, LEFT..RIGHT, 10.0);
     let watts = power_axis(profile.points.iter().map(|point| point.high));
     let buckets = profile.points.iter().map(|point| {
         let min = point.low.max(0.0);
-        Some(Bucket { at: point.millis, min, mean: point.watts, max: point.high })
+        Some(TimeBucket { at: point.millis, min, mean: point.watts, max: point.high })
     });
     let content = html! {
         rect.phase.timed x=(x.pixel(0.0)) y=(TOP) width=(x.length(&call)) height=(POWER_HEIGHT) {}
@@ -143,7 +143,7 @@ fn power_axis(watts: impl Iterator<Item = f64>) -> Axis {
 }
 
 /// Draws the buckets' means as a line, over a shaded band from their minimums to their maximums.
-fn band(buckets: &[Option<Bucket>], x: &Axis, y: &Axis) -> Markup {
+fn band(buckets: &[Option<TimeBucket>], x: &Axis, y: &Axis) -> Markup {
     let buckets = buckets.iter().flatten();
     let upper_edge = buckets.clone().map(|bucket| (bucket.at, bucket.max));
     let lower_edge = buckets.clone().rev().map(|bucket| (bucket.at, bucket.min));
@@ -160,6 +160,6 @@ fn svg_points(points: impl Iterator<Item = (f64, f64)>, x: &Axis, y: &Axis) -> S
 }
 
 fn with_time_axis(x: &Axis, bottom: f64, title: &str, simulated: bool, content: Markup) -> Drawing {
-    let body = html! { (content) (horizontal_axis(x.ticks(), RIGHT, bottom, title)) (simulated_mark(simulated, RIGHT)) };
+    let body = html! { (content) (horizontal_axis(x.ticks(), RIGHT, bottom, title)) (label_if_simulated(simulated, RIGHT)) };
     Drawing { width: WIDTH, height: bottom + BOTTOM_MARGIN, label: title.into(), body }
 }

@@ -28,7 +28,7 @@ pub(crate) struct Timeline {
     pub whole: Range<f64>, // The span of time that the figure of the whole run shows.
     pub phases: Vec<(Phase, Range<f64>)>,
     /// Each sensor's name and its power in watts. `None` is a gap in the readings.
-    pub power: Vec<(String, Vec<Option<Bucket>>)>,
+    pub power: Vec<(String, Vec<Option<TimeBucket>>)>,
     pub queries: Option<Queries>, // `None` for an imported run.
     pub close_up: Option<CloseUp>,
     pub profiles: Vec<SensorProfile>, // Curves of the power over the course of an average call.
@@ -36,14 +36,14 @@ pub(crate) struct Timeline {
 
 pub(crate) enum Queries {
     /// Each query's span, from the time that it was due to its last answer.
-    Each(Vec<Range<f64>>),
+    Individual(Vec<Range<f64>>),
     /// The latencies in milliseconds, grouped by the time of completion.
-    Sliced(Vec<Bucket>),
+    Bucketed(Vec<TimeBucket>),
 }
 
 /// A bucket summarises the values in one slice of time. `at` is their mean time.
 #[derive(Clone, Copy)]
-pub(crate) struct Bucket {
+pub(crate) struct TimeBucket {
     pub at: f64,
     pub min: f64,
     pub mean: f64,
@@ -60,9 +60,9 @@ pub(crate) struct CloseUp {
 
 pub(crate) struct SampleBar {
     pub lane: usize, // The bar's row in the figure, which is the device's index in the target.
-    pub outstanding: Range<f64>, // From the sample's issue to its answer.
+    pub in_flight: Range<f64>, // From the sample's issue to its answer.
     /// The runtime's call. `None` if the host's clock could not be aligned.
-    pub invoked: Option<Range<f64>>,
+    pub call: Option<Range<f64>>,
 }
 
 impl Timeline {
@@ -71,8 +71,8 @@ impl Timeline {
         let PerformancePass { run, record, pass, power, .. } = *analysed;
         let traces = &power.traces;
         let tail = if record.sensors.is_empty() { Duration::ZERO } else { TAIL };
-        let mut whole = pass.whole();
-        whole.end = whole.end.max(pass.timed.end + tail);
+        let mut whole = pass.whole_span();
+        whole.end = whole.end.max(pass.timed_span.end + tail);
 
         // A sensor without a trace keeps its index, and so its colour.
         let power = record.sensors.iter().zip(traces).map(|(sensor, trace)| {
@@ -81,12 +81,14 @@ impl Timeline {
         });
         let timings = pass.query_log.timings();
         let queries = if run.queries <= max_marks {
-            Queries::Each(timings.map(|query| in_seconds(pass, &pass.span_of(query))).collect())
+            Queries::Individual(
+                timings.map(|query| in_seconds(pass, &pass.span_of(query))).collect(),
+            )
         } else {
             let latencies = timings
                 .map(|query| (query.completed.as_secs_f64(), query.latency().as_secs_f64() * 1e3));
             let slices = buckets(latencies, in_seconds(pass, &whole), max_marks / 2);
-            Queries::Sliced(slices.into_iter().flatten().collect())
+            Queries::Bucketed(slices.into_iter().flatten().collect())
         };
         Self {
             repeat: record.repeat,
@@ -100,7 +102,11 @@ impl Timeline {
     }
 
     /// `points` are one sensor's `(seconds, watts)`, sorted by time. `timed` has the timed phases.
-    pub fn of_power(sensor: &str, points: &[(f64, f64)], timed: Vec<Range<f64>>) -> Option<Self> {
+    pub fn of_imported_run(
+        sensor: &str,
+        points: &[(f64, f64)],
+        timed: Vec<Range<f64>>,
+    ) -> Option<Self> {
         let whole = points.first()?.0..points.last()?.0;
         let count = IMPORTED_BUCKETS.min(points.len() / 2).max(1);
         Some(Self {
@@ -118,19 +124,19 @@ impl Timeline {
 impl Queries {
     pub fn max_latency_ms(&self) -> f64 {
         match self {
-            Self::Each(all) => {
+            Self::Individual(all) => {
                 all.iter().map(|span| (span.end - span.start) * 1e3).fold(0.0, f64::max)
             }
-            Self::Sliced(slices) => slices.iter().map(|slice| slice.max).fold(0.0, f64::max),
+            Self::Bucketed(slices) => slices.iter().map(|slice| slice.max).fold(0.0, f64::max),
         }
     }
 
-    pub fn how_drawn(&self) -> &'static str {
+    pub fn caption(&self) -> &'static str {
         match self {
-            Self::Each(_) => {
+            Self::Individual(_) => {
                 "each query is a dash, from the time that it was due to its last answer, at the height of its latency"
             }
-            Self::Sliced(_) => "the mean and the range of the latencies in each slice of time",
+            Self::Bucketed(_) => "the mean and the range of the latencies in each slice of time",
         }
     }
 }
@@ -139,7 +145,7 @@ impl CloseUp {
     fn new(pass: &Pass, record: &RunRecord, traces: &[Option<Trace>]) -> Self {
         let shown = close_up_span(pass, traces);
         let readings = traces.iter().map(|trace| {
-            let windows = trace.iter().flat_map(|trace| trace.inside(&shown));
+            let windows = trace.iter().flat_map(|trace| trace.windows_in(&shown));
             windows.map(|each| (in_millis(pass, &each.span, &shown), each.watts.value)).collect()
         });
         let rows = pass.query_log.rows().filter(|row| stamp(pass, row.completed_ns) > shown.start);
@@ -151,7 +157,11 @@ impl CloseUp {
                 in_millis(pass, &(from..to), &shown)
             });
             let outstanding = stamp(pass, row.issued_ns)..stamp(pass, row.completed_ns);
-            Some(SampleBar { lane, outstanding: in_millis(pass, &outstanding, &shown), invoked })
+            Some(SampleBar {
+                lane,
+                in_flight: in_millis(pass, &outstanding, &shown),
+                call: invoked,
+            })
         });
         let span = in_millis(pass, &shown, &shown);
         Self { span, readings: readings.collect(), samples: samples.collect() }
@@ -160,12 +170,13 @@ impl CloseUp {
 
 /// Returns the time that the close-up shows. The `MAX_` limits win over the `MIN_` limit.
 fn close_up_span(pass: &Pass, traces: &[Option<Trace>]) -> Span {
-    let end = pass.timed.end;
+    let end = pass.timed_span.end;
     let period = traces.iter().flatten().map(Trace::period).max().unwrap_or_default();
-    let start =
-        start_of_last(MIN_CLOSE_UP_SAMPLES, pass).min(end - period * MIN_CLOSE_UP_SAMPLES as u32);
+    let start = start_of_last_samples(MIN_CLOSE_UP_SAMPLES, pass)
+        .min(end - period * MIN_CLOSE_UP_SAMPLES as u32);
     let earliest = traces.iter().flatten().map(|each| end - each.period() * MAX_CLOSE_UP_READINGS);
-    let start = earliest.fold(start, Ord::max).max(start_of_last(MAX_CLOSE_UP_SAMPLES, pass));
+    let start =
+        earliest.fold(start, Ord::max).max(start_of_last_samples(MAX_CLOSE_UP_SAMPLES, pass));
     let start = start.min(end - Duration::from_micros(1));
     // The figure ends with a small margin or, with a sensor, with time for the power to fall.
     let tail = if traces.is_empty() { end.since(start) / 50 } else { end.since(start) / 3 };
@@ -173,18 +184,18 @@ fn close_up_span(pass: &Pass, traces: &[Option<Trace>]) -> Span {
 }
 
 /// Returns the time of the answer after which only `count` more samples were answered.
-fn start_of_last(count: usize, pass: &Pass) -> Stamp<ControllerClock> {
+fn start_of_last_samples(count: usize, pass: &Pass) -> Stamp<ControllerClock> {
     let index = pass.query_log.sample_count().checked_sub(count + 1);
     let row = index.and_then(|index| pass.query_log.row(index));
-    row.map_or(pass.timed.start, |row| stamp(pass, row.completed_ns))
+    row.map_or(pass.timed_span.start, |row| stamp(pass, row.completed_ns))
 }
 
 fn stamp(pass: &Pass, nanos_from_start: i64) -> Stamp<ControllerClock> {
-    Stamp::from_nanos(pass.timed.start.nanos() + nanos_from_start)
+    Stamp::from_nanos(pass.timed_span.start.nanos() + nanos_from_start)
 }
 
 fn seconds_from_start(pass: &Pass, at: Stamp<ControllerClock>) -> f64 {
-    (at.nanos() - pass.timed.start.nanos()) as f64 / 1e9
+    (at.nanos() - pass.timed_span.start.nanos()) as f64 / 1e9
 }
 
 fn in_seconds(pass: &Pass, span: &Span) -> Range<f64> {
@@ -194,11 +205,16 @@ fn in_seconds(pass: &Pass, span: &Span) -> Range<f64> {
 /// Cuts `span` to `shown`, and returns it in milliseconds from the end of the timed phase.
 fn in_millis(pass: &Pass, span: &Span, shown: &Span) -> Range<f64> {
     let [from, to] = [span.start, span.end]
-        .map(|at| at.max(shown.start).min(shown.end).nanos() - pass.timed.end.nanos());
+        .map(|at| at.max(shown.start).min(shown.end).nanos() - pass.timed_span.end.nanos());
     from as f64 / 1e6..to as f64 / 1e6
 }
 
-fn power_buckets(trace: &Trace, pass: &Pass, span: &Span, max_marks: usize) -> Vec<Option<Bucket>> {
+fn power_buckets(
+    trace: &Trace,
+    pass: &Pass,
+    span: &Span,
+    max_marks: usize,
+) -> Vec<Option<TimeBucket>> {
     let windows = trace.full_windows(span); // All readings except the spot readings.
     let mut points =
         windows.map(|window| (seconds_from_start(pass, window.middle()), window.watts.value));
@@ -215,10 +231,11 @@ fn power_buckets(trace: &Trace, pass: &Pass, span: &Span, max_marks: usize) -> V
 }
 
 /// Makes a bucket of each point, with a `None` wherever two points are over twice `width` apart.
-fn bucket_per_point(points: &[(f64, f64)], width: f64) -> Vec<Option<Bucket>> {
+fn bucket_per_point(points: &[(f64, f64)], width: f64) -> Vec<Option<TimeBucket>> {
     let mut buckets = Vec::new();
     for gapless in points.chunk_by(|a, b| b.0 - a.0 <= 2.0 * width) {
-        let singles = gapless.iter().map(|&(at, mean)| Bucket { at, min: mean, mean, max: mean });
+        let singles =
+            gapless.iter().map(|&(at, mean)| TimeBucket { at, min: mean, mean, max: mean });
         buckets.extend(singles.map(Some));
         buckets.push(None);
     }
@@ -230,8 +247,9 @@ fn buckets(
     points: impl Iterator<Item = (f64, f64)>,
     range: Range<f64>,
     count: usize,
-) -> Vec<Option<Bucket>> {
-    let mut sums = vec![(0.0, Bucket { at: 0.0, min: f64::MAX, mean: 0.0, max: f64::MIN }); count];
+) -> Vec<Option<TimeBucket>> {
+    let mut sums =
+        vec![(0.0, TimeBucket { at: 0.0, min: f64::MAX, mean: 0.0, max: f64::MIN }); count];
     for (at, value) in points {
         let index = ((at - range.start) / (range.end - range.start) * count as f64) as usize;
         let (point_count, sum) = &mut sums[index.min(count - 1)];
@@ -242,7 +260,7 @@ fn buckets(
         sum.max = sum.max.max(value);
     }
     let means = sums.into_iter().map(|(count, sum)| {
-        (count > 0.0).then(|| Bucket { at: sum.at / count, mean: sum.mean / count, ..sum })
+        (count > 0.0).then(|| TimeBucket { at: sum.at / count, mean: sum.mean / count, ..sum })
     });
     means.collect()
 }

@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 use wattrig_analysis::metrics::MetricName;
-use wattrig_analysis::notation::{MetricText, cell_numbers, settings};
+use wattrig_analysis::notation::{MetricText, cell_numbers, settings_text};
 use wattrig_analysis::results::Cell;
 use wattrig_types::Scope;
 
@@ -15,10 +15,10 @@ const MOST_FRUGAL: &str = "most frugal";
 const MOST_ACCURATE: &str = "most accurate";
 pub const QUESTIONS: [&str; 3] = [FASTEST, MOST_FRUGAL, MOST_ACCURATE];
 /// Shown if no cell may be ranked. An overloaded cell got queries faster than it could answer.
-pub const ALL_EXCLUDED: &str =
+pub const NO_WINNER_NOTE: &str =
     "no winner, since every cell with that metric is invalid or overloaded";
 
-pub struct Answer<'a> {
+pub struct BestCell<'a> {
     /// One of [`QUESTIONS`].
     pub question: &'static str,
     /// Why the win means little: a tie, no other target, or no ranked rival ("unopposed").
@@ -30,7 +30,7 @@ pub struct Answer<'a> {
     /// Sentences that compare the winner with the other targets.
     pub notes: Vec<String>,
     /// The best rival (a competing cell), if it is not clearly worse than the winner.
-    pub tied: Option<&'a Cell>,
+    pub tied_rival: Option<&'a Cell>,
 }
 
 /// The keys that can change a cell's inputs.
@@ -47,17 +47,17 @@ struct ComparableCells<'a> {
 }
 
 /// The answers for one model, whose cells are all simulated or all real.
-pub struct ModelAnswers<'a> {
+pub struct ModelBestCells<'a> {
     pub model: &'a str,
     pub simulated: bool,
-    pub answers: Vec<Answer<'a>>,
+    pub answers: Vec<BestCell<'a>>,
     /// The questions for which every cell with the metric is invalid or overloaded.
     pub unanswered_questions: Vec<&'static str>,
 }
 
 /// Simulated and real cells are never ranked together, nor a device's power with a host's, nor
 /// cells with different inputs. A model with no metrics is left out.
-pub fn answers<'a>(cells: &[&'a Cell]) -> Vec<ModelAnswers<'a>> {
+pub fn best_cells<'a>(cells: &[&'a Cell]) -> Vec<ModelBestCells<'a>> {
     let mut all = Vec::new();
     for (model, simulated) in cells.iter().map(|cell| (&cell.model, cell.simulated)).unique() {
         let same_model =
@@ -79,7 +79,7 @@ pub fn answers<'a>(cells: &[&'a Cell]) -> Vec<ModelAnswers<'a>> {
             }
         }
         if !answers.is_empty() || !unanswered_questions.is_empty() {
-            all.push(ModelAnswers { model, simulated, answers, unanswered_questions });
+            all.push(ModelBestCells { model, simulated, answers, unanswered_questions });
         }
     }
     all
@@ -104,7 +104,7 @@ fn group_comparable<'a>(cells: &[&'a Cell], more_keys: &[&str]) -> Vec<Comparabl
         groups.len() > 1 && !cells.iter().map(|cell| cell.params.get(key)).all_equal()
     });
     let groups = groups.into_iter().map(|cells| {
-        let settings = settings(&keys, &cells[0].params);
+        let settings = settings_text(&keys, &cells[0].params);
         let label = if settings.is_empty() { settings } else { format!(", with {settings}") };
         ComparableCells { cells, label }
     });
@@ -119,20 +119,20 @@ fn is_comparable(one: &Cell, other: &Cell, more_keys: &[&str]) -> bool {
 
 impl<'a> ModelCells<'a> {
     /// Ranks each target by its best cell. A cell must be valid for MLPerf, and not overloaded.
-    fn fastest(&self) -> impl Iterator<Item = Answer<'a>> {
+    fn fastest(&self) -> impl Iterator<Item = BestCell<'a>> {
         let name = MetricName::TimePerSampleNs;
         group_comparable(&self.with_metric(name), &[]).into_iter().filter_map(move |group| {
             let (cells, excluded) = group.cells.into_iter().partition(|cell| cell.kept_up());
             let rival_kind = RivalKind::OtherTargets;
             let answer =
                 self.answer_from(Ranking { question: FASTEST, name, cells, excluded, rival_kind })?;
-            Some(Answer { value_suffix: format!("per sample{}", group.label), ..answer })
+            Some(BestCell { value_suffix: format!("per sample{}", group.label), ..answer })
         })
     }
 
     /// Ranks the cells that have no `invalid` finding and are not overloaded. Their energy per
     /// sample includes the pauses between queries.
-    fn most_frugal(&self, scope: Scope) -> impl Iterator<Item = Answer<'a>> {
+    fn most_frugal(&self, scope: Scope) -> impl Iterator<Item = BestCell<'a>> {
         let name = MetricName::EnergyPerSampleJ;
         let mut with_energy = self.with_metric(name);
         with_energy.retain(|cell| cell.power_scope == Some(scope));
@@ -144,11 +144,11 @@ impl<'a> ModelCells<'a> {
             let answer = self.answer_from(ranking)?;
             let measured = answer.winner.power_scope_text();
             let value_suffix = format!("per inference, for {measured}{}", group.label);
-            Some(Answer { value_suffix, ..answer })
+            Some(BestCell { value_suffix, ..answer })
         })
     }
 
-    fn most_accurate(&self, data: &str) -> Option<Answer<'a>> {
+    fn most_accurate(&self, data: &str) -> Option<BestCell<'a>> {
         let mut cells = self.0.clone();
         cells.retain(|cell| data_id(cell) == data);
         let name = cells.iter().find_map(|cell| cell.main_score())?;
@@ -162,24 +162,24 @@ impl<'a> ModelCells<'a> {
             "" => label.into(),
             device => format!("{label}, with the answers of {device}"),
         };
-        Some(Answer { value_suffix, ..answer })
+        Some(BestCell { value_suffix, ..answer })
     }
 
     fn with_metric(&self, name: MetricName) -> Vec<&'a Cell> {
         self.0.iter().copied().filter(|cell| cell.value(name).is_some()).collect()
     }
 
-    fn answer_from(&self, mut ranking: Ranking<'a>) -> Option<Answer<'a>> {
-        ranking.rank();
+    fn answer_from(&self, mut ranking: Ranking<'a>) -> Option<BestCell<'a>> {
+        ranking.sort_best_first();
         let (winner, rival) = ranking.winner_and_rival()?;
         let tied = rival.filter(|rival| !can_tell_apart(winner, rival, ranking.name));
-        let mut notes = Vec::from_iter(rival.map(|rival| ranking.margin(winner, rival)));
+        let mut notes = Vec::from_iter(rival.map(|rival| ranking.describe_lead(winner, rival)));
         let other_target = ranking.cells.iter().find(|cell| cell.target != winner.target);
         if rival.is_some_and(|rival| rival.target == winner.target) {
-            notes.extend(other_target.map(|other| ranking.margin(winner, other)));
+            notes.extend(other_target.map(|other| ranking.describe_lead(winner, other)));
         }
         // The challenger is a rival in `ranking.excluded` that is not clearly worse.
-        let challenger = ranking.challenger(winner);
+        let challenger = ranking.unbeaten_excluded(winner);
         if let Some(cell) = challenger {
             let value = ranking.value_of(cell);
             notes.push(format!("{} has {value}, but cannot be ranked", ranking.name_of(cell)));
@@ -206,6 +206,14 @@ impl<'a> ModelCells<'a> {
         };
         let value = ranking.value_of(winner);
         let question = ranking.question;
-        Some(Answer { question, caveat, winner, value, value_suffix: String::new(), notes, tied })
+        Some(BestCell {
+            question,
+            caveat,
+            winner,
+            value,
+            value_suffix: String::new(),
+            notes,
+            tied_rival: tied,
+        })
     }
 }

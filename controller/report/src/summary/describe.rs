@@ -2,17 +2,17 @@
 
 use itertools::Itertools;
 use wattrig_analysis::findings::FindingCode;
-use wattrig_analysis::notation::settings;
+use wattrig_analysis::notation::settings_text;
 use wattrig_analysis::results::Cell;
 use wattrig_records::is_polling;
 
 pub trait DescribeCell {
     /// The scenario and its load, such as `Server at 50/s` or `MultiStream of 8` (query size).
-    fn load(&self) -> String;
+    fn load_text(&self) -> String;
     /// The cell's model, its target, and its values of `keys`.
     fn title(&self, keys: &[String]) -> String;
     /// The cell's target, and its values of `keys`.
-    fn target_with_keys(&self, keys: &[String]) -> String;
+    fn target_label(&self, keys: &[String]) -> String;
     /// The timed samples and their time, summed over the runs, such as `2 runs, 4012 in 10.0 s`.
     fn samples_timed(&self) -> Option<String>;
     /// The device's settings, such as `batch 8, 2 threads`, and the clock speed that it reported.
@@ -22,7 +22,7 @@ pub trait DescribeCell {
 }
 
 impl DescribeCell for Cell {
-    fn load(&self) -> String {
+    fn load_text(&self) -> String {
         let [rate, samples] =
             ["target_qps", "samples_per_query"].map(|key| self.params.get(key)?.as_f64());
         let peak = if self.text_param("mode") == "peak" { " (peak search)" } else { "" };
@@ -37,11 +37,11 @@ impl DescribeCell for Cell {
     }
 
     fn title(&self, keys: &[String]) -> String {
-        format!("{} on {}", self.model, self.target_with_keys(keys))
+        format!("{} on {}", self.model, self.target_label(keys))
     }
 
-    fn target_with_keys(&self, keys: &[String]) -> String {
-        let settings = settings(keys, &self.params);
+    fn target_label(&self, keys: &[String]) -> String {
+        let settings = settings_text(keys, &self.params);
         format!("{}{}{settings}", self.target, if settings.is_empty() { "" } else { ", " })
     }
 

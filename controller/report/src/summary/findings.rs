@@ -38,7 +38,7 @@ fn belong_together(one: &Finding, other: &Finding) -> bool {
 impl FindingGroup<'_> {
     /// Names the group's cells, to be shown before `finding`: `cells 3 to 7`. If their findings
     /// differ, it also names the cell whose finding is shown: `cells 3 to 7. Cell 3`.
-    pub fn place(&self) -> String {
+    pub fn cells_label(&self) -> String {
         let all = cell_numbers(&self.cells);
         let is_one_message = self.all_identical || self.cells.len() == 1;
         if is_one_message { all } else { format!("{all}. Cell {}", self.cells[0]) }
@@ -57,7 +57,7 @@ fn advice_for_one_cell_is_not_shown_as_advice_for_all() {
             cell.findings.push(finding);
             cell
         });
-        group_findings(&cells.each_ref())[0].place()
+        group_findings(&cells.each_ref())[0].cells_label()
     };
     assert_eq!(label("lower it to 4"), "cells 0, 1");
     assert_eq!(label("lower it to 2"), "cells 0, 1. Cell 0");

@@ -1,7 +1,7 @@
 //! The tables that show each device of a pool, and what each sensor measured.
 
 use wattrig_analysis::metrics::{MetricName, Unit};
-use wattrig_analysis::notation::{Scale, decimals, format_metric, time};
+use wattrig_analysis::notation::{Scale, decimals_needed, format_metric, time};
 use wattrig_analysis::results::{DeviceResults, SensorResults};
 
 pub const DEVICE_COLUMNS: [&str; 6] =
@@ -25,7 +25,7 @@ fn format_value(value: Option<f64>, unit: Unit) -> String {
     let Some(value) = value else { return "-".into() };
     let scale = Scale::new(unit, value); // A multiple of the unit, such as milliseconds.
     let shown = value / scale.size;
-    format!("{shown:.*}{}", decimals(shown.max(10.0), 3), scale.symbol)
+    format!("{shown:.*}{}", decimals_needed(shown.max(10.0), 3), scale.symbol)
 }
 
 pub const SENSOR_COLUMNS: [&str; 5] = ["sensor", "measures", "idle", "average", "per inference"];

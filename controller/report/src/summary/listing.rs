@@ -4,10 +4,10 @@
 use itertools::Itertools;
 use wattrig_analysis::findings::Severity;
 use wattrig_analysis::metrics::MetricName;
-use wattrig_analysis::notation::{param_text, settings, tag_simulated};
+use wattrig_analysis::notation::{param_text, settings_text, tag_simulated};
 use wattrig_analysis::results::Cell;
 
-use super::{DescribeCell, INTERVALS_NOTE, SIMULATED_NOTE, UNCERTAINTY_NOTE, metric_text};
+use super::{CONFIDENCE_NOTE, DescribeCell, SIMULATED_NOTE, UNCERTAINTY_NOTE, metric_text};
 
 /// The first metric columns. The main scores follow, then the agreement with a reference device.
 const COLUMNS: [MetricName; 8] = [
@@ -27,9 +27,9 @@ const ANSWERS_FROM_NOTE: &str =
     "The accuracy shown for a simulated stick was measured on the device that answers_from names.";
 const OFFLINE_NOTE: &str = "Offline has only one query, so its latency is the time for all the samples. A faster device may be given more samples.";
 
-type CellTest<'a> = &'a dyn Fn(&Cell) -> bool;
+type CellPredicate<'a> = &'a dyn Fn(&Cell) -> bool;
 
-pub struct Listing {
+pub struct CellTable {
     pub titles: Vec<String>,
     /// A row for each cell, in order. It starts with the cell's index, model and target.
     pub rows: Vec<Vec<String>>,
@@ -38,7 +38,7 @@ pub struct Listing {
     pub legend: Vec<String>, // Notes to show below the table.
 }
 
-impl Listing {
+impl CellTable {
     /// `varied` lists the study keys whose values differ between the cells. Each gets a column.
     pub fn new(cells: &[&Cell], varied: &[String]) -> Self {
         let mut columns = COLUMNS.to_vec();
@@ -94,14 +94,17 @@ fn column_title(name: MetricName) -> &'static str {
 
 /// Returns each note that applies to at least one of the cells.
 fn legend(cells: &[&Cell], shared_keys: &[String]) -> Vec<String> {
-    let load = cells.first().map(|cell| settings(shared_keys, &cell.params)).unwrap_or_default();
+    let load =
+        cells.first().map(|cell| settings_text(shared_keys, &cell.params)).unwrap_or_default();
     let load_note = format!("In every cell, {load}.");
-    let notes: [(&str, CellTest); 8] = [
+    let notes: [(&str, CellPredicate); 8] = [
         (SIMULATED_NOTE, &|cell| cell.simulated),
         (&load_note, &|_| !load.is_empty()),
-        (PAUSES_NOTE, &|cell| cell.is_paced() && cell.value(MetricName::PowerAvgW).is_some()),
+        (PAUSES_NOTE, &|cell| {
+            cell.sends_on_schedule() && cell.value(MetricName::PowerAvgW).is_some()
+        }),
         (OFFLINE_NOTE, &|cell| cell.text_param("scenario") == "Offline"),
-        (INTERVALS_NOTE, &|cell| {
+        (CONFIDENCE_NOTE, &|cell| {
             cell.metric(MetricName::TimePerSampleNs).is_some_and(|time| time.low.is_some())
         }),
         (UNCERTAINTY_NOTE, &|cell| {
@@ -118,7 +121,7 @@ fn legend(cells: &[&Cell], shared_keys: &[String]) -> Vec<String> {
 
 /// A metric that was measured and then voided keeps its column, which shows `invalid`.
 fn needs_column(cell: &Cell, name: MetricName) -> bool {
-    let is_voided = cell.voids(name) && !cell.per_run.is_empty();
+    let is_voided = cell.is_void(name) && !cell.per_run.is_empty();
     (cell.value(name).is_some() || is_voided) && applies(name, cell)
 }
 

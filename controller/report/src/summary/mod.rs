@@ -8,17 +8,17 @@ mod listing;
 mod paired;
 mod ranking;
 
-pub use answer::{ALL_EXCLUDED, Answer, ModelAnswers, QUESTIONS, answers};
+pub use answer::{BestCell, ModelBestCells, NO_WINNER_NOTE, QUESTIONS, best_cells};
 pub use describe::DescribeCell;
 pub use findings::{FindingGroup, group_findings};
 pub use hardware::{DEVICE_COLUMNS, SENSOR_COLUMNS, device_row, sensor_row};
-pub use listing::Listing;
+pub use listing::CellTable;
 pub use paired::{PairedRow, paired_rows};
 use strum::VariantArray;
 use wattrig_analysis::metrics::{Group, MetricName, Source, Unit};
 use wattrig_analysis::notation::{MetricText, format_metric, time};
 use wattrig_analysis::results::Cell;
-use wattrig_records::import::SCORE_UNIT;
+use wattrig_records::import::TOKEN_SCORE_KEY;
 
 /// A table with a row for each metric that some cell has, and a column for each cell.
 pub struct Summary {
@@ -33,10 +33,10 @@ pub struct Row {
     pub entries: Vec<MetricText>,
 }
 
-/// A study with more cells than this is shown as a [`Listing`], which has a row for each cell.
+/// A study with more cells than this is shown as a [`CellTable`], which has a row for each cell.
 pub const MAX_COLUMNS: usize = 4;
 pub const SIMULATED_NOTE: &str = "SIMULATED values come from a simulation, not from hardware.";
-const INTERVALS_NOTE: &str = "± is the 95% interval over the runs.";
+const CONFIDENCE_NOTE: &str = "± is the 95% interval over the runs.";
 /// This note lists the causes: sensor errors, gaps, clock alignment, and differences between runs.
 const UNCERTAINTY_NOTE: &str = "On power and energy, ± is the 95% uncertainty: sensor, unmeasured time, clocks and any repeats.";
 
@@ -68,7 +68,7 @@ fn is_measured(cells: &[&Cell], name: MetricName) -> bool {
 
 fn needs_row(cells: &[&Cell], name: MetricName) -> bool {
     let has_value = is_measured(cells, name);
-    let is_voided = cells.iter().any(|cell| cell.voids(name));
+    let is_voided = cells.iter().any(|cell| cell.is_void(name));
     match name {
         MetricName::AlignmentBoundNs => has_value && is_measured(cells, MetricName::PowerAvgW),
         MetricName::TopsPerW => has_value || (is_voided && is_measured(cells, MetricName::Tops)),
@@ -84,7 +84,7 @@ fn legend(cells: &[&Cell]) -> Vec<String> {
     }
     let mut medians = cells.iter().filter_map(|cell| cell.metrics.get(&MetricName::LatencyP50Ns));
     if medians.any(|latency| latency.low.is_some()) {
-        legend.push(INTERVALS_NOTE.into());
+        legend.push(CONFIDENCE_NOTE.into());
     }
     let mut metrics = cells.iter().flat_map(|cell| &cell.metrics);
     if metrics.any(|(name, metric)| name.needs(Source::Power) && metric.uncertainty.is_some()) {
@@ -95,7 +95,7 @@ fn legend(cells: &[&Cell]) -> Vec<String> {
         let window = time(averaging_ns as f64);
         legend.push(format!("Peak power is the highest reading: a mean over {window}."));
     }
-    if is_measured(cells, MetricName::Tops) && cells.iter().any(|cell| cell.is_paced()) {
+    if is_measured(cells, MetricName::Tops) && cells.iter().any(|cell| cell.sends_on_schedule()) {
         legend.push("Operations per second exclude the pauses between queries; throughput and power include them.".into());
     }
     if cells.iter().any(|cell| cell.params.get("batch").is_some_and(|batch| batch != 1)) {
@@ -117,13 +117,13 @@ fn plain_text(value: String) -> MetricText {
 fn metric_text(cell: &Cell, name: MetricName) -> MetricText {
     let metric = cell.metrics.get(&name).copied().unwrap_or_default();
     let Some(value) = metric.value else {
-        return plain_text(if cell.voids(name) { "invalid" } else { "-" }.into());
+        return plain_text(if cell.is_void(name) { "invalid" } else { "-" }.into());
     };
     let unit = name.spec().unit;
     let unit = match (unit, cell.text_param("scenario")) {
         (Unit::Score, "SingleStream" | "MultiStream") => Unit::Nanoseconds,
         (Unit::Score, "PeriodicMultiStream") => Unit::Streams,
-        (Unit::Score, _) if cell.params.contains_key(SCORE_UNIT) => Unit::TokensPerSecond,
+        (Unit::Score, _) if cell.params.contains_key(TOKEN_SCORE_KEY) => Unit::TokensPerSecond,
         (Unit::Score, _) => Unit::PerSecond, // MLPerf's score in Server and Offline.
         _ if name == MetricName::ReferenceAccuracy => {
             cell.main_score().map_or(unit, |score| score.spec().unit)

@@ -11,7 +11,7 @@ use crate::summary::DescribeCell;
 /// The cells of one model that have the same results against the same baseline.
 pub struct PairedRow<'a> {
     pub cells: Vec<&'a Cell>,
-    pub paired: &'a PairedComparison,
+    pub comparison: &'a PairedComparison,
     /// `None` if the baseline is not a cell, but the device in the key `reference`.
     pub baseline: Option<&'a Cell>,
 }
@@ -26,7 +26,7 @@ pub fn paired_rows<'a>(cells: &[&'a Cell]) -> Vec<PairedRow<'a>> {
             let row_index = *row_indexes.entry(key).or_insert(rows.len());
             if row_index == rows.len() {
                 let baseline = baseline_cell(paired, cells);
-                rows.push(PairedRow { cells: Vec::new(), paired, baseline });
+                rows.push(PairedRow { cells: Vec::new(), comparison: paired, baseline });
             }
             rows[row_index].cells.push(cell);
         }
@@ -41,7 +41,7 @@ fn baseline_cell<'a>(paired: &PairedComparison, cells: &[&'a Cell]) -> Option<&'
 
 impl PairedRow<'_> {
     /// Returns the cells' indexes, such as `cells 1 to 4`.
-    pub fn numbers(&self) -> String {
+    pub fn cell_numbers(&self) -> String {
         cell_numbers(&self.cells.iter().map(|cell| cell.index).collect_vec())
     }
 
@@ -56,7 +56,7 @@ impl PairedRow<'_> {
     }
 
     pub fn baseline_title(&self, varied: &[String]) -> String {
-        match &self.paired.against {
+        match &self.comparison.against {
             Baseline::Reference(device) => format!("the reference {device}"),
             Baseline::Cell(_) => self.baseline.map(|cell| cell.title(varied)).unwrap_or_default(),
         }
@@ -65,7 +65,7 @@ impl PairedRow<'_> {
     /// The main score's difference and its interval, in percentage points. For example:
     /// `top-1 -0.60 points (-2.63 to +1.41)`.
     pub fn headline(&self) -> Option<String> {
-        let (main_score, difference) = self.paired.differences.first_key_value()?;
+        let (main_score, difference) = self.comparison.differences.first_key_value()?;
         Some(format!("{} {}", main_score.spec().label, difference.delta))
     }
 }

@@ -29,7 +29,7 @@ pub(super) enum RivalKind {
 }
 
 impl<'a> Ranking<'a> {
-    pub fn rank(&mut self) {
+    pub fn sort_best_first(&mut self) {
         let name = self.name;
         let sign = if name.spec().better == Better::Higher { -1.0 } else { 1.0 };
         self.cells.sort_by(|a, b| {
@@ -64,7 +64,7 @@ impl<'a> Ranking<'a> {
     /// Returns an excluded rival whose value is at least as good as the winner's. The rival cannot
     /// win, but the winner has not beaten it. The energy of an overloaded cell does not count: it
     /// is low only because the cell never paused.
-    pub fn challenger(&self, winner: &Cell) -> Option<&'a Cell> {
+    pub fn unbeaten_excluded(&self, winner: &Cell) -> Option<&'a Cell> {
         let mut rivals = self.excluded.iter().copied().filter(|cell| self.are_rivals(winner, cell));
         rivals.find(|cell| {
             let is_relevant = self.name != MetricName::EnergyPerSampleJ || cell.kept_up();
@@ -76,7 +76,11 @@ impl<'a> Ranking<'a> {
 
     /// Returns a name such as `coral in cell 2`, with the load if queries are sent on a schedule.
     pub fn name_of(&self, cell: &Cell) -> String {
-        let load = if cell.is_paced() { format!(" ({})", cell.load()) } else { String::new() };
+        let load = if cell.sends_on_schedule() {
+            format!(" ({})", cell.load_text())
+        } else {
+            String::new()
+        };
         format!("{} in cell {}{load}", cell.target, cell.index)
     }
 
@@ -85,7 +89,7 @@ impl<'a> Ranking<'a> {
         format_metric(metric.value.unwrap_or_default(), metric, self.name.spec().unit)
     }
 
-    pub fn margin(&self, winner: &Cell, rival: &Cell) -> String {
+    pub fn describe_lead(&self, winner: &Cell, rival: &Cell) -> String {
         let [best, other] = [winner, rival].map(|cell| cell.metric(self.name).unwrap_or_default());
         let text = self.value_of(rival); // It displays as its `value`, followed by the spread.
         let value = if other.uncertainty.is_some() { text.to_string() } else { text.value };
@@ -122,8 +126,8 @@ pub(super) fn can_tell_apart(one: &Cell, other: &Cell, name: MetricName) -> bool
         return !difference.delta.may_be_zero();
     }
     let is_noise = match (one.ratio_to(other, name), one.value(name).zip(other.value(name))) {
-        (Some(ratio), _) => ratio.may_be_one(),
+        (Some(ratio), _) => ratio.interval_contains_one(),
         (None, values) => values.is_some_and(|(a, b)| lead(a, b) < MIN_SINGLE_RUN_LEAD),
     };
-    !is_noise && !one.ratio_by_uncertainty(other, name).is_some_and(Ratio::may_be_one)
+    !is_noise && !one.ratio_by_uncertainty(other, name).is_some_and(Ratio::interval_contains_one)
 }

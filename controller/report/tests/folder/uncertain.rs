@@ -92,8 +92,8 @@ fn a_lead_in_energy_counts_only_if_the_uncertainties_allow_it() {
             cell
         };
         let cells = [cell("lean", ",4.8,"), cell("rival", ",6.0,")];
-        let answers = wattrig_report::summary::answers(&cells.each_ref()).remove(0).answers;
+        let answers = wattrig_report::summary::best_cells(&cells.each_ref()).remove(0).answers;
         let frugal = answers.iter().find(|answer| answer.question == "most frugal").unwrap();
-        assert_eq!((frugal.winner.target.as_str(), frugal.tied.is_some()), ("lean", is_tie));
+        assert_eq!((frugal.winner.target.as_str(), frugal.tied_rival.is_some()), ("lean", is_tie));
     }
 }

@@ -31,7 +31,7 @@ pub struct DeviceCheck {
     /// The other controller that is using the device, if there is one.
     pub held_by: Option<String>,
     /// `None` if no inference was tried, or if it failed.
-    pub inference: Option<Inference>,
+    pub inference: Option<FirstCall>,
     /// The sensors that the lab file wires to the device.
     pub sensors: Vec<String>,
     /// The sensors whose power rose during the device's pulses. `None` if wiring was not checked.
@@ -39,7 +39,7 @@ pub struct DeviceCheck {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Inference {
+pub struct FirstCall {
     pub model: String,
     /// The time of the runtime's first call, which is far slower than later calls.
     pub duration_ns: i64,
@@ -55,12 +55,12 @@ impl DoctorReport {
         // A host that is down has been reported already.
         if self.agent_on(&lab_entry.at.host).is_some() {
             let context = format!("device `{name}`");
-            match check.fill_in(lab, models).await {
+            match check.run_check(lab, models).await {
                 Ok(warning) => {
                     check.ready = true;
-                    self.warnings.extend(warning.map(|warning| warning.within(context)));
+                    self.warnings.extend(warning.map(|warning| warning.prefixed(context)));
                 }
-                Err(fault) => self.faults.push(fault.within(context)),
+                Err(fault) => self.faults.push(fault.prefixed(context)),
             }
         }
         self.devices.push(check);
@@ -69,7 +69,11 @@ impl DoctorReport {
 
 impl DeviceCheck {
     /// Asks the agent about the device, and tries an inference on it. Returns any warning.
-    async fn fill_in(&mut self, lab: &Lab, models: &[ModelSource]) -> Result<Option<Fault>, Fault> {
+    async fn run_check(
+        &mut self,
+        lab: &Lab,
+        models: &[ModelSource],
+    ) -> Result<Option<Fault>, Fault> {
         let device = Device::find(lab, &self.name).await?;
         let agent_info = device.agent_info.clone();
         self.kind = Some(agent_info.kind);
@@ -80,30 +84,30 @@ impl DeviceCheck {
         self.held_by =
             agent_info.held_by.or(agent_info.in_use.then(|| "another controller".into()));
         if let Some(holder) = &self.held_by {
-            return Ok(Some(not_tried(&format!("it is in use by {holder}"), DEVICE_BUSY_HELP)));
+            return Ok(Some(skip_warning(&format!("it is in use by {holder}"), DEVICE_BUSY_HELP)));
         }
         let cell = match plan_inference(lab, &device, models).await {
             Ok(cell) => cell,
-            Err(fault) => return Ok(Some(not_tried(&fault.message, &fault.help))),
+            Err(fault) => return Ok(Some(skip_warning(&fault.message, &fault.help))),
         };
         match run_one_inference(&cell).await {
             Ok(OneInference { duration, opened }) => {
                 let model = cell.variants.name();
                 let duration_ns = nanos(duration);
-                self.inference = Some(Inference { model, duration_ns, runtime: opened.runtime });
+                self.inference = Some(FirstCall { model, duration_ns, runtime: opened.runtime });
                 Ok(opened.link.and_then(|link| slow_usb_warning(&link.into())))
             }
             // The same hardware is in use under another name, or by another agent.
-            Err(fault) if fault.has_code(Fault::DEVICE_HELD) => {
+            Err(fault) if fault.has_code(Fault::DEVICE_IN_USE) => {
                 self.held_by = Some("another controller".into());
-                Ok(Some(not_tried(&fault.message, DEVICE_BUSY_HELP)))
+                Ok(Some(skip_warning(&fault.message, DEVICE_BUSY_HELP)))
             }
             Err(fault) => Err(fault),
         }
     }
 }
 
-fn not_tried(reason: &str, help: &str) -> Fault {
+fn skip_warning(reason: &str, help: &str) -> Fault {
     Fault::new(format!("no inference was tried: {reason}"), help)
 }
 

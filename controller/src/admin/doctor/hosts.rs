@@ -11,8 +11,8 @@ use wattrig_proto::tls::{RENEWAL_HELP, utc_date};
 use wattrig_types::{Fault, nanos};
 
 use super::{AgentKind, DoctorReport};
-use crate::admin::init::RENEWAL_PERIOD;
-use crate::lab::{HealthWatch, Host, Prober};
+use crate::admin::init::RENEWAL_MARGIN;
+use crate::lab::{HealthReader, Host, Prober};
 
 /// A host's clock is aligned from this many bursts (quick series) of clock probes.
 const PROBE_BURSTS: usize = 5;
@@ -50,7 +50,7 @@ impl DoctorReport {
     }
 
     async fn check_host(&mut self, host: &Host, check: &mut HostCheck) -> Result<(), Fault> {
-        host.clone().check_is_one_agent().await?;
+        host.clone().check_dns_name().await?;
         let info = host.describe().await?;
         check.version = Some(info.version);
         if let Some(Ok(expires)) = info.certificate_expires_unix_s.map(Timestamp::from_second) {
@@ -72,13 +72,13 @@ impl DoctorReport {
         check.offers = usable.map(|device| device.name).collect();
         // The health is measured over the time that the check of the clock takes.
         let simulated = false; // `check.offers` has only real devices.
-        let mut watch = HealthWatch::new(host.clone(), check.offers.clone(), simulated);
+        let mut watch = HealthReader::new(host.clone(), check.offers.clone(), simulated);
         watch.read().await; // The next `read` returns the health since this one.
         self.check_clock(host, check).await?;
         let mut health = HostHealth::unknown(&host.name);
         if let Some(row) = watch.read().await {
             let span = row.start_ns..row.end_ns;
-            health = HostHealth::over(&host.name, &[row], &span);
+            health = HostHealth::during(&host.name, &[row], &span);
         }
         for Finding { severity, message, help, .. } in check.health.insert(health).findings() {
             let list =
@@ -89,7 +89,7 @@ impl DoctorReport {
     }
 
     fn check_expiry(&mut self, expires: Timestamp, title: &str) {
-        if expires < Timestamp::now() + RENEWAL_PERIOD {
+        if expires < Timestamp::now() + RENEWAL_MARGIN {
             let message = format!("a certificate expires on {}: {title}", utc_date(expires));
             self.warnings.push(Fault::new(message, RENEWAL_HELP));
         }

@@ -9,7 +9,7 @@ mod wiring;
 
 use std::time::{Duration, Instant};
 
-pub use devices::{DeviceCheck, Inference};
+pub use devices::{DeviceCheck, FirstCall};
 pub use hosts::HostCheck;
 pub use sensors::SensorCheck;
 pub(crate) use sensors::wired_backwards_fault;
@@ -17,7 +17,7 @@ use serde::Serialize;
 use wattrig_types::Fault;
 
 pub use crate::lab::AgentKind;
-use crate::lab::{Lab, join_in_order};
+use crate::lab::{Lab, run_concurrently};
 use crate::plan::ModelSource;
 use crate::progress::Progress;
 
@@ -40,7 +40,7 @@ impl DoctorReport {
         progress.step("checking the hosts", 0.0, Duration::ZERO); // 0% is done, after no time.
         // The hosts are checked in parallel. Each takes a second, or several if it is down.
         let host_checks = lab.hosts.keys().map(|name| Self::for_host(lab.host(name)));
-        for mut host_report in join_in_order(host_checks).await {
+        for mut host_report in run_concurrently(host_checks).await {
             report.hosts.extend(host_report.hosts);
             report.sensors.extend(host_report.sensors);
             report.faults.extend(host_report.faults);
@@ -49,7 +49,7 @@ impl DoctorReport {
             report.warnings.extend(host_report.warnings);
         }
         report.check_sensor_names(lab);
-        for pool_fault in lab.names_in_file().filter_map(|name| lab.members(name).err()) {
+        for pool_fault in lab.names_in_lab_file().filter_map(|name| lab.members(name).err()) {
             // If the cause is a host that is down, that has been reported already.
             if !report.faults.iter().any(|known| pool_fault.message.ends_with(&known.message)) {
                 report.faults.push(pool_fault);

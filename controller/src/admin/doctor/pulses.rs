@@ -71,7 +71,7 @@ impl Load for RandomPulses {
         LoadStep::Issue(self.cycle.query(/* count */ 1, /* device */ None, now))
     }
 
-    fn complete(&mut self, _: Duration) {
+    fn note_completed(&mut self, _: Duration) {
         self.is_in_flight = false;
     }
 

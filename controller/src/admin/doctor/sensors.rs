@@ -8,7 +8,7 @@ use wattrig_proto::v1;
 use wattrig_types::{Fault, Scope, SensorSpec};
 
 use super::{AgentKind, DoctorReport};
-use crate::lab::{Address, Host, Lab, SensorWatch, no_readings_fault};
+use crate::lab::{Address, Host, Lab, ReadingStream, no_readings_fault};
 
 /// A sensor must give a reading within this time, plus three times the time between its readings.
 const BASE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -40,7 +40,7 @@ impl DoctorReport {
             };
             let spec = SensorSpec::from(sensor);
             match &reading {
-                Err(fault) => self.faults.push(fault.clone().within(format!("sensor `{name}`"))),
+                Err(fault) => self.faults.push(fault.clone().prefixed(format!("sensor `{name}`"))),
                 // The power comes from a current more negative than the offset error allows.
                 Ok(reading) if reading.amps < -spec.offset_error_a && reading.watts.is_none() => {
                     self.faults.push(wired_backwards_fault(&name))
@@ -90,7 +90,7 @@ pub(crate) fn wired_backwards_fault(sensor: &str) -> Fault {
 }
 
 async fn take_reading(host: &Host, sensor: &v1::Sensor) -> Result<v1::Reading, Fault> {
-    let mut stream = SensorWatch::open(host, &sensor.name).await?;
+    let mut stream = ReadingStream::open(host, &sensor.name).await?;
     let timeout = BASE_TIMEOUT + 3 * Duration::from_nanos(sensor.period_ns.max(0) as u64);
     let readings = tokio::time::timeout(timeout, stream.next_readings()).await;
     Ok(readings.map_err(|_| no_readings_fault())??[0])

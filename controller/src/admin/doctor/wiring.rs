@@ -44,32 +44,32 @@ impl DoctorReport {
                 self.warnings.push(Fault::new(message, DEVICE_BUSY_HELP));
                 continue;
             }
-            let sensors = working(&self.sensors);
+            let sensors = ready_sensors(&self.sensors);
             let longest_reading_period = sensors.iter().map(|sensor| sensor.period_ns).max();
             let Some(period_ns) = longest_reading_period else { break };
             let seed = index as u32;
             let pulses = RandomPulses::new(seed, Duration::from_nanos(period_ns as u64));
             match run_pulses(lab, name, &sensors, models, pulses, progress).await {
-                Ok((pass, record)) => self.judge_wiring(index, &pass, record),
+                Ok((pass, record)) => self.report_wiring_faults(index, &pass, record),
                 Err(fault) => {
-                    self.faults.push(fault.within(format!("cannot run pulses on `{name}`")))
+                    self.faults.push(fault.prefixed(format!("cannot run pulses on `{name}`")))
                 }
             }
         }
     }
 
-    fn judge_wiring(&mut self, device_index: usize, pass: &Pass, mut record: RunRecord) {
+    fn report_wiring_faults(&mut self, device_index: usize, pass: &Pass, mut record: RunRecord) {
         for sensor in self.sensors.iter_mut().filter(|sensor| sensor.ready) {
             if let Some(fault) = sensor_failure(pass, sensor) {
                 sensor.ready = false;
                 record.sensors.retain(|recorded| recorded.name != sensor.name);
-                self.faults.push(fault.within(format!("sensor `{}`", sensor.name)));
+                self.faults.push(fault.prefixed(format!("sensor `{}`", sensor.name)));
             }
         }
-        let sensors = working(&self.sensors);
+        let sensors = ready_sensors(&self.sensors);
         let responses = responding_sensors(pass, &record.devices[0], &record.sensors);
         let device = &mut self.devices[device_index];
-        self.faults.extend(mismatch_fault(device, &responses, &sensors));
+        self.faults.extend(lab_file_mismatch(device, &responses, &sensors));
         for fault in responses.iter().filter_map(|response| response_fault(response, &sensors)) {
             if !self.faults.contains(&fault) {
                 self.faults.push(fault);
@@ -79,7 +79,7 @@ impl DoctorReport {
     }
 }
 
-fn working(sensors: &[SensorCheck]) -> Vec<&SensorCheck> {
+fn ready_sensors(sensors: &[SensorCheck]) -> Vec<&SensorCheck> {
     sensors.iter().filter(|sensor| sensor.ready).collect()
 }
 
@@ -115,7 +115,7 @@ async fn run_pulses(
         )
     })?;
     let schedule =
-        Schedule::new(vec![cell], &lab).with_timed_load(move || Box::new(pulses.clone()));
+        Schedule::new(vec![cell], &lab).with_timed_phase_load(move || Box::new(pulses.clone()));
     schedule.perform(temporary.path(), progress).await?;
 
     // The folder has one run: repeat 0 of cell 0.
@@ -151,7 +151,7 @@ fn clock_failure(pass: &Pass, host: &str) -> Option<Fault> {
     Some(Fault::with_cause(format!("the clock of `{host}` cannot be aligned"), error, "try again"))
 }
 
-fn mismatch_fault(
+fn lab_file_mismatch(
     device: &DeviceCheck,
     responses: &[SensorResponse],
     ready: &[&SensorCheck],

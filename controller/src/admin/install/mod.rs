@@ -7,7 +7,7 @@ mod wheel;
 use std::path::Path;
 
 pub use package::{PackageInstaller, runtimes_folder};
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{Fault, Package};
 
 use crate::study::published_models::{MODELS, PublishedModel, model_names};
@@ -28,7 +28,7 @@ impl Installable {
             return Ok(Self::Model(model));
         }
         let known_names = packages.iter().map(|package| package.name).chain(model_names());
-        Err(Fault::new(format!("wattrig cannot install `{name}`"), one_of(name, known_names)))
+        Err(Fault::new(format!("wattrig cannot install `{name}`"), suggest(name, known_names)))
     }
 }
 

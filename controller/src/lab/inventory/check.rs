@@ -3,11 +3,11 @@
 
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 
 use super::pool::ALL_DEVICES;
 use super::{Address, DeviceEntry, Lab, prefixes_before_at_sign};
-use crate::lab::host::without_port;
+use crate::lab::host::strip_port;
 
 impl Lab {
     pub(super) fn check(&self) -> Result<(), Fault> {
@@ -16,7 +16,7 @@ impl Lab {
             return Err(Fault::new("the lab has no devices", help));
         }
         for (name, address) in self.agents() {
-            if without_port(address).is_none() || address.contains('/') {
+            if strip_port(address).is_none() || address.contains('/') {
                 let noun = if self.hosts.contains_key(name) { "host" } else { "fleet" };
                 let help = "write \"name:port\"; the default port is 7447 (power agents: 7448)";
                 let message = format!("the {noun} `{name}` is at `{address}`, which is not valid");
@@ -49,7 +49,7 @@ impl Lab {
             if !self.hosts.contains_key(host) && self.fleet_of(host).is_none() {
                 let problem =
                     format!("names the host `{host}`, which is not in [hosts] or [fleets]");
-                let help = one_of(host, self.agents().map(|(name, _)| name.as_str()));
+                let help = suggest(host, self.agents().map(|(name, _)| name.as_str()));
                 return Err(device_fault(name, &problem, &help));
             }
         }

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use wattrig_proto::v1;
 use wattrig_types::Fault;
 
-use crate::lab::concurrency::join_in_order;
+use crate::lab::concurrency::run_concurrently;
 use crate::lab::host::Host;
 
 /// The agent at one address of a fleet.
@@ -34,7 +34,7 @@ pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault>
         let host = fleet.at_address(address, format!("{}@{}", fleet.name, address.ip()));
         async move { (address, ask_agent(&host).await) }
     });
-    let mut replies = join_in_order(requests).await;
+    let mut replies = run_concurrently(requests).await;
     // `instance` is a random number that identifies one agent process.
     let mut seen_agents = HashSet::new();
     replies.retain(|(_, reply)| match reply {

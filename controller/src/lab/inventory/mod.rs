@@ -15,14 +15,14 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer};
-use wattrig_analysis::notation::counted;
+use wattrig_analysis::notation::count_of;
 use wattrig_proto::tls::{Credentials, Role};
 use wattrig_records::{LabDeviceRecord, LabRecord};
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;
 use wattrig_types::text::{self, one_or_many, parse_toml};
 
-use crate::lab::concurrency::join_in_order;
+use crate::lab::concurrency::run_concurrently;
 use crate::lab::host::Host;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -46,7 +46,7 @@ pub struct Lab {
     pools: BTreeMap<String, Result<Vec<String>, Fault>>,
     /// The sensors of each device whose host was not found. Such a device may be a bystander.
     #[serde(skip)]
-    pub(crate) unlocated: BTreeMap<String, Vec<Address>>,
+    pub(crate) sensors_of_unlocated: BTreeMap<String, Vec<Address>>,
 }
 
 /// A table `[devices.NAME]` of the lab file: where a device is, and which sensors measure it.
@@ -79,7 +79,7 @@ impl Lab {
                 lab.agents().map(|(name, _)| (name.clone(), credentials.clone())).collect();
         }
         let lookups = lab.fleets.keys().map(|name| fleet::find_members(lab.host(name)));
-        let members = join_in_order(lookups).await;
+        let members = run_concurrently(lookups).await;
         lab.expand_fleets(&lab.fleets.keys().cloned().zip(members).collect());
         Ok(lab)
     }
@@ -92,7 +92,7 @@ impl Lab {
 
     fn parse(path: &Path, text: &str) -> Result<Self, Fault> {
         let lab: Self = parse_toml(path, text)?;
-        lab.check().map_err(|fault| fault.within(path.display()))?;
+        lab.check().map_err(|fault| fault.prefixed(path.display()))?;
         Ok(lab)
     }
 
@@ -106,7 +106,7 @@ impl Lab {
         host.split('@').next().filter(|name| self.fleets.contains_key(*name))
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &String> {
+    pub fn device_and_pool_names(&self) -> impl Iterator<Item = &String> {
         self.pools.keys().chain(self.devices.keys())
     }
 
@@ -118,8 +118,11 @@ impl Lab {
     }
 
     /// Returns the sorted names of the file's `[devices]` tables. A pool's members are left out.
-    pub(crate) fn names_in_file(&self) -> impl Iterator<Item = &String> {
-        BTreeSet::from_iter(self.names().filter(|name| self.pool_of(name).is_none())).into_iter()
+    pub(crate) fn names_in_lab_file(&self) -> impl Iterator<Item = &String> {
+        BTreeSet::from_iter(
+            self.device_and_pool_names().filter(|name| self.pool_of(name).is_none()),
+        )
+        .into_iter()
     }
 
     /// Returns the pool `POOL`, if `name` starts with `POOL@`. Its members have such names.
@@ -139,9 +142,9 @@ impl Lab {
 
     /// Returns the name that the results give to the devices and pools in `names`. It includes the
     /// size of each pool, because a fleet may grow or shrink.
-    pub(crate) fn label(&self, names: &[String]) -> String {
+    pub(crate) fn target_name(&self, names: &[String]) -> String {
         let mut labels = names.iter().map(|name| match self.pools.get(name) {
-            Some(Ok(members)) => format!("{name} ({})", counted(members.len(), "device")),
+            Some(Ok(members)) => format!("{name} ({})", count_of(members.len(), "device")),
             _ => name.clone(),
         });
         labels.join(",")

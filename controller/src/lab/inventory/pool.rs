@@ -4,10 +4,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use wattrig_analysis::notation::counted;
+use wattrig_analysis::notation::count_of;
 use wattrig_proto::v1;
 use wattrig_types::number::Whole;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{DeviceKind, DeviceName, Fault};
 
 use super::fleet::FleetMember;
@@ -38,7 +38,7 @@ impl Lab {
                     Err(fault) => Err(fault),
                 },
             };
-            let pool = pool.map_err(|fault| fault.within(format!("device `{name}`")));
+            let pool = pool.map_err(|fault| fault.prefixed(format!("device `{name}`")));
             self.pools.insert(name, pool); // `pools` also holds a single device's fault.
         }
     }
@@ -80,7 +80,7 @@ impl Lab {
         if let Some(fault) = first_fault {
             return Err(fault);
         }
-        let hosts = counted(members.len(), "host");
+        let hosts = count_of(members.len(), "host");
         match count.map(Whole::get) {
             _ if names.is_empty() => Err(Fault::new(
                 format!("there is no `{at}` on the fleet's {hosts}"),
@@ -112,7 +112,8 @@ impl Lab {
             }
             (Err(fault), _) | (_, Err(fault)) => {
                 // A host was not found. Keep the known sensors, as the device may be a bystander.
-                self.unlocated.insert(name.into(), sensors.into_iter().flatten().collect());
+                self.sensors_of_unlocated
+                    .insert(name.into(), sensors.into_iter().flatten().collect());
                 Err(fault)
             }
         }
@@ -144,9 +145,9 @@ impl Lab {
         }
         // A member that is down has not reported its hostname, which may be `wanted`.
         if let Some(fault) = members.iter().find_map(|member| member.devices.as_ref().err()) {
-            return Err(fault.clone().within(format!("looking for `{}`", at.host)));
+            return Err(fault.clone().prefixed(format!("looking for `{}`", at.host)));
         }
-        Err(Fault::new(message, one_of(&wanted, members.iter().map(|member| &*member.name))))
+        Err(Fault::new(message, suggest(&wanted, members.iter().map(|member| &*member.name))))
     }
 }
 

@@ -103,7 +103,7 @@ fn a_device_on_a_fleet_becomes_a_pool_of_all_matching_devices() {
     for (at, want) in cases {
         let lab = expanded_lab(&format!("at = '{at}'"), None);
         assert_eq!(lab.members("d").unwrap().join(" "), want, "{at}");
-        assert_eq!(Vec::from_iter(lab.names_in_file()), ["d"]);
+        assert_eq!(Vec::from_iter(lab.names_in_lab_file()), ["d"]);
     }
 }
 
@@ -153,6 +153,6 @@ fn a_device_on_a_host_that_is_down_reports_that_cause_and_still_shares_its_senso
         let device = format!("at = '{at}/cpu'\nsensor = 'meters@10.0.0.2/r'");
         let lab = expanded_lab(&device, Some(agent_that_is_down("10.0.0.3")));
         assert!(lab.members("d").unwrap_err().message.ends_with(cause), "{at}");
-        assert_eq!(lab.unlocated["d"][0].to_string(), "meters@m/r");
+        assert_eq!(lab.sensors_of_unlocated["d"][0].to_string(), "meters@m/r");
     }
 }

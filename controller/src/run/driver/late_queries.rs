@@ -14,7 +14,7 @@ pub(crate) struct LateQueryCounter {
     max_late: u64, // The most late queries that a valid run can have.
     /// The deadlines that are still in the future, earliest first.
     future_deadlines: VecDeque<Duration>,
-    deadlines_passed: u64,
+    deadlines_elapsed: u64,
     answered_on_time: u64,
 }
 
@@ -36,10 +36,10 @@ impl LateQueryCounter {
     /// passed, because waiting for its answer would build a backlog that takes minutes to clear.
     pub fn check(&mut self, now: Duration) -> Result<(), Fault> {
         while self.future_deadlines.pop_front_if(|deadline| *deadline < now).is_some() {
-            self.deadlines_passed += 1;
+            self.deadlines_elapsed += 1;
         }
         // This is a lower bound: `answered_on_time` includes queries whose deadline is still ahead.
-        let late = self.deadlines_passed.saturating_sub(self.answered_on_time);
+        let late = self.deadlines_elapsed.saturating_sub(self.answered_on_time);
         let Self { max_latency, max_late, .. } = *self;
         if late <= max_late {
             return Ok(());

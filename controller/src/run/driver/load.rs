@@ -18,7 +18,7 @@ pub trait Load {
     /// Returns what the caller must do next.
     fn poll(&mut self, now: Duration) -> LoadStep;
     /// Notes that all samples of one query were answered, `latency` after it was scheduled.
-    fn complete(&mut self, latency: Duration);
+    fn note_completed(&mut self, latency: Duration);
     fn min_size(&self) -> LoadSize;
     /// Returns the limit that ended the load early, if one did.
     fn cut_short(&self) -> Option<CutShort> {
@@ -91,7 +91,7 @@ impl Load for ScenarioLoad {
         }
     }
 
-    fn complete(&mut self, latency: Duration) {
+    fn note_completed(&mut self, latency: Duration) {
         self.issuer.complete();
         if let Some(counter) = &mut self.late_queries {
             counter.note_completed(latency);
@@ -197,7 +197,7 @@ impl Load for UntimedLoad {
         LoadStep::Issue(self.cycle.query(count, device, now))
     }
 
-    fn complete(&mut self, _: Duration) {
+    fn note_completed(&mut self, _: Duration) {
         self.has_query_in_flight = false;
     }
 

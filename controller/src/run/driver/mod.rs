@@ -107,7 +107,7 @@ impl Driver {
         let inputs: Vec<_> = sizes.map(|bytes| Inputs::new(cell.params.delivery, bytes)).collect();
         let mut queues = Vec::new();
         let mut messages = Vec::new();
-        for (&variant, &setup) in cell.variants.of_device.iter().zip(&cell.setups) {
+        for (&variant, &setup) in cell.variants.index_by_device.iter().zip(&cell.setups) {
             queues.push(DeviceQueue::new(setup, inputs[variant].max_tasks_in_flight()));
             let max_tasks = inputs[variant].max_tasks_per_message(setup.batch);
             messages.push(NextMessage { variant, tasks: Vec::new(), max_tasks });
@@ -230,7 +230,7 @@ impl Driver {
                 active.wants_outputs.as_mut().and_then(Iterator::next) == Some(true);
             let message = &mut self.messages[task.device];
             let input = Some(self.inputs[message.variant].task_input(task.sample_index));
-            message.tasks.push(v1::Task { id: task.sample, input, return_outputs });
+            message.tasks.push(v1::Task { id: task.sample_id, input, return_outputs });
             if message.tasks.len() >= message.max_tasks {
                 self.session.send_tasks(task.device, std::mem::take(&mut message.tasks));
             }
@@ -254,7 +254,7 @@ impl Driver {
         let matched = matched.ok_or(WireError::Missing("id of the sample that it answers"))?;
         active.samples_answered += 1;
         if matched.completes_query {
-            active.load.complete(now.saturating_sub(matched.task.scheduled));
+            active.load.note_completed(now.saturating_sub(matched.task.scheduled));
         }
         Ok(matched.task)
     }
@@ -296,7 +296,7 @@ impl AnsweredTask {
         let Some(fault) = &self.answer.failure else { return Ok(()) };
         let device = &cell.target.devices[self.task.device].name;
         let model = &cell.variants.on_device(self.task.device).record.name;
-        Err(Fault::from(fault.clone()).within(format!("device `{device}`, running {model}")))
+        Err(Fault::from(fault.clone()).prefixed(format!("device `{device}`, running {model}")))
     }
 }
 

@@ -67,7 +67,7 @@ impl Load for Pulse {
         LoadStep::Issue(self.cycle.query(call.batch, Some(call.device), now))
     }
 
-    fn complete(&mut self, _latency: Duration) {
+    fn note_completed(&mut self, _latency: Duration) {
         self.queries_in_flight -= 1;
     }
 

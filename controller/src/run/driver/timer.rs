@@ -43,7 +43,7 @@ impl PreciseTimer {
         tokio::task::yield_now().await;
         match wait {
             Wait::Sleep(Some(time)) => self.sleep_until(start + time).await?,
-            Wait::Poll => std::thread::yield_now(), // Lets other threads run. `Spin` does not.
+            Wait::Yield => std::thread::yield_now(), // Lets other threads run. `Spin` does not.
             Wait::Sleep(None) | Wait::Spin => {}
         }
         Ok(())

@@ -31,7 +31,7 @@ pub(super) enum Wait {
     /// Check again at once, without yielding. On a busy host, yielding would cost a time slice.
     Spin,
     /// Yield to any thread that is ready, such as a local agent that polls too, and check again.
-    Poll,
+    Yield,
 }
 
 impl WaitStrategy {
@@ -59,7 +59,7 @@ impl WaitStrategy {
     ) -> Wait {
         match self {
             Self::Sleep => Wait::Sleep(for_query.map(|wait| wait.end)),
-            Self::Polling => Wait::Poll,
+            Self::Polling => Wait::Yield,
             Self::WakeEarly => {
                 // If the answer is overdue, the thread stops spinning and sleeps until it comes.
                 let for_answer = for_answer.filter(|wait| now < wait.end + margin(wait));

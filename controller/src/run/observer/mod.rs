@@ -6,7 +6,7 @@ mod readings;
 
 use std::time::Duration;
 
-use readings::{RECONNECT_DELAY, ReadingRecorder};
+use readings::{RECONNECT_DELAY, ReadingReceiver};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -15,8 +15,8 @@ use wattrig_proto::Clock;
 use wattrig_records::Event;
 use wattrig_types::{AgentClock, Fault, Stamp};
 
-use crate::lab::{HealthWatch, Host, Prober, Sensor, Target};
-use crate::run::recorder::{RecordBatch, Recorder};
+use crate::lab::{HealthReader, Host, Prober, Sensor, Target};
+use crate::run::recorder::{RecordGroup, Recorder};
 
 /// The time between two bursts (quick series) of clock probes. Midway between two bursts, the
 /// possible drift of the clocks adds 25 µs to the error bound of their alignment.
@@ -66,7 +66,7 @@ impl Observer {
         if pass_mode == Mode::Performance {
             for host in target.device_hosts() {
                 let device_names = target.device_names_on(host);
-                let health = HealthWatch::new(host.clone(), device_names, target.is_simulated());
+                let health = HealthReader::new(host.clone(), device_names, target.is_simulated());
                 health_tasks.push(watch_health(health, context.clone()));
             }
         }
@@ -102,7 +102,7 @@ async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
     let mut probes =
         ProbeRecorder { prober: Prober::new(&host), recorder: &recorder, has_failed: false };
     probes.record_burst().await;
-    let mut readings = ReadingRecorder::open(&host, sensors, &recorder).await;
+    let mut readings = ReadingReceiver::open(&host, sensors, &recorder).await;
     drop(not_ready);
 
     // When recording may stop, on the agent's clock. It is known only after the pass has ended.
@@ -141,7 +141,7 @@ async fn timeout_after_stop(mut stop_signal: watch::Receiver<()>) {
     tokio::time::sleep(STOP_TIMEOUT).await;
 }
 
-async fn watch_health(mut health: HealthWatch, context: TaskContext) {
+async fn watch_health(mut health: HealthReader, context: TaskContext) {
     let TaskContext { recorder, not_ready, mut stop_signal } = context;
     record_health(&mut health, &recorder).await;
     drop(not_ready);
@@ -159,9 +159,9 @@ async fn watch_health(mut health: HealthWatch, context: TaskContext) {
 }
 
 /// If the request to the host fails, no row is recorded. The health then counts as unknown.
-async fn record_health(health: &mut HealthWatch, recorder: &Recorder) {
+async fn record_health(health: &mut HealthReader, recorder: &Recorder) {
     if let Some(row) = health.read().await {
-        recorder.record(RecordBatch::Health(row));
+        recorder.record(RecordGroup::Health(row));
     }
 }
 
@@ -184,7 +184,7 @@ impl ProbeRecorder<'_> {
             self.recorder.event(Event::ProbesFailed { at_ns: Clock::system().now(), host, fault });
         }
         let agent_time = probes.last().map(|probe| probe.answered_ns);
-        self.recorder.record(RecordBatch::Probes(probes));
+        self.recorder.record(RecordGroup::ClockProbes(probes));
         agent_time
     }
 }

@@ -11,18 +11,18 @@ use wattrig_proto::{Clock, fault_from_status, v1};
 use wattrig_records::{Event, PowerRow};
 use wattrig_types::{AgentClock, Fault, Stamp};
 
-use crate::lab::{Host, MAX_SILENCE, Sensor};
-use crate::run::recorder::{RecordBatch, Recorder};
+use crate::lab::{Host, RECONNECT_AFTER, Sensor};
+use crate::run::recorder::{RecordGroup, Recorder};
 
 pub(super) const RECONNECT_DELAY: Duration = Duration::from_millis(500);
 
-pub(super) struct ReadingRecorder<'a> {
+pub(super) struct ReadingReceiver<'a> {
     host: &'a Host,
     recorder: &'a Recorder,
     /// The stream of readings, or the reason why there is none.
     stream: Result<Streaming<v1::Readings>, Fault>,
     /// When the last message came. A working agent sends many each second, even without readings.
-    last_batch_time: Instant,
+    last_message_time: Instant,
     /// The ID of the agent process that sent the readings so far. It changes if the agent restarts.
     agent_instance: u64,
     sensors: Vec<SensorProgress>,
@@ -37,13 +37,13 @@ struct SensorProgress {
     has_failed: bool,
 }
 
-impl<'a> ReadingRecorder<'a> {
+impl<'a> ReadingReceiver<'a> {
     pub async fn open(host: &'a Host, sensors: Vec<Sensor>, recorder: &'a Recorder) -> Self {
         let mut readings = Self {
             host,
             recorder,
             stream: Err(silence_fault(host)),
-            last_batch_time: Instant::now(),
+            last_message_time: Instant::now(),
             agent_instance: 0,
             sensors: sensors.into_iter().map(SensorProgress::new).collect(),
         };
@@ -71,8 +71,8 @@ impl<'a> ReadingRecorder<'a> {
                 self.connect().await;
                 continue;
             };
-            match timeout_at(self.last_batch_time + MAX_SILENCE, stream.message()).await {
-                Ok(Ok(Some(message))) => self.on_batch(&message),
+            match timeout_at(self.last_message_time + RECONNECT_AFTER, stream.message()).await {
+                Ok(Ok(Some(message))) => self.on_message(&message),
                 Ok(Ok(None)) | Err(_) => self.stream = Err(silence_fault(self.host)),
                 Ok(Err(status)) => self.on_error(&status),
             }
@@ -104,16 +104,16 @@ impl<'a> ReadingRecorder<'a> {
         match reply.await {
             Ok(Ok(stream)) => {
                 self.stream = Ok(stream.into_inner());
-                self.last_batch_time = Instant::now();
+                self.last_message_time = Instant::now();
             }
             Ok(Err(status)) => self.on_error(&status),
             Err(fault) => self.stream = Err(fault),
         }
     }
 
-    fn on_batch(&mut self, message: &v1::Readings) {
+    fn on_message(&mut self, message: &v1::Readings) {
         self.agent_instance = message.instance;
-        self.last_batch_time = Instant::now();
+        self.last_message_time = Instant::now();
         let sensor = self.sensors.iter_mut().find(|each| each.sensor.name == message.sensor);
         if let Some(sensor) = sensor {
             sensor.record(message, self.recorder);
@@ -123,7 +123,7 @@ impl<'a> ReadingRecorder<'a> {
     /// Marks the sensors as failed if the agent reported the fault, because it would refuse a new
     /// stream too. After a network error they are not marked, because the link may come back.
     fn on_error(&mut self, status: &Status) {
-        let fault = self.host.status_fault(status);
+        let fault = self.host.fault_for_status(status);
         if fault_from_status(status).is_some() {
             self.sensors.iter_mut().for_each(|sensor| sensor.fail(fault.clone(), self.recorder));
         }
@@ -152,7 +152,7 @@ impl SensorProgress {
         }
         self.next_sequence = Some(message.next_sequence);
         self.recorded_until = rows.last().map(|row| row.end_ns).or(self.recorded_until);
-        recorder.record(RecordBatch::Power(rows));
+        recorder.record(RecordGroup::Power(rows));
         if let Some(fault) = &message.fault {
             self.fail(fault.clone().into(), recorder);
         }

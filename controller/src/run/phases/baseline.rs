@@ -23,12 +23,12 @@ const PROGRESS_UPDATES_WHILE_IDLE: u32 = 10;
 const MIN_READINGS_PER_IDLE_PHASE: u32 = 15;
 const MIN_READINGS_PER_PULSE: u32 = 6;
 /// The shortest time for which one half of a pool is pulsed, while the other half is idle.
-const MIN_TURN: Duration = Duration::from_millis(60);
+const MIN_HALF_POOL_PULSE: Duration = Duration::from_millis(60);
 
 impl Run<'_> {
     /// Runs all phases between the warm-up and the timed phase. The last pulse makes the devices as
     /// warm again as they were before the idle phase.
-    pub(super) async fn measure_baseline(
+    pub(super) async fn run_pulses_and_idle(
         &mut self,
         rates: &WarmUpRates,
         recorder: &Recorder,
@@ -75,7 +75,7 @@ impl Run<'_> {
             for is_set in [false, true] {
                 let mut half = devices.to_vec();
                 half.retain(|pulsed| (pulsed.device >> bit & 1 == 1) == is_set);
-                let Range { start, end } = self.pulse(&half, MIN_TURN).await?;
+                let Range { start, end } = self.pulse(&half, MIN_HALF_POOL_PULSE).await?;
                 recorder.event(Event::Turn { bit, set: is_set, start_ns: start, end_ns: end });
             }
         }

@@ -28,7 +28,7 @@ use crate::run::driver::{
     ActiveLoad, Driver, Inputs, LateQueryCounter, Load, ScenarioLoad, TimeSpan,
 };
 use crate::run::observer::Observer;
-use crate::run::recorder::{RecordBatch, Recorder, WriterThread};
+use crate::run::recorder::{RecordGroup, Recorder, WriterThread};
 use crate::run::session::Session;
 use crate::run::uploaded_samples::{UploadedSamples, prepare_inline_samples};
 use crate::study::params::Delivery;
@@ -39,10 +39,10 @@ pub(crate) struct CellState {
     /// The uploaded samples of each model variant (the model in a format that some device runs).
     pub uploaded_samples: Vec<UploadedSamples>,
     /// Whether a device has refused the cell's batch size. Further runs would be refused too.
-    pub batch_refused: bool,
+    pub batch_size_refused: bool,
     /// The queries per second, or the samples per query, that wattrig has chosen for the timed
     /// phase. With `None`, the cell's settings decide.
-    pub load: Option<f64>,
+    pub chosen_load: Option<f64>,
     /// The samples per second in the last warm-up.
     pub warm_up_rate: f64,
     /// Creates the [`Load`] that produces each timed phase's queries. `None` uses the scenario's.
@@ -73,7 +73,7 @@ pub(crate) struct Run<'a> {
     /// The samples that are ready for queries. The rows are those of the model's first variant.
     loaded_samples: Vec<SampleRow>,
     is_warmed_up: bool,
-    /// Starts as [`CellState::load`]. Offline's rate is not stored there: each run chooses anew.
+    /// Starts as [`CellState::chosen_load`]. Offline's rate is not stored there: each run chooses anew.
     chosen_load: Option<f64>,
 }
 
@@ -92,7 +92,7 @@ impl<'a> Run<'a> {
         let mut run = Self {
             cell,
             purpose,
-            chosen_load: cell_state.load,
+            chosen_load: cell_state.chosen_load,
             cell_state,
             progress,
             driver,
@@ -140,12 +140,13 @@ impl<'a> Run<'a> {
     async fn run_passes(&mut self, attempt: &Attempt, record: &mut RunRecord) -> Result<(), Fault> {
         for &mode in &self.cell.passes {
             if mode == Mode::Performance {
-                record.performance = Some(self.run_pass(mode, &attempt.performance_path()).await?);
+                record.performance =
+                    Some(self.run_pass(mode, &attempt.performance_folder()).await?);
             } else if record.repeat == 0 {
                 // Only the first repeat has an accuracy pass, because the answers do not change.
                 let folder = match self.purpose {
-                    RunPurpose::Reference => attempt.reference_path(),
-                    _ => attempt.accuracy_path(),
+                    RunPurpose::Reference => attempt.reference_folder(),
+                    _ => attempt.accuracy_folder(),
                 };
                 record.accuracy = Some(self.run_pass(mode, &folder).await?);
             }
@@ -178,7 +179,7 @@ impl<'a> Run<'a> {
         let mut sensors_to_read = Vec::new();
         let mut bystanders_before = None;
         if mode == Mode::Performance {
-            sensors_to_read = sensors::refresh_all(&mut self.sensors, recorder).await;
+            sensors_to_read = sensors::update_descriptions(&mut self.sensors, recorder).await;
             bystanders_before = Some(BystanderSnapshot::take(target).await);
         }
         let observer = Observer::start(target, &sensors_to_read, mode, recorder).await?;
@@ -204,7 +205,7 @@ impl<'a> Run<'a> {
                 self.chosen_load = self.choose_rate(&rates, recorder).await?;
             }
             if measures_idle_power {
-                self.measure_baseline(&rates, recorder).await?;
+                self.run_pulses_and_idle(&rates, recorder).await?;
             }
         }
         let plan = self.loadgen_plan(mode)?;
@@ -219,14 +220,14 @@ impl<'a> Run<'a> {
     async fn run_plan(&mut self, mode: Mode, plan: Plan, recorder: &Recorder) -> Result<(), Fault> {
         let cell = self.cell;
         let settings = plan.settings().clone();
-        let can_read_outputs = cell.variants.first().data().reader.is_some();
+        let can_read_outputs = cell.variants.first().data().answer_reader.is_some();
         let mut wants_outputs = can_read_outputs.then(|| plan.sampling()); // A bool per sample.
         let mut query_log = QueryLog::new(cell, recorder);
         let step_name = if mode == Mode::Accuracy { "accuracy" } else { "timed" };
         for issuer in plan {
             let sample_indices = issuer.load_set(); // `issuer` makes the queries of these samples.
             self.load_samples(sample_indices).await?;
-            recorder.record(RecordBatch::Samples(self.loaded_samples.clone()));
+            recorder.record(RecordGroup::Samples(self.loaded_samples.clone()));
             let sample_count = sample_indices.len();
             if mode == Mode::Accuracy {
                 record_correct_answers(cell, sample_indices, recorder)?;
@@ -316,7 +317,7 @@ impl<'a> Run<'a> {
 fn record_correct_answers(cell: &Cell, indices: &[u32], recorder: &Recorder) -> Result<(), Fault> {
     for &sample_index in indices {
         if let Some(truth) = cell.variants.first().data().truth(sample_index)? {
-            recorder.record(RecordBatch::Truth(TruthLine { sample_index, truth }));
+            recorder.record(RecordGroup::GroundTruth(TruthLine { sample_index, truth }));
         }
     }
     Ok(())

@@ -11,7 +11,7 @@ use wattrig_workload::AnswerReader;
 
 use crate::plan::Cell;
 use crate::run::driver::AnsweredTask;
-use crate::run::recorder::{RecordBatch, Recorder};
+use crate::run::recorder::{RecordGroup, Recorder};
 
 /// Rows go to the writer thread this many at a time, so that the thread seldom has to be woken.
 const ROWS_PER_FLUSH: usize = 256;
@@ -45,7 +45,7 @@ impl<'a> QueryLog<'a> {
             name: for_csv(&device.name).into(),
             simulated: device.agent_info.simulated,
             // In a pool, each device may have its own variant of the model, with its own data.
-            reader: cell.variants.on_device(index).data().reader.as_ref(),
+            reader: cell.variants.on_device(index).data().answer_reader.as_ref(),
         });
         Self {
             cell,
@@ -70,7 +70,7 @@ impl<'a> QueryLog<'a> {
                 self.recorder.event(Event::SampleFailed {
                     at_ns: start + completed, // On the controller's clock, not since `origin`.
                     device: self.cell.target.devices[task.device].name.clone(),
-                    sample: task.sample,
+                    sample: task.sample_id,
                     fault: fault.into(),
                 });
             }
@@ -81,7 +81,7 @@ impl<'a> QueryLog<'a> {
             let tensors = answer.outputs.into_iter().map(Tensor::try_from);
             let decoded = reader.read(&tensors.collect::<Result<Vec<_>, _>>()?);
             self.answers.push(AnswerLine {
-                sample: task.sample,             // The sample's sequence number.
+                sample: task.sample_id,          // The sample's sequence number.
                 sample_index: task.sample_index, // The sample's index in the data set.
                 postprocess_ns: nanos(decoding_start.elapsed()),
                 answer: decoded,
@@ -89,7 +89,7 @@ impl<'a> QueryLog<'a> {
         }
         self.queries.push(QueryRow {
             query: task.query,
-            sample: task.sample,
+            sample: task.sample_id,
             sample_index: task.sample_index,
             device: device.name,
             status,
@@ -112,12 +112,12 @@ impl<'a> QueryLog<'a> {
 
     fn flush(&mut self) {
         let queries = std::mem::replace(&mut self.queries, Vec::with_capacity(ROWS_PER_FLUSH));
-        self.recorder.record(RecordBatch::Queries(queries));
+        self.recorder.record(RecordGroup::Queries(queries));
         // Each group of rows gets its own copy of the device names. Otherwise this thread and the
         // writer thread would slow each other down by changing the same reference counts.
         self.devices.iter_mut().for_each(|device| device.name = Arc::from(&*device.name));
         if !self.answers.is_empty() {
-            self.recorder.record(RecordBatch::Answers(std::mem::take(&mut self.answers)));
+            self.recorder.record(RecordGroup::Answers(std::mem::take(&mut self.answers)));
         }
     }
 }

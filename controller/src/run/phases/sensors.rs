@@ -9,7 +9,10 @@ use crate::run::recorder::Recorder;
 
 /// Updates each sensor's description, because the agent or its sensors may have changed since the
 /// study began. Returns the sensors that work, and records the faults of the others.
-pub(super) async fn refresh_all(sensors: &mut [Sensor], recorder: &Recorder) -> Vec<Sensor> {
+pub(super) async fn update_descriptions(
+    sensors: &mut [Sensor],
+    recorder: &Recorder,
+) -> Vec<Sensor> {
     let mut working = Vec::new();
     for sensor in sensors {
         match sensor.refresh().await {

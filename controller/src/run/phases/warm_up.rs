@@ -141,8 +141,8 @@ impl Run<'_> {
                     max_rate = max_rate.min(self.run_pilot(recorder).await?);
                 }
                 // The repeats of a cell are averaged, so they must all have this same rate.
-                self.cell_state.load = Some(default_server_rate(max_rate));
-                Ok(self.cell_state.load)
+                self.cell_state.chosen_load = Some(default_server_rate(max_rate));
+                Ok(self.cell_state.chosen_load)
             }
             ScenarioName::Offline if params.mode != Mode::Accuracy => {
                 // Use the higher rate, because a network's delay lowers the short pilot's rate.

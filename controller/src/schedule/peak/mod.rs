@@ -5,15 +5,15 @@ mod search;
 
 use search::{LoadUnit, NextStep, Search};
 use wattrig_analysis::notation;
-use wattrig_analysis::performance::overload;
+use wattrig_analysis::performance::explain_overload;
 use wattrig_loadgen::ScenarioName;
-use wattrig_records::{PeakEnd, PeakRecord, Trial};
+use wattrig_records::{PeakRecord, PeakSearchEnd, Trial};
 use wattrig_types::Fault;
 use wattrig_types::text::round_to_digits;
 use wattrig_workload::keys::MAX_SAMPLES;
 
 use crate::run::{RunPurpose, default_server_rate};
-use crate::schedule::retry::{Attempts, FinishedAttempt, RunOutcome};
+use crate::schedule::retry::{AttemptRunner, FinishedAttempt, RunOutcome};
 use crate::study::params::ALLOWED_RATES;
 
 /// The lowest query rate that is tried, as a share of the throughput in the warm-up. At this rate
@@ -29,7 +29,7 @@ enum Judgement {
 }
 
 /// Starts at the peak of the cell's previous repeat, or else at the load used without a search.
-pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOutcome, Fault> {
+pub(super) async fn search_for_peak(attempts: &mut AttemptRunner<'_>) -> Result<RunOutcome, Fault> {
     let params = &attempts.cell.params;
     let (unit, given_load) = match params.scenario {
         ScenarioName::PeriodicMultiStream => {
@@ -37,7 +37,7 @@ pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOu
         }
         _ => (LoadUnit::QueriesPerSecond, params.target_qps),
     };
-    attempts.cell_state.load = attempts.cell_state.load.or(given_load);
+    attempts.cell_state.chosen_load = attempts.cell_state.chosen_load.or(given_load);
 
     let mut search = None;
     let mut purpose = RunPurpose::Trial;
@@ -49,16 +49,16 @@ pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOu
         let failure = match judge(&finished)? {
             Judgement::OtherFailure => {
                 // The attempt's files are kept, but they do not become the result of the run.
-                finished.attempt.set_aside(&finished.record)?;
+                finished.attempt.save_in_attempts(&finished.record)?;
                 return Ok(RunOutcome::Recorded);
             }
             Judgement::Passed if purpose == RunPurpose::Confirm => {
-                return save_result(finished, PeakRecord { end: PeakEnd::Confirmed, trials });
+                return save_result(finished, PeakRecord { end: PeakSearchEnd::Confirmed, trials });
             }
             Judgement::Passed => None,
             Judgement::Overloaded(reason) => Some(reason),
         };
-        let load = attempts.cell_state.load.expect("every timed phase has a load");
+        let load = attempts.cell_state.chosen_load.expect("every timed phase has a load");
         let warm_up_rate = attempts.cell_state.warm_up_rate;
         let search = search.get_or_insert_with(|| new_search(unit, load, warm_up_rate));
         let next = match purpose {
@@ -67,14 +67,14 @@ pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOu
             _ => search.after_failed_confirmation(load),
         };
         let trial = Trial { attempt: finished.attempt.number, load, failure };
-        finished.attempt.set_aside(&finished.record)?;
+        finished.attempt.save_in_attempts(&finished.record)?;
         report_trial(attempts, &trial, unit, next);
         trials.push(trial);
 
         let (NextStep::Try(next_load) | NextStep::Confirm(next_load)) = next else {
             return measure_light_load(attempts, unit, trials).await;
         };
-        attempts.cell_state.load = Some(next_load);
+        attempts.cell_state.chosen_load = Some(next_load);
         purpose = if let NextStep::Try(_) = next { RunPurpose::Trial } else { RunPurpose::Confirm };
     }
 }
@@ -95,21 +95,24 @@ fn judge(finished: &FinishedAttempt) -> Result<Judgement, Fault> {
     Ok(match &finished.record.failure {
         Some(fault) if finished.overloaded => Judgement::Overloaded(fault.message.clone()),
         Some(_) => Judgement::OtherFailure,
-        None => overload(&finished.attempt.performance_path(), &finished.record)?
+        None => explain_overload(&finished.attempt.performance_folder(), &finished.record)?
             .map_or(Judgement::Passed, Judgement::Overloaded),
     })
 }
 
 /// Used if no load has passed. Makes one run at a light load, so that the cell has results.
 async fn measure_light_load(
-    attempts: &mut Attempts<'_>,
+    attempts: &mut AttemptRunner<'_>,
     unit: LoadUnit,
     trials: Vec<Trial>,
 ) -> Result<RunOutcome, Fault> {
     let light_rate = default_server_rate(attempts.cell_state.warm_up_rate).min(trials[0].load);
-    attempts.cell_state.load = Some(if unit == LoadUnit::Streams { 1.0 } else { light_rate });
+    attempts.cell_state.chosen_load =
+        Some(if unit == LoadUnit::Streams { 1.0 } else { light_rate });
     match attempts.run_with_retries(RunPurpose::Measure).await? {
-        Some(finished) => save_result(finished, PeakRecord { end: PeakEnd::NotFound, trials }),
+        Some(finished) => {
+            save_result(finished, PeakRecord { end: PeakSearchEnd::NotFound, trials })
+        }
         None => Ok(RunOutcome::HardwareMissing),
     }
 }
@@ -119,17 +122,17 @@ fn save_result(mut finished: FinishedAttempt, peak: PeakRecord) -> Result<RunOut
     finished.save().map(|()| RunOutcome::Recorded)
 }
 
-fn report_trial(attempts: &Attempts, trial: &Trial, unit: LoadUnit, next: NextStep) {
-    let Attempts { cell, progress, .. } = attempts;
+fn report_trial(attempts: &AttemptRunner, trial: &Trial, unit: LoadUnit, next: NextStep) {
+    let AttemptRunner { cell, progress, .. } = attempts;
     let is_streams = unit == LoadUnit::Streams;
-    let load = notation::load(trial.load, is_streams);
+    let load = notation::format_load(trial.load, is_streams);
     let outcome = trial.failure.as_ref().map_or("passed".into(), |why| format!("failed: {why}"));
     let simulated = if cell.target.is_simulated() { " (simulated)" } else { "" };
     progress.note(format!("trial {}{simulated}: {load} {outcome}", trial.attempt));
     match next {
         NextStep::Try(_) => {}
         NextStep::Confirm(load) => {
-            progress.note(format!("confirming {}", notation::load(load, is_streams)))
+            progress.note(format!("confirming {}", notation::format_load(load, is_streams)))
         }
         NextStep::GiveUp => progress.note("no load passed; measuring at a light load".into()),
     }

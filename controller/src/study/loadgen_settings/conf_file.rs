@@ -55,7 +55,7 @@ impl ConfFile {
         if *text != self.0.text {
             let message = "LoadGen would misread this line because of its byte order mark";
             let help = "wattrig read the line correctly; save the file without the mark";
-            applied.warnings.push(Fault::new(message, help).within(self.location(1)));
+            applied.warnings.push(Fault::new(message, help).prefixed(self.location(1)));
         }
         for line in parsed_lines {
             if let Some(warning) = &line.warning {

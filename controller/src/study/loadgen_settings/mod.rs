@@ -11,7 +11,7 @@ use wattrig_loadgen::{Config, Library, Mode, Plan, ScenarioName, TestMode};
 use wattrig_records::{ConfRecord, LoadgenRecord};
 use wattrig_types::Fault;
 
-use crate::study::params::{self, loadgen_key, rate_setting};
+use crate::study::params::{self, loadgen_key, loadgen_rate_key};
 
 #[derive(Debug)]
 pub(crate) struct LoadgenSettings {
@@ -57,31 +57,31 @@ impl LoadgenSettings {
 
     /// Even in exact mode, wattrig does a peak search in its own way. It may lengthen the last
     /// run, so that the run has enough queries to be valid.
-    pub fn is_peak(&self) -> bool {
+    pub fn is_peak_search(&self) -> bool {
         self.config.mode() == TestMode::FindPeakPerformance
     }
 
     /// Returns true if wattrig must choose the rate of the queries.
     pub fn lacks_rate(&self) -> bool {
-        let given = self.origins.contains_key(rate_setting(self.config.scenario()));
-        !given && (!self.exact || self.is_peak())
+        let given = self.origins.contains_key(loadgen_rate_key(self.config.scenario()));
+        !given && (!self.exact || self.is_peak_search())
     }
 
     /// Returns true if any pass writes the model's answers to its accuracy log.
-    pub fn keeps_answers(&self) -> bool {
+    pub fn logs_answers(&self) -> bool {
         self.passes().contains(&Mode::Accuracy) || self.config.accuracy_log().is_on()
     }
 
     /// Returns LoadGen's plan of the queries of one pass. `library` is the size of the data set.
     /// `load` replaces the scenario's rate, or in PeriodicMultiStream the samples per query.
     pub fn plan(&self, mode: Mode, library: Library, load: Option<f64>) -> Result<Plan, Fault> {
-        let may_lengthen = !self.exact || self.is_peak();
+        let may_lengthen = !self.exact || self.is_peak_search();
         self.config_at(load, library).plan(mode, library, may_lengthen).map_err(|error| {
             let Some(value) = self.config.get(error.name) else {
                 // The error names no setting, so it is about the size of the data set.
                 return Fault::with_cause("LoadGen refuses the data", &error, "use fewer samples");
             };
-            let mut help = format!("correct {}", self.describe_origin(error.name));
+            let mut help = format!("correct {}", self.place_to_edit(error.name));
             if error.name.ends_with("percentile") && error.value >= 1.0 {
                 help += ": the 99th percentile is 0.99 in a key, and 99 in a conf file";
             }
@@ -96,7 +96,7 @@ impl LoadgenSettings {
     }
 
     /// Returns the key or the line that the user must edit to change the setting `name`.
-    pub fn describe_origin(&self, name: &str) -> String {
+    pub fn place_to_edit(&self, name: &str) -> String {
         match self.origins.get(name) {
             Some(SettingOrigin::Key(key)) => format!("`{key}`"),
             Some(SettingOrigin::Line(location)) => location.clone(),
@@ -112,7 +112,7 @@ impl LoadgenSettings {
         library: Library,
         host_report_time: Duration,
     ) -> LoadgenRecord {
-        let origins = self.origins.keys().map(|&name| (name, self.describe_origin(name)));
+        let origins = self.origins.keys().map(|&name| (name, self.place_to_edit(name)));
         LoadgenRecord {
             exact: self.exact,
             config: self.config_at(load, library),
@@ -131,7 +131,7 @@ impl LoadgenSettings {
         if let Some(load) = load {
             let name = match config.scenario() {
                 ScenarioName::PeriodicMultiStream => "multi_stream_samples_per_query",
-                scenario => rate_setting(scenario),
+                scenario => loadgen_rate_key(scenario),
             };
             config.set(name, &load.to_string()).expect("the load has the type of its setting");
         }

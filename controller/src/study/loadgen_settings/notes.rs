@@ -12,7 +12,7 @@ impl LoadgenSettings {
             notes.push(format!("warning: {} overrides the settings", conf_file.path));
         }
         notes.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
-        if self.exact && !self.is_peak() {
+        if self.exact && !self.is_peak_search() {
             let note =
                 "exact mode: LoadGen's own defaults apply, with no pilot, and no run is lengthened";
             notes.push(note.into());
@@ -36,7 +36,7 @@ impl LoadgenSettings {
         let settings = plan.settings();
         let count_ignores_speed = match settings.scenario {
             Scenario::Offline { .. } => return None,
-            Scenario::Server { .. } => !self.is_peak() || settings.issue_unique,
+            Scenario::Server { .. } => !self.is_peak_search() || settings.issue_unique,
             _ => settings.min_duration.is_zero() || settings.issue_unique,
         };
         // A `max_query_count` of 0 means no limit. `issue_unique` sends each sample only once.

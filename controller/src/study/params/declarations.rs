@@ -10,13 +10,13 @@ use std::path::PathBuf;
 use wattrig_loadgen::ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server};
 use wattrig_loadgen::{Config, Mode as Pass, ScenarioName};
 use wattrig_records::Origin;
-use wattrig_types::number::ungrouped;
+use wattrig_types::number::without_separators;
 use wattrig_types::{CoralClock, Setup, TimeSpan};
-use wattrig_workload::keys::values::{file, named, number, variant};
+use wattrig_workload::keys::values::{enum_value, file_path, named, number};
 use wattrig_workload::keys::{DataKeys, MAX_SAMPLES, ModelDefault, ValueForm};
 
 use super::spec::{KeySpec, OnResume, Scope};
-use super::values::{self, Delivery, Mode, boolean, one_device, positive_time, seconds};
+use super::values::{self, Delivery, Mode, boolean, positive_time, seconds, single_device_name};
 
 /// The rates that a cell may ask for, in queries or samples a second.
 pub(crate) const ALLOWED_RATES: RangeInclusive<f64> = 0.001..=1e8;
@@ -25,7 +25,7 @@ const MAX_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
 const NANOS_PER_MILLI: u128 = 1_000_000;
 
 /// The key applies only to the devices on which the user can change this setting.
-const DEVICES_THAT_VARY_IT: Scope = Scope::Devices { description: "devices that can vary it" };
+const DEVICES_WITH_SETTING: Scope = Scope::Devices { description: "devices that can vary it" };
 const ACCURACY_PASS: Scope = Scope::Cells {
     description: "`data` with a `mode` of accuracy or both",
     includes: |params, passes| params.data.is_some() && passes.contains(&Pass::Accuracy),
@@ -63,28 +63,28 @@ wattrig_workload::declare_keys! {
         /// MiB. In a pool, every device must support this key.
         batch: usize {
             default: Setup::default().batch, parse: |text| number(text, 1..=Setup::MAX_BATCH),
-            only_for: DEVICES_THAT_VARY_IT,
+            only_for: DEVICES_WITH_SETTING,
         }
         /// The number of batches that each device works on at the same time, up to 64.
         in_flight: usize {
             default: Setup::default().in_flight,
             parse: |text| number(text, 1..=Setup::MAX_IN_FLIGHT),
-            only_for: DEVICES_THAT_VARY_IT,
+            only_for: DEVICES_WITH_SETTING,
         }
         /// The number of threads of a runtime that computes on the host's processor.
         threads: usize {
             default: Setup::default().threads, parse: |text| number(text, 1..=Setup::MAX_THREADS),
-            only_for: DEVICES_THAT_VARY_IT,
+            only_for: DEVICES_WITH_SETTING,
         }
         /// The clock speed of a [Coral](devices.md): `std` or `max`. Its library is libedgetpu.
         clock: Option<CoralClock> {
             default: None, parse: |text| named(text, [CoralClock::Std, CoralClock::Max]).map(Some),
-            if_unset: "the library's choice", only_for: DEVICES_THAT_VARY_IT,
+            if_unset: "the library's choice", only_for: DEVICES_WITH_SETTING,
         }
         /// The number of multiply-adds for one sample, from which the metric `tops` is computed.
         /// [`wattrig inspect`](commands.md) shows the number that wattrig counts.
         multiply_adds: Option<u64> {
-            default: None, parse: |text| number(&ungrouped(text), 1..=MAX_MULTIPLY_ADDS).map(Some),
+            default: None, parse: |text| number(&without_separators(text), 1..=MAX_MULTIPLY_ADDS).map(Some),
             if_unset: "counted", model_default: ModelDefault::Allowed,
         }
     }
@@ -108,7 +108,7 @@ wattrig_workload::declare_keys! {
         /// What is measured: `performance`, `accuracy` or `both`. The mode `peak` searches for
         /// [the highest load](mlperf.md) at which the verdict is VALID.
         mode: Mode {
-            default: Mode::Performance, parse: variant,
+            default: Mode::Performance, parse: enum_value,
             loadgen: |params, _| vec![("mode", params.loadgen_mode().into())],
         }
         /// The minimum length of the timed phase, which [may be longer](mlperf.md). Flag: `-t`.
@@ -144,7 +144,7 @@ wattrig_workload::declare_keys! {
                 },
             },
             loadgen: |params, scenario| {
-                vec![(rate_setting(scenario), params.target_qps.unwrap_or_default().to_string())]
+                vec![(loadgen_rate_key(scenario), params.target_qps.unwrap_or_default().to_string())]
             },
         }
         /// At least 99% of the queries must have a latency that is no longer than this.
@@ -163,7 +163,7 @@ wattrig_workload::declare_keys! {
         /// With `preloaded`, the samples are sent to the device's host before the run. With
         /// `inline`, every query carries its tensors, and its latency includes their transfer.
         delivery: Delivery {
-            default: Delivery::Preloaded, parse: variant,
+            default: Delivery::Preloaded, parse: enum_value,
         }
         /// With `true`, the controller, the agents and the workers [do not sleep](performance.md)
         /// while queries run. The overhead is lower, but each of these processes keeps a core busy.
@@ -180,12 +180,12 @@ wattrig_workload::declare_keys! {
         }
         /// A real device that runs the accuracy pass for simulated sticks, which compute nothing.
         answers_from: Option<String> {
-            default: None, parse: |text| one_device(text).map(Some),
+            default: None, parse: |text| single_device_name(text).map(Some),
             only_for: ACCURACY_PASS,
         }
         /// A second, real device. The target's answers are [checked against its answers](data.md).
         reference: Option<String> {
-            default: None, parse: |text| one_device(text).map(Some),
+            default: None, parse: |text| single_device_name(text).map(Some),
             only_for: ACCURACY_PASS,
         }
     }
@@ -271,12 +271,12 @@ wattrig_workload::declare_keys! {
         }
         /// A LoadGen conf file that overrides MLPerf's official values. The flag is `--user-conf`.
         user_conf: Option<PathBuf> {
-            default: None, parse: |text| file(text).map(Some),
+            default: None, parse: |text| file_path(text).map(Some),
             form: ValueForm::Path, on_resume: OnResume::ContentMustMatch,
         }
         /// A LoadGen conf file that overrides all other settings. An empty value means no file.
         audit_config: Option<PathBuf> {
-            default: None, parse: |text| Ok(file(text).ok()),
+            default: None, parse: |text| Ok(file_path(text).ok()),
             if_unset: "`wattrig bench` uses `./audit.config`, if it exists",
             form: ValueForm::Path, on_resume: OnResume::ContentMustMatch,
         }
@@ -301,7 +301,7 @@ wattrig_workload::declare_keys! {
 }
 
 /// Returns the name of the LoadGen setting that the key `target_qps` stands for.
-pub(crate) fn rate_setting(scenario: ScenarioName) -> &'static str {
+pub(crate) fn loadgen_rate_key(scenario: ScenarioName) -> &'static str {
     match scenario {
         Offline => "offline_expected_qps",
         PeriodicMultiStream => "multi_stream_target_qps",

@@ -10,14 +10,14 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use declarations::Params;
-pub(crate) use declarations::{ALLOWED_RATES, rate_setting};
+pub(crate) use declarations::{ALLOWED_RATES, loadgen_rate_key};
 pub use spec::KeySpec;
 pub(crate) use spec::{OnResume, Scope};
 pub(crate) use values::{Delivery, Mode};
 use wattrig_loadgen::{Config, ConfigError};
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{DeviceKind, Fault, Setup};
-use wattrig_workload::keys::values::file;
+use wattrig_workload::keys::values::file_path;
 use wattrig_workload::keys::{
     BATCH_SIZE_PREFIX, DataKeys, DataSettings, ModelDefault, VALUE_INDEX_PREFIX,
 };
@@ -76,7 +76,7 @@ impl Params {
             let is_ignored = match KeySpec::of(key).map(|spec| spec.model_default) {
                 None | Some(ModelDefault::Refused) => return Err(refused_model_default(key)),
                 Some(ModelDefault::Allowed) => false,
-                Some(ModelDefault::IgnoredWith(other_key)) => self.is_given(other_key),
+                Some(ModelDefault::IgnoredIfUserSets(other_key)) => self.is_given(other_key),
             };
             // A wrong value is refused even if it will be ignored.
             Self::default().set(key, value)?;
@@ -88,7 +88,7 @@ impl Params {
     }
 
     /// Returns every key with its value, as the results store them.
-    pub fn record(&self) -> wattrig_records::Params {
+    pub fn to_record(&self) -> wattrig_records::Params {
         let Ok(serde_json::Value::Object(mut keys)) = serde_json::to_value(self) else {
             unreachable!("the fields are plain values, and all paths among them are UTF-8")
         };
@@ -151,7 +151,7 @@ impl Params {
 
     fn set_model_file(&mut self, kind: &str, value: &str) -> Result<bool, String> {
         let kind: DeviceKind = kind.parse()?;
-        self.files.insert(kind.to_string(), file(value)?);
+        self.files.insert(kind.to_string(), file_path(value)?);
         Ok(true)
     }
 
@@ -171,7 +171,7 @@ pub(crate) fn loadgen_key(name: &str) -> String {
 /// Suggests a key for a misspelt one. `other_names` are more names that it may suggest.
 pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
     if let Some(name) = key.strip_prefix(LOADGEN_PREFIX) {
-        return one_of(name, Config::names());
+        return suggest(name, Config::names());
     }
     if [VALUE_INDEX_PREFIX, BATCH_SIZE_PREFIX].contains(&format!("{key}.").as_str()) {
         return format!("`{key}.INPUT` selects rows of that input; `batch` sets the batch size");
@@ -179,11 +179,11 @@ pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
     if Config::names().any(|name| name == key) {
         return format!("did you mean `{}`? It selects exact mode", loadgen_key(key));
     }
-    let defaults = Params::default().record();
-    one_of(key, other_names.iter().copied().chain(defaults.keys().map(String::as_str)))
+    let defaults = Params::default().to_record();
+    suggest(key, other_names.iter().copied().chain(defaults.keys().map(String::as_str)))
 }
 
 fn refused_model_default(key: &str) -> Fault {
     let allowed = KeySpec::all().iter().filter(|spec| spec.model_default != ModelDefault::Refused);
-    Fault::new(format!("a model cannot set `{key}`"), one_of(key, allowed.map(|spec| spec.name)))
+    Fault::new(format!("a model cannot set `{key}`"), suggest(key, allowed.map(|spec| spec.name)))
 }

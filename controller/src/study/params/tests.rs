@@ -13,7 +13,7 @@ fn params(pairs: &str) -> Result<Params, Fault> {
 
 #[test]
 fn keys_reach_the_record_with_their_defaults() {
-    let record = params("scenario=multi-stream seed=16159082839903944936").unwrap().record();
+    let record = params("scenario=multi-stream seed=16159082839903944936").unwrap().to_record();
     assert_eq!(record["scenario"], "MultiStream");
     assert_eq!(record["samples_per_query"], 8);
     assert_eq!(record["seed"], "16159082839903944936");
@@ -52,9 +52,9 @@ fn every_recorded_key_has_one_spec_and_every_named_key_exists() {
     let unprefixed = KeySpec::all().iter().filter(|spec| spec.prefix().is_none());
     let mut names = Vec::from_iter(unprefixed.map(|spec| spec.name));
     names.sort_unstable();
-    assert_eq!(names, Vec::from_iter(Params::default().record().keys().map(String::as_str)));
+    assert_eq!(names, Vec::from_iter(Params::default().to_record().keys().map(String::as_str)));
     for spec in KeySpec::all() {
-        if let ModelDefault::IgnoredWith(other_key) = spec.model_default {
+        if let ModelDefault::IgnoredIfUserSets(other_key) = spec.model_default {
             assert!(Params::is_key(other_key), "{}", spec.name);
         }
     }
@@ -68,7 +68,7 @@ fn the_manuals_defaults_are_those_that_a_cell_runs_with() {
         ("scenario=Server", "latency_bound"),
     ];
     for (pairs, key) in cases {
-        let value = params(pairs).unwrap().record()[key].to_string();
+        let value = params(pairs).unwrap().to_record()[key].to_string();
         assert_eq!(value.trim_matches('"'), KeySpec::of(key).unwrap().if_unset);
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 use wattrig_types::TimeSpan;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_workload::keys::values::named;
 
 const MLPERF_PRESET: &str = "mlperf-v6.1";
@@ -52,7 +52,7 @@ pub(super) fn boolean(text: &str) -> Result<bool, String> {
     }
 }
 
-pub(super) fn one_device(text: &str) -> Result<String, String> {
+pub(super) fn single_device_name(text: &str) -> Result<String, String> {
     if text.is_empty() || text.contains(',') {
         return Err("name one device, such as tflite".into());
     }
@@ -60,7 +60,7 @@ pub(super) fn one_device(text: &str) -> Result<String, String> {
 }
 
 pub(super) fn mlperf_preset(text: &str) -> Result<&'static str, String> {
-    if text == MLPERF_PRESET { Ok(MLPERF_PRESET) } else { Err(one_of(text, [MLPERF_PRESET])) }
+    if text == MLPERF_PRESET { Ok(MLPERF_PRESET) } else { Err(suggest(text, [MLPERF_PRESET])) }
 }
 
 /// Refuses `*`, which means "any model" in LoadGen's conf files.

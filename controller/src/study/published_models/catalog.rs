@@ -127,7 +127,7 @@ pub static MODELS: [PublishedModel; 15] = [
         name: "resnet50-tf",
         downloads: &[Download {
             // wattrig cannot read this format, so TOML describes it. -1 is an open dimension.
-            tensors: Some(
+            tensors_toml: Some(
                 "inputs = [{ name = 'input_tensor:0', element = 'float32', shape = [-1, 224, 224, 3] }]
 outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] }]",
             ),
@@ -160,7 +160,7 @@ outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] 
         name: "ssd-mobilenet-v1-tf",
         downloads: &[Download {
             member: Some("frozen_inference_graph.pb"),
-            tensors: Some(
+            tensors_toml: Some(
                 "inputs = [{ name = 'image_tensor:0', element = 'uint8', shape = [-1, -1, -1, 3] }]
 outputs = [
     { name = 'num_detections:0', element = 'float32', shape = [-1] },

@@ -21,14 +21,14 @@ pub struct PublishedModel {
 
 /// One file of a published model.
 pub(crate) struct Download {
-    pub address: &'static str, // A URL.
+    pub url: &'static str, // A URL.
     pub checksum: Checksum,
     /// The kind of device that the file is for. `None` means any kind.
     pub kind: Option<&'static str>,
     /// The file to extract, if the download is a compressed tar archive.
     pub member: Option<&'static str>,
     /// A manifest's TOML that describes the inputs and outputs, if wattrig cannot read the format.
-    pub tensors: Option<&'static str>,
+    pub tensors_toml: Option<&'static str>,
 }
 
 impl PublishedModel {
@@ -69,12 +69,12 @@ pub(crate) fn model_names<'a>() -> impl Iterator<Item = &'a str> {
 
 impl Download {
     pub const fn of(address: &'static str, checksum: Checksum) -> Self {
-        Self { address, checksum, kind: None, member: None, tensors: None }
+        Self { url: address, checksum, kind: None, member: None, tensors_toml: None }
     }
 
     /// Returns the file name at the end of the address.
     pub fn name(&self) -> &'static str {
-        let path = self.address.split('?').next().unwrap_or_default();
+        let path = self.url.split('?').next().unwrap_or_default();
         path.rsplit('/').next().unwrap_or_default()
     }
 
@@ -93,6 +93,6 @@ impl Download {
     /// Returns the path that a run opens: the model's manifest if it has one, or else its file.
     pub fn path_to_open(&self, folder: &Path) -> PathBuf {
         let file = folder.join(self.cached_name());
-        if self.tensors.is_some() { file.with_extension("toml") } else { file }
+        if self.tensors_toml.is_some() { file.with_extension("toml") } else { file }
     }
 }

@@ -54,7 +54,7 @@ impl AnswerReader {
     pub(crate) fn probabilities(&self, outputs: &[Tensor]) -> Vec<f32> {
         let Some((index, quantization)) = self.scores_output else { return vec![] };
         let Some(output) = outputs.get(index) else { return vec![] };
-        let mut scores = output.real_numbers(quantization);
+        let mut scores = output.dequantized(quantization);
         if !scores.iter().all(|score| score.is_finite()) {
             return vec![];
         }
@@ -83,7 +83,7 @@ pub(crate) fn check_labels(list: &ImageList, classes: usize, offset: i64) -> Res
                 "{file} has the label {label}, and after adding the `label_offset` of {offset}, it matches none of the model's {classes} classes"
             );
             let help = "check that the data is meant for this model; for labels that count from 1, use --set label_offset=-1";
-            return Err(list.locate_fault(image, Fault::new(message, help)));
+            return Err(list.add_list_line(image, Fault::new(message, help)));
         }
     }
     Ok(())
@@ -98,7 +98,7 @@ fn likely_offset(list: &ImageList, class_names: &[String], classes: usize) -> Re
         }
         _ => classes == IMAGENET_WITH_BACKGROUND,
     };
-    let Some(ClassCount { count, source: listed_in, .. }) = &list.class_count else {
+    let Some(ClassCount { count, listed_in, .. }) = &list.class_count else {
         return Ok(i64::from(classes == IMAGENET_WITH_BACKGROUND && has_background));
     };
     match *count {
@@ -159,7 +159,8 @@ mod tests {
         let image = ListedImage { file: "a.jpg".into(), line: None, label: Label::Class(label) };
         let list = ImageList {
             images: vec![image],
-            class_count: data_classes.map(|count| ClassCount::from_data("names".as_ref(), count)),
+            class_count: data_classes
+                .map(|count| ClassCount::stated_in_data("names".as_ref(), count)),
             ..ImageList::default()
         };
         AnswerReader::for_classifier(&Vec::from_iter(outputs), &list, &[], given_offset)

@@ -125,11 +125,11 @@ fn read_boxes(
     indices: OutputIndices,
 ) -> Result<Vec<FoundBox>, String> {
     let [corners, classes, scores] = [indices.boxes, indices.classes, indices.scores]
-        .map(|index| outputs[index].real_numbers(specs[index].quantization));
+        .map(|index| outputs[index].dequantized(specs[index].quantization));
     let max_boxes = scores.len();
     let count = match indices.count {
         None => Some(max_boxes),
-        Some(index) => match outputs[index].real_numbers(specs[index].quantization)[..] {
+        Some(index) => match outputs[index].dequantized(specs[index].quantization)[..] {
             [count] => as_integer(count).and_then(|count| count.try_into().ok()),
             _ => None,
         },

@@ -37,7 +37,7 @@ impl AnswerReader {
         Self::new(scoring, &model.outputs, move |outputs| {
             let values = checked.iter().map(|&CheckedOutput { index, expects_floats }| {
                 let quantization = if expects_floats { specs[index].quantization } else { None };
-                let numbers = outputs[index].real_numbers(quantization);
+                let numbers = outputs[index].dequantized(quantization);
                 let shape = outputs[index].shape().into();
                 TensorValues { shape, exact: !expects_floats, numbers }
             });

@@ -25,7 +25,7 @@ impl InputArray {
                 "give the array one or more samples along its first axis",
             ));
         };
-        let shape = file.fit_rows(row_shape, spec).map_err(|fault| Fault {
+        let shape = file.shape_for_input(row_shape, spec).map_err(|fault| Fault {
             help: format!("{}; the file's first axis counts the samples", fault.help),
             ..fault
         })?;

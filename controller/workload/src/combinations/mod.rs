@@ -19,7 +19,7 @@ use std::sync::Arc;
 use input::{InputArray, row_counts};
 use samples::TensorSamples;
 use tensor_files::{npy_name, open_files_for};
-use used_rows::{set_used_rows, share_used_rows};
+use used_rows::{set_used_rows, use_same_rows};
 use wattrig_types::{Fault, TensorSpec};
 
 use crate::answers::{AnswerReader, CheckedOutput};
@@ -31,7 +31,7 @@ pub(crate) const INPUTS_FOLDER: &str = "inputs";
 const EXPECTED_FOLDER: &str = "expected";
 
 pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fault> {
-    let DataRequest { keys, model, is_scored, .. } = request;
+    let DataRequest { keys, model, will_be_scored: is_scored, .. } = request;
     let mut inputs = open_inputs(&model.inputs, &folder.join(INPUTS_FOLDER))?;
     let expected_folder = folder.join(EXPECTED_FOLDER);
     let expected_files = match open_files_for(&model.outputs, &expected_folder) {
@@ -45,7 +45,7 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
     // The keys may select a range of each input's rows. `Combine::Rows` needs one shared range.
     set_used_rows(&mut inputs, keys)?;
     if combine == Combine::Rows {
-        share_used_rows(&mut inputs)?;
+        use_same_rows(&mut inputs)?;
     }
     let mut samples = TensorSamples::new(inputs, combine)?;
     if !is_scored {

@@ -141,7 +141,7 @@ impl SampleSource for TensorSamples {
         Ok(sample)
     }
 
-    fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
+    fn check_and_hash(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
         let truth = serde_json::to_vec(&self.truth(index)?).expect("plain values become JSON");
         let tensors = self.sample(index)?.tensors;
         let tensor_hashes = tensors.iter().map(|tensor| Sha256::of(tensor.data()));

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{Fault, TensorSpec};
 
 use crate::files::{file_name, list_folder};
@@ -21,7 +21,7 @@ pub(super) fn open_files_for(
         let name = file_name(&path);
         let Some(index) = find_tensor(&names, &name, name.trim_end_matches(".npy")) else {
             let message = format!("{} is not named after a tensor of the model", path.display());
-            return Err(Fault::new(message, one_of(&name, names.iter().map(String::as_str))));
+            return Err(Fault::new(message, suggest(&name, names.iter().map(String::as_str))));
         };
         if let Some(other) = files.insert(index, NpyFile::open(&path)?) {
             let both = format!("{} and {}", other.path.display(), path.display());

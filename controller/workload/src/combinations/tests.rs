@@ -76,7 +76,7 @@ fn any_arrays_and_ranges_of_rows_give_the_samples_of_nested_loops() {
         let inputs = (0..counts.len()).map(|input| spec(format!("x{input}"))).collect();
         let model = &Interface { inputs, outputs: vec![spec("y".into())] };
         let request =
-            DataRequest { keys: &keys, model, metadata: &Default::default(), is_scored: true };
+            DataRequest { keys: &keys, model, metadata: &Default::default(), will_be_scored: true };
         let samples = open(folder.path(), request).unwrap().samples;
         let wanted_samples = nested_loops(ranges);
         assert_eq!(samples.len(), wanted_samples.len(), "seed {seed}");

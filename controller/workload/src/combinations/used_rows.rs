@@ -2,7 +2,7 @@
 //! uses: `value_index.NAME` is the first, and `batch_size.NAME` is their number (not a batch).
 
 use wattrig_types::Fault;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 
 use super::input::InputArray;
 use super::tensor_files::find_tensor;
@@ -42,7 +42,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
     for (key, &value) in &keys.row_keys {
         let (_, name_or_index) = key.split_once('.').expect("both prefixes end with a dot");
         let Some(index) = find_tensor(input_names, name_or_index, name_or_index) else {
-            let help = one_of(name_or_index, input_names.iter().map(String::as_str));
+            let help = suggest(name_or_index, input_names.iter().map(String::as_str));
             return Err(Fault::new(format!("`{key}` does not name an input of the model"), help));
         };
         let RowKeys { first_row, row_count } = &mut by_input[index];
@@ -56,7 +56,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
 }
 
 /// Copies one input's selection to all inputs with several rows, because sample N is row N of each.
-pub(super) fn share_used_rows(inputs: &mut [InputArray]) -> Result<(), Fault> {
+pub(super) fn use_same_rows(inputs: &mut [InputArray]) -> Result<(), Fault> {
     let mut narrowed = inputs.iter().filter(|input| input.used_rows.len() < input.row_count());
     let Some(first) = narrowed.next() else { return Ok(()) };
     if let Some(other) = narrowed.find(|other| other.used_rows != first.used_rows) {

@@ -14,7 +14,7 @@ use crate::keys::DataKeys;
 impl DataSet {
     /// Returns whether the samples are images, their answers are scored, and no search has run.
     pub fn needs_preprocessing_search(&self) -> bool {
-        self.reader.is_some() && self.images.is_some() && self.evidence.is_none()
+        self.answer_reader.is_some() && self.images.is_some() && self.evidence.is_none()
     }
 
     /// Returns the same data with the preprocessing and scoring that the search chose.
@@ -45,7 +45,7 @@ impl DataSet {
         Ok(Self {
             samples: images.clone(),
             images: Some(images),
-            reader: self.reader.as_ref().map(|reader| reader.with_keys(&keys)),
+            answer_reader: self.answer_reader.as_ref().map(|reader| reader.with_keys(&keys)),
             ..self.clone()
         })
     }
@@ -58,11 +58,11 @@ impl DataSet {
     /// any list of the classes, and must map each label to a class of the model.
     pub(crate) fn allows_scoring(&self, scoring: &Scoring) -> bool {
         let list = &self.images().list;
-        let has_list_of_classes = list.numbering_origin(scoring).is_some();
+        let has_list_of_classes = list.class_list_origin(scoring).is_some();
         if has_list_of_classes {
             return self.scoring() == Some(scoring);
         }
-        let mut reader = self.reader.clone().expect("the search runs only on scored data");
+        let mut reader = self.answer_reader.clone().expect("the search runs only on scored data");
         reader.scoring = scoring.clone();
         let keys_forbid_it = reader.with_keys(&self.keys).scoring != *scoring;
         if keys_forbid_it {
@@ -81,7 +81,7 @@ impl DataSet {
         // The rival is a choice that scored clearly better, but that the keys or metadata forbid.
         let mut rival_keys = evidence.rival.iter().flat_map(|rival| &rival.keys);
         let rival_has_other_offset =
-            rival_keys.any(|key| PreprocessingStep::of_key(key) == PreprocessingStep::Labels);
+            rival_keys.any(|key| PreprocessingStep::of_setting(key) == PreprocessingStep::Labels);
         let is_confirmed = evidence.is_conclusive && !rival_has_other_offset;
         if is_guessed && spec.label_offset == -1 && !is_confirmed {
             return check_labels(list, spec.classes, 0);

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use prost::Message;
 use rayon::prelude::*;
 use sha2::Digest;
-use wattrig_analysis::notation::counted;
+use wattrig_analysis::notation::count_of;
 use wattrig_model::Interface;
 use wattrig_proto::v1;
 use wattrig_records::{DataRecord, PreprocessingSearch, SampleRow, Scoring, StepOrigins, Truth};
@@ -37,7 +37,7 @@ pub struct DataSet {
     images: Option<Arc<ImageSet>>,
     pub folder: Option<PathBuf>, // `None` for random inputs.
     /// Turns the model's outputs into answers. `None` if the answers are not scored.
-    pub reader: Option<AnswerReader>,
+    pub answer_reader: Option<AnswerReader>,
     /// Notes that tell the user, before any run, what was assumed about the model and the data.
     pub notes: Vec<String>,
     /// The total size, in bytes, of the largest sample's tensors.
@@ -68,11 +68,11 @@ impl DataSet {
         let keys = settings.keys;
         let mut model = model.clone();
         let note_on_shapes = shape::fill_open_dimensions(&mut model.inputs, keys, metadata)?;
-        let request = DataRequest { keys, model: &model, metadata, is_scored };
+        let request = DataRequest { keys, model: &model, metadata, will_be_scored: is_scored };
         let mut data = Self::open_samples(settings, request)?;
         data.notes.extend(note_on_shapes);
         if data.folder.is_none() {
-            data.notes.extend(random::notes_on_batches(&model.inputs, keys));
+            data.notes.extend(random::notes_on_first_axes(&model.inputs, keys));
         } else if !data.needs_preprocessing_search() {
             data.notes.push(data.summary());
         }
@@ -93,7 +93,8 @@ impl DataSet {
                     images::open(label_location.read(folder, request)?, settings, request)?;
                 let mut data =
                     Self::new(OpenedData { samples: images.clone(), answer_reader }, settings);
-                data.labels_note = data.reader.is_some().then(|| images.list.describe_labels());
+                data.labels_note =
+                    data.answer_reader.is_some().then(|| images.list.describe_labels());
                 let origins = origins::before_search(&images, settings, metadata, data.scoring());
                 return Ok(Self { images: Some(images), origins: Some(origins), ..data });
             }
@@ -110,7 +111,7 @@ impl DataSet {
             samples: opened.samples,
             images: None,
             folder: settings.folder.map(Into::into),
-            reader: opened.answer_reader,
+            answer_reader: opened.answer_reader,
             notes: Vec::new(),
             keys: settings.keys.clone(),
             labels_note: None,
@@ -121,12 +122,13 @@ impl DataSet {
 
     /// Returns how answers are compared with the correct ones, or `None` if they are not scored.
     pub fn scoring(&self) -> Option<&Scoring> {
-        self.reader.as_ref().map(|reader| &reader.scoring)
+        self.answer_reader.as_ref().map(|reader| &reader.scoring)
     }
 
     /// Tells the user how the samples are prepared, and how the answers are scored.
     pub fn summary(&self) -> String {
-        let mut summary = format!("{}: {}", counted(self.len(), "sample"), self.samples.describe());
+        let mut summary =
+            format!("{}: {}", count_of(self.len(), "sample"), self.samples.describe());
         if let Some(scoring) = self.scoring() {
             summary += &format!("; {scoring}");
         }
@@ -147,7 +149,7 @@ impl DataSet {
     }
 
     /// Returns how many samples to prepare at once. This is not related to the key `batch`.
-    pub fn samples_per_chunk(&self) -> usize {
+    pub fn samples_prepared_at_once(&self) -> usize {
         (MAX_CHUNK_BYTES / self.sample_bytes.max(1)).clamp(1, MAX_CHUNK_SAMPLES)
     }
 
@@ -161,7 +163,8 @@ impl DataSet {
         for start in (0..count).step_by(MAX_CHUNK_SAMPLES) {
             on_progress(start as f64 / count as f64);
             let chunk = (start..count.min(start + MAX_CHUNK_SAMPLES)).into_par_iter();
-            for outcome in chunk.map(|index| self.samples.check(index)).collect::<Vec<_>>() {
+            for outcome in chunk.map(|index| self.samples.check_and_hash(index)).collect::<Vec<_>>()
+            {
                 match outcome {
                     Ok(hashes) => hashes.iter().for_each(|hash| digest.update(hash.0)),
                     Err(fault) if first_fault.is_none() => first_fault = Some(fault),

@@ -24,7 +24,7 @@ impl ImageSet {
             let name = "the tensors as they are".into();
             return vec![PreprocessingChoice { name, keys: Vec::new(), is_allowed: true }];
         };
-        let given = self.step_sources.steps(); // From the keys, the catalogue and the metadata.
+        let given = self.given_steps.steps(); // From the keys, the catalogue and the metadata.
         let scalings = scalings_to_try(current);
         // An allowed choice keeps all of `given`, and adds the rest. The others may contradict it.
         let allowed = Vec::from_iter(scalings.iter().map(|&scaling| given.or(scaling)));
@@ -37,7 +37,7 @@ impl ImageSet {
             let fallback = PreprocessingSteps { channel_order: Some(order), ..self.default_steps };
             for (index, steps) in allowed.iter().chain(&not_allowed).enumerate() {
                 let is_allowed = index < allowed.len();
-                let colours = steps.or(fallback).colour_steps(current.colours.is_scaling_from_keys);
+                let colours = steps.or(fallback).colour_steps(current.colours.keys_set_scaling);
                 let Ok(encoder) = Encoder::new(&self.input, colours) else { continue };
                 match encoders.iter().position(|earlier| earlier.gives_same_tensors(&encoder)) {
                     Some(earlier) => choices[earlier].is_allowed |= is_allowed,
@@ -49,7 +49,7 @@ impl ImageSet {
             }
         }
         // The size of these `.bin` files fits RGB pixels, and also the input tensor. So try both.
-        if self.bins_may_be_tensors {
+        if self.bin_files_may_be_tensors {
             choices.iter_mut().for_each(|choice| choice.keys.push("bin_content=pixels".into()));
             choices.push(PreprocessingChoice {
                 name: "the bytes as they are".into(),
@@ -81,7 +81,7 @@ impl PreprocessingChoice {
             let mean = format_colours(encoder.colours.mean);
             let std = format_colours(encoder.colours.std);
             let mut named_scalings = Scaling::COMMON.into_iter().chain([Scaling::MNIST]);
-            name = match named_scalings.find(|scaling| encoder.has_scaling(*scaling)) {
+            name = match named_scalings.find(|scaling| encoder.uses_scaling(*scaling)) {
                 Some(scaling) => scaling.name.into(),
                 None => format!("(pixel - {mean}) / {std}"),
             };

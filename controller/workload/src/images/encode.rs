@@ -6,7 +6,7 @@ use wattrig_types::text::round_to_digits;
 use wattrig_types::{ElementType, Fault, Quantization, Tensor, TensorSpec};
 
 use crate::shape::sample_shape;
-use crate::steps::{ChannelOrder, ColourSteps, FLOAT32_DIGITS, Scaling, format_colours};
+use crate::steps::{ChannelOrder, FLOAT32_DIGITS, PixelValueSteps, Scaling, format_colours};
 
 /// The weights of red, green and blue in grey, from ITU-R BT.601, as in OpenCV and Pillow.
 const GREY_WEIGHTS: [f64; 3] = [0.299, 0.587, 0.114];
@@ -47,7 +47,7 @@ impl ImageLayout {
 
 #[derive(Clone, Debug)]
 pub(super) struct Encoder {
-    pub colours: ColourSteps,
+    pub colours: PixelValueSteps,
     pub layout: ImageLayout,
     shape: Vec<usize>,
     element: ElementType,
@@ -68,7 +68,7 @@ enum Encoding {
 }
 
 impl Encoder {
-    pub fn new(input: &TensorSpec, colours: ColourSteps) -> Result<Self, Fault> {
+    pub fn new(input: &TensorSpec, colours: PixelValueSteps) -> Result<Self, Fault> {
         let shape = sample_shape(input)?;
         let layout = ImageLayout::of(&shape).ok_or_else(|| not_an_image(input))?;
         let colours = if layout.is_grey() { for_grey_input(colours) } else { colours };
@@ -86,7 +86,7 @@ impl Encoder {
     /// `pixels` must be RGB, row by row, with the width and height of the model's input.
     pub fn encode(&self, pixels: Vec<u8>) -> Tensor {
         let data = match self.element.size() {
-            _ if self.changes_nothing() => pixels,
+            _ if self.keeps_rgb_bytes() => pixels,
             1 => self.tensor_bytes::<1>(&pixels),
             2 => self.tensor_bytes::<2>(&pixels),
             _ => self.tensor_bytes::<4>(&pixels),
@@ -95,15 +95,15 @@ impl Encoder {
     }
 
     /// Returns whether the tensor has exactly the bytes of the RGB pixels.
-    pub fn changes_nothing(&self) -> bool {
+    pub fn keeps_rgb_bytes(&self) -> bool {
         !self.scales_pixels()
             && self.element == ElementType::Uint8
             && self.colours.channel_order == ChannelOrder::Rgb
             && self.layout.channels == Channels::Last
     }
 
-    pub fn has_scaling(&self, Scaling { mean, std, .. }: Scaling) -> bool {
-        let colours = ColourSteps { mean, std, ..self.colours };
+    pub fn uses_scaling(&self, Scaling { mean, std, .. }: Scaling) -> bool {
+        let colours = PixelValueSteps { mean, std, ..self.colours };
         self.colours == if self.layout.is_grey() { for_grey_input(colours) } else { colours }
     }
 
@@ -155,20 +155,20 @@ fn to_grey(rgb: [f64; 3]) -> f64 {
 }
 
 /// A grey input has no channel order, and only one mean and one standard deviation.
-fn for_grey_input(colours: ColourSteps) -> ColourSteps {
+fn for_grey_input(colours: PixelValueSteps) -> PixelValueSteps {
     let mean = [round_to_digits(to_grey(colours.mean), FLOAT32_DIGITS); 3];
     let std = [round_to_digits(to_grey(colours.std), FLOAT32_DIGITS); 3];
-    ColourSteps { channel_order: ChannelOrder::Rgb, mean, std, ..colours }
+    PixelValueSteps { channel_order: ChannelOrder::Rgb, mean, std, ..colours }
 }
 
 impl Encoding {
-    fn choose(input: &TensorSpec, colours: ColourSteps) -> Result<Self, Fault> {
+    fn choose(input: &TensorSpec, colours: PixelValueSteps) -> Result<Self, Fault> {
         match input.element {
             ElementType::Float32 | ElementType::Float16 => return Ok(Self::Scaled),
             ElementType::Uint8 | ElementType::Int8 => {}
             _ => return Err(not_an_image(input)),
         }
-        let is_scaling_requested = colours.is_scaling_from_keys;
+        let is_scaling_requested = colours.keys_set_scaling;
         match input.quantization {
             None if is_scaling_requested => {
                 let reason = format!("the model's input {input} takes unscaled pixel values");
@@ -214,7 +214,7 @@ fn spans_a_common_range(quantization: Quantization, element: ElementType) -> boo
 
 impl fmt::Display for Encoder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ColourSteps { channel_order, mean, std, .. } = self.colours;
+        let PixelValueSteps { channel_order, mean, std, .. } = self.colours;
         let order = channel_order.to_string().to_uppercase();
         let channels = if self.layout.is_grey() { "grey" } else { &order };
         write!(f, "{channels} as {} ", self.element)?;

@@ -22,18 +22,18 @@ use crate::steps::PreprocessingSteps;
 pub(crate) struct ImageSet {
     pub list: Arc<ImageList>,
     /// The hash of each file when it was first read. A file must not change while it is in use.
-    pub(super) first_hashes: Arc<[OnceLock<Sha256>]>,
+    pub(super) first_read_hashes: Arc<[OnceLock<Sha256>]>,
     pub(super) input: TensorSpec, // The model's input.
     pub(super) sample_shape: Vec<usize>,
     pub(super) keys: DataKeys, // The values of the study keys that concern the data.
     /// The preprocessing steps from the study keys, the catalogue and the model's metadata.
-    pub(super) step_sources: StepSources,
-    /// The preprocessing steps to use where `step_sources` gives none.
+    pub(super) given_steps: StepSources,
+    /// The preprocessing steps to use where `given_steps` has none.
     pub(super) default_steps: PreprocessingSteps,
     pub(super) has_image_files: bool, // False if all the files are `.npy` or `.bin`.
     pub(super) bin_content: BinContent, // Whether `.bin` files hold RGB pixels or a tensor.
     /// Whether the `.bin` files are read as pixels, but also have the size of the input tensor.
-    pub(super) bins_may_be_tensors: bool,
+    pub(super) bin_files_may_be_tensors: bool,
     /// Turns pixels into a tensor. `None` if every sample's file already holds a tensor.
     pub(super) pipeline: Option<Pipeline>,
 }
@@ -63,7 +63,7 @@ impl ImageSet {
         let bin_content = overrides.bin_content.unwrap_or(self.bin_content);
         let mut pipeline = None;
         if self.has_image_files || bin_content == BinContent::Pixels {
-            let steps = overrides.steps().or(self.step_sources.steps()).or(self.default_steps);
+            let steps = overrides.steps().or(self.given_steps.steps()).or(self.default_steps);
             pipeline = Some(Pipeline::new(steps, &self.keys, &self.input)?);
         }
         Ok(Self { bin_content, pipeline, ..self.clone() })
@@ -77,18 +77,18 @@ impl ImageSet {
     pub fn step_origins(&self) -> BTreeMap<PreprocessingStep, Option<Origin>> {
         let mut origins = BTreeMap::new();
         if self.has_image_files {
-            origins.insert(PreprocessingStep::Resizing, self.step_sources.origin_of_resizing());
+            origins.insert(PreprocessingStep::Resizing, self.given_steps.origin_of_resizing());
         }
         if let Some(Pipeline { encoder, .. }) = &self.pipeline {
             if encoder.scales_pixels() {
-                origins.insert(PreprocessingStep::Scaling, self.step_sources.origin_of_scaling());
+                origins.insert(PreprocessingStep::Scaling, self.given_steps.origin_of_scaling());
             }
             if !encoder.layout.is_grey() {
-                let origin = self.step_sources.origin_of_channel_order();
+                let origin = self.given_steps.origin_of_channel_order();
                 origins.insert(PreprocessingStep::ChannelOrder, origin);
             }
         }
-        if self.bins_may_be_tensors {
+        if self.bin_files_may_be_tensors {
             // Only the key `bin_content` says whether these files hold pixel values to scale.
             origins.insert(PreprocessingStep::Scaling, self.keys.bin_content.map(|_| Origin::Keys));
         }
@@ -111,11 +111,11 @@ impl ImageSet {
             (FileKind::Npy, _) => self.read_npy(&path),
             (FileKind::Bin, _) => self.read_bin(&path),
         };
-        let (sample, hash) = read.map_err(|fault| self.list.locate_fault(image, fault))?;
-        if *self.first_hashes[index].get_or_init(|| hash) != hash {
+        let (sample, hash) = read.map_err(|fault| self.list.add_list_line(image, fault))?;
+        if *self.first_read_hashes[index].get_or_init(|| hash) != hash {
             let message = format!("{} has changed since it was checked", path.display());
             let help = "do not change the data during a measurement, and run again";
-            return Err(self.list.locate_fault(image, Fault::new(message, help)));
+            return Err(self.list.add_list_line(image, Fault::new(message, help)));
         }
         Ok((Sample { file: Some(image.file.clone()), label: image.class(), ..sample }, hash))
     }
@@ -125,7 +125,8 @@ impl ImageSet {
         // The whole array must be one sample (index 0), even if the model's batch size is open.
         let shape = self.sample_shape.iter().copied().map(Some).collect();
         let input = TensorSpec { shape, ..self.input.clone() };
-        let tensor = npy.read_tensor(0, input.element, &npy.fit_rows(&npy.shape, &input)?)?;
+        let tensor =
+            npy.read_tensor(0, input.element, &npy.shape_for_input(&npy.shape, &input)?)?;
         let hash = Sha256::of(tensor.data());
         Ok((Sample { tensors: vec![tensor], ..Sample::default() }, hash))
     }
@@ -180,7 +181,7 @@ impl SampleSource for ImageSet {
         self.read(index).map(|(sample, _)| sample)
     }
 
-    fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
+    fn check_and_hash(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
         let label_bytes = match self.label(index) {
             Label::Unknown => Vec::new(),
             Label::Class(label) => label.to_le_bytes().into(),

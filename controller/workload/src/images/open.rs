@@ -25,7 +25,7 @@ pub(crate) fn open(
     settings: &DataSettings,
     request: DataRequest,
 ) -> Result<OpenedData<ImageSet>, Fault> {
-    let DataRequest { keys, model, metadata, is_scored } = request;
+    let DataRequest { keys, model, metadata, will_be_scored: is_scored } = request;
     let [input] = &model.inputs[..] else {
         return Err(Fault::new(
             format!("the model has {} inputs, but an image fills only one", model.inputs.len()),
@@ -40,14 +40,14 @@ pub(crate) fn open(
     }
     let sample_shape = sample_shape(input)?;
     let mut images = ImageSet {
-        first_hashes: list.images.iter().map(|_| OnceLock::new()).collect(),
+        first_read_hashes: list.images.iter().map(|_| OnceLock::new()).collect(),
         input: input.clone(),
         keys: keys.clone(),
-        step_sources: StepSources::new(settings, metadata, &list),
+        given_steps: StepSources::new(settings, metadata, &list),
         default_steps: default_steps(&list, model, &sample_shape),
         has_image_files: list.images.iter().any(|image| FileKind::of(image) == FileKind::Image),
         bin_content: BinContent::Tensor,
-        bins_may_be_tensors: false,
+        bin_files_may_be_tensors: false,
         pipeline: None, // The steps that resize an image and turn it into a tensor.
         list: list.into(),
         sample_shape,
@@ -97,9 +97,9 @@ impl ImageSet {
         let as_pixels = DataKeys { bin_content: Some(BinContent::Pixels), ..DataKeys::default() };
         let pipeline = self.with_keys(&as_pixels)?.pipeline.expect("pixels have a pipeline");
         // If the tensor has exactly the pixels' bytes, the files can be used as tensors.
-        if !pipeline.encoder.changes_nothing() {
+        if !pipeline.encoder.keeps_rgb_bytes() {
             self.bin_content = BinContent::Pixels;
-            self.bins_may_be_tensors = self.sample_bytes() == size;
+            self.bin_files_may_be_tensors = self.sample_bytes() == size;
         }
         Ok(())
     }
@@ -120,7 +120,7 @@ impl ImageSet {
     fn answer_reader(&self, request: DataRequest) -> Result<AnswerReader, Fault> {
         let outputs = &request.model.outputs;
         let Some(categories) = self.list.categories.clone() else {
-            let declaration = request.metadata.with_class_names();
+            let declaration = request.metadata.first_with_class_names();
             let names = declaration.map_or(&[][..], |declared| &declared.class_names);
             return AnswerReader::for_classifier(
                 outputs,

@@ -76,7 +76,7 @@ impl ImageResizer {
     fn crop_axis(&self, original: u32, resized: u64, kept: u32) -> AxisCrop {
         let margin = (resized - u64::from(kept)) as f64 / 2.0;
         let margin =
-            if self.steps.rounds_crop_to_even { margin.round_ties_even() } else { margin.floor() };
+            if self.steps.rounds_ties_to_even { margin.round_ties_even() } else { margin.floor() };
         let scale = f64::from(original) / resized as f64;
         let start = margin * scale;
         let length = (f64::from(kept) * scale).min(f64::from(original) - start);

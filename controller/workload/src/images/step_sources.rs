@@ -41,7 +41,7 @@ impl StepSources {
         let mut merged =
             self.0.iter().fold(PreprocessingSteps::default(), |all, (_, steps)| all.or(*steps));
         // A `mean` and a `std` for red, green and blue imply RGB, unless another order is set.
-        if merged.has_scaling() && !merged.is_scaling_by_channel {
+        if merged.has_scaling() && !merged.scales_by_position {
             merged.channel_order.get_or_insert(ChannelOrder::Rgb);
         }
         merged

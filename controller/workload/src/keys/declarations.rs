@@ -8,15 +8,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use wattrig_records::{BoxOrder, Numbering};
-use wattrig_types::number::ungrouped;
+use wattrig_types::number::without_separators;
 
 use super::image_values::{colour_deviations, colour_means, image_size};
 use super::input_shapes::InputShapes;
 use super::spec::DataKeySpec;
 use super::spec::DataScope::*;
-use super::spec::ModelDefault::{Allowed, IgnoredWith};
+use super::spec::ModelDefault::{Allowed, IgnoredIfUserSets};
 use super::spec::ValueForm::{NumberList, Path};
-use super::values::{choice, file, number, variant};
+use super::values::{choice, enum_value, file_path, number};
 use crate::steps::{ChannelOrder, Interpolation, Preset, Resize};
 
 pub const MAX_SAMPLES: usize = 10_000_000;
@@ -38,7 +38,7 @@ crate::declare_keys! {
         /// this order: `val_map.txt`, `labels.csv`, `y_labels.csv`, annotations, [ImageNet's label
         /// files](data.md), a folder for each class, and a single CSV file.
         labels: Option<PathBuf> {
-            default: None, parse: |text| file(text).map(Some),
+            default: None, parse: |text| file_path(text).map(Some),
             if_unset: "found", only_for: Some(AnyFolder), form: Path,
         }
         /// A file with a line for each class. The lines are in order, or each has an index (from 0
@@ -46,7 +46,7 @@ crate::declare_keys! {
         /// part of it, or its first word. Letter case does not matter, and `_` or `-` can stand for
         /// a space. For ImageNet's development kit, give `map_clsloc.txt` or `meta.mat`.
         class_names: Option<PathBuf> {
-            default: None, parse: |text| file(text).map(Some),
+            default: None, parse: |text| file_path(text).map(Some),
             if_unset: "model's metadata", only_for: Some(ClassifiedImages), form: Path,
         }
         /// The model's class number minus the label. It is 1 if the model has a background class
@@ -67,8 +67,8 @@ crate::declare_keys! {
         }
         /// `cover` keeps the image's proportions and crops it. `stretch` changes its proportions.
         resize: Option<Resize> {
-            default: None, parse: |text| variant(text).map(Some),
-            if_unset: "found", only_for: Some(Images), model_default: IgnoredWith("preprocess"),
+            default: None, parse: |text| enum_value(text).map(Some),
+            if_unset: "found", only_for: Some(Images), model_default: IgnoredIfUserSets("preprocess"),
             is_step: true, shares_search: true,
         }
         /// The share of each side that is kept. The image is resized to the input's size divided by
@@ -77,42 +77,42 @@ crate::declare_keys! {
         crop_share: Option<f64> {
             default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
             if_unset: "0.875, or 1 with `stretch`", only_for: Some(Images),
-            model_default: IgnoredWith("preprocess"), is_step: true, shares_search: true,
+            model_default: IgnoredIfUserSets("preprocess"), is_step: true, shares_search: true,
         }
         /// The filter that resizes: OpenCV's `linear` or `area`; Pillow's antialiased `bilinear`,
         /// `bicubic` or `lanczos`; or `nearest`.
         interpolation: Option<Interpolation> {
-            default: None, parse: |text| variant(text).map(Some),
-            if_unset: "found", only_for: Some(Images), model_default: IgnoredWith("preprocess"),
+            default: None, parse: |text| enum_value(text).map(Some),
+            if_unset: "found", only_for: Some(Images), model_default: IgnoredIfUserSets("preprocess"),
             is_step: true, shares_search: true,
         }
         /// The order of the colours in the model's input: `rgb` or `bgr`.
         channel_order: Option<ChannelOrder> {
-            default: None, parse: |text| variant(text).map(Some),
+            default: None, parse: |text| enum_value(text).map(Some),
             if_unset: "found, or `rgb` if you give `mean` and `std`", only_for: Some(Images),
-            model_default: IgnoredWith("preprocess"), is_step: true,
+            model_default: IgnoredIfUserSets("preprocess"), is_step: true,
         }
         /// The model gets `(pixel - mean) / std`, where a pixel is from 0 to 255. Give one number,
         /// or three for red, green and blue. The three keep that order with any `channel_order`.
         mean: Option<[f64; 3]> {
             default: None, parse: |text| colour_means(text).map(Some),
             if_unset: "found", only_for: Some(Images), form: NumberList,
-            model_default: IgnoredWith("preprocess"), is_step: true,
+            model_default: IgnoredIfUserSets("preprocess"), is_step: true,
         }
         /// The divisor in `(pixel - mean) / std`. Give one number or three, as for `mean`.
         std: Option<[f64; 3]> {
             default: None, parse: |text| colour_deviations(text).map(Some),
             if_unset: "found", only_for: Some(Images), form: NumberList,
-            model_default: IgnoredWith("preprocess"), is_step: true,
+            model_default: IgnoredIfUserSets("preprocess"), is_step: true,
         }
         /// What the `.bin` sample files hold: RGB `pixels`, or the bytes of the input `tensor`.
         bin_content: Option<BinContent> {
-            default: None, parse: |text| variant(text).map(Some),
+            default: None, parse: |text| enum_value(text).map(Some),
             if_unset: "found", only_for: Some(Images),
         }
         /// An image with more pixels, or a file over 1 GiB, is refused before it is decoded.
         pixel_limit: Option<u64> {
-            default: None, parse: |text| number(&ungrouped(text), 1..=1 << 32).map(Some),
+            default: None, parse: |text| number(&without_separators(text), 1..=1 << 32).map(Some),
             if_unset: "178956970", only_for: Some(Images), shares_search: true,
         }
     }
@@ -123,12 +123,12 @@ crate::declare_keys! {
         /// each named input its own shape. To put several samples in a tensor, use `batch`.
         shape: Option<InputShapes> {
             default: None, parse: |text| text.parse().map(Some),
-            form: NumberList, model_default: IgnoredWith("image_size"),
+            form: NumberList, model_default: IgnoredIfUserSets("image_size"),
         }
         /// Like `shape`, but it gives only an image's width and height, such as `300` or `640x480`.
         image_size: Option<[usize; 2]> {
             default: None, parse: |text| image_size(text).map(Some),
-            form: NumberList, model_default: IgnoredWith("shape"),
+            form: NumberList, model_default: IgnoredIfUserSets("shape"),
         }
     }
 
@@ -159,7 +159,7 @@ crate::declare_keys! {
         /// a sample. The default is `all` if the inputs have different numbers of rows. Otherwise
         /// the shape of the files in `expected/` decides, and without them you must give this key.
         combine: Option<Combine> {
-            default: None, parse: |text| variant(text).map(Some),
+            default: None, parse: |text| enum_value(text).map(Some),
             if_unset: "found", only_for: Some(Tensors), model_default: Allowed,
         }
         /// An output value is right if its error is at most `absolute_tolerance`, plus

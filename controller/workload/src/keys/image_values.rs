@@ -7,20 +7,20 @@ const MAX_SIDE_PIXELS: usize = 16_384;
 const PIXEL_RANGE_HELP: &str = "give a number from 0 to 255";
 
 pub(super) fn colour_means(text: &str) -> Result<[f64; 3], String> {
-    let means = unchecked_colours(text)?;
+    let means = parse_any_rgb(text)?;
     // A mean of 0 is the same on every scale, so it needs no check.
     means.into_iter().filter(|&mean| mean != 0.0).try_for_each(check_pixel_range)?;
     Ok(means)
 }
 
 pub(super) fn colour_deviations(text: &str) -> Result<[f64; 3], String> {
-    let deviations = unchecked_colours(text)?;
+    let deviations = parse_any_rgb(text)?;
     deviations.into_iter().try_for_each(check_pixel_range)?;
     Ok(deviations)
 }
 
 /// Parses a `mean` or a `std` for red, green and blue, and does not check the numbers' range.
-pub(super) fn unchecked_colours(text: &str) -> Result<[f64; 3], String> {
+pub(super) fn parse_any_rgb(text: &str) -> Result<[f64; 3], String> {
     let words = text.trim_matches(['[', ']', '(', ')']).split(',');
     let numbers: Result<Vec<f64>, _> = words.map(|word| word.trim().parse()).collect();
     let numbers = numbers.map_err(|_| PIXEL_RANGE_HELP)?;

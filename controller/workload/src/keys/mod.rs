@@ -12,7 +12,7 @@ use std::path::Path;
 pub use declarations::{
     BATCH_SIZE_PREFIX, BinContent, Combine, DataKeys, MAX_SAMPLES, VALUE_INDEX_PREFIX,
 };
-use image_values::unchecked_colours;
+use image_values::parse_any_rgb;
 pub(crate) use input_shapes::SHAPE_HELP;
 pub use input_shapes::{InputShape, InputShapes};
 pub use spec::{DataKeySpec, DataScope, ModelDefault, ValueForm};
@@ -59,8 +59,8 @@ impl DataKeys {
         for setting in settings {
             let (key, text) = setting.split_once('=').unwrap_or((setting, ""));
             let assigned = match key {
-                "mean" => unchecked_colours(text).map(|mean| keys.mean = Some(mean)),
-                "std" => unchecked_colours(text).map(|std| keys.std = Some(std)),
+                "mean" => parse_any_rgb(text).map(|mean| keys.mean = Some(mean)),
+                "std" => parse_any_rgb(text).map(|std| keys.std = Some(std)),
                 _ => keys.assign(key, text).map(|_key_exists| ()),
             };
             assigned.map_err(|help| Fault::new(format!("`{key}` cannot be `{text}`"), help))?;

@@ -70,7 +70,7 @@ pub enum ModelDefault {
     Refused, // Such a default is an error.
     Allowed,
     /// The default is allowed, but is ignored if the user sets the other key that is named here.
-    IgnoredWith(&'static str),
+    IgnoredIfUserSets(&'static str),
 }
 
 /// Makes a struct with a field for each declared key, and gives the struct:

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use strum::VariantArray;
-use wattrig_types::number::{self, may_be_grouped};
-use wattrig_types::text::one_of;
+use wattrig_types::number::{self, may_separate_thousands};
+use wattrig_types::text::suggest;
 
 const WORD_SEPARATORS: [char; 3] = ['-', '_', ' '];
 
@@ -22,7 +22,7 @@ pub fn number<T: FromStr + PartialOrd + Display>(
     let takes_fractions = "0.5".parse::<T>().is_ok();
     let kind = if takes_fractions { "number" } else { "whole number" };
     let help = format!("give a {kind} from {} to {}", range.start(), range.end());
-    if !takes_fractions && may_be_grouped(text, '.') {
+    if !takes_fractions && may_separate_thousands(text, '.') {
         return Err(format!("{help}, with no `.`, because a `.` could mark decimals or thousands"));
     }
     Err(help)
@@ -36,7 +36,7 @@ pub fn choice<T: Copy>(text: &str, choices: &[(impl AsRef<str>, T)]) -> Result<T
             return Ok(*value);
         }
     }
-    Err(one_of(text, choices.iter().map(|(name, _)| name.as_ref())))
+    Err(suggest(text, choices.iter().map(|(name, _)| name.as_ref())))
 }
 
 /// Finds the value among `values` that is displayed as `text`, by the rules of [`choice`].
@@ -48,10 +48,10 @@ pub fn named<T: Copy + Display>(
 }
 
 /// Finds the variant of an enum that is displayed as `text`, by the rules of [`choice`].
-pub fn variant<T: Copy + Display + VariantArray>(text: &str) -> Result<T, String> {
+pub fn enum_value<T: Copy + Display + VariantArray>(text: &str) -> Result<T, String> {
     named(text, T::VARIANTS.iter().copied())
 }
 
-pub fn file(text: &str) -> Result<PathBuf, String> {
+pub fn file_path(text: &str) -> Result<PathBuf, String> {
     if text.is_empty() { Err("give the name of a file".into()) } else { Ok(text.into()) }
 }

@@ -24,14 +24,14 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
     let class_count = match (names, &numbers) {
         (Some(names), _) => Some(names.class_count()),
         (None, Some(_)) => None,
-        (None, None) => Some(ClassCount::from_data(folder, subfolders.len())),
+        (None, None) => Some(ClassCount::stated_in_data(folder, subfolders.len())),
     };
     let mut images = Vec::new();
     for (index, subfolder) in subfolders.iter().enumerate() {
         let class = match (names, &numbers) {
             (Some(names), _) => names
                 .class_of(&file_name(subfolder))
-                .map_err(|fault| fault.within(subfolder.display()))?,
+                .map_err(|fault| fault.prefixed(subfolder.display()))?,
             (None, Some(numbers)) => numbers[index].into(),
             (None, None) => index as i64,
         };

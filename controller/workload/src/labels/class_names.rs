@@ -17,12 +17,12 @@ pub(super) struct ClassNames {
     pub origin: Origin, // `Keys` for the study key `class_names`, or `Model` for metadata.
     count: usize,
     /// The classes that a name matches, for each kind of match.
-    matches: HashMap<(Spelling, String), Vec<ClassPosition>>,
+    matches: HashMap<(MatchKind, String), Vec<ClassPosition>>,
 }
 
 /// The ways in which a name can match a class's line, with the most exact way first.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Spelling {
+enum MatchKind {
     WholeLine,
     /// The line without the class's number.
     ExactName,
@@ -68,7 +68,7 @@ impl ClassNames {
     pub fn from_model(declaration: &Declaration) -> Self {
         let lines: Vec<&str> = declaration.class_names.iter().map(String::as_str).collect();
         // For example, "its config.json" becomes "the model's config.json".
-        let source = declaration.source.replacen("its", "the model's", 1);
+        let source = declaration.file_description.replacen("its", "the model's", 1);
         Self::new(source, Origin::Model, &parse_lines(&lines))
     }
 
@@ -84,7 +84,7 @@ impl ClassNames {
     }
 
     pub fn contains_exactly(&self, name: &str) -> bool {
-        self.matches.contains_key(&(Spelling::ExactName, name.into()))
+        self.matches.contains_key(&(MatchKind::ExactName, name.into()))
     }
 
     /// Returns the number of the class with this name. It is an error if none or several match.
@@ -104,7 +104,7 @@ impl ClassNames {
     }
 
     pub fn class_count(&self) -> ClassCount {
-        ClassCount { count: self.count, source: self.source.clone(), origin: self.origin }
+        ClassCount { count: self.count, listed_in: self.source.clone(), origin: self.origin }
     }
 
     /// Whether the user gave the names with the key `class_names`. They are then never ignored.
@@ -114,8 +114,8 @@ impl ClassNames {
 
     /// Returns the classes that `name` matches, in the most exact way that matches any class.
     fn find(&self, name: &str) -> &[ClassPosition] {
-        let exact = [Spelling::WholeLine, Spelling::ExactName].map(|way| (way, name.to_owned()));
-        let loose = [Spelling::LooseName, Spelling::Synonym, Spelling::FirstWord]
+        let exact = [MatchKind::WholeLine, MatchKind::ExactName].map(|way| (way, name.to_owned()));
+        let loose = [MatchKind::LooseName, MatchKind::Synonym, MatchKind::FirstWord]
             .into_iter()
             .map(|way| (way, normalise(name)));
         let found = exact.into_iter().chain(loose).find_map(|key| self.matches.get(&key));
@@ -124,16 +124,16 @@ impl ClassNames {
 }
 
 impl ClassLine<'_> {
-    fn spellings(&self) -> Vec<(Spelling, String)> {
+    fn spellings(&self) -> Vec<(MatchKind, String)> {
         let mut spellings = vec![
-            (Spelling::WholeLine, self.text.into()),
-            (Spelling::ExactName, self.name.into()),
-            (Spelling::LooseName, normalise(self.name)),
+            (MatchKind::WholeLine, self.text.into()),
+            (MatchKind::ExactName, self.name.into()),
+            (MatchKind::LooseName, normalise(self.name)),
         ];
-        spellings.extend(self.name.split(',').map(|name| (Spelling::Synonym, normalise(name))));
+        spellings.extend(self.name.split(',').map(|name| (MatchKind::Synonym, normalise(name))));
         for text in [self.text, self.name] {
             let first_word = text.split(|c: char| c.is_whitespace() || c == ',').next();
-            spellings.extend(first_word.map(|word| (Spelling::FirstWord, normalise(word))));
+            spellings.extend(first_word.map(|word| (MatchKind::FirstWord, normalise(word))));
         }
         spellings.sort();
         spellings.dedup();

@@ -81,18 +81,18 @@ pub(super) fn parse(
 ) -> Result<ImageList, Fault> {
     let mut instances: Instances = serde_json::from_str(text).map_err(cannot_read(file, HELP))?;
     // If the user sets `class_numbering`, it refers to the categories as listed, so all are kept.
-    if keys.class_numbering.is_none() && instances.starts_with_heading() {
+    if keys.class_numbering.is_none() && instances.starts_with_parent() {
         instances.categories.remove(0);
     }
     let categories = Some(instances.categories.iter().map(|category| category.id).collect());
-    let images = instances.into_images().map_err(|fault| fault.within(file.display()))?;
+    let images = instances.into_images().map_err(|fault| fault.prefixed(file.display()))?;
     let folder = images_folder(folder, file, &images[0].file);
     Ok(ImageList { folder, labels_file: Some(file.into()), images, class_count: None, categories })
 }
 
 impl Instances {
     /// The tool Roboflow lists a category 0 with no objects, as the parent of the real categories.
-    fn starts_with_heading(&self) -> bool {
+    fn starts_with_parent(&self) -> bool {
         let [parent @ Category { id: 0, .. }, others @ ..] = &self.categories[..] else {
             return false;
         };

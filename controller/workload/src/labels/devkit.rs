@@ -49,7 +49,7 @@ pub(super) fn read(
     let class_map = class_map.map_or_else(|| find_class_map(file), |path| Ok(path.into()))?;
     let bytes = files::read(&class_map).map_err(cannot_read(&class_map, CLASS_MAP_HELP))?;
     let classes = DevkitClasses::parse(&class_map, &bytes)?;
-    let labels = parse_ground_truth(file, text, &classes)?;
+    let labels = parse_devkit_labels(file, text, &classes)?;
 
     let folder = imagenet::images_folder(folder);
     let mut paths = list_folder(&folder)?;
@@ -59,7 +59,7 @@ pub(super) fn read(
         let image = ListedImage::found_in(&folder, path, Label::Class(labels[index].class))?;
         images.push(ListedImage { line: Some(labels[index].line_number), ..image });
     }
-    let class_count = Some(ClassCount::from_data(&class_map, classes.0.len()));
+    let class_count = Some(ClassCount::stated_in_data(&class_map, classes.0.len()));
     Ok(ImageList { folder, labels_file: Some(file.into()), images, class_count, categories: None })
 }
 
@@ -91,7 +91,7 @@ fn label_indices(images: &[PathBuf], count: usize, file: &Path) -> Result<Vec<us
 }
 
 /// Parses `text`, which is the content of `file`. Header lines may come before the first number.
-pub fn parse_ground_truth(
+pub fn parse_devkit_labels(
     file: &Path,
     text: &str,
     DevkitClasses(classes): &DevkitClasses,

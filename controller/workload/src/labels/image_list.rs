@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use wattrig_analysis::notation::counted;
+use wattrig_analysis::notation::count_of;
 use wattrig_records::{AnnotatedImage, Origin, Scoring};
 use wattrig_types::Fault;
 
@@ -27,14 +27,14 @@ pub(crate) struct ImageList {
 pub(crate) struct ClassCount {
     pub count: usize,
     /// Names the file, folder or metadata that lists the classes, for messages.
-    pub source: String,
+    pub listed_in: String,
     pub origin: Origin,
 }
 
 impl ClassCount {
     /// `path` is the data set's file or folder that lists the classes.
-    pub fn from_data(path: &Path, count: usize) -> Self {
-        Self { count, source: path.display().to_string(), origin: Origin::Data }
+    pub fn stated_in_data(path: &Path, count: usize) -> Self {
+        Self { count, listed_in: path.display().to_string(), origin: Origin::Data }
     }
 }
 
@@ -76,17 +76,17 @@ impl ImageList {
     }
 
     /// Returns where the data's list of classes came from, if it has as many classes as the model.
-    pub fn numbering_origin(&self, scoring: &Scoring) -> Option<Origin> {
+    pub fn class_list_origin(&self, scoring: &Scoring) -> Option<Origin> {
         let Scoring::Classification(model) = scoring else { return None };
         let classes = self.class_count.as_ref()?;
         (classes.count == model.classes).then_some(classes.origin)
     }
 
     /// Adds to `fault` the file and the line that list `image`.
-    pub fn locate_fault(&self, image: &ListedImage, fault: Fault) -> Fault {
+    pub fn add_list_line(&self, image: &ListedImage, fault: Fault) -> Fault {
         match (&self.labels_file, image.line) {
-            (Some(file), Some(line)) => fault.within(format!("{}:{line}", file.display())),
-            (Some(file), None) => fault.within(file.display()),
+            (Some(file), Some(line)) => fault.prefixed(format!("{}:{line}", file.display())),
+            (Some(file), None) => fault.prefixed(file.display()),
             (None, _) => fault,
         }
     }
@@ -99,7 +99,7 @@ impl ImageList {
         unlisted.retain(|path| is_image_or_npy(path) && !listed.contains(path));
         let mut description = format!("the labels are those of {}", file.display());
         if let Some(first) = unlisted.first() {
-            let count = counted(unlisted.len(), "file");
+            let count = count_of(unlisted.len(), "file");
             let first = first.display();
             description += &format!(", which leaves out {count} of the folder, such as {first}");
         }
@@ -109,7 +109,7 @@ impl ImageList {
     /// Corrects paths that are not exact. Lists from the website Kaggle leave out the extension,
     /// and Kaggle's ImageNet keeps the images in a subfolder. A name that matches no file stays as
     /// it is, and causes an error when the image is read.
-    pub(super) fn complete_file_names(&mut self) -> Result<(), Fault> {
+    pub(super) fn find_image_files(&mut self) -> Result<(), Fault> {
         if self.path_of(&self.images[0]).is_file() {
             return Ok(());
         }
@@ -126,7 +126,7 @@ impl ImageList {
                 Some([only]) => self.images[index].file = only.clone(),
                 Some([first, second, ..]) => {
                     let message = format!("`{}` could be {first} or {second}", image.file);
-                    return Err(self.locate_fault(image, Fault::new(message, "add its extension")));
+                    return Err(self.add_list_line(image, Fault::new(message, "add its extension")));
                 }
                 _ => {}
             }

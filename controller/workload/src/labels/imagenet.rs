@@ -9,7 +9,7 @@ const KAGGLE_LABELS: &str = "LOC_val_solution.csv";
 const KAGGLE_CLASS_NAMES: &str = "LOC_synset_mapping.txt";
 /// Kaggle's labels are this many folders above its images.
 const KAGGLE_IMAGE_DEPTH: usize = 4;
-const GROUND_TRUTH_FILES: [&str; 2] =
+const DEVKIT_LABELS: [&str; 2] =
     ["ILSVRC2012_validation_ground_truth.txt", "ILSVRC2015_clsloc_validation_ground_truth.txt"];
 /// Where the devkit's file of labels may be, relative to the set's top folder.
 const DEVKIT_FOLDERS: [&str; 4] = ["", "data", "devkit/data", "ILSVRC2012_devkit_t12/data"];
@@ -23,13 +23,14 @@ pub(crate) fn find_labels(folder: &Path, contents: &[PathBuf]) -> Option<PathBuf
     let holds_images = contents.iter().any(|path| image_number(path).is_some());
     let max_levels_up = if holds_images { KAGGLE_IMAGE_DEPTH } else { 0 };
     let mut top_folders = (0..=max_levels_up).map(|levels| folder.join("../".repeat(levels)));
-    top_folders
-        .find_map(|top| find_ignoring_case(&top, KAGGLE_LABELS).or_else(|| find_ground_truth(&top)))
+    top_folders.find_map(|top| {
+        find_ignoring_case(&top, KAGGLE_LABELS).or_else(|| find_devkit_labels(&top))
+    })
 }
 
-fn find_ground_truth(top_folder: &Path) -> Option<PathBuf> {
+fn find_devkit_labels(top_folder: &Path) -> Option<PathBuf> {
     let folders = DEVKIT_FOLDERS.into_iter().map(|folder| top_folder.join(folder));
-    let mut files = folders.flat_map(|folder| GROUND_TRUTH_FILES.map(|file| folder.join(file)));
+    let mut files = folders.flat_map(|folder| DEVKIT_LABELS.map(|file| folder.join(file)));
     files.find(|file| file.exists())
 }
 

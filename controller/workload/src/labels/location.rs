@@ -37,7 +37,7 @@ impl LabelLocation {
         let keys = request.keys;
         let names = match &keys.class_names {
             Some(file) => Some(ClassNames::read(file)?),
-            None => request.metadata.with_class_names().map(ClassNames::from_model),
+            None => request.metadata.first_with_class_names().map(ClassNames::from_model),
         };
         let labelled = match self {
             Self::List(file) | Self::PossibleList(file) => read_list(folder, file, keys, names),
@@ -48,7 +48,7 @@ impl LabelLocation {
         // Measuring speed needs no labels. But a file that is clearly a label file must be valid.
         let is_meant_as_labels =
             matches!(self, Self::List(_) | Self::Coco(_)) || keys.class_names.is_some();
-        if request.is_scored || is_meant_as_labels {
+        if request.will_be_scored || is_meant_as_labels {
             return labelled;
         }
         match labelled {
@@ -77,7 +77,7 @@ fn read_list(
         names = Some(kaggle_names);
     }
     let mut list = list::parse(folder, file, &text, names.as_ref())?;
-    list.complete_file_names()?;
+    list.find_image_files()?;
     Ok(list)
 }
 

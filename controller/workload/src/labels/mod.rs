@@ -14,7 +14,7 @@ mod matlab; // The development kit's `meta.mat`.
 use std::path::Path;
 
 use class_names::ClassNames;
-pub use devkit::{DevkitClasses, GroundTruthLine, parse_ground_truth};
+pub use devkit::{DevkitClasses, GroundTruthLine, parse_devkit_labels};
 pub(crate) use image_list::{ClassCount, ImageList};
 pub use image_list::{Label, ListedImage};
 pub use location::LabelLocation;

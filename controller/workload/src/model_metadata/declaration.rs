@@ -6,7 +6,7 @@ use crate::steps::PreprocessingSteps;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Declaration {
     /// The words for the file in a message about the model, such as `its config.json`.
-    pub source: String,
+    pub file_description: String,
     pub steps: PreprocessingSteps,
     /// The channels, height and width of the images that the model was trained on.
     pub image_shape: Option<[usize; 3]>,

@@ -16,7 +16,7 @@ const MAX_LABEL_FILE_BYTES: u64 = 4 << 20;
 const MODEL_OPTIMIZER_SECTIONS: [&str; 2] = ["conversion_parameters", "cli_parameters"];
 
 /// Returns what the metadata inside the model's file says about its preprocessing and classes.
-pub fn embedded(model: &Model) -> Declaration {
+pub fn declared_in_model(model: &Model) -> Declaration {
     let metadata = model.metadata();
     let properties = Properties(&metadata);
     let steps_by_priority = [
@@ -30,7 +30,7 @@ pub fn embedded(model: &Model) -> Declaration {
     let names = label_file.and_then(|file| tflite_class_names(&model.bytes, file));
     let steps = steps_by_priority.into_iter().flatten();
     Declaration {
-        source: format!("its {} metadata", model.format),
+        file_description: format!("its {} metadata", model.format),
         steps: steps.fold(PreprocessingSteps::default(), PreprocessingSteps::or),
         image_shape: None,
         class_names: names.or_else(|| properties.model_api_class_names()).unwrap_or_default(),
@@ -94,13 +94,13 @@ impl Properties<'_> {
         };
         // ONNX's scaling applies to channels 1, 2 and 3, and does not imply red, green and blue.
         let is_scaling_by_channel = scaling.has_scaling();
-        PreprocessingSteps { channel_order, is_scaling_by_channel, ..scaling }
+        PreprocessingSteps { channel_order, scales_by_position: is_scaling_by_channel, ..scaling }
     }
 
     /// Reads the keys of OpenVINO's Model API, a library that preprocesses images for a model.
     fn model_api_steps(&self) -> Option<PreprocessingSteps> {
         if self.is_true("model_info embedded_processing") {
-            return Some(unscaled_in_any_order()); // The model scales its own input.
+            return Some(unscaled_steps()); // The model scales its own input.
         }
         self.get("model_info mean_values").or(self.get("model_info scale_values"))?;
         let mean = self.per_channel("model_info mean_values", 0.0)?;
@@ -117,7 +117,7 @@ impl Properties<'_> {
             resize,
             crop_share: resize.map(|_| 1.0), // The crop keeps the whole of the shorter side.
             channel_order: takes_rgb.then_some(ChannelOrder::Rgb),
-            is_scaling_by_channel: true,
+            scales_by_position: true,
             ..scaling_steps(1.0, mean, std).ok()?
         })
     }
@@ -134,7 +134,7 @@ impl Properties<'_> {
             let options = ["mean_values", "scale_values", "scale"];
             let values = options.map(|name| self.lowercase(&format!("{section} {name}")));
             if values.iter().any(|value| value.contains(char::is_numeric)) {
-                steps = steps.or(unscaled_in_any_order());
+                steps = steps.or(unscaled_steps());
             }
             if self.is_true(&format!("{section} reverse_input_channels")) {
                 steps.channel_order = Some(ChannelOrder::Bgr);
@@ -159,6 +159,6 @@ impl Properties<'_> {
 }
 
 /// Returns steps that do not change the pixels' values, and do not imply a channel order.
-fn unscaled_in_any_order() -> PreprocessingSteps {
-    PreprocessingSteps { is_scaling_by_channel: true, ..Scaling::UNSCALED.steps() }
+fn unscaled_steps() -> PreprocessingSteps {
+    PreprocessingSteps { scales_by_position: true, ..Scaling::UNSCALED.steps() }
 }

@@ -28,7 +28,7 @@ const PILLOW_LANCZOS: u8 = 1;
 const PILLOW_BICUBIC: u8 = 3;
 
 #[derive(Deserialize)]
-struct Processor {
+struct ProcessorConfig {
     image_processor_type: Option<String>,
     /// The older name of `image_processor_type`.
     feature_extractor_type: Option<String>,
@@ -72,12 +72,12 @@ struct ModelConfig {
 
 /// Parses `preprocessor_config.json`. The model's `inputs` matter only for a timm model.
 pub(super) fn parse_processor(text: &str, inputs: &[TensorSpec]) -> Result<Declaration, String> {
-    let processor: Processor = from_json(text)?;
+    let processor: ProcessorConfig = from_json(text)?;
     if let Some(timm) = &processor.data_config {
         return timm.declaration(inputs);
     }
     let resizing = processor.resizing_steps().unwrap_or_default();
-    let steps = resizing.or(processor.colour_steps()?); // `or` merges the two, field by field.
+    let steps = resizing.or(processor.pixel_value_steps()?); // `or` merges the two, field by field.
     let final_size =
         processor.size.and_then(|size| processor.crop_size().or(size.height_and_width()));
     let image_shape = final_size.map(|[height, width]| [3, height, width]);
@@ -93,7 +93,7 @@ pub(super) fn parse_model_config(text: &str) -> Option<Declaration> {
     Some(Declaration { class_names: id2label.into_values().collect(), ..Declaration::default() })
 }
 
-impl Processor {
+impl ProcessorConfig {
     /// `family` must be in lower case.
     fn is_family(&self, family: &str) -> bool {
         let name = self.image_processor_type.as_ref().or(self.feature_extractor_type.as_ref());
@@ -150,7 +150,7 @@ impl Processor {
         }
     }
 
-    fn colour_steps(&self) -> Result<PreprocessingSteps, String> {
+    fn pixel_value_steps(&self) -> Result<PreprocessingSteps, String> {
         let mut mean = [0.0; 3];
         let mut std = [1.0; 3];
         if self.do_normalize.unwrap_or(!self.is_family("mobilevit")) {

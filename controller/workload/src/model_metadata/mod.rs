@@ -10,7 +10,7 @@ mod timm; // The library PyTorch Image Models.
 use std::path::{Path, PathBuf};
 
 pub use declaration::Declaration;
-pub use embedded::embedded;
+pub use embedded::declared_in_model;
 use itertools::Itertools;
 use wattrig_model::Model;
 use wattrig_types::{Fault, TensorSpec, text};
@@ -39,7 +39,7 @@ pub struct ModelMetadata {
 impl ModelMetadata {
     /// `path` is the model's file. `catalogue_keys` are the model's study keys in the catalogue.
     pub fn of(model: &Model, path: Option<&Path>, catalogue_keys: Option<&[(&str, &str)]>) -> Self {
-        let mut metadata = Self { declarations: vec![embedded(model)], ..Self::default() };
+        let mut metadata = Self { declarations: vec![declared_in_model(model)], ..Self::default() };
         let Some(path) = path else { return metadata };
         metadata.catalogue_steps = catalogue_keys.map(steps_from_keys);
         for name in [PREPROCESSOR_CONFIG, MODEL_CONFIG] {
@@ -52,7 +52,7 @@ impl ModelMetadata {
         metadata
     }
 
-    pub fn with_class_names(&self) -> Option<&Declaration> {
+    pub fn first_with_class_names(&self) -> Option<&Declaration> {
         self.declarations.iter().find(|declaration| !declaration.class_names.is_empty())
     }
 
@@ -62,7 +62,7 @@ impl ModelMetadata {
             declaration.steps != PreprocessingSteps::default()
                 || !declaration.class_names.is_empty()
         });
-        useful.map(|declaration| &declaration.source).join(" and ")
+        useful.map(|declaration| &declaration.file_description).join(" and ")
     }
 }
 
@@ -107,6 +107,6 @@ pub fn parse_config(path: &Path, json: &[u8], inputs: &[TensorSpec]) -> Result<D
         Fault::new(format!("cannot read {}: {cause}", path.display()), CONFIG_HELP)
     })?;
     let name = if is_preprocessor { PREPROCESSOR_CONFIG } else { MODEL_CONFIG };
-    // `source` is shown in messages, where "its" refers to the model.
-    Ok(Declaration { source: format!("its {name}"), ..declaration })
+    // `file_description` is shown in messages, where "its" refers to the model.
+    Ok(Declaration { file_description: format!("its {name}"), ..declaration })
 }

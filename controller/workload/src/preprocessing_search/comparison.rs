@@ -6,7 +6,7 @@
 use wattrig_records::ChoiceScore;
 
 /// The lead that beats another choice at any time. Chance alone gives it about once in 700 tests.
-pub(super) const CLEAR_LEAD: f64 = 3.0;
+pub(super) const DECISIVE_LEAD: f64 = 3.0;
 /// The lead that is enough at the end of the search. Chance alone gives it once in 160 tests.
 pub(super) const FINAL_LEAD: f64 = 2.5;
 /// Two confidences that are closer than this differ only by rounding.
@@ -22,15 +22,15 @@ pub(super) enum ChoiceStatus {
 
 #[derive(Clone, Default)]
 pub(super) struct ChoiceResults {
-    pub merits: Vec<ChoiceScore>,
+    pub image_scores: Vec<ChoiceScore>,
     /// The score of each answer against another image's label. It shows what guessing would give.
-    pub chance_merits: Vec<ChoiceScore>,
+    pub guess_scores: Vec<ChoiceScore>,
     pub status: ChoiceStatus,
 }
 
 impl ChoiceResults {
-    pub fn mean_of_first(&self, samples: usize) -> ChoiceScore {
-        let scores = &self.merits[..samples];
+    pub fn mean_score_over(&self, samples: usize) -> ChoiceScore {
+        let scores = &self.image_scores[..samples];
         ChoiceScore {
             score: scores.iter().map(|one| one.score).sum::<f64>() / samples as f64,
             confidence: scores.iter().map(|one| one.confidence).sum::<f64>() / samples as f64,
@@ -39,16 +39,16 @@ impl ChoiceResults {
 
     /// Returns whether the answers clearly fit their own labels better than other labels. Without
     /// this test, a model that always gives the same class could seem to prefer one label offset.
-    pub fn beats_chance(&self) -> bool {
-        leads(&self.merits, &self.chance_merits, CLEAR_LEAD)
+    pub fn beats_guessing(&self) -> bool {
+        leads(&self.image_scores, &self.guess_scores, DECISIVE_LEAD)
     }
 
     fn is_active(&self) -> bool {
         self.status == ChoiceStatus::Active
     }
 
-    fn has_same_merits(&self, other: &Self) -> bool {
-        self.merits.iter().zip(&other.merits).all(|(a, b)| {
+    fn has_same_scores(&self, other: &Self) -> bool {
+        self.image_scores.iter().zip(&other.image_scores).all(|(a, b)| {
             a.score == b.score && (a.confidence - b.confidence).abs() < CONFIDENCE_TOLERANCE
         })
     }
@@ -69,15 +69,18 @@ pub(super) fn winner(results: &[ChoiceResults]) -> usize {
 pub(super) fn eliminate(results: &mut [ChoiceResults], min_lead: f64) {
     let active = active_choices(results);
     let mut above_chance = active.clone();
-    above_chance.retain(|&index| results[index].beats_chance());
+    above_chance.retain(|&index| results[index].beats_guessing());
     if above_chance.is_empty() {
         return;
     }
     for index in active {
         let own = &results[index];
-        if above_chance.iter().any(|&other| leads(&results[other].merits, &own.merits, min_lead)) {
+        if above_chance
+            .iter()
+            .any(|&other| leads(&results[other].image_scores, &own.image_scores, min_lead))
+        {
             results[index].status = ChoiceStatus::Beaten;
-        } else if results[..index].iter().any(|one| one.is_active() && one.has_same_merits(own)) {
+        } else if results[..index].iter().any(|one| one.is_active() && one.has_same_scores(own)) {
             results[index].status = ChoiceStatus::Duplicate;
         }
     }
@@ -109,12 +112,16 @@ mod tests {
 
     use super::*;
 
-    /// Each pair is a score and a confidence. The `chance_merits` are all zero.
+    /// Each pair is a score and a confidence. The `guess_scores` are all zero.
     fn results(pairs: impl IntoIterator<Item = (f64, f64)>) -> ChoiceResults {
         let scores = pairs.into_iter().map(|(score, confidence)| ChoiceScore { score, confidence });
-        let merits = Vec::from_iter(scores);
-        let chance_merits = vec![ChoiceScore::default(); merits.len()];
-        ChoiceResults { merits, chance_merits, status: ChoiceStatus::Active }
+        let image_scores = Vec::from_iter(scores);
+        let guess_scores = vec![ChoiceScore::default(); image_scores.len()];
+        ChoiceResults {
+            image_scores,
+            guess_scores,
+            status: ChoiceStatus::Active,
+        }
     }
 
     fn decide(results: &mut [ChoiceResults], min_lead: f64) -> usize {
@@ -129,7 +136,7 @@ mod tests {
         for (gained, lost, winner_index) in [(9, 0, 1), (8, 0, 0), (14, 2, 1), (13, 2, 0)] {
             let first = results((0..60).map(|n| (f64::from(n >= gained), 0.5)));
             let second = results((0..60).map(|n| (f64::from(n < 60 - lost), 0.5)));
-            let got = decide(&mut [first, second], CLEAR_LEAD);
+            let got = decide(&mut [first, second], DECISIVE_LEAD);
             assert_eq!(got, winner_index, "{gained} gained and {lost} lost");
         }
     }
@@ -139,15 +146,15 @@ mod tests {
         for (wrong_answers, winner_index) in [(0, 1), (1, 0)] {
             let once_wrong = results((0..30).map(|n| (f64::from(n > 0), 0.5)));
             let confident = results((0..30).map(|n| (f64::from(n >= wrong_answers), 0.9)));
-            assert_eq!(decide(&mut [once_wrong, confident], CLEAR_LEAD), winner_index);
+            assert_eq!(decide(&mut [once_wrong, confident], DECISIVE_LEAD), winner_index);
         }
     }
 
     #[test]
     fn a_choice_that_does_no_better_than_chance_beats_no_other() {
         let mut lucky = results((0..60).map(|n| (f64::from(n % 2), 0.5)));
-        lucky.chance_merits = lucky.merits.clone();
-        assert_eq!(decide(&mut [results([(0.0, 0.0); 60]), lucky], CLEAR_LEAD), 0);
+        lucky.guess_scores = lucky.image_scores.clone();
+        assert_eq!(decide(&mut [results([(0.0, 0.0); 60]), lucky], DECISIVE_LEAD), 0);
     }
 
     /// Taking the best score of the ten choices would give a score about 0.07 too high.
@@ -162,7 +169,7 @@ mod tests {
                 results(draws.map(|draw| (f64::from(draw < TRUE_SCORE), 1.0 - draw)))
             });
             let chosen = decide(&mut choices, FINAL_LEAD);
-            sum += choices[chosen].mean_of_first(100).score;
+            sum += choices[chosen].mean_score_over(100).score;
         }
         assert!((sum / 2000.0 - TRUE_SCORE).abs() < 0.01, "{}", sum / 2000.0);
     }

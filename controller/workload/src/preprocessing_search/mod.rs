@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use choice::{Choice, all_choices};
-use comparison::{CLEAR_LEAD, ChoiceResults, ChoiceStatus, FINAL_LEAD};
+use comparison::{ChoiceResults, ChoiceStatus, DECISIVE_LEAD, FINAL_LEAD};
 use search::Search;
 pub use search::{InferenceOutputs, LoadedModel};
 use wattrig_records::{ExcludedChoice, PreprocessingSearch, TriedChoice};
@@ -22,7 +22,7 @@ use wattrig_types::{Fault, nanos};
 use crate::data_set::DataSet;
 
 /// Runs the search on the first `sample_count` samples of `data`, which must be labelled images.
-pub async fn gather(
+pub async fn run_search(
     data: &Arc<DataSet>,
     sample_count: usize,
     model: &mut impl LoadedModel,
@@ -39,13 +39,13 @@ pub async fn gather(
     let winner = comparison::winner(&results);
     // An excluded choice is never used. It is reported as `rival` if it wins by a larger lead.
     challengers.insert(0, allowed[winner].clone());
-    let challenge_results = search.compare(&challengers, CLEAR_LEAD).await?;
+    let challenge_results = search.compare(&challengers, DECISIVE_LEAD).await?;
     Ok(PreprocessingSearch {
         device,
         inferences: search.inferences,
         duration_ns: nanos(start.elapsed()),
         keys: allowed[winner].keys(),
-        is_conclusive: results[winner].beats_chance(),
+        is_conclusive: results[winner].beats_guessing(),
         tried: choices_to_report(&allowed, &results),
         rival: find_rival(&challengers, &challenge_results),
     })
@@ -62,12 +62,12 @@ fn choices_to_report(choices: &[Choice], results: &[ChoiceResults]) -> Vec<Tried
         has_same_preprocessing != has_same_scoring
     });
     let reported = [winner_index].into_iter().chain(others).map(|index| {
-        let samples = results[index].merits.len();
+        let samples = results[index].image_scores.len();
         TriedChoice {
             name: choices[index].name_relative_to(winner),
             keys: choices[index].keys(),
             samples,
-            merit: results[index].mean_of_first(samples),
+            merit: results[index].mean_score_over(samples),
             is_beaten: results[index].status == ChoiceStatus::Beaten,
         }
     });
@@ -80,13 +80,13 @@ fn find_rival(choices: &[Choice], results: &[ChoiceResults]) -> Option<ExcludedC
         return None;
     }
     let rival = comparison::winner(results);
-    let samples = results[0].merits.len();
+    let samples = results[0].image_scores.len();
     let mut keys = choices[rival].keys();
     keys.retain(|key| !choices[0].keys().contains(key));
     Some(ExcludedChoice {
         keys,
         samples,
-        merit: results[rival].mean_of_first(samples),
-        used: results[0].mean_of_first(samples), // The `merit` (mean score) of the choice in use.
+        merit: results[rival].mean_score_over(samples),
+        used: results[0].mean_score_over(samples), // The `merit` (mean score) of the choice in use.
     })
 }

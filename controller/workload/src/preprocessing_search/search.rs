@@ -11,7 +11,7 @@ use wattrig_records::{Answer, ChoiceScore, Scoring};
 use wattrig_types::{Fault, Tensor};
 
 use super::choice::Choice;
-use super::comparison::{CLEAR_LEAD, ChoiceResults, active_choices, eliminate};
+use super::comparison::{ChoiceResults, DECISIVE_LEAD, active_choices, eliminate};
 use crate::data_set::DataSet;
 use crate::labels::Label;
 
@@ -74,7 +74,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
         for start in (0..image_count).step_by(IMAGES_PER_ROUND) {
             let end = image_count.min(start + IMAGES_PER_ROUND);
             let active = active_choices(&results);
-            let has_winner = matches!(active[..], [only] if results[only].beats_chance());
+            let has_winner = matches!(active[..], [only] if results[only].beats_guessing());
             let remaining: Vec<_> = active.iter().map(|&index| &choices[index]).collect();
             let needed = self.inferences_needed(&remaining, end);
             let exceeds_limit = needed > 0 && self.inferences + needed > MAX_INFERENCES;
@@ -85,7 +85,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
                 self.predict_up_to(&choices[index], end).await?;
                 self.score_up_to(&choices[index], end, &mut results[index]);
             }
-            eliminate(&mut results, CLEAR_LEAD); // The lead is in standard errors.
+            eliminate(&mut results, DECISIVE_LEAD); // The lead is in standard errors.
         }
         eliminate(&mut results, final_lead);
         Ok(results)
@@ -106,7 +106,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
         }
         let samples = &self.sample_order[predictions.len()..end];
         let data = Arc::new(self.data.with_keys(&choice.preprocessing.keys)?);
-        let reader = self.data.reader.as_ref().expect("the search runs only on scored data");
+        let reader = self.data.answer_reader.as_ref().expect("the search runs only on scored data");
         let progress = (self.inferences as f64 / MAX_INFERENCES as f64).min(1.0);
         for outputs in self.model.run(&data, samples, progress).await? {
             let outputs = outputs.unwrap_or_default();
@@ -121,10 +121,10 @@ impl<'a, M: LoadedModel> Search<'a, M> {
     /// against the next image's label, which shows what a random guess would score.
     fn score_up_to(&self, choice: &Choice, end: usize, results: &mut ChoiceResults) {
         let predictions = &self.predictions[&choice.preprocessing.keys];
-        let unscored = &predictions[results.merits.len()..end.min(predictions.len())];
-        for (index, prediction) in (results.merits.len()..).zip(unscored) {
-            results.merits.push(prediction.merit(&choice.scoring, self.label(index)));
-            results.chance_merits.push(prediction.merit(&choice.scoring, self.label(index + 1)));
+        let unscored = &predictions[results.image_scores.len()..end.min(predictions.len())];
+        for (index, prediction) in (results.image_scores.len()..).zip(unscored) {
+            results.image_scores.push(prediction.score(&choice.scoring, self.label(index)));
+            results.guess_scores.push(prediction.score(&choice.scoring, self.label(index + 1)));
         }
     }
 
@@ -135,7 +135,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
 }
 
 impl Prediction {
-    fn merit(&self, scoring: &Scoring, label: &Label) -> ChoiceScore {
+    fn score(&self, scoring: &Scoring, label: &Label) -> ChoiceScore {
         match (scoring, label, &self.answer) {
             (Scoring::Classification(spec), Label::Class(label), Answer::Classes([best, ..])) => {
                 let class = label + spec.label_offset;

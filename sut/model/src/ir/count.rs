@@ -20,7 +20,12 @@ const COUNTED: &str =
     "Convolution GroupConvolution MatMul ConvolutionBackpropData GroupConvolutionBackpropData";
 
 /// `net` is the XML root. A layer's "ports" are its inputs and outputs.
-pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights: &[u8]) -> Graph {
+pub(super) fn operators_and_work(
+    net: Node,
+    layers: &[Layer],
+    inputs: &[TensorSpec],
+    weights: &[u8],
+) -> Graph {
     let mut graph = Graph::default();
     let mut batch = BatchTracker::new(inputs); // Tracks whether an open axis 0 is the batch.
     let mut shape_inference = ShapeInference::new(net, inputs, weights);
@@ -32,16 +37,16 @@ pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights:
     let mut constants = ConstantTensors(constant_layers.map(|layer| layer.id()).collect());
     for layer in layers {
         let input_layers = input_layers_by_layer.remove(&layer.id()).unwrap_or_default();
-        let is_constant = constants.propagate(input_layers, [layer.id()]);
+        let is_constant = constants.mark_if_constant(input_layers, [layer.id()]);
         let PortShapes { inputs, outputs } = shape_inference.visit(*layer);
         let operator = layer.operator();
         // The names of OpenVINO's own operator sets start with `opset`.
         let is_custom = !layer.0.attribute("version").is_some_and(|set| set.starts_with("opset"));
-        batch.visit(operator, inputs.first(), outputs.first());
+        batch.note_operator(operator, inputs.first(), outputs.first());
         match operator {
             "Parameter" | "Result" => continue,
             "Const" => {
-                let ir_type = layer.data("element_type").unwrap_or_default();
+                let ir_type = layer.setting("element_type").unwrap_or_default();
                 let name = element_type(ir_type).map_or(ir_type.into(), |known| known.to_string());
                 graph.add_constant(&name, &batch.sample_shape(outputs.first()).unwrap_or_default());
                 continue;
@@ -66,5 +71,5 @@ fn work(operator: &str, shapes: &LayerShapes) -> Option<Work> {
     // The weights' axes are the groups (if any), the filters, and then the shape of one filter.
     let filter = shapes.weights.get(if operator.starts_with("Group") { 2 } else { 1 }..)?;
     let is_transposed = operator.ends_with("BackpropData");
-    if is_transposed { shapes.work_per_input(filter) } else { shapes.work_per_output(filter) }
+    if is_transposed { shapes.work_over_inputs(filter) } else { shapes.work_over_outputs(filter) }
 }

@@ -25,7 +25,7 @@ const MIN_VERSION: u32 = 10;
 /// The root tag `<net` must be within this distance of the start of the file.
 const HEADER_BYTES: usize = 1024;
 
-pub(crate) fn recognises(bytes: &[u8]) -> bool {
+pub(crate) fn is_this_format(bytes: &[u8]) -> bool {
     let header = &bytes[..bytes.len().min(HEADER_BYTES)];
     decode_lossy(header).trim_start().starts_with('<')
         && header.windows(4).any(|tag| tag == b"<net")
@@ -45,7 +45,7 @@ pub(crate) fn read(
     if version < MIN_VERSION {
         return Err(ContentError::OldIr(version));
     }
-    weights::check_ranges(net, weights.len())?;
+    weights::check_byte_ranges(net, weights.len())?;
 
     let layers: Vec<Layer> = list_items(net, "layers").map(Layer).collect();
     let parameters = layers.iter().filter(|layer| layer.operator() == "Parameter");
@@ -55,13 +55,13 @@ pub(crate) fn read(
         return Err(ContentError::Damaged);
     }
     let interface = Interface { inputs, outputs }.with_shapes(shapes);
-    let graph = count::graph(net, &layers, &interface.inputs, weights);
+    let graph = count::operators_and_work(net, &layers, &interface.inputs, weights);
     Ok((interface, graph))
 }
 
 fn input_spec(parameter: &Layer) -> ContentResult<TensorSpec> {
     let port = parameter.output_ports().next().ok_or(ContentError::Damaged)?;
-    tensor_spec(parameter.name().into(), parameter.data("element_type"), port)
+    tensor_spec(parameter.name().into(), parameter.setting("element_type"), port)
 }
 
 struct OutputPort<'a> {

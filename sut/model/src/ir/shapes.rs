@@ -99,7 +99,7 @@ impl<'a> ShapeInference<'a> {
                 ShapeRule::Pad(before.iter().zip(after).map(|(a, b)| a.saturating_add(b)).collect())
             }
             "Transpose" => ShapeRule::Transpose(self.constant_input(layer, 1)?),
-            "Concat" => ShapeRule::Concatenate(layer.data("axis")?.parse().ok()?),
+            "Concat" => ShapeRule::Concatenate(layer.setting("axis")?.parse().ok()?),
             "Reshape" => ShapeRule::Flatten, // The rule ignores a reshape that does not flatten.
             name if ELEMENTWISE.split(' ').any(|known| known.eq_ignore_ascii_case(name)) => {
                 ShapeRule::Broadcast
@@ -113,14 +113,14 @@ impl<'a> ShapeInference<'a> {
         let port = layer.input_ports().nth(input)?;
         let feeder = self.fed_by.get(&layer.port_id(port))?;
         let constant = self.constants.get(&feeder.layer)?;
-        let offset: usize = constant.data("offset")?.parse().ok()?;
-        let size: usize = constant.data("size")?.parse().ok()?;
+        let offset: usize = constant.setting("offset")?.parse().ok()?;
+        let size: usize = constant.setting("size")?.parse().ok()?;
         if size > MAX_AXES_OR_INPUTS * size_of::<i64>() {
             return None;
         }
         let bytes = self.weights.get(offset..)?.get(..size)?;
         let four_byte_chunks = bytes.as_chunks().0.iter();
-        match constant.data("element_type")? {
+        match constant.setting("element_type")? {
             "i64" => Some(bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect()),
             "i32" => Some(four_byte_chunks.map(|&word| i32::from_le_bytes(word).into()).collect()),
             _ => None,
@@ -140,12 +140,12 @@ fn sliding_window(layer: Layer, kernel: &[u64]) -> Option<ShapeRule> {
             kernel,
             stride: *strides.get(spatial_axis)?,
             dilation: *dilations.get(spatial_axis)?,
-            padding: match layer.data("auto_pad") {
+            padding: match layer.setting("auto_pad") {
                 Some("same_upper" | "same_lower") => None, // Automatic padding.
                 Some("valid") => Some(0),
                 _ => Some(explicit_padding(layer, spatial_axis)?),
             },
-            rounds_up: layer.data("rounding_type").is_some_and(|way| way.starts_with("ceil")),
+            rounds_up: layer.setting("rounding_type").is_some_and(|way| way.starts_with("ceil")),
         });
     }
     Some(ShapeRule::SlidingWindow(axes))
@@ -157,7 +157,7 @@ fn explicit_padding(layer: Layer, spatial_axis: usize) -> Option<u64> {
 }
 
 fn number_list(layer: Layer, attribute: &str) -> Option<Vec<u64>> {
-    layer.data(attribute)?.split(',').map(|number| number.trim().parse().ok()).collect()
+    layer.setting(attribute)?.split(',').map(|number| number.trim().parse().ok()).collect()
 }
 
 /// The sizes from `first_axis` on, or `None` if any of them is open.

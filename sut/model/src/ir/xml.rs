@@ -37,7 +37,7 @@ impl<'a> Layer<'a> {
     }
 
     /// One of the layer's settings, which are the attributes of its `<data>` element.
-    pub fn data(self, attribute: &str) -> Option<&'a str> {
+    pub fn setting(self, attribute: &str) -> Option<&'a str> {
         self.0.children().find(|child| child.has_tag_name("data"))?.attribute(attribute)
     }
 

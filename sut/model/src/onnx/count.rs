@@ -13,7 +13,7 @@ const UNCOUNTABLE: &str = "Attention DeformConv Einsum GRU If LSTM Loop RNN Scan
 /// An operator's multiply-adds are counted if its name contains one of these texts.
 const COUNTED: [&str; 3] = ["Conv", "MatMul", "Gemm"];
 
-pub(super) fn graph(onnx: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
+pub(super) fn operators_and_work(onnx: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
     let mut graph = Graph::default();
     let shapes = Shapes::infer(onnx, inputs);
     // A constant is either an "initializer" of the graph, or the output of a `Constant` node.
@@ -36,7 +36,7 @@ pub(super) fn graph(onnx: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
         }
         let inputs = node.input.iter().filter(|name| !name.is_empty());
         // A node is constant if all its inputs are. Its outputs are then recorded as constant too.
-        let is_constant = constants.propagate(inputs, &node.output);
+        let is_constant = constants.mark_if_constant(inputs, &node.output);
         if !is_constant && COUNTED.iter().any(|part| name.contains(part)) {
             graph.add_work(name, work(node, &shapes));
         }
@@ -59,5 +59,5 @@ fn work(node: &Node, shapes: &Shapes) -> Option<Work> {
     // each output value, or for each input value if the convolution is transposed.
     let filter = layer.weights.get(1..)?;
     let is_transposed = node.op_type == "ConvTranspose";
-    if is_transposed { layer.work_per_input(filter) } else { layer.work_per_output(filter) }
+    if is_transposed { layer.work_over_inputs(filter) } else { layer.work_over_outputs(filter) }
 }

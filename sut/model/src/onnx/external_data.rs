@@ -3,9 +3,9 @@
 use bytes::Bytes;
 use prost::Message as _;
 
-use super::protobuf::{Message, Value, append_bytes_field, next_field_or_error, rewrite};
+use super::protobuf::{MessageType, Value, append_bytes_field, next_field_or_error, rewrite};
 use super::schema::{DATA_LOCATION, EXTERNAL_DATA, Entry, RAW_DATA};
-use crate::error::{ContentError, ContentResult, MAX_JOINED_BYTES};
+use crate::error::{ContentError, ContentResult, MAX_BYTES_WITH_DATA};
 
 /// The part of a data file that has one tensor's bytes.
 #[derive(Default)]
@@ -22,13 +22,13 @@ pub fn join_external_data(
 ) -> ContentResult<Vec<u8>> {
     let mut total_size = model.len() as u64; // The model's bytes, with the data joined so far.
     // `rewrite` copies the model, and replaces each tensor with the closure's result.
-    rewrite(model, Message::Tensor, |tensor| {
+    rewrite(model, MessageType::Tensor, |tensor| {
         let (mut new_tensor, range) = remove_file_reference(tensor)?;
         if let Some(range) = range {
             let file = read(&range.location)?;
             let data = range.slice_of(&file)?;
             total_size += data.len() as u64;
-            if total_size > MAX_JOINED_BYTES {
+            if total_size > MAX_BYTES_WITH_DATA {
                 return Err(ContentError::DataTooLarge);
             }
             append_bytes_field(&mut new_tensor, RAW_DATA, data);
@@ -73,6 +73,6 @@ impl FileRange {
     fn slice_of<'a>(&self, file: &'a [u8]) -> ContentResult<&'a [u8]> {
         let from_offset = file.get(self.offset..);
         let data = from_offset.and_then(|rest| rest.get(..self.length.unwrap_or(rest.len())));
-        data.ok_or_else(|| ContentError::DataShort(self.location.clone()))
+        data.ok_or_else(|| ContentError::DataFileTooShort(self.location.clone()))
     }
 }

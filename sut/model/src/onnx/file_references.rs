@@ -3,7 +3,7 @@
 //! The check reads raw protobuf fields, because a decoder keeps only the last copy of a duplicate
 //! field. After malformed bytes it keeps reading, as far as the most tolerant decoder would.
 
-use super::protobuf::{Encoding, Message, Value, next_field};
+use super::protobuf::{Encoding, MessageType, Value, next_field};
 use super::schema::{DATA_LOCATION, EXTERNAL_DATA};
 use crate::error::{ContentError, ContentResult};
 
@@ -15,7 +15,7 @@ const CONTEXT_NODE: &[u8] = b"EPContext";
 /// `bytes` need not be ONNX. The result says whether all runtimes would read the same fields.
 pub(crate) fn refuse_file_references(bytes: &[u8]) -> ContentResult<Encoding> {
     // The protobuf messages that are not fully read. Recursion could overflow on deep nesting.
-    let mut unfinished = vec![(Message::Model, bytes)];
+    let mut unfinished = vec![(MessageType::Model, bytes)];
     let mut encoding = Encoding::Unambiguous;
     while let Some((message, mut rest)) = unfinished.pop() {
         if rest.is_empty() {
@@ -27,11 +27,11 @@ pub(crate) fn refuse_file_references(bytes: &[u8]) -> ContentResult<Encoding> {
         };
         unfinished.push((message, rest));
         match (message, number, value) {
-            (Message::Tensor, DATA_LOCATION, Value::Number(0)) => {} // 0 means "in this file".
-            (Message::Tensor, DATA_LOCATION | EXTERNAL_DATA, _) => {
+            (MessageType::Tensor, DATA_LOCATION, Value::Number(0)) => {} // 0 means "in this file".
+            (MessageType::Tensor, DATA_LOCATION | EXTERNAL_DATA, _) => {
                 return Err(ContentError::ExternalWeights);
             }
-            (Message::Node, OP_TYPE_FIELD, Value::Bytes(CONTEXT_NODE)) => {
+            (MessageType::Node, OP_TYPE_FIELD, Value::Bytes(CONTEXT_NODE)) => {
                 return Err(ContentError::CompiledContext);
             }
             (_, _, Value::Bytes(content)) => {

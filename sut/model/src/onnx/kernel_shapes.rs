@@ -5,7 +5,7 @@ use bytes::Bytes;
 use prost::Message as _;
 
 use super::decode;
-use super::protobuf::{Message, append_bytes_field, rewrite};
+use super::protobuf::{MessageType, append_bytes_field, rewrite};
 use super::schema::{Attribute, INTS, Node};
 use super::shapes::Shapes;
 use crate::error::{ContentError, ContentResult};
@@ -22,7 +22,7 @@ pub fn with_kernel_shapes(model: &Bytes) -> ContentResult<Vec<u8>> {
     }
     let inputs = decode::interface(&graph)?.inputs;
     let shapes = Shapes::infer(&graph, &inputs);
-    rewrite(model, Message::Node, |encoded| {
+    rewrite(model, MessageType::Node, |encoded| {
         let node = Node::decode(encoded).map_err(|_| ContentError::Damaged)?;
         let mut new_node = encoded.to_vec();
         if lacks_kernel_shape(&node)

@@ -36,7 +36,7 @@ pub(crate) fn read(
         return Err(ContentError::Damaged);
     }
     let interface = decode::interface(&graph)?.with_shapes(shapes);
-    let graph = count::graph(&graph, &interface.inputs);
+    let graph = count::operators_and_work(&graph, &interface.inputs);
     Ok((interface, graph))
 }
 

@@ -19,7 +19,7 @@ const FIXED_32: u64 = 5;
 
 /// The messages of `onnx.proto` that are, or can contain, a `TensorProto`.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Message {
+pub(super) enum MessageType {
     Model,
     Training, // `TrainingInfoProto`
     Function,
@@ -43,7 +43,7 @@ pub enum Encoding {
     Ambiguous,
 }
 
-impl Message {
+impl MessageType {
     /// The type of the message in the field with the number `field`, or `None` if that field cannot
     /// contain a tensor. The comments give the fields' names in `onnx.proto`.
     pub fn child(self, field: u32) -> Option<Self> {
@@ -67,17 +67,17 @@ impl Message {
 /// Copies `model`, and replaces each message of the type `wanted` with the result of `edit`.
 pub(super) fn rewrite(
     model: &[u8],
-    wanted: Message,
+    wanted: MessageType,
     mut edit: impl FnMut(&[u8]) -> ContentResult<Vec<u8>>,
 ) -> ContentResult<Vec<u8>> {
-    rewrite_message(0, Message::Model, model, wanted, &mut edit)
+    rewrite_message(0, MessageType::Model, model, wanted, &mut edit)
 }
 
 fn rewrite_message(
     depth: usize,
-    message: Message,
+    message: MessageType,
     bytes: &[u8],
-    wanted: Message,
+    wanted: MessageType,
     edit: &mut impl FnMut(&[u8]) -> ContentResult<Vec<u8>>,
 ) -> ContentResult<Vec<u8>> {
     if message == wanted {

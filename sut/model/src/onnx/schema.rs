@@ -167,7 +167,7 @@ impl Node {
         Some(&self.attribute(name)?.ints)
     }
 
-    pub fn sizes(&self, name: &str) -> Option<Vec<usize>> {
+    pub fn ints_as_sizes(&self, name: &str) -> Option<Vec<usize>> {
         Some(self.ints(name)?.iter().map(|&size| size as usize).collect())
     }
 }

@@ -10,7 +10,7 @@ use rten_shape_inference::{SymExpr, SymTensor};
 
 const MAX_AXES: usize = 32;
 /// The most values that are kept of a 1-D tensor. It fits `Pad`'s input, which has two per axis.
-pub const MAX_VALUES: usize = 2 * MAX_AXES;
+pub const MAX_KEPT_VALUES: usize = 2 * MAX_AXES;
 /// The most inputs of a node, or items of an attribute. This limits the depth of a `SymExpr`.
 pub const MAX_LIST_LENGTH: usize = 1024;
 
@@ -58,7 +58,7 @@ pub fn to_plain_numbers(tensor: &SymTensor) -> Option<SymTensor> {
         return Some(SymTensor::from_scalar(SymExpr::Value(scalar)));
     }
     if let Some(items) = tensor.as_vector()
-        && items.len() <= MAX_VALUES
+        && items.len() <= MAX_KEPT_VALUES
         && let Some(values) = items.iter().map(|item| evaluate(item).map(SymExpr::Value)).collect()
     {
         return Some(SymTensor::from_vec(values));

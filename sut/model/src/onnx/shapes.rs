@@ -14,7 +14,7 @@ use rten_shape_inference::{
 use wattrig_types::TensorSpec;
 
 use super::schema::{self, Graph, INT32, INT64, Node, clamp_to_i32};
-use super::shape_guards::{MAX_LIST_LENGTH, MAX_VALUES, is_safe_to_infer, to_plain_numbers};
+use super::shape_guards::{MAX_KEPT_VALUES, MAX_LIST_LENGTH, is_safe_to_infer, to_plain_numbers};
 use crate::layer_work::is_listed;
 
 // Upper limits that keep the rules' 32-bit arithmetic from overflowing on a damaged file.
@@ -49,7 +49,7 @@ impl<'a> Shapes<'a> {
             shapes.record(&input.name, dims.map(SymTensor::from_shape));
         }
         for tensor in &graph.initializer {
-            shapes.record(&tensor.name, constant(tensor));
+            shapes.record(&tensor.name, from_constant(tensor));
         }
         for node in &graph.node {
             for (name, value) in node.output.iter().zip(shapes.outputs(node).unwrap_or_default()) {
@@ -113,7 +113,7 @@ impl<'a> Shapes<'a> {
             _ => &[],
         };
         let lists = attributes.iter().filter_map(|name| node.ints(name));
-        inputs.extend(lists.map(|list| Some(vector(list))));
+        inputs.extend(lists.map(|list| Some(from_integers(list))));
         inputs
     }
 }
@@ -151,7 +151,7 @@ fn with_rule<T>(
             let fill = node.attribute("value").and_then(|value| value.tensor.as_ref()?.integers());
             let shape = first_input?.to_constant()?;
             // With a fill value, the rule lists the output's values, so the output must be small.
-            let is_small = shape.values().iter().all(|&size| size <= MAX_VALUES as i32);
+            let is_small = shape.values().iter().all(|&size| size <= MAX_KEPT_VALUES as i32);
             let value = if is_small { fill.and_then(|fill| fill.first().copied()) } else { None };
             apply(&ops::ConstantOfShape { value: value.map(clamp_to_i32) })
         }
@@ -176,7 +176,7 @@ fn with_rule<T>(
         }),
         "Squeeze" => apply(&ops::Squeeze),
         "Tile" => apply(&ops::Tile),
-        "Transpose" => apply(&ops::Transpose { perm: node.sizes("perm").as_deref() }),
+        "Transpose" => apply(&ops::Transpose { perm: node.ints_as_sizes("perm").as_deref() }),
         "Unsqueeze" => apply(&ops::Unsqueeze),
         "Upsample" => apply(&ops::Upsample),
         name if name.starts_with("Reduce") => {
@@ -224,7 +224,7 @@ fn with_kernel_rule<T>(
 /// Reads an attribute that must have `length` sizes. `min` is their minimum, and also their
 /// default. Returns `None` if the attribute is not valid.
 fn kernel_setting(node: &Node, name: &str, length: usize, min: usize) -> Option<Vec<usize>> {
-    let sizes = node.sizes(name).unwrap_or(vec![min; length]);
+    let sizes = node.ints_as_sizes(name).unwrap_or(vec![min; length]);
     let in_range = sizes.iter().all(|size| (min..=MAX_KERNEL_SETTING).contains(size));
     (sizes.len() == length && in_range).then_some(sizes)
 }
@@ -232,23 +232,23 @@ fn kernel_setting(node: &Node, name: &str, length: usize, min: usize) -> Option<
 /// A `Constant` node has its value in one of three attributes.
 fn constant_node(node: &Node) -> Option<SymTensor> {
     node.attribute("value")
-        .and_then(|value| constant(value.tensor.as_ref()?))
+        .and_then(|value| from_constant(value.tensor.as_ref()?))
         .or_else(|| Some(SymTensor::from_scalar(clamp_to_i32(node.int("value_int")?).into())))
-        .or_else(|| node.ints("value_ints").map(vector))
+        .or_else(|| node.ints("value_ints").map(from_integers))
 }
 
 /// The values of a short list of integers, or only the shape of any other tensor.
-fn constant(tensor: &schema::Tensor) -> Option<SymTensor> {
+fn from_constant(tensor: &schema::Tensor) -> Option<SymTensor> {
     Some(match (&tensor.dims[..], tensor.integers().as_deref()) {
         ([], Some(&[value])) => SymTensor::from_scalar(clamp_to_i32(value).into()),
-        ([_], Some(values)) => vector(values),
+        ([_], Some(values)) => from_integers(values),
         (dims, _) => {
             SymTensor::from_shape(dims.iter().copied().map(positive_size).collect::<Option<_>>()?)
         }
     })
 }
 
-fn vector(values: &[i64]) -> SymTensor {
+fn from_integers(values: &[i64]) -> SymTensor {
     SymTensor::from_vec(values.iter().map(|&value| clamp_to_i32(value).into()).collect())
 }
 

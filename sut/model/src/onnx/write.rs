@@ -39,8 +39,8 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
     }
     let graph = Graph {
         name: "builtin".into(),
-        input: vec![value_info("input", network.input)],
-        output: vec![value_info(&writer.current, network.output())],
+        input: vec![describe_tensor("input", network.input)],
+        output: vec![describe_tensor(&writer.current, network.output())],
         ..writer.graph
     };
     let model = schema::Model {
@@ -97,7 +97,7 @@ impl Writer {
     fn constant(&mut self, shape: &[usize], values: &[f32]) -> String {
         let name = format!("constant_{}", self.graph.initializer.len());
         self.graph.initializer.push(schema::Tensor {
-            dims: signed(shape),
+            dims: to_i64s(shape),
             data_type: schema::FLOAT,
             name: name.clone(),
             raw_data: little_endian(values.iter().copied()).into(),
@@ -107,10 +107,10 @@ impl Writer {
     }
 }
 
-fn value_info(name: &str, shape: Shape) -> schema::ValueInfo {
+fn describe_tensor(name: &str, shape: Shape) -> schema::ValueInfo {
     let dims = match shape {
-        Shape::Image { side, channels } => signed(&[1, channels, side, side]),
-        Shape::Vector(length) => signed(&[1, length]),
+        Shape::Image { side, channels } => to_i64s(&[1, channels, side, side]),
+        Shape::Vector(length) => to_i64s(&[1, length]),
     };
     let dim = dims.into_iter().map(|value| schema::Dimension { value }).collect();
     let tensor = schema::TensorType { element: schema::FLOAT, shape: Some(schema::Shape { dim }) };
@@ -123,10 +123,10 @@ fn int(name: &str, value: usize) -> Attribute {
 }
 
 fn ints(name: &str, values: &[usize]) -> Attribute {
-    let ints = signed(values);
+    let ints = to_i64s(values);
     Attribute { name: name.into(), ints, r#type: schema::INTS, ..Default::default() }
 }
 
-fn signed(values: &[usize]) -> Vec<i64> {
+fn to_i64s(values: &[usize]) -> Vec<i64> {
     values.iter().map(|&value| value as i64).collect()
 }

@@ -16,7 +16,7 @@ use crate::open_dimensions::{BatchTracker, PartialShape, partial_shape};
 const COUNTED: &str =
     "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV CONV_3D BATCH_MATMUL";
 /// An operator with one of these in its name may contain convolutions or dense layers.
-const UNCOUNTABLE: [&str; 9] =
+const UNCOUNTABLE_NAME_PARTS: [&str; 9] =
     ["LSTM", "RNN", "SVDF", "WHILE", "CALL", "DELEGATE", "CONV", "DOT_GENERAL", "COMPOSITE"];
 /// The custom operators that do not prevent a count. Post-processing has no convolutions or dense
 /// layers. The Edge TPU operator is counted separately, in the uncompiled twin of the model.
@@ -28,7 +28,11 @@ struct OperatorType {
 }
 
 /// `file` is the root table of the TFLite file, which is in the FlatBuffers format.
-pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> ContentResult<Graph> {
+pub(super) fn operators_and_work(
+    file: Table,
+    main_graph: Table,
+    inputs: &[TensorSpec],
+) -> ContentResult<Graph> {
     let mut graph = Graph::default();
     let mut batch_axis = BatchTracker::new(inputs); // Tracks if an open axis 0 is the batch size.
     let buffers = file.tables(model::BUFFERS)?;
@@ -57,18 +61,18 @@ pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> Co
         let inputs = node.integers(operator::INPUTS)?;
         let outputs = node.integers(operator::OUTPUTS)?;
         Operator { name, node, inputs: &inputs, tensors: &tensors, buffers: &buffers }
-            .fill_output(outputs.first(), &mut shapes);
+            .infer_output_shape(outputs.first(), &mut shapes);
 
         let [shape_0, shape_1, shape_2] = [0, 1, 2].map(|i| shape_at(&shapes, inputs.get(i)));
         let output = shape_at(&shapes, outputs.first());
         let axis_counts = [shape_0, shape_1, shape_2, output].into_iter().flatten().map(Vec::len);
         // Limit the time that a hostile file can cost. Each axis counts as one byte that was read.
         file.budget.spend(name.len() + axis_counts.sum::<usize>())?;
-        batch_axis.visit(name, shape_0, output);
+        batch_axis.note_operator(name, shape_0, output);
         graph.add_operator(name);
         // An optional input that is left out has a negative index.
         let given_inputs = inputs.iter().copied().filter(|&index| index >= 0);
-        let is_constant = constants.propagate(given_inputs, outputs.iter().copied());
+        let is_constant = constants.mark_if_constant(given_inputs, outputs.iter().copied());
         let is_counted = is_listed(COUNTED, name);
         if is_counted && !is_constant {
             let input = if name == "TRANSPOSE_CONV" { shape_2 } else { shape_0 };
@@ -96,7 +100,7 @@ fn operator_type(table: Table) -> ContentResult<OperatorType> {
             OperatorType { may_hide_work: !KNOWN_CUSTOM.contains(&name.as_str()), name }
         }
         Some(name) => {
-            let is_suspect = UNCOUNTABLE.iter().any(|part| name.contains(part));
+            let is_suspect = UNCOUNTABLE_NAME_PARTS.iter().any(|part| name.contains(part));
             // `CONVERT` contains `CONV`, but is not a convolution.
             let may_hide_work = name == "IF" || (is_suspect && !name.ends_with("CONVERT"));
             OperatorType { name: name.into(), may_hide_work }
@@ -109,12 +113,12 @@ fn work(operator: &str, layer: &LayerShapes) -> Option<Work> {
     match operator {
         "BATCH_MATMUL" => layer.matrix_product_work(),
         // 1, rows, columns, filters
-        "DEPTHWISE_CONV_2D" => layer.work_per_output(layer.weights.get(1..3)?),
+        "DEPTHWISE_CONV_2D" => layer.work_over_outputs(layer.weights.get(1..3)?),
         // depth, rows, columns, channels, filters
-        "CONV_3D" => layer.work_per_output(layer.weights.get(..4)?),
+        "CONV_3D" => layer.work_over_outputs(layer.weights.get(..4)?),
         // filters, rows, columns, channels
-        "TRANSPOSE_CONV" => layer.work_per_input(layer.weights.get(..3)?),
+        "TRANSPOSE_CONV" => layer.work_over_inputs(layer.weights.get(..3)?),
         // filters, and then the axes that each filter sums over
-        _ => layer.work_per_output(layer.weights.get(1..)?),
+        _ => layer.work_over_outputs(layer.weights.get(1..)?),
     }
 }

@@ -19,7 +19,7 @@ use crate::graph::Graph;
 use crate::interface::Interface;
 use crate::read_budget::ReadBudget;
 
-pub(crate) fn recognises(bytes: &[u8]) -> bool {
+pub(crate) fn is_this_format(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(schema::IDENTIFIER.as_bytes())
 }
 
@@ -44,6 +44,6 @@ pub(crate) fn read(bytes: &[u8], shapes: &[Vec<usize>]) -> ContentResult<(Interf
     let inputs = tensor_specs(&tensors, &main_graph.integers(schema::subgraph::INPUTS)?)?;
     let outputs = tensor_specs(&tensors, &main_graph.integers(schema::subgraph::OUTPUTS)?)?;
     let interface = Interface { inputs, outputs }.with_shapes(shapes);
-    let graph = count::graph(model, main_graph, &interface.inputs)?;
+    let graph = count::operators_and_work(model, main_graph, &interface.inputs)?;
     Ok((interface, graph))
 }

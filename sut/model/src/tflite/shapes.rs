@@ -12,13 +12,13 @@ const ELEMENTWISE: &str = "ABS ADD ADD_N CAST DEQUANTIZE DIV ELU EXP GELU HARD_S
     SQUARED_DIFFERENCE SUB TANH";
 
 // Field numbers in convolution and pooling options. Each height field follows its width field.
-const PADDING: u16 = 0;
-const STRIDE_WIDTH: u16 = 1;
-const POOL_WIDTH: u16 = 3;
-const DILATION_WIDTH: u16 = 4;
-const DEPTHWISE_DILATION_WIDTH: u16 = 5;
+const PADDING_FIELD: u16 = 0;
+const STRIDE_WIDTH_FIELD: u16 = 1;
+const POOL_WIDTH_FIELD: u16 = 3;
+const DILATION_FIELD: u16 = 4;
+const DEPTHWISE_DILATION_FIELD: u16 = 5;
 
-const AXIS: u16 = 0; // The number of the field `ConcatenationOptions.axis`.
+const AXIS_FIELD: u16 = 0; // The number of the field `ConcatenationOptions.axis`.
 const NO_PADDING: u8 = 1; // `Padding.VALID` in TFLite's schema.
 const INT32: u8 = 2; // `TensorType.INT32` in TFLite's schema.
 
@@ -34,7 +34,11 @@ pub(super) struct Operator<'a> {
 impl Operator<'_> {
     /// Fills in the open dimensions of `shapes[output]`. `shapes` has the shape of every tensor.
     /// Returns `None` if there is nothing to fill in, or if the operator has no `ShapeRule`.
-    pub fn fill_output(&self, output: Option<&i32>, shapes: &mut [PartialShape]) -> Option<()> {
+    pub fn infer_output_shape(
+        &self,
+        output: Option<&i32>,
+        shapes: &mut [PartialShape],
+    ) -> Option<()> {
         let index = *output? as usize;
         let output = shapes.get(index)?;
         if output.len().max(self.inputs.len()) > MAX_AXES_OR_INPUTS || !output.contains(&None) {
@@ -50,10 +54,10 @@ impl Operator<'_> {
 
     fn rule(&self, inputs: &[&PartialShape]) -> Option<ShapeRule> {
         Some(match self.name {
-            "CONV_2D" => self.convolution(inputs.get(1)?, DILATION_WIDTH)?,
-            "DEPTHWISE_CONV_2D" => self.convolution(inputs.get(1)?, DEPTHWISE_DILATION_WIDTH)?,
+            "CONV_2D" => self.convolution(inputs.get(1)?, DILATION_FIELD)?,
+            "DEPTHWISE_CONV_2D" => self.convolution(inputs.get(1)?, DEPTHWISE_DILATION_FIELD)?,
             "AVERAGE_POOL_2D" | "MAX_POOL_2D" => {
-                self.sliding_window(self.height_and_width(POOL_WIDTH)?, [1, 1])? // No dilation.
+                self.sliding_window(self.height_and_width(POOL_WIDTH_FIELD)?, [1, 1])? // No dilation.
             }
             "PAD" | "PADV2" | "MIRROR_PAD" => {
                 let before_and_after = self.constant_second_input()?;
@@ -61,7 +65,7 @@ impl Operator<'_> {
             }
             "TRANSPOSE" => ShapeRule::Transpose(self.constant_second_input()?),
             "CONCATENATION" => {
-                ShapeRule::Concatenate((self.options()?.integer(AXIS).ok()? as i32).into())
+                ShapeRule::Concatenate((self.options()?.integer(AXIS_FIELD).ok()? as i32).into())
             }
             "RESHAPE" => ShapeRule::Flatten, // Applies only to an output of [batch, elements].
             name if is_listed(ELEMENTWISE, name) => ShapeRule::Broadcast,
@@ -78,8 +82,8 @@ impl Operator<'_> {
     }
 
     fn sliding_window(&self, kernel: [u64; 2], dilation: [u64; 2]) -> Option<ShapeRule> {
-        let stride = self.height_and_width(STRIDE_WIDTH)?;
-        let padding = (self.options()?.byte(PADDING).ok()? == NO_PADDING).then_some(0);
+        let stride = self.height_and_width(STRIDE_WIDTH_FIELD)?;
+        let padding = (self.options()?.byte(PADDING_FIELD).ok()? == NO_PADDING).then_some(0);
         let rows_and_columns = [0, 1].map(|index| KernelAxis {
             axis: 1 + index, // Axis 0 is the batch.
             kernel: kernel[index],

@@ -88,7 +88,7 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
                 Padding::Valid => Node::pool(MAX_POOL_2D, VALID, *stride, MAX_POOL_KERNEL),
             },
             Operation::Concatenation => Node::new(CONCATENATION, vec![CHANNEL_AXIS]),
-            Operation::Flatten => Node::new(RESHAPE, vec![writer.integers(&shape)]),
+            Operation::Flatten => Node::new(RESHAPE, vec![writer.int_vector(&shape)]),
             Operation::Softmax => Node::new(SOFTMAX, vec![SOFTMAX_BETA]),
             Operation::Relu => Node::new(RELU, vec![]),
         };
@@ -123,13 +123,13 @@ impl Writer {
         let weights = conv.weights.chunks(area * channels).flat_map(|block| {
             (0..block.len()).map(move |index| block[index % channels * area + index / channels])
         });
-        let weights = self.constant(&shape, little_endian(weights));
-        let bias = self.constant(&[filters], little_endian(conv.bias.iter().copied()));
+        let weights = self.add_constant(&shape, little_endian(weights));
+        let bias = self.add_constant(&[filters], little_endian(conv.bias.iter().copied()));
         Node { constants: vec![weights, bias], ..node }
     }
 
     /// Returns the index of the new tensor.
-    fn constant(&mut self, shape: &[usize], data: Vec<u8>) -> usize {
+    fn add_constant(&mut self, shape: &[usize], data: Vec<u8>) -> usize {
         // The bytes follow the vector's four-byte length, so the floats among them are aligned.
         let data = Value::Offset(self.file.create_vector(&data).as_union_value());
         let buffer = self.table([(schema::buffer::DATA, data)]);
@@ -141,7 +141,7 @@ impl Writer {
     /// Adds a tensor, and returns its index. Its type is float32, which is the schema's default.
     fn tensor(&mut self, name: &str, shape: &[usize], buffer: usize) -> usize {
         let fields = [
-            (tensor::SHAPE, self.integers(shape)),
+            (tensor::SHAPE, self.int_vector(shape)),
             (tensor::BUFFER, Value::Int(buffer)),
             (tensor::NAME, Value::Offset(self.file.create_string(name).as_union_value())),
         ];
@@ -159,8 +159,8 @@ impl Writer {
         ]);
         let fields = [
             (operator::OPCODE_INDEX, Value::Int(self.codes.len())),
-            (operator::INPUTS, self.integers(&inputs)),
-            (operator::OUTPUTS, self.integers(&[output])),
+            (operator::INPUTS, self.int_vector(&inputs)),
+            (operator::OUTPUTS, self.int_vector(&[output])),
             (operator::OPTIONS_TYPE, Value::Byte(node.operator.options_type)),
             (operator::OPTIONS, Value::Offset(self.table(options).as_union_value())),
         ];
@@ -175,8 +175,8 @@ impl Writer {
                 .map(|tables| Value::Offset(self.file.create_vector(tables).as_union_value()));
         let fields = [
             (subgraph::TENSORS, tensors),
-            (subgraph::INPUTS, self.integers(&[input])),
-            (subgraph::OUTPUTS, self.integers(&[output])),
+            (subgraph::INPUTS, self.int_vector(&[input])),
+            (subgraph::OUTPUTS, self.int_vector(&[output])),
             (subgraph::OPERATORS, operators),
         ];
         let graph = self.table(fields);
@@ -191,7 +191,7 @@ impl Writer {
         self.file.finished_data().to_vec()
     }
 
-    fn integers(&mut self, values: &[usize]) -> Value {
+    fn int_vector(&mut self, values: &[usize]) -> Value {
         let values = values.iter().map(|&value| value as i32);
         Value::Offset(self.file.create_vector_from_iter(values).as_union_value())
     }

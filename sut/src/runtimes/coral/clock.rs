@@ -31,7 +31,7 @@ pub fn with_logging<T>(logging: Option<Logging>, open: impl FnOnce() -> T) -> T 
 pub fn facts_from_log(wanted: Option<CoralClock>) -> Result<Facts, BackendError> {
     let is_max_wanted = wanted == Some(CoralClock::Max);
     match logged_clock(&read_log()) {
-        Some((CoralClock::Std, _)) if is_max_wanted => Err(BackendError::ClockDropped),
+        Some((CoralClock::Std, _)) if is_max_wanted => Err(BackendError::ClockLowered),
         Some((clock, line)) if wanted.is_none_or(|wanted| wanted == clock) => {
             Ok(facts([("clock", &clock.to_string()), ("clock_evidence", line)]))
         }

@@ -75,7 +75,7 @@ impl EdgeTpu {
         // SAFETY: the strings and the array outlive the call, which is all that the API requires.
         unsafe {
             let handle = (self.create)(device.bus_type, path, raw_options.as_ptr(), options.len());
-            Delegate::own(handle, self.delete)
+            Delegate::from_raw(handle, self.delete)
         }
     }
 }

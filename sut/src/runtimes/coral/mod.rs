@@ -64,10 +64,10 @@ fn find_device(edgetpu: &EdgeTpu, path: &str) -> Result<Device, BackendError> {
         }
         listed.push(device.path.to_string_lossy().into());
     }
-    Err(BackendError::NotListed { runtime: "libedgetpu", wanted: path.into(), listed })
+    Err(BackendError::DeviceNotListed { runtime: "libedgetpu", wanted: path.into(), listed })
 }
 
 fn sha256_of(library: &VendorLibrary, path: &Path) -> Result<String, BackendError> {
-    let content = std::fs::read(path).map_err(|error| library.unusable(path, error))?;
+    let content = std::fs::read(path).map_err(|error| library.unusable_error(path, error))?;
     Ok(Sha256::of(&content).to_string())
 }

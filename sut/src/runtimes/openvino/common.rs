@@ -4,7 +4,7 @@ use wattrig_types::Setup;
 
 use crate::BackendError;
 
-pub const TITLE: &str = "OpenVINO"; // The runtime's name in messages and in the results.
+pub const RUNTIME_NAME: &str = "OpenVINO"; // The runtime's name in messages and in the results.
 /// OpenVINO's name for the host's processor.
 pub const CPU: &str = "CPU";
 
@@ -14,7 +14,11 @@ pub fn require_listed(device: &str, listed: Vec<String>) -> Result<(), BackendEr
     if listed.iter().any(|name| name == device || name.strip_suffix(".0") == Some(device)) {
         return Ok(());
     }
-    Err(BackendError::NotListed { runtime: TITLE, wanted: format!("`{device}`"), listed })
+    Err(BackendError::DeviceNotListed {
+        runtime: RUNTIME_NAME,
+        wanted: format!("`{device}`"),
+        listed,
+    })
 }
 
 /// OpenVINO's streams are the inferences that run side by side. Each needs a thread.
@@ -23,15 +27,15 @@ pub fn stream_count(setup: Setup) -> usize {
 }
 
 pub fn load_error(error: impl ToString) -> BackendError {
-    BackendError::Load { runtime: TITLE, reason: reason_of(error) }
+    BackendError::Load { runtime: RUNTIME_NAME, reason: short_message(error) }
 }
 
 pub fn invoke_error(error: impl ToString) -> BackendError {
-    BackendError::Invoke { runtime: TITLE, reason: reason_of(error) }
+    BackendError::Invoke { runtime: RUNTIME_NAME, reason: short_message(error) }
 }
 
 /// Returns an error's message on one line, without the lines that name OpenVINO's source files.
-pub fn reason_of(error: impl ToString) -> String {
+pub fn short_message(error: impl ToString) -> String {
     let message = error.to_string();
     let lines = message.lines().map(str::trim);
     let lines = lines.filter(|line| !line.is_empty() && !line.contains("Exception from "));

@@ -9,7 +9,7 @@ use openvino::{
 };
 use wattrig_types::{ElementType, ModelFormat, Setup, Tensor};
 
-use super::common::{self, CPU, TITLE, invoke_error, load_error, reason_of};
+use super::common::{self, CPU, RUNTIME_NAME, invoke_error, load_error, short_message};
 use super::library::LIBRARY;
 use crate::backend::{Backend, ElementTable, Facts, check_input_count, facts};
 use crate::{BackendError, ModelFiles, OpenRequest, batch};
@@ -49,8 +49,9 @@ impl CurrentBackend {
     pub fn open(to_open: &OpenRequest, device: &str) -> Result<Self, BackendError> {
         let OpenRequest { model: files, setup, .. } = *to_open;
         let path = &to_open.library_paths[0];
-        openvino_sys::library::load_from(path).map_err(|error| LIBRARY.unusable(path, error))?;
-        let mut core = Core::new().map_err(|error| LIBRARY.unusable(path, error))?;
+        openvino_sys::library::load_from(path)
+            .map_err(|error| LIBRARY.unusable_error(path, error))?;
+        let mut core = Core::new().map_err(|error| LIBRARY.unusable_error(path, error))?;
         if device == CPU {
             configure_processor(&mut core, setup).map_err(load_error)?;
         } else {
@@ -123,7 +124,8 @@ impl Backend for CurrentBackend {
     fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {
         check_input_count(inputs.len(), self.inputs.len())?;
         for (index, input) in inputs.iter().enumerate() {
-            self.set_input(index, input).map_err(|error| BackendError::Input(reason_of(error)))?;
+            self.set_input(index, input)
+                .map_err(|error| BackendError::Input(short_message(error)))?;
         }
         Ok(())
     }
@@ -159,7 +161,7 @@ fn configure_processor(core: &mut Core, setup: Setup) -> Result<(), InferenceErr
 /// Returns the settings that OpenVINO really uses. A property that the device lacks is left out.
 fn read_facts(core: &Core, model: &CompiledModel, device: &str) -> Facts {
     let version = openvino::version().build_number;
-    let mut facts = facts([("runtime", TITLE), ("version", &version), ("device", device)]);
+    let mut facts = facts([("runtime", RUNTIME_NAME), ("version", &version), ("device", device)]);
     if let Ok(name) = core.get_property(&DeviceType::from(device), &PropertyKey::DeviceFullName) {
         facts.insert("device_name".into(), name.trim().into());
     }
@@ -192,7 +194,7 @@ fn read_model(
 
 /// Gives the inputs constant shapes for `batch` samples. They run faster even if `batch` is 1.
 fn reshape(model: &mut Model, files: &ModelFiles, batch: usize) -> Result<(), BackendError> {
-    let interface = files.sized_interface()?;
+    let interface = files.interface_with_sizes()?;
     // If an input has only one dimension, that may be the sample's length and not the batch.
     let has_open_batch =
         interface.inputs.iter().any(|input| matches!(input.shape[..], [None, _, ..]));
@@ -204,7 +206,7 @@ fn reshape(model: &mut Model, files: &ModelFiles, batch: usize) -> Result<(), Ba
     };
     set_input_shapes(model, &shapes).map_err(|error| match batch {
         1 => load_error(error),
-        _ => batch::refusal(batch, reason_of(error)),
+        _ => batch::reshape_error(batch, short_message(error)),
     })?;
     for index in 0..model.get_outputs_len().map_err(load_error)? {
         // An output whose size depends on the data has no shape yet. It is checked at each call.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use wattrig_types::{ElementType, ModelFormat, Setup, Tensor, TensorSpec};
 
-use super::common::{CPU, TITLE, invoke_error, load_error, require_listed, stream_count};
+use super::common::{CPU, RUNTIME_NAME, invoke_error, load_error, require_listed, stream_count};
 use super::legacy_api::{self as api, Core, ExecutableNetwork, Network, Request};
 use super::library::LIBRARY;
 use crate::backend::{Backend, Facts, check_input_count, facts};
@@ -48,17 +48,17 @@ struct NamedTensor {
 pub fn start_core(library: &VendorLibrary, path: &Path) -> Result<Core, BackendError> {
     // `UNIQUE_SYMBOL` is a function that the C API of later releases lacks.
     if !has_symbol(library.load(path)?, api::UNIQUE_SYMBOL) {
-        return Err(
-            library.unusable(path, "it is too new: releases after 2022.3 do not support the NCS2")
-        );
+        return Err(library
+            .unusable_error(path, "it is too new: releases after 2022.3 do not support the NCS2"));
     }
     let found = openvino_2022_sys::library::find().and_then(|found| found.canonicalize().ok());
     if found != path.canonicalize().ok() {
-        return Err(library.unusable(path, "it must be named libopenvino_c.so"));
+        return Err(library.unusable_error(path, "it must be named libopenvino_c.so"));
     }
-    openvino_2022_sys::library::load().map_err(|error| library.unusable(path, error))?;
-    Core::new()
-        .map_err(|error| library.unusable(path, format!("{error}, while reading its plugins.xml")))
+    openvino_2022_sys::library::load().map_err(|error| library.unusable_error(path, error))?;
+    Core::new().map_err(|error| {
+        library.unusable_error(path, format!("{error}, while reading its plugins.xml"))
+    })
 }
 
 impl PreparedModel {
@@ -66,7 +66,7 @@ impl PreparedModel {
         if files.format == ModelFormat::Tflite {
             return Err(load_error("OpenVINO 2022 cannot read TFLite files"));
         }
-        let interface = files.sized_interface()?;
+        let interface = files.interface_with_sizes()?;
         let mut network = core
             .read_network(&files.graph, files.weights.as_deref().unwrap_or_default())
             .map_err(|error| {
@@ -83,7 +83,10 @@ impl PreparedModel {
             let names = Vec::from_iter(inputs.iter().map(|input| input.name.as_c_str()));
             network.reshape(&names, &shapes).map_err(|error| match batch {
                 1 => load_error(error),
-                _ => batch::refusal(batch, format!("{TITLE} cannot reshape it ({error})")),
+                _ => batch::reshape_error(
+                    batch,
+                    format!("{RUNTIME_NAME} cannot reshape it ({error})"),
+                ),
             })?;
         }
         // Unless types are set, FP16 weights make the inputs FP16, whatever the model declares.
@@ -105,7 +108,8 @@ impl PreparedModel {
         device: &str,
         setup: Setup,
     ) -> Result<LegacyBackend, BackendError> {
-        let facts = facts([("runtime", TITLE), ("version", &core.version()), ("device", device)]);
+        let facts =
+            facts([("runtime", RUNTIME_NAME), ("version", &core.version()), ("device", device)]);
         let mut loaded_model = LoadedModel { network, _core: core };
         Ok(LegacyBackend {
             request: loaded_model.network.new_request().map_err(load_error)?,

@@ -33,7 +33,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     } else if has_symbol(library, current::UNIQUE_SYMBOL) {
         Ok(Box::new(CurrentBackend::open(request, device)?))
     } else {
-        Err(LIBRARY.unusable(path, "it does not have OpenVINO's C API"))
+        Err(LIBRARY.unusable_error(path, "it does not have OpenVINO's C API"))
     }
 }
 

@@ -76,24 +76,24 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     let OpenRequest { model: files, setup, .. } = *request;
     let path = &request.library_paths[0];
     let core = legacy::start_core(&LIBRARY, path)?; // `Core` is the main object of OpenVINO.
-    let listed = core
-        .devices_of(PLUGIN)
-        .map_err(|_| LIBRARY.unusable(path, "its MYRIAD plugin is missing, or cannot be loaded"))?;
+    let listed = core.devices_of(PLUGIN).map_err(|_| {
+        LIBRARY.unusable_error(path, "its MYRIAD plugin is missing, or cannot be loaded")
+    })?;
     let port = request.selector.unwrap_or_default();
     // The plugin names a stick by its port and its chip: the port `2-1.4` gives `2.1.4-ma2480`.
     let name = format!("{}-ma2480", port.replace('-', "."));
     // Asked for a stick that is not there, the plugin searches for 5 s and then gives no reason.
     if !listed.contains(&name) {
         let wanted = format!("the stick at {port} ({name})");
-        return Err(BackendError::NotListed { runtime: "the MYRIAD plugin", wanted, listed });
+        return Err(BackendError::DeviceNotListed { runtime: "the MYRIAD plugin", wanted, listed });
     }
     let model = PreparedModel::new(&core, files, setup.batch)?;
     // `LATENCY` gives the whole chip to one call. `THROUGHPUT` divides it among several calls.
     let hint = if setup.in_flight > 1 { "THROUGHPUT" } else { "LATENCY" };
     let loaded = load_or_diagnose(setup.batch, &name, |batch, mode| {
         let mode_setting = match mode {
-            LoadDepth::OntoStick => ("DEVICE_ID", name.as_str()),
-            LoadDepth::CompileOnly => ("MYRIAD_ENABLE_MX_BOOT", "NO"),
+            LoadMode::OntoStick => ("DEVICE_ID", name.as_str()),
+            LoadMode::CompileOnly => ("MYRIAD_ENABLE_MX_BOOT", "NO"),
         };
         let settings = [("PERFORMANCE_HINT", hint), mode_setting];
         if batch == setup.batch {
@@ -106,7 +106,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum LoadDepth {
+enum LoadMode {
     CompileOnly,
     OntoStick,
 }
@@ -116,23 +116,23 @@ enum LoadDepth {
 fn load_or_diagnose<T>(
     batch: usize,
     stick_name: &str,
-    mut try_load: impl FnMut(usize, LoadDepth) -> Result<T, Error>,
+    mut try_load: impl FnMut(usize, LoadMode) -> Result<T, Error>,
 ) -> Result<T, BackendError> {
-    let reason = match try_load(batch, LoadDepth::OntoStick) {
+    let reason = match try_load(batch, LoadMode::OntoStick) {
         Ok(loaded) => return Ok(loaded),
         Err(error) => error.to_string(),
     };
-    if try_load(batch, LoadDepth::CompileOnly).is_err() {
-        if batch > 1 && try_load(1, LoadDepth::CompileOnly).is_ok() {
+    if try_load(batch, LoadMode::CompileOnly).is_err() {
+        if batch > 1 && try_load(1, LoadMode::CompileOnly).is_ok() {
             return Err(BackendError::BatchRefused { batch });
         }
-        return Err(BackendError::NotForMyriad(reason));
+        return Err(BackendError::MyriadCompile(reason));
     }
-    if batch == 1 || try_load(1, LoadDepth::OntoStick).is_err() {
+    if batch == 1 || try_load(1, LoadMode::OntoStick).is_err() {
         return Err(BackendError::MyriadStart { name: stick_name.into(), reason });
     }
     // The stick works. The first load may have failed only because the stick did not boot.
-    try_load(batch, LoadDepth::OntoStick).map_err(|_| BackendError::BatchRefused { batch })
+    try_load(batch, LoadMode::OntoStick).map_err(|_| BackendError::BatchRefused { batch })
 }
 
 #[cfg(test)]
@@ -154,7 +154,7 @@ mod tests {
         for (max_compiled, max_loaded, failed_boots, want) in cases {
             let mut boots = 0..;
             let outcome = load_or_diagnose(8, "1.2", |batch, mode| {
-                let loads = mode == LoadDepth::CompileOnly
+                let loads = mode == LoadMode::CompileOnly
                     || (boots.next() >= Some(failed_boots) && batch <= max_loaded);
                 if batch <= max_compiled && loads { Ok(batch) } else { Err(Error::GeneralError) }
             });

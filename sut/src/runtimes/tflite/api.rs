@@ -58,9 +58,9 @@ impl Api {
 }
 
 impl Xnnpack {
-    pub fn delegate(&self) -> Option<Delegate> {
+    pub fn create_delegate(&self) -> Option<Delegate> {
         // SAFETY: null options mean the defaults, such as one thread. `delete` matches `create`.
-        unsafe { Delegate::own((self.create)(std::ptr::null()), self.delete) }
+        unsafe { Delegate::from_raw((self.create)(std::ptr::null()), self.delete) }
     }
 }
 
@@ -69,7 +69,7 @@ impl Delegate {
     ///
     /// # Safety
     /// A handle that is not null must be a new delegate, and `delete` the function that frees it.
-    pub unsafe fn own(handle: Handle, delete: unsafe extern "C" fn(Handle)) -> Option<Self> {
+    pub unsafe fn from_raw(handle: Handle, delete: unsafe extern "C" fn(Handle)) -> Option<Self> {
         if handle.is_null() { None } else { Some(Self { handle, delete }) }
     }
 
@@ -80,7 +80,7 @@ impl Delegate {
 
 impl Drop for Delegate {
     fn drop(&mut self) {
-        // SAFETY: the caller of `own` promised that `delete` frees the handle. It is freed once.
+        // SAFETY: the caller of `from_raw` promised that `delete` frees the handle. It is freed once.
         unsafe { (self.delete)(self.handle) }
     }
 }

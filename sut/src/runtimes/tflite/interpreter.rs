@@ -18,7 +18,7 @@ const UNREADABLE_OUTPUT: Failure = "an output cannot be read";
 const NO_SUCH_INPUT: Failure = "the model has no such input";
 
 /// The numbers of the C enum `TfLiteType`, which differ from those of `TensorType` in a model file.
-const ELEMENTS: ElementTable<i32> = ElementTable([
+const ELEMENT_TYPES: ElementTable<i32> = ElementTable([
     (ElementType::Float32, 1),
     (ElementType::Int32, 2),
     (ElementType::Uint8, 3),
@@ -69,7 +69,7 @@ impl Interpreter {
         let mut has_resized = false;
         for (index, input) in (0..).zip(inputs) {
             let tensor = self.input(index)?;
-            if self.element_of(tensor) != Some(input.element()) {
+            if self.element_type_of(tensor) != Some(input.element()) {
                 return Err("a tensor has the wrong element type");
             }
             if self.shape_of(tensor) != input.shape() {
@@ -127,7 +127,7 @@ impl Interpreter {
             check_status(status, UNREADABLE_OUTPUT)?;
             data
         };
-        let element = self.element_of(tensor).ok_or(UNREADABLE_OUTPUT)?;
+        let element = self.element_type_of(tensor).ok_or(UNREADABLE_OUTPUT)?;
         Tensor::new(element, self.shape_of(tensor), data).map_err(|_| UNREADABLE_OUTPUT)
     }
 
@@ -156,9 +156,9 @@ impl Interpreter {
         non_null(unsafe { (self.api.input)(self.interpreter, index) }, NO_SUCH_INPUT)
     }
 
-    fn element_of(&self, tensor: Handle) -> Option<ElementType> {
+    fn element_type_of(&self, tensor: Handle) -> Option<ElementType> {
         // SAFETY: callers pass a tensor that the interpreter has just returned.
-        ELEMENTS.wattrig_type(unsafe { (self.api.tensor_type)(tensor) })
+        ELEMENT_TYPES.wattrig_type(unsafe { (self.api.tensor_type)(tensor) })
     }
 
     fn shape_of(&self, tensor: Handle) -> Vec<usize> {

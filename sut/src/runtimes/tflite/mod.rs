@@ -16,7 +16,7 @@ use crate::{BackendError, ModelFiles, OpenRequest, Runtime, VendorLibrary, batch
 
 pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
-const TITLE: &str = "TFLite";
+const RUNTIME_NAME: &str = "TFLite";
 
 /// Where TFLite's library comes from. LiteRT is TFLite's new name, and 0.18.1 the wheel's version.
 pub const LIBRARY: VendorLibrary = VendorLibrary {
@@ -96,12 +96,13 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     let api = LIBRARY.load_functions(path, Api::look_up)?;
     // The C API does not add XNNPACK by itself.
     let xnnpack = LIBRARY.load_functions(path, Xnnpack::look_up)?;
-    let delegate = xnnpack.delegate().ok_or_else(|| load_error("XNNPACK is not available"))?;
+    let delegate =
+        xnnpack.create_delegate().ok_or_else(|| load_error("XNNPACK is not available"))?;
     let graph = request.model.graph.clone();
     let facts = facts([("delegate", "XNNPACK")]);
     let mut backend = Tflite::new(api, delegate, graph, facts).map_err(load_error)?;
     if request.setup.batch > 1 {
-        backend.reshape(request.model, request.setup.batch)?;
+        backend.set_batch_size(request.model, request.setup.batch)?;
     }
     Ok(Box::new(backend))
 }
@@ -109,16 +110,18 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
 impl Tflite {
     /// `graph` is the content of the model's file. `extra` adds facts about the delegate.
     pub fn new(api: Api, delegate: Delegate, graph: Bytes, extra: Facts) -> Result<Self, Failure> {
-        let mut facts = facts([("runtime", TITLE), ("version", &api.version()), ("threads", "1")]);
+        let mut facts =
+            facts([("runtime", RUNTIME_NAME), ("version", &api.version()), ("threads", "1")]);
         facts.extend(extra);
         Ok(Self { interpreter: Interpreter::new(api, delegate, graph)?, facts })
     }
 
-    fn reshape(&mut self, model: &ModelFiles, batch: usize) -> Result<(), BackendError> {
-        let input_shapes = batch::input_shapes(&model.sized_interface()?, batch)?;
+    fn set_batch_size(&mut self, model: &ModelFiles, batch: usize) -> Result<(), BackendError> {
+        let input_shapes = batch::input_shapes(&model.interface_with_sizes()?, batch)?;
         let reshaped = self.interpreter.reshape(&input_shapes);
-        let output_shapes =
-            reshaped.map_err(|reason| batch::refusal(batch, format!("in {TITLE}, {reason}")))?;
+        let output_shapes = reshaped.map_err(|reason| {
+            batch::reshape_error(batch, format!("in {RUNTIME_NAME}, {reason}"))
+        })?;
         output_shapes.iter().try_for_each(|shape| batch::check_output(shape, batch))
     }
 }
@@ -143,9 +146,9 @@ impl Backend for Tflite {
 }
 
 fn load_error(reason: &str) -> BackendError {
-    BackendError::Load { runtime: TITLE, reason: reason.into() }
+    BackendError::Load { runtime: RUNTIME_NAME, reason: reason.into() }
 }
 
 fn invoke_error(reason: &str) -> BackendError {
-    BackendError::Invoke { runtime: TITLE, reason: reason.into() }
+    BackendError::Invoke { runtime: RUNTIME_NAME, reason: reason.into() }
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use super::TENSORFLOW;
-use crate::support::python::{PIP, in_repository, installed, succeed};
+use crate::support::python::{PIP_INSTALL, in_repository, install_once, run_checked};
 use crate::support::sticks::{CORAL, Tflite};
 use crate::support::{Bench, metric};
 
@@ -68,9 +68,9 @@ fn timed_a_keras_model_is_quantized_for_a_coral() {
     symlink("data/detection", bench.path("calibration")).unwrap();
     symlink(in_repository("python"), bench.path("python")).unwrap();
     bench.write("save.py", KERAS);
-    let tensorflow = installed(TENSORFLOW, &PIP.replace(" --no-compile", ""));
+    let tensorflow = install_once(TENSORFLOW, &PIP_INSTALL.replace(" --no-compile", ""));
     for command in ["python3 save.py", quantize.as_str()] {
-        succeed(shell(&bench, command).env("PYTHONPATH", &tensorflow));
+        run_checked(shell(&bench, command).env("PYTHONPATH", &tensorflow));
     }
     let tensors = ["(uint8 [1, 160, 160, 3])", "(uint8 [1, 1001])", "weights int8"];
     bench.run("inspect net.tflite").expect(0).says(&tensors);
@@ -88,7 +88,7 @@ fn timed_a_keras_model_is_quantized_for_a_coral() {
     assert!(metric(&bench.cell("stick"), "reference_accuracy") > 0.6);
 
     // A TFLite as old as a Coral's must read the quantized model rightly too.
-    bench.set("WATTRIG_TFLITE_LIBRARY", bench.variable("WATTRIG_EDGETPU_TFLITE_LIBRARY"));
+    bench.set_env("WATTRIG_TFLITE_LIBRARY", bench.variable("WATTRIG_EDGETPU_TFLITE_LIBRARY"));
     bench.run("bench net.tflite -d tflite --data val --mode accuracy -o old").expect(0);
     assert!(metric(&bench.cell("old"), "top1") > 0.6);
 }
@@ -102,7 +102,7 @@ fn timed_an_onnx_model_is_converted_for_an_ncs2() {
     let onnx = bench.path("data/models/mobilenet_v1_0.5_160_float.onnx");
     std::fs::copy(onnx, bench.path("net.onnx")).unwrap();
     for command in [python, pip, convert] {
-        succeed(&mut shell(&bench, &command));
+        run_checked(&mut shell(&bench, &command));
     }
     let tensors = ["(float32 [1, 3, 160, 160])", "weights float16"];
     bench.run(arguments(&inspect)).expect(0).says(&tensors);

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{PYTORCH, SCORED};
-use crate::support::python::{PIP, in_repository, installed, succeed};
+use crate::support::python::{PIP_INSTALL, in_repository, install_once, run_checked};
 use crate::support::{Bench, codes, metric};
 
 const EXPORTERS: &str = "onnxscript==0.7.2 timm==1.0.32 torchvision==0.29.2";
@@ -14,13 +14,13 @@ const CLASSIFIERS: [&str; 3] =
 #[ignore = "heavy"]
 fn a_classifier_scores_as_in_its_own_framework() {
     let bench = Bench::untimed().with_data();
-    let packages = installed(&format!("{PYTORCH} {EXPORTERS}"), PIP);
+    let packages = install_once(&format!("{PYTORCH} {EXPORTERS}"), PIP_INSTALL);
     for (number, name) in CLASSIFIERS.into_iter().enumerate() {
         let mut python = Command::new("python3");
         python.arg(in_repository("tests/e2e/workloads/frameworks/published.py"));
         python.args([name, &number.to_string()]).current_dir(bench.path(""));
         let printed =
-            succeed(python.env("PYTHONPATH", &packages).env("HF_HUB_DISABLE_TELEMETRY", "1"));
+            run_checked(python.env("PYTHONPATH", &packages).env("HF_HUB_DISABLE_TELEMETRY", "1"));
         let theirs: f64 = printed.lines().last().unwrap().parse().unwrap();
 
         let run = format!("bench {number}/model.onnx --data data/classification {SCORED}");

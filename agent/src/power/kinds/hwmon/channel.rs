@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use wattrig_proto::v1;
-use wattrig_types::text::one_of;
+use wattrig_types::text::suggest;
 use wattrig_types::{Fault, Ohms};
 
-use crate::power::config::follow_links;
+use crate::power::config::follow_symlinks;
 use crate::sysfs::{self, entries};
 
 /// The label of the rail that a power meter in a USB cable measures.
@@ -74,7 +74,7 @@ impl SearchPath {
             )),
             (0, Some(rail)) => Err(Fault::new(
                 format!("there is no rail `{rail}` at {searched}"),
-                one_of(rail, names.iter().map(String::as_str)),
+                suggest(rail, names.iter().map(String::as_str)),
             )),
             (count, Some(rail)) => {
                 let folders = channels.iter().map(|channel| channel.folder.display().to_string());
@@ -103,10 +103,10 @@ fn voltage_number(folder: &Path, chip_name: &str, current_number: u8) -> Option<
     let voltage_numbers: Vec<u8> = (0..=MAX_VOLTAGE_NUMBER)
         .filter(|number| folder.join(format!("in{number}_input")).exists())
         .collect();
-    let current_label = sysfs::text(folder.join(format!("curr{current_number}_label")));
+    let current_label = sysfs::read_text(folder.join(format!("curr{current_number}_label")));
     for &number in &voltage_numbers {
         if let Some(current_label) = &current_label
-            && let Some(voltage_label) = sysfs::text(folder.join(format!("in{number}_label")))
+            && let Some(voltage_label) = sysfs::read_text(folder.join(format!("in{number}_label")))
             && is_same_rail(&voltage_label, current_label)
         {
             return Some(number);
@@ -136,7 +136,7 @@ fn existing_file(folder: &Path, name: &str) -> Option<PathBuf> {
 
 impl Channel {
     fn find(folder: &Path, number: u8) -> Option<Self> {
-        let chip_name = sysfs::text(folder.join("name")).unwrap_or_default();
+        let chip_name = sysfs::read_text(folder.join("name")).unwrap_or_default();
         let (value_files, label_file) = if let Some(milliamps) =
             existing_file(folder, &format!("curr{number}_input"))
             && let Some(voltage) = voltage_number(folder, &chip_name, number)
@@ -153,7 +153,7 @@ impl Channel {
                 .or_else(|| existing_file(folder, &format!("power{number}_average")))?;
             (ValueFiles::Power { microwatts }, format!("power{number}_label"))
         };
-        let label = sysfs::text(folder.join(label_file));
+        let label = sysfs::read_text(folder.join(label_file));
         Some(Self {
             folder: folder.into(),
             chip_name,
@@ -169,7 +169,7 @@ impl Channel {
     pub fn id(&self) -> String {
         let (ValueFiles::VoltageAndCurrent { milliamps: file, .. }
         | ValueFiles::Power { microwatts: file }) = &self.value_files;
-        follow_links(file)
+        follow_symlinks(file)
     }
 
     /// Returns the resistance that the driver assumes for the shunt, if the driver shows one.

@@ -18,7 +18,7 @@ use wattrig_types::{AgentClock, Fault, GainLimit, Ohms, Scope, SensorSpec, nanos
 
 use super::ina219::{ADC_SAMPLE_TIME, MAX_OFFSET_VOLTS};
 use crate::power::accuracy::{Accuracy, shunt_tolerance};
-use crate::power::config::{OpenContext, above_zero, follow_links, keys_of};
+use crate::power::config::{OpenContext, follow_symlinks, keys_of, require_above_zero};
 use crate::power::feed::Feed;
 use crate::power::i2c::ChipLocation;
 use crate::power::polled::Gauge;
@@ -71,7 +71,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let (search_path, chip_id) = match (config.path, config.bus, config.address) {
         (Some(path), None, None) => {
             let path = context.resolve(path);
-            (SearchPath::Chip(path.clone()), follow_links(&path))
+            (SearchPath::Chip(path.clone()), follow_symlinks(&path))
         }
         (None, Some(bus), address) => {
             let chip = ChipLocation::new(context, bus, address);
@@ -89,7 +89,10 @@ fn open(context: &mut OpenContext) -> OpenResult {
         search_path,
         chip_id,
         rail: config.rail,
-        shunt: config.shunt.map(|shunt| above_zero("shunt", shunt.0).map(Ohms)).transpose()?,
+        shunt: config
+            .shunt
+            .map(|shunt| require_above_zero("shunt", shunt.0).map(Ohms))
+            .transpose()?,
         shunt_tolerance: shunt_tolerance(config.shunt_tolerance_percent)?,
         accuracy,
     }))

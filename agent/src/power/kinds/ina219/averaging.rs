@@ -17,18 +17,18 @@ pub(super) const SPOT_READING_TIME: Duration = ADC_SAMPLE_TIME.saturating_mul(2)
 #[serde(try_from = "String")]
 pub struct Averaging {
     /// The base-2 logarithm of the number of ADC samples in one reading of the electric current.
-    pub(super) log2_samples: u16,
+    pub(super) log2_conversions: u16,
 }
 
 impl Averaging {
     /// `8x/1x`, the least averaging that the agent chooses when the key is not set.
-    pub(super) const MIN_AUTOMATIC: Self = Self { log2_samples: 3 };
+    pub(super) const MIN_AUTOMATIC: Self = Self { log2_conversions: 3 };
     /// `128x/1x`, the most that the chip can average.
-    pub(super) const MAX: Self = Self { log2_samples: 7 };
+    pub(super) const MAX: Self = Self { log2_conversions: 7 };
 
     /// Returns the typical time for which the chip averages the current through its shunt resistor.
-    pub fn shunt_time(self) -> Duration {
-        ADC_SAMPLE_TIME * (1 << self.log2_samples)
+    pub fn window_length(self) -> Duration {
+        ADC_SAMPLE_TIME * (1 << self.log2_conversions)
     }
 }
 
@@ -37,7 +37,7 @@ impl TryFrom<String> for Averaging {
     fn try_from(text: String) -> Result<Self, String> {
         let halves = text.split_once('/');
         match halves.map(|(current, voltage)| (parse_log2(current), parse_log2(voltage))) {
-            Some((Some(log2_samples), Some(_))) => Ok(Self { log2_samples }),
+            Some((Some(log2_samples), Some(_))) => Ok(Self { log2_conversions: log2_samples }),
             _ => Err(format!(
                 "`{text}` is not two counts such as \"8x/1x\": the first is for the current, the \
                  second for the voltage, and each is 1, 2, 4 … or 128"
@@ -54,6 +54,6 @@ fn parse_log2(count: &str) -> Option<u16> {
 
 impl fmt::Display for Averaging {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x/1x", 1 << self.log2_samples)
+        write!(f, "{}x/1x", 1 << self.log2_conversions)
     }
 }

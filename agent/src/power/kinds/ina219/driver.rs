@@ -33,7 +33,7 @@ const CALIBRATION_REGISTER: u8 = 5;
 /// A flag in the bus register. It is cleared by a power register read or a configuration write.
 pub(super) const READY_FLAG: u16 = 0b10;
 /// The raw value for the maximum, 32 V. A faulty I2C data line that reads as all ones gives more.
-const MAX_BUS_COUNT: u16 = 8000;
+const MAX_RAW_BUS_VOLTAGE: u16 = 8000;
 /// Written to the calibration register only to detect a reset of the chip, which clears it.
 const RESET_MARKER: u16 = 4096;
 /// The longest time that an idle chip takes to start a conversion.
@@ -49,7 +49,7 @@ const MAX_RESETS_IN_A_ROW: u32 = 3;
 const MAX_FAILED_TRANSFERS_IN_A_ROW: u32 = 5; // Transfers on the I2C bus.
 const RETRY_DELAY: Duration = Duration::from_millis(1);
 /// Once in this many conversions, the driver checks whether the chip was reset or reconfigured.
-const RESULTS_PER_RESET_CHECK: u64 = 64;
+const CONVERSIONS_PER_RESET_CHECK: u64 = 64;
 
 pub struct Ina219<R, T> {
     pub(super) registers: R,
@@ -65,10 +65,10 @@ pub struct Ina219<R, T> {
     /// The supply's voltage at the last spot reading.
     volts: f64,
     last_poll_duration: Duration,
-    result_count: u64,
+    conversion_count: u64,
     last_reading_end: Stamp<AgentClock>,
     /// When a continuous window was last read before it was too late.
-    last_in_time: Stamp<AgentClock>,
+    last_good_read_at: Stamp<AgentClock>,
     late_windows: u32, // The windows that were read too late since then.
 }
 
@@ -112,9 +112,9 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             series: None,
             volts: 0.0,
             last_poll_duration: Duration::ZERO,
-            result_count: 0,
+            conversion_count: 0,
             last_reading_end: now,
-            last_in_time: now,
+            last_good_read_at: now,
             late_windows: 0,
         };
         chip.registers.write(CALIBRATION_REGISTER, RESET_MARKER)?;
@@ -147,7 +147,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
                         return Err(ChipError::KeepsResetting);
                     }
                 }
-                Err(error @ (ChipError::Transfer(_) | ChipError::ImpossibleVoltage { .. })) => {
+                Err(error @ (ChipError::I2cTransfer(_) | ChipError::ImpossibleVoltage { .. })) => {
                     failed_transfers += 1;
                     if failed_transfers == MAX_FAILED_TRANSFERS_IN_A_ROW {
                         return Err(error);
@@ -170,12 +170,12 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             return self.spot_reading();
         }
         self.windows_until_spot_reading -= 1;
-        let length = self.setup.schedule.averaging.shunt_time(); // By the datasheet.
+        let length = self.setup.schedule.averaging.window_length(); // By the datasheet.
         if self.setup.schedule.is_continuous() {
             return self.continuous_window(length);
         }
         // The bus is too slow for continuous windows, so the driver starts each one itself.
-        let started = self.trigger(self.setup.window_config())?;
+        let started = self.trigger(self.setup.averaging_config())?;
         self.poll_until_ready(&self.oscillator.predict_end(&started, length), length)?;
         self.triggered_result(&started, length)
     }
@@ -211,7 +211,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             self.oscillator = Oscillator::default();
             return Ok(Conversion::ReadTooLate);
         }
-        if flag_cleared_at >= ended.start + self.oscillator.shortest(length) {
+        if flag_cleared_at >= ended.start + self.oscillator.min_length(length) {
             return Ok(Conversion::ReadTooLate);
         }
 
@@ -224,7 +224,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
         let expected_end = self.oscillator.predict_end(&ended, length);
         self.series = Some(Series { windows_read, expected_end, ..series });
-        self.last_in_time = flag_cleared_at;
+        self.last_good_read_at = flag_cleared_at;
         self.late_windows = 0;
         let estimated_length = self.oscillator.estimate(length);
         let started = ended.start - estimated_length..ended.end - estimated_length;
@@ -235,7 +235,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
 
     fn start_series(&mut self, length: Duration) -> io::Result<Series> {
         self.oscillator.start_series();
-        let started = self.configure(self.setup.window_config())?;
+        let started = self.configure(self.setup.averaging_config())?;
         let expected_end = self.oscillator.predict_end(&started, length);
         Ok(Series { started, windows_read: 0, expected_end })
     }
@@ -266,7 +266,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             let bus = self.registers.read(BUS_REGISTER)?;
             let answered = self.timer.now();
             self.last_poll_duration = answered.since(asked);
-            if bus >> BUS_VOLTAGE_SHIFT > MAX_BUS_COUNT {
+            if bus >> BUS_VOLTAGE_SHIFT > MAX_RAW_BUS_VOLTAGE {
                 return Err(ChipError::ImpossibleVoltage { bus });
             }
             if bus & READY_FLAG != 0 {
@@ -302,8 +302,10 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         v1::Reading {
             start_ns: estimated_start.nanos(),
             end_ns: (estimated_start + self.oscillator.estimate(length)).nanos(),
-            edge_error_ns: nanos(start.end.since(start.start) / 2 + self.oscillator.error(length)),
-            length_error_ns: nanos(self.oscillator.error(length)),
+            edge_error_ns: nanos(
+                start.end.since(start.start) / 2 + self.oscillator.max_error(length),
+            ),
+            length_error_ns: nanos(self.oscillator.max_error(length)),
             volts: self.volts,
             amps: f64::from(counts) * SHUNT_VOLTS_PER_COUNT / self.setup.shunt.0,
             clipped: counts.saturating_abs() >= MAX_SHUNT_COUNT,
@@ -312,8 +314,8 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
     }
 
     fn is_reset_check_due(&mut self) -> bool {
-        self.result_count += 1;
-        self.result_count.is_multiple_of(RESULTS_PER_RESET_CHECK)
+        self.conversion_count += 1;
+        self.conversion_count.is_multiple_of(CONVERSIONS_PER_RESET_CHECK)
     }
 
     /// Returns whether the chip has reset, and if so writes [`RESET_MARKER`] again.
@@ -331,9 +333,9 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
 
     fn record_late_window(&mut self) -> ChipResult<()> {
         self.late_windows += 1;
-        let late_for = self.timer.now().since(self.last_in_time);
+        let late_for = self.timer.now().since(self.last_good_read_at);
         if late_for > MAX_LATE_TIME && self.late_windows >= MAX_LATE_WINDOWS {
-            return Err(ChipError::ReadsTooLate { read_time: self.last_poll_duration });
+            return Err(ChipError::RegisterReadTooSlow { read_time: self.last_poll_duration });
         }
         Ok(())
     }

@@ -3,14 +3,14 @@
 use std::io;
 use std::time::Duration;
 
-use wattrig_types::Remedy;
+use wattrig_types::ErrorWithHelp;
 
 use super::averaging::Averaging;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ChipError {
     #[error("the INA219 does not answer")]
-    Transfer(#[from] io::Error),
+    I2cTransfer(#[from] io::Error),
     #[error(
         "the chip is not an INA219: its configuration reads {read:#06x} after {written:#06x} was written"
     )]
@@ -27,13 +27,13 @@ pub enum ChipError {
     #[error(
         "the INA219 converts faster than it can be read: reading one register takes {read_time:.1?}"
     )]
-    ReadsTooLate { read_time: Duration },
+    RegisterReadTooSlow { read_time: Duration },
     /// `alternative` is a setting for which the I2C bus is fast enough, if there is one.
     #[error("the I2C bus is too slow for averaging = \"{averaging}\"")]
     BusTooSlow { averaging: Averaging, alternative: Option<Averaging> },
 }
 
-impl Remedy for ChipError {
+impl ErrorWithHelp for ChipError {
     fn remedy(&self) -> String {
         let help = match self {
             Self::BusTooSlow { alternative: Some(usable), .. } => &format!(
@@ -43,7 +43,7 @@ impl Remedy for ChipError {
                 "the I2C bus is too slow for every value of `averaging`: put fewer chips on it, \
                  or speed it up (docs/sensors.md)"
             }
-            Self::Transfer(_) | Self::WrongChip { .. } => {
+            Self::I2cTransfer(_) | Self::WrongChip { .. } => {
                 "check the wires, and that `i2cdetect` shows the chip at `address`"
             }
             Self::ImpossibleVoltage { .. } => {
@@ -53,7 +53,7 @@ impl Remedy for ChipError {
             Self::Stalled | Self::Reconfigured { .. } => {
                 "check that no other program is using the chip"
             }
-            Self::ReadsTooLate { .. } => {
+            Self::RegisterReadTooSlow { .. } => {
                 "raise `averaging`, speed up the bus (docs/sensors.md), or stop other programs on \
                  the host"
             }

@@ -56,7 +56,7 @@ fn held_by_kernel(chip_folder: &Path) -> Fault {
         chip_folder.display()
     );
     let message = format!("the kernel's {driver} driver holds the chip {chip}");
-    Fault::new(message, help).with_code(Fault::BUS_HELD)
+    Fault::new(message, help).with_code(Fault::KERNEL_HAS_CHIP)
 }
 
 // The 16-bit transfers of SMBus, a subset of I2C, work on more I2C adapters than plain I2C does.

@@ -11,7 +11,7 @@ use super::interface::TimeBounds;
 
 /// The datasheet's longest conversion times exceed the typical ones by this fraction. It gives no
 /// shortest times, so we assume the same fraction in the other direction.
-pub(super) const CLOCK_TOLERANCE: f64 = 0.11;
+pub(super) const OSCILLATOR_TOLERANCE: f64 = 0.11;
 /// We assume that one conversion's ratio differs by at most this from the mean ratio of its series.
 const JITTER: f64 = 0.0002;
 /// We assume that temperature changes the ratio by at most this from one series to the next.
@@ -28,7 +28,7 @@ pub(super) struct Oscillator {
 
 impl Default for Oscillator {
     fn default() -> Self {
-        Self { ratio: 1.0 - CLOCK_TOLERANCE..1.0 + CLOCK_TOLERANCE, unobserved_ends: 0 }
+        Self { ratio: 1.0 - OSCILLATOR_TOLERANCE..1.0 + OSCILLATOR_TOLERANCE, unobserved_ends: 0 }
     }
 }
 
@@ -39,18 +39,18 @@ impl Oscillator {
     }
 
     /// Returns how far the true time can be from [`Self::estimate`].
-    pub fn error(&self, typical: Duration) -> Duration {
+    pub fn max_error(&self, typical: Duration) -> Duration {
         typical.mul_f64((self.ratio.end - self.ratio.start) / 2.0)
     }
 
-    pub fn shortest(&self, typical: Duration) -> Duration {
-        typical.mul_f64((self.ratio.start - PREDICTION_MARGIN).max(1.0 - CLOCK_TOLERANCE))
+    pub fn min_length(&self, typical: Duration) -> Duration {
+        typical.mul_f64((self.ratio.start - PREDICTION_MARGIN).max(1.0 - OSCILLATOR_TOLERANCE))
     }
 
     /// Predicts a conversion's end. `TimeBounds` run from the earliest to the latest possible time.
     pub fn predict_end(&self, started: &TimeBounds, typical: Duration) -> TimeBounds {
-        let max_ratio = (self.ratio.end + PREDICTION_MARGIN).min(1.0 + CLOCK_TOLERANCE);
-        started.start + self.shortest(typical)..started.end + typical.mul_f64(max_ratio)
+        let max_ratio = (self.ratio.end + PREDICTION_MARGIN).min(1.0 + OSCILLATOR_TOLERANCE);
+        started.start + self.min_length(typical)..started.end + typical.mul_f64(max_ratio)
     }
 
     /// Widens the range for the drift since the previous series of conversions.
@@ -83,5 +83,5 @@ impl Oscillator {
 }
 
 fn within_tolerance(ratio: Range<f64>) -> Range<f64> {
-    ratio.start.max(1.0 - CLOCK_TOLERANCE)..ratio.end.min(1.0 + CLOCK_TOLERANCE)
+    ratio.start.max(1.0 - OSCILLATOR_TOLERANCE)..ratio.end.min(1.0 + OSCILLATOR_TOLERANCE)
 }

@@ -10,14 +10,14 @@ use fastrand::Rng;
 
 use super::averaging::{ADC_SAMPLE_TIME, Averaging, SPOT_READING_TIME};
 use super::error::ChipError;
-use super::oscillator::CLOCK_TOLERANCE;
+use super::oscillator::OSCILLATOR_TOLERANCE;
 
 /// The chip may convert continuously only if this many register reads fit into a window. Four are
 /// needed: two polls of the chip's ready flag (before and after it is set), the read of the
 /// current, and the read that clears the flag. The fifth is spare time for a busy host.
-const READS_PER_WINDOW: u32 = 5;
+const MIN_READS_PER_WINDOW: u32 = 5;
 /// A conversion that the agent triggers takes a write, 1 or 2 polls, and a read. This is the mean.
-const READS_PER_TRIGGER: f64 = 3.5;
+const TRANSFERS_PER_TRIGGER: f64 = 3.5;
 /// The longest series lasts this many times as long as the gap of one spot reading. That is, for
 /// example, 39 windows with `8x` averaging on a 400 kHz bus. The mean series is half as long, so
 /// gaps take about 2.5% of the time.
@@ -38,8 +38,12 @@ pub struct Schedule {
 impl Schedule {
     /// With no `averaging`, chooses the shortest window that the chip can make continuously.
     pub fn new(averaging: Option<Averaging>, read_time: Duration) -> Result<Self, ChipError> {
-        let automatic = (Averaging::MIN_AUTOMATIC.log2_samples..=Averaging::MAX.log2_samples)
-            .map(|log2_samples| Self { averaging: Averaging { log2_samples }, read_time })
+        let automatic = (Averaging::MIN_AUTOMATIC.log2_conversions
+            ..=Averaging::MAX.log2_conversions)
+            .map(|log2_samples| Self {
+                averaging: Averaging { log2_conversions: log2_samples },
+                read_time,
+            })
             .find(Self::is_continuous)
             .unwrap_or(Self { averaging: Averaging::MAX, read_time });
         let chosen = averaging.map_or(automatic, |averaging| Self { averaging, read_time });
@@ -53,13 +57,13 @@ impl Schedule {
     /// Returns whether the chip starts each window by itself. Otherwise the agent triggers each
     /// window. That leaves gaps, but the chip then keeps its result until the slow bus has read it.
     pub(super) fn is_continuous(&self) -> bool {
-        let shortest_window = self.averaging.shunt_time().mul_f64(1.0 - CLOCK_TOLERANCE);
-        !self.has_only_spot_readings() && shortest_window >= self.read_time * READS_PER_WINDOW
+        let shortest_window = self.averaging.window_length().mul_f64(1.0 - OSCILLATOR_TOLERANCE);
+        !self.has_only_spot_readings() && shortest_window >= self.read_time * MIN_READS_PER_WINDOW
     }
 
     /// Returns the mean time from one reading to the next, without the gaps between series.
     pub fn period(&self) -> Duration {
-        let window = self.averaging.shunt_time();
+        let window = self.averaging.window_length();
         if self.is_continuous() {
             return window;
         }
@@ -85,11 +89,11 @@ impl Schedule {
 
     /// Without averaging, a window would show nothing that a spot reading does not show.
     fn has_only_spot_readings(&self) -> bool {
-        self.averaging.log2_samples == 0
+        self.averaging.log2_conversions == 0
     }
 
     fn measures_enough(&self) -> bool {
-        self.averaging.shunt_time().div_duration_f64(self.period()) >= MIN_MEASURED_FRACTION
+        self.averaging.window_length().div_duration_f64(self.period()) >= MIN_MEASURED_FRACTION
     }
 
     fn max_pause(&self) -> Duration {
@@ -98,6 +102,6 @@ impl Schedule {
 
     /// Returns the mean time that it takes to trigger a conversion and to read its result.
     fn triggered_period(&self, conversion_time: Duration) -> Duration {
-        self.max_pause() / 2 + conversion_time + self.read_time.mul_f64(READS_PER_TRIGGER)
+        self.max_pause() / 2 + conversion_time + self.read_time.mul_f64(TRANSFERS_PER_TRIGGER)
     }
 }

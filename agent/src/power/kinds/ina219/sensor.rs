@@ -54,7 +54,7 @@ pub(super) fn open_chip<R: Registers>(
     let shunt_tolerance = shunt_tolerance(config.shunt_tolerance_percent)?;
     if let Some(calibration) = &config.calibration {
         check_calibration(calibration, shunt, shunt_tolerance)
-            .map_err(|fault| fault.within("`calibration`"))?;
+            .map_err(|fault| fault.prefixed("`calibration`"))?;
     }
     Ok(Box::new(Ina219Sensor {
         location,

@@ -36,10 +36,10 @@ pub struct ChipSetup {
 
 impl ChipSetup {
     /// Returns the configuration that starts to average the current, once or continuously.
-    pub(super) fn window_config(&self) -> u16 {
+    pub(super) fn averaging_config(&self) -> u16 {
         let is_continuous = self.schedule.is_continuous();
         let mode = if is_continuous { MODE_SHUNT_CONTINUOUS } else { MODE_SHUNT_ONCE };
-        config_value(self.schedule.averaging.log2_samples, mode)
+        config_value(self.schedule.averaging.log2_conversions, mode)
     }
 
     /// Describes the readings. `shunt_tolerance` is the shunt's worst error, as a fraction.

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;
 
-use super::model::{ChipErrors, ChipModel, InjectedFault, LiveWire};
+use super::model::{ChipErrors, ChipModel, InjectedFault, WireLoad};
 use super::sensor::{ChipConfig, open_chip};
-use crate::power::accuracy::signed_fraction;
+use crate::power::accuracy::signed_percent_to_fraction;
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::sensor::{OpenResult, SensorKind};
 
@@ -27,7 +27,7 @@ struct Config {
 
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
-    let gain_error = signed_fraction("gain_error_percent", config.gain_error_percent)?;
+    let gain_error = signed_percent_to_fraction("gain_error_percent", config.gain_error_percent)?;
     let errors = match (gain_error, config.seed) {
         (None, None) => ChipErrors::random(seed_from_name(context.sensor_name)),
         (None, Some(Whole(seed))) => ChipErrors::random(seed),
@@ -40,7 +40,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let wire = context.resolve(config.wire);
     let bus_location = None; // A simulated chip is on no I2C bus.
     open_chip(context, bus_location, move |shunt| {
-        let mut model = ChipModel::new(LiveWire::new(&wire), shunt);
+        let mut model = ChipModel::new(WireLoad::new(&wire), shunt);
         model.errors = errors;
         model.injected_fault = config.fault;
         Ok(model)

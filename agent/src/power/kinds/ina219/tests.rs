@@ -10,7 +10,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use wattrig_proto::v1::Reading;
 use wattrig_sut::wire::{PowerStep, WireClock};
-use wattrig_types::{AgentClock, Ohms, Remedy, Stamp, Watts, nanos};
+use wattrig_types::{AgentClock, ErrorWithHelp, Ohms, Stamp, Watts, nanos};
 
 use super::driver::{CONFIG_REGISTER, READY_FLAG, measure_read_time};
 use super::model::{ChipModel, SimulatedLoad, current_and_power};
@@ -156,7 +156,11 @@ fn the_configuration_values_follow_the_datasheet() {
     ];
     for (averaging, transfer_micros, want) in cases {
         let simulation = Simulation::steady(1.0).with_transfers_of(transfer_micros);
-        assert_eq!(simulation.setup(Some(averaging)).unwrap().window_config(), want, "{averaging}");
+        assert_eq!(
+            simulation.setup(Some(averaging)).unwrap().averaging_config(),
+            want,
+            "{averaging}"
+        );
     }
     assert_eq!(setup::SPOT_READING_CONFIG, 0x399b);
     assert!(Averaging::try_from("3x/1x".to_owned()).is_err());
@@ -180,7 +184,7 @@ fn the_datasheets_worked_example_reads_119_8_watts() {
 #[test]
 fn the_model_sends_the_high_byte_first() {
     let mut chip = ChipModel::new(Simulation::steady(1.0), SHUNT_OHMS);
-    assert_eq!(chip.send().unwrap(), [0x39, 0x9f]);
+    assert_eq!(chip.handle_read().unwrap(), [0x39, 0x9f]);
 }
 
 #[test]

@@ -15,8 +15,8 @@ use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use child::{CHECK_THE_DRIVER, ENERGY_REQUEST, POWER_REQUEST};
 pub use child::{COMMAND, run};
+use child::{DRIVER_HELP, ENERGY_REQUEST, POWER_REQUEST};
 use serde::Deserialize;
 use wattrig_proto::{Clock, v1};
 use wattrig_types::number::Whole;
@@ -25,7 +25,7 @@ use wattrig_types::{AgentClock, Fault, Joules, SensorSpec};
 use crate::power::accuracy::Accuracy;
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::feed::Feed;
-use crate::power::polled::{EnergyCounter, Gauge, Retries, timed};
+use crate::power::polled::{EnergyCounter, Gauge, Retries, with_time_span};
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 
 pub(super) const KIND: SensorKind = SensorKind { name: "nvml", keys: &[keys_of::<Config>], open };
@@ -47,7 +47,7 @@ const GAUGE_MEASURED_FRACTION: f64 = 0.25;
 #[derive(Deserialize)]
 struct Config {
     /// Which card to read. A host with one card does not need this key.
-    card: Option<CardKey>,
+    card: Option<CardId>,
     /// The path of NVML, if the system does not find it.
     library: Option<PathBuf>,
     accuracy_percent: Option<f64>, // The largest gain error.
@@ -55,7 +55,7 @@ struct Config {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a card's index, UUID or PCI address")]
-enum CardKey {
+enum CardId {
     Index(Whole<u32>),
     UuidOrPciAddress(String),
 }
@@ -67,8 +67,8 @@ fn open(context: &mut OpenContext) -> OpenResult {
     Ok(Box::new(Nvml {
         library: library.unwrap_or(DEFAULT_LIBRARY.into()),
         card: config.card.map(|card| match card {
-            CardKey::Index(Whole(index)) => index.to_string(),
-            CardKey::UuidOrPciAddress(text) => text,
+            CardId::Index(Whole(index)) => index.to_string(),
+            CardId::UuidOrPciAddress(text) => text,
         }),
         accuracy: Accuracy::from_percent(config.accuracy_percent)?,
     }))
@@ -138,7 +138,7 @@ impl NvmlProcess {
         let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, max_age);
         let mut retries = Retries::default();
         loop {
-            let answer = timed(clock, || self.ask(ENERGY_REQUEST));
+            let answer = with_time_span(clock, || self.ask(ENERGY_REQUEST));
             if let Some((poll_time, joules)) = retries.check(answer)?
                 && let Some(reading) = counter.record(poll_time, Joules(joules))?
             {
@@ -155,7 +155,7 @@ impl NvmlProcess {
         let value: f64 = answer.parse().map_err(|error| no_answer(io::Error::other(error)))?;
         if value == 0.0 {
             let message = format!("NVML gives 0 for the card's {request}");
-            return Err(Fault::new(message, CHECK_THE_DRIVER));
+            return Err(Fault::new(message, DRIVER_HELP));
         }
         Ok(value / 1e3)
     }
@@ -186,5 +186,5 @@ impl Drop for NvmlProcess {
 }
 
 fn no_answer(error: io::Error) -> Fault {
-    Fault::with_cause("NVML does not answer", &error, CHECK_THE_DRIVER)
+    Fault::with_cause("NVML does not answer", &error, DRIVER_HELP)
 }

@@ -12,10 +12,10 @@ use std::time::Duration;
 use serde::Deserialize;
 use table::{FORMAT_HELP, Table};
 use wattrig_proto::{Clock, v1};
-use wattrig_types::text::{self, one_of};
+use wattrig_types::text::{self, suggest};
 use wattrig_types::{AgentClock, Fault, SensorSpec, nanos};
 
-use crate::power::columns::TimedValue;
+use crate::power::columns::ParsedLine;
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::feed::Feed;
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
@@ -24,7 +24,7 @@ pub(super) const KIND: SensorKind = SensorKind { name: "replay", keys: &[keys_of
 
 /// The shortest sleep. The rows that become due during one sleep are sent together after it.
 const MIN_SLEEP: Duration = Duration::from_millis(5);
-const STEP_SECONDS: RangeInclusive<f64> = 1e-6..=3600.0;
+const ALLOWED_ROW_GAP_SECONDS: RangeInclusive<f64> = 1e-6..=3600.0;
 
 #[derive(Deserialize)]
 struct Config {
@@ -37,7 +37,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let path = context.resolve(config.file);
     let text = text::read(&path, "set `file` to a CSV file")?;
-    let steps = steps(&text, config.rail.as_deref()).map_err(|e| e.within(path.display()))?;
+    let steps = steps(&text, config.rail.as_deref()).map_err(|e| e.prefixed(path.display()))?;
     let file_name = path.file_name().unwrap_or_default().display().to_string();
     Ok(Box::new(Replay { file_name, steps }))
 }
@@ -56,10 +56,10 @@ pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Readin
     let mut steps = Vec::new();
     let mut previous_seconds = None;
     for row in table.rows.iter().filter(|row| rail.is_none() || row.sensor.as_deref() == rail) {
-        let TimedValue { seconds, value } = table.read(row)?;
+        let ParsedLine { seconds, value } = table.read(row)?;
         let Some(previous) = previous_seconds.replace(seconds) else { continue };
         let step = seconds - previous;
-        if !STEP_SECONDS.contains(&step) {
+        if !ALLOWED_ROW_GAP_SECONDS.contains(&step) {
             let message = format!("line {} is {step} s after the row before it", row.line_number);
             let help = "sort the rows by time; they must be between 1 µs and 1 hour apart";
             return Err(Fault::new(message, help));
@@ -80,9 +80,9 @@ fn check_sensor_choice(table: &Table, rail: Option<&str>) -> Result<(), Fault> {
         Some(_) if sensors.is_empty() => {
             Err(Fault::new("it has no `sensor` column", "leave `rail` out"))
         }
-        Some(rail) => Err(Fault::new(format!("it has no sensor `{rail}`"), one_of(rail, sensors))),
+        Some(rail) => Err(Fault::new(format!("it has no sensor `{rail}`"), suggest(rail, sensors))),
         None if sensors.len() > 1 => {
-            let help = format!("set `rail`: {}", one_of("", sensors));
+            let help = format!("set `rail`: {}", suggest("", sensors));
             Err(Fault::new("it holds several sensors", help))
         }
         None => Ok(()),

@@ -2,10 +2,10 @@
 //! It may have a title, comments and decimal commas, because spreadsheets and people write those.
 
 use wattrig_types::Fault;
-use wattrig_types::number::may_be_grouped;
+use wattrig_types::number::may_separate_thousands;
 use wattrig_types::text::numbered_lines;
 
-use crate::power::columns::{Columns, SKIP, TimedValue, find_column};
+use crate::power::columns::{Columns, ParsedLine, SKIP, find_column};
 
 pub(super) const FORMAT_HELP: &str = "docs/sensors.md describes the file format of a trace";
 const DELIMITERS: [u8; 3] = *b",;\t";
@@ -58,7 +58,7 @@ impl Table {
         Err(Fault::new("no line at its top names the columns of a trace", help))
     }
 
-    pub fn read(&self, row: &Row) -> Result<TimedValue, Fault> {
+    pub fn read(&self, row: &Row) -> Result<ParsedLine, Fault> {
         let width = self.names.len();
         let line = row.line_number;
         // A delimiter at the end of a row makes an empty field, which does no harm.
@@ -86,7 +86,7 @@ impl Table {
             let help = "save the numbers with one decimal mark, and no thousands separators";
             return Err(Fault::new(message, help));
         }
-        if with_commas.iter().all(|(_, number)| may_be_grouped(number, ',')) {
+        if with_commas.iter().all(|(_, number)| may_separate_thousands(number, ',')) {
             let message =
                 format!("line {line} has `{number}`, whose comma may mark decimals or thousands");
             return Err(Fault::new(message, "save the numbers with decimal points, and no commas"));

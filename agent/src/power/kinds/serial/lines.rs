@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use wattrig_types::{AgentClock, Stamp};
 
-use super::timeline::{LineResult, Timeline};
+use super::timeline::{ReadingResult, Timeline};
 use crate::power::columns::Columns;
 
 /// The most bytes that a line may have, including its line feed.
@@ -27,14 +27,14 @@ pub enum ParsedInput {
     Invalid(String),
     /// A valid line, with the reading of the *previous* valid line. Each reading is one line late,
     /// because a garbled timestamp only shows when it is compared with the next one.
-    Valid(LineResult),
+    Valid(ReadingResult),
 }
 
 impl LineParser {
     /// The parser assumes that every second has a line that arrives at most `max_delay` late.
     /// `window` is the time that a reading averages, or `None` for the time since the last line.
     pub fn new(columns: Columns, max_delay: Duration, window: Option<Duration>) -> Self {
-        let timeline = Timeline::new(columns.tick_seconds(), max_delay, window);
+        let timeline = Timeline::new(columns.time_unit_seconds(), max_delay, window);
         Self { columns, timeline, unfinished_line: Vec::new(), start_was_dropped: false }
     }
 
@@ -44,7 +44,7 @@ impl LineParser {
     }
 
     /// Adds the next piece of input. Only the last byte of `piece` may be a line feed.
-    pub fn take(&mut self, piece: &[u8], arrived: Stamp<AgentClock>) -> ParsedInput {
+    pub fn push(&mut self, piece: &[u8], arrived: Stamp<AgentClock>) -> ParsedInput {
         self.unfinished_line.extend(piece);
         let length = self.unfinished_line.len();
         let has_ended = piece.ends_with(b"\n");

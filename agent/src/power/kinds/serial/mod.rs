@@ -18,7 +18,7 @@ use wattrig_types::{AgentClock, Fault, SensorSpec, TimeSpan};
 
 use crate::power::accuracy::{Accuracy, join_assumptions};
 use crate::power::columns::Columns;
-use crate::power::config::{OpenContext, above_zero, follow_links, keys_of};
+use crate::power::config::{OpenContext, follow_symlinks, keys_of, require_above_zero};
 use crate::power::feed::Feed;
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 use crate::power::serial_port;
@@ -57,7 +57,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
         baud: config.baud.map_or(DEFAULT_BAUD, |Whole(baud)| baud.get()),
         columns: config.columns,
         latency: config.latency.map_or(DEFAULT_LATENCY, |span| span.0),
-        window: config.window.map(|span| above_zero("window", span.0)).transpose()?,
+        window: config.window.map(|span| require_above_zero("window", span.0)).transpose()?,
     }))
 }
 
@@ -88,7 +88,7 @@ impl Sensor for Serial {
         loop {
             self.read_piece(&mut port, &mut piece)?;
             let arrived = clock.now();
-            match parser.take(&piece, arrived) {
+            match parser.push(&piece, arrived) {
                 ParsedInput::Nothing => {}
                 ParsedInput::Invalid(text) => {
                     invalid_in_a_row += 1;
@@ -120,7 +120,7 @@ impl Sensor for Serial {
     }
 
     fn hardware_id(&self) -> Option<String> {
-        Some(follow_links(&self.port))
+        Some(follow_symlinks(&self.port))
     }
 }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use wattrig_proto::v1;
 use wattrig_types::{AgentClock, Fault, Stamp, nanos};
 
-use crate::power::columns::TimedValue; // The numbers parsed from one line of text.
+use crate::power::columns::ParsedLine; // The numbers parsed from one line of text.
 
 /// The fraction by which the board's clock may be fast or slow: a ceramic resonator's tolerance.
 const MAX_DRIFT: f64 = 0.005;
@@ -23,9 +23,9 @@ const ON_TIME_INTERVAL: Duration = Duration::from_secs(1);
 /// The sensor fails if no line is on time for this long.
 const MAX_LATE_TIME: Duration = ON_TIME_INTERVAL.saturating_mul(3);
 /// A step longer than this many times the usual step shows that lines were lost.
-const MAX_STEP_PERIODS: f64 = 1.75;
+const MAX_STEP_IN_PERIODS: f64 = 1.75;
 /// Arduino's `micros()` and `millis()` overflow to 0 (they wrap) at this count, which is 2^32.
-const WRAP_TICKS: f64 = 4_294_967_296.0;
+const WRAP_COUNT: f64 = 4_294_967_296.0;
 /// A timestamp that decreases has wrapped if the step is then below this. Else the board restarted.
 const MAX_WRAPPED_STEP_SECONDS: f64 = 10.0;
 /// A longer step could overflow the agent's timestamps.
@@ -36,10 +36,10 @@ const MAX_RESOLUTION_SECONDS: f64 = 1e-3;
 /// port's buffers can hold seconds of old lines. It still catches a wrong unit (a factor of 1000).
 const PLAUSIBLE_CLOCK_SPEEDS: Range<f64> = 0.1..100.0;
 /// The key `window` may be at most this many times the time between lines.
-const MAX_WINDOW_PERIODS: f64 = 1.1;
+const MAX_WINDOW_IN_PERIODS: f64 = 1.1;
 
 /// A line's reading. It is `None` in a warm-up, or if the line is corrupt or covers no time.
-pub type LineResult = Result<Option<v1::Reading>, Fault>;
+pub type ReadingResult = Result<Option<v1::Reading>, Fault>;
 
 #[derive(Default)]
 pub(super) struct Timeline {
@@ -54,7 +54,7 @@ pub(super) struct Timeline {
     warm_up: Option<WarmUp>,
     previous: Option<PreviousLine>,
     /// The newest line and its time of arrival. Only the next line shows whether it is corrupt.
-    pending: Option<(TimedValue, Stamp<AgentClock>)>,
+    pending: Option<(ParsedLine, Stamp<AgentClock>)>,
     /// Whether the board has restarted since the last reading.
     after_reset: bool,
 }
@@ -80,7 +80,7 @@ impl Timeline {
     }
 
     /// Adds a line, and returns the reading of the line before it, if that line gives one.
-    pub fn push(&mut self, next: TimedValue, arrived: Stamp<AgentClock>) -> LineResult {
+    pub fn push(&mut self, next: ParsedLine, arrived: Stamp<AgentClock>) -> ReadingResult {
         let Some((line, arrived)) = self.pending.replace((next, arrived)) else { return Ok(None) };
         // A corrupt timestamp does not lie between the timestamps of its two neighbours, although
         // those two are in order. A restart or lost lines do not give that pattern.
@@ -92,7 +92,7 @@ impl Timeline {
         if is_corrupt { Ok(None) } else { self.convert(line, arrived) }
     }
 
-    fn convert(&mut self, line: TimedValue, arrived: Stamp<AgentClock>) -> LineResult {
+    fn convert(&mut self, line: ParsedLine, arrived: Stamp<AgentClock>) -> ReadingResult {
         let (Some(previous), Some(step)) = (self.previous, self.step_to(line)) else {
             self.after_reset = self.period.is_some();
             self.start_warm_up(line, arrived);
@@ -120,7 +120,7 @@ impl Timeline {
         Ok(self.with_window(line.value, previous.latest, latest, step))
     }
 
-    fn start_warm_up(&mut self, line: TimedValue, arrived: Stamp<AgentClock>) {
+    fn start_warm_up(&mut self, line: ParsedLine, arrived: Stamp<AgentClock>) {
         let board_seconds = line.seconds;
         self.previous =
             Some(PreviousLine { board_seconds, latest: arrived, last_on_time: arrived });
@@ -129,10 +129,10 @@ impl Timeline {
 
     /// Returns the time on the board's clock from the previous line to `line`. `None` means that
     /// there is no previous line, or that the board has restarted.
-    fn step_to(&self, line: TimedValue) -> Option<Duration> {
+    fn step_to(&self, line: ParsedLine) -> Option<Duration> {
         let mut seconds = line.seconds - self.previous?.board_seconds;
         if seconds < 0.0 {
-            seconds += WRAP_TICKS * self.tick_seconds;
+            seconds += WRAP_COUNT * self.tick_seconds;
             if seconds >= MAX_WRAPPED_STEP_SECONDS {
                 return None;
             }
@@ -151,7 +151,7 @@ impl Timeline {
         let period = self.period?;
         // The board rounds its timestamps down to this resolution.
         let resolution = Duration::from_secs_f64(self.tick_seconds.min(MAX_RESOLUTION_SECONDS));
-        let lost_lines = step > period.mul_f64(MAX_STEP_PERIODS) + resolution;
+        let lost_lines = step > period.mul_f64(MAX_STEP_IN_PERIODS) + resolution;
         let board_window = self.window.unwrap_or(if lost_lines { period } else { step });
         let max_length = latest.since(previous_latest); // Windows must not overlap.
         let has_gap = lost_lines || self.window.is_some();
@@ -192,7 +192,7 @@ fn checked_period(
         return Err(Fault::new(format!("its timestamps advance far {how} than real time"), help));
     }
     match window {
-        Some(window) if window > period.mul_f64(MAX_WINDOW_PERIODS) => Err(Fault::new(
+        Some(window) if window > period.mul_f64(MAX_WINDOW_IN_PERIODS) => Err(Fault::new(
             format!("its `window` of {window:?} is longer than the time between its lines"),
             "correct `window`, or have the board send each measurement only once",
         )),
@@ -207,8 +207,8 @@ mod tests {
     const LATENCY: Duration = Duration::from_millis(20);
 
     /// Converts a line that the board stamped `micros`, and that arrived at `seconds`.
-    fn convert(timeline: &mut Timeline, micros: f64, seconds: f64) -> LineResult {
-        let line = TimedValue { seconds: micros * 1e-6, value: v1::Reading::default() };
+    fn convert(timeline: &mut Timeline, micros: f64, seconds: f64) -> ReadingResult {
+        let line = ParsedLine { seconds: micros * 1e-6, value: v1::Reading::default() };
         timeline.convert(line, Stamp::from_nanos((seconds * 1e9) as i64))
     }
 
@@ -223,7 +223,7 @@ mod tests {
             let mut converted = 0;
             for n in 0..3000 {
                 let time = 50.0 + f64::from(n) * 0.01;
-                let micros = (WRAP_TICKS - 9e6 + (time - 50.0) * 1e6 * speed).floor() % WRAP_TICKS;
+                let micros = (WRAP_COUNT - 9e6 + (time - 50.0) * 1e6 * speed).floor() % WRAP_COUNT;
                 arrived = arrived.max(time + min_delay + random.f64().powi(8) * 0.04);
                 if let Some(reading) = convert(&mut timeline, micros, arrived).unwrap() {
                     for (got, want) in [(reading.end_ns, time), (reading.start_ns, time - 0.01)] {
@@ -259,7 +259,7 @@ mod tests {
             let mut timeline = Timeline::new(1e-6, LATENCY, None);
             let readings = (0..=300).filter_map(|n: i32| {
                 let seconds = f64::from(n) * 0.01 * if n == 200 { factor } else { 1.0 };
-                let line = TimedValue { seconds, value: v1::Reading::default() };
+                let line = ParsedLine { seconds, value: v1::Reading::default() };
                 timeline.push(line, Stamp::from_nanos(i64::from(n) * 10_000_000)).unwrap()
             });
             let readings: Vec<_> = readings.collect();

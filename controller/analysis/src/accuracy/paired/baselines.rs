@@ -11,7 +11,7 @@ use super::ScoredPass;
 use crate::results::{Baseline, Cell, PairedComparison};
 
 /// How many baselines from earlier models are kept. This limits the comparisons and the memory use.
-const MAX_BASELINE_MODELS: usize = 8;
+const MAX_EARLIER_BASELINES: usize = 8;
 
 /// A model's first cell that was scored on a given set of samples.
 struct FirstCell {
@@ -60,7 +60,7 @@ fn pair_group(folder: &Folder, mut group: Vec<&mut Cell>) -> Result<(), FolderEr
     for cells in models {
         let first_cells = pair_model(folder, cells, &earlier_baselines)?;
         earlier_baselines.extend(first_cells);
-        earlier_baselines.truncate(MAX_BASELINE_MODELS);
+        earlier_baselines.truncate(MAX_EARLIER_BASELINES);
     }
     Ok(())
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use wattrig_records::{ACCURACY, Answer, Folder, FolderError, REFERENCE, RunRecord, Scoring};
+use wattrig_records::{
+    ACCURACY_FOLDER, Answer, Folder, FolderError, REFERENCE_FOLDER, RunRecord, Scoring,
+};
 use wattrig_types::Sha256;
 
 use crate::accuracy::{Prediction, Predictions, scorer_for};
 use crate::metrics::MetricName;
-use crate::results::{AnswerChanges, Cell, PairedDifference, SampleSet, ScoreBasis, Scorecard};
+use crate::results::{AnswerChanges, Cell, PairedDifference, SampleSet, ScoreData, Scorecard};
 
 /// The answers and scores of one accuracy pass.
 pub struct ScoredPass {
@@ -25,7 +27,7 @@ impl ScoredPass {
     pub fn of_cell(folder: &Folder, cell: &Cell) -> Result<Option<Self>, FolderError> {
         let Some(score) = cell.main_score() else { return Ok(None) };
         let Some(record) = first_run_with(folder, cell, score)? else { return Ok(None) };
-        Self::read(folder, cell, record.for_accuracy_pass(), ACCURACY)
+        Self::read(folder, cell, record.for_accuracy_pass(), ACCURACY_FOLDER)
     }
 
     /// Reads the pass of the cell's `reference` device. `None` if its accuracy is missing or void.
@@ -35,7 +37,7 @@ impl ScoredPass {
         };
         // `for_accuracy_pass` replaces the target with `answerer`, so the reference is put there.
         let of_reference = RunRecord { answerer: record.reference.clone(), ..record };
-        Self::read(folder, cell, of_reference.for_accuracy_pass(), REFERENCE)
+        Self::read(folder, cell, of_reference.for_accuracy_pass(), REFERENCE_FOLDER)
     }
 
     fn read(
@@ -51,7 +53,8 @@ impl ScoredPass {
         let predictions = Predictions::read(&scoring, &path)?;
         let scorecard = scorecard_of(&predictions, cell.data_digest);
         let answers = predictions.all.into_iter().map(|prediction| prediction.answer);
-        let answers = answers.map(|answer| Some(scorer_for(&scoring).normalise(answer?))).collect();
+        let answers =
+            answers.map(|answer| Some(scorer_for(&scoring).to_data_classes(answer?))).collect();
         Ok(Some(Self { device: device.name.clone(), scorecard, scoring, answers }))
     }
 
@@ -64,15 +67,15 @@ impl ScoredPass {
 
     /// Counts the answers that changed. Returns `None` if the passes had different samples.
     pub fn changed_answers(&self, baseline: &Self) -> Option<AnswerChanges> {
-        if !self.scorecard.has_samples_of(&baseline.scorecard) {
+        if !self.scorecard.has_same_samples(&baseline.scorecard) {
             return None;
         }
         let samples = self.answers.len();
         let differing = (0..samples).filter(|&index| !self.agrees_with(baseline, index));
         let main_metric = scorer_for(&self.scoring).main_metric();
-        let per_sample = [baseline, self].map(|pass| pass.scorecard.bases.get(&main_metric));
+        let per_sample = [baseline, self].map(|pass| pass.scorecard.score_data.get(&main_metric));
         // A basis is the data behind a score. `Hits` has one bit per sample, set if it was right.
-        let [Some(ScoreBasis::Hits(old)), Some(ScoreBasis::Hits(new))] = per_sample else {
+        let [Some(ScoreData::Hits(old)), Some(ScoreData::Hits(new))] = per_sample else {
             let changed = differing.count();
             return Some(AnswerChanges { samples, changed, ..AnswerChanges::default() });
         };
@@ -117,7 +120,10 @@ fn scorecard_of(predictions: &Predictions, data_digest: Option<Sha256>) -> Score
         tensors: Sha256::of_all(predictions.all.iter().map(|one| one.sample.sha256)),
         truths: Sha256::of_all(predictions.all.iter().map(hash_of_truth)),
     };
-    Scorecard { samples, bases: predictions.scorer.score_bases(&predictions.to_refs()) }
+    Scorecard {
+        samples,
+        score_data: predictions.scorer.paired_score_data(&predictions.borrow_each()),
+    }
 }
 
 fn hash_of_truth(Prediction { sample, truth, .. }: &Prediction) -> Sha256 {

@@ -9,9 +9,11 @@ use power_log::PowerRows;
 use wattrig_types::Fault;
 
 use super::imported_run::{
-    ImportedPower, ImportedRun, Measurements, MlperfRun, MlperfScenario, SCORE_UNIT,
+    ImportedPower, ImportedRun, Measurements, MlperfRun, MlperfScenario, TOKEN_SCORE_KEY,
 };
-use super::tool_files::{CLIENT, DETAIL_LOG, SERVER, ToolFiles, YEAR_S, damaged_file};
+use super::tool_files::{
+    CLIENT_JSON, DETAIL_LOG, SECONDS_PER_YEAR, SERVER_JSON, ToolFiles, damaged_file,
+};
 use crate::Params;
 use crate::files::POWER_LOG;
 
@@ -22,12 +24,12 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
     if timed_seconds <= 0.0 {
         return Err(damaged_file(format!("{DETAIL_LOG} has its power_end before its power_begin")));
     }
-    if timed_seconds > YEAR_S {
+    if timed_seconds > SECONDS_PER_YEAR {
         return Err(damaged_file(format!("{DETAIL_LOG} has a timed phase of over a year")));
     }
     // MLPerf's "server" host read the power analyzer, and its "client" host ran LoadGen. Before
     // LoadGen v1.1 each logged local time, not UTC. `shift_s` is added to the analyzer's times.
-    let shift_s = match (time_zone_s(files, SERVER), time_zone_s(files, CLIENT)) {
+    let shift_s = match (time_zone_s(files, SERVER_JSON), time_zone_s(files, CLIENT_JSON)) {
         (Some(server), Some(client)) if log.version() < (1, 1) => server - client,
         _ => 0.0,
     };
@@ -51,7 +53,7 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
         simulated: rows.simulated,
         params: params(&run, &log),
         scope: rows.scope,
-        power: ImportedPower { points: rows.positive, timed: vec![timed_phase] }, // Rows over 0 W.
+        power: ImportedPower { points: rows.positive, timed_spans: vec![timed_phase] }, // Rows over 0 W.
         measurements: Measurements::Mlperf(Box::new(run)),
     })
 }
@@ -74,8 +76,8 @@ fn params(run: &MlperfRun, log: &DetailLog) -> Params {
     {
         params.insert("target_qps".into(), rate.into());
     }
-    if run.tokens.as_ref().is_some_and(|tokens| tokens.is_score) {
-        params.insert(SCORE_UNIT.into(), "tokens/s".into());
+    if run.tokens.as_ref().is_some_and(|tokens| tokens.is_mlperf_score) {
+        params.insert(TOKEN_SCORE_KEY.into(), "tokens/s".into());
     }
     params
 }

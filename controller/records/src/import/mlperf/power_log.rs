@@ -8,7 +8,7 @@ use wattrig_types::{Fault, Scope};
 use super::detail_log::parse_date;
 use crate::files::POWER_LOG;
 use crate::import::imported_run::PowerLog;
-use crate::import::tool_files::{YEAR_S, damaged_file};
+use crate::import::tool_files::{SECONDS_PER_YEAR, damaged_file};
 
 pub struct PowerRows {
     /// Every row above 0 W, as (seconds after the start of the timed phase, watts).
@@ -53,13 +53,13 @@ impl PowerRows {
         let mut counted = positive.clone();
         counted.retain(|&(time, _)| 0.0 < time && time < timed_s);
         if counted.is_empty() {
-            return Err(no_counted_row(&positive, &left_out));
+            return Err(no_valid_row_fault(&positive, &left_out));
         }
         let period_s = usual_period_s(&positive);
-        if period_s > YEAR_S {
+        if period_s > SECONDS_PER_YEAR {
             return Err(damaged_file(format!("{POWER_LOG} has its rows over a year apart")));
         }
-        let timed = PowerLog { counted, left_out, period_s, is_ranging };
+        let timed = PowerLog { valid_rows: counted, empty_rows: left_out, period_s, is_ranging };
         Ok(Self { positive, timed, simulated, scope })
     }
 }
@@ -91,7 +91,7 @@ fn usual_period_s(rows: &[(f64, f64)]) -> f64 {
     median_ms.map_or(1.0, |&step| std::time::Duration::from_millis(step).as_secs_f64())
 }
 
-fn no_counted_row(positive: &[(f64, f64)], left_out: &[(f64, f64)]) -> Fault {
+fn no_valid_row_fault(positive: &[(f64, f64)], left_out: &[(f64, f64)]) -> Fault {
     if !left_out.is_empty() {
         let help = "the analyzer had no reading: check its measuring range and its connection to \
                     the host, and make the run again";

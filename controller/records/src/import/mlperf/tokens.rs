@@ -5,14 +5,14 @@ use crate::import::imported_run::{MlperfScenario, Tokens};
 
 /// In both arrays, the first key is for Offline, and the second for the other scenarios.
 /// An inferred rate assumes a fixed number of tokens for each sample, instead of counting them.
-const COUNTED: [&str; 2] = ["result_tokens_per_second", "result_completed_tokens_per_second"];
-const INFERRED: [&str; 2] =
+const COUNTED_KEYS: [&str; 2] = ["result_tokens_per_second", "result_completed_tokens_per_second"];
+const INFERRED_KEYS: [&str; 2] =
     ["result_inferred_tokens_per_second", "result_inferred_completed_tokens_per_second"];
 
 /// Returns `None` if the log has no rate of tokens, and the run is not expected to have one.
 pub fn read(log: &DetailLog, scenario: MlperfScenario) -> Option<Tokens> {
-    let counted = COUNTED.into_iter().find_map(|key| log.number(key));
-    let inferred = INFERRED.into_iter().find_map(|key| log.number(key));
+    let counted = COUNTED_KEYS.into_iter().find_map(|key| log.number(key));
+    let inferred = INFERRED_KEYS.into_iter().find_map(|key| log.number(key));
     let per_second = counted.or(inferred);
     // For Server, LoadGen 4.0 logged no token rate, so MLPerf's score was in samples per second.
     let is_scored_in_samples = scenario == MlperfScenario::Server && log.version() < (4, 1);
@@ -21,7 +21,7 @@ pub fn read(log: &DetailLog, scenario: MlperfScenario) -> Option<Tokens> {
     }
     Some(Tokens {
         per_second,
-        is_inferred: counted.is_none() && inferred.is_some(),
-        is_score: matches!(scenario, MlperfScenario::Offline | MlperfScenario::Server),
+        is_assumed: counted.is_none() && inferred.is_some(),
+        is_mlperf_score: matches!(scenario, MlperfScenario::Offline | MlperfScenario::Server),
     })
 }

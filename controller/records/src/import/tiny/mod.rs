@@ -7,26 +7,26 @@ mod trials;
 use wattrig_types::Fault;
 
 use super::imported_run::{ImportedPower, ImportedRun};
-use super::tool_files::{PRINTOUT, TINY_TRIALS, ToolFiles};
+use super::tool_files::{RESULTS_TXT, TRIALS_JSON, ToolFiles};
 
 pub fn has_energy(files: &ToolFiles) -> bool {
-    trials::has_energy(&files.text_or_empty(TINY_TRIALS))
-        || printout::has_energy(&files.text_or_empty(PRINTOUT))
+    trials::has_energy(&files.text_or_empty(TRIALS_JSON))
+        || printout::has_energy(&files.text_or_empty(RESULTS_TXT))
 }
 
 /// Whether this runner or EEMBC's EnergyRunner wrote the files, with or without measuring energy.
-pub fn is_session(files: &ToolFiles) -> bool {
-    trials::is_session(&files.text_or_empty(TINY_TRIALS))
-        || printout::is_session(&files.text_or_empty(PRINTOUT))
+pub fn is_from_runner(files: &ToolFiles) -> bool {
+    trials::is_from_runner(&files.text_or_empty(TRIALS_JSON))
+        || printout::is_from_runner(&files.text_or_empty(RESULTS_TXT))
 }
 
 pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
-    let printed = files.text_or_empty(PRINTOUT);
-    let (timed_series, power) = match files.text(TINY_TRIALS) {
+    let printed = files.text_or_empty(RESULTS_TXT);
+    let (timed_series, power) = match files.text(TRIALS_JSON) {
         Ok(json) => trials::parse(&json)?,
         Err(_) => (printout::parse(&printed)?, ImportedPower::default()),
     };
-    Ok(ImportedRun::of_session(
+    Ok(ImportedRun::of_runner(
         /* target */ "MLPerf Tiny device",
         timed_series,
         power,

@@ -7,12 +7,12 @@ use std::str::FromStr;
 use wattrig_types::Fault;
 use wattrig_types::text::numbered_lines;
 
-use crate::import::imported_run::{MEDIAN_LABEL, Window};
-use crate::import::tool_files::{PRINTOUT, YEAR_S, damaged_file};
+use crate::import::imported_run::{MEDIAN_LABEL, TimedSeries};
+use crate::import::tool_files::{RESULTS_TXT, SECONDS_PER_YEAR, damaged_file};
 
 const TRIAL_HEADING: &str = "Energy data for trial"; // The trial's number follows these words.
 /// Only the benchmark that listens for a wake word in an audio stream prints these words.
-const STREAM_LABEL: &str = "True positives";
+const AUDIO_STREAM_WORDS: &str = "True positives";
 /// Marks the log lines of MLPerf Tiny's runner and EEMBC's EnergyRunner, if they measure no energy.
 const LOG_PREFIX: &str = " ulp-ml";
 
@@ -27,18 +27,18 @@ pub fn has_energy(text: &str) -> bool {
 }
 
 /// Whether the text is the output of a benchmark runner, with or without energy measurements.
-pub fn is_session(text: &str) -> bool {
-    [TRIAL_HEADING, STREAM_LABEL, LOG_PREFIX].iter().any(|words| text.contains(words))
+pub fn is_from_runner(text: &str) -> bool {
+    [TRIAL_HEADING, AUDIO_STREAM_WORDS, LOG_PREFIX].iter().any(|words| text.contains(words))
 }
 
-pub fn parse(text: &str) -> Result<Vec<Window>, Fault> {
+pub fn parse(text: &str) -> Result<Vec<TimedSeries>, Fault> {
     let trials = split_into_trials(text)?;
     if trials.is_empty() || !text.contains(MEDIAN_LABEL) {
-        let message = format!("{PRINTOUT} lacks its trials, or the median that follows them");
+        let message = format!("{RESULTS_TXT} lacks its trials, or the median that follows them");
         return Err(damaged_file(message));
     }
-    let is_audio_stream = text.contains(STREAM_LABEL);
-    trials.iter().map(|trial| trial.window(is_audio_stream)).collect()
+    let is_audio_stream = text.contains(AUDIO_STREAM_WORDS);
+    trials.iter().map(|trial| trial.parse(is_audio_stream)).collect()
 }
 
 fn split_into_trials(text: &str) -> Result<Vec<TrialText<'_>>, Fault> {
@@ -47,7 +47,7 @@ fn split_into_trials(text: &str) -> Result<Vec<TrialText<'_>>, Fault> {
         if let Some((_, number)) = content.split_once(TRIAL_HEADING) {
             let expected = trials.len();
             if number.trim().parse() != Ok(expected) {
-                let message = format!("line {line} of {PRINTOUT} should start trial {expected}");
+                let message = format!("line {line} of {RESULTS_TXT} should start trial {expected}");
                 return Err(damaged_file(message));
             }
             trials.push(TrialText { heading_line: line, lines: Vec::new() });
@@ -59,16 +59,16 @@ fn split_into_trials(text: &str) -> Result<Vec<TrialText<'_>>, Fault> {
 }
 
 impl TrialText<'_> {
-    fn window(&self, is_audio_stream: bool) -> Result<Window, Fault> {
+    fn parse(&self, is_audio_stream: bool) -> Result<TimedSeries, Fault> {
         let seconds: f64 = self.number("Elapsed time", "")?;
         let inferences: NonZeroU64 = self.number("Inferences", "")?;
         let microjoules: f64 = self.number("Total Energy", "uJ")?;
-        if !(1e-3..YEAR_S).contains(&seconds) {
+        if !(1e-3..SECONDS_PER_YEAR).contains(&seconds) {
             return Err(self.fault(&format!("lasts {seconds} s, which is implausible")));
         }
         // The runner prints a number for an audio stream too, but does not count its inferences.
         let inferences = (!is_audio_stream).then_some(inferences.get());
-        Ok(Window { seconds, energies: vec![microjoules], units_per_joule: 1e6, inferences })
+        Ok(TimedSeries { seconds, energies: vec![microjoules], units_per_joule: 1e6, inferences })
     }
 
     /// Returns the number on the line `LABEL : NUMBER UNIT`.
@@ -83,11 +83,11 @@ impl TrialText<'_> {
         let number = value.strip_suffix(unit).and_then(|number| number.trim().parse().ok());
         number.ok_or_else(|| {
             let form = format!("{label} : NUMBER {unit}");
-            damaged_file(format!("line {line} of {PRINTOUT} is not `{}`", form.trim_end()))
+            damaged_file(format!("line {line} of {RESULTS_TXT} is not `{}`", form.trim_end()))
         })
     }
 
     fn fault(&self, problem: &str) -> Fault {
-        damaged_file(format!("the trial at line {} of {PRINTOUT} {problem}", self.heading_line))
+        damaged_file(format!("the trial at line {} of {RESULTS_TXT} {problem}", self.heading_line))
     }
 }

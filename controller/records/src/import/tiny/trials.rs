@@ -8,8 +8,8 @@ use serde::Deserialize;
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;
 
-use crate::import::imported_run::{ImportedPower, Window};
-use crate::import::tool_files::{PRINTOUT, TIMESTAMP_PIN_HELP, TINY_TRIALS, damaged_file};
+use crate::import::imported_run::{ImportedPower, TimedSeries};
+use crate::import::tool_files::{RESULTS_TXT, TIMESTAMP_PIN_HELP, TRIALS_JSON, damaged_file};
 
 /// The runner sets this rate, and uses it for its score. `results.json` does not give it.
 const READINGS_PER_SECOND: f64 = 1000.0;
@@ -36,38 +36,38 @@ struct Power {
 }
 
 /// Whether the runner wrote this `results.json`. Its file is a list, and wattrig's is an object.
-pub fn is_session(text: &str) -> bool {
+pub fn is_from_runner(text: &str) -> bool {
     text.trim_start().starts_with('[') && text.contains("\"infer\"")
 }
 
 pub fn has_energy(text: &str) -> bool {
-    is_session(text) && text.contains("\"power\"")
+    is_from_runner(text) && text.contains("\"power\"")
 }
 
-pub fn parse(text: &str) -> Result<(Vec<Window>, ImportedPower), Fault> {
+pub fn parse(text: &str) -> Result<(Vec<TimedSeries>, ImportedPower), Fault> {
     let trials: Vec<Trial> = serde_json::from_str(text).map_err(|error| {
         Fault::new(
-            format!("{TINY_TRIALS} is not a list of trials with their energy: {error}"),
-            format!("use the file as the runner wrote it, or remove it: {PRINTOUT} is enough"),
+            format!("{TRIALS_JSON} is not a list of trials with their energy: {error}"),
+            format!("use the file as the runner wrote it, or remove it: {RESULTS_TXT} is enough"),
         )
     })?;
     if trials.is_empty() {
-        return Err(damaged_file(format!("{TINY_TRIALS} has no trial")));
+        return Err(damaged_file(format!("{TRIALS_JSON} has no trial")));
     }
     let mut windows = Vec::new(); // Here a window is the timed part of one trial.
     let mut trace = ImportedPower::default();
     // `trace.points` joins all trials' readings as (seconds, watts). The first window is at 0 s.
     let mut origin = None;
     for (number, Trial { infer, power }) in trials.iter().enumerate() {
-        let place = format!("trial {number} of {TINY_TRIALS}");
-        let window = power.window().map_err(|fault| fault.within(place))?;
+        let place = format!("trial {number} of {TRIALS_JSON}");
+        let window = power.window().map_err(|fault| fault.prefixed(place))?;
         let origin = *origin.get_or_insert(seconds(window.start));
         let start = seconds(trace.points.len()) - origin;
-        trace.timed.push(start + seconds(window.start)..start + seconds(window.end));
+        trace.timed_spans.push(start + seconds(window.start)..start + seconds(window.end));
         for (index, joules) in power.samples.iter().enumerate() {
             trace.points.push((start + seconds(index), joules * READINGS_PER_SECOND));
         }
-        windows.push(Window {
+        windows.push(TimedSeries {
             seconds: seconds(window.len()),
             energies: power.samples[window].to_vec(),
             units_per_joule: 1.0, // `energies` are in joules.

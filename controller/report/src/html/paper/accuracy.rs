@@ -6,11 +6,11 @@ use maud::html;
 use wattrig_analysis::metrics::{Metric, MetricName, MetricSpec};
 use wattrig_analysis::results::Cell;
 
-use super::plot::{tooltip, whiskers};
-use super::series::{Layout, PowerScope};
-use crate::html::axis::{Axis, HEADROOM};
+use super::plot::{error_bar, tooltip};
+use super::series::{Layout, ScopeInLegend};
+use crate::html::axis::{Axis, HEADROOM_FACTOR};
 use crate::html::drawing::{Drawing, LEFT, TOP, horizontal_axis, vertical_axis};
-use crate::html::panels::{PanelFigure, RIGHT, panel, translated};
+use crate::html::panels::{PanelFigure, RIGHT, moved_by, panel};
 
 /// The metric on the horizontal axis of each row of panels.
 const X_METRICS: [MetricName; 2] = [MetricName::Tops, MetricName::TopsPerW];
@@ -19,7 +19,7 @@ const BOTTOM: f64 = 220.0; // The y of the horizontal axis, in pixels.
 const SUBSETS_WIDTH: f64 = 36.0;
 
 pub(super) fn figure(layout: &Layout) -> PanelFigure {
-    let mut legend = layout.legend(is_shown, PowerScope::Named);
+    let mut legend = layout.legend(is_shown, ScopeInLegend::Named);
     let cells = layout.models.iter().flat_map(|model| layout.cells_of(model));
     let cells = cells.filter(|cell| is_shown(cell)).collect_vec();
     let image_counts = cells.iter().flat_map(|cell| subset_scores(cell)).map(|score| score.n);
@@ -53,11 +53,11 @@ fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing
     let cells = layout.cells_of(model).filter(|cell| point(cell, name).is_some()).collect_vec();
     let points = cells.iter().filter_map(|cell| point(cell, name)).collect_vec();
     let image_count = points.first()?.1.n;
-    let scale = layout.scale(unit, model, |model| {
+    let scale = layout.choose_unit(unit, model, |model| {
         let points = layout.cells_of(model).filter_map(|cell| point(cell, name));
         points.map(|(value, _)| value).fold(0.0, f64::max)
     });
-    let x_values = points.iter().map(|(value, _)| value * HEADROOM / scale.size);
+    let x_values = points.iter().map(|(value, _)| value * HEADROOM_FACTOR / scale.size);
     // `scale.size` is the shown unit, in stored units. The 6 here and the 5 below are `max_ticks`.
     let x = Axis::from_zero(x_values, LEFT..RIGHT, 6.0).in_units_of(scale.size);
 
@@ -66,20 +66,20 @@ fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing
     let ends = scores.flat_map(|score| [score.low, score.high]).flatten();
     let percents = ends.map(|share| share * 100.0);
     let percents = percents.clone().fold(100.0, f64::min)..percents.fold(0.0, f64::max);
-    let y = Axis::around(percents, BOTTOM..TOP, 5.0).in_units_of(0.01);
+    let y = Axis::covering(percents, BOTTOM..TOP, 5.0).in_units_of(0.01);
 
     let plot = html! {
         (vertical_axis(&y, RIGHT, "top-1 accuracy (%)"))
         @for series in &layout.series {
             @for (cell, (value, top1)) in series.cells_of(model).filter_map(|cell| Some((cell, point(cell, name)?))) {
-                g class=(series.class()) {
+                g class=(series.css_class()) {
                     @for (index, score) in subset_scores(cell).into_iter().enumerate() {
                         @let at = (x.pixel(value) + subset_offset(index, cell.per_subset.len())).round();
-                        g.subset { (whiskers(at, score, &y)) circle cx=(at) cy=(y.pixel(score.value.unwrap_or_default())) r="2" {} }
+                        g.subset { (error_bar(at, score, &y)) circle cx=(at) cy=(y.pixel(score.value.unwrap_or_default())) r="2" {} }
                     }
-                    (whiskers(x.pixel(value), top1, &y))
+                    (error_bar(x.pixel(value), top1, &y))
                     @let marker = html! { (tooltip(cell, top1, MetricName::Top1.spec().unit)) (series.marker(cell.valid)) };
-                    (translated(x.pixel(value), y.pixel(top1.value.unwrap_or_default()), &marker))
+                    (moved_by(x.pixel(value), y.pixel(top1.value.unwrap_or_default()), &marker))
                 }
             }
         }

@@ -12,7 +12,7 @@ use wattrig_analysis::statistics::mean;
 use super::series::{Layout, Series, key_value};
 use crate::html::axis::Axis;
 use crate::html::drawing::{Drawing, LEFT, TOP, horizontal_axis, vertical_axis};
-use crate::html::panels::{RIGHT, panel, translated};
+use crate::html::panels::{RIGHT, moved_by, panel};
 
 /// The least distance between two labels on the horizontal axis. All distances are in pixels.
 const MIN_TICK_DISTANCE: f64 = 30.0;
@@ -33,14 +33,14 @@ pub(super) enum Measure {
     Metric(MetricName),
     /// The mean of this function over the cell's runs. It gives a time per sample, in ns: the
     /// total, the device time or the overhead. There is no value if the overhead is not known.
-    OverheadSplit(fn(&Run) -> Option<f64>),
+    MeanOverRuns(fn(&Run) -> Option<f64>),
 }
 
 impl Measure {
     pub fn of(self, cell: &Cell) -> Option<Metric> {
         match self {
             Self::Metric(name) => cell.metric(name),
-            Self::OverheadSplit(time_of) => mean_if_overhead_known(cell, time_of),
+            Self::MeanOverRuns(time_of) => mean_if_overhead_known(cell, time_of),
         }
     }
 }
@@ -52,7 +52,7 @@ pub(super) struct Plot {
     /// A second measure, which is drawn as a dashed line.
     pub dashed: Option<Measure>,
     /// Metrics (all durations) that are drawn as horizontal lines, each at its mean over the cells.
-    pub levels: &'static [MetricName],
+    pub level_lines: &'static [MetricName],
     /// A metric that is not drawn, but that the vertical axis must have room for.
     pub axis_reaches: Option<MetricName>,
 }
@@ -62,15 +62,15 @@ struct KeyAxis<'a> {
     key: &'a str,
     values: Vec<f64>,
     /// Some cell has no value for the key. Such cells are drawn apart, at the left.
-    has_none: bool,
+    has_unset_cell: bool,
     series_count: usize,
 }
 
 impl Plot {
-    pub fn of(name: MetricName) -> Self {
+    pub fn for_metric(name: MetricName) -> Self {
         let MetricSpec { label: title, unit, .. } = name.spec();
         let measure = Measure::Metric(name);
-        Self { title, unit, measure, dashed: None, levels: &[], axis_reaches: None }
+        Self { title, unit, measure, dashed: None, level_lines: &[], axis_reaches: None }
     }
 
     /// `bottom` is the y of the horizontal axis. `None` if no cell of the model has the measure.
@@ -80,12 +80,12 @@ impl Plot {
         cells.first()?;
         let levels = self.levels(layout, model);
         let highest = self.highest(layout, model);
-        let intervals = self.metrics(layout, model).filter_map(Metric::interval);
+        let intervals = self.metrics_to_fit(layout, model).filter_map(Metric::interval);
         let highest_end = intervals.map(|(_, high)| high).fold(0.0, f64::max);
         let headroom = if layout.key.is_none() { BAR_AXIS_STRETCH } else { 1.0 };
         let top = highest_end.clamp(highest, highest * MAX_AXIS_STRETCH) * headroom;
         // The unit that the axis shows, such as ms. Its `size` is in stored units, such as ns.
-        let scale = layout.scale(self.unit, model, |model| self.highest(layout, model));
+        let scale = layout.choose_unit(self.unit, model, |model| self.highest(layout, model));
         let y =
             Axis::from_zero([top / scale.size].into_iter(), bottom..TOP, /* max_ticks */ 5.0)
                 .in_units_of(scale.size);
@@ -111,14 +111,14 @@ impl Plot {
         Some(panel(model, self.title, bottom, cells.iter().any(|cell| cell.simulated), plot))
     }
 
-    fn metrics(&self, layout: &Layout, model: &str) -> impl Iterator<Item = Metric> {
+    fn metrics_to_fit(&self, layout: &Layout, model: &str) -> impl Iterator<Item = Metric> {
         let drawn = layout.cells_of(model).filter(|cell| self.measure.of(cell).is_some());
         let extra = drawn.filter_map(|cell| cell.metric(self.axis_reaches?));
         layout.cells_of(model).filter_map(|cell| self.measure.of(cell)).chain(extra)
     }
 
     fn levels(&self, layout: &Layout, model: &str) -> Vec<(&str, f64)> {
-        let levels = self.levels.iter().filter_map(|&name| {
+        let levels = self.level_lines.iter().filter_map(|&name| {
             let values = layout.cells_of(model).filter_map(|cell| cell.value(name));
             Some((name.spec().label, mean(values)?))
         });
@@ -127,7 +127,10 @@ impl Plot {
 
     fn highest(&self, layout: &Layout, model: &str) -> f64 {
         let levels = self.levels(layout, model).into_iter().map(|(_, value)| value);
-        self.metrics(layout, model).filter_map(|one| one.value).chain(levels).fold(0.0, f64::max)
+        self.metrics_to_fit(layout, model)
+            .filter_map(|one| one.value)
+            .chain(levels)
+            .fold(0.0, f64::max)
     }
 
     fn points<'a>(&self, series: &Series<'a>, model: &str) -> Vec<(&'a Cell, Metric)> {
@@ -137,15 +140,15 @@ impl Plot {
     fn lines(&self, layout: &Layout, model: &str, x: &KeyAxis, y: &Axis, bottom: f64) -> Markup {
         html! {
             @for series in &layout.series {
-                g class=(series.class()) { @for (cell, metric) in self.points(series, model) { (whiskers(x.cell_pixel(series, cell), metric, y)) } }
+                g class=(series.css_class()) { @for (cell, metric) in self.points(series, model) { (error_bar(x.cell_pixel(series, cell), metric, y)) } }
             }
             @for series in &layout.series {
-                g class=(series.class()) {
+                g class=(series.css_class()) {
                     @if let Some(dashed) = self.dashed { path.line.dashed d=(line_path(series, model, dashed, x, y)) {} }
                     path.line d=(line_path(series, model, self.measure, x, y)) {}
                     @for (cell, metric) in self.points(series, model) {
                         @let marker = html! { (tooltip(cell, metric, self.unit)) (series.marker(cell.valid)) };
-                        (translated(x.cell_pixel(series, cell), y.pixel(metric.value.unwrap_or_default()), &marker))
+                        (moved_by(x.cell_pixel(series, cell), y.pixel(metric.value.unwrap_or_default()), &marker))
                     }
                 }
             }
@@ -164,14 +167,14 @@ impl Plot {
             @for (number, &(series, (cell, metric))) in bars.iter().enumerate() {
                 @let at = (LEFT + width_per_bar * (number as f64 + 0.5)).round();
                 @let value = metric.value.unwrap_or_default();
-                g class=(series.class()) {
+                g class=(series.css_class()) {
                     (tooltip(cell, metric, self.unit))
                     rect.bar x=(at - half_width) width=(2.0 * half_width) y=(y.pixel(value)) height=(y.length(&(value..0.0))) {}
                     @if let Some(dashed_value) = self.dashed.and_then(|dashed| dashed.of(cell)?.value) {
                         path.line.dashed d=(format!("M{} {}h{}", at - half_width, y.pixel(dashed_value), 2.0 * half_width)) {}
                     }
-                    (whiskers(at, metric, y))
-                    (translated(at, bottom + 13.0, &series.marker(cell.valid)))
+                    (error_bar(at, metric, y))
+                    (moved_by(at, bottom + 13.0, &series.marker(cell.valid)))
                 }
                 @if width_per_bar > MIN_WIDTH_FOR_BAR_LABEL {
                     text x=(at) y=(bottom + 34.0) text-anchor="middle" { (format_metric(value, metric, self.unit).value) }
@@ -198,7 +201,7 @@ pub(super) fn tooltip(cell: &Cell, metric: Metric, unit: Unit) -> Markup {
 }
 
 /// Draws the 95% interval as a vertical line. An end that leaves the panel has no crossbar.
-pub(super) fn whiskers(x: f64, metric: Metric, y: &Axis) -> Markup {
+pub(super) fn error_bar(x: f64, metric: Metric, y: &Axis) -> Markup {
     html! {
         @if let Some((low, high)) = metric.interval() {
             @let [low_bar, high_bar] = [low, high].map(|end| if y.contains(end) { "m-3 0h6m-3 0" } else { "" });
@@ -212,7 +215,7 @@ impl<'a> KeyAxis<'a> {
         let values = cells.iter().filter_map(|cell| key_value(cell, key));
         let values = values.sorted_by(f64::total_cmp).dedup().collect();
         let has_none = cells.iter().any(|cell| key_value(cell, key).is_none());
-        Self { key, values, has_none, series_count }
+        Self { key, values, has_unset_cell: has_none, series_count }
     }
 
     fn cell_pixel(&self, series: &Series, cell: &Cell) -> f64 {
@@ -223,7 +226,7 @@ impl<'a> KeyAxis<'a> {
     }
 
     fn pixel(&self, value: f64) -> f64 {
-        let left_inset = if self.has_none { INSET * 3.5 } else { INSET };
+        let left_inset = if self.has_unset_cell { INSET * 3.5 } else { INSET };
         let pixels = LEFT + left_inset..RIGHT - INSET;
         let &[min, .., max] = self.values.as_slice() else {
             return pixels.start.midpoint(pixels.end);
@@ -235,7 +238,8 @@ impl<'a> KeyAxis<'a> {
     }
 
     fn ticks(&self) -> Vec<(f64, String)> {
-        let mut ticks = Vec::from_iter(self.has_none.then(|| (LEFT + INSET, "none".to_owned())));
+        let mut ticks =
+            Vec::from_iter(self.has_unset_cell.then(|| (LEFT + INSET, "none".to_owned())));
         for &value in &self.values {
             if ticks.last().is_none_or(|(last, _)| self.pixel(value) - last >= MIN_TICK_DISTANCE) {
                 ticks.push((self.pixel(value), value.to_string()));

@@ -37,7 +37,7 @@ const KEYS_WITHOUT_EFFECT_ON_TIME: [&str; 9] = [
 
 /// Whether the legend names what the sensors measured, such as the host. "The device" is not named.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum PowerScope {
+pub(super) enum ScopeInLegend {
     Named,
     Omitted,
 }
@@ -66,7 +66,7 @@ impl<'a> Layout<'a> {
         let series_keys = series_keys(cells, varied_keys, key);
         let mut series: Vec<Series> = Vec::new();
         for &cell in cells {
-            let label = tag_simulated(&cell.target_with_keys(&series_keys), cell.simulated);
+            let label = tag_simulated(&cell.target_label(&series_keys), cell.simulated);
             match series.iter_mut().find(|series| series.label == label) {
                 Some(series) => series.cells.push(cell),
                 None => series.push(Series { number: series.len(), label, cells: vec![cell] }),
@@ -93,7 +93,7 @@ impl<'a> Layout<'a> {
 
     /// Chooses the unit, such as ms, of a model's panel. `highest` gives a model's highest value.
     /// All models share a unit, except one whose values are below a tenth of the highest of all.
-    pub fn scale(&self, unit: Unit, model: &str, highest: impl Fn(&str) -> f64) -> Scale {
+    pub fn choose_unit(&self, unit: Unit, model: &str, highest: impl Fn(&str) -> f64) -> Scale {
         let highest_of_all = self.models.iter().map(|model| highest(model)).fold(0.0, f64::max);
         Scale::new(unit, highest_of_all.min(highest(model) * 10.0))
     }
@@ -102,7 +102,7 @@ impl<'a> Layout<'a> {
     pub fn legend(
         &self,
         shown: impl Fn(&Cell) -> bool,
-        scope: PowerScope,
+        scope: ScopeInLegend,
     ) -> Vec<(Markup, String)> {
         let mut legend = Vec::new();
         let mut invalid_cells: Vec<&Cell> = Vec::new();
@@ -111,14 +111,14 @@ impl<'a> Layout<'a> {
             let mut label = series.label.clone();
             let measured = first.power_scope_text();
             // The text is "-" for a cell whose power was not measured.
-            if scope == PowerScope::Named && !["the device", "-"].contains(&measured.as_str()) {
+            if scope == ScopeInLegend::Named && !["the device", "-"].contains(&measured.as_str()) {
                 label += &format!(" (power of {measured})");
             }
             legend.push((series.marker(true), label)); // `true` fills the marker.
             invalid_cells.extend(series.cells.iter().filter(|cell| shown(cell) && !cell.valid));
         }
         if !invalid_cells.is_empty() {
-            let only_mlperf = invalid_cells.iter().all(|cell| cell.is_only_mlperf_invalid());
+            let only_mlperf = invalid_cells.iter().all(|cell| cell.is_valid_except_mlperf());
             let hollow = html! { path.marker.hollow.plain d=(MARKERS[0]) {} };
             let label = if only_mlperf { "INVALID for MLPerf" } else { "some metrics are void" };
             legend.push((hollow, label.into()));
@@ -132,14 +132,14 @@ impl<'a> Series<'a> {
         self.cells.iter().copied().filter(move |cell| cell.model == model)
     }
 
-    pub fn class(&self) -> String {
+    pub fn css_class(&self) -> String {
         format!("series-{}", self.number % COLOURS)
     }
 
     /// The shape identifies the series on black and white paper. An invalid cell is not `filled`.
     pub fn marker(&self, filled: bool) -> Markup {
         let shape = MARKERS[(self.number + self.number / COLOURS) % MARKERS.len()];
-        html! { path class={ "marker " (self.class()) @if !filled { " hollow" } } d=(shape) {} }
+        html! { path class={ "marker " (self.css_class()) @if !filled { " hollow" } } d=(shape) {} }
     }
 }
 
@@ -160,7 +160,7 @@ fn series_keys(cells: &[&Cell], varied: &[String], axis_key: Option<&str>) -> Ve
         let fewer = keys.iter().filter(|key| *key != optional).cloned().collect_vec();
         let mut points = cells.iter().map(|cell| {
             let position = axis_key.and_then(|key| key_value(cell, key)).map(f64::to_bits);
-            (&cell.model, cell.target_with_keys(&fewer), position)
+            (&cell.model, cell.target_label(&fewer), position)
         });
         if points.all_unique() {
             keys = fewer;

@@ -41,13 +41,13 @@ impl Download {
             let partial = folder.join(format!("{}.partial", self.name()));
             let url = match mirror {
                 Some(mirror) => format!("{}/{}", mirror.trim_end_matches('/'), self.name()),
-                None => self.address.into(),
+                None => self.url.into(),
             };
             self.fetch_checked(&url, &partial, progress)?;
             self.move_into_place(&partial, folder).map_err(|error| disk_fault(folder, &error))?;
         }
         // If wattrig cannot read the model's format, a manifest describes its inputs and outputs.
-        if let Some(tensors) = self.tensors {
+        if let Some(tensors) = self.tensors_toml {
             let manifest = format!("file = '{}'\n{tensors}\n", self.cached_name());
             fs::write(self.path_to_open(folder), manifest)
                 .map_err(|error| disk_fault(folder, &error))?;

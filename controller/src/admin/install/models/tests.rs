@@ -146,7 +146,7 @@ fn every_models_keys_and_manifest_are_valid() {
         let defaults =
             Vec::from_iter(model.defaults.iter().map(|&(key, value)| (key.into(), value.into())));
         assert_eq!(Params::default().apply_model_defaults(&defaults), Ok(()), "{}", model.name);
-        for tensors in model.downloads.iter().filter_map(|download| download.tensors) {
+        for tensors in model.downloads.iter().filter_map(|download| download.tensors_toml) {
             wattrig_model::Manifest::parse(model.name.as_ref(), tensors.as_bytes()).unwrap();
         }
     }

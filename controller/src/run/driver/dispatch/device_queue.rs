@@ -30,7 +30,7 @@ pub struct DeviceQueue {
     pub last_active: Duration,
     /// The answer to the n-th call in flight is expected n call times after this time.
     queue_start: Duration,
-    last_sent: Duration,
+    last_sent_at: Duration,
     calls_answered: u64,
     /// When the last answered call ended, on the agent's clock.
     last_call_end_ns: i64,
@@ -59,12 +59,12 @@ impl DeviceQueue {
             // `queue_start` may be from an earlier phase, whose times count from another start.
             0 => Duration::ZERO,
             // If one call is overdue, the device still has at least the other calls to run.
-            calls => self.last_answer_due().saturating_sub(now).max(self.call_time() * (calls - 1)),
+            calls => self.all_answers_due().saturating_sub(now).max(self.call_time() * (calls - 1)),
         };
         busy_time.max(self.round_trip) + self.call_time()
     }
 
-    pub fn last_answer_due(&self) -> Duration {
+    pub fn all_answers_due(&self) -> Duration {
         self.queue_start + self.call_time() * self.calls_in_flight()
     }
 
@@ -76,7 +76,7 @@ impl DeviceQueue {
     /// Returns whether the device, as one of a pool, is not full and will soon run out of work.
     pub fn is_low_on_work(&self, now: Duration) -> bool {
         let has_few_calls = self.samples_in_flight < 2 * self.parallel_calls * self.batch;
-        let is_being_refilled = self.last_sent == now; // A whole refill has the same `now`.
+        let is_being_refilled = self.last_sent_at == now; // A whole refill has the same `now`.
         let work_ahead = if is_being_refilled { MAX_WORK_AHEAD } else { REFILL_BELOW };
         !self.is_full()
             && (has_few_calls || self.time_to_answer(now) <= self.round_trip + work_ahead)
@@ -94,7 +94,7 @@ impl DeviceQueue {
             self.queue_start = now + self.round_trip;
         }
         self.samples_in_flight += 1;
-        self.last_sent = now;
+        self.last_sent_at = now;
     }
 
     /// Notes the answer to a sample that was sent at the time `issued`.

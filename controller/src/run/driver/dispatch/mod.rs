@@ -39,7 +39,7 @@ struct PartialBatch {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct SentTask {
     pub query: u64,        // The sequence number of the sample's query.
-    pub sample: u64,       // The sample's own sequence number. Its answer has the same number.
+    pub sample_id: u64,    // The sample's own sequence number. Its answer has the same number.
     pub sample_index: u32, // The sample's index in the data set.
     pub device: usize,
     pub scheduled: Duration, // When the query was due.
@@ -82,7 +82,7 @@ impl Dispatcher {
 
         let task = SentTask {
             query: pending.query,
-            sample: pending.first_sample,
+            sample_id: pending.first_sample,
             sample_index: pending.samples.next().expect("a waiting query has a sample"),
             device,
             scheduled: pending.scheduled,
@@ -100,14 +100,14 @@ impl Dispatcher {
         let device = match self.waiting.front()?.device {
             Some(device_named_by_query) => device_named_by_query,
             None if self.queues.len() == 1 => 0,
-            None => return self.fastest_in_pool(now),
+            None => return self.first_to_answer(now),
         };
         if self.queues[device].is_full() { None } else { Some(device) }
     }
 
     /// Returns the device that would answer first, among those that will soon have no work. Returns
     /// `None` if the busier devices could answer all waiting samples before that device answers.
-    fn fastest_in_pool(&self, now: Duration) -> Option<usize> {
+    fn first_to_answer(&self, now: Duration) -> Option<usize> {
         let soon_idle = self.queues.iter().enumerate().filter(|(_, one)| one.is_low_on_work(now));
         let (shortest_wait, device) =
             soon_idle.map(|(device, queue)| (queue.time_to_answer(now), device)).min()?;
@@ -129,9 +129,11 @@ impl Dispatcher {
     ) -> Option<MatchedAnswer> {
         let sent = &mut self.in_flight[device];
         // Most answers come in order, and need no search.
-        let task = match sent.pop_front_if(|first| first.sample == answer.id) {
+        let task = match sent.pop_front_if(|first| first.sample_id == answer.id) {
             Some(first) => first,
-            None => sent.remove(sent.binary_search_by_key(&answer.id, |task| task.sample).ok()?)?,
+            None => {
+                sent.remove(sent.binary_search_by_key(&answer.id, |task| task.sample_id).ok()?)?
+            }
         };
         self.queues[device].note_answer(answer, task.issued, now);
 
@@ -151,7 +153,7 @@ impl Dispatcher {
             return None;
         }
         let queues = self.busy_devices().map(|device| &self.queues[device]);
-        queues.map(|queue| queue.last_active..queue.last_answer_due()).max_by_key(|wait| wait.end)
+        queues.map(|queue| queue.last_active..queue.all_answers_due()).max_by_key(|wait| wait.end)
     }
 
     pub fn busy_devices(&self) -> impl Iterator<Item = usize> {

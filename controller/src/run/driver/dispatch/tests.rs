@@ -41,7 +41,7 @@ impl FakeDevice {
         let arrived = now + self.round_trip / 2;
         self.free_at = self.free_at.max(arrived) + self.call_time;
         let answers = batch.iter().map(|task| v1::Answer {
-            id: task.sample,
+            id: task.sample_id,
             arrived_ns: nanos(arrived),
             invoke_end_ns: nanos(self.free_at),
             departed_ns: nanos(self.free_at),

@@ -44,8 +44,8 @@ pub(super) fn parse(
     let mut parser = LineParser {
         columns,
         names,
-        class_count: class_count.map(|count| ClassCount::from_data(path, count as usize)),
-        line_of_file: HashMap::new(),
+        class_count: class_count.map(|count| ClassCount::stated_in_data(path, count as usize)),
+        line_of_image: HashMap::new(),
     };
     let images =
         lines.map(|(number, line)| parser.parse(number, line).map_err(at_line(path, number)));
@@ -76,7 +76,7 @@ fn is_ignored(line: &str, folder: &Path) -> bool {
 
 /// Returns a function that adds the file and the line's number to a fault.
 fn at_line(path: &Path, number: usize) -> impl FnOnce(Fault) -> Fault {
-    move |fault| fault.within(format!("{}:{number}", path.display()))
+    move |fault| fault.prefixed(format!("{}:{number}", path.display()))
 }
 
 struct LineParser<'a> {
@@ -84,7 +84,7 @@ struct LineParser<'a> {
     names: Option<&'a ClassNames>,
     /// `None` unless the columns give the count, or a label has been looked up in `names`.
     class_count: Option<ClassCount>,
-    line_of_file: HashMap<PathBuf, usize>,
+    line_of_image: HashMap<PathBuf, usize>,
 }
 
 impl LineParser<'_> {
@@ -99,7 +99,7 @@ impl LineParser<'_> {
         let class = self.class_of(&label, line)?;
         // `./a.jpg` and `a.jpg` are the same file.
         let path = Path::new(&file).components().filter(|part| *part != Component::CurDir);
-        if let Some(first) = self.line_of_file.insert(path.collect(), number) {
+        if let Some(first) = self.line_of_image.insert(path.collect(), number) {
             let message = format!("{file} is on line {first} too");
             return Err(Fault::new(message, "list each image once, so none is counted twice"));
         }

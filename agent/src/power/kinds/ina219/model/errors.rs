@@ -9,12 +9,12 @@ use fastrand::Rng;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ChipErrors {
     /// The fraction by which the shunt's resistance exceeds its nominal value, at 25 °C.
-    pub shunt_resistance: f64,
+    pub resistance_error: f64,
     /// The fraction by which each channel reads too high, at 25 °C.
     pub shunt_gain: f64,
     pub bus_gain: f64,
-    /// What a temperature other than 25 °C adds to `shunt_resistance`, `shunt_gain` and `bus_gain`.
-    pub shunt_drift: f64,
+    /// What a temperature other than 25 °C adds to `resistance_error`, `shunt_gain` and `bus_gain`.
+    pub resistance_drift: f64,
     pub shunt_gain_drift: f64,
     pub bus_gain_drift: f64,
     pub shunt_offset_volts: f64,
@@ -25,14 +25,14 @@ pub struct ChipErrors {
 
 impl ChipErrors {
     /// Returns random errors within the datasheet's limits for grade A at 15 to 35 °C, with a shunt
-    /// of 1% tolerance. The limits of `shunt_drift`, `bus_offset_volts` and the noise are assumed.
+    /// of 1% tolerance. The limits of `resistance_drift`, `bus_offset_volts` and the noise are assumed.
     pub fn random(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         Self {
-            shunt_resistance: plus_or_minus(0.01, &mut random),
+            resistance_error: plus_or_minus(0.01, &mut random),
             shunt_gain: plus_or_minus(0.005, &mut random),
             bus_gain: plus_or_minus(0.005, &mut random),
-            shunt_drift: plus_or_minus(0.001, &mut random),
+            resistance_drift: plus_or_minus(0.001, &mut random),
             shunt_gain_drift: plus_or_minus(0.001, &mut random),
             bus_gain_drift: plus_or_minus(0.001, &mut random),
             shunt_offset_volts: plus_or_minus(200e-6, &mut random),
@@ -43,7 +43,7 @@ impl ChipErrors {
 
     /// Returns what the shunt channel measures, given the voltage across an ideal shunt.
     pub(super) fn shunt_volts(&self, ideal_volts: f64) -> f64 {
-        let true_volts = ideal_volts * (1.0 + self.shunt_resistance + self.shunt_drift);
+        let true_volts = ideal_volts * (1.0 + self.resistance_error + self.resistance_drift);
         true_volts * (1.0 + self.shunt_gain + self.shunt_gain_drift) + self.shunt_offset_volts
     }
 

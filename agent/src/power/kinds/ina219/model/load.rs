@@ -23,24 +23,24 @@ pub trait SimulatedLoad {
 }
 
 /// A simulated device in another process. It logs its power to a file, which is called its wire.
-pub struct LiveWire {
+pub struct WireLoad {
     reader: WireReader,
     steps: Vec<PowerStep>,
 }
 
-impl LiveWire {
+impl WireLoad {
     pub fn new(path: &Path) -> Self {
         Self { reader: WireReader::new(path), steps: Vec::new() }
     }
 }
 
-impl SimulatedLoad for LiveWire {
+impl SimulatedLoad for WireLoad {
     fn now(&mut self) -> Stamp<WireClock> {
         wire::now()
     }
 
     fn steps(&mut self) -> io::Result<&[PowerStep]> {
-        let new_steps = match self.reader.new_steps() {
+        let new_steps = match self.reader.read_new_steps() {
             // The device's agent has not started yet, so nothing draws power.
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read?,
@@ -59,6 +59,6 @@ impl SimulatedLoad for LiveWire {
     }
 
     fn cable(&self) -> Ohms {
-        self.reader.cable
+        self.reader.cable_resistance
     }
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use errors::ChipErrors;
 use fastrand::Rng;
-pub use load::{LiveWire, SimulatedLoad};
+pub use load::{SimulatedLoad, WireLoad};
 use wattrig_sut::wire::WireClock;
 use wattrig_types::{Ohms, Stamp};
 
@@ -28,7 +28,7 @@ const BUS: usize = 2;
 const POWER: usize = 3;
 const CURRENT: usize = 4;
 const CALIBRATION: usize = 5;
-const POWER_ON_REGISTERS: [u16; 6] = [0x399f, 0, 0, 0, 0, 0];
+const VALUES_AFTER_RESET: [u16; 6] = [0x399f, 0, 0, 0, 0, 0];
 
 // The fields of the configuration register. A `SHIFT` is the position of a field's lowest bit.
 const RESET_BIT: u16 = 0x8000;
@@ -92,14 +92,14 @@ impl<L: SimulatedLoad> ChipModel<L> {
             injected_fault: None,
             powered_on_at: now,
             selected_register: CONFIG,
-            registers: POWER_ON_REGISTERS,
+            registers: VALUES_AFTER_RESET,
             configured_at: now,
             cycles: 0,
         }
     }
 
     /// Answers an I2C read with the selected register.
-    pub fn send(&mut self) -> io::Result<[u8; 2]> {
+    pub fn handle_read(&mut self) -> io::Result<[u8; 2]> {
         let now = self.load.now();
         self.advance_to(now)?;
         let value = self.registers[self.selected_register];
@@ -110,7 +110,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
     }
 
     /// Handles an I2C write: the address of a register to select, and optionally a value for it.
-    pub fn receive(&mut self, data: &[u8]) -> io::Result<()> {
+    pub fn handle_write(&mut self, data: &[u8]) -> io::Result<()> {
         let now = self.load.now();
         let [register @ 0..6, ref value @ ..] = *data else {
             return Err(io::ErrorKind::Unsupported.into());
@@ -128,7 +128,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
         let resets_regularly = self.injected_fault == Some(InjectedFault::Reset);
         if resets_regularly && now.since(self.powered_on_at) > RESET_INTERVAL {
             self.powered_on_at = now;
-            self.registers = POWER_ON_REGISTERS;
+            self.registers = VALUES_AFTER_RESET;
             self.restart_conversions(now);
         }
         let shunt_time = self.conversion_time(MEASURE_SHUNT_BIT, SHUNT_ADC_SHIFT);
@@ -241,7 +241,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
     /// Writes the selected register. Only the configuration and the calibration can be written.
     fn store(&mut self, value: u16, now: Stamp<WireClock>) {
         match self.selected_register {
-            CONFIG if value & RESET_BIT != 0 => self.registers = POWER_ON_REGISTERS,
+            CONFIG if value & RESET_BIT != 0 => self.registers = VALUES_AFTER_RESET,
             CONFIG => {
                 self.registers[CONFIG] = value;
                 if value & (MEASURE_BUS_BIT | MEASURE_SHUNT_BIT) != 0 {
@@ -277,12 +277,12 @@ pub(super) fn current_and_power(shunt: u16, bus: u16, calibration: u16) -> (i64,
 
 impl<L: SimulatedLoad> Registers for ChipModel<L> {
     fn read(&mut self, register: u8) -> io::Result<u16> {
-        self.receive(&[register])?;
-        self.send().map(u16::from_be_bytes)
+        self.handle_write(&[register])?;
+        self.handle_read().map(u16::from_be_bytes)
     }
 
     fn write(&mut self, register: u8, value: u16) -> io::Result<()> {
         let [high, low] = value.to_be_bytes();
-        self.receive(&[register, high, low])
+        self.handle_write(&[register, high, low])
     }
 }
