@@ -1,6 +1,6 @@
 //! Compares the time to analyse 24 hours of readings, at 940 a second, with the time for 2.4 hours.
 //! It fails if the long analysis reaches 300 MB of memory or takes over 12 times as long, or if
-//! any analysis gives a wrong energy per sample. It needs about 20 GB of disk.
+//! any analysis gives a wrong energy per sample. It needs 16 GB of disk.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]

@@ -72,8 +72,8 @@ class Model:
 class Worker(ABC):
     """A loaded model.
 
-    For each batch wattrig calls `prepare` and `run`, and then `collect` if it needs the
-    outputs. All three count in the latency, but only `run` counts as the device's time.
+    For each batch wattrig calls `prepare`, `run` and `collect`. All three count in the
+    latency, but only `run` counts as the device's time.
     """
 
     #: The study keys that the worker obeys: "batch", "threads", both or neither. wattrig

@@ -29,8 +29,10 @@ enum FieldContent {
 
 /// `Sample.tensors` is field 1, and `Tensor.shape` inside it is field 2.
 const SAMPLE: NestedLists = &[(1, Message(&[(2, PackedNumbers)]))];
+/// `Model.input_shapes` is field 4, and `Shape.sizes` inside it is field 1.
+const MODEL: NestedLists = &[(4, Message(&[(1, PackedNumbers)]))];
 /// `Open.devices` is field 1, and `OpenDevice.model` inside it is field 2.
-const OPEN: NestedLists = &[(1, Message(&[(2, Message(&[]))]))];
+const OPEN: NestedLists = &[(1, Message(&[(2, Message(MODEL))]))];
 /// `Run.tasks` is field 2, and `Task.inline` inside it is field 3.
 const RUN: NestedLists = &[(2, Message(&[(3, Message(SAMPLE))]))];
 /// `open`, `load` and `run` are fields 1, 2 and 3. No other kind of request has nested lists.
@@ -128,12 +130,16 @@ mod tests {
         };
         let tensor = |shape, data: Vec<u8>| v1::Tensor { element: 0, shape, data: data.into() };
         let open = |devices| Request::Open(v1::Open { devices, holder: None });
+        let open_model = |sha256, input_shapes| {
+            let model = Some(v1::Model { sha256, input_shapes, ..Default::default() });
+            open(vec![v1::OpenDevice { model, ..Default::default() }])
+        };
         let requests_with_list_of = |length: usize| {
-            let model =
-                Some(v1::Model { sha256: vec![Bytes::new(); length], ..Default::default() });
             [
                 open(vec![Default::default(); length]),
-                open(vec![v1::OpenDevice { model, ..Default::default() }]),
+                open_model(vec![Bytes::new(); length], Vec::new()),
+                open_model(Vec::new(), vec![Default::default(); length]),
+                open_model(Vec::new(), vec![v1::Shape { sizes: vec![1; length] }]),
                 Request::Load(v1::Load { samples: vec![Default::default(); length], more: false }),
                 run(vec![Default::default(); length]),
                 inline(vec![Default::default(); length]),
@@ -147,8 +153,8 @@ mod tests {
                 other => other.map(|_| true).unwrap(),
             }
         };
-        assert_eq!(requests_with_list_of(MAX_MESSAGE_FIELDS - 5).map(is_accepted), [true; 6]);
-        assert_eq!(requests_with_list_of(MAX_MESSAGE_FIELDS).map(is_accepted), [false; 6]);
+        assert_eq!(requests_with_list_of(MAX_MESSAGE_FIELDS - 5).map(is_accepted), [true; 8]);
+        assert_eq!(requests_with_list_of(MAX_MESSAGE_FIELDS).map(is_accepted), [false; 8]);
         assert!(is_accepted(inline(vec![tensor(vec![1], vec![8; 4 * MAX_MESSAGE_FIELDS])])));
     }
 }

@@ -11,7 +11,7 @@ use crate::support::{Bench, metric};
 async fn timed_both_bindings_give_the_same_bytes() {
     let bench = Bench::timed().with_data();
     // Cargo points it at the library that the worker was linked to, and a user's shell does not.
-    bench.set("LD_LIBRARY_PATH", "");
+    bench.set_env("LD_LIBRARY_PATH", "");
     bench.install("tflite");
     let (_agent, mut client) = connect(&bench).await;
     for (name, outputs) in [

@@ -42,7 +42,7 @@ pub enum ContentError {
     CompiledContext,
     #[error("a runtime would read it as {0}, but wattrig reads it as another format")]
     AmbiguousFormat(&'static str), // The name of the format that the runtime would see.
-    #[error("the `offset` or `size` of one of its constants is not a valid position in a file")]
+    #[error("the offset or the size of one of its constants is not a valid number of bytes")]
     InvalidOffset, // In an IR's .xml, or in an ONNX tensor's reference to its external data.
     #[error("it is an IR of version {0}, which OpenVINO no longer reads")]
     OldIr(u32),

@@ -61,9 +61,8 @@ impl<'a> Ranking<'a> {
         }
     }
 
-    /// Returns an excluded rival whose value is at least as good as the winner's. The rival cannot
-    /// win, but the winner has not beaten it. The energy of an overloaded cell does not count: it
-    /// is low only because the cell never paused.
+    /// Returns an excluded rival whose value is not clearly worse than the winner's. The energy of
+    /// an overloaded cell does not count: it is low only because the cell never paused.
     pub fn unbeaten_excluded(&self, winner: &Cell) -> Option<&'a Cell> {
         let mut rivals = self.excluded.iter().copied().filter(|cell| self.are_rivals(winner, cell));
         rivals.find(|cell| {

@@ -101,6 +101,10 @@ impl ImageSet {
         Some(3 * layout.width as usize * layout.height as usize)
     }
 
+    fn holds_tensor(&self, kind: FileKind) -> bool {
+        kind == FileKind::Npy || (kind == FileKind::Bin && self.bin_content == BinContent::Tensor)
+    }
+
     /// Returns a sample and the hash of its file.
     fn read(&self, index: usize) -> Result<(Sample, Sha256), Fault> {
         let image = &self.list.images[index];
@@ -166,14 +170,15 @@ impl SampleSource for ImageSet {
 
     fn describe(&self) -> String {
         let kinds = self.list.images.iter().map(FileKind::of);
-        let npy_or_bin = kinds.filter(|&kind| kind != FileKind::Image).count();
+        let tensor_files = kinds.filter(|&kind| self.holds_tensor(kind)).count();
         let Some(Pipeline { resizer, encoder, .. }) = &self.pipeline else {
             return "ready-made tensors".into();
         };
-        match npy_or_bin {
-            _ if !self.has_image_files => format!("raw pixels, {encoder}"),
-            0 => format!("{resizer}, {encoder}"),
-            _ => format!("{npy_or_bin} ready-made tensors, and the rest {resizer}, {encoder}"),
+        let first_step =
+            if self.has_image_files { resizer.to_string() } else { "raw pixels".into() };
+        match tensor_files {
+            0 => format!("{first_step}, {encoder}"),
+            _ => format!("{tensor_files} ready-made tensors, and the rest {first_step}, {encoder}"),
         }
     }
 

@@ -117,11 +117,7 @@ mod tests {
         let scores = pairs.into_iter().map(|(score, confidence)| ChoiceScore { score, confidence });
         let image_scores = Vec::from_iter(scores);
         let guess_scores = vec![ChoiceScore::default(); image_scores.len()];
-        ChoiceResults {
-            image_scores,
-            guess_scores,
-            status: ChoiceStatus::Active,
-        }
+        ChoiceResults { image_scores, guess_scores, status: ChoiceStatus::Active }
     }
 
     fn decide(results: &mut [ChoiceResults], min_lead: f64) -> usize {
