@@ -11,13 +11,13 @@ pub struct HostInfo {
     /// The kernel's name, release and architecture.
     #[prost(string, tag = "3")]
     pub system: ::prost::alloc::string::String,
-    /// Drawn at random when the agent starts. It shows whether two addresses lead to one agent.
+    /// Drawn at random when the agent starts. Two addresses with the same value are the same agent.
     #[prost(fixed64, tag = "4")]
     pub instance: u64,
     /// The memory that a program could use now without swapping, or 0 if it is not known.
     #[prost(uint64, tag = "5")]
     pub memory_available_bytes: u64,
-    /// Not set if the agent cannot read the counters.
+    /// Not set if the agent cannot read the kernel's counters of processor time.
     #[prost(message, optional, tag = "6")]
     pub processor: ::core::option::Option<ProcessorTime>,
     /// The agent's revision of this protocol. This file is revision 2; later ones only add to it.
@@ -36,6 +36,7 @@ pub struct HostInfo {
 /// The clock frequency settings (Linux's cpufreq) of a group of cores.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct CpuPolicy {
+    /// The number of cores.
     #[prost(uint32, tag = "1")]
     pub cores: u32,
     /// The kernel's rule for choosing a frequency, such as "performance".
@@ -49,6 +50,7 @@ pub struct CpuPolicy {
 /// Counters of processor time. They never decrease, and cover the cores that the agent may run on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ProcessorTime {
+    /// The number of cores.
     #[prost(uint32, tag = "1")]
     pub cores: u32,
     /// The time in which the cores were working, summed over the cores.
@@ -57,7 +59,7 @@ pub struct ProcessorTime {
     /// The busy time and the idle time together.
     #[prost(uint64, tag = "3")]
     pub total_ns: u64,
-    /// The processor time of the agent's one thread that carries queries.
+    /// The processor time of the agent's single thread that handles all queries.
     #[prost(uint64, tag = "4")]
     pub thread_ns: u64,
 }
@@ -65,8 +67,10 @@ pub struct ProcessorTime {
 pub struct ProbeRequest {}
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ProbeReply {
+    /// When the agent received the request.
     #[prost(int64, tag = "1")]
     pub received_ns: i64,
+    /// When the agent made this reply.
     #[prost(int64, tag = "2")]
     pub answered_ns: i64,
 }
@@ -450,13 +454,12 @@ pub mod host_server {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct HoldRequest {
-    /// The devices to reserve.
     #[prost(string, repeated, tag = "1")]
     pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     #[prost(message, optional, tag = "2")]
     pub holder: ::core::option::Option<Holder>,
 }
-/// Identifies a controller.
+/// The controller that holds a lease.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Holder {
     /// A random number that the controller draws when it starts. It is never 0.
@@ -475,11 +478,10 @@ pub struct HealthRequest {
     /// resets of their USB ports are reported.
     #[prost(string, repeated, tag = "1")]
     pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// The kernel's `boot_id` on the controller's host. It shows whether the agent is on that host
-    /// too.
+    /// The kernel's `boot_id` on the controller's host. It shows whether the agent shares that host.
     #[prost(string, tag = "2")]
     pub boot_id: ::prost::alloc::string::String,
-    /// The processor time that the controller has used. It does not count in `other_load_cores`.
+    /// The controller's processor time since it started. It does not count in `other_load_cores`.
     #[prost(uint64, tag = "3")]
     pub controller_ns: u64,
 }
@@ -498,9 +500,10 @@ pub struct Health {
     /// The mean number of cores that other programs kept busy. The first reply never has it.
     #[prost(double, optional, tag = "4")]
     pub other_load_cores: ::core::option::Option<f64>,
+    /// How many processor cores the host has, or 0 if that is not known.
     #[prost(uint32, tag = "5")]
     pub cores: u32,
-    /// The measured devices' USB ports and hub ports that the kernel reset or lost, once per event.
+    /// One entry for each time that the kernel reset or lost a measured device's port, or its hub's.
     #[prost(message, optional, tag = "6")]
     pub usb_resets: ::core::option::Option<UsbResets>,
 }
@@ -511,9 +514,8 @@ pub struct UsbResets {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListDevicesRequest {
-    /// The devices to describe. They may include devices that the agent makes on request, such as the
-    /// simulated "sim:3ms". If the list is empty, the agent describes all its devices with fixed
-    /// names.
+    /// The devices to describe. The agent creates some devices from their names, such as the simulated
+    /// "sim:3ms". An empty list asks for every device that is not created in this way.
     #[prost(string, repeated, tag = "1")]
     pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
@@ -646,11 +648,11 @@ pub struct Model {
     /// The hashes of the uploaded files that make up the model. The graph's file is first.
     #[prost(bytes = "bytes", repeated, tag = "2")]
     pub sha256: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
-    /// A simulated stick computes its run time from the work. Not set if the work is not known.
+    /// A simulated stick computes its time per call from these counts. Not set if they are not known.
     #[prost(message, optional, tag = "3")]
     pub work: ::core::option::Option<Work>,
     /// One sample's shape for each input. Set if the model accepts any size in a dimension other than
-    /// the batch. A runtime that can fix a model's shapes uses these.
+    /// the batch. A runtime that can make a model's shapes constant uses these.
     #[prost(message, repeated, tag = "4")]
     pub input_shapes: ::prost::alloc::vec::Vec<Shape>,
 }
@@ -664,6 +666,7 @@ pub struct Shape {
 pub struct Work {
     #[prost(uint64, tag = "1")]
     pub multiply_adds: u64,
+    /// The number of weights, not their size in bytes.
     #[prost(uint64, tag = "2")]
     pub weights: u64,
 }
@@ -715,7 +718,6 @@ pub struct Task {
     /// The controller chooses the id, and the answer repeats it.
     #[prost(uint64, tag = "1")]
     pub id: u64,
-    /// Whether the answer carries the model's outputs.
     #[prost(bool, tag = "4")]
     pub return_outputs: bool,
     #[prost(oneof = "task::Input", tags = "2, 3")]
@@ -728,6 +730,7 @@ pub mod task {
         /// The index of a loaded sample.
         #[prost(uint32, tag = "2")]
         Loaded(u32),
+        /// A sample that is sent in this message.
         #[prost(message, tag = "3")]
         Inline(super::Sample),
     }
@@ -763,10 +766,9 @@ pub struct Opened {
         ::prost::alloc::string::String,
         ::prost::alloc::string::String,
     >,
-    /// A stick's link before its firmware was loaded.
+    /// A stick's link before its firmware was loaded. `link` is the link afterwards.
     #[prost(message, optional, tag = "2")]
     pub link_before: ::core::option::Option<Link>,
-    /// A stick's link after its firmware was loaded.
     #[prost(message, optional, tag = "3")]
     pub link: ::core::option::Option<Link>,
 }
@@ -1059,8 +1061,8 @@ pub mod device_agent_client {
             self.inner.client_streaming(req, path, codec).await
         }
         /// Opens devices and runs samples on them. The session has the devices to itself until the stream
-        /// ends. The first request must be `open`. When the requests end, the agent frees the devices and
-        /// then ends the replies.
+        /// ends. The first request must be `open`. When the controller closes its stream, the agent frees
+        /// the devices, and then closes its own stream.
         pub async fn session(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::SessionRequest>,
@@ -1173,8 +1175,8 @@ pub mod device_agent_server {
             + std::marker::Send
             + 'static;
         /// Opens devices and runs samples on them. The session has the devices to itself until the stream
-        /// ends. The first request must be `open`. When the requests end, the agent frees the devices and
-        /// then ends the replies.
+        /// ends. The first request must be `open`. When the controller closes its stream, the agent frees
+        /// the devices, and then closes its own stream.
         async fn session(
             &self,
             request: tonic::Request<tonic::Streaming<super::SessionRequest>>,
@@ -1625,7 +1627,7 @@ pub struct Sensor {
     /// The highest current that the sensor can measure with its settings, or 0 if it is not known.
     #[prost(double, tag = "7")]
     pub full_scale_a: f64,
-    /// The power that the load can draw. Set if the agent's configuration gives it.
+    /// The lowest and highest power that the load can draw. Set if the agent's configuration gives it.
     #[prost(message, optional, tag = "8")]
     pub power_range: ::core::option::Option<PowerRange>,
     /// The kind of sensor, as the agent's configuration names it, such as "ina219" or "hwmon".
@@ -1637,13 +1639,13 @@ pub struct Sensor {
     #[prost(double, tag = "11")]
     pub offset_error_v: f64,
     /// The readings come from an energy counter. Each window then starts where the previous one ended,
-    /// and a reading's power times its reported length is the energy of its true window.
+    /// and a reading's power times `end_ns - start_ns` is the energy of the time it really covers.
     #[prost(bool, tag = "12")]
     pub counter: bool,
-    /// Text for people: what the error limits assume, where no datasheet or measurement confirms it.
+    /// Text for people: an assumption of the error limits that no datasheet or measurement confirms.
     #[prost(string, optional, tag = "13")]
     pub assumed: ::core::option::Option<::prost::alloc::string::String>,
-    /// Set if the sensor is giving no readings now. The other fields may then still change.
+    /// Set if the sensor is giving no readings now. The other fields are then not final.
     #[prost(message, optional, tag = "14")]
     pub fault: ::core::option::Option<Fault>,
     /// Text for people: what the sensor measures, if that is only a part of its scope.
@@ -1656,7 +1658,7 @@ pub struct Sensor {
     /// sensor that only shows its latest value when it is asked.
     #[prost(double, optional, tag = "17")]
     pub in_view: ::core::option::Option<f64>,
-    /// The lab's name for the sensor's power supply line. Sensors on different lines can be added up.
+    /// The lab's name for the sensor's power supply line. Power on different lines can be added up.
     #[prost(string, optional, tag = "18")]
     pub supply: ::core::option::Option<::prost::alloc::string::String>,
     /// The resistance of the shunt. Set for an INA219.
@@ -1678,13 +1680,13 @@ pub struct GainLimit {
     #[prost(double, tag = "2")]
     pub limit: f64,
 }
-/// What the sensor and a reference meter each read for two steady loads, the first and the second.
+/// What the sensor and a reference meter each read: the currents of two steady loads, and one
+/// voltage. `shunt_ohms` is the resistance that was configured at the time.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Calibration {
     /// The day of the calibration, such as "2026-12-31".
     #[prost(string, tag = "1")]
     pub date: ::prost::alloc::string::String,
-    /// The name of the reference meter.
     #[prost(string, tag = "2")]
     pub meter: ::prost::alloc::string::String,
     /// The reference meter's largest errors.
@@ -1719,13 +1721,13 @@ pub struct WatchRequest {
     #[prost(string, repeated, tag = "1")]
     pub sensors: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     /// To continue after a broken connection, give each sensor's last `next_sequence`. The agent sends
-    /// the readings that it still has from there. A sensor that is not listed starts from now.
+    /// its buffered readings from that number on. A sensor that is not listed starts from now.
     #[prost(btree_map = "string, uint64", tag = "2")]
     pub from_sequence: ::prost::alloc::collections::BTreeMap<
         ::prost::alloc::string::String,
         u64,
     >,
-    /// The `instance` that came with the numbers in `from_sequence`.
+    /// The `Readings.instance` that came with the numbers in `from_sequence`.
     #[prost(fixed64, tag = "3")]
     pub instance: u64,
 }
@@ -1741,7 +1743,7 @@ pub struct Readings {
     /// The sequence number of the reading that will follow this message's readings.
     #[prost(uint64, tag = "4")]
     pub next_sequence: u64,
-    /// The same as `HostInfo.instance`. An agent that restarts counts its readings from 0 again.
+    /// A random id of the agent's process (`HostInfo.instance`). A restart resets `sequence` to 0.
     #[prost(fixed64, tag = "5")]
     pub instance: u64,
 }
@@ -1762,7 +1764,7 @@ pub struct Reading {
     /// The largest possible error of the length `end_ns - start_ns`.
     #[prost(int64, tag = "5")]
     pub length_error_ns: i64,
-    /// The voltage at the load's side of the shunt, so that the shunt's own loss is not counted.
+    /// The voltage at the load's side of the shunt, so the power lost in the shunt is not counted.
     /// `volts` and `amps` are both 0 if the sensor only gives `watts`.
     #[prost(double, tag = "6")]
     pub volts: f64,
@@ -1774,21 +1776,21 @@ pub struct Reading {
     /// Set if the power is not `volts` times `amps`.
     #[prost(double, optional, tag = "9")]
     pub watts: ::core::option::Option<f64>,
-    /// How many of the sensor's results since the previous reading were not read in time.
+    /// How many of the sensor's measurements since the previous reading were not read in time.
     #[prost(uint32, tag = "10")]
     pub missed: u32,
     /// The sensor has reset itself since the last reading.
     #[prost(bool, tag = "11")]
     pub after_reset: bool,
-    /// The time from the last poll of the sensor that found no new result to the poll that found this
-    /// one. Not set if the first poll found the result.
+    /// The time from the last poll of the sensor that found no new value to the poll that found this
+    /// one. Not set if the first poll found the value.
     #[prost(int64, optional, tag = "12")]
     pub poll_gap_ns: ::core::option::Option<i64>,
-    /// The reading is a spot check: one short measurement of the current and the voltage, made at a
-    /// random time. The other readings of a sensor that makes spot checks repeat the last `volts`.
+    /// This is a spot reading: one short measurement of the current and the voltage, made at a
+    /// random time. The other readings of a sensor that makes spot readings repeat the last `volts`.
     #[prost(bool, tag = "13")]
     pub probe: bool,
-    /// The power that the device itself reported, as a check on its energy counter.
+    /// The power that a graphics card's gauge showed, as a check on the card's energy counter.
     #[prost(double, optional, tag = "14")]
     pub gauge_watts: ::core::option::Option<f64>,
 }
@@ -1796,6 +1798,7 @@ pub struct Reading {
 #[repr(i32)]
 pub enum GainCause {
     Sensor = 0,
+    /// The tolerance of the shunt's resistance.
     Shunt = 1,
     /// A change of temperature.
     Drift = 2,
