@@ -1,4 +1,5 @@
-//! The binding that loads TFLite at run time, against the one that links to it at build time.
+//! Checks wattrig's TFLite binding, which loads the library at run time, against the crate
+//! `tflitec`, which links to it at build time.
 
 use wattrig_model::Model;
 use wattrig_types::{ElementType, ModelFormat, Tensor};
@@ -10,7 +11,8 @@ use crate::support::{Bench, metric};
 #[ignore = "needs ../shared/data"]
 async fn timed_both_bindings_give_the_same_bytes() {
     let bench = Bench::timed().with_data();
-    // Cargo points it at the library that the worker was linked to, and a user's shell does not.
+    // Cargo adds the folder of the worker's TFLite library to this variable. A user's shell does
+    // not.
     bench.set_env("LD_LIBRARY_PATH", "");
     bench.install("tflite");
     let (_agent, mut client) = connect(&bench).await;

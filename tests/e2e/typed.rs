@@ -1,16 +1,18 @@
-//! Values as people type them, and files as their editors save them.
+//! Tests that wattrig accepts or refuses values as people type them, and reads files in the
+//! encodings that editors save.
 
 use crate::support::Bench;
 use crate::support::meter::Meter;
 
 const STUDY: &str = "model = \"builtin:null\"\ndevice = \"cpu\"\n";
 
+/// Encodes `text` as little-endian UTF-16 with a byte order mark.
 fn utf16(text: &str) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
 #[test]
-fn a_study_s_value_that_could_be_misread_is_refused_with_its_line() {
+fn an_ambiguous_value_in_a_study_is_refused_with_its_line_number() {
     let bench = Bench::untimed();
     let cases = [
         ("repeats = true", "study.toml:3: `repeats` cannot be `true`", "a whole number"),
@@ -36,7 +38,7 @@ fn a_study_s_value_that_could_be_misread_is_refused_with_its_line() {
 }
 
 #[test]
-fn a_whole_number_may_have_a_point_and_a_switch_is_still_a_boolean() {
+fn a_whole_number_may_have_a_decimal_point_and_boolean_keys_still_take_booleans() {
     let bench = Bench::untimed();
     let cases = [
         ("repeats = 2.0", "2 runs"),
@@ -54,7 +56,7 @@ fn a_whole_number_may_have_a_point_and_a_switch_is_still_a_boolean() {
 }
 
 #[test]
-fn the_other_files_refuse_the_same_values() {
+fn lab_files_and_agent_files_refuse_ambiguous_values_too() {
     let bench = Bench::untimed();
     let sensor = "[sensors.a]\nkind = 'serial'";
     let lab = "[devices.a]\nat = 'pis/cpu'";
@@ -81,14 +83,16 @@ fn a_trace_with_semicolons_and_decimal_commas_is_replayed() {
     for saved in [trace.into(), utf16(trace)] {
         bench.write("etc/trace.csv", saved);
         let meter = Meter::start(&bench, "[sensors.tape]\nkind = 'replay'\nfile = 'trace.csv'");
-        let round = &meter.readings("tape", 4)[..4];
-        assert!(round.iter().all(|reading| reading.end_ns - reading.start_ns == 100_000_000));
-        assert_eq!(round.iter().map(|reading| reading.watts.unwrap()).sum::<f64>() / 4.0, 1.5);
+        // The trace repeats, and one cycle has four readings. So any four readings have the same
+        // mean.
+        let cycle = &meter.readings("tape", 4)[..4];
+        assert!(cycle.iter().all(|reading| reading.end_ns - reading.start_ns == 100_000_000));
+        assert_eq!(cycle.iter().map(|reading| reading.watts.unwrap()).sum::<f64>() / 4.0, 1.5);
     }
 }
 
 #[test]
-fn a_power_agent_s_whole_numbers_may_have_a_point() {
+fn a_whole_number_in_a_power_agents_file_may_have_a_decimal_point() {
     let bench = Bench::untimed();
     let config = "buffer_readings = 1e3\n[sensors.a]\nkind = 'sim:ina219'\nwire = 'wire'\n\
                   shunt = '0.1 ohm'\nseed = 7.0";

@@ -1,4 +1,4 @@
-//! Peers of other releases.
+//! Tests a controller and an agent that have different revisions of the protocol.
 
 use tokio_stream::StreamExt;
 use tonic::codegen::BoxStream;
@@ -17,19 +17,20 @@ use crate::support::client::{Client, Session, connect};
 
 type Reply<T> = Result<Response<T>, Status>;
 
-/// Passes every call on to a real agent, but claims to have, and to need, another revision.
+/// Forwards every call to a real agent, but reports `least_revision` both as its own protocol
+/// revision and as the lowest revision that a controller may have.
 #[derive(Clone)]
-struct Other {
+struct Proxy {
     agent: Channel,
     least_revision: u32,
 }
 
-fn passed<T: 'static>(reply: Reply<Streaming<T>>) -> Reply<BoxStream<T>> {
+fn boxed<T: 'static>(reply: Reply<Streaming<T>>) -> Reply<BoxStream<T>> {
     Ok(Response::new(Box::pin(reply?.into_inner())))
 }
 
 #[tonic::async_trait]
-impl Host for Other {
+impl Host for Proxy {
     type ProbeStream = BoxStream<v1::ProbeReply>;
 
     async fn describe(&self, request: Request<v1::DescribeRequest>) -> Reply<v1::HostInfo> {
@@ -47,7 +48,7 @@ impl Host for Other {
         &self,
         request: Request<Streaming<v1::ProbeRequest>>,
     ) -> Reply<Self::ProbeStream> {
-        passed(
+        boxed(
             HostClient::new(self.agent.clone())
                 .probe(request.into_inner().map_while(Result::ok))
                 .await,
@@ -56,7 +57,7 @@ impl Host for Other {
 }
 
 #[tonic::async_trait]
-impl DeviceAgent for Other {
+impl DeviceAgent for Proxy {
     type SessionStream = BoxStream<v1::SessionReply>;
     type HoldStream = BoxStream<v1::Held>;
     type WatchHealthStream = BoxStream<v1::Health>;
@@ -80,7 +81,7 @@ impl DeviceAgent for Other {
         &self,
         request: Request<Streaming<v1::SessionRequest>>,
     ) -> Reply<Self::SessionStream> {
-        passed(
+        boxed(
             Client::new(self.agent.clone())
                 .session(request.into_inner().map_while(Result::ok))
                 .await,
@@ -88,7 +89,7 @@ impl DeviceAgent for Other {
     }
 
     async fn hold(&self, request: Request<v1::HoldRequest>) -> Reply<Self::HoldStream> {
-        passed(Client::new(self.agent.clone()).hold(request.into_inner()).await)
+        boxed(Client::new(self.agent.clone()).hold(request.into_inner()).await)
     }
 
     async fn watch_health(
@@ -96,12 +97,12 @@ impl DeviceAgent for Other {
         request: Request<Streaming<v1::HealthRequest>>,
     ) -> Reply<Self::WatchHealthStream> {
         let requests = request.into_inner().map_while(Result::ok);
-        passed(Client::new(self.agent.clone()).watch_health(requests).await)
+        boxed(Client::new(self.agent.clone()).watch_health(requests).await)
     }
 }
 
-/// Writes `lab.toml`.
-fn stand_in(bench: &Bench, least_revision: u32) -> Agent {
+/// Starts an agent behind a `Proxy`, and writes a `lab.toml` that points to the proxy.
+fn start_proxy(bench: &Bench, least_revision: u32) -> Agent {
     let agent = Agent::start(bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let channel = runtime.block_on(wattrig_proto::connect(&agent.address, None)).unwrap();
@@ -111,10 +112,10 @@ fn stand_in(bench: &Bench, least_revision: u32) -> Agent {
         "lab.toml",
         format!("hosts.pi = '{}'\ndevices.a.at = 'pi/sim:1ms'", incoming.local_addr().unwrap()),
     );
-    let other = Other { agent: channel, least_revision };
+    let proxy = Proxy { agent: channel, least_revision };
     let server = Server::builder()
-        .add_service(HostServer::new(other.clone()))
-        .add_service(DeviceAgentServer::new(other));
+        .add_service(HostServer::new(proxy.clone()))
+        .add_service(DeviceAgentServer::new(proxy));
     std::thread::spawn(move || {
         runtime.block_on(server.serve_with_incoming(incoming.with_nodelay(Some(true))))
     });
@@ -124,30 +125,30 @@ fn stand_in(bench: &Bench, least_revision: u32) -> Agent {
 const BRIEF: &str = "bench builtin:null --lab lab.toml -t 0s --set warmup=0s";
 
 #[test]
-fn an_agent_that_is_too_old_is_refused_and_named_for_an_upgrade() {
+fn an_agent_that_is_too_old_is_refused_with_advice_to_upgrade_it() {
     let bench = Bench::untimed();
-    let _agent = stand_in(&bench, 1);
+    let _agent = start_proxy(&bench, 1);
     let refusal = "`pi` has wattrig 9.9, which is too old";
     bench.run(BRIEF).expect(2).says(&[refusal, "help: upgrade the agent on that host"]);
     bench.run("doctor --lab lab.toml").expect(4).says(&[refusal]);
 }
 
 #[test]
-fn an_agent_that_is_too_new_has_the_controller_upgraded() {
+fn an_agent_that_is_too_new_is_refused_with_advice_to_upgrade_the_controller() {
     let bench = Bench::untimed();
-    let _agent = stand_in(&bench, REVISION + 1);
+    let _agent = start_proxy(&bench, REVISION + 1);
     bench.run(BRIEF).expect(2).says(&["`pi` has wattrig 9.9", "help: upgrade the controller"]);
-    let _agent = stand_in(&bench, REVISION);
+    let _agent = start_proxy(&bench, REVISION);
     bench.run(BRIEF).expect(0);
 }
 
 #[tokio::test]
-async fn an_agent_that_does_not_know_a_request_names_itself_for_an_upgrade() {
+async fn an_agent_that_does_not_know_a_request_asks_to_be_upgraded() {
     let bench = Bench::untimed();
     let (_agent, mut client) = connect(&bench).await;
     let mut session =
         Session::open(&mut client, &[("sim:0ms", ModelFormat::Onnx, b"model")]).await.unwrap();
-    // A kind of request that was added later decodes as none.
+    // A kind of request from a newer revision decodes as `None`.
     session.requests.send(v1::SessionRequest { request: None }).unwrap();
     let fault = fault_from_status(&session.reply().await.unwrap_err()).unwrap();
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();

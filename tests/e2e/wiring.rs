@@ -1,4 +1,5 @@
-//! Which sensor measures which device: `doctor`, and what a run makes of the lab file's word.
+//! Tests how `doctor --wiring` finds which sensor measures which device, and how a run uses the
+//! wiring that the lab file states.
 
 use std::fs::File;
 use std::io::Write;
@@ -10,10 +11,12 @@ use crate::support::agents::{AGENT_AHEAD_S, Agent, Clocks, METER_AHEAD_S};
 use crate::support::meter::Meter;
 use crate::support::{Bench, codes, metric};
 
-/// Each stick, the sensor that it is truly wired to, and its watts at work. All idle at 1 W.
+/// Each stick's name, the sensor that really measures it, and its busy power in watts. Every stick
+/// draws 1 W when idle.
 const STICKS: [(&str, &str, f64); 4] =
     [("a", "r3", 1.5), ("b", "r1", 2.0), ("c", "r4", 2.5), ("d", "r2", 3.0)];
 
+/// A device agent with simulated sticks, and a power agent with one sensor for each stick.
 struct Rack {
     agent: Agent,
     meter: Agent,
@@ -41,6 +44,7 @@ impl Rack {
         Self { agent, meter }
     }
 
+    /// Writes `lab.toml` with these pairs of a stick and a sensor, which may be wrong.
     fn write_lab(&self, bench: &Bench, pairs: &[(&str, &str)]) {
         let Self { agent, meter } = self;
         let mut lab =
@@ -68,9 +72,11 @@ fn timed_four_shuffled_sensors_are_each_matched_to_their_stick() {
             (&answer["sensor"], &answer["simulated"]),
             (&json!(format!("meter/{rail}")), &json!(true))
         );
-        // The stick rests between the calls of a pulse, for as long as the machine makes it.
+        // The stick is idle between the calls of a pulse, for a time that depends on the machine.
+        // So the rise is only a part of the difference between its busy and idle power.
         let share = answer["rise_w"].as_f64().unwrap() / (watts - 1.0);
         assert!((0.25..1.0).contains(&share), "{answer}");
+        // The limit is one reading with the averaging `32x/1x`: 33 conversions of 532 µs.
         assert!(answer["lag_ns"].as_i64().unwrap().abs() < 17_556_000, "{answer}");
         let help = format!("under [devices.{stick}], write sensor = \"meter/{rail}\"");
         assert_eq!(checkup["faults"][index]["help"], help);
@@ -78,7 +84,7 @@ fn timed_four_shuffled_sensors_are_each_matched_to_their_stick() {
 }
 
 #[test]
-fn timed_a_sound_lab_passes_and_a_broken_one_has_each_fault_named() {
+fn timed_doctor_passes_a_correct_lab_and_reports_each_fault_of_a_broken_one() {
     let bench = Bench::timed();
     let rack = Rack::start(&bench, &STICKS[..2]);
     rack.write_lab(&bench, &[("b", "r1")]);
@@ -106,7 +112,7 @@ fn timed_a_sensor_that_is_late_or_backwards_is_a_fault() {
     let rack = Rack::start(&bench, &STICKS[..3]);
     rack.write_lab(&bench, &[("a", "r3")]);
     let mut doctor = bench.start("doctor --lab lab.toml --wiring --json");
-    // The wires of `b` and `c` follow that of `a`: 300 ms later, and `c` with its sign changed.
+    // Copy the wire of `a` to the wires of `b` and `c`, 300 ms later. Negate the power for `c`.
     let append = |wire| File::options().create(true).append(true).open(bench.path(wire)).unwrap();
     let mut wires = ["etc/b", "etc/c"].map(append);
     let mut copied = 0;
@@ -131,7 +137,7 @@ fn timed_a_sensor_that_is_late_or_backwards_is_a_fault() {
 }
 
 #[test]
-fn timed_a_sensor_that_fails_meanwhile_does_not_end_the_check_of_the_others() {
+fn timed_a_sensor_that_fails_during_the_check_does_not_stop_it_for_the_others() {
     let bench = Bench::timed();
     let rack = Rack::start(&bench, &STICKS[..1]);
     rack.write_lab(&bench, &[("a", "r3")]);
@@ -158,13 +164,14 @@ fn timed_a_pool_adds_each_of_its_sensors_once() {
         .expect(0);
     let cell = bench.cell("out");
     assert_eq!(cell["per_sensor"].as_array().unwrap().len(), 2);
+    // The two sensors measure `a` and `b`: 1 W each when idle, and 1.5 W and 2 W when busy.
     assert!((metric(&cell, "power_idle_w") - 2.0).abs() < 0.005);
     assert!((2.0..3.51).contains(&metric(&cell, "power_avg_w")));
     assert!(!codes(&cell).contains(&"sensor-shared"));
 }
 
 #[test]
-fn timed_a_run_beside_another_on_the_same_sensor_has_no_energy() {
+fn timed_energy_is_void_if_another_run_uses_a_device_on_the_same_sensor() {
     let bench = Bench::timed();
     let rack = Rack::start(&bench, &STICKS[..2]);
     rack.write_lab(&bench, &[("a", "r3"), ("b", "r3")]);

@@ -1,4 +1,4 @@
-//! The report in headless Chromium.
+//! Tests the HTML report in headless Chromium. The checks are in `browser.js`.
 
 use std::process::Command;
 

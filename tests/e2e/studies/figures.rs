@@ -1,4 +1,4 @@
-//! From a study file to figures, tables and a trace.
+//! Tests the figures, tables and trace that wattrig produces from a study.
 
 use std::process::Command;
 
@@ -9,7 +9,8 @@ use crate::support::{Bench, codes, metric};
 
 const SIMULATED: &str = include_str!("../../../examples/paper-simulated.toml");
 
-/// Exports `out` in every format that a program reads, and has pandas check each.
+/// Exports `out` in every machine-readable format, and checks the files with `tables.py`.
+/// `instances` is the expected number of rows in the export `instances`.
 fn check_tables(bench: &Bench, instances: usize) {
     for format in ["hada", "instances", "perfetto", "csv -o out/export/cells.csv"] {
         bench.run(&format!("export out --format {format}")).expect(0);
@@ -50,11 +51,12 @@ fn timed_the_simulated_paper_draws_its_figures_and_says_what_the_sixth_needs() {
         .expect(3)
         .says(&["invalid[mlperf-invalid] cell", "fastest sim:coral, clock = max"]);
 
-    // Eight inferences on an NCS2 overrun the interval. Its times stand, and are drawn.
-    let skipping = bench.cells("out").remove(11);
+    // Cell 11 runs Inception on an NCS2 with 8 samples per query, which takes longer than the 50 ms
+    // between queries. The cell is invalid, but its times are not void, so they are drawn.
+    let overloaded = bench.cells("out").remove(11);
     assert!(
-        codes(&skipping).contains(&"mlperf-invalid")
-            && metric(&skipping, "time_per_sample_ns") > 2e7
+        codes(&overloaded).contains(&"mlperf-invalid")
+            && metric(&overloaded, "time_per_sample_ns") > 2e7
     );
     let figures = [
         ("3-time", &["time_per_sample_ns"][..]),
@@ -74,11 +76,11 @@ fn timed_the_simulated_paper_draws_its_figures_and_says_what_the_sixth_needs() {
             assert!(image.contains(words), "{figure} lacks {words}");
         }
         for (index, cell) in bench.cells("out").iter().enumerate() {
-            let standing =
+            let with_value =
                 rows.iter().filter(|name| cell["metrics"][name]["value"].is_number()).count();
             assert_eq!(
                 image.matches(&format!("<title>cell {index}:")).count(),
-                standing,
+                with_value,
                 "{figure}"
             );
         }
@@ -90,11 +92,12 @@ fn timed_the_simulated_paper_draws_its_figures_and_says_what_the_sixth_needs() {
 }
 
 #[test]
-fn timed_a_simulated_stick_borrows_its_answers_and_everything_derived_comes_back_the_same() {
+fn timed_a_simulated_stick_borrows_answers_and_report_restores_the_derived_files() {
     let bench = Bench::timed();
     run_colours(&bench);
     for cell in bench.cells("out") {
         assert!(codes(&cell).contains(&"answers-borrowed") && cell["simulated"] == true);
+        // 16 of the 20 images of `write_colours` have the right label.
         assert_eq!(metric(&cell, "top1"), 0.8);
         let subsets = cell["per_subset"].as_array().unwrap();
         let sizes: Vec<f64> =
@@ -127,6 +130,7 @@ fn timed_a_simulated_stick_borrows_its_answers_and_everything_derived_comes_back
     run_with_sensors(&bench, "report out");
     assert!(files(&bench.path("out")) == before);
 
+    // There are 4 cells, each with 20 images.
     check_tables(&bench, 4 * 20);
     bench.run("export out --format latex").expect(0).says(&[
         r"\begin{tabular}",
@@ -141,7 +145,7 @@ fn timed_a_simulated_stick_borrows_its_answers_and_everything_derived_comes_back
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn timed_figure_six_has_the_known_accuracies_of_each_sticks_own_file() {
+fn timed_figure_six_has_the_known_accuracy_of_the_uncompiled_twin() {
     let bench = Bench::timed().with_data();
     bench.install("tflite");
     let study = "scenario = 'Offline'
@@ -162,6 +166,7 @@ fn timed_figure_six_has_the_known_accuracies_of_each_sticks_own_file() {
     run_with_sensors(&bench, "run six.toml -o out")
         .says(&["the answers come from `tflite`, running mobilenet_v1_0.25_128_quant"]);
     let cell = bench.cell("out");
+    // `../shared/data/README.md` gives a top-1 of 47.0% for this model.
     assert!((metric(&cell, "top1") - 0.47).abs() <= 0.015, "{}", cell["metrics"]["top1"]);
     assert_eq!(
         bench.json("out/runs/0-0/run.json")["model"]["name"],

@@ -1,10 +1,10 @@
-//! `wattrig compare`, as a CI job calls it.
+//! Tests `wattrig compare` as a regression gate in a CI job.
 
 use super::{BRIEF, files};
 use crate::support::Bench;
 
 #[test]
-fn timed_a_slower_device_fails_the_gate_and_the_exit_code_says_how() {
+fn timed_a_slower_device_fails_the_gate_and_each_outcome_has_its_exit_code() {
     let bench = Bench::timed();
     let keys = "repeats = 4\nloadgen.min_query_count = 11\nloadgen.single_stream_target_latency_percentile = 0.5";
     for (name, time) in [("quick", "1ms"), ("slow", "20ms")] {
@@ -27,7 +27,7 @@ fn timed_a_slower_device_fails_the_gate_and_the_exit_code_says_how() {
         .expect(3)
         .says(&["has no `power_avg_w`"]);
 
-    // A refusal must not leave the last file, which passed.
+    // A refused comparison must overwrite the previous JUnit file, which reports a pass.
     bench.run(&format!("compare slow absent {rule}")).expect(2).says(&["not a results folder"]);
     assert!(bench.read("ci/gate.xml").contains("<error"));
     std::fs::remove_dir_all(bench.path("quick/runs/0-3")).unwrap();

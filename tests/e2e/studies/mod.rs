@@ -1,4 +1,4 @@
-//! `wattrig run`, and what is made of its results.
+//! Tests `wattrig run`, and the reports, exports and comparisons of its results.
 
 mod browser;
 mod figures;
@@ -12,10 +12,11 @@ use crate::accuracy::write_colours;
 use crate::support::python::{in_repository, install_once, run_checked};
 use crate::support::{Bench, Ended, files};
 
-/// Keys that make a run as short as it can be.
+/// Study keys that make a run as short as possible.
 const BRIEF: &str = "model = 'builtin:null'\nduration = '0s'\nwarmup = '0s'\nidle = '200ms'\n";
 
-/// A study with power, accuracy and a name that must be escaped, so that every figure is drawn.
+/// Runs a study that has power and accuracy, so that every figure is drawn. Its model has a name
+/// that must be escaped in HTML and CSV. The results go to `out`.
 fn run_colours(bench: &Bench) {
     write_colours(bench);
     let study = "scenario = 'MultiStream'
@@ -38,7 +39,8 @@ fn run_colours(bench: &Bench) {
     run_with_sensors(bench, "run colours.toml -o out");
 }
 
-/// Phases as short as these lose their power to any hiccup of the machine, but nothing else may be invalid.
+/// Runs a command that writes its results to `out`, and checks that no finding except `power-gap`
+/// is invalid. The phases are so short that any brief stall of the machine can cause a `power-gap`.
 fn run_with_sensors(bench: &Bench, arguments: &str) -> Ended {
     let ended = bench.run(arguments);
     let cells = bench.cells("out");

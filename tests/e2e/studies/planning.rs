@@ -1,4 +1,4 @@
-//! What happens before a study's first run, and the order of its runs.
+//! Tests the checks before a study's first run, and the order of its runs.
 
 use std::time::{Duration, Instant};
 
@@ -15,14 +15,15 @@ fn example(name: &str) -> String {
 #[test]
 fn a_dry_run_lists_the_examples_cells_their_time_and_what_is_missing() {
     let bench = Bench::untimed();
-    // Each of 48 runs has 0.3 s of warm-up, 5 s, two pulses of 0.25 s and two idle phases of 1 s.
+    // Each of the 48 runs has 0.3 s of warm-up, a timed phase of 5 s, two pulses of 0.25 s and two
+    // idle phases of 1 s.
     let listed = bench.run(&format!("run {} --dry-run", example("paper-simulated.toml"))).expect(0);
     listed.says(&[
         "5 builtin:mobilenet-v1 sim:coral SIMULATED max 2 2 16s",
         "24 cells, 48 runs to make: at least 6m 15s",
     ]);
 
-    // On simulated sticks, the real study lacks only its files.
+    // With simulated sticks in place of the real ones, `paper.toml` lacks only its files.
     let lab = std::fs::read_to_string(example("paper-lab.toml")).unwrap();
     let study = std::fs::read_to_string(example("paper.toml")).unwrap();
     assert!(["coral-a", "ncs2-a"].iter().all(|name| lab.contains(&format!("[devices.{name}]"))));
@@ -31,6 +32,8 @@ fn a_dry_run_lists_the_examples_cells_their_time_and_what_is_missing() {
     let listed = listed
         .says(&["models/mobilenet_v1_1.0_224_fp16.xml", "inception_v1_224_quant_edgetpu.tflite"]);
     let listed: Value = listed.stdout.parse().unwrap();
+    // The cells are 2 models, 3 devices or clock settings, and 8 query sizes. There is a fault for
+    // each of the 4 model files.
     assert_eq!(
         (listed["cells"].as_array().unwrap().len(), listed["faults"].as_array().unwrap().len()),
         (2 * 3 * 8, 4)
@@ -39,7 +42,7 @@ fn a_dry_run_lists_the_examples_cells_their_time_and_what_is_missing() {
 }
 
 #[test]
-fn a_fault_of_the_last_cell_stops_the_first_run() {
+fn a_fault_in_a_later_cell_stops_the_study_before_its_first_run() {
     let bench = Bench::untimed();
     let _lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     bench.write(
@@ -110,5 +113,6 @@ fn timed_the_seed_orders_the_runs_but_not_the_cells_and_each_run_cools_down() {
     assert!(first == order("seed = 1", "b") && first != order("seed = 2", "c") && first != "12345");
     let start = Instant::now();
     assert_eq!(order("shuffle = false\ncooldown = '500ms'", "d"), "12345");
+    // The five runs have four cooldowns of 500 ms between them.
     assert!(start.elapsed() >= Duration::from_secs(2));
 }

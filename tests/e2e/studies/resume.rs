@@ -1,4 +1,4 @@
-//! Studies that are stopped, and go on.
+//! Tests stopping a study, and continuing it with `--resume`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,7 +12,8 @@ use crate::support::{Bench, await_end_of, codes, descendants, signal};
 
 const RESUME: &str = "run study.toml -o out --resume";
 
-/// Each finished run's queries, whose times no second run would repeat, by the run's name.
+/// Returns the `queries.csv` of each finished run, by the run's name. The file has timestamps, so
+/// it changes if the run is measured again.
 fn finished(bench: &Bench) -> BTreeMap<String, Vec<u8>> {
     let all = files(&bench.path("out/runs"));
     let records =
@@ -41,21 +42,23 @@ fn timed_twenty_kills_lose_no_finished_run_and_repeat_none() {
     );
     let mut random = fastrand::Rng::with_seed(6);
     let mut kills = 0;
-    // On a slow machine a study may end before its kill comes. Another then takes the rest.
+    // On a slow machine, a study may finish before it is killed. A new study then gets the
+    // remaining kills.
     while kills < 20 {
         let _ = std::fs::remove_dir_all(bench.path("out"));
         let mut seen = BTreeMap::new();
         loop {
             let mut running = bench.start(RESUME);
             if kills < 20 {
-                // Most fall in or between runs; the others as it starts, or takes the folder over.
+                // Most kills come during or between the 48 runs (4 cells, 12 repeats). The others
+                // come while wattrig starts, or while it opens the existing results folder.
                 if kills % 4 > 0 && seen.len() < 48 {
                     running = running.reach("run ");
                 }
                 std::thread::sleep(Duration::from_micros(random.u64(..250_000)));
-                let helpers = descendants(running.child.id());
+                let children = descendants(running.child.id());
                 running.child.kill().unwrap();
-                await_end_of(&helpers);
+                await_end_of(&children);
             }
             let ended = running.end();
             let now = finished(&bench);
@@ -64,9 +67,9 @@ fn timed_twenty_kills_lose_no_finished_run_and_repeat_none() {
                 "after {kills} kills"
             );
             if ended.code.is_some() {
-                let made =
+                let new_runs =
                     ended.expect(0).stderr.lines().filter(|line| line.starts_with("run ")).count();
-                assert_eq!((now.len(), made), (48, 48 - seen.len()));
+                assert_eq!((now.len(), new_runs), (48, 48 - seen.len()));
                 break;
             }
             (seen, kills) = (now, kills + 1);
@@ -76,7 +79,7 @@ fn timed_twenty_kills_lose_no_finished_run_and_repeat_none() {
 }
 
 #[test]
-fn timed_a_study_that_changed_is_refused_and_one_that_moved_is_not() {
+fn timed_resume_refuses_a_changed_study_but_accepts_moved_data() {
     let bench = Bench::timed();
     write_colours(&bench);
     let study = "model = 'colours.onnx'\ndata = 'data'\nduration = '0s'\nwarmup = '0s'\ndevice = 'sim:0ms'\nrepeats = 2\n";
@@ -97,7 +100,7 @@ fn timed_a_study_that_changed_is_refused_and_one_that_moved_is_not() {
         ("study.toml", format!("{study}seed = 1").into(), "`seed` was 0, and is 1"),
         ("study.toml", format!("{study}seed = [0, 1]").into(), "it had 1 cell, and has 2"),
         ("study.toml", study.replace("sim:0ms", "sim:1ms").into(), "`device` was sim:0ms"),
-        // ONNX's field 6 is a comment.
+        // This appends field 6 of an ONNX model, `doc_string`, which is only a comment.
         ("colours.onnx", [&model[..], b"\x32\x01x"].concat(), "its `model`"),
         ("data/1.png", image, "its `data`"),
         (
@@ -129,14 +132,15 @@ fn timed_another_device_or_sensor_under_the_same_name_is_refused() {
     run_with_sensors(&bench, &resume);
     std::fs::remove_dir_all(bench.path("out/runs/0-0")).unwrap();
 
-    let begun = bench.read("out/study.json");
-    // As a release that read the sensor otherwise wrote it, with no hash.
+    let original = bench.read("out/study.json");
+    // Imitate the `study.json` of a release that read the sensor with another averaging, and wrote
+    // no checksum.
     let mut stored = bench.json("out/study.json");
     stored.as_object_mut().unwrap().remove("checksum");
     bench.write("out/study.json", stored.to_string().replace("8x/1x", "4x/1x"));
     bench.run(&resume).expect(2).says(&["has changed", "`meter/Rail.A` was INA219", "`averaging`"]);
     bench.run(&format!("{resume} --dry-run")).expect(2).says(&["1 cell, 1 run to make"]);
-    bench.write("out/study.json", begun);
+    bench.write("out/study.json", original);
 
     drop(lab);
     let _lab = TestLab::start(&bench, "sim:2ms", Clocks::Injected);
@@ -144,7 +148,7 @@ fn timed_another_device_or_sensor_under_the_same_name_is_refused() {
 }
 
 #[test]
-fn timed_a_device_that_becomes_another_between_two_cells_is_not_measured() {
+fn timed_a_device_whose_kind_changes_between_two_cells_is_not_measured() {
     let bench = Bench::timed();
     let start = |kind: &str, address: &str| {
         bench.write("agent.toml", format!("cache_dir = 'cache'\ndevices.stick.kind = '{kind}'"));
@@ -167,7 +171,7 @@ fn timed_a_device_that_becomes_another_between_two_cells_is_not_measured() {
 }
 
 #[test]
-fn timed_ctrl_c_says_how_to_go_on_and_server_keeps_the_rate_that_it_chose() {
+fn timed_ctrl_c_says_how_to_resume_and_a_resumed_server_cell_keeps_its_rate() {
     let bench = Bench::timed();
     let keys = "device = 'sim:100us'\nscenario = 'Server'\nlatency_bound = '10s'\nrepeats = 2\ncooldown = '3s'";
     bench.write("study.toml", format!("{BRIEF}{keys}"));
@@ -190,7 +194,7 @@ fn timed_ctrl_c_says_how_to_go_on_and_server_keeps_the_rate_that_it_chose() {
 }
 
 #[test]
-fn timed_a_run_that_lost_a_pass_is_made_again_and_kept() {
+fn timed_resume_retries_a_run_with_a_failed_pass_and_keeps_the_failed_attempt() {
     let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:2ms", Clocks::Injected);
     bench.write("other.toml", bench.read("lab.toml"));

@@ -1,4 +1,7 @@
-"""Reads a results folder's tables with pandas, and holds each against its descriptor."""
+"""Checks the exported tables against their descriptors, and checks the trace.
+
+The argument is a results folder. Prints the numbers of rows and queries as JSON.
+"""
 
 import json
 import sys
@@ -11,7 +14,7 @@ KINDS = {"integer": "i", "int": "i", "float": "f", "string": "O", "str": "O"}
 
 
 def check(table, declared):
-    """`declared` has each column's name, type, and bounds."""
+    """Checks a table against `declared`: each column's name, type and bounds."""
     assert [name for name, *_ in declared] == [
         name for name in table if name != "input_instance"
     ]
@@ -30,6 +33,7 @@ def read(path):
 
 
 def check_data_set(folder):
+    """Checks each CSV file against the JSON file beside it. Returns the row count."""
     rows = 0
     for path in folder.glob("*.csv"):
         descriptor = json.loads(path.with_suffix(".json").read_text())
@@ -49,6 +53,7 @@ def check_data_set(folder):
 
 
 def check_hada(folder):
+    """Checks the export `hada`. Returns the row count."""
     rows, lists = 0, defaultdict(list)
     for path in (folder / "data").glob("*.csv"):
         descriptor = json.loads((folder / "configs" / f"{path.stem}.json").read_text())
@@ -74,7 +79,10 @@ def check_hada(folder):
 
 
 def check_trace(path):
-    """The rules of the Trace Event Format, and Perfetto's that a thread's spans do not overlap."""
+    """Checks a trace against the Trace Event Format. Returns the number of queries.
+
+    Also checks Perfetto's rule that the spans of one thread do not overlap.
+    """
     events = json.loads(path.read_text())["traceEvents"]
     named = {(one["pid"], one.get("tid")) for one in events if one["ph"] == "M"}
     ends = defaultdict(float)

@@ -1,43 +1,50 @@
-//! A lab of one device agent and one power agent, each a process with a clock of its own.
+//! Starts agents for tests. Each agent is a process with its own clock offset.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use super::Bench;
 
+/// How far the device agent's clock is ahead of the controller's, in seconds.
 pub const AGENT_AHEAD_S: i64 = 4000;
+/// How far the power agent's clock is ahead of the controller's, in seconds.
 pub const METER_AHEAD_S: i64 = 9000;
 
-/// How an agent comes by its offset.
+/// How an agent gets its clock offset.
 #[derive(Clone, Copy, Debug)]
 pub enum Clocks {
+    /// The agent adds the offset itself, from `WATTRIG_SIMULATED_CLOCK_OFFSET`.
     Injected,
-    /// A real time namespace, made with these further arguments to `unshare`.
+    /// The agent runs in a Linux time namespace. The values are extra arguments to `unshare`.
     Namespace(&'static [&'static str]),
 }
 
+/// A running agent process, which is killed when this value is dropped.
 pub struct Agent {
     pub child: Child,
     pub address: String,
 }
 
+/// A lab of one device agent and one power agent.
 pub struct TestLab {
     pub agent: Agent,
     pub meter: Agent,
 }
 
 impl Clocks {
-    /// Time namespaces, where the system gives them without root.
+    /// Chooses time namespaces if the system allows them without root, and `Injected` otherwise.
     pub fn best() -> Self {
         const AS_USER: &[&str] = &["--user", "--map-current-user"];
-        let mut trial = Command::new("unshare");
-        trial.args(AS_USER).args(["--time", "--monotonic", "1", "--fork", "true"]);
-        let allowed = trial.output().is_ok_and(|output| output.status.success());
+        let mut check = Command::new("unshare");
+        check.args(AS_USER).args(["--time", "--monotonic", "1", "--fork", "true"]);
+        let allowed = check.output().is_ok_and(|output| output.status.success());
         if allowed { Self::Namespace(AS_USER) } else { Self::Injected }
     }
 }
 
 impl Agent {
+    /// Writes `config` to a file in `etc/`, and starts an agent on a free port. `kind` is `agent`
+    /// or `power-agent`.
     pub fn start(bench: &Bench, kind: &str, config: &str, clocks: Clocks, ahead_s: i64) -> Self {
         bench.write(&format!("etc/{kind}.toml"), config);
         let arguments = format!("{kind} --listen 127.0.0.1:0 --config etc/{kind}.toml");
@@ -47,10 +54,10 @@ impl Agent {
                 command.env("WATTRIG_SIMULATED_CLOCK_OFFSET", format!("{ahead_s}s"));
                 command
             }
-            Clocks::Namespace(more) => {
+            Clocks::Namespace(extra) => {
                 let offset = format!("--monotonic={ahead_s}");
                 bench.command(
-                    &[&["unshare", "--time", &offset, "--kill-child"], more].concat(),
+                    &[&["unshare", "--time", &offset, "--kill-child"], extra].concat(),
                     &arguments,
                 )
             }
@@ -58,6 +65,7 @@ impl Agent {
         Self::spawn(&mut command)
     }
 
+    /// Starts `command`, and waits until the agent prints its address.
     pub fn spawn(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
@@ -65,7 +73,7 @@ impl Agent {
         Self { child, address: line.strip_prefix("listening on ").unwrap().into() }
     }
 
-    /// On the same port, with the configuration that [`Self::start`] wrote.
+    /// Restarts the agent on the same port, with the configuration that [`Self::start`] wrote.
     pub fn restart(&mut self, bench: &Bench, kind: &str) {
         self.kill();
         *self =
@@ -87,7 +95,8 @@ impl Drop for Agent {
 }
 
 impl TestLab {
-    /// Writes `lab.toml`, whose one device, `stick`, draws 1 W idle and 2 W busy from `etc/wire`.
+    /// Starts both agents, and writes `lab.toml`. Its only device, `stick`, draws 1 W when idle and
+    /// 2 W when busy. The stick writes its power to `etc/wire`, which the sensor reads.
     pub fn start(bench: &Bench, kind: &str, clocks: Clocks) -> Self {
         let agent = format!(
             "cache_dir = 'cache'
@@ -123,8 +132,8 @@ impl TestLab {
     }
 }
 
-/// Writes `lab.toml`: the host `a` has `fast`, a 2 ms stick, and `b` has `middle` and `slow`, of 4
-/// and 12 ms.
+/// Starts two device agents, and writes `lab.toml`. The host `a` has the simulated stick `fast` (2
+/// ms per call). The host `b` has `middle` (4 ms) and `slow` (12 ms).
 pub fn mixed_speed_pool(bench: &Bench) -> [Agent; 2] {
     let [a, b] = [("a", 0), ("b", AGENT_AHEAD_S)].map(|(host, ahead_s)| {
         Agent::start(bench, "agent", &format!("cache_dir = '{host}'"), Clocks::Injected, ahead_s)

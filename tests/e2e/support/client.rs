@@ -1,4 +1,4 @@
-//! A client of the device agent's side of `wattrig.v1`.
+//! A gRPC client for tests that call a device agent directly, through `wattrig.v1`.
 
 use bytes::Bytes;
 use tokio::sync::mpsc;
@@ -18,21 +18,23 @@ pub type Client = DeviceAgentClient<Channel>;
 /// A tensor's shape and values.
 pub type Floats<'a> = (&'a [usize], &'a [f32]);
 
+/// Starts a device agent, and connects to it.
 pub async fn connect(bench: &Bench) -> (Agent, Client) {
     let agent = Agent::start(bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     let client = Client::new(wattrig_proto::connect(&agent.address, None).await.unwrap());
     (agent, client)
 }
 
-pub async fn upload(client: &mut Client, content: &[u8], named: Sha256) -> Result<(), Status> {
+/// Uploads `content`, and declares `sha256` as its hash.
+pub async fn upload(client: &mut Client, content: &[u8], sha256: Sha256) -> Result<(), Status> {
     let data = content
         .chunks(1 << 20)
         .map(|data| v1::Chunk { data: data.to_vec().into(), sha256: Bytes::new() });
-    let last = v1::Chunk { data: Bytes::new(), sha256: hash_to_wire(named) };
+    let last = v1::Chunk { data: Bytes::new(), sha256: hash_to_wire(sha256) };
     client.upload(tokio_stream::iter(data.chain([last]).collect::<Vec<_>>())).await.map(drop)
 }
 
-/// Uploads the model's files.
+/// Uploads a model's files, and returns the message that opens `device` with that model.
 pub async fn with_model(
     client: &mut Client,
     device: &str,
@@ -54,6 +56,7 @@ pub struct Session {
 }
 
 impl Session {
+    /// Uploads each device's model, and opens a session on the devices.
     pub async fn open(
         client: &mut Client,
         devices: &[(&str, ModelFormat, &[u8])],
@@ -65,6 +68,7 @@ impl Session {
         Self::of(client, open).await
     }
 
+    /// Starts a session with the message `open`, and waits until every device is open.
     pub async fn of(client: &mut Client, open: v1::Open) -> Result<Self, Status> {
         let (requests, queue) = mpsc::unbounded_channel();
         let replies = client.session(UnboundedReceiverStream::new(queue)).await?.into_inner();
@@ -78,7 +82,7 @@ impl Session {
         Ok(session)
     }
 
-    /// A device that is lost is an error too.
+    /// Waits for the next reply. The reply `Lost` is returned as an error.
     pub async fn reply(&mut self) -> Result<Reply, Status> {
         match self.replies.message().await?.unwrap().reply.unwrap() {
             Reply::Lost(fault) => Err(Status::aborted(fault.message)),
@@ -90,7 +94,7 @@ impl Session {
         self.requests.send(v1::SessionRequest { request: Some(request) }).unwrap();
     }
 
-    /// Runs one inline sample of float tensors.
+    /// Runs one sample of float tensors, which is sent inside the task, and returns the outputs.
     pub async fn run(&mut self, slot: u32, inputs: &[Floats<'_>]) -> Result<Vec<Vec<f32>>, String> {
         let tensor = |(shape, values): &Floats| {
             let data: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();

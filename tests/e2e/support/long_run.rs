@@ -1,8 +1,8 @@
-//! A made-up results folder of any length, whose energy is known.
+//! Writes a synthetic results folder of any length, whose true energy is known.
 //!
-//! A camera asks a stick for an inference 30 times a second. The stick draws 1 W idle, and 2 W for the
-//! 3 ms of each call. An INA219 gives 940 readings a second, of which every ninth is a probe. Both
-//! hosts' clocks drift, and answer 16 clock probes twice a second.
+//! A camera asks a stick for an inference 30 times a second. The stick draws 1 W when idle, and 2 W
+//! for the 3 ms of each call. An INA219 gives 940 readings a second, and every ninth is a spot
+//! reading. The clocks of both hosts drift. Each host answers 16 clock probes twice a second.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -13,13 +13,14 @@ use serde_json::{Value, json};
 
 use super::python::{in_repository, run_checked};
 
+// All times are in nanoseconds.
 const SECOND: i64 = 1_000_000_000;
 const READING: i64 = SECOND / 940;
 const FRAME: i64 = SECOND / 30;
 const CALL: i64 = 3_000_000;
-/// From when a query is due to its call, and from the call's end to the answer.
+/// The delay from when a query is due until its call, and from the call's end until the answer.
 const HOP: i64 = 200_000;
-/// The idle phase before the timed one ends here, on the controller's clock.
+/// The end of the first idle phase and the start of the timed phase, on the controller's clock.
 const START: i64 = 20 * SECOND;
 const IDLE: i64 = 5 * SECOND;
 
@@ -32,6 +33,7 @@ impl LongRun {
         Self { queries: 30 * seconds }
     }
 
+    /// Returns the true energy per sample: 1 W throughout the timed phase, and 1 W more in calls.
     pub fn energy_per_sample_j(&self) -> f64 {
         let idle_and_calls = self.end() - START + self.queries * CALL;
         idle_and_calls as f64 / 1e9 / self.queries as f64
@@ -50,6 +52,7 @@ impl LongRun {
         fs::write(run.join("run.json"), record(&run).to_string()).unwrap();
     }
 
+    /// Returns the end of the timed phase, which is the arrival of the last answer.
     fn end(&self) -> i64 {
         START + (self.queries - 1) * FRAME + 2 * HOP + CALL
     }
@@ -89,20 +92,20 @@ impl LongRun {
         for (number, from) in starts.enumerate() {
             let busy = self.busy_before(from + READING) - self.busy_before(from);
             let watts = 1.0 + busy as f64 / READING as f64;
-            // In the chip's steps of 0.1 mA, with its noise.
+            // The current is rounded to the chip's steps of 0.1 mA, and noise is added.
             let amps = ((watts / 5.0 * 1e4).round() + f64::from(random.i8(-3..=3))) / 1e4;
             let volts = 5.0 + 0.004 * f64::from(random.i8(-1..=1));
             let [start, end] = [from, from + READING].map(on_meter);
-            let is_probe = number % 9 == 8;
+            let is_spot = number % 9 == 8;
             writeln!(
                 table,
-                "meter/rail,{number},{start},{end},30000,1000,{volts},{amps},false,true,{is_probe}"
+                "meter/rail,{number},{start},{end},30000,1000,{volts},{amps},false,true,{is_spot}"
             )
             .unwrap();
         }
     }
 
-    /// The time in calls up to that instant.
+    /// Returns the total time that the stick has spent in calls before `at`.
     fn busy_before(&self, at: i64) -> i64 {
         let since_first = (at - START - HOP).clamp(0, self.queries * FRAME);
         since_first / FRAME * CALL + (since_first % FRAME).min(CALL)
@@ -115,27 +118,30 @@ impl LongRun {
                 for sent in (0..16).map(|number| burst + number * 300_000) {
                     let arrived = sent + random.i64(40_000..120_000);
                     let returned = arrived + random.i64(40_000..120_000);
-                    let there = clock(arrived);
-                    writeln!(table, "{host},{sent},{there},{there},{returned}").unwrap();
+                    let on_host = clock(arrived);
+                    writeln!(table, "{host},{sent},{on_host},{on_host},{returned}").unwrap();
                 }
             }
         }
     }
 }
 
+/// Converts a controller time to the clock of `pi`, which is 1000 s ahead and 20 ppm fast.
 fn on_pi(at: i64) -> i64 {
     1000 * SECOND + at + at / 50_000
 }
 
+/// Converts a controller time to the clock of `meter`, which is 7000 s ahead and 12.5 ppm slow.
 fn on_meter(at: i64) -> i64 {
     7000 * SECOND + at - at / 80_000
 }
 
+/// Returns the path of a results folder that is stored with the tests of the records crate.
 fn stored(name: &str) -> std::path::PathBuf {
     in_repository("controller/records/tests").join(name)
 }
 
-/// With the header of the stored folder's table, and `more_columns`.
+/// Creates a CSV file, and writes its header: the stored table's columns, then `more_columns`.
 fn table(run: &Path, name: &str, more_columns: &str) -> impl Write + use<> {
     let original = fs::read_to_string(stored("format-1").join("runs/0-0").join(name)).unwrap();
     let mut table = BufWriter::with_capacity(1 << 20, File::create(run.join(name)).unwrap());
@@ -147,6 +153,7 @@ fn stored_record(name: &str) -> Value {
     fs::read_to_string(stored(name).join("runs/0-0/run.json")).unwrap().parse().unwrap()
 }
 
+/// Builds `run.json` from the stored records, with the hashes of the files in `run`.
 fn record(run: &Path) -> Value {
     let mut record = stored_record("format-1");
     record["accuracy"] = Value::Null;

@@ -1,4 +1,4 @@
-//! A power agent, and a client of its side of `wattrig.v1`.
+//! Starts a power agent for tests, and calls it directly through `wattrig.v1`.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ impl Meter {
         Self { address: agent.address.clone(), agent: Some(agent) }
     }
 
-    /// `None` while it does not answer.
+    /// Lists the agent's sensors. Returns `None` if the agent does not answer.
     pub fn sensors(&self) -> Option<Vec<v1::Sensor>> {
         let list = async {
             let mut client =
@@ -33,7 +33,7 @@ impl Meter {
         self.sensors().unwrap().into_iter().find(|sensor| sensor.name == name).unwrap()
     }
 
-    /// Its next readings, whatever faults come between.
+    /// Returns at least `count` of the sensor's next readings, and ignores any faults between them.
     pub fn readings(&self, name: &str, count: usize) -> Vec<v1::Reading> {
         let mut readings = Vec::new();
         self.watch(name, |batch| {
@@ -43,16 +43,17 @@ impl Meter {
         readings
     }
 
-    /// Its first reading from now on that is such.
-    pub fn reading(&self, name: &str, is_such: impl Fn(&v1::Reading) -> bool) -> v1::Reading {
-        self.watch(name, |batch| batch.readings.into_iter().find(&is_such))
+    /// Waits for the sensor's next reading that `is_wanted` accepts.
+    pub fn reading(&self, name: &str, is_wanted: impl Fn(&v1::Reading) -> bool) -> v1::Reading {
+        self.watch(name, |batch| batch.readings.into_iter().find(&is_wanted))
     }
 
-    /// Its first fault from now on whose message has these words.
+    /// Waits for the sensor's next fault whose message contains `words`.
     pub fn fault(&self, name: &str, words: &str) -> v1::Fault {
         self.watch(name, |batch| batch.fault.filter(|fault| fault.message.contains(words)))
     }
 
+    /// Passes each batch of the sensor's readings to `take`, until `take` returns a value.
     pub fn watch<T>(&self, name: &str, mut take: impl FnMut(v1::Readings) -> Option<T>) -> T {
         let mut last_fault = None;
         let watch = async {
@@ -72,7 +73,7 @@ impl Meter {
         found.unwrap_or_else(|_| panic!("`{name}` never gave that; its last fault: {last_fault:?}"))
     }
 
-    /// Waits until it answers.
+    /// Waits until a power agent that was started elsewhere answers at `address`.
     pub fn reach(address: &str) -> Self {
         let meter = Self { address: address.into(), agent: None };
         let started = std::time::Instant::now();

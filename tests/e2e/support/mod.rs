@@ -1,3 +1,6 @@
+//! Helpers for the end-to-end tests and the benchmarks. They run wattrig in a temporary folder, and
+//! read its output.
+
 pub mod agents;
 pub mod client;
 pub mod long_run;
@@ -23,18 +26,20 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const WATTRIG: &str = env!("CARGO_BIN_EXE_wattrig");
-/// Far beyond what any command here takes: a hang fails its test, and does not stall the suite.
+/// The time limit for a command or a wait. It is far longer than any command needs. It makes a hang
+/// fail one test, instead of stalling the suite.
 const PATIENCE: Duration = Duration::from_secs(240);
 
 /// An empty working folder in which a test runs wattrig.
 pub struct Bench {
     folder: TempDir,
-    /// For the environment of every command.
+    /// Environment variables that every command gets.
     variables: RefCell<BTreeMap<&'static str, PathBuf>>,
-    /// Keeps timed and untimed tests from running at the same time.
-    _turn: File,
+    /// This lock keeps timed and untimed tests from running at the same time.
+    _lock: File,
 }
 
+/// A running command. It is killed if it exceeds the time limit, or when this value is dropped.
 pub struct Running {
     pub child: Child,
     stdout: File,
@@ -42,6 +47,7 @@ pub struct Running {
     _watchdog: std::sync::mpsc::Sender<()>,
 }
 
+/// The exit code and the output of a command. `code` is `None` if a signal ended the command.
 #[derive(Debug)]
 pub struct Ended {
     pub code: Option<i32>,
@@ -50,27 +56,29 @@ pub struct Ended {
 }
 
 impl Bench {
-    /// For a test that judges a time or an energy, and so needs a quiet machine: a sampler that is
-    /// starved of the processor loses readings, and wattrig rightly reports that.
+    /// Creates a bench for a test that checks a time or an energy. Such a test needs a quiet
+    /// machine: a sampler that gets too little processor time loses readings, and wattrig reports
+    /// the loss.
     ///
     /// The test's name must start with `timed_`. nextest then limits how many such tests run at
     /// once. Without nextest, each runs alone.
     pub fn timed() -> Self {
         let is_in_group = std::env::var("NEXTEST_TEST_GROUP").is_ok_and(|group| group == "timed");
-        Self::after_waiting(
+        Self::with_lock(
             "untimed",
             "timed",
             if is_in_group { File::lock_shared } else { File::lock },
         )
     }
 
-    /// For a test that judges no time and no energy, and so may run beside others of its kind.
+    /// Creates a bench for a test that checks no time and no energy. Such tests may run together.
     pub fn untimed() -> Self {
-        Self::after_waiting("timed", "untimed", File::lock_shared)
+        Self::with_lock("timed", "untimed", File::lock_shared)
     }
 
-    /// Waits until no test of the `other_kind` is running, and takes the lock of its `own_kind`.
-    fn after_waiting(
+    /// Waits until no test of `other_kind` is running, takes the lock of `own_kind`, and creates
+    /// the bench.
+    fn with_lock(
         other_kind: &str,
         own_kind: &str,
         lock: fn(&File) -> std::io::Result<()>,
@@ -80,7 +88,7 @@ impl Bench {
         let this = Self {
             folder: tempfile::tempdir().unwrap(),
             variables: RefCell::default(),
-            _turn: locked(own_kind, lock),
+            _lock: locked(own_kind, lock),
         };
         fs::create_dir(this.path("tmp")).unwrap();
         this.set_env("TMPDIR", this.path("tmp"));
@@ -90,7 +98,7 @@ impl Bench {
         this
     }
 
-    /// With `../shared/data` as `data`.
+    /// Links `../shared/data` into the working folder as `data`.
     pub fn with_data(self) -> Self {
         self.link_data();
         self
@@ -130,7 +138,7 @@ impl Bench {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// One column of a CSV file.
+    /// Reads one column of the CSV file `name`.
     pub fn column<T: std::str::FromStr<Err: std::fmt::Debug>>(
         &self,
         name: &str,
@@ -145,7 +153,7 @@ impl Bench {
         serde_json::from_str(&self.read(name)).unwrap()
     }
 
-    /// The cell of a results folder that has one.
+    /// Returns the first cell of the `results.json` in `folder`.
     pub fn cell(&self, folder: &str) -> Value {
         self.cells(folder).remove(0)
     }
@@ -155,7 +163,8 @@ impl Bench {
         results["cells"].as_array().unwrap().clone()
     }
 
-    /// `wattrig ARGUMENTS`, started through the command `wrapper` if that is not empty.
+    /// Builds the command `wattrig ARGUMENTS`. If `wrapper` is not empty, that command starts
+    /// wattrig.
     pub fn command(&self, wrapper: &[&str], arguments: &str) -> Command {
         let mut words =
             wrapper.iter().copied().chain([WATTRIG]).chain(arguments.split_whitespace());
@@ -172,9 +181,9 @@ impl Bench {
         self.start(arguments).end()
     }
 
-    /// Returns its library.
+    /// Runs `wattrig install`, and returns the path of the runtime's library.
     pub fn install(&self, runtime: &str) -> PathBuf {
-        let _turn = locked(runtime, File::lock);
+        let _lock = locked(runtime, File::lock);
         let printed = self.run(&format!("install {runtime}")).expect(0).stdout;
         printed.trim_end().split_once(": ").unwrap().1.into()
     }
@@ -196,21 +205,23 @@ impl Running {
         Self { child, stdout, stderr, _watchdog: watchdog }
     }
 
-    /// Waits until its progress shows this step.
+    /// Waits until the command prints a progress line that starts with `step`.
     #[track_caller]
     pub fn reach(self, step: &str) -> Self {
         self.reach_line(|line| line.trim_start().starts_with(step))
     }
 
+    /// Waits until the command prints a line on stderr that `is_wanted` accepts.
     #[track_caller]
-    pub fn reach_line(mut self, is_it: impl Fn(&str) -> bool) -> Self {
-        let mut passed = String::new();
+    pub fn reach_line(mut self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        let mut seen = String::new();
         let lines = (&mut self.stderr).lines().map(Result::unwrap);
-        let found = lines.inspect(|line| passed += &format!("{line}\n")).any(|line| is_it(&line));
-        assert!(found, "it never got there:\n{passed}");
+        let found = lines.inspect(|line| seen += &format!("{line}\n")).any(|line| is_wanted(&line));
+        assert!(found, "it never got there:\n{seen}");
         self
     }
 
+    /// Waits until the command exits, and checks that it did not panic.
     pub fn end(mut self) -> Ended {
         let mut stdout = String::new();
         let mut stderr = String::new();
@@ -230,13 +241,14 @@ impl Drop for Running {
 }
 
 impl Ended {
+    /// Checks the exit code.
     #[track_caller]
     pub fn expect(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "{}\n{}", self.stderr, self.stdout);
         self
     }
 
-    /// Checks that it printed each of these, on either stream, however its lines were wrapped.
+    /// Checks that the command printed each phrase on stdout or stderr. Line wrapping is ignored.
     #[track_caller]
     pub fn says(self, phrases: &[&str]) -> Self {
         let printed = format!("{}\n{}", self.stderr, self.stdout);
@@ -248,7 +260,7 @@ impl Ended {
     }
 }
 
-/// The lock of that name, which holds among processes too, until it is dropped.
+/// Takes the file lock `name`, which also works between processes. Dropping the file releases it.
 fn locked(name: &str, lock: fn(&File) -> std::io::Result<()>) -> File {
     let file = File::create(format!("{}/{name}.lock", env!("CARGO_TARGET_TMPDIR"))).unwrap();
     lock(&file).unwrap();
@@ -261,7 +273,7 @@ pub fn metric(cell: &Value, name: &str) -> f64 {
         .unwrap_or_else(|| panic!("no {name}: {}", cell["findings"]))
 }
 
-/// Of a cell's findings.
+/// Returns the codes of a cell's findings.
 pub fn codes(cell: &Value) -> Vec<&str> {
     cell["findings"]
         .as_array()
@@ -271,7 +283,8 @@ pub fn codes(cell: &Value) -> Vec<&str> {
         .collect()
 }
 
-/// Without those on the statistics, which depend on how long and how steadily the machine ran.
+/// Returns the codes of a cell's findings, without the statistical findings. Those depend on how
+/// long and how steadily the machine ran.
 pub fn sure_codes(cell: &Value) -> Vec<&str> {
     let statistical = ["drift", "outlying-repeat", "too-few-samples"];
     codes(cell).into_iter().filter(|code| !statistical.contains(code)).collect()
@@ -281,7 +294,7 @@ pub fn signal(pid: u32, signal: Signal) {
     kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
 }
 
-/// A process's parent, unless it has ended.
+/// Returns the parent of a process, or `None` if the process has ended.
 fn living_parent(pid: u32) -> Option<u32> {
     usage::stat(pid).filter(|fields| fields[0] != "Z")?[1].parse().ok()
 }
@@ -300,15 +313,16 @@ pub fn await_end_of(pids: &[u32]) {
     await_that(&format!("the end of {pids:?}"), have_ended);
 }
 
-pub fn await_that(what: &str, mut is_so: impl FnMut() -> bool) {
+/// Waits until `is_true` returns true. `what` names the condition in the failure message.
+pub fn await_that(what: &str, mut is_true: impl FnMut() -> bool) {
     let deadline = Instant::now() + PATIENCE;
-    while !is_so() {
+    while !is_true() {
         assert!(Instant::now() < deadline, "waited in vain for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
 
-/// Each file under `folder`, with its contents.
+/// Returns the path and contents of each file in `folder` and its subfolders.
 pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let of_entry = |path: PathBuf| match path.is_dir() {
         true => files(&path),

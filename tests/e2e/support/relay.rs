@@ -1,4 +1,4 @@
-//! A link that can be slow, or down.
+//! A TCP relay that simulates a slow or broken network connection.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -18,10 +18,10 @@ struct State {
 }
 
 impl Relay {
-    /// It leads to `far`, but holds what is sent for `delay` each way.
-    pub fn to(far: &str, delay: Duration) -> Self {
+    /// Starts a relay to the address `target`. It delays the data by `delay` in each direction.
+    pub fn to(target: &str, delay: Duration) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let far = far.to_owned();
+        let target = target.to_owned();
         let address = listener.local_addr().unwrap().to_string();
         let relay = Self { address, state: Arc::default() };
         let state = Arc::clone(&relay.state);
@@ -32,15 +32,16 @@ impl Relay {
                     state.refused += 1;
                     continue;
                 }
-                let server = TcpStream::connect(&far).unwrap();
-                carry(&client, &server, delay);
-                carry(&server, &client, delay);
+                let server = TcpStream::connect(&target).unwrap();
+                forward(&client, &server, delay);
+                forward(&server, &client, delay);
                 state.open.extend([client, server]);
             }
         });
         relay
     }
 
+    /// Closes all open connections, and refuses new ones until the relay is restored.
     pub fn cut(&self) {
         let mut state = self.state.lock().unwrap();
         state.down = true;
@@ -56,7 +57,8 @@ impl Relay {
     }
 }
 
-fn carry(from: &TcpStream, to: &TcpStream, delay: Duration) {
+/// Starts a thread that copies the data in one direction, and waits for `delay` before each chunk.
+fn forward(from: &TcpStream, to: &TcpStream, delay: Duration) {
     let mut from = from.try_clone().unwrap();
     let mut to = to.try_clone().unwrap();
     to.set_nodelay(true).unwrap();

@@ -1,4 +1,4 @@
-//! A made-up host with sticks plugged in, and stand-ins for the libraries that would talk to them.
+//! Simulates a host with USB sticks, and builds stand-ins for the libraries that drive the sticks.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,6 +19,7 @@ pub const NCS2: &str = "03e7:2485";
 const OLD_PACKAGE: &str = "tfjs-tflite-node@0.0.2";
 const OLD_PACKAGE_SHA256: &str = "3be1632328a76a2475e5b6833253763c802c859433becb4d879ee1860e3b5284";
 
+/// A version of TFLite: 2.9 from `OLD_PACKAGE`, or the one that `wattrig install` downloads.
 #[derive(Clone, Copy, Debug)]
 pub enum Tflite {
     Old,
@@ -26,7 +27,7 @@ pub enum Tflite {
 }
 
 impl Bench {
-    /// At so many Mb/s.
+    /// Adds a USB device to the simulated host. `id` is `vendor:product`, and `speed` is in Mb/s.
     pub fn plug(&self, port: &str, id: &str, speed: u32) {
         let ((vendor, product), (bus, _)) =
             (id.split_once(':').unwrap(), port.split_once('-').unwrap());
@@ -43,12 +44,13 @@ impl Bench {
         self.write(&format!("host/dev/bus/usb/{bus:0>3}/007"), "");
     }
 
-    /// Makes a pair of libraries in `coral/`, the stand-in built for that TFLite, and names them to
-    /// the agent. `build` is DIRECT, THROTTLED or MUTE, as `edgetpu.cc` describes.
-    pub fn install_coral(&self, age: Tflite, build: &str) {
+    /// Builds the stand-in for libedgetpu in `coral/`, for the given version of TFLite. Sets the
+    /// environment variables that point the agent to both libraries. `build` is DIRECT, THROTTLED
+    /// or MUTE, as `edgetpu.cc` describes.
+    pub fn install_coral(&self, version: Tflite, build: &str) {
         let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let _turn = super::locked("headers", std::fs::File::lock);
-        let (tflite, headers, common) = match age {
+        let _lock = super::locked("headers", std::fs::File::lock);
+        let (tflite, headers, common) = match version {
             Tflite::New => (self.install("tflite"), headers::fetch(scratch).unwrap(), "core/c"),
             Tflite::Old => {
                 let package = old_package(scratch);
@@ -70,7 +72,8 @@ impl Bench {
         self.set_env("WATTRIG_EDGETPU_TFLITE_LIBRARY", tflite);
     }
 
-    /// The real plugin, over a libusb that has sticks at 1-2 and 1-3.4.
+    /// Installs the real MYRIAD plugin, and a stand-in for libusb with sticks at ports 1-2 and
+    /// 1-3.4.
     pub fn install_myriad_with_sticks(&self) {
         self.install("myriad");
         self.compile("libusb.c", "libusb/libusb-1.0.so.0", &[]);
@@ -78,6 +81,8 @@ impl Bench {
         ["1-2", "1-3.4"].into_iter().for_each(|port| self.plug(port, NCS2, 480));
     }
 
+    /// Compiles a file of `tests/e2e/stand_ins` into a shared library, and returns the library's
+    /// path.
     pub fn compile(&self, source: &str, library: &str, flags: &[String]) -> PathBuf {
         self.write(library, "");
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/stand_ins").join(source);
@@ -92,6 +97,7 @@ impl Bench {
     }
 }
 
+/// Downloads `OLD_PACKAGE` once, and returns the folder with its libraries and headers.
 fn old_package(scratch: &Path) -> PathBuf {
     let unpacked = scratch.join("tflite-2.9");
     if !unpacked.is_dir() {

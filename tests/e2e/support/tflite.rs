@@ -1,12 +1,14 @@
-//! Tiny TFLite models, encoded field by field after `schema.fbs`.
+//! Builds tiny TFLite models for tests. Field numbers and operator codes come from TFLite's
+//! `schema.fbs`.
 
 use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset};
 
-/// A step of a chain, which turns a row of float32 into another.
+/// One layer of a sequential model. It turns one float32 vector into another.
 #[derive(Clone, Copy)]
 pub enum Layer {
-    /// To this length.
+    /// A fully connected layer with this many outputs.
     Dense(i32),
+    /// A custom Edge TPU operator with this many outputs.
     EdgeTpu(i32),
     Relu,
 }
@@ -18,7 +20,7 @@ enum Field {
 
 struct File(FlatBufferBuilder<'static>);
 
-/// It takes a row of `length`.
+/// Encodes a model that passes a vector of `length` values through `layers`.
 pub fn model(mut length: i32, layers: &[Layer]) -> Vec<u8> {
     let mut file = File(FlatBufferBuilder::new());
     let mut buffers = vec![file.table(vec![])];
@@ -27,6 +29,7 @@ pub fn model(mut length: i32, layers: &[Layer]) -> Vec<u8> {
     let mut operators = Vec::new();
     for (number, &layer) in layers.iter().enumerate() {
         let mut inputs = vec![tensors.len() as i32 - 1];
+        // The operator codes are FULLY_CONNECTED (9), CUSTOM (32) and RELU (19).
         let (code, next) = match layer {
             Layer::Dense(next) => {
                 let zeros = file.list(&vec![0_u8; (4 * next * length) as usize]);

@@ -1,10 +1,11 @@
-//! What a simulated stick truly drew. It is read from the wire alone, with none of wattrig's code.
+//! Reads a simulated stick's true power from its wire, the file to which the stick writes it. This
+//! module uses none of wattrig's code, so that it is an independent check.
 
 use serde_json::Value;
 
 use super::Bench;
 
-/// From each time on, in nanoseconds since 1970, the stick draws that many watts.
+/// The steps of a stick's power. Each has a start time, in nanoseconds since 1970, and the watts.
 pub struct Wire(Vec<(i64, f64)>);
 
 impl Wire {
@@ -21,6 +22,7 @@ impl Wire {
         &self.0
     }
 
+    /// Returns the energy between two times, which are in nanoseconds since 1970.
     pub fn joules(&self, from: i64, to: i64) -> f64 {
         let ends = self.0.iter().skip(1).map(|step| step.0).chain([i64::MAX]);
         let parts = self.0.iter().zip(ends).map(|(&(start, watts), end)| {
@@ -29,7 +31,7 @@ impl Wire {
         parts.sum()
     }
 
-    /// The mean over the timed phase of the first run in the results folder `out`.
+    /// Returns the mean power in the timed phase of the first run in the results folder `out`.
     pub fn timed_watts(&self, bench: &Bench, out: &str) -> f64 {
         let log = bench.read(&format!("{out}/runs/0-0/events.jsonl"));
         let events =
@@ -42,14 +44,15 @@ impl Wire {
     }
 }
 
-/// Checks that a figure is within three standard uncertainties of the truth. The driver's schedule is
-/// random, so a 95% interval would miss now and then; `tests/simulated_time` counts how often.
+/// Checks that a metric is within three standard uncertainties of `truth`, which is 1.5 times its
+/// 95% uncertainty. The driver's schedule is random, so the 95% interval would sometimes miss the
+/// truth. `tests/simulated_time` counts how often.
 #[track_caller]
 pub fn assert_holds(of: &Value, name: &str, truth: f64) {
-    let figure = &of["metrics"][name];
-    let off = super::metric(of, name) - truth;
+    let metric = &of["metrics"][name];
+    let error = super::metric(of, name) - truth;
     assert!(
-        off.abs() <= 1.5 * figure["uncertainty"].as_f64().unwrap(),
-        "{name}: {truth} is outside {figure}"
+        error.abs() <= 1.5 * metric["uncertainty"].as_f64().unwrap(),
+        "{name}: {truth} is outside {metric}"
     );
 }

@@ -1,9 +1,12 @@
-//! A model with three inputs: y = a * b + c.
+//! Tests models with several inputs, which run on every combination of the inputs' rows. Most tests
+//! use the model y = a * b + c.
 
 use super::{SCORED, light_lab, oracle};
 use crate::bad_input::assert_refused;
 use crate::support::{Bench, metric, onnx};
 
+/// Writes the model `abc.onnx`, and the arrays of `three_inputs` in `oracles.py`. The inputs `a`,
+/// `b` and `c` have 2, 1 and 3 rows, which give 6 combinations.
 fn with_abc(bench: Bench) -> Bench {
     let pair: &[u64] = &[0, 2];
     let nodes: [(_, &[_], _); 2] = [("Mul", &["a", "b"], "ab"), ("Add", &["ab", "c"], "y")];
@@ -15,6 +18,7 @@ fn with_abc(bench: Bench) -> Bench {
     bench
 }
 
+/// Returns the lines of the first run's `predictions.csv`.
 fn results(bench: &Bench, folder: &str) -> Vec<String> {
     bench
         .read(&format!("{folder}/runs/0-0/accuracy/predictions.csv"))
@@ -47,7 +51,7 @@ fn timed_a_pool_that_finishes_out_of_order_gives_the_results_in_the_tables_order
 }
 
 #[test]
-fn a_window_is_numbered_from_zero_and_a_wrong_result_is_named() {
+fn results_of_selected_rows_are_numbered_from_zero_and_a_wrong_result_is_reported() {
     let bench = with_abc(Bench::untimed());
     let study =
         "model = 'abc.onnx'\ndata = 'abc'\nmode = 'accuracy'\nwarmup = '0s'\ndevice = 'cpu,cpu'
@@ -60,6 +64,7 @@ fn a_window_is_numbered_from_zero_and_a_wrong_result_is_named() {
     );
     assert_eq!(bench.cells("part")[1]["metrics"]["within_tolerance"]["n"], 1);
 
+    // This file has the expected results in another order. Only the first and the last still match.
     std::fs::copy(bench.path("first-fastest.npy"), bench.path("abc/expected/y.npy")).unwrap();
     let run = format!("bench abc.onnx --data abc {SCORED}");
     let ended = bench.run(&format!("{run} --set mode=both --repeats 2 -t 0s -o wrong")).expect(3);
@@ -68,7 +73,8 @@ fn a_window_is_numbered_from_zero_and_a_wrong_result_is_named() {
         "[results-wrong] 4 of 6 results are wrong; in result 1, element 0 of `y` is 3.3, and 30.1 is expected",
     ]);
     assert_eq!(metric(&bench.cell("wrong"), "within_tolerance"), 2.0 / 6.0);
-    // Results 1 and 4 are out by up to 71.8: under 0.9 of the 80.2 expected, but not of the 8.6.
+    // Results 1 and 4 are wrong by up to 71.8. That is less than 0.9 times the 80.2 that is
+    // expected in result 1, but more than 0.9 times the 8.6 that is expected in result 4.
     for (key, right) in [("absolute_tolerance=72", 6.0), ("relative_tolerance=0.9", 5.0)] {
         bench.run(&format!("{run} --set {key} -o {key}"));
         assert_eq!(metric(&bench.cell(key), "within_tolerance"), right / 6.0, "{key}");
@@ -88,7 +94,7 @@ fn a_first_dimension_need_not_be_a_batch() {
 }
 
 #[test]
-fn arrays_and_windows_that_do_not_fit_are_refused() {
+fn arrays_and_row_selections_that_do_not_fit_are_refused() {
     let bench = with_abc(Bench::untimed());
     let run = "bench abc.onnx --data abc --mode both";
     assert_refused(

@@ -1,4 +1,4 @@
-//! The protocol of `command` devices, and programs that fail.
+//! Tests the protocol of `command` devices, and how wattrig reports a program that fails.
 
 use super::{SCORED, lab_of, light_lab, manifest};
 use crate::bad_input::assert_refused;
@@ -14,9 +14,10 @@ fn write_model(bench: &Bench, options: &str) {
     );
 }
 
-/// It shares no code with the Python module, so it holds the manual to what wattrig does.
+/// The script shares no code with the Python module. So this test checks the manual's description
+/// of the protocol against wattrig.
 #[test]
-fn the_manuals_shell_script_is_a_device() {
+fn the_manuals_shell_script_works_as_a_device() {
     let bench = Bench::untimed();
     let manual = std::fs::read_to_string(in_repository("docs/command-devices.md")).unwrap();
     let (script, _) = manual.split_once("```bash\n").unwrap().1.split_once("```").unwrap();
@@ -34,7 +35,7 @@ fn the_manuals_shell_script_is_a_device() {
 }
 
 #[test]
-fn the_manuals_python_worker_is_a_device() {
+fn the_manuals_python_worker_works_as_a_device() {
     let bench = Bench::untimed();
     let [(_, script)] = crate::manual::blocks("python").try_into().unwrap();
     bench.write("etc/doubler.py", script);
@@ -47,7 +48,7 @@ fn the_manuals_python_worker_is_a_device() {
 }
 
 #[test]
-fn a_worker_gets_the_manifests_options_and_only_the_settings_that_it_obeys() {
+fn a_worker_gets_the_manifests_options_and_only_the_settings_that_it_supports() {
     let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Shout", "Constant"]);
     let rest = "options.greeting = 'hello'\ndefaults.multiply_adds = 1_000";
@@ -65,7 +66,7 @@ fn a_worker_gets_the_manifests_options_and_only_the_settings_that_it_obeys() {
 }
 
 #[test]
-fn timed_a_program_that_fails_costs_a_sample_or_a_run_and_says_why() {
+fn timed_a_failing_program_fails_a_sample_or_a_run_and_the_cause_is_reported() {
     let bench = Bench::timed();
     let _agent = light_lab(&bench, &["Faulty"]);
     let cases: [(_, _, &[_]); 7] = [
@@ -87,6 +88,7 @@ fn timed_a_program_that_fails_costs_a_sample_or_a_run_and_says_why() {
             .expect(code)
             .says(phrases);
     }
+    // In the case `hang`, the program wrote its own process id and its child's to this file.
     await_end_of(&Vec::from_iter(
         bench.read("etc/pids").split(' ').map(|pid| pid.parse().unwrap()),
     ));
@@ -94,7 +96,7 @@ fn timed_a_program_that_fails_costs_a_sample_or_a_run_and_says_why() {
 }
 
 #[test]
-fn timed_a_program_that_breaks_the_protocol_is_named() {
+fn timed_a_program_that_breaks_the_protocol_is_reported() {
     let bench = Bench::timed();
     write_model(&bench, "");
     let opened = |version| format!(r#"{{"type":"opened","protocol":{version}}}"#);

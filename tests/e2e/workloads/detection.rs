@@ -1,4 +1,4 @@
-//! mAP, against pycocotools.
+//! Tests object detection, and checks wattrig's mAP against pycocotools.
 
 use serde_json::{Value, json};
 use wattrig_analysis::accuracy::coco::{DetectedBox, Evaluation, Image};
@@ -8,7 +8,7 @@ use super::{SCORED, light_lab, manifest, oracle};
 use crate::bad_input::assert_refused;
 use crate::support::{Bench, metric, sure_codes};
 
-/// Returns pycocotools's figures, having held ours against each.
+/// Checks wattrig's mAP against pycocotools for each case, and returns the values of pycocotools.
 fn check(cases: &Value) -> Vec<f64> {
     let check = |(seed, case): (usize, &Value)| {
         let list = |name: &str| case[name].as_array().unwrap().iter();
@@ -36,7 +36,7 @@ fn check(cases: &Value) -> Vec<f64> {
         });
         let ours =
             Evaluation::new(&Vec::from_iter(images)).mean_average_precision(&vec![1; ids.len()]);
-        // pycocotools gives -1 where there is nothing to find.
+        // pycocotools gives -1 if there is no object to find.
         let ours = ours.unwrap_or(-1.0);
         let theirs = case["map"].as_f64().unwrap();
         assert!((ours - theirs).abs() < 1e-12, "seed {seed}: {ours}, and pycocotools {theirs}");
@@ -47,16 +47,18 @@ fn check(cases: &Value) -> Vec<f64> {
 
 #[test]
 fn random_cases_with_crowds_ties_and_empty_images_match_pycocotools() {
-    let figures = check(&oracle(&Bench::untimed(), "random_cocos 300"));
-    let telling = figures.iter().filter(|map| (0.01..0.99).contains(*map)).count();
-    assert!(telling > 200 && figures.contains(&-1.0), "{telling}");
+    let scores = check(&oracle(&Bench::untimed(), "random_cocos 300"));
+    // Most cases must have an mAP that is not near 0 or 1, or the comparison would prove little.
+    let nontrivial = scores.iter().filter(|map| (0.01..0.99).contains(*map)).count();
+    assert!(nontrivial > 200 && scores.contains(&-1.0), "{nontrivial}");
 }
 
 #[test]
 #[ignore = "needs ../shared/data"]
 fn cocos_own_example_matches_pycocotools() {
-    let figures = check(&oracle(&Bench::untimed().with_data(), "coco_oracle data/coco-oracle"));
-    assert!((figures[0] - 0.5045807).abs() < 1e-7, "{figures:?}");
+    let scores = check(&oracle(&Bench::untimed().with_data(), "coco_oracle data/coco-oracle"));
+    // `../shared/data/README.md` gives this value, from pycocotools.
+    assert!((scores[0] - 0.5045807).abs() < 1e-7, "{scores:?}");
 }
 
 #[test]
@@ -72,6 +74,8 @@ fn a_real_ssd_has_its_known_map_and_mlperfs_log_gives_the_same() {
         "map_of_log data/detection/instances.json out/runs/0-0/accuracy/mlperf_log_accuracy.json";
     let theirs = oracle(&bench, log).as_f64().unwrap();
     println!("mAP {ours}; pycocotools, on the log, {theirs}");
+    // `../shared/data/README.md` gives 0.2417. It comes from OpenCV's preprocessing, which differs
+    // slightly from wattrig's.
     assert!((ours - 0.2417).abs() < 0.02 && (ours - theirs).abs() < 1e-12);
 
     let ended = bench.run(&format!("{run} --set label_offset=0 --set box_order=xyxy -o wrong"));
@@ -80,7 +84,8 @@ fn a_real_ssd_has_its_known_map_and_mlperfs_log_gives_the_same() {
         "--set box_order=yxyx --set label_offset=-1",
     ]);
 
-    // COCO's own categories need no key, even for a model that goes by their places.
+    // With COCO's own categories, `class_numbering` need not be set, even for a model whose class
+    // numbers are positions in the list of categories.
     let outputs = ["bboxes float32 [1, 1, 4]", "labels int64 [1, 1]", "scores float32 [1, 1]"];
     let _agent = light_lab(&bench, &["Constant"]);
     bench.write("ssd.toml", manifest(&["image float32 [1, 3, 8, 8]"], &outputs));
@@ -88,7 +93,8 @@ fn a_real_ssd_has_its_known_map_and_mlperfs_log_gives_the_same() {
     ended.expect(0).says(&["category's place +0", "(pixel - 123.675,116.28,103.53)"]);
 }
 
-/// Three images of 40 by 20 pixels, laid out as COCO's are. The last has no object.
+/// Writes three images of 40 by 20 pixels in COCO's folder layout, and returns their annotations.
+/// The last image has no object.
 fn write_coco(bench: &Bench) -> Value {
     let image = |id: u8| {
         bench.write(&format!("coco/val2017/{id}.png"), "");
@@ -110,7 +116,7 @@ fn write_coco(bench: &Bench) -> Value {
 }
 
 #[test]
-fn ssd_resnet34s_layout_is_read() {
+fn the_output_layout_of_ssd_resnet34_is_read() {
     let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Replay"]);
     let mut instances = write_coco(&bench);
@@ -119,7 +125,10 @@ fn ssd_resnet34s_layout_is_read() {
         "ssd.toml",
         "file = 'boxes.json'\n".to_owned() + &manifest(&["image uint8 [1, -1, -1, 3]"], &outputs),
     );
-    // The first category is found at once. The second is found after a surer box in the empty image.
+    // The only box of category 18 is right, so its average precision is 1. The right box of
+    // category 90 ranks below a wrong box in the empty image, so its average precision is 0.5. The
+    // mAP is 0.75. A threshold of 0.65 removes the right box of category 90, which gives an mAP of
+    // 0.5.
     let boxes = json!({
         "9": [[[[0.25, 0, 0.75, 0.25]]], [[2]], [[0.9]]],
         "4": [[[[0, 0.5, 0.25, 1]]], [[3]], [[0.6]]],
@@ -145,6 +154,8 @@ fn ssd_resnet34s_layout_is_read() {
     assert_eq!(sure_codes(&bench.cell("score_threshold=1")), findings);
     let log = bench.json("seed=0/runs/0-0/accuracy/mlperf_log_accuracy.json");
     let second = log.as_array().unwrap().iter().find(|entry| entry["qsl_idx"] == 1).unwrap();
+    // MLPerf's log has the sample's index, the corners in the order yxyx, the score and the
+    // category.
     let want = [1.0_f32, 0.5, 0.0, 1.0, 0.25, 0.6, 90.0]
         .map(|x| format!("{:08X}", x.to_bits().swap_bytes()));
     assert_eq!(second["data"], want.concat());
@@ -158,7 +169,7 @@ fn ssd_resnet34s_layout_is_read() {
 #[test]
 fn annotations_that_could_be_misread_are_refused() {
     let bench = Bench::untimed();
-    let sound = write_coco(&bench);
+    let valid = write_coco(&bench);
     bench.write("colours.onnx", crate::support::onnx::colour_classifier());
     let cases = [
         ("/annotations/1/image_id", json!(5), ["annotation 2 is of the image 5", "remove it"]),
@@ -182,7 +193,7 @@ fn annotations_that_could_be_misread_are_refused() {
         ("/images/2/height", json!(40), ["40x20 upright, and its boxes are for 40x40", "EXIF"]),
     ];
     for (place, value, phrases) in cases {
-        let mut changed = sound.clone();
+        let mut changed = valid.clone();
         *changed.pointer_mut(place).unwrap() = value;
         bench.write("changed.json", format!("\u{feff}{changed}"));
         assert_refused(

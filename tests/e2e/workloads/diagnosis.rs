@@ -1,11 +1,12 @@
-//! Accuracy that explains itself.
+//! Tests how wattrig finds the cause of a low accuracy: the preprocessing search, the checks of the
+//! labels, and the comparison with a reference device.
 
 use super::{SCORED, light_lab, manifest};
 use crate::accuracy::write_colours;
 use crate::bad_input::assert_refused;
 use crate::support::{Bench, codes, metric, onnx};
 
-/// Forty images, each of one colour and with its label.
+/// Writes 40 images of one colour each, and their labels. `image` gives each colour and label.
 fn write_images(bench: &Bench, folder: &str, image: impl Fn(usize) -> ([u8; 3], usize)) {
     let line = |number| {
         let (colour, label) = image(number);
@@ -22,7 +23,7 @@ const GREEN: [u8; 3] = [0, 200, 0];
 const BLUE: [u8; 3] = [0, 0, 200];
 
 #[test]
-fn the_images_find_the_right_steps_and_name_them_when_the_keys_are_wrong() {
+fn the_search_finds_the_right_preprocessing_and_suggests_it_if_the_keys_are_wrong() {
     let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Brightness", "Constant"]);
     write_colours(&bench);
@@ -59,7 +60,8 @@ fn the_images_find_the_right_steps_and_name_them_when_the_keys_are_wrong() {
         let cell = bench.cell(&format!("good{number}"));
         assert_eq!((metric(&cell, "top1"), codes(&cell)), (1.0, vec![]));
     }
-    // Always answering class 0 is right for a sixth of these at an offset of -1, which proves nothing.
+    // `Constant` always answers class 0. With a label offset of -1, that is right for a sixth of
+    // these images, which is no evidence for that offset.
     let run =
         format!("bench grey.toml -d Constant --data greys --lab lab.toml {SCORED} -o constant");
     let ended = bench.run(&run).expect(0).says(&["could not tell", "no other label offset"]);
@@ -68,7 +70,7 @@ fn the_images_find_the_right_steps_and_name_them_when_the_keys_are_wrong() {
 }
 
 #[test]
-fn a_broken_device_decides_for_no_other() {
+fn a_broken_device_does_not_choose_the_preprocessing_for_another_device() {
     let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Constant"]);
     write_colours(&bench);
@@ -94,7 +96,8 @@ fn one_label_too_high_is_a_mistake_and_not_an_offset() {
     assert_refused(&bench, &[(&run, ["val_map.txt:8: 7.png has the label 3", "label_offset"])]);
 }
 
-/// Only the outermost pixels have the right colour, and a crop would leave them out.
+/// Only the top row and the left column of pixels have the right colour, and a crop would remove
+/// them.
 #[test]
 fn an_image_of_the_inputs_size_is_not_cropped() {
     let bench = Bench::untimed();
@@ -115,10 +118,10 @@ fn an_image_of_the_inputs_size_is_not_cropped() {
 }
 
 #[test]
-fn the_models_own_names_number_the_folders_and_hold_against_the_evidence() {
+fn the_models_class_names_label_the_folders_even_if_the_search_disagrees() {
     let bench = Bench::untimed();
     write_colours(&bench);
-    let sort = |set: &str, folders: &[(&str, [u8; 3])]| {
+    let write_set = |set: &str, folders: &[(&str, [u8; 3])]| {
         for (folder, colour) in folders {
             std::fs::create_dir_all(bench.path(&format!("{set}/{folder}"))).unwrap();
             let image = image::RgbImage::from_pixel(8, 8, (*colour).into());
@@ -133,26 +136,27 @@ fn the_models_own_names_number_the_folders_and_hold_against_the_evidence() {
         bench.write("config.json", names.to_string());
     };
     name_classes(["red hot", "green", "blue"]);
-    bench.run(&sort("named", &[("Red-Hot", RED), ("green", GREEN), ("blue", BLUE)])).expect(0);
+    bench.run(&write_set("named", &[("Red-Hot", RED), ("green", GREEN), ("blue", BLUE)])).expect(0);
     assert_eq!(metric(&bench.cell("named-out"), "top1"), 1.0);
-    let misspelt = sort("misspelt", &[("redd", RED), ("green", GREEN), ("blue", BLUE)]);
+    let misspelt = write_set("misspelt", &[("redd", RED), ("green", GREEN), ("blue", BLUE)]);
     bench.run(&misspelt).expect(2).says(&["`redd` is not a class of the model's config.json"]);
     // Every answer is the class after the right one.
-    bench.run(&sort("wrong", &[("red hot", GREEN), ("green", BLUE)])).expect(0);
+    bench.run(&write_set("wrong", &[("red hot", GREEN), ("green", BLUE)])).expect(0);
     let cell = bench.cell("wrong-out");
     assert_eq!((metric(&cell, "top1"), codes(&cell)[0]), (0.0, "preprocess-disputed"));
 
     name_classes(["1", "10", "2"]);
-    bench.run(&sort("numbered", &[("1", RED), ("10", GREEN), ("2", BLUE)])).expect(0);
+    bench.run(&write_set("numbered", &[("1", RED), ("10", GREEN), ("2", BLUE)])).expect(0);
     assert_eq!(metric(&bench.cell("numbered-out"), "top1"), 1.0);
 }
 
 #[test]
-fn a_references_or_a_pools_other_file_has_its_own_finding() {
+fn the_model_variant_of_a_reference_or_a_pool_gets_its_own_finding() {
     let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Constant"]);
     write_colours(&bench);
-    // The same network, which says how it wants its images.
+    // `described.onnx` is the same network as `colours.onnx`, but its metadata (field 14) gives the
+    // preprocessing.
     let entry = [onnx::nested(1, "model_info scale_values"), onnx::nested(2, "255")].concat();
     let order = [onnx::nested(1, "Image.BitmapPixelFormat"), onnx::nested(2, "Rgb8")].concat();
     let parts = [onnx::colour_classifier(), onnx::nested(14, entry), onnx::nested(14, order)];
@@ -166,14 +170,15 @@ fn a_references_or_a_pools_other_file_has_its_own_finding() {
 }
 
 #[test]
-fn answers_are_held_against_a_reference_devices() {
+fn answers_are_compared_with_those_of_a_reference_device() {
     let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Constant", "Faulty"]);
     write_colours(&bench);
     let run = format!(
         "bench colours.onnx --data data --lab lab.toml {SCORED} --set preprocess=mobilenet"
     );
-    // Seven of the images are red, and six are labelled so.
+    // `Constant` always answers red. Of the 20 images, 7 are red (an agreement of 0.35), and 6 are
+    // labelled red (a top-1 of 0.3).
     for (device, want, findings) in [("cpu", [0.8, 0.8, 1.0], 0), ("Constant", [0.3, 0.8, 0.35], 2)]
     {
         bench.run(&format!("{run} -d {device} --set reference=cpu -o {device}")).expect(0);
@@ -205,7 +210,7 @@ fn answers_are_held_against_a_reference_devices() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn a_coral_is_held_against_the_processor_running_the_uncompiled_twin() {
+fn a_coral_is_compared_with_a_processor_that_runs_the_uncompiled_twin() {
     use crate::support::sticks::{CORAL, Tflite};
     let bench = Bench::untimed().with_data();
     bench.install("tflite");
@@ -215,9 +220,10 @@ fn a_coral_is_held_against_the_processor_running_the_uncompiled_twin() {
     let ended = bench.run(&format!(
         "bench {model} --data data/classification {SCORED} --set reference=tflite -o out"
     ));
-    // The stand-in for libedgetpu runs no network.
+    // The stand-in for libedgetpu does not run the network, so its answers disagree.
     ended
         .expect(0)
         .says(&["answers-disagree", "running mobilenet_v1_0.25_128_quant, agrees on only"]);
+    // `../shared/data/README.md` gives a top-1 of 47.0% for the twin.
     assert!((metric(&bench.cell("out"), "reference_accuracy") - 0.47).abs() <= 0.015);
 }
