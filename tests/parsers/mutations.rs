@@ -1,4 +1,5 @@
-//! Each target's invariants, on its seeds and on what a few edits make of them.
+//! Checks the invariants of each fuzz target on its seeds (valid inputs), and on copies of the
+//! seeds with a few random edits.
 
 use std::cell::Cell;
 
@@ -10,7 +11,8 @@ use crate::for_all;
 use crate::targets::TARGETS;
 
 const CASES: u32 = 20_000;
-const EDGES: [&str; 14] = [
+/// Texts that replace a number in a seed: extreme values, and texts that are not numbers.
+const EDGE_CASES: [&str; 14] = [
     "0",
     "-1",
     "0.5",
@@ -29,35 +31,35 @@ const EDGES: [&str; 14] = [
 
 #[derive(Clone, Debug)]
 enum Edit {
-    Set(u8),
+    SetByte(u8),
     Insert(Vec<u8>),
     Remove(usize),
     Copy {
         from: Index,
         length: usize,
     },
-    /// Takes the place of the next run of digits.
+    /// Replaces the next sequence of digits.
     Number(String),
-    Cut,
+    Truncate,
 }
 
 fn edit() -> impl Strategy<Value = Edit> {
     prop_oneof![
-        3 => any::<u8>().prop_map(Edit::Set),
-        2 => select(&[0, 1, 0x7f, 0x80, 0xff]).prop_map(Edit::Set),
+        3 => any::<u8>().prop_map(Edit::SetByte),
+        2 => select(&[0, 1, 0x7f, 0x80, 0xff]).prop_map(Edit::SetByte),
         2 => vec(any::<u8>(), 1..8).prop_map(Edit::Insert),
         2 => (1..16_usize).prop_map(Edit::Remove),
         2 => (any::<Index>(), 1..300_usize).prop_map(|(from, length)| Edit::Copy { from, length }),
-        4 => select(&EDGES).prop_map(|text| Edit::Number(text.into())),
+        4 => select(&EDGE_CASES).prop_map(|text| Edit::Number(text.into())),
         4 => (0..300).prop_map(|small: i32| Edit::Number(small.to_string())),
-        1 => Just(Edit::Cut),
+        1 => Just(Edit::Truncate),
     ]
 }
 
 fn apply(mut bytes: Vec<u8>, (place, edit): &(Index, Edit)) -> Vec<u8> {
     let at = place.index(bytes.len() + 1);
     let (start, removed, added) = match edit {
-        Edit::Set(byte) => (at, 1, vec![*byte]),
+        Edit::SetByte(byte) => (at, 1, vec![*byte]),
         Edit::Insert(added) => (at, 0, added.clone()),
         Edit::Remove(length) => (at, *length, Vec::new()),
         Edit::Copy { from, length } => {
@@ -68,7 +70,7 @@ fn apply(mut bytes: Vec<u8>, (place, edit): &(Index, Edit)) -> Vec<u8> {
             let digits = bytes[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
             (start, digits, text.as_bytes().into())
         }
-        Edit::Cut => (at, bytes.len(), Vec::new()),
+        Edit::Truncate => (at, bytes.len(), Vec::new()),
     };
     bytes.splice(start..bytes.len().min(start + removed), added);
     bytes
@@ -94,7 +96,7 @@ fn no_edit_of_a_seed_breaks_an_invariant() {
             for_all(CASES, inputs, |bytes| {
                 accepted.update(|n| n + u32::from(target.check(&[vec![choice], bytes].concat())));
             });
-            // Otherwise what must hold of a value would hardly have been checked.
+            // Most invariants are checked only for accepted inputs, so enough must be accepted.
             assert!(accepted.get() > CASES / 50, "only {} were accepted", accepted.get());
         }
     }

@@ -1,5 +1,5 @@
-//! The example workers, in the real PyTorch and TensorFlow. These install some 7 GB, and download
-//! some models, so only `cargo xtask frameworks` runs them.
+//! Tests the example workers of `command` devices with the real PyTorch and TensorFlow. These tests
+//! install about 7 GB and download models, so only `cargo xtask frameworks` runs them.
 
 mod preparing;
 mod published;
@@ -14,8 +14,9 @@ use crate::support::{Bench, metric};
 const PYTORCH: &str = "torch==2.16.0 transformers==5.27.1 sentencepiece==0.2.3";
 const TENSORFLOW: &str = "tensorflow-cpu==2.22.1";
 
-/// The example lab, with its folder as `example`.
-fn lab(bench: &Bench, packages: &str) -> Agent {
+/// Installs the Python `packages`, starts the agent of `examples/command-lab`, and writes
+/// `lab.toml` for it. The example's folder is linked into the bench's folder as `example`.
+fn start_example_lab(bench: &Bench, packages: &str) -> Agent {
     bench.set_env("PYTHONPATH", install_once(packages, &PIP_INSTALL.replace(" --no-compile", "")));
     bench.set_env("WATTRIG_CACHE_DIR", bench.path("cache"));
     let example = in_repository("examples/command-lab");
@@ -30,7 +31,7 @@ fn lab(bench: &Bench, packages: &str) -> Agent {
     agent
 }
 
-/// Runs the manual's lines that fetch the example's models.
+/// Downloads the example's models, with the commands that the manual gives.
 fn download_pretrained(bench: &Bench) {
     let page = crate::manual::read("docs/command-devices.md");
     let lines =
@@ -41,8 +42,11 @@ fn download_pretrained(bench: &Bench) {
     run_checked(shell.env("PYTHONPATH", bench.variable("PYTHONPATH")));
 }
 
-/// `script` saves `file`, the values of its inputs `a` and `b`, and the framework's own results.
-fn check_own_results(bench: &Bench, device: &str, file: &str, script: &str) {
+/// Checks that `device` gives the same results for a model as the framework itself does.
+///
+/// The Python `script` must save the model as `file`, and set `results` to its outputs for `rows`.
+/// `rows` holds all 6 combinations of 2 values of the input `a` and 3 values of the input `b`.
+fn check_matches_framework(bench: &Bench, device: &str, file: &str, script: &str) {
     let data = "import itertools, os, numpy as np
 a, b = (np.random.default_rng(n).normal(size=(n, 4)).astype('float32') for n in (2, 3))
 os.makedirs('own/inputs', exist_ok=True); os.makedirs('own/expected', exist_ok=True)
@@ -59,9 +63,9 @@ rows = [np.stack(side) for side in zip(*itertools.product(a, b))]";
     let tensors =
         manifest(&["a:0 float32 [-1, 4]", "b:0 float32 [-1, 4]"], &["Identity:0 float32 [-1, 3]"]);
     bench.write("own.toml", format!("file = '{file}'\n{tensors}"));
-    let how =
+    let flags =
         format!("--lab lab.toml -d {device} --data own {SCORED} --scenario Offline --set batch=6");
-    let ended = bench.run(&format!("bench own.toml {how} -o {file}.out")).expect(0);
+    let ended = bench.run(&format!("bench own.toml {flags} -o {file}.out")).expect(0);
     ended.says(&["within tolerance 100% (61 to 100, n = 6)"]);
     println!("{device} gives its own results for {file}");
 }
@@ -70,11 +74,11 @@ rows = [np.stack(side) for side in zip(*itertools.product(a, b))]";
 #[ignore = "heavy"]
 fn timed_pytorch_runs_resnet_50_and_t5_and_an_exported_program() {
     let bench = Bench::timed().with_data();
-    let _agent = lab(&bench, PYTORCH);
+    let _agent = start_example_lab(&bench, PYTORCH);
     download_pretrained(&bench);
-    let how = format!("--lab lab.toml -d torch {SCORED} --set timeout=4m");
+    let flags = format!("--lab lab.toml -d torch {SCORED} --set timeout=4m");
     bench
-        .run(&format!("bench example/resnet-50.toml --data data/classification {how} -o resnet"))
+        .run(&format!("bench example/resnet-50.toml --data data/classification {flags} -o resnet"))
         .expect(0);
     let top1 = metric(&bench.cell("resnet"), "top1");
     println!("microsoft/resnet-50: top-1 {top1}");
@@ -84,7 +88,7 @@ fn timed_pytorch_runs_resnet_50_and_t5_and_an_exported_program() {
         let batches = format!("--scenario Offline --set batch={batch}");
         bench
             .run(&format!(
-                "bench example/t5-small.toml --data example/sentences {how} {batches} -o {out}"
+                "bench example/t5-small.toml --data example/sentences {flags} {batches} -o {out}"
             ))
             .expect(0);
         let ours = metric(&bench.cell(out), "bleu");
@@ -100,19 +104,19 @@ fn timed_pytorch_runs_resnet_50_and_t5_and_an_exported_program() {
 network, rows = torch.nn.Bilinear(4, 4, 3), tuple(map(torch.from_numpy, rows))
 torch.export.save(torch.export.export(network, rows), 'small.pt2')
 results = network(*rows).detach().numpy()";
-    check_own_results(&bench, "torch", "small.pt2", export);
+    check_matches_framework(&bench, "torch", "small.pt2", export);
 }
 
 #[test]
 #[ignore = "heavy"]
 fn timed_tensorflow_runs_a_keras_model_and_a_frozen_graph() {
     let bench = Bench::timed();
-    let _agent = lab(&bench, TENSORFLOW);
+    let _agent = start_example_lab(&bench, TENSORFLOW);
     let network = "import tensorflow as tf
 layers, inputs = tf.keras.layers, [tf.keras.Input((4,)) for _ in 'ab']
 network = tf.keras.Model(inputs, layers.Dense(3)(layers.Dense(8, 'tanh')(layers.Concatenate()(inputs))))
 results = network(rows).numpy()";
-    check_own_results(
+    check_matches_framework(
         &bench,
         "tensorflow",
         "small.keras",
@@ -121,5 +125,5 @@ results = network(rows).numpy()";
     let freeze = "from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2 as freeze
 function = tf.function(lambda a, b: network([a, b])).get_concrete_function(*[tf.TensorSpec((None, 4))] * 2)
 open('small.pb', 'wb').write(freeze(function).graph.as_graph_def().SerializeToString())";
-    check_own_results(&bench, "tensorflow", "small.pb", &format!("{network}\n{freeze}"));
+    check_matches_framework(&bench, "tensorflow", "small.pb", &format!("{network}\n{freeze}"));
 }

@@ -1,4 +1,5 @@
-//! Models by name, from a server on this machine.
+//! Tests installing a published model and running it by its name. The files come from an HTTP
+//! server on this machine.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
@@ -8,6 +9,7 @@ use crate::support::agents::Agent;
 use crate::support::sticks::{CORAL, Tflite};
 use crate::support::{Bench, metric};
 
+/// Starts an HTTP server for `folder`. The `address` of the result is the URL of the server.
 fn serve(bench: &Bench, folder: &str) -> Agent {
     let mut python = Command::new("python3");
     python
@@ -18,7 +20,7 @@ fn serve(bench: &Bench, folder: &str) -> Agent {
     Agent { child, address: line.split(['(', ')']).nth(1).unwrap().into() }
 }
 
-/// Of the published files, only the uncompiled MobileNet v2 is at hand.
+/// The test data has an exact copy of the uncompiled MobileNet v2, but not of the compiled one.
 #[test]
 #[ignore = "needs ../shared/data"]
 fn a_published_file_passes_its_checksum_and_then_runs_by_name() {
@@ -33,13 +35,14 @@ fn a_published_file_passes_its_checksum_and_then_runs_by_name() {
         .expect(2)
         .says(&["is not installed", "wattrig install mobilenet-v2"]);
     bench.run("install mobilenet-2").expect(2).says(&["did you mean `mobilenet-v2`"]);
-    // That one is a copy which is not Google's to the byte.
+    // The test data's MobileNet v1 is not byte-identical to Google's file, so its checksum fails.
     let ended = bench.run("install mobilenet-v1 mobilenet-v2").expect(2);
     ended.says(&[
         "ed3753826e390f0ddec8c36a8125d0dc97fd43ef is published",
         "quant_edgetpu.tflite: http status: 404",
     ]);
 
+    // The number is MobileNet v2's count of multiply-adds.
     bench.run("inspect mobilenet-v2").expect(0).says(&["300,775,552"]);
     bench.write(
         "studies/s.toml",
@@ -53,7 +56,7 @@ fn a_published_file_passes_its_checksum_and_then_runs_by_name() {
     );
     assert!(metric(&cell, "top1") > 0.8);
 
-    // Another compiled model stands in for the file that the server lacks.
+    // The server has no compiled MobileNet v2, so put another compiled model in the cache.
     bench.plug("2-1", CORAL, 5000);
     bench.run("bench mobilenet-v2").expect(2).says(&["not installed", "_edgetpu.tflite"]);
     let compiled =

@@ -1,4 +1,5 @@
-//! Each kind of data and of model, against the tool that defines its figure.
+//! Tests each kind of data and model. Scores are checked against the standard tools that define
+//! them, such as pycocotools and sacreBLEU.
 
 mod combinations;
 mod command;
@@ -19,9 +20,11 @@ use crate::support::python::{
     PIP_INSTALL, REFERENCE_PACKAGES, in_repository, install_once, run_checked,
 };
 
+/// The flags for an accuracy pass only, with no warm-up.
 const SCORED: &str = "--mode accuracy --set warmup=0s";
 
-/// Calls a function of `oracles.py` in the bench's folder, and returns what it gives.
+/// Calls a function of `oracles.py` in the bench's folder, and returns its result. `call` is the
+/// function's name and its arguments, separated by spaces.
 fn oracle(bench: &Bench, call: &str) -> Value {
     let mut python = Command::new("python3");
     python.arg(in_repository("tests/e2e/workloads/oracles.py")).args(call.split(' '));
@@ -33,8 +36,8 @@ fn oracle(bench: &Bench, call: &str) -> Value {
     printed.lines().last().unwrap().parse().unwrap()
 }
 
-/// Writes `lab.toml`, with a device for each of these classes of `workers.py`. A class may end in
-/// a digit, to make several.
+/// Starts an agent with a `command` device for each of the named `classes` of `workers.py`, and
+/// writes `lab.toml`. To get several devices of one class, add different digits to its name.
 fn light_lab(bench: &Bench, classes: &[&str]) -> Agent {
     let folders = [install_once(REFERENCE_PACKAGES, PIP_INSTALL), in_repository("python")];
     bench.set_env("PYTHONPATH", std::env::join_paths(folders).unwrap());
@@ -45,7 +48,8 @@ fn light_lab(bench: &Bench, classes: &[&str]) -> Agent {
     lab_of(bench, &Vec::from_iter(classes.iter().map(|class| (*class, command(class)))))
 }
 
-/// Each device's name, and its `command` in TOML.
+/// Starts an agent with `command` devices, and writes `lab.toml`. Each item of `devices` is a
+/// device's name, and the value of its key `command` in TOML.
 fn lab_of(bench: &Bench, devices: &[(&str, String)]) -> Agent {
     let mut config = "cache_dir = 'cache'\n".to_owned();
     let mut lab = String::new();
@@ -58,7 +62,8 @@ fn lab_of(bench: &Bench, devices: &[(&str, String)]) -> Agent {
     agent
 }
 
-/// Each tensor is a name, a type and, unless it is text, a shape.
+/// Returns the text of a model's manifest. Each tensor is given as a name, an element type and a
+/// shape, such as `x float32 [1, 3]`. A text tensor has no shape.
 fn manifest(inputs: &[&str], outputs: &[&str]) -> String {
     let entry = |tensor: &&str| match tensor.splitn(3, ' ').collect::<Vec<_>>()[..] {
         [name, element, shape] => {

@@ -1,4 +1,4 @@
-//! BLEU, against sacreBLEU.
+//! Tests translation: BLEU scores against sacreBLEU, and the errors for unusable text data.
 
 use super::{SCORED, light_lab, manifest, oracle};
 use crate::bad_input::assert_refused;
@@ -13,14 +13,16 @@ fn sentences_of_any_length_get_sacrebleus_score_alone_and_in_batches() {
         "file = 'book.json'\n".to_owned() + &manifest(&["en text"], &["de text"]),
     );
     oracle(&bench, "sentences 600");
-    // A subset of two sentences often lacks some order of n-gram, which is smoothed.
+    // Each subset has two sentences. It often has no matching n-gram of some length, so the subsets
+    // also test BLEU's smoothing.
     let run = format!("bench book.toml --lab lab.toml --data text {SCORED} --set subsets=300");
     let batches =
         "--scenario Offline --set batch=7 --set performance_samples=100 --set delivery=inline";
-    for (out, how) in [("alone", ""), ("batches", batches)] {
-        bench.run(&format!("{run} {how} -o {out}")).expect(0).says(&["BLEU", "n = 600"]);
+    for (out, flags) in [("alone", ""), ("batches", batches)] {
+        bench.run(&format!("{run} {flags} -o {out}")).expect(0).says(&["BLEU", "n = 600"]);
         let cell = bench.cell(out);
         let parts = [&cell].into_iter().chain(cell["per_subset"].as_array().unwrap());
+        // The 301 scores are one for all sentences, and one for each subset.
         let ours: Vec<f64> = parts.map(|part| metric(part, "bleu")).collect();
         let theirs = oracle(&bench, &format!("bleu text/reference.txt {out}/runs/0-0/accuracy"));
         let theirs: Vec<f64> = serde_json::from_value(theirs).unwrap();
@@ -38,7 +40,7 @@ fn sentences_of_any_length_get_sacrebleus_score_alone_and_in_batches() {
 }
 
 #[test]
-fn sentences_that_are_out_of_line_are_refused() {
+fn missing_misaligned_or_unusable_text_data_is_refused() {
     let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Shout"]);
     bench.write("shout.toml", manifest(&["en text"], &["de text"]));

@@ -1,4 +1,7 @@
-"""Light workers for the tests. The argument names the class."""
+"""Small programs for `command` devices in the tests.
+
+The argument is the name of the class to run.
+"""
 
 import json
 import os
@@ -12,7 +15,7 @@ from wattrig_worker import Worker, from_texts, serve, to_texts
 
 
 class Shout(Worker):
-    """Translates into capitals."""
+    """Returns its input text in capital letters."""
 
     settings = ("batch",)
 
@@ -26,7 +29,7 @@ class Shout(Worker):
 
 
 class Phrasebook(Worker):
-    """Looks its answer up in the manifest's file."""
+    """Looks up each translation in the JSON file that the manifest names."""
 
     settings = ("batch",)
 
@@ -40,7 +43,7 @@ class Phrasebook(Worker):
 
 
 class Replay(Phrasebook):
-    """Gives the outputs that the file has for the image's first value."""
+    """Looks up its outputs in the JSON file. The key is the image's first value."""
 
     def run(self, inputs):
         outputs = self.book[str(inputs[0].flat[0])]
@@ -51,7 +54,10 @@ class Replay(Phrasebook):
 
 
 class Staggered(Worker):
-    """ONNX Runtime. Of all such workers, the first to leave its warm-up then stalls once."""
+    """Runs ONNX Runtime, and makes a pool's answers arrive out of order.
+
+    The first worker that reaches its third call, after the warm-up, stalls once.
+    """
 
     def __init__(self, model):
         import onnxruntime
@@ -74,13 +80,15 @@ class Staggered(Worker):
 
 
 class Brightness(Worker):
-    """Ten classes of brightness, for pixels from 0 to 1."""
+    """Classifies an image into ten levels of brightness. Pixels must be 0 to 1."""
 
     def run(self, inputs):
         return -np.abs(np.arange(10, dtype="float32") - inputs[0].mean() * 9)[None]
 
 
 class Constant(Worker):
+    """Returns zeros for every output."""
+
     def run(self, inputs):
         return [
             np.zeros([side or 1 for side in spec.shape], spec.element)
@@ -89,7 +97,7 @@ class Constant(Worker):
 
 
 class Vendors(Constant):
-    """Imports the packages that report to their makers unless they are told not to."""
+    """Imports vendors' packages that send telemetry unless it is turned off."""
 
     def describe(self):
         import onnxruntime
@@ -102,7 +110,7 @@ class Vendors(Constant):
 
 
 class Faulty(Constant):
-    """Goes wrong as the option `fault` says, on its third call."""
+    """Fails as the option `fault` says: while it loads, or on its third call."""
 
     def __init__(self, model):
         super().__init__(model)

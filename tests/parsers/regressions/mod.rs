@@ -1,4 +1,5 @@
-//! The right result for inputs that are too long, or too particular, for chance to make.
+//! Tests the parsers on inputs that random generation is unlikely to produce, because they are very
+//! long or very specific.
 
 mod models;
 mod texts;

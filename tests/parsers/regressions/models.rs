@@ -1,3 +1,5 @@
+//! Tests the model parsers on damaged or extreme ONNX, TFLite and OpenVINO IR files.
+
 use wattrig_model::{ContentError, Model};
 
 use crate::targets::within_memory;
@@ -6,11 +8,15 @@ use crate::writers::{ir, tflite};
 
 const HUGE: i64 = i32::MAX as i64;
 
+/// Parses a model, and asserts that the parser stays within its memory limit.
 fn parse(bytes: &[u8]) -> Result<Model, ContentError> {
     within_memory(bytes, |bytes| Model::parse(bytes.to_vec().into()))
 }
 
-/// The multiply-adds of `y` times a column, where `build` makes `y` from `x` of 2 by 3.
+/// Returns the multiply-adds of the ONNX graph `(y + x) · w`, or `None` if they cannot be counted.
+///
+/// `build` adds the nodes that compute `y`. `x` is 2 × 3 and `w` is 3 × 1, so the count is 6 if
+/// `y + x` has as many elements as `x`.
 fn multiply_adds(build: impl FnOnce(&mut Graph)) -> Option<u64> {
     let mut graph = Graph::default();
     graph.input("x", &[2, 3]);
@@ -28,9 +34,11 @@ fn multiply_adds(build: impl FnOnce(&mut Graph)) -> Option<u64> {
 }
 
 #[test]
-fn an_operator_that_makes_no_sense_leaves_the_work_uncounted() {
+fn an_invalid_or_oversized_operator_leaves_the_work_uncounted() {
     let fill = [field(1, "value"), field(5, Graph::integers("", &[1]))].concat();
     type Case<'a, Rest> = (&'a str, &'a [&'a str], &'a [Vec<u8>], Rest);
+    // Each row has an operator, its inputs, its attributes and the expected count. Only the first
+    // two rows can be counted.
     let cases: [Case<_>; 14] = [
         ("Reshape", &["x", "rows"], &[], Some(6)),
         ("Unsqueeze", &["x"], &[ints("axes", &[0, -3])], Some(6)),
@@ -54,7 +62,7 @@ fn an_operator_that_makes_no_sense_leaves_the_work_uncounted() {
 }
 
 #[test]
-fn a_size_that_overflows_is_not_taken_for_a_small_one() {
+fn a_size_that_overflows_does_not_wrap_to_a_small_size() {
     for (operator, left, right, want) in [
         ("Mul", 1, 2, Some(6)),
         ("Mul", HUGE, HUGE, None),
@@ -74,7 +82,7 @@ fn a_size_that_overflows_is_not_taken_for_a_small_one() {
 }
 
 #[test]
-fn shapes_cannot_be_made_to_grow_without_end() {
+fn a_shape_that_grows_too_large_leaves_the_work_uncounted() {
     for (operator, start) in [("Concat", "rows"), ("Gather", "x")] {
         let doubled = |graph: &mut Graph| {
             graph.node("Identity", &[start], "v0", &[]);
@@ -90,24 +98,26 @@ fn shapes_cannot_be_made_to_grow_without_end() {
 }
 
 #[test]
-fn a_convolution_in_three_dimensions_is_counted_whole_or_not_at_all() {
-    for (stated, want) in [([-1; 5], None), ([1, 2, 6, 6, 6], Some(2 * 216 * 27))] {
+fn a_3d_convolution_is_counted_only_if_its_output_shape_is_stated() {
+    // The output has 2 channels of 6³ = 216 values, and each value needs 3³ = 27 multiply-adds.
+    for (output_shape, want) in [([-1; 5], None), ([1, 2, 6, 6, 6], Some(2 * 216 * 27))] {
         let mut graph = Graph::default();
         graph.input("x", &[1, 1, 8, 8, 8]);
         graph.weights("w", &[2, 1, 3, 3, 3]);
         graph.node("Conv", &["x", "w"], "y", &[]);
-        graph.output("y", &stated);
+        graph.output("y", &output_shape);
         let work = parse(&graph.finish()).unwrap().graph.work();
         assert_eq!(work.map(|work| work.multiply_adds), want);
     }
 }
 
 #[test]
-fn a_tflite_file_cannot_have_one_part_read_without_end() {
+fn a_tflite_file_that_refers_to_the_same_data_too_often_is_refused() {
     const MANY: usize = 10_000;
     let long_name = "x".repeat(MANY);
-    // A name, a rank, and how often the tensor is an input, an operator's input, and so used.
-    for (name, rank, inputs, taken, operators) in [
+    // Each row has a tensor's name and rank, and three counts: how often the graph lists it as an
+    // input, how often the operator lists it as an input, and how often the operator is repeated.
+    for (name, rank, inputs, operator_inputs, operators) in [
         (long_name.as_str(), 1, MANY, 1, 1),
         ("x", MANY, MANY, 1, 1),
         ("x", MANY, 1, 1, MANY),
@@ -115,14 +125,14 @@ fn a_tflite_file_cannot_have_one_part_read_without_end() {
     ] {
         let mut graph = tflite::Graph::default();
         let x = graph.tensor(name, &vec![1; rank], None);
-        graph.operator(tflite::FULLY_CONNECTED, &vec![x; taken], x);
+        graph.operator(tflite::FULLY_CONNECTED, &vec![x; operator_inputs], x);
         graph.operators = graph.operators.repeat(operators);
         assert_eq!(parse(&graph.finish(&vec![x; inputs], &[x])).err(), Some(ContentError::Damaged));
     }
 }
 
 #[test]
-fn a_quantization_that_gives_no_numbers_is_refused() {
+fn a_scale_that_is_not_finite_or_a_huge_zero_point_is_refused() {
     for quantization in [(f32::INFINITY, 0), (f32::NAN, 0), (0.5, 1 << 32)] {
         let mut graph = tflite::Graph::default();
         let x = graph.tensor("x", &[1], Some(quantization));
@@ -131,7 +141,7 @@ fn a_quantization_that_gives_no_numbers_is_refused() {
 }
 
 #[test]
-fn an_ir_cannot_have_one_part_read_without_end() {
+fn an_ir_that_refers_to_the_same_layer_too_often_is_refused() {
     let mut net = ir::Net::default();
     let x = net.input(&"x".repeat(1 << 20), &[1]);
     (0..900).for_each(|_| net.output(x));
@@ -139,7 +149,7 @@ fn an_ir_cannot_have_one_part_read_without_end() {
 }
 
 #[test]
-fn an_ir_s_version_does_not_wrap() {
+fn an_ir_version_that_overflows_32_bits_is_refused() {
     let text = format!("<net version='{}'/>", (1_u64 << 32) + 7);
     assert_eq!(parse(text.as_bytes()).err(), Some(ContentError::Damaged));
 }

@@ -1,3 +1,6 @@
+//! Writes random orders from an agent to its worker, and random replies from a `command` device's
+//! program. Checks that the same tensors are read back, in whatever pieces the bytes arrive.
+
 use std::io::BufReader;
 
 use proptest::collection::vec;
@@ -24,32 +27,33 @@ fn tensors() -> impl Strategy<Value = Tensor> {
 #[test]
 fn a_worker_gets_each_sample_whole_or_not_at_all() {
     let inputs = (vec(vec(tensors(), 0..4), 1..4), 1..99_usize, 0..5_usize);
-    for_all(CASES, inputs, |(mut samples, piece, cut)| {
+    for_all(CASES, inputs, |(mut samples, piece_size, lost_bytes)| {
         let frame = |tensors: &Vec<Tensor>| {
             let sample = v1::Sample { tensors: tensors.iter().map(Into::into).collect() };
             let task = v1::Task { input: Some(Input::Inline(sample)), ..Default::default() };
             Order::Run(TasksToRun { tasks: vec![task], arrived_ns: 1 }).into_frame()
         };
         let written = samples.iter().flat_map(frame).collect::<Vec<u8>>();
-        let mut socket = BufReader::with_capacity(piece, &written[..written.len() - cut]);
+        let mut socket =
+            BufReader::with_capacity(piece_size, &written[..written.len() - lost_bytes]);
         let mut read = Vec::new();
         while let Ok(Order::Run(TasksToRun { mut tasks, .. })) = read_order(&mut socket) {
             let Some(Input::Inline(sample)) = tasks.remove(0).input else { panic!("no sample") };
             read.push(sample.into_tensors().unwrap());
         }
-        samples.truncate(samples.len() - usize::from(cut > 0));
+        samples.truncate(samples.len() - usize::from(lost_bytes > 0));
         assert_eq!(read, samples);
     });
 }
 
 #[test]
-fn a_program_s_replies_are_told_apart_however_the_pipe_cuts_them() {
+fn replies_are_read_correctly_however_the_pipe_splits_them() {
     for_all(
         CASES,
         (vec((vec(tensors(), 0..4), any::<String>()), 1..4), 1..99_usize),
-        |(turns, piece)| {
+        |(replies, piece_size)| {
             let mut written = Vec::new();
-            for (tensors, message) in &turns {
+            for (tensors, message) in &replies {
                 let layout =
                     |one: &Tensor| json!({ "element": one.element(), "shape": one.shape() });
                 let layouts: Vec<_> = tensors.iter().map(layout).collect();
@@ -61,8 +65,8 @@ fn a_program_s_replies_are_told_apart_however_the_pipe_cuts_them() {
                     format!("{}\r\n", json!({ "type": "error", "message": message })).bytes(),
                 );
             }
-            let mut pipe = BufReader::with_capacity(piece, &written[..]);
-            for (tensors, want) in turns {
+            let mut pipe = BufReader::with_capacity(piece_size, &written[..]);
+            for (tensors, want) in replies {
                 assert_eq!(read_reply(&mut pipe).unwrap().1, tensors);
                 assert!(
                     matches!(read_reply(&mut pipe).unwrap().0, Reply::Error { message } if message == want)

@@ -21,6 +21,7 @@ fn an_mlperf_run_gives_the_mean_of_its_timed_rows() {
     for_all(CASES, inputs, |(watts, queries, scenario, version)| {
         let log = detail(&version, scenario, watts.len(), queries);
         let seconds = watts.len() as f64;
+        // Each row covers one second. The row of 1000 W is after the timed phase, so it is ignored.
         let rows = spl(&[&watts[..], &[1000.0]].concat());
         let cell = mlperf([log.as_bytes(), rows.as_bytes(), &[], &[]]).unwrap();
         let joules: f64 = watts.iter().sum();
@@ -46,6 +47,7 @@ fn an_eembc_session_gives_the_energy_of_each_window() {
         let mut timestamps = vec![0.0];
         let mut results = String::new();
         for (microjoules, inferences) in &windows {
+            // This large reading is before the window, so it must not be counted.
             readings.push(1e6);
             timestamps.push(readings.len() as f64 / f64::from(rate));
             readings.extend(microjoules);
@@ -67,7 +69,7 @@ fn an_eembc_session_gives_the_energy_of_each_window() {
 }
 
 #[test]
-fn a_run_in_tokens_gives_the_energy_of_each_token() {
+fn a_run_that_counts_tokens_gives_the_energy_per_token() {
     for_all(CASES, (vec(5.0..40.0, 2..90), 1..1_000_000_u32), |(watts, tokens)| {
         let rate = f64::from(tokens) / watts.len() as f64;
         let log =
@@ -91,8 +93,9 @@ fn either_file_of_a_tiny_session_gives_the_energy_of_each_trial() {
             assert_eq!(cell.per_run.len(), trials.len());
             for (run, trial) in cell.per_run.iter().zip(&trials) {
                 let joules: f64 = trial.joules.iter().sum();
-                let each = joules / f64::from(trial.inferences);
-                assert_close(value(&run.metrics, MetricName::EnergyPerSampleJ), each);
+                let joules_per_sample = joules / f64::from(trial.inferences);
+                assert_close(value(&run.metrics, MetricName::EnergyPerSampleJ), joules_per_sample);
+                // Each reading covers one millisecond.
                 let watts = joules * 1e3 / trial.joules.len() as f64;
                 assert_close(value(&run.metrics, MetricName::PowerAvgW), watts);
             }

@@ -1,4 +1,5 @@
-//! Values that are written down, in any of the ways that a format allows, are read back the same.
+//! Round-trip tests. Each writes random values in the forms that a format allows, and checks that
+//! the parser reads the same values back.
 
 mod conf;
 mod frames;

@@ -56,7 +56,7 @@ fn steps_of(preprocessor_config: &serde_json::Value) -> PreprocessingSteps {
     parse_config(path, preprocessor_config.to_string().as_bytes(), &[]).unwrap().steps
 }
 
-/// The wanted steps come from the source of each image processor in Python's `transformers` 5.
+/// The expected steps come from the source of each image processor in Python's `transformers` 5.
 #[test]
 fn each_family_of_processors_resizes_in_its_own_way() {
     let cases = [

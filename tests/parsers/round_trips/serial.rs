@@ -1,3 +1,5 @@
+//! Writes random lines of a serial power sensor, and checks the readings that the parser gives.
+
 use proptest::collection::vec;
 use wattrig_agent::power::serial::{LineParser, ParsedInput};
 use wattrig_types::Stamp;
@@ -7,28 +9,29 @@ use crate::for_all;
 use crate::targets::serial::{LATENCY, columns};
 
 const PERIOD_MS: i64 = 250;
-/// Four periods of warm-up, with a line at each end.
+/// The parser gives no readings in its warm-up of one second. That is four periods, with a line at
+/// each end.
 const WARM_UP_LINES: usize = 5;
 
 #[test]
-fn a_board_s_lines_give_its_values_however_they_are_cut_up() {
+fn serial_lines_give_the_same_readings_however_they_are_split() {
     let values = vec((0.0..30.0, -5e3..5e3), 8..20);
     let inputs = (values, 0..1_i64 << 31, "[,;\t ] ?", "\r?\n", 1..80_usize);
     for_all(CASES, inputs, |(values, first_ms, gap, end, piece)| {
-        let mut lines =
+        let mut parser =
             LineParser::new(columns("time_ms skip voltage_v current_ma").unwrap(), LATENCY, None);
         let mut readings = Vec::new();
         for (n, (volts, milliamps)) in (0..).zip(&values) {
             let line =
                 format!("{}{gap}ok{gap}{volts}{gap}{milliamps:e}{end}", first_ms + n * PERIOD_MS);
             for piece in line.as_bytes().chunks(piece) {
-                match lines.push(piece, Stamp::from_nanos(n * PERIOD_MS * 1_000_000)) {
-                    ParsedInput::Valid(placed) => readings.extend(placed.unwrap()),
+                match parser.push(piece, Stamp::from_nanos(n * PERIOD_MS * 1_000_000)) {
+                    ParsedInput::Valid(new_readings) => readings.extend(new_readings.unwrap()),
                     other => assert_eq!(other, ParsedInput::Nothing),
                 }
             }
         }
-        // The last line is held until another follows.
+        // The parser gives the reading of a line only when the next line has arrived.
         let want = &values[WARM_UP_LINES..values.len() - 1];
         assert_eq!(readings.len(), want.len());
         for (reading, &(volts, milliamps)) in readings.iter().zip(want) {

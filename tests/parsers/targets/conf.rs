@@ -1,4 +1,4 @@
-//! LoadGen's conf files.
+//! Fuzzes the parser of LoadGen's conf files.
 
 use wattrig_loadgen::{Config, Library, Mode, ScenarioName};
 
@@ -8,13 +8,16 @@ pub const TARGET: Target = Target { name: "conf", parsers: &[Parser { check, see
 
 const LIBRARY: Library = Library { total: 20, loaded: 8 };
 
+/// Returns a LoadGen configuration in which only the scenario is set.
 pub fn in_scenario(scenario: ScenarioName) -> Config {
     let mut config = Config::default();
     config.set("scenario", &scenario.to_string()).unwrap();
     config
 }
 
-/// The first byte picks the scenario and the model.
+/// Applies a conf file, and asserts the invariants. Returns whether the file was accepted.
+///
+/// The first byte chooses the scenario and the model. The other bytes are the file.
 fn check(bytes: &[u8]) -> bool {
     let Some((&choice, text)) = bytes.split_first() else { return false };
     let scenario =
@@ -22,11 +25,11 @@ fn check(bytes: &[u8]) -> bool {
     let model = if choice & 8 == 0 { "resnet50" } else { "*" };
     let text = String::from_utf8_lossy(text);
     let mut config = in_scenario(scenario);
-    let numbers = 1..=text.split('\n').count();
+    let line_numbers = 1..=text.split('\n').count();
     let lines = match config.apply_conf(&text, model) {
         Ok(lines) => lines,
         Err(error) => {
-            assert!(numbers.contains(&error.number));
+            assert!(line_numbers.contains(&error.number));
             assert!(!error.problem.is_empty() && !error.remedy.is_empty());
             assert_eq!(config, in_scenario(scenario), "a refused file must change nothing");
             return false;
@@ -34,7 +37,9 @@ fn check(bytes: &[u8]) -> bool {
     };
     assert!(lines.is_sorted_by_key(|line| line.number));
     for line in &lines {
-        assert!(numbers.contains(&line.number) && (line.sets.is_some() || line.warning.is_some()));
+        assert!(
+            line_numbers.contains(&line.number) && (line.sets.is_some() || line.warning.is_some())
+        );
     }
     for (name, _) in config.given().filter(|(name, _)| *name != "scenario") {
         assert!(lines.iter().any(|line| line.sets == Some(name)), "no line owns up to {name}");

@@ -1,4 +1,5 @@
-//! What an agent writes to its worker, and what a `command` device's program writes back.
+//! Fuzzes the parsers of two streams: an agent's orders to its worker, and the replies of a
+//! `command` device's program.
 
 use wattrig_agent::worker::protocol::{Order, Start, TasksToRun, read_order};
 use wattrig_proto::v1;
@@ -10,12 +11,14 @@ use super::{Parser, Target, accepted};
 pub const TARGET: Target = Target {
     name: "frames",
     parsers: &[
-        Parser { check: replies, seeds: conversations },
-        Parser { check: orders, seeds: sessions },
+        Parser { check: check_replies, seeds: reply_seeds },
+        Parser { check: check_orders, seeds: order_seeds },
     ],
 };
 
-fn orders(mut socket: &[u8]) -> bool {
+/// Asserts that each order consumes exactly one frame, and that each tensor's data fits its shape.
+/// Returns whether all orders were accepted.
+fn check_orders(mut socket: &[u8]) -> bool {
     while !socket.is_empty() {
         let before = socket;
         let Ok(order) = read_order(&mut socket) else { return false };
@@ -34,7 +37,7 @@ fn orders(mut socket: &[u8]) -> bool {
     true
 }
 
-fn sessions() -> Vec<Vec<u8>> {
+fn order_seeds() -> Vec<Vec<u8>> {
     let start = Start { kind: "cpu".into(), device: Some(Default::default()), ..Start::default() };
     let stored = v1::StoredSample { index: 3, sha256: vec![7; 32].into() };
     let element = v1::ElementType::Float32.into();
@@ -50,7 +53,9 @@ fn sessions() -> Vec<Vec<u8>> {
     vec![orders.map(Order::into_frame).concat()]
 }
 
-fn replies(mut pipe: &[u8]) -> bool {
+/// Asserts that the tensors of each reply match the layouts in its JSON line. Returns whether all
+/// replies were accepted.
+fn check_replies(mut pipe: &[u8]) -> bool {
     while !pipe.is_empty() {
         let before = pipe;
         let (reply, tensors) = match read_reply(&mut pipe) {
@@ -64,15 +69,15 @@ fn replies(mut pipe: &[u8]) -> bool {
         let given = tensors.iter().map(|tensor| (tensor.element(), tensor.shape()));
         assert!(given.eq(layouts.iter().map(|layout| (layout.element, &layout.shape[..]))));
 
-        // It has taken its line and its tensors, and nothing of the next reply.
-        let mut taken = before.split_inclusive(|&byte| byte == b'\n').next().unwrap().to_vec();
-        tensors.iter().for_each(|tensor| taken.extend(tensor.data()));
-        assert_eq!(taken, before[..before.len() - pipe.len()]);
+        // The parser must consume the line and its tensors, and nothing of the next reply.
+        let mut consumed = before.split_inclusive(|&byte| byte == b'\n').next().unwrap().to_vec();
+        tensors.iter().for_each(|tensor| consumed.extend(tensor.data()));
+        assert_eq!(consumed, before[..before.len() - pipe.len()]);
     }
     true
 }
 
-fn conversations() -> Vec<Vec<u8>> {
+fn reply_seeds() -> Vec<Vec<u8>> {
     let text = r#"{"type": "opened", "protocol": 1, "runtime": {"torch": "2.4"}, "settings": ["batch"]}
 {"type": "done", "later": [null]}
 {"type": "outputs", "tensors": [{"element": "int16", "shape": [1, 2]}, {"element": "bool", "shape": []}]}

@@ -33,6 +33,7 @@ pub fn tiny(contents: [&[u8]; 2]) -> Result<Cell, Fault> {
     import(ImportSource::Tiny, ["results.json", "results.txt"], contents)
 }
 
+/// Imports and analyses a run from the contents of its files. An empty file counts as missing.
 fn import<const N: usize>(
     source: ImportSource,
     names: [&'static str; N],

@@ -1,4 +1,4 @@
-//! The models that are text: OpenVINO's IR, and manifests.
+//! Fuzzes the parsers of the model formats that are text: OpenVINO's IR, and manifests.
 
 use std::path::Path;
 
@@ -10,15 +10,19 @@ use crate::writers::ir::Net;
 
 pub const TARGET: Target = Target {
     name: "ir",
-    parsers: &[Parser { check: ir, seeds: nets }, Parser { check: manifest, seeds: manifests }],
+    parsers: &[
+        Parser { check: check_ir, seeds: ir_seeds },
+        Parser { check: check_manifest, seeds: manifest_seeds },
+    ],
 };
 
 const WEIGHTS: [u8; 1024] = [0; 1024];
 
-fn ir(bytes: &[u8]) -> bool {
+fn check_ir(bytes: &[u8]) -> bool {
     let Some(model) = model::check(bytes, Some(&WEIGHTS)) else { return false };
     if model.format == ModelFormat::Ir {
         assert!(!model.interface.outputs.is_empty());
+        // Without its weights file, the same IR may fail only because the weights are missing.
         match Model::parse(model.bytes) {
             Ok(_) | Err(ContentError::ShortWeights { needed: 1..=1024, found: 0 }) => {}
             Err(other) => panic!("without its weights: {other}"),
@@ -27,7 +31,7 @@ fn ir(bytes: &[u8]) -> bool {
     true
 }
 
-fn manifest(bytes: &[u8]) -> bool {
+fn check_manifest(bytes: &[u8]) -> bool {
     let Some(manifest) = accepted(Manifest::parse(Path::new("m.toml"), bytes)) else {
         return false;
     };
@@ -35,28 +39,28 @@ fn manifest(bytes: &[u8]) -> bool {
     for specs in [interface.inputs, interface.outputs] {
         assert!(!specs.is_empty() && specs.iter().all(|spec| !spec.shape.contains(&Some(0))));
     }
-    // They are sent to the device's program.
+    // The options are sent to the device's program as JSON, so they must be serializable.
     serde_json::to_string(&manifest.options).unwrap();
     true
 }
 
-fn nets() -> Vec<Vec<u8>> {
-    let with = |kind| {
+fn ir_seeds() -> Vec<Vec<u8>> {
+    let net_with_layer = |kind| {
         let mut net = Net::default();
         net.info = r#"<scale_values value="255"/><labels value="a b"/>"#.into();
         let x = net.input("x", &[-1, 3, 8, -1]);
         let filters = net.weights(&[4, 3, 3, 3]);
-        let made = net.convolution("c", &[x, filters], 1, &[-1, 4, 6, -1]);
-        let y = net.layer(kind, "y", &[made, filters], &[-1, 4, 6, -1]);
+        let convolved = net.convolution("c", &[x, filters], 1, &[-1, 4, 6, -1]);
+        let y = net.layer(kind, "y", &[convolved, filters], &[-1, 4, 6, -1]);
         net.output(y);
         net.finish()
     };
     ["Convolution", "GroupConvolutionBackpropData", "MatMul", "Reshape", "Add", "Loop"]
-        .map(with)
+        .map(net_with_layer)
         .into()
 }
 
-fn manifests() -> Vec<Vec<u8>> {
+fn manifest_seeds() -> Vec<Vec<u8>> {
     vec![
         "file = 'm.pt'\ninputs = [{ name = 'x', element = 'float32', shape = [-1, 3] }]\n\
          outputs = [{ name = \"y\", element = 'text' }]\n"

@@ -1,4 +1,5 @@
-//! The commands of `docs/preparing-models.md`, in the real converters. These need `micromamba`.
+//! Tests the commands of `docs/preparing-models.md` with the real model converters. The commands
+//! for the NCS2 need `micromamba`.
 
 use std::os::unix::fs::symlink;
 use std::process::Command;
@@ -8,8 +9,9 @@ use crate::support::python::{PIP_INSTALL, in_repository, install_once, run_check
 use crate::support::sticks::{CORAL, Tflite};
 use crate::support::{Bench, metric};
 
-/// Saves a trained MobileNet as `net.keras`, from the weights of Google's quantized one.
-const KERAS: &str = "import tensorflow as tf
+/// A Python script that saves a trained MobileNet as `net.keras`. It takes the weights from
+/// Google's quantized MobileNet.
+const SAVE_KERAS_MODEL: &str = "import tensorflow as tf
 source = tf.lite.Interpreter('data/models/mobilenet_v1_0.5_160_quant.tflite')
 layers, tensors = tf.keras.layers, source.get_tensor_details()
 def values(index):
@@ -30,7 +32,7 @@ network = tf.keras.Model(image, dense(layers.GlobalAveragePooling2D()(x)))
 dense.set_weights([kernel[:, 0, 0].T, bias])
 network.save('net.keras')";
 
-/// The lines of the `sh` blocks under that heading.
+/// Returns the lines of the `sh` blocks in the page's section that starts with `heading`.
 fn commands<const N: usize>(heading: &str) -> [String; N] {
     let page = std::fs::read_to_string(in_repository("docs/preparing-models.md")).unwrap();
     let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
@@ -48,15 +50,16 @@ fn shell(bench: &Bench, command: &str) -> Command {
     shell
 }
 
-/// Checks the model against its reference, which scores 66.4%.
-fn check_answers(bench: &Bench, command: &str, least_agreement: f64) {
+/// Runs `command`, which compares a converted model with the float model on a reference device.
+/// The float model's top-1 accuracy is 66.4%, as `docs/preparing-models.md` states.
+fn check_answers(bench: &Bench, command: &str, min_agreement: f64) {
     bench.run(&format!("{} -o answers", arguments(command))).expect(0);
     let cell = bench.cell("answers");
     let [top1, reference, agreement] =
         ["top1", "reference_accuracy", "agreement"].map(|name| metric(&cell, name));
     println!("{command}\ntop-1 {top1}; the reference's {reference}; agreement {agreement}");
     assert!((reference - 0.664).abs() < 0.015 && (top1 - reference).abs() < 0.03);
-    assert!(agreement > least_agreement);
+    assert!(agreement > min_agreement);
 }
 
 #[test]
@@ -67,7 +70,7 @@ fn timed_a_keras_model_is_quantized_for_a_coral() {
     symlink("data/classification", bench.path("val")).unwrap();
     symlink("data/detection", bench.path("calibration")).unwrap();
     symlink(in_repository("python"), bench.path("python")).unwrap();
-    bench.write("save.py", KERAS);
+    bench.write("save.py", SAVE_KERAS_MODEL);
     let tensorflow = install_once(TENSORFLOW, &PIP_INSTALL.replace(" --no-compile", ""));
     for command in ["python3 save.py", quantize.as_str()] {
         run_checked(shell(&bench, command).env("PYTHONPATH", &tensorflow));
@@ -77,7 +80,7 @@ fn timed_a_keras_model_is_quantized_for_a_coral() {
     bench.run(arguments(&install)).expect(0);
     check_answers(&bench, &compare, 0.85);
 
-    // There is no compiler to run, so Google's own compiled model stands in for what it writes.
+    // `edgetpu_compiler` is not available, so a model that Google compiled replaces its output.
     assert!(compile.starts_with("edgetpu_compiler "));
     let compiled = "data/models/mobilenet_v1_0.5_160_quant_edgetpu";
     let [inspect, on_stick] = [inspect, on_stick].map(|line| line.replace("net_edgetpu", compiled));
@@ -87,7 +90,7 @@ fn timed_a_keras_model_is_quantized_for_a_coral() {
     bench.run(&format!("{} -t 1s -o stick", arguments(&on_stick))).expect(0);
     assert!(metric(&bench.cell("stick"), "reference_accuracy") > 0.6);
 
-    // A TFLite as old as a Coral's must read the quantized model rightly too.
+    // A Coral's TFLite runtime may be old. It must run the quantized model correctly too.
     bench.set_env("WATTRIG_TFLITE_LIBRARY", bench.variable("WATTRIG_EDGETPU_TFLITE_LIBRARY"));
     bench.run("bench net.tflite -d tflite --data val --mode accuracy -o old").expect(0);
     assert!(metric(&bench.cell("old"), "top1") > 0.6);
@@ -109,6 +112,7 @@ fn timed_an_onnx_model_is_converted_for_an_ncs2() {
     bench.run(arguments(&install)).expect(0);
     check_answers(&bench, &compare, 0.98);
 
+    // The real plugin compiles the model. The sticks are mocks, so the model cannot start.
     bench.install_myriad_with_sticks();
     let ended = bench.run(&arguments(&on_stick).replace("-d ncs2", "-d ncs2:1-2")).expect(2);
     ended.says(&["compiles the model, but cannot start it"]);

@@ -1,4 +1,9 @@
-"""Exports a published classifier as its makers document, and prints its own pipeline's top-1."""
+"""Exports a published classifier to ONNX, and prints its top-1 accuracy.
+
+The export follows the publisher's documentation. The accuracy is measured with the
+framework's own preprocessing and runtime. The arguments are the model's name on Hugging
+Face, and the folder for the exported files.
+"""
 
 import shutil
 import sys

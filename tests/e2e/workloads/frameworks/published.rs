@@ -1,4 +1,5 @@
-//! Published classifiers, scored with no keys against their own frameworks' pipelines.
+//! Tests that published classifiers get the same top-1 accuracy in wattrig as in their own
+//! frameworks. No preprocessing key is set, so wattrig must use each model's configuration file.
 
 use std::process::Command;
 
