@@ -1,8 +1,9 @@
-//! Published models on labelled photographs, against other runtimes' answers.
+//! Runs published models on labelled photographs, and compares the answers with those of a
+//! reference runtime. `../shared/data/README.md` gives the source of the expected values.
 
 use crate::support::{Bench, metric};
 
-/// A model's file, and its top-1 and top-5 in the reference runtime.
+/// A model's file, and its top-1 and top-5 accuracy in the reference runtime.
 type Known = (&'static str, f64, f64);
 const QUANTIZED: Known = ("mobilenet_v1_1.0_224_quant.tflite", 0.828, 0.962);
 const FP16_IR: Known = ("mobilenet_v1_1.0_224_fp16.xml", 0.830, 0.960);
@@ -10,7 +11,9 @@ const FLOAT_ONNX: Known = ("mobilenet_v1_0.5_160_float.onnx", 0.662, 0.880);
 
 const BATCHES: &str = "--scenario Offline --set batch=8 --set in_flight=2";
 
-/// Returns what the device says of its runtime.
+/// Runs a model, checks its accuracy and its answers, and returns the facts that the device reports
+/// about its runtime. The checks have tolerances, because another JPEG decoder alone changes about
+/// 3% of the answers.
 fn check_answers(bench: &Bench, (file, top1, top5): Known, arguments: &str) -> serde_json::Value {
     let _ = std::fs::remove_dir_all(bench.path("out"));
     let run = format!(
@@ -35,7 +38,9 @@ fn check_answers(bench: &Bench, (file, top1, top5): Known, arguments: &str) -> s
     runtime
 }
 
-/// Each case is a model, its arguments, and the runtime that they choose.
+/// Installs the runtimes in `installed`, and checks each case. A case is a model, the command's
+/// arguments, and the name of the runtime that they must select. `SOME` in the arguments stands for
+/// 2 threads, or 1 on a machine with one core.
 fn check_runtimes(installed: &[&str], cases: &[(Known, &str, &str)]) {
     let bench = Bench::untimed().with_data();
     for runtime in installed {
@@ -72,10 +77,11 @@ fn mobilenets_give_their_known_answers_in_openvino() {
     check_runtimes(&["openvino"], &cases);
 }
 
-/// `openvino` on a library of 2022 reads, reshapes and runs a model with the code of `ncs2`.
+/// With OpenVINO 2022, the `openvino` device reads, reshapes and runs a model with the same code as
+/// the `ncs2` device. This tests that code without a stick.
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_ncs2s_inference_path_gives_the_known_answers_on_its_runtimes_processor() {
+fn the_ncs2_backend_gives_the_known_answers_on_the_cpu() {
     let bench = Bench::untimed().with_data();
     bench.set_env("WATTRIG_OPENVINO_LIBRARY", bench.install("myriad"));
     for (model, arguments) in [(FP16_IR, ""), (FP16_IR, BATCHES), (FLOAT_ONNX, "-d openvino")] {
@@ -86,7 +92,7 @@ fn the_ncs2s_inference_path_gives_the_known_answers_on_its_runtimes_processor() 
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn models_that_cannot_do_what_is_asked_say_why() {
+fn an_unsuitable_model_is_refused_with_the_reason() {
     let bench = Bench::untimed().with_data();
     bench.install("tflite");
     let cases = [

@@ -1,4 +1,4 @@
-//! Runs that fail, and are made again.
+//! Tests how wattrig retries a run after a worker, an agent or the controller fails.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::support::{
     Bench, Running, await_end_of, await_that, codes, descendants, metric, signal,
 };
 
-/// Writes `lab.toml`, whose hosts `a` and `b` each have a device of that name.
+/// Starts two agents, and writes `lab.toml`. Host `a` has the device `a`, and host `b` has `b`.
 fn two_hosts(bench: &Bench) -> [Agent; 2] {
     let [a, b] =
         [(); 2].map(|()| Agent::start(bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0));
@@ -23,14 +23,14 @@ fn two_hosts(bench: &Bench) -> [Agent; 2] {
     [a, b]
 }
 
-/// In the timed phase of its next run on that device. The controller is held still meanwhile, so
-/// that the run cannot end first.
-fn in_a_run_on(device: &str, running: Running, harm: impl FnOnce()) -> Running {
+/// Calls `action` in the timed phase of the next run on `device`. The controller is suspended
+/// meanwhile, so that the run cannot end first.
+fn during_run_on(device: &str, running: Running, action: impl FnOnce()) -> Running {
     let running = running
         .reach_line(|line| line.ends_with(&format!(" on {device} (simulated)")))
         .reach("timed");
     signal(running.child.id(), Signal::STOP);
-    harm();
+    action();
     signal(running.child.id(), Signal::CONT);
     running
 }
@@ -41,12 +41,12 @@ fn start_study(bench: &Bench, keys: &str) -> Running {
     bench.start("run study.toml --lab lab.toml --resume -o out")
 }
 
-fn runs(cell: &Value) -> usize {
+fn run_count(cell: &Value) -> usize {
     cell["per_run"].as_array().unwrap().len()
 }
 
 #[test]
-fn a_run_is_tried_only_as_often_as_it_may_be_and_each_attempt_stays_on_record() {
+fn a_run_has_a_limited_number_of_attempts_and_each_is_recorded() {
     let bench = Bench::untimed();
     let [a, _b] = two_hosts(&bench);
     let mut running =
@@ -65,17 +65,17 @@ fn a_run_is_tried_only_as_often_as_it_may_be_and_each_attempt_stays_on_record() 
         let record = bench.json(&format!("out/runs/0-0/attempts/{attempt}/run.json"));
         assert!(record["failure"]["message"].as_str().unwrap().contains(cause));
     }
-    assert!(!bench.path("out/runs/0-0/attempts/4").exists() && runs(&bench.cell("out")) == 0);
+    assert!(!bench.path("out/runs/0-0/attempts/4").exists() && run_count(&bench.cell("out")) == 0);
 }
 
 #[test]
 fn an_agent_that_restarts_costs_one_attempt_and_its_lease_is_taken_again() {
     let bench = Bench::untimed();
     let [mut a, _b] = two_hosts(&bench);
-    let running = in_a_run_on("a", start_study(&bench, "repeats = 2"), || a.kill());
+    let running = during_run_on("a", start_study(&bench, "repeats = 2"), || a.kill());
     let running = running.reach("waiting for up to 1m: cannot reach the host `a`");
     a.restart(&bench, "agent");
-    let running = in_a_run_on("b", running, || {
+    let running = during_run_on("b", running, || {
         bench.run("bench builtin:null --lab lab.toml -d a").expect(2).says(&["is in use by"]);
     });
     running
@@ -84,47 +84,48 @@ fn an_agent_that_restarts_costs_one_attempt_and_its_lease_is_taken_again() {
         .says(&["in 1 of 2 runs: the run was made again, after 1 failed attempt"]);
     let [a, b] = bench.cells("out").try_into().unwrap();
     assert_eq!(
-        [&a, &b].map(|cell| (runs(cell), codes(cell).contains(&"run-retried"))),
+        [&a, &b].map(|cell| (run_count(cell), codes(cell).contains(&"run-retried"))),
         [(2, true), (2, false)]
     );
     assert!(metric(&a, "latency_p50_ns") > 1e6);
 }
 
 #[test]
-fn a_host_that_stays_away_is_waited_for_twice_and_the_other_cells_are_made() {
+fn an_unreachable_host_is_waited_for_twice_and_the_other_cells_are_measured() {
     let bench = Bench::untimed();
     let [mut a, _b] = two_hosts(&bench);
     let running =
-        in_a_run_on("a", start_study(&bench, "repeats = 3\nrecovery = '1s'"), || a.kill());
+        during_run_on("a", start_study(&bench, "repeats = 3\nrecovery = '1s'"), || a.kill());
     let ended = running
         .end()
         .expect(4)
         .says(&["in 3 of 3 runs: the run failed: cannot reach the host `a`"]);
+    // wattrig waits once when the host disappears, and once more at the end of the study.
     assert_eq!(ended.stderr.matches("waiting for up to 1s").count(), 2);
-    assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [0, 3]);
+    assert_eq!(Vec::from_iter(bench.cells("out").iter().map(run_count)), [0, 3]);
 
     a.restart(&bench, "agent");
     start_study(&bench, "repeats = 3\nretries = 5")
         .end()
         .expect(0)
         .says(&["3 of 6 runs are left", "run-retried"]);
-    assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [3, 3]);
+    assert_eq!(Vec::from_iter(bench.cells("out").iter().map(run_count)), [3, 3]);
 }
 
 #[test]
-fn runs_that_were_put_off_are_made_at_the_end_if_their_host_is_back() {
+fn postponed_runs_are_performed_at_the_end_if_their_host_is_back() {
     let bench = Bench::untimed();
     let [mut a, _b] = two_hosts(&bench);
     let running =
-        in_a_run_on("a", start_study(&bench, "repeats = 2\nrecovery = '0s'"), || a.kill());
-    let running = in_a_run_on("b", running.reach("run put off"), || a.restart(&bench, "agent"));
+        during_run_on("a", start_study(&bench, "repeats = 2\nrecovery = '0s'"), || a.kill());
+    let running = during_run_on("b", running.reach("run put off"), || a.restart(&bench, "agent"));
     running.end().expect(0);
-    assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [2, 2]);
+    assert_eq!(Vec::from_iter(bench.cells("out").iter().map(run_count)), [2, 2]);
 }
 
-/// A controller that has been stopped among its timed queries. The line "timed" is no cue for that,
-/// since it comes just before them.
-fn stopped_in_mid_run(bench: &Bench, options: &str) -> Running {
+/// Starts a controller, and suspends it while it sends its timed queries. The progress line "timed"
+/// comes just before those queries, so this waits for rows in `queries.csv` instead.
+fn suspended_in_mid_run(bench: &Bench, options: &str) -> Running {
     let running = bench
         .start(&format!("bench builtin:null --lab lab.toml -d a --set warmup=0s {options} -o out"));
     let queries = bench.path("out/runs/0-0/attempts/1/queries.csv");
@@ -134,22 +135,23 @@ fn stopped_in_mid_run(bench: &Bench, options: &str) -> Running {
 }
 
 #[test]
-fn timed_a_controller_that_stood_still_does_not_blame_the_device_or_keep_the_run() {
+fn timed_a_suspended_controller_retries_the_run_and_does_not_blame_the_device() {
     let bench = Bench::timed();
     let _agents = two_hosts(&bench);
-    let running = stopped_in_mid_run(&bench, "-t 4s --set timeout=2s");
+    let running = suspended_in_mid_run(&bench, "-t 4s --set timeout=2s");
     std::thread::sleep(Duration::from_millis(2500));
     signal(running.child.id(), Signal::CONT);
     running.end().expect(0).says(&["run-retried", "the controller was suspended"]);
-    let latencies = bench.column::<i64>("out/runs/0-0/queries.csv", "completed_ns");
-    assert!(latencies.windows(2).all(|pair| pair[1] - pair[0] < 2_400_000_000));
+    let completions = bench.column::<i64>("out/runs/0-0/queries.csv", "completed_ns");
+    // The run that was kept must not contain the suspension of 2.5 s.
+    assert!(completions.windows(2).all(|pair| pair[1] - pair[0] < 2_400_000_000));
 }
 
 #[test]
-fn a_controller_that_stood_still_until_its_agent_hung_up_does_not_blame_the_agent() {
+fn a_controller_suspended_until_its_agent_disconnects_does_not_blame_the_agent() {
     let bench = Bench::untimed();
     let [a, _b] = two_hosts(&bench);
-    let running = stopped_in_mid_run(&bench, "-t 1h --set retries=0");
+    let running = suspended_in_mid_run(&bench, "-t 1h --set retries=0");
     std::thread::sleep(DEAD_PEER_TIMEOUT + Duration::from_secs(1));
     await_end_of(&descendants(a.child.id()));
     signal(running.child.id(), Signal::CONT);
@@ -157,7 +159,7 @@ fn a_controller_that_stood_still_until_its_agent_hung_up_does_not_blame_the_agen
 }
 
 #[test]
-fn ctrl_c_frees_the_devices_and_says_how_to_go_on() {
+fn ctrl_c_frees_the_devices_and_says_how_to_resume() {
     let bench = Bench::untimed();
     let _agents = two_hosts(&bench);
     let running = start_study(&bench, "repeats = 2").reach("run 2 of").reach("timed");
@@ -173,7 +175,7 @@ fn ctrl_c_frees_the_devices_and_says_how_to_go_on() {
 }
 
 #[test]
-fn timed_a_device_that_hangs_is_not_taken_for_one_that_cannot_keep_up() {
+fn timed_a_peak_search_does_not_mistake_a_hung_device_for_a_slow_one() {
     let bench = Bench::timed();
     let [a, _b] = two_hosts(&bench);
     let search = "--scenario Server --mode peak --set target_qps=200 --set latency_bound=500ms";

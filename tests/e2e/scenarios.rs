@@ -1,4 +1,5 @@
-//! The scenarios through real agents: what reaches `queries.csv` is what LoadGen would issue.
+//! Runs each scenario through real agents, and checks that `queries.csv` has the queries that
+//! MLPerf's LoadGen would issue.
 
 use serde_json::Value;
 
@@ -9,7 +10,7 @@ const NULL: &str =
     "bench builtin:null --samples 16 --set performance_samples=8 --set warmup=100ms -o out";
 
 #[test]
-fn timed_server_issues_the_originals_samples_on_its_schedule() {
+fn timed_server_issues_the_same_samples_on_the_same_schedule_as_loadgen() {
     let recorded = include_str!("../../controller/loadgen/tests/recorded/server_0.json");
     let recorded: Value = serde_json::from_str(recorded).unwrap();
     let bench = Bench::timed();
@@ -19,7 +20,8 @@ fn timed_server_issues_the_originals_samples_on_its_schedule() {
     let samples: Vec<u64> = bench.column(QUERIES, "sample_index");
     let [scheduled, issued] =
         ["scheduled_ns", "issued_ns"].map(|name| bench.column::<u64>(QUERIES, name));
-    // The recording has 190 queries; we carry on to the 459 that early stopping needs.
+    // The recording of LoadGen has 190 queries. wattrig continues to 459 queries, which early
+    // stopping needs.
     assert_eq!(samples.len(), 459);
     for query in 0..190 {
         assert_eq!(recorded["queries"][query][0], samples[query]);
@@ -29,14 +31,15 @@ fn timed_server_issues_the_originals_samples_on_its_schedule() {
 }
 
 #[test]
-fn timed_a_stream_has_one_query_outstanding_and_its_stamps_are_in_order() {
-    for (scenario, per_query, least) in [("SingleStream", 1, 100), ("MultiStream", 8, 662)] {
+fn timed_a_stream_has_one_query_in_flight_and_its_timestamps_are_in_order() {
+    // Each case is a scenario, its samples per query, and its default minimum number of queries.
+    for (scenario, per_query, count) in [("SingleStream", 1, 100), ("MultiStream", 8, 662)] {
         let bench = Bench::timed();
         bench.run(&format!("{NULL} -d sim:0.1ms --scenario {scenario} -t 300ms")).expect(0);
         let column = |name| bench.column::<i64>(QUERIES, name);
         let scheduled = column("scheduled_ns");
         let completed = column("completed_ns");
-        assert!(scheduled.len() >= least * per_query && *scheduled.last().unwrap() >= 300_000_000);
+        assert!(scheduled.len() >= count * per_query && *scheduled.last().unwrap() >= 300_000_000);
         for row in (per_query..scheduled.len()).step_by(per_query) {
             assert!(scheduled[row] >= completed[row - 1], "{scenario}, row {row}");
         }
@@ -53,12 +56,13 @@ fn timed_a_stream_has_one_query_outstanding_and_its_stamps_are_in_order() {
 #[test]
 fn timed_a_pool_answers_each_sample_of_offline_once() {
     let bench = Bench::timed();
-    // These devices cannot do over 1,200 a second between them, so the run is long enough.
+    // Together these devices complete at most 1,200 samples per second, so the run is long enough.
     let offline = "--scenario Offline --set target_qps=1200 -t 1s";
     let ended = bench.run(&format!("{NULL} -d sim:2ms,sim:2ms,sim:5ms {offline} --json")).expect(0);
     assert_eq!(ended.stdout, bench.read("out/results.json"));
     let mut samples: Vec<usize> = bench.column(QUERIES, "sample");
     samples.sort_unstable();
+    // Offline has 1.1 × `duration` × `target_qps` samples.
     assert!(samples.into_iter().eq(0..1320));
     let cell = bench.cell("out");
     assert_eq!(cell["target"], "sim:2ms,sim:2ms#2,sim:5ms");
@@ -69,7 +73,8 @@ fn timed_a_pool_answers_each_sample_of_offline_once() {
 #[test]
 fn timed_without_a_rate_offline_runs_a_pilot_and_server_keeps_one_rate_for_all_repeats() {
     let bench = Bench::timed();
-    // Whether the guess makes a VALID run depends on the machine's other load.
+    // The exit code is not checked. Whether the pilot's estimate gives a VALID run depends on the
+    // other load on the machine.
     bench.run("bench builtin:null -d sim:1ms --scenario Offline -t 1s -o offline");
     assert!(bench.read("offline/runs/0-0/events.jsonl").contains(r#""phase":"pilot""#));
     let run = |path: &str| bench.json(&format!("{path}/run.json"));
@@ -89,11 +94,11 @@ fn timed_without_a_rate_offline_runs_a_pilot_and_server_keeps_one_rate_for_all_r
 }
 
 #[test]
-fn timed_periodic_queries_keep_to_their_ticks() {
+fn timed_periodic_queries_are_scheduled_only_at_ticks() {
     let bench = Bench::timed();
     let periodic =
         "--scenario periodic-multi-stream --set target_qps=100 --set samples_per_query=3";
-    // 12 ms of work overruns every interval of 10 ms.
+    // A query of 3 samples takes 12 ms, so it overruns every interval of 10 ms.
     let ended = bench.run(&format!("{NULL} -d sim:4ms {periodic} -t 0s"));
     ended
         .expect(3)
@@ -105,8 +110,8 @@ fn timed_periodic_queries_keep_to_their_ticks() {
 }
 
 #[test]
-fn timed_an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
-    // (device and settings, what was seen and needed, the way out)
+fn timed_an_invalid_run_has_latencies_but_no_score_and_suggests_one_fix() {
+    // Each case is a device with settings, the expected problem, and the expected help.
     let cases = [
         (
             "sim:1.5ms --scenario Server --set target_qps=500 --set latency_bound=1ms -t 0s",
@@ -141,12 +146,12 @@ fn timed_an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
              --set loadgen.max_query_count=0 --set loadgen.min_query_count=662",
         ),
     ];
-    for (how, seen, help) in cases {
+    for (arguments, problem, help) in cases {
         let bench = Bench::timed();
         bench.write("limit.conf", "*.*.max_query_count = 5");
-        let ended = bench.run(&format!("{NULL} -d {how}")).expect(3);
-        let ended = ended.says(&[seen, help, "MLPerf score invalid"]);
-        assert_eq!(ended.stdout.matches("invalid[").count(), 1, "{how}");
+        let ended = bench.run(&format!("{NULL} -d {arguments}")).expect(3);
+        let ended = ended.says(&[problem, help, "MLPerf score invalid"]);
+        assert_eq!(ended.stdout.matches("invalid[").count(), 1, "{arguments}");
         assert!(metric(&bench.cell("out"), "latency_p50_ns") > 1.5e6);
         assert!(bench.read("out/runs/0-0/mlperf_log_summary.txt").contains("Result is : INVALID"));
     }

@@ -1,4 +1,4 @@
-//! `batch`, `in_flight` and `threads`.
+//! Tests the settings with which a device is opened: `batch`, `in_flight`, `threads` and `clock`.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use crate::support::{Bench, codes, metric, onnx, sure_codes};
 
 const QUICK: &str = "-t 0s --set warmup=0s";
 
-/// Each call's start and end.
+/// Returns the start and end time of each inference call in the results folder `out`.
 fn calls(bench: &Bench, out: &str) -> BTreeSet<(i64, i64)> {
     let [starts, ends] = ["invoke_start_ns", "invoke_end_ns"]
         .map(|column| bench.column::<i64>(&format!("{out}/runs/0-0/queries.csv"), column));
@@ -21,7 +21,8 @@ fn timed_each_sample_of_a_batch_gets_its_own_answer() {
     let new_openvino = bench.install("openvino");
     bench.install("onnxruntime");
     bench.write("colours.onnx", onnx::colour_classifier());
-    // Seven, in no rhythm, so that the last batch is padded and a row out of place shows.
+    // With seven images, the last batch of 3 is padded. The colours have no regular order, so an
+    // answer that goes to the wrong sample lowers the accuracy.
     let mut labels = String::new();
     for (number, colour) in [0, 1, 1, 2, 0, 2, 1].into_iter().enumerate() {
         let name = format!("{number}.png");
@@ -72,7 +73,8 @@ fn timed_a_batchs_samples_share_one_call_and_padding_is_reported() {
         );
         assert!(calls.iter().all(|(start, end)| end - start >= 400_000));
         assert_eq!(codes(&cell).contains(&"batch-padded"), padded);
-        // Counting the call once for each of its samples would make this negative.
+        // The overhead would be negative if a call's time were counted once for each of its
+        // samples.
         assert!(metric(&cell, "overhead_p50_ns") > 0.0);
     }
 }
@@ -80,7 +82,7 @@ fn timed_a_batchs_samples_share_one_call_and_padding_is_reported() {
 #[test]
 fn timed_offline_is_lengthened_to_whole_batches() {
     let bench = Bench::timed();
-    // LoadGen's own count would be 1,100.
+    // LoadGen would use 1,100 samples. The next multiple of 64 is 18 × 64 = 1,152.
     let offline = "--scenario Offline --set target_qps=1000 -t 1s --set warmup=0s";
     bench.run(&format!("bench builtin:null -d sim:1ms {offline} --set batch=64 -o out")).expect(0);
     assert_eq!(
@@ -97,9 +99,9 @@ fn timed_no_more_requests_are_in_flight_than_were_asked_for() {
         let run = "bench builtin:mobilenet-v1 -d sim:ncs2 --samples 2 --scenario Offline --set target_qps=150 -t 1s --set idle=200ms --set warmup=0s";
         bench.run(&format!("{run} --set in_flight={asked} -o {asked}")).expect(0);
         let calls = calls(&bench, &asked.to_string());
-        let under_way =
+        let in_flight_at =
             |at| calls.iter().filter(|&&(start, end)| (start..end).contains(&at)).count();
-        assert_eq!(calls.iter().map(|&(start, _)| under_way(start)).max(), Some(asked));
+        assert_eq!(calls.iter().map(|&(start, _)| in_flight_at(start)).max(), Some(asked));
     }
 }
 
@@ -114,12 +116,12 @@ fn timed_a_batch_that_the_stick_refuses_ends_its_cell_with_a_finding() {
 }
 
 #[test]
-fn timed_a_setting_that_cannot_apply_is_refused_by_name() {
+fn timed_an_unusable_setting_is_refused_with_the_reason() {
     let bench = Bench::timed();
     for runtime in ["tflite", "openvino", "onnxruntime"] {
         bench.install(runtime);
     }
-    // It sums over the batch.
+    // This model reduces the whole batch to one value, so its output has no row for each sample.
     bench.write(
         "fold.onnx",
         onnx::model(&[("x", &[0, 4])], &[("ReduceMax", &["x"], "y")], &[("y", &[1, 1])]),
@@ -135,6 +137,7 @@ fn timed_a_setting_that_cannot_apply_is_refused_by_name() {
             "`batch` cannot be 2 for this model: in TFLite",
         ),
         ("fold.onnx -d openvino --set batch=2", "an output has the shape [1, 1]"),
+        // A batch must be under 256 MiB, and one sample is 224 × 224 × 3 floats.
         ("builtin:mobilenet-v1 -d openvino --set batch=500", "lower it to 445 or fewer"),
         ("builtin:null -d sim:ncs2,sim:coral --set batch=2", "`sim:coral` cannot vary `batch`"),
         ("builtin:null -d cpu --set in_flight=2", "`cpu` cannot vary `in_flight`"),
@@ -154,7 +157,7 @@ fn timed_a_setting_that_cannot_apply_is_refused_by_name() {
 }
 
 #[test]
-fn timed_a_study_goes_on_after_a_refused_batch() {
+fn timed_a_study_continues_after_a_refused_batch() {
     let bench = Bench::timed();
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     bench

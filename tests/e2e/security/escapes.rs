@@ -1,4 +1,4 @@
-//! A controller cannot make an agent read or write outside its cache, or run a program.
+//! Tests that a controller cannot make an agent read or write outside its cache, or run a program.
 
 use bytes::Bytes;
 use wattrig_model::Builtin;
@@ -10,10 +10,11 @@ use crate::support::client::{Client, Session, with_model};
 use crate::support::onnx::{self, nested, number};
 use crate::support::{Bench, files};
 
-/// The runtimes map far more than they use.
+/// The memory limit for `prlimit`. It is high, because the runtimes map far more than they use.
 const MEMORY_CAP: &str = "--data=2000000000";
 
-/// Once the last session's devices are free.
+/// Uploads a model's files, and opens the model on `device`. It retries while the previous session
+/// still holds the device.
 async fn open(
     client: &mut Client,
     device: &str,
@@ -29,18 +30,20 @@ async fn open(
     }
 }
 
-/// `y = x + w`, where the two floats of `w` are in that file: as an initializer, and as a constant.
+/// Returns two ONNX models of `y = x + w`, whose two floats of `w` are in the file `location`. In
+/// the first model `w` is an initializer, and in the second it is a `Constant` node.
 fn models_that_read(location: &str) -> [Vec<u8>; 2] {
     let entry = nested(13, [nested(1, "location"), nested(2, location)].concat());
     let tensor = [number(1, 2), number(2, 1), nested(8, "w"), entry, number(14, 1)].concat();
     let value = nested(5, [nested(1, "value"), nested(5, &tensor), number(20, 4)].concat());
     let constant = nested(1, [nested(2, "w"), nested(4, "Constant"), value].concat());
-    // Protobuf merges two graphs into one.
+    // Each model gets two `graph` fields, which protobuf merges into one graph.
     let add = onnx::model(&[("x", &[2])], &[("Add", &["x", "w"], "y")], &[("y", &[2])]);
     [nested(5, &tensor), constant]
         .map(|first| [number(1, 7), nested(7, first), add.clone()].concat())
 }
 
+/// Returns the XML of an OpenVINO IR model, whose 8 bytes of weights are at `offset` in its `.bin`.
 fn ir(offset: &str) -> String {
     let port = r#"<port id="0" precision="FP32"><dim>2</dim></port>"#;
     format!(
@@ -52,7 +55,7 @@ fn ir(offset: &str) -> String {
 }
 
 #[tokio::test]
-async fn a_model_reaches_no_other_file_and_no_memory_beyond_its_weights() {
+async fn a_model_cannot_read_another_file_or_memory_outside_its_weights() {
     let bench = Bench::untimed();
     bench.install("onnxruntime");
     bench.install("openvino");
@@ -67,9 +70,9 @@ async fn a_model_reaches_no_other_file_and_no_memory_beyond_its_weights() {
             )
             .await;
         }
-        for false_format in [ModelFormat::Tflite, ModelFormat::Ir] {
+        for wrong_format in [ModelFormat::Tflite, ModelFormat::Ir] {
             assert_refusal(
-                open(&mut client, "openvino", false_format, &[&model]),
+                open(&mut client, "openvino", wrong_format, &[&model]),
                 "in a separate file",
             )
             .await;
@@ -102,7 +105,7 @@ async fn a_model_reaches_no_other_file_and_no_memory_beyond_its_weights() {
 }
 
 #[tokio::test]
-async fn no_name_is_taken_for_a_path_a_library_or_a_program() {
+async fn a_device_name_or_hash_is_never_used_as_a_path_library_or_program() {
     let bench = Bench::untimed();
     bench.install("openvino");
     bench.write(
@@ -113,13 +116,13 @@ async fn no_name_is_taken_for_a_path_a_library_or_a_program() {
     let planted = bench.compile(bench.path("planted.c").to_str().unwrap(), "planted.so", &[]);
     bench.write("secret.bin", "secret");
     let (_agent, mut client) = capped(&bench, MEMORY_CAP, "").await;
-    let outside = || {
+    let files_outside_cache = || {
         files(&bench.path(""))
             .into_keys()
             .filter(|file| !file.starts_with(bench.path("cache")))
             .collect::<Vec<_>>()
     };
-    let before = outside();
+    let before = files_outside_cache();
     let model = Builtin::Null.build(ModelFormat::Onnx).bytes;
 
     let cases = [
@@ -142,7 +145,7 @@ async fn no_name_is_taken_for_a_path_a_library_or_a_program() {
         "a hash of 13 bytes",
     )
     .await;
-    // As long as a hash, it is still only a number.
+    // The second path has 32 bytes, like a hash. The agent treats it as a hash, and not as a path.
     for (name, words) in [
         (path, "a hash of 13 bytes"),
         (format!("{:/<22}secret.bin", "..").into(), "from the agent's cache"),
@@ -158,11 +161,11 @@ async fn no_name_is_taken_for_a_path_a_library_or_a_program() {
         )
         .await;
     }
-    assert_eq!((outside(), bench.read("secret.bin")), (before, "secret".into()));
+    assert_eq!((files_outside_cache(), bench.read("secret.bin")), (before, "secret".into()));
 }
 
 #[tokio::test]
-async fn a_program_gets_files_only_in_its_own_folder_and_only_those_that_it_may() {
+async fn a_command_device_gets_only_allowed_files_and_only_in_its_own_folder() {
     let bench = Bench::untimed();
     let tensor = "[{ name = 'x', element = 'text' }]";
     let manifest = |more: &str| format!("inputs = {tensor}\noutputs = {tensor}\n{more}");

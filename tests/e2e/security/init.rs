@@ -1,4 +1,4 @@
-//! `wattrig init`.
+//! Tests `wattrig init`, which writes a lab file and the lab's TLS certificates.
 
 use std::os::unix::fs::MetadataExt;
 
@@ -7,7 +7,7 @@ use crate::support::agents::Agent;
 use crate::support::{Bench, files};
 
 #[test]
-fn the_commands_that_it_prints_make_a_working_lab() {
+fn the_commands_that_init_prints_make_a_working_lab() {
     let bench = Bench::untimed();
     bench.set_env("WATTRIG_CACHE_DIR", bench.path("cache"));
     let printed = bench.run("init --days 20 -o lab").expect(0).stdout;
@@ -35,8 +35,10 @@ fn the_commands_that_it_prints_make_a_working_lab() {
 }
 
 #[test]
-fn run_again_it_adds_and_renews_and_keeps_all_else() {
+fn a_repeated_init_adds_and_renews_certificates_and_changes_nothing_else() {
     let bench = Bench::untimed();
+    // Runs a command, checks that it prints `phrase`, and returns the names of the files that it
+    // created or changed.
     let changed = |arguments: &str, phrase: &str| {
         let before = files(&bench.path(""));
         bench.run(arguments).expect(0).says(&[phrase]);
@@ -61,6 +63,7 @@ fn run_again_it_adds_and_renews_and_keeps_all_else() {
         "lab.toml",
         bench.read("lab.toml").replace("[hosts]", "[hosts]\npi5 = 'pi5.lab:7447'"),
     );
+    // The certificate of `pi5` is renewed, because it expires in 29 days.
     assert_eq!(changed("init", "For `pi5`"), "pi5.pem");
     bench.write(
         "lab.toml",

@@ -1,4 +1,5 @@
-//! Past each of an agent's limits the refusal is quick and clear, and the agent lives on.
+//! Tests an agent's limits. A request that exceeds a limit must be refused quickly and with a clear
+//! message, and the agent must continue to work.
 
 use std::time::Duration;
 
@@ -20,11 +21,13 @@ use crate::support::client::{Client, Session, upload, with_model};
 use crate::support::meter::Meter;
 use crate::support::{Bench, descendants, files, signal};
 
-/// For the agent, and for each worker. What any case asks for is several times this.
+/// The memory limit for the agent, and for each worker. Without the agent's own limits, each test
+/// case would need several times as much.
 const MEMORY_CAP: &str = "--data=200000000";
 const TIME_CAP: Duration = Duration::from_secs(60);
 const MEGABYTE: usize = 1 << 20;
 
+/// Starts an agent under the `prlimit` option `memory`, and connects to it.
 pub async fn capped(bench: &Bench, memory: &str, config: &str) -> (Agent, Client) {
     bench.write("agent.toml", format!("cache_dir = 'cache'\n{config}"));
     let agent = Agent::spawn(
@@ -34,19 +37,21 @@ pub async fn capped(bench: &Bench, memory: &str, config: &str) -> (Agent, Client
     (agent, client)
 }
 
+/// Checks that `call` fails within `TIME_CAP`, with a message that contains `words`.
 pub async fn assert_refusal<T>(call: impl Future<Output = Result<T, Status>>, words: &str) {
     let refusal = tokio::time::timeout(TIME_CAP, call).await.expect(words).err().expect(words);
     assert!(refusal.message().contains(words), "`{words}` is not in {refusal:?}");
 }
 
-/// Each on a stick of its own, since the last one's may not be free yet.
+/// Opens a session. Use a different `stick` each time, because the previous one may not be free
+/// yet.
 async fn session(client: &mut Client, stick: &str, batch: u32) -> Session {
     let device = with_model(client, stick, ModelFormat::Onnx, &[b"model"]).await.unwrap();
     let devices = vec![v1::OpenDevice { batch, ..device }];
     Session::of(client, v1::Open { devices, holder: None }).await.unwrap()
 }
 
-fn run(count: usize, input: Option<v1::task::Input>) -> Request {
+fn run_request(count: usize, input: Option<v1::task::Input>) -> Request {
     Request::Run(v1::Run { slot: 0, tasks: vec![v1::Task { input, ..Default::default() }; count] })
 }
 
@@ -54,8 +59,8 @@ fn sample(bytes: usize) -> v1::Sample {
     v1::Sample::new(&[Tensor::new(ElementType::Uint8, vec![1, bytes], vec![0; bytes]).unwrap()])
 }
 
-/// That file as so many samples.
-async fn load(client: &mut Client, content: &[u8], count: u32) -> Request {
+/// Uploads `content`, and returns a request that loads it as `count` samples.
+async fn load_request(client: &mut Client, content: &[u8], count: u32) -> Request {
     upload(client, content, Sha256::of(content)).await.unwrap();
     let sha256 = hash_to_wire(Sha256::of(content));
     let samples =
@@ -64,20 +69,20 @@ async fn load(client: &mut Client, content: &[u8], count: u32) -> Request {
 }
 
 #[tokio::test]
-async fn messages_names_and_samples() {
+async fn messages_names_and_samples_above_their_limits_are_refused() {
     let bench = Bench::untimed();
     let (_agent, mut client) = capped(&bench, MEMORY_CAP, "cache_size = '32 MiB'").await;
     let many = 4 * MAX_MESSAGE_FIELDS;
     let empty_tensors = v1::Sample { tensors: vec![Default::default(); many] }.encode_to_vec();
     let cases = [
         (
-            run(1, Some(v1::task::Input::Inline(sample(MAX_MESSAGE_BYTES)))),
+            run_request(1, Some(v1::task::Input::Inline(sample(MAX_MESSAGE_BYTES)))),
             "the limit is: 268435456 bytes",
         ),
-        (run(many, None), "over 1048576 fields"),
-        (load(&mut client, &empty_tensors, 1).await, "over 1048576 fields"),
+        (run_request(many, None), "over 1048576 fields"),
+        (load_request(&mut client, &empty_tensors, 1).await, "over 1048576 fields"),
         (
-            load(&mut client, &sample(30_000).encode_to_vec(), 100_000).await,
+            load_request(&mut client, &sample(30_000).encode_to_vec(), 100_000).await,
             "over the agent's `cache_size`",
         ),
     ];
@@ -88,9 +93,9 @@ async fn messages_names_and_samples() {
     }
 
     let mut session = session(&mut client, "sim:0.5ms", 1000).await;
-    session.send(load(&mut client, &sample(MEGABYTE).encode_to_vec(), 1).await);
+    session.send(load_request(&mut client, &sample(MEGABYTE).encode_to_vec(), 1).await);
     assert!(matches!(session.reply().await, Ok(Reply::Loaded(_))));
-    session.send(run(1, Some(v1::task::Input::Loaded(0))));
+    session.send(run_request(1, Some(v1::task::Input::Loaded(0))));
     let Ok(Reply::Answers(v1::Answers { answers })) = session.reply().await else { panic!() };
     assert!(answers[0].failure.as_ref().unwrap().message.contains("its batch is larger than 256"));
 
@@ -140,7 +145,7 @@ async fn messages_names_and_samples() {
 }
 
 #[tokio::test]
-async fn an_upload_goes_through_the_disk_and_one_past_the_cache_leaves_nothing() {
+async fn an_upload_is_streamed_to_disk_and_one_larger_than_the_cache_leaves_no_file() {
     let bench = Bench::untimed();
     let (_agent, mut client) = capped(&bench, MEMORY_CAP, "cache_size = '300 MiB'").await;
     let large = vec![7; 250 * MEGABYTE];
@@ -156,18 +161,21 @@ async fn an_upload_goes_through_the_disk_and_one_past_the_cache_leaves_nothing()
 }
 
 #[tokio::test]
-async fn a_device_that_is_stuck_is_not_sent_work_without_end() {
+async fn the_work_that_waits_for_a_stuck_device_is_limited() {
     let bench = Bench::untimed();
     let (agent, mut client) = capped(&bench, MEMORY_CAP, "").await;
     let mut first = session(&mut client, "sim:1h", 1).await;
-    (0..300)
-        .for_each(|_| first.send(run(4096, Some(v1::task::Input::Inline(v1::Sample::default())))));
+    (0..300).for_each(|_| {
+        first.send(run_request(4096, Some(v1::task::Input::Inline(v1::Sample::default()))))
+    });
+    // The limit is `MAX_UNANSWERED_SAMPLES` + 2 × `batch` × `in_flight`.
     assert_refusal(first.reply(), "at most 1048578 unanswered samples").await;
 
-    // Few but large, they wait their turn outside the agent, and none is lost.
+    // These tasks are few but large. While the worker is suspended, they wait outside the agent's
+    // memory, and none is lost.
     let mut second = session(&mut client, "sim:0ms", 1).await;
     let worker = descendants(agent.child.id())[0];
-    let task = run(1, Some(v1::task::Input::Inline(sample(MEGABYTE))));
+    let task = run_request(1, Some(v1::task::Input::Inline(sample(MEGABYTE))));
     signal(worker, Signal::STOP);
     (0..600).for_each(|_| second.send(task.clone()));
     assert!(tokio::time::timeout(Duration::from_secs(3), second.reply()).await.is_err());
@@ -181,7 +189,7 @@ async fn a_device_that_is_stuck_is_not_sent_work_without_end() {
 }
 
 #[tokio::test]
-async fn workers_calls_and_connections() {
+async fn workers_calls_and_connections_above_their_limits_are_refused() {
     let bench = Bench::untimed();
     let (agent, mut client) = capped(&bench, MEMORY_CAP, "").await;
     let stick = |number| v1::OpenDevice { name: format!("sim:{number}ms"), ..Default::default() };
@@ -210,6 +218,7 @@ async fn workers_calls_and_connections() {
     }
 
     let mut connections = Vec::new();
+    // `client` and `host` already use two connections.
     for _ in 2..MAX_CONNECTIONS {
         connections.push(connect().await);
         connections.last_mut().unwrap().describe(v1::DescribeRequest {}).await.unwrap();
@@ -217,13 +226,13 @@ async fn workers_calls_and_connections() {
     assert_refusal(connect().await.describe(v1::DescribeRequest {}), "at most 256 connections")
         .await;
     connections.clear();
-    let is_back =
+    let accepts_again =
         async { while connect().await.describe(v1::DescribeRequest {}).await.is_err() {} };
-    tokio::time::timeout(TIME_CAP, is_back).await.unwrap();
+    tokio::time::timeout(TIME_CAP, accepts_again).await.unwrap();
 }
 
 #[test]
-fn the_manual_gives_the_limits_that_hold() {
+fn the_limits_in_the_manual_match_the_code() {
     let manual = include_str!("../../../docs/security.md").replace(',', "");
     let bytes = |count: usize| ByteSize(count as u64).to_string().replace(".0", "");
     let rows = [

@@ -1,4 +1,4 @@
-//! Who gets into an agent, and what they can do there.
+//! Tests who can connect to an agent, and what a connected controller can do.
 
 mod escapes;
 mod init;

@@ -1,4 +1,4 @@
-"""Speaks to an agent through OpenSSL and through gRPC's own Python library.
+"""An independent client for `tls.rs`. It uses OpenSSL or gRPC's Python library.
 
 peer.py handshake ADDRESS CA [CERTIFICATE]
 peer.py grpc ADDRESS CA CERTIFICATE
@@ -48,7 +48,7 @@ def services(address, ca, certificate):
             name: status(check(health_pb2.HealthCheckRequest(service=name)).status)
             for name in ["", *names]
         }
-        # With nothing but what reflection has told.
+        # Call a method with only the definitions that gRPC reflection returned.
         pool = descriptor_pool.DescriptorPool(database)
         method = pool.FindServiceByName("wattrig.v1.Host").FindMethodByName("Describe")
         reply = message_factory.GetMessageClass(method.output_type)

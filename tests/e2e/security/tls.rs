@@ -1,4 +1,5 @@
-//! Mutual TLS, held against OpenSSL and against gRPC's own library.
+//! Tests mutual TLS between controllers and agents. OpenSSL and gRPC's Python library act as
+//! independent clients, through `peer.py`.
 
 use std::io::Read;
 use std::net::TcpStream;
@@ -15,9 +16,9 @@ use crate::support::{Bench, descendants};
 
 const GRPC: &str =
     "grpcio==1.86.1 grpcio-health-checking==1.86.0 grpcio-reflection==1.86.0 protobuf==7.37.1";
-const BRIEF: &str = "bench builtin:null -t 0s --set warmup=0s --lab lab.toml";
+const QUICK_BENCH: &str = "bench builtin:null -t 0s --set warmup=0s --lab lab.toml";
 
-/// With the certificate of `pi`.
+/// Starts an agent with the certificate of the host `pi`. `kind` is `agent` or `power-agent`.
 fn start(bench: &Bench, kind: &str) -> Agent {
     bench.write("agent.toml", "cache_dir = 'cache'");
     bench.write("power-agent.toml", "sensors.x = { kind = 'hwmon', path = 'chip' }");
@@ -26,7 +27,7 @@ fn start(bench: &Bench, kind: &str) -> Agent {
     Agent::spawn(&mut bench.command(&[], &arguments))
 }
 
-/// This lab, and another in `other`.
+/// Creates one lab in the working folder, and a second lab in the folder `other`.
 fn two_labs() -> Bench {
     let bench = Bench::untimed();
     for folder in [".", "other"] {
@@ -39,6 +40,7 @@ fn authority(bench: &Bench) -> Authority {
     Authority::parse(&bench.read("tls/ca.key"), bench.read("tls/ca.crt")).unwrap()
 }
 
+/// Runs `peer.py`, and returns what it prints.
 fn peer(bench: &Bench, arguments: &str) -> String {
     let mut python = Command::new("python3");
     python.arg(in_repository("tests/e2e/security/peer.py")).args(arguments.split_whitespace());
@@ -61,35 +63,35 @@ fn both_agents_admit_their_labs_controller_and_nobody_else() {
     ];
     for agent in ["agent", "power-agent"].map(|kind| start(&bench, kind)) {
         for (certificate, want) in cases {
-            let said =
+            let output =
                 peer(&bench, &format!("handshake {} tls/ca.crt {certificate}", agent.address));
-            assert!(said.contains(want), "{certificate}: {said}");
+            assert!(output.contains(want), "{certificate}: {output}");
         }
     }
 }
 
 #[test]
-fn health_and_reflection_serve_other_peoples_tools() {
+fn grpc_health_and_reflection_work_with_an_independent_client() {
     let bench = two_labs();
     for (kind, service) in
         [("agent", "wattrig.v1.DeviceAgent"), ("power-agent", "wattrig.v1.PowerAgent")]
     {
         let agent = start(&bench, kind);
-        let said = peer(&bench, &format!("grpc {} tls/ca.crt tls/controller.pem", agent.address));
+        let output = peer(&bench, &format!("grpc {} tls/ca.crt tls/controller.pem", agent.address));
         let health = json!({"": "SERVING", "wattrig.v1.Host": "SERVING", service: "SERVING"});
         assert_eq!(
-            said.parse::<Value>().unwrap(),
+            output.parse::<Value>().unwrap(),
             json!({"health": health, "version": env!("CARGO_PKG_VERSION")})
         );
     }
 }
 
 #[test]
-fn a_controller_that_is_refused_or_refuses_says_why_and_what_to_do() {
+fn the_controller_reports_the_cause_and_the_fix_of_each_tls_failure() {
     let bench = two_labs();
     let yesterday = Timestamp::now() - Duration::from_secs(24 * 3600);
     bench.write("expired.pem", authority(&bench).for_controller(yesterday).unwrap());
-    // It trusts this lab's hosts, but is the other's controller.
+    // This file trusts this lab's hosts, but has the certificate of the other lab's controller.
     bench.write("stranger.pem", bench.read("other/tls/controller.pem") + &bench.read("tls/ca.crt"));
     let (agent, plain) = (
         start(&bench, "agent"),
@@ -138,17 +140,18 @@ fn a_controller_that_is_refused_or_refuses_says_why_and_what_to_do() {
     };
     for (certificate, address, phrases) in cases {
         write_lab(certificate, address);
-        bench.run(BRIEF).expect(2).says(&phrases);
+        bench.run(QUICK_BENCH).expect(2).says(&phrases);
     }
     bench
         .run("agent --tls tls/controller.pem")
         .expect(2)
         .says(&["it is a controller's, not a host's"]);
 
-    // Strangers who say nothing are shown out, the oldest first, and keep nobody from coming in.
+    // The agent closes connections that send nothing, the oldest first. They must not block a real
+    // controller.
     let mut silent = Vec::from_iter((0..300).map(|_| TcpStream::connect(address).unwrap()));
     write_lab("tls/controller.pem", address);
-    bench.run(BRIEF).expect(0);
+    bench.run(QUICK_BENCH).expect(0);
     silent[0].set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     assert_eq!(silent[0].read(&mut [0]).unwrap(), 0);
 }
@@ -160,13 +163,14 @@ fn the_embedded_lab_admits_only_its_own_controller() {
         bench.start("bench builtin:null -d sim:coral -t 1h --set idle=100ms -o out").reach("timed");
     let hosts = bench.json("out/study.json")["lab"]["hosts"].as_object().unwrap().clone();
     assert_eq!(hosts.len(), 2);
-    // All that its agents have on the disk: another user cannot read it, and it is no way in.
+    // This folder has all the files of the embedded agents. Other users cannot read it, and an
+    // agent's certificate from it does not admit a client.
     let folder = bench.path("tmp").read_dir().unwrap().next().unwrap().unwrap().path();
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&folder.metadata().unwrap()) & 0o777, 0o700);
     let own = folder.join("agent-0.pem").display().to_string();
     for address in hosts.values().map(|address| address.as_str().unwrap()) {
         bench.write("lab.toml", format!("hosts.pi = '{address}'\ndevices.a.at = 'pi/sim:1ms'"));
-        bench.run(BRIEF).expect(2).says(&["only a controller with its lab's certificate"]);
+        bench.run(QUICK_BENCH).expect(2).says(&["only a controller with its lab's certificate"]);
         for (certificate, want) in
             [("tls/controller.pem", "unknown ca"), (&own, "unsupported certificate")]
         {
@@ -175,5 +179,6 @@ fn the_embedded_lab_admits_only_its_own_controller() {
             );
         }
     }
+    // The device agent, its worker and the power agent are all still running.
     assert_eq!(descendants(running.child.id()).len(), 3);
 }

@@ -42,7 +42,7 @@ fn replace_with_new_pipe(file: &Path) -> io::Result<()> {
 }
 
 #[test]
-fn timed_a_jetsons_rails_are_found_by_label_in_either_driver() {
+fn timed_jetson_rails_are_found_by_label_with_either_driver() {
     let bench = Bench::timed();
     let jetson_xavier = [
         ("name", "ina3221"),
@@ -101,6 +101,7 @@ fn timed_a_change_to_the_drivers_shunt_does_not_change_the_current() {
     let config =
         "[sensors.a]\nkind = 'hwmon'\nbus = '/dev/i2c-1'\naddress = 0x41\nshunt = '0.1 ohm'";
     let meter = Meter::start(&bench, config);
+    // The driver assumes a shunt of 0.01 Ω, so it shows 10 times the true current.
     assert_reads(&meter.readings("a", 1)[0], 5.0, 0.325);
     show(
         &bench,
@@ -149,6 +150,7 @@ fn timed_rapl_counts_every_joule_across_a_wrap_and_none_when_the_counter_is_clea
         assert!((energy - 1.0).abs() < 1e-6, "{reading:?}");
     }
     let since_reset = &readings[readings.iter().position(|reading| reading.after_reset).unwrap()..];
+    // The counter jumps at read 6, and then adds a joule at each read up to read 25.
     assert_eq!(since_reset.len(), 25 - 6);
     assert!(since_reset.windows(2).all(|pair| pair[0].end_ns == pair[1].start_ns));
     assert_eq!(meter.sensor("dram").scope(), Scope::Host);

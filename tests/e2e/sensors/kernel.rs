@@ -74,7 +74,8 @@ impl Guest {
         guest
     }
 
-    /// `line` is the agent's file, followed by the addresses that the `ina2xx` driver is to take.
+    /// Starts a power agent in the guest. `line` is the name of the agent's configuration file,
+    /// followed by the addresses of the chips to bind to the `ina2xx` driver.
     fn start_agent(&mut self, line: &str) -> Meter {
         writeln!(self.qemu.stdin.as_ref().unwrap(), "{line}").unwrap();
         self.await_line("listening on");

@@ -5,7 +5,7 @@ use crate::support::meter::Meter;
 use crate::support::{Bench, await_end_of, descendants};
 
 #[test]
-fn timed_a_card_is_read_by_its_counter_or_its_gauge_and_a_crash_stays_in_its_process() {
+fn timed_a_card_is_read_by_its_counter_or_gauge_and_a_crash_affects_no_other_card() {
     let bench = Bench::timed();
     bench.compile("nvml.c", "etc/libnvidia-ml.so.1", &[]);
     let config = "[sensors]

@@ -128,7 +128,7 @@ fn timed_a_bus_pirate_reads_several_chips_and_reports_a_reset_and_a_missing_chip
 }
 
 #[test]
-fn timed_a_bus_pirate_with_its_usual_latency_gives_readings_or_names_a_setting_that_does() {
+fn timed_a_slow_bus_pirate_gives_readings_or_suggests_an_averaging_that_works() {
     let bench = Bench::timed();
     let ports = [(); 2].map(|()| {
         let PseudoTerminal { device, port, path } = PseudoTerminal::new();
@@ -147,7 +147,7 @@ fn timed_a_bus_pirate_with_its_usual_latency_gives_readings_or_names_a_setting_t
     assert!(meter.sensor("chosen").description.ends_with("128x/1x"));
     meter.fault("given", "too slow");
 
-    // A run is refused before it starts.
+    // A run that uses the sensor `given` is refused before it starts.
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     let lab = format!(
         "hosts = {{ pi = '{}', meter = '{}' }}

@@ -1,15 +1,19 @@
-/* A stand-in for libedgetpu: its C API, and a delegate that runs inside the real TFLite.
+/* A stand-in for libedgetpu. It has the same C API, and a delegate that runs in the real TFLite.
 
-   Its sticks are those of the made-up host under $WATTRIG_SYSTEM_ROOT, and it treats them as the
-   real library does: those without firmware are listed first, opening one loads its firmware and
-   so changes its USB id, one process at a time can have it, and the clock is logged at verbosity 2.
-   What it is asked to do goes to `edgetpu.log` there.
+   It finds its sticks in the made-up host under $WATTRIG_SYSTEM_ROOT. As in the real library:
+   - Sticks without firmware are listed first.
+   - Opening a stick loads its firmware, which changes its USB id.
+   - Only one process at a time can open a stick.
+   - The clock setting is logged at verbosity 2.
 
-   Its answer is the class one above the first byte of the input. While the file `unplug` exists it
-   aborts, as the real one does when a USB transfer fails. While `too-new` exists it refuses every
-   model, as the real one does those of a newer compiler.
+   The stand-in records its calls in `edgetpu.log` in that folder. The class that it predicts is the
+   first byte of the input, plus 1. Two files in that folder inject faults:
+   - While `unplug` exists, it aborts, as the real library does when a USB transfer fails.
+   - While `too-new` exists, it refuses every model. The real library refuses the models of a newer
+     compiler in that way.
 
-   Built with THROTTLED it is the standard build, and with MUTE one that logs nothing. */
+   With THROTTLED defined, it acts as the standard build, which limits the clock of a USB stick.
+   With MUTE defined, it has no `edgetpu_verbosity`, and so never logs the clock. */
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
@@ -22,7 +26,7 @@
 
 extern "C" {
 
-enum { PCI, USB, MOST_DEVICES = 8, PATH = 512 };
+enum { PCI, USB, MAX_DEVICES = 8, PATH = 512 };
 struct edgetpu_device { int type; const char* path; };
 struct edgetpu_option { const char* name; const char* value; };
 
@@ -40,7 +44,7 @@ static FILE* file(const char* path, const char* suffix, const char* mode) {
 
 #define WRITE(path, suffix, mode, ...) \
   do { FILE* to = file(path, suffix, mode); fprintf(to, __VA_ARGS__); fclose(to); } while (0)
-#define NOTE(...) WRITE("/edgetpu.log", "", "a", __VA_ARGS__)
+#define LOG_CALL(...) WRITE("/edgetpu.log", "", "a", __VA_ARGS__)
 
 static int has_vendor(const char* path, const char* vendor) {
   char found[5] = "";
@@ -65,12 +69,12 @@ static void find(edgetpu_device* list, size_t* count, const char* pattern, const
 }
 
 edgetpu_device* edgetpu_list_devices(size_t* count) {
-  auto list = (edgetpu_device*)calloc(MOST_DEVICES + 1, sizeof(edgetpu_device));
+  auto list = (edgetpu_device*)calloc(MAX_DEVICES + 1, sizeof(edgetpu_device));
   *count = 0;
   find(list, count, "/dev/apex_*", NULL);
   find(list, count, "/sys/bus/usb/devices/*", "1a6e");
   find(list, count, "/sys/bus/usb/devices/*", "18d1");
-  if (*count) NOTE("first %s\n", list[0].path);
+  if (*count) LOG_CALL("first %s\n", list[0].path);
   else free(list);
   return *count ? list : NULL;
 }
@@ -96,7 +100,7 @@ static TfLiteStatus invoke(TfLiteContext* context, TfLiteNode* node) {
   TfLiteTensor* output = &context->tensors[node->outputs->data[0]];
   memset(output->data.raw, 0, output->bytes);
   if (output->type == kTfLiteUInt8) output->data.uint8[input->data.uint8[0] + 1] = 255;
-  if (verbosity) NOTE("logging during an inference\n");
+  if (verbosity) LOG_CALL("logging during an inference\n");
   inferences++;
   usleep(1000);
   return kTfLiteOk;
@@ -109,9 +113,9 @@ static TfLiteStatus claim_nodes(TfLiteContext* context, TfLiteDelegate* delegate
   auto claimed = (TfLiteIntArray*)calloc(1, sizeof(TfLiteIntArray) + plan->size * sizeof(int));
   for (int i = 0; i < plan->size; i++) {
     TfLiteNode* node;
-    TfLiteRegistration* is;
-    context->GetNodeAndRegistration(context, plan->data[i], &node, &is);
-    if (is->custom_name && !strcmp(is->custom_name, "edgetpu-custom-op"))
+    TfLiteRegistration* op;
+    context->GetNodeAndRegistration(context, plan->data[i], &node, &op);
+    if (op->custom_name && !strcmp(op->custom_name, "edgetpu-custom-op"))
       claimed->data[claimed->size++] = plan->data[i];
   }
   TfLiteStatus status = context->ReplaceNodeSubsetsWithDelegateKernels(context, kernel, claimed, delegate);
@@ -138,19 +142,19 @@ TfLiteDelegate* edgetpu_create_delegate(int type, const char* path,
   if (!device || flock(fileno(device), LOCK_EX | LOCK_NB)) return NULL;
   const char* performance = NULL;
   for (size_t i = 0; i < count; i++) {
-    NOTE("option %s=%s\n", options[i].name, options[i].value);
+    LOG_CALL("option %s=%s\n", options[i].name, options[i].value);
     if (!strcmp(options[i].name, "Performance")) performance = options[i].value;
   }
   log_clock(type, performance);
   if (has_vendor(path, "1a6e")) {
-    NOTE("booting\n");
+    LOG_CALL("booting\n");
     usleep(300000);
     WRITE(path, "/idVendor", "w", "18d1\n");
     WRITE(path, "/idProduct", "w", "9302\n");
-    NOTE("booted\n");
+    LOG_CALL("booted\n");
   }
   snprintf(opened, sizeof opened, "%s", path);
-  /* With room for the fields of a TFLite that is newer than the headers. */
+  /* The extra space is for fields that a TFLite newer than the headers may have. */
   auto delegate = (TfLiteDelegate*)calloc(4, sizeof(TfLiteDelegate));
   delegate->Prepare = claim_nodes;
   delegate->flags = kTfLiteDelegateFlagsAllowDynamicTensors;
@@ -158,7 +162,7 @@ TfLiteDelegate* edgetpu_create_delegate(int type, const char* path,
 }
 
 void edgetpu_free_delegate(TfLiteDelegate* delegate) {
-  NOTE("closed %s after %ld\n", opened, inferences);
+  LOG_CALL("closed %s after %ld\n", opened, inferences);
   free(delegate);
 }
 

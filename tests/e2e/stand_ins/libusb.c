@@ -1,6 +1,6 @@
-/* A stand-in for libusb, under the real MYRIAD plugin. It has an NCS2 without firmware at each of
-   the ports 1-2 and 1-3.4. Neither can be opened; each attempt goes to `libusb.log` under
-   $WATTRIG_SYSTEM_ROOT. */
+/* A stand-in for libusb, which the real MYRIAD plugin loads. It lists two NCS2 sticks without
+   firmware, at the ports 1-2 and 1-3.4. Neither stick can be opened. Each attempt is recorded in
+   `libusb.log` under $WATTRIG_SYSTEM_ROOT. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +17,8 @@ long libusb_get_device_list(void* context, struct device*** found) {
   return 2;
 }
 
-/* USB 2.0, section 9.6.1: the vendor and the product are at bytes 8 and 10 of 18. */
+/* USB 2.0, section 9.6.1: the descriptor has 18 bytes, with the vendor id at byte 8 and the product
+   id at byte 10. */
 int libusb_get_device_descriptor(struct device* device, uint16_t* descriptor) {
   memset(descriptor, 0, 18);
   descriptor[4] = 0x03e7;

@@ -1,9 +1,12 @@
-// Stands in for libnvidia-ml.so.1, with two cards. The first counts 7 J every 100 ms, and its gauge
-// shows 70 W, or 122 W once there is a file named `disagree`. It crashes once there is one named
-// `crash`. The second is too old to count, and reads 41.5 W.
+// A stand-in for libnvidia-ml.so.1, with two cards:
+// - The first card's energy counter adds 7 J every 100 ms. Its power gauge shows 70 W, or 122 W
+//   while a file named `disagree` exists.
+// - The second card is old, and has no energy counter. Its gauge shows 41.5 W.
 //
-// As real cards are known to, it gives errors and zeros if it is asked again within 50 ms, and then
-// makes a file named `hurried`. It also does so now and then for no reason.
+// While a file named `crash` exists, a read of an energy counter ends the process.
+//
+// Real cards are known to return errors and zeros if they are read again within 50 ms. The stand-in
+// does the same, and then creates a file named `hurried`. Every 23rd read also fails.
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -14,8 +17,8 @@ enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NOT_FOUND = 6 };
 static const char *const NAMES[] = {"New Card", "Old Card"};
 typedef const char *const *Card;
 
-struct Asked {
-    unsigned long long at_ns, times;
+struct ReadHistory {
+    unsigned long long last_ns, reads;
 };
 
 static unsigned long long now_ns(void) {
@@ -24,12 +27,13 @@ static unsigned long long now_ns(void) {
     return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-// The first two questions are those of a program that starts up.
-static int fails(struct Asked *asked) {
-    int is_hurried = asked->times > 1 && now_ns() - asked->at_ns < 49000000;
-    if (is_hurried) fclose(fopen("hurried", "w"));
-    asked->at_ns = now_ns();
-    return ++asked->times % 23 == 0 || is_hurried;
+// Records a read, and returns whether it fails. The first two reads may be close together, because
+// a program makes them when it starts.
+static int fails(struct ReadHistory *history) {
+    int is_too_soon = history->reads > 1 && now_ns() - history->last_ns < 49000000;
+    if (is_too_soon) fclose(fopen("hurried", "w"));
+    history->last_ns = now_ns();
+    return ++history->reads % 23 == 0 || is_too_soon;
 }
 
 int nvmlInit_v2(void) { return SUCCESS; }
@@ -69,16 +73,16 @@ int nvmlDeviceGetName(Card card, char *name, unsigned length) {
 int nvmlDeviceGetTotalEnergyConsumption(Card card, unsigned long long *millijoules) {
     if (access("crash", F_OK) == 0) _exit(1);
     if (card != NAMES) return NOT_SUPPORTED;
-    static struct Asked asked;
-    int has_failed = fails(&asked);
+    static struct ReadHistory history;
+    int has_failed = fails(&history);
     *millijoules = has_failed ? 0 : 7000 * (now_ns() / 100000000);
-    return has_failed && asked.times % 2 ? NOT_SUPPORTED : SUCCESS;
+    return has_failed && history.reads % 2 ? NOT_SUPPORTED : SUCCESS;
 }
 
 int nvmlDeviceGetPowerUsage(Card card, unsigned *milliwatts) {
-    static struct Asked asked;
-    int has_failed = fails(&asked);
-    unsigned of_first = access("disagree", F_OK) == 0 ? 122000 : 70000;
-    *milliwatts = has_failed ? 0 : card == NAMES ? of_first : 41500;
-    return has_failed && asked.times % 2 ? NOT_SUPPORTED : SUCCESS;
+    static struct ReadHistory history;
+    int has_failed = fails(&history);
+    unsigned new_card_mw = access("disagree", F_OK) == 0 ? 122000 : 70000;
+    *milliwatts = has_failed ? 0 : card == NAMES ? new_card_mw : 41500;
+    return has_failed && history.reads % 2 ? NOT_SUPPORTED : SUCCESS;
 }

@@ -1,4 +1,4 @@
-//! A results folder in which one run is damaged, or which is still being written.
+//! Tests commands on a results folder that has a damaged run, or that is still being written.
 
 use std::fs;
 use std::process::Command;
@@ -16,15 +16,16 @@ fn runs_of_each_cell(bench: &Bench) -> Vec<usize> {
 }
 
 #[test]
-fn a_damaged_or_copied_run_is_named_and_left_out_and_resuming_makes_it_again() {
+fn a_damaged_or_copied_run_is_reported_and_left_out_and_resume_replaces_it() {
     let bench = Bench::untimed();
     bench.write("study.toml", BRIEF_STUDY);
     bench.run("run study.toml -o out").expect(0);
     bench.run("run study.toml -o other").expect(0);
-    // (what is done to the run 0-1, the file that is named, why)
+    // Each case is a command that damages run 0-1, the file that the message must name, and the
+    // reason that it must give.
     let cases = [
         ("truncate -s 300 0-1/queries.csv", "queries.csv", "it has changed"),
-        // One digit, which leaves the table as sound as it looks.
+        // This adds one digit, so the table still looks correct.
         ("sed -i '5s/,ok,/,ok,1/' 0-1/queries.csv", "queries.csv", "it has changed"),
         ("rm 0-1/clock.csv", "clock.csv", "No such file"),
         ("rm 0-1/events.jsonl; mkfifo 0-1/events.jsonl", "events.jsonl", "it is a pipe"),
@@ -37,18 +38,18 @@ fn a_damaged_or_copied_run_is_named_and_left_out_and_resuming_makes_it_again() {
         ("rm -r 0-1; cp -r ../../other/runs/0-1 .", "run.json", "it is a copy of another study's"),
     ];
     let untouched = files(&bench.path("out/runs/0-2"));
-    for (damage, file, why) in cases {
+    for (damage, file, reason) in cases {
         shell(&bench, damage);
-        let named = format!("runs/0-1/{file} cannot be used: {why}");
-        bench.run("report out").expect(4).says(&["invalid[run-damaged]", &named, "--resume"]);
+        let message = format!("runs/0-1/{file} cannot be used: {reason}");
+        bench.run("report out").expect(4).says(&["invalid[run-damaged]", &message, "--resume"]);
         assert_eq!(runs_of_each_cell(&bench), [2, 3], "{damage}");
         assert_eq!(bench.cell("out")["metrics"]["latency_p50_ns"]["n"], 2);
-        bench.run("export out --format perfetto").expect(4).says(&[&named]);
+        bench.run("export out --format perfetto").expect(4).says(&[&message]);
 
         bench
             .run("run study.toml -o out --resume")
             .expect(0)
-            .says(&[&named, "1 of 6 runs are left"]);
+            .says(&[&message, "1 of 6 runs are left"]);
         assert_eq!(runs_of_each_cell(&bench), [3, 3], "{damage}");
         let attempts = fs::read_dir(bench.path("out/runs/0-1/attempts")).unwrap();
         assert!(attempts.flatten().any(|kept| kept.path().join("samples.csv").exists()));
@@ -59,11 +60,11 @@ fn a_damaged_or_copied_run_is_named_and_left_out_and_resuming_makes_it_again() {
     bench.run("run study.toml -o out --resume").expect(0).says(&["1 of 6 runs are left"]);
     assert_eq!(bench.read("out/runs/1-1.damaged"), "stray\n");
 
-    // As Git on Windows would check it out.
+    // Git on Windows converts line endings like this. That must not count as damage.
     shell(&bench, r"sed -i 's/$/\r/' 1-0/*.csv 1-0/*.json* ../study.json");
     bench.run("report out").expect(0);
 
-    // A plan that has changed would give its runs another's name.
+    // A changed `study.json` is refused, because it would label the runs with the wrong settings.
     shell(&bench, "sed -i s/sim:0ms/sim:9ms/ ../study.json");
     for command in ["report out", "export out --format csv", "run study.toml -o out --resume"] {
         bench.run(command).expect(2).says(&["study.json: it has changed", "restore the file"]);
@@ -73,7 +74,7 @@ fn a_damaged_or_copied_run_is_named_and_left_out_and_resuming_makes_it_again() {
 }
 
 #[test]
-fn a_study_that_is_still_running_is_reported_as_far_as_it_has_got() {
+fn a_running_study_is_reported_with_its_results_so_far() {
     let bench = Bench::untimed();
     let sweeps = "[[sweep]]\nduration = '0s'\n[[sweep]]\nduration = '1h'";
     let keys = "model = 'builtin:null'\ndevice = 'sim:1ms'\nwarmup = '0s'\nshuffle = false";

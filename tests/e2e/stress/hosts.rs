@@ -1,4 +1,5 @@
-//! What a host and its link do to a figure.
+//! Tests the properties of a host that can distort a metric: shared hardware, the processor's
+//! frequency settings, and a slow network link.
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use crate::support::relay::Relay;
 use crate::support::{Bench, Running, codes};
 
 #[test]
-fn two_commands_on_one_machine_take_turns_with_its_processor() {
+fn two_commands_cannot_use_one_processor_at_the_same_time() {
     let bench = Bench::untimed();
     bench.install("onnxruntime");
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
@@ -18,7 +19,8 @@ fn two_commands_on_one_machine_take_turns_with_its_processor() {
         bench.command(&[], &format!("{measure} --repeats 2 --set cooldown=1h -o first"));
     let mut first = Running::new(first.env("USER", "ada")).reach("cooling down");
 
-    // Another embedded lab, another runtime, and an agent that was started by hand.
+    // The processor is refused to another embedded lab, to another runtime, and to an agent that
+    // was started separately.
     for other in ["-d cpu", "-d onnxruntime", "--lab lab.toml"] {
         let refused = bench.run(&format!("{measure} {other}")).expect(2);
         refused.says(&["the processor is in use by ada", "--wait"]);
@@ -39,7 +41,7 @@ fn two_commands_on_one_machine_take_turns_with_its_processor() {
 }
 
 #[test]
-fn programs_that_name_their_own_hardware_do_not_take_the_processor() {
+fn a_command_device_that_names_its_hardware_does_not_lease_the_processor() {
     let bench = Bench::untimed();
     let device = |name: &str, more: &str| {
         format!("devices.{name} = {{ kind = 'command', command = ['false']{more} }}\n")
@@ -58,11 +60,12 @@ fn programs_that_name_their_own_hardware_do_not_take_the_processor() {
         bench.start("bench builtin:null -t 0s --repeats 2 --set cooldown=1h").reach("cooling down");
     let measure = "bench builtin:null --lab lab.toml -d";
     bench.run(&format!("{measure} unnamed")).expect(2).says(&["the processor is in use"]);
+    // This device gets as far as starting its program, `false`, which exits at once.
     bench.run(&format!("{measure} gpu")).expect(2).says(&["its program ended"]);
 }
 
 #[test]
-fn programs_that_name_the_same_hardware_take_turns_however_they_spell_it() {
+fn command_devices_on_the_same_hardware_exclude_each_other_in_any_spelling() {
     let bench = Bench::untimed();
     let config = "cache_dir = 'cache'
         devices.a = { kind = 'command', command = ['sh', '-c', 'cat 3>&1 >/dev/null'], hardware = 'gpu0' }
@@ -93,7 +96,7 @@ fn set_cpu(bench: &Bench, governor: &str, max_khz: u32) {
 }
 
 #[test]
-fn the_cpu_governor_and_its_limits_are_recorded_and_compare_names_a_change() {
+fn the_cpu_governor_and_its_limits_are_recorded_and_compare_reports_a_change() {
     let bench = Bench::untimed();
     for (folder, governor, max_khz) in
         [("old", "ondemand", 1_500_000), ("new", "performance", 1_800_000)]
@@ -115,29 +118,29 @@ fn the_cpu_governor_and_its_limits_are_recorded_and_compare_names_a_change() {
 }
 
 #[test]
-fn a_slow_link_is_named_before_the_run_and_a_run_that_could_never_be_valid_is_refused() {
+fn a_slow_link_is_reported_first_and_a_run_that_cannot_be_valid_is_refused() {
     let bench = Bench::untimed();
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     let link = Relay::to(&agent.address, Duration::from_millis(75));
     bench
         .write("lab.toml", format!("hosts.far = '{}'\ndevices.a.at = 'far/sim:1ms'", link.address));
     let measure = format!("bench builtin:null --lab lab.toml {BRIEF} -o out");
-    let named = "the link to `far` has a round trip of";
+    let link_message = "the link to `far` has a round trip of";
     let cases = [
         ("--scenario Server --set latency_bound=100ms", "raise `latency_bound`"),
         ("--scenario PeriodicMultiStream --set target_qps=20", "lower `target_qps`"),
     ];
-    for (keys, way_out) in cases {
+    for (keys, help) in cases {
         bench.run(&format!("{measure} {keys}")).expect(2).says(&[
-            named,
+            link_message,
             "no run can be valid",
-            way_out,
+            help,
         ]);
         assert!(!bench.path("out").exists());
     }
 
-    let few = "--set loadgen.min_query_count=5 --set loadgen.max_query_count=5";
-    let ended = bench.run(&format!("{measure} {few}"));
-    assert!(ended.stderr.find(named).unwrap() < ended.stderr.find("run 1 of 1").unwrap());
+    let few_queries = "--set loadgen.min_query_count=5 --set loadgen.max_query_count=5";
+    let ended = bench.run(&format!("{measure} {few_queries}"));
+    assert!(ended.stderr.find(link_message).unwrap() < ended.stderr.find("run 1 of 1").unwrap());
     assert!(codes(&bench.cell("out")).contains(&"slow-link"));
 }

@@ -1,4 +1,5 @@
-//! wattrig under stress: it neither misleads nor fails in silence.
+//! Tests that wattrig gives no misleading result and hides no failure in bad conditions, such as
+//! damaged files, a full disk or a busy host.
 
 mod cache;
 mod damage;
@@ -9,9 +10,9 @@ mod ranking;
 mod stopping;
 mod text;
 
-/// A run that is over as soon as it can be.
+/// The options for the shortest possible run.
 const BRIEF: &str = "-t 0s --set warmup=0s";
-/// Three such runs of each of two cells, in order.
+/// A study of two cells with three short runs each, which are not shuffled.
 const BRIEF_STUDY: &str = "model = 'builtin:null'
     device = ['sim:0ms', 'sim:100us']
     duration = '0s'

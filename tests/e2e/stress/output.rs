@@ -1,4 +1,4 @@
-//! Standard output and standard error that cannot be written to.
+//! Tests what wattrig does when it cannot write to standard output or standard error.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Write};
@@ -18,7 +18,7 @@ fn closed_pipe() -> Stdio {
     std::io::pipe().unwrap().1.into()
 }
 
-/// A write to it waits for ever.
+/// Returns a full pipe. A write to it blocks for as long as the reader stays open and unread.
 fn full_pipe() -> (PipeReader, PipeWriter) {
     let (reader, mut writer) = std::io::pipe().unwrap();
     rustix::io::ioctl_fionbio(&writer, true).unwrap();
@@ -27,6 +27,7 @@ fn full_pipe() -> (PipeReader, PipeWriter) {
     (reader, writer)
 }
 
+/// Runs wattrig with `output` as its standard output. Returns the exit code and standard error.
 fn run_into(bench: &Bench, arguments: &str, output: Stdio) -> (Option<i32>, String) {
     let Output { status, stderr, .. } =
         bench.command(&[], arguments).stdout(output).output().unwrap();
@@ -34,7 +35,7 @@ fn run_into(bench: &Bench, arguments: &str, output: Stdio) -> (Option<i32>, Stri
 }
 
 #[test]
-fn lost_output_is_exit_4_with_its_cause_and_a_closed_pipe_is_quiet() {
+fn a_full_disk_gives_exit_code_4_and_a_closed_pipe_is_not_an_error() {
     let bench = Bench::untimed();
     let measure = format!("bench builtin:null -d sim:0ms {BRIEF} --repeats 2 -o out");
     let commands = [
@@ -48,9 +49,9 @@ fn lost_output_is_exit_4_with_its_cause_and_a_closed_pipe_is_quiet() {
         "--help",
     ];
     for command in commands {
-        let (code, said) = run_into(&bench, command, full_disk());
+        let (code, stderr) = run_into(&bench, command, full_disk());
         assert_eq!(code, Some(4), "{command}");
-        assert!(said.contains("cannot write to standard output: No space left"), "{said}");
+        assert!(stderr.contains("cannot write to standard output: No space left"), "{stderr}");
     }
     for command in [
         "export out --format csv",
@@ -67,7 +68,7 @@ fn lost_output_is_exit_4_with_its_cause_and_a_closed_pipe_is_quiet() {
 }
 
 #[test]
-fn an_agent_goes_on_serving_when_its_log_is_a_full_disk_or_a_pipe_that_is_closed_or_unread() {
+fn an_agent_keeps_serving_when_its_log_is_a_full_disk_or_a_closed_or_full_pipe() {
     let bench = Bench::untimed();
     let (_unread, full_pipe) = full_pipe();
     bench.set_env("WATTRIG_CACHE_DIR", bench.path("cache"));
@@ -95,5 +96,6 @@ fn a_signal_ends_a_command_that_waits_to_print() {
     await_that("the analysis", || bench.path("out/results.json").exists());
     signal(report.id(), Signal::TERM);
     await_end_of(&[report.id()]);
+    // The exit code is 128 plus 15, the number of SIGTERM.
     assert_eq!(report.wait().unwrap().code(), Some(143));
 }

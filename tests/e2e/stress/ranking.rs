@@ -1,9 +1,10 @@
-//! The most frugal cell of a real study.
+//! Tests which cell of a study is reported as "most frugal": the valid cell with the least energy
+//! per inference.
 
 use crate::support::{Bench, metric};
 
-/// The simulated Coral takes about 2.4 ms, so it cannot keep up with 800 queries a second. That cell has
-/// the least energy for each inference, since it never pauses.
+/// The simulated Coral takes about 2.4 ms, so it cannot complete 800 queries per second. That cell
+/// has the least energy per inference, because it never pauses. It is invalid, so it must not win.
 #[test]
 fn timed_of_several_server_rates_the_most_frugal_is_the_valid_one_with_the_least_energy() {
     let bench = Bench::timed();
