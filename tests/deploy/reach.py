@@ -1,4 +1,7 @@
-"""A `command` device that echoes its input, and records what the agent's sandbox lets it reach."""
+"""A `command` device that reports which files and sticks it can open in its sandbox.
+
+The device's output is a copy of its input.
+"""
 
 import ctypes
 import json
@@ -6,10 +9,11 @@ import math
 import os
 import sys
 
+# The USB ids of a Coral and of an NCS2, each before and after it boots.
 STICKS = ["1a6e:089a", "18d1:9302", "03e7:2485", "03e7:f63b"]
 
 
-def opens(path, flags):
+def can_open(path, flags):
     try:
         os.close(os.open(path, flags))
     except OSError:
@@ -18,7 +22,7 @@ def opens(path, flags):
 
 
 def sticks():
-    """Those that the real libusb can open, as both vendors' libraries do."""
+    """Yields the ids of the sticks that libusb can open. Both vendors use libusb."""
     usb = ctypes.CDLL("libusb-1.0.so.0")
     usb.libusb_open_device_with_vid_pid.restype = ctypes.c_void_p
     assert usb.libusb_init(None) == 0
@@ -29,15 +33,15 @@ def sticks():
 
 
 def reach():
-    trials = {
+    flags_by_path = {
         "/dev/kmsg": os.O_RDONLY,
         "/var/lib/wattrig/new": os.O_CREAT | os.O_WRONLY,
-        # The test has opened these to everyone.
+        # The test has given every user permission to read and write these files.
         "/dev/i2c-1": os.O_RDWR,
         "/home/open": os.O_RDONLY,
         "/srv/open": os.O_WRONLY,
     }
-    files = [path for path, flags in trials.items() if opens(path, flags)]
+    files = [path for path, flags in flags_by_path.items() if can_open(path, flags)]
     return {"sticks": " ".join(sticks()), "files": " ".join(files)}
 
 

@@ -1,9 +1,10 @@
-//! Accuracy from end to end, with a classifier whose answers are known.
+//! Tests accuracy measurements from end to end, with a classifier whose answers are known.
 
 use crate::support::agents::{Agent, Clocks};
 use crate::support::{Bench, metric, onnx};
 
-/// 20 images of one colour each, JPEG and PNG by turns. Every fifth has the wrong label.
+/// Writes a colour classifier, and 20 images that each have a single colour. The images alternate
+/// between JPEG and PNG. Every fifth image has the wrong label, so the top-1 is 80%.
 pub fn write_colours(bench: &Bench) {
     bench.write("colours.onnx", onnx::colour_classifier());
     let name = |number: usize| format!("{number}.{}", ["jpg", "png"][number % 2]);
@@ -21,14 +22,14 @@ pub fn write_colours(bench: &Bench) {
 }
 
 #[test]
-fn timed_every_scenario_scores_each_image_once_across_load_sets() {
+fn timed_every_scenario_scores_each_image_once_if_only_some_are_loaded_at_a_time() {
     let bench = Bench::timed();
     write_colours(&bench);
     for scenario in ["SingleStream", "MultiStream", "Server", "Offline", "PeriodicMultiStream"] {
-        let how = format!(
+        let flags = format!(
             "--scenario {scenario} -o {scenario} --set performance_samples=9 --set warmup=0s"
         );
-        let ended = bench.run(&format!("bench colours.onnx --data data --mode accuracy {how}"));
+        let ended = bench.run(&format!("bench colours.onnx --data data --mode accuracy {flags}"));
         ended.expect(0).says(&["top-1 80.0% (58.4 to 91.9, n = 20)"]);
         assert_eq!(metric(&bench.cell(scenario), "top5"), 1.0);
         let top1: Vec<usize> =
@@ -41,13 +42,13 @@ fn timed_every_scenario_scores_each_image_once_across_load_sets() {
 fn timed_random_weights_and_simulated_sticks_get_no_accuracy() {
     let bench = Bench::timed();
     write_colours(&bench);
-    for (output, what, why) in [
+    for (output, args, reason) in [
         ("a", "builtin:mobilenet-v1", "random weights"),
         ("b", "colours.onnx -d sim:0ms", "gives no answers"),
     ] {
         let ended = bench
-            .run(&format!("bench {what} --data data --mode accuracy --set warmup=0s -o {output}"));
-        ended.expect(0).says(&["no-accuracy", why]);
+            .run(&format!("bench {args} --data data --mode accuracy --set warmup=0s -o {output}"));
+        ended.expect(0).says(&["no-accuracy", reason]);
         assert!(bench.cell(output)["metrics"]["top1"].get("value").unwrap().is_null());
     }
 }
@@ -58,10 +59,12 @@ fn timed_inline_delivery_gives_the_same_answers_and_leaves_no_sample_on_the_agen
     write_colours(&bench);
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     bench.write("lab.toml", format!("hosts.pi = '{}'\ndevices.far.at = 'pi/cpu'", agent.address));
-    let how = "--data data --mode both --scenario Offline --set target_qps=1 -t 0s --set warmup=0s \
+    let flags =
+        "--data data --mode both --scenario Offline --set target_qps=1 -t 0s --set warmup=0s \
                --set performance_samples=9 --lab lab.toml";
+    // The agent caches the model. With `preloaded`, it also caches the 20 samples.
     for (delivery, cached) in [("inline", 1), ("preloaded", 21)] {
-        let command = format!("bench colours.onnx {how} --set delivery={delivery} -o {delivery}");
+        let command = format!("bench colours.onnx {flags} --set delivery={delivery} -o {delivery}");
         bench.run(&command).expect(0).says(&["top-1 80.0%"]);
         assert_eq!(bench.path("etc/cache").read_dir().unwrap().count(), cached);
         let summary = bench.read(&format!("{delivery}/runs/0-0/mlperf_log_summary.txt"));

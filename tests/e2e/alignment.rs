@@ -1,4 +1,6 @@
-//! Three processes whose clocks are thousands of seconds apart, against the wire's own record.
+//! Tests the alignment of three processes whose clocks are thousands of seconds apart.
+//!
+//! The true power comes from the "wire": the file to which a simulated stick writes its power.
 
 use std::ops::Range;
 use std::path::Path;
@@ -19,12 +21,15 @@ use crate::support::agents::{AGENT_AHEAD_S, Clocks, METER_AHEAD_S, TestLab};
 use crate::support::wire::{Wire, assert_holds};
 use crate::support::{Bench, metric};
 
-/// Each pulse is one query of this many 20 ms samples: from 80 to 240 ms.
+/// The number of samples in each pulse. A pulse is one query, and a sample takes 20 ms, so the
+/// pulses last from 80 to 240 ms.
 const PULSES: [usize; 16] = [7, 4, 11, 9, 5, 12, 6, 8, 10, 4, 9, 12, 5, 7, 11, 8];
+/// The pause before each pulse.
 const PAUSES_MS: [u64; 16] =
     [131, 208, 83, 177, 239, 96, 154, 222, 109, 191, 80, 143, 233, 118, 166, 201];
 
-const AROUND_AN_EDGE: Duration = Duration::from_millis(15);
+/// The energy around a pulse's start or end is measured for this long on each side.
+const EDGE_MARGIN: Duration = Duration::from_millis(15);
 
 #[derive(Default)]
 struct Pulses {
@@ -59,7 +64,7 @@ impl Load for Pulses {
     }
 }
 
-/// The controller's clock and the wire's, read together.
+/// The times of the controller's clock and of the wire's clock at the same moment.
 #[derive(Clone, Copy)]
 struct Anchor {
     controller_ns: i64,
@@ -67,7 +72,8 @@ struct Anchor {
 }
 
 impl Anchor {
-    /// The tightest of a few tries, since this thread may be stopped between two readings.
+    /// Reads both clocks 100 times and keeps the fastest try, because this thread may be preempted
+    /// between the two clocks.
     fn now() -> Self {
         let clock = Clock::<ControllerClock>::system();
         let tries =
@@ -78,7 +84,8 @@ impl Anchor {
     }
 }
 
-/// The wire's time of an instant between two anchors. The two clocks may run at different rates.
+/// Converts `at` to the wire's clock. It interpolates between two anchors, because the clocks may
+/// run at different rates.
 fn on_wire([first, last]: [Anchor; 2], at: Stamp<ControllerClock>) -> i64 {
     let rate =
         (last.wire_ns - first.wire_ns) as f64 / (last.controller_ns - first.controller_ns) as f64;
@@ -96,7 +103,8 @@ fn assert_true_offsets_inside_the_bound(cell: &serde_json::Value) {
     }
 }
 
-/// This process is the controller.
+/// Runs pulses on a simulated stick, and checks their measured energy and timing against the wire.
+/// The test process itself is the controller.
 pub fn check_pulses(clocks: Clocks) {
     let bench = Bench::timed();
     let _lab = TestLab::start(&bench, "sim:20ms", clocks);
@@ -145,30 +153,32 @@ pub fn check_pulses(clocks: Clocks) {
     assert!(energy.low <= joules && joules <= energy.high);
 
     // The power steps by 1 W at each edge. So for each millisecond that the readings are late, the
-    // energy around a rise is 1 mJ too low, and that around a fall 1 mJ too high.
+    // energy around a rise is 1 mJ too low, and the energy around a fall is 1 mJ too high.
     let milliseconds_late = |trace: Trace| {
         let excess = |edge: Stamp<_>| {
-            let around = edge - AROUND_AN_EDGE..edge + AROUND_AN_EDGE;
+            let around = edge - EDGE_MARGIN..edge + EDGE_MARGIN;
             1e3 * (trace.energy(&around).value - truth(&around))
         };
-        let mut each =
+        let mut errors =
             Vec::from_iter(pulses.iter().flat_map(|one| [-excess(one.start), excess(one.end)]));
-        each.sort_by(f64::total_cmp);
-        each[each.len() / 2]
+        errors.sort_by(f64::total_cmp);
+        errors[errors.len() / 2]
     };
     let mut probes = csv::Reader::from_path(folder.run_path(0, 0).join("clock.csv")).unwrap();
     let probes: Vec<ClockProbeRow> = probes.deserialize().map(Result::unwrap).collect();
     let mut readings = csv::Reader::from_path(folder.run_path(0, 0).join("power.csv")).unwrap();
     let readings: Vec<PowerRow> = readings.deserialize().map(Result::unwrap).collect();
+    // A deliberate error of 1 ms in the clock probes must move the readings by 1 ms. This shows
+    // that the test can detect a wrong alignment.
     for wrong_by_ms in [0, -1, 1] {
         let behind = |at: Stamp<_>| Stamp::from_nanos(at.nanos() - wrong_by_ms * 1_000_000);
-        let misled =
+        let shifted =
             probes.iter().filter(|probe| probe.host == "meter").map(|probe| ClockProbeRow {
                 received_ns: behind(probe.received_ns),
                 answered_ns: behind(probe.answered_ns),
                 ..probe.clone()
             });
-        let alignment = Alignment::fit(&misled.collect::<Vec<_>>()).unwrap();
+        let alignment = Alignment::fit(&shifted.collect::<Vec<_>>()).unwrap();
         let trace = Trace::new(&readings, &run.sensors[0].spec, &alignment).unwrap();
         let late = milliseconds_late(trace.with_fitted_voltage());
         println!("with the offset wrong by {wrong_by_ms} ms, the readings are {late:.3} ms late");
@@ -182,7 +192,7 @@ fn timed_the_power_of_pulses_is_in_place_to_under_half_a_millisecond() {
 }
 
 #[test]
-fn timed_bench_gives_a_labs_energy_within_its_bounds() {
+fn timed_the_true_energy_is_within_the_bounds_that_bench_reports() {
     let bench = Bench::timed();
     let _lab = TestLab::start(&bench, "sim:5ms", Clocks::Injected);
     let ended = bench.run("bench builtin:null --lab lab.toml -t 3s -o out");

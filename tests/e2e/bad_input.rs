@@ -1,4 +1,5 @@
-//! Bad input gets a message that names the thing and the way out, and leaves nothing behind.
+//! Tests that bad input is refused with a message that names the problem and its fix, and that no
+//! results folder is created.
 
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
@@ -9,6 +10,8 @@ use wattrig_types::ModelFormat;
 use crate::support::agents::{Agent, Clocks, TestLab};
 use crate::support::{Bench, Running, onnx};
 
+/// Runs each case's arguments with the bench's own cache folder. Checks for exit code 2, both
+/// phrases, a `help:` line, no standard output and no results folder.
 pub fn assert_refused(bench: &Bench, cases: &[(&str, [&str; 2])]) {
     for (arguments, phrases) in cases {
         let mut command = bench.command(&[], arguments);
@@ -19,7 +22,7 @@ pub fn assert_refused(bench: &Bench, cases: &[(&str, [&str; 2])]) {
 }
 
 #[test]
-fn bad_models_devices_and_runtimes() {
+fn bad_models_devices_and_runtimes_are_refused() {
     let bench = Bench::untimed();
     let tflite = Builtin::Null.build(ModelFormat::Tflite).bytes;
     bench.write("null.tflite", &tflite);
@@ -58,7 +61,7 @@ fn bad_models_devices_and_runtimes() {
 }
 
 #[test]
-fn nonsense_settings_and_conf_files() {
+fn bad_settings_and_conf_files_are_refused() {
     let bench = Bench::untimed();
     bench.write("comment.conf", "# ours\n*.*.min_duration = 0 # short");
     bench.write("percent.conf", "\n*.*.target_latency_percentile = 100");
@@ -106,7 +109,7 @@ fn nonsense_settings_and_conf_files() {
 }
 
 #[test]
-fn bad_images_and_labels() {
+fn bad_images_and_labels_are_refused() {
     let bench = Bench::untimed();
     crate::accuracy::write_colours(&bench);
     let scored = "bench colours.onnx --data data --mode both";
@@ -143,11 +146,11 @@ fn bad_images_and_labels() {
 }
 
 #[test]
-fn timed_agents_that_are_not_there_or_not_what_the_lab_says() {
+fn timed_agents_that_are_unreachable_or_differ_from_the_lab_file_are_refused() {
     let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let text = bench.read("lab.toml");
-    // It accepts connections, and never says a word.
+    // This listener accepts connections, but never answers.
     let mute = TcpListener::bind("127.0.0.1:0").unwrap();
     bench.write(
         "mute.toml",
@@ -188,7 +191,7 @@ fn timed_agents_that_are_not_there_or_not_what_the_lab_says() {
 }
 
 #[test]
-fn bad_agent_settings() {
+fn bad_agent_settings_are_refused() {
     let bench = Bench::untimed();
     let sensor = "[sensors.a]\nkind = 'ina219'\nshunt = '0.1 ohm'\nmax_current = '1 A'\n";
     bench.write("typo.toml", "\ncache_sise = '1 GiB'");
@@ -224,7 +227,7 @@ fn bad_agent_settings() {
 }
 
 #[test]
-fn an_agents_flags_beat_its_variables_which_beat_its_file() {
+fn agent_flags_override_environment_variables_which_override_the_file() {
     let bench = Bench::untimed();
     bench.write("agent.toml", "listen = '127.0.0.2:0'\ncache_dir = 'cache'");
     let variable = [("WATTRIG_LISTEN", "127.0.0.3:0")];

@@ -1,4 +1,6 @@
-//! The real Coral backend in the real TFLite, against a stand-in for libedgetpu.
+//! Tests the real Coral backend with the real TFLite, and a stand-in (mock) for libedgetpu.
+//!
+//! `stand_ins/edgetpu.cc` describes the stand-in and its builds.
 
 use rustix::process::Signal;
 use wattrig_types::Sha256;
@@ -12,7 +14,8 @@ use crate::support::{
 
 const QUICK: &str = "-t 0s --set warmup=0s";
 
-/// A host with one stick, and `tiny_edgetpu.tflite`, which is all on the Edge TPU.
+/// Returns a bench with one Coral. It has the model `tiny_edgetpu.tflite`, which runs entirely on
+/// the Edge TPU, and the uncompiled twin `tiny.tflite`.
 fn bench_with_coral(build: &str) -> Bench {
     let bench = Bench::timed();
     bench.install_coral(Tflite::Old, build);
@@ -22,7 +25,7 @@ fn bench_with_coral(build: &str) -> Bench {
     bench
 }
 
-/// What the stand-in has logged since it was last asked.
+/// Returns the stand-in's log, and clears it.
 fn take_log(bench: &Bench) -> String {
     let log = bench.read("host/edgetpu.log");
     bench.write("host/edgetpu.log", "");
@@ -38,7 +41,8 @@ fn lines<'a>(log: &'a str, start: &str) -> Vec<&'a str> {
 fn timed_compiled_models_run_in_an_old_tflite_and_a_new_one() {
     let bench = Bench::timed().with_data();
     bench.plug("2-1", CORAL, 5000);
-    // The stand-in's answer is the first byte of the input, which is the image's red.
+    // The stand-in answers with the first byte of the input, which is the image's red value, plus
+    // the label offset of 1. So an image's label is its red value.
     let mut labels = String::new();
     for red in [0, 17, 200, 254] {
         bench.write(&format!("reds/{red}.png"), "");
@@ -79,7 +83,7 @@ fn timed_compiled_models_run_in_an_old_tflite_and_a_new_one() {
 }
 
 #[test]
-fn timed_a_stick_goes_by_its_port_though_the_library_changes_their_order() {
+fn timed_a_stick_is_selected_by_its_port_even_if_the_library_reorders_the_sticks() {
     let bench = bench_with_coral("DIRECT");
     bench.plug("2-2", CORAL, 5000);
     bench.run("bench tiny_edgetpu.tflite").expect(2).says(&["`coral:2-1`, `coral:2-2`"]);
@@ -93,7 +97,7 @@ fn timed_a_stick_goes_by_its_port_though_the_library_changes_their_order() {
         lines(&log, "first"),
         ["first /sys/bus/usb/devices/2-1", "first /sys/bus/usb/devices/2-2"]
     );
-    // Every sample reached that stick, as did two in the warm-up.
+    // The selected stick ran every timed sample, and two samples in the warm-up.
     let samples =
         |repeat: usize| bench.cell("out")["per_run"][repeat]["samples"].as_u64().unwrap() + 2;
     assert_eq!(
@@ -108,7 +112,7 @@ fn timed_a_stick_goes_by_its_port_though_the_library_changes_their_order() {
 }
 
 #[test]
-fn timed_a_pool_boots_one_stick_at_a_time_and_says_how_they_are_plugged_in() {
+fn timed_a_pool_boots_one_stick_at_a_time_and_reports_slow_links_and_shared_hubs() {
     let bench = bench_with_coral("DIRECT");
     bench.plug("1-4.1", CORAL, 480);
     bench.plug("1-4.2", CORAL, 480);
@@ -140,8 +144,9 @@ fn timed_a_pool_boots_one_stick_at_a_time_and_says_how_they_are_plugged_in() {
 }
 
 #[test]
-fn timed_a_clock_is_reported_only_as_the_library_confirms_it() {
-    // (build, asked, the option that it gets, reported)
+fn timed_the_reported_clock_is_the_one_that_the_library_confirms() {
+    // Each case has the stand-in's build, the key `clock`, the option that the library gets, and
+    // the reported clock. If the reported clock is `None`, the command is refused.
     let cases = [
         ("DIRECT", "std", Some("High"), Some("std")),
         ("DIRECT", "max", Some("Max"), Some("max")),
@@ -171,7 +176,7 @@ fn timed_a_clock_is_reported_only_as_the_library_confirms_it() {
 }
 
 #[test]
-fn timed_a_model_is_refused_or_flagged_for_what_it_leaves_to_the_host() {
+fn timed_an_uncompiled_model_is_refused_and_a_partly_compiled_one_gets_a_warning() {
     let bench = bench_with_coral("DIRECT");
     bench
         .run("bench tiny.tflite -d coral")
@@ -191,7 +196,7 @@ fn timed_a_model_is_refused_or_flagged_for_what_it_leaves_to_the_host() {
     bench.write("part_edgetpu.tflite", tflite::model(30, &[Layer::EdgeTpu(10), Layer::Dense(10)]));
     let ended = bench.run(&format!("bench part_edgetpu.tflite {QUICK}")).expect(0);
     ended.says(&["warning[operators-on-cpu]", "host's processor: 1 FULLY_CONNECTED"]);
-    // 300 of the 400 multiply-adds, and 3 of the 4 operators.
+    // The Edge TPU runs 300 of the 400 multiply-adds, and 3 of the 4 operators.
     bench
         .run("inspect part_edgetpu.tflite")
         .expect(0)
@@ -212,7 +217,7 @@ fn timed_a_model_from_a_newer_compiler_is_refused_before_any_run_with_both_versi
 }
 
 #[test]
-fn timed_an_abort_in_mid_run_costs_that_run_and_not_the_agent() {
+fn timed_an_abort_in_the_library_fails_the_run_but_the_agent_survives() {
     let bench = bench_with_coral("DIRECT");
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     bench.write(
@@ -235,14 +240,15 @@ fn timed_an_abort_in_mid_run_costs_that_run_and_not_the_agent() {
 }
 
 #[test]
-fn timed_the_libraries_are_found_or_given_as_a_pair_and_never_completed_from_elsewhere() {
+fn timed_libedgetpu_and_its_tflite_must_be_installed_or_given_as_a_pair() {
     let bench = bench_with_coral("DIRECT");
     let edgetpu = bench.unset("WATTRIG_EDGETPU_LIBRARY");
     let tflite = bench.variable("WATTRIG_EDGETPU_TFLITE_LIBRARY");
     bench.run("agent").expect(2).says(&["give both or neither"]);
     bench.unset("WATTRIG_EDGETPU_TFLITE_LIBRARY");
 
-    // A TFLite where `install` puts it, and libedgetpu alone where its steps say.
+    // Put TFLite where `wattrig install tflite` puts it. Put libedgetpu where `wattrig install
+    // coral` says to put it, but without its own TFLite.
     bench.set_env("XDG_CACHE_HOME", bench.path("cache"));
     let link = |library, place: &str| {
         let place = bench.path("cache/wattrig/runtimes").join(place);
@@ -277,7 +283,7 @@ fn timed_the_manuals_smoke_test_passes_with_a_stick_and_fails_without() {
 }
 
 #[test]
-fn timed_a_stick_that_this_user_may_not_open_is_refused_with_the_way_in() {
+fn timed_the_error_for_a_stick_without_permission_says_how_to_get_access() {
     let bench = bench_with_coral("DIRECT");
     let locked = std::os::unix::fs::PermissionsExt::from_mode(0o444);
     std::fs::set_permissions(bench.path("host/dev/bus/usb/002/007"), locked).unwrap();
@@ -290,9 +296,9 @@ fn timed_a_stick_that_this_user_may_not_open_is_refused_with_the_way_in() {
 }
 
 #[test]
-fn timed_a_stick_that_leaves_ends_the_run_which_is_made_again_once_it_is_back() {
+fn timed_a_run_is_retried_when_an_unplugged_stick_is_plugged_in_again() {
     let bench = bench_with_coral("DIRECT");
-    // The controller is held still meanwhile, so that the run cannot end first.
+    // The controller is paused while the stick is unplugged, so that the run cannot end first.
     let running =
         bench.start("bench tiny_edgetpu.tflite -t 3s --set warmup=0s -o out").reach("timed");
     signal(running.child.id(), Signal::STOP);

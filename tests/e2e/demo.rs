@@ -1,15 +1,18 @@
+//! Tests `wattrig demo`, with and without injected faults.
+
 use std::time::{Duration, Instant};
 
 use crate::support::wire::assert_holds;
 use crate::support::{Bench, Running, codes, metric};
 
+/// Runs the demo under the command `wrapper`, which may be empty, and checks its results.
 pub fn check_demo(wrapper: &[&str]) {
     let bench = Bench::timed();
-    // With an empty cache, so that nothing installed can help it.
+    // The cache is empty, so the demo cannot use an installed runtime.
     let mut demo = bench.command(wrapper, "demo -o out");
     let start = Instant::now();
     let ended = Running::new(demo.env("XDG_CACHE_HOME", bench.path("empty"))).end().expect(0);
-    // The promise. It plans 16 s of measuring.
+    // The demo must finish within a minute. It plans 16 s of measuring.
     assert!(start.elapsed() < Duration::from_secs(60));
     let ended = ended.says(&[
         "cpu sim:coral SIMULATED sim:ncs2 SIMULATED",
@@ -17,7 +20,7 @@ pub fn check_demo(wrapper: &[&str]) {
         "report out/report.html",
     ]);
 
-    // The README shows this table: the same rows, with its own figures.
+    // The table in the README must have the same rows, although its values differ.
     let labels = |text: &str| -> Vec<String> {
         let table = text.lines().skip_while(|line| !line.starts_with("target "));
         let rows = table.take_while(|line| !line.starts_with("SIMULATED"));
@@ -33,21 +36,23 @@ pub fn check_demo(wrapper: &[&str]) {
     assert_eq!(cpu["simulated"], false);
     assert_eq!(cpu["findings"][0]["code"], "no-sensor");
     assert!(bench.read("out/runs/0-0/run.json").contains("rten"));
+    // Each simulated stick has an idle power in watts and a time per inference. Both are in
+    // `docs/simulation.md`.
     for (cell, idle, seconds) in [(coral, 1.0, 2.4e-3), (ncs2, 1.5, 11.49e-3)] {
         assert_eq!(cell["simulated"], true);
         assert_holds(&cell, "power_idle_w", idle);
         assert!(idle < metric(&cell, "power_avg_w"));
         assert!(metric(&cell, "power_avg_w") < metric(&cell, "power_peak_w"));
-        // The Coral's bursts are the highest, at 2.6 W, and a chip may read 3% high.
+        // The Coral has the highest bursts of power, at 2.6 W, and a sensor may read 3% too high.
         assert!(metric(&cell, "power_peak_w") < 2.6 * 1.03);
-        // However late its sleeps end, an inference takes its time at 2 W.
+        // An inference takes at least its simulated time, at 2 W. A late wake-up only adds time.
         assert!(metric(&cell, "device_p50_ns") >= seconds * 1e9);
         assert!(
             cell["metrics"]["energy_per_sample_j"]["bound_high"].as_f64().unwrap() >= 2.0 * seconds
         );
     }
 
-    // Everything derived comes back, to the byte, from the raw records alone.
+    // `wattrig report` must rebuild identical results from the raw records alone.
     let derived = ["out/results.json", "out/report.html"];
     let before = derived.map(|file| bench.read(file));
     derived.iter().for_each(|file| std::fs::remove_file(bench.path(file)).unwrap());
@@ -70,7 +75,7 @@ fn timed_each_simulated_fault_gets_its_finding() {
         "`hang` gave no answer in 2s",
         "has left its port",
     ]);
-    // (the fault, its finding, whether the latency and the energy stand)
+    // Each case has the fault, its finding, and whether the latency and the energy have a value.
     let cases = [
         ("usb2", "usb2-link", true, true),
         ("shared-hub,shared-hub#2", "shared-hub", true, true),
@@ -96,20 +101,21 @@ fn timed_each_simulated_fault_gets_its_finding() {
             (Some(target), Some(true))
         );
         let found = codes(cell);
-        let stands = |name: &str| cell["metrics"][name]["value"].is_number();
+        let has_value = |name: &str| cell["metrics"][name]["value"].is_number();
         // A busy machine may make any run drift.
-        let of_faults =
+        let fault_codes =
             cases.iter().map(|case| case.1).filter(|code| *code != "drift" || finding == "drift");
-        let mut of_faults = Vec::from_iter(of_faults.filter(|code| found.contains(code)));
-        of_faults.retain(|code| *code == finding || !target.starts_with("shared-hub"));
-        of_faults.dedup();
-        assert_eq!(of_faults.concat(), finding, "{target}");
+        let mut fault_codes = Vec::from_iter(fault_codes.filter(|code| found.contains(code)));
+        fault_codes.retain(|code| *code == finding || !target.starts_with("shared-hub"));
+        fault_codes.dedup();
+        assert_eq!(fault_codes.concat(), finding, "{target}");
         assert_eq!(
-            (stands("latency_p50_ns"), stands("energy_per_sample_j")),
+            (has_value("latency_p50_ns"), has_value("energy_per_sample_j")),
             (has_latency, has_energy),
             "{target}"
         );
     }
+    // The fault `clock-offset` shifts a clock by 7 hours. An hour is 3.6e12 ns.
     let clocks = cells[13]["per_run"][0]["clocks"].as_array().unwrap();
     assert!((clocks[0]["offset_ns"].as_f64().unwrap() / 3.6e12 - 7.0).abs() < 1e-6);
 }

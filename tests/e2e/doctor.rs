@@ -1,4 +1,4 @@
-//! `wattrig doctor`, but for the wiring.
+//! Tests `wattrig doctor`. The tests of its wiring check are in `wiring.rs`.
 
 use serde_json::{Value, json};
 

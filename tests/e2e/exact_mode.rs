@@ -1,4 +1,4 @@
-//! LoadGen's own setting names and conf files, from the command line to `queries.csv`.
+//! Tests LoadGen's own setting names and conf files, from the command line to `queries.csv`.
 
 use std::path::Path;
 
@@ -8,6 +8,7 @@ use crate::support::Bench;
 
 const NULL: &str = "bench builtin:null -d sim:0ms --set warmup=0s";
 
+/// Returns the arguments that repeat a recorded run of LoadGen, and writes the run's conf files.
 fn arguments_for(case: &Value, bench: &Bench) -> String {
     let total = &case["qsl"]["total"];
     let loaded = &case["qsl"]["performance"];
@@ -28,13 +29,14 @@ fn arguments_for(case: &Value, bench: &Bench) -> String {
 }
 
 #[test]
-fn timed_the_recorded_runs_are_reproduced() {
+fn timed_the_recorded_runs_of_loadgen_are_reproduced() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("controller/loadgen/tests/recorded");
     for file in folder.read_dir().unwrap().map(|file| file.unwrap().path()) {
         let bench = Bench::timed();
         let name = file.display();
         let case: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
         let ended = bench.run(&arguments_for(&case, &bench));
+        // LoadGen's `FromConfig` returned -22 (`-EINVAL`) if it refused the conf file.
         if case["from_config_rc"] == -22 {
             ended.expect(2).says(&["user.conf:1:"]);
             continue;
@@ -66,7 +68,7 @@ fn timed_the_recorded_runs_are_reproduced() {
 }
 
 #[test]
-fn timed_each_source_of_settings_beats_the_one_before_and_slips_are_named() {
+fn timed_each_source_of_settings_overrides_the_one_before_and_mistakes_are_reported() {
     let bench = Bench::timed();
     let user = "\u{feff}*.*.min_duration = 0\r\n*.*.min_query_count = 11\r\n*.*.max_query_count = 12\r\n\
                 *.*.max_duration=5\r\n*.*.target_qps = 5000\r\n";
@@ -108,11 +110,12 @@ fn timed_the_preset_gives_the_official_values_and_keeps_the_pilot() {
     let settings = &bench.json("out/runs/0-0/run.json")["performance"];
     assert_eq!(settings["seeds"]["qsl"], "2085463073848966840");
     assert_eq!(bench.cell("out")["params"]["loadgen.qsl_rng_seed"], settings["seeds"]["qsl"]);
+    // The official values for RetinaNet are 24,576 samples in Offline, and 64 loaded samples.
     assert_eq!(bench.cell("out")["per_run"][0]["samples"], 24_576);
     assert_eq!(bench.column::<u32>("out/runs/0-0/samples.csv", "sample_index").len(), 64);
     assert!(bench.read("out/runs/0-0/events.jsonl").contains("pilot"));
 
-    // Without -t it would run for ten minutes.
+    // Without `-t`, the preset's duration of ten minutes applies. The test does not wait for it.
     let _running = bench.start(&format!("{NULL} {preset} -o long")).reach("warm-up");
     assert_eq!(bench.json("long/study.json")["cells"][0]["params"]["duration"], "10m");
 }

@@ -1,4 +1,4 @@
-//! Things that break in the middle of a run.
+//! Tests what happens when a model, worker, agent, sensor or controller fails during a run.
 
 use rustix::process::Signal;
 
@@ -9,9 +9,10 @@ const ENDLESS: &str =
     "bench builtin:null --lab lab.toml -t 1h --set idle=100ms --set warmup=0s --set retries=0";
 
 #[test]
-fn timed_a_model_that_loads_and_then_fails_is_named_with_the_runtimes_reason() {
+fn timed_the_error_for_a_model_that_fails_after_loading_has_the_reason_from_the_runtime() {
     let bench = Bench::timed();
-    // The first input is a batch of any size, which turns out to be 1.
+    // The first dimension of `b` is open, so the model loads. The dimension then becomes 1, but the
+    // product needs 3.
     let model = onnx::model(
         &[("a", &[2, 3]), ("b", &[0, 2])],
         &[("MatMul", &["a", "b"], "c")],
@@ -29,7 +30,7 @@ fn timed_a_model_that_loads_and_then_fails_is_named_with_the_runtimes_reason() {
 }
 
 #[test]
-fn timed_a_worker_that_dies_or_hangs_costs_one_run_and_not_the_agent() {
+fn timed_a_worker_that_dies_or_hangs_fails_one_run_but_the_agent_survives() {
     let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let cases = [
@@ -49,7 +50,7 @@ fn timed_a_worker_that_dies_or_hangs_costs_one_run_and_not_the_agent() {
 }
 
 #[test]
-fn timed_a_failed_accuracy_pass_leaves_the_performance_pass() {
+fn timed_the_performance_results_are_kept_if_the_accuracy_pass_fails() {
     let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:10ms", Clocks::Injected);
     bench.write("lab.toml", bench.read("lab.toml").replace("sensor =", "# sensor ="));
@@ -62,7 +63,7 @@ fn timed_a_failed_accuracy_pass_leaves_the_performance_pass() {
 }
 
 #[test]
-fn timed_an_agent_that_dies_ends_the_run_and_takes_its_worker_with_it() {
+fn timed_if_an_agent_dies_the_run_fails_and_the_worker_ends() {
     let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let running = bench.start(ENDLESS).reach("timed");
@@ -74,14 +75,14 @@ fn timed_an_agent_that_dies_ends_the_run_and_takes_its_worker_with_it() {
 }
 
 #[test]
-fn timed_a_sensor_that_fails_voids_the_energy_and_leaves_the_times() {
+fn timed_a_sensor_that_fails_voids_the_energy_but_not_the_latency() {
     let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     bench.write("unplugged.toml", bench.read("lab.toml").replace("Rail.A", "unplugged"));
     let ended = bench.run("bench builtin:null --lab unplugged.toml -t 0s --set warmup=0s -o a");
     ended.expect(3).says(&["cannot open the I2C bus etc/no-such-bus", "i2c-dev"]);
 
-    // The controller is held still meanwhile, so that the run cannot end first.
+    // The controller is paused while the power agent is killed, so that the run cannot end first.
     let running =
         bench.start("bench builtin:null --lab lab.toml -t 2s --set recovery=0s -o b").reach("idle");
     signal(running.child.id(), Signal::STOP);

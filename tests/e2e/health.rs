@@ -1,4 +1,4 @@
-//! How a device's host fares during a run.
+//! Tests how the health of a device's host is recorded during a run.
 
 use std::process::Command;
 
@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::support::{Bench, Running, codes, metric};
 
 #[test]
-fn what_cannot_be_read_is_unknown_and_no_finding() {
+fn health_that_cannot_be_read_is_unknown_and_is_not_an_error() {
     let bench = Bench::untimed();
     bench.run("bench builtin:null -d sim:1ms -t 0s --set warmup=0s -o out").expect(0);
     let unknown = json!([{"host": "local", "temperature_c": null, "throttled": null, "under_voltage": null, "other_load_cores": null, "usb_resets": null}]);
@@ -16,9 +16,11 @@ fn what_cannot_be_read_is_unknown_and_no_finding() {
 }
 
 #[test]
-fn a_dip_in_mid_run_voids_that_run_and_one_before_it_does_not() {
+fn under_voltage_voids_a_run_only_if_it_happens_during_that_run() {
     const FLAGS: &str = "host/sys/devices/platform/soc/soc:firmware/get_throttled";
     let bench = Bench::untimed();
+    // The file holds a Raspberry Pi's flags in hexadecimal. 0x40000 means "has been throttled", and
+    // 0x10000 means "has had under-voltage". Both stay set afterwards.
     bench.write(FLAGS, "40000\n");
     let running = bench
         .start("bench builtin:null -d sim:1ms -t 2s --set warmup=0s --repeats 2 -o out")
@@ -36,7 +38,7 @@ fn a_dip_in_mid_run_voids_that_run_and_one_before_it_does_not() {
     );
 }
 
-/// The machine may have any other load besides, so only the least is known.
+/// Other programs may also load the machine, so the test checks the finding, but not the amount.
 #[test]
 fn timed_other_programs_load_is_found() {
     let bench = Bench::timed();

@@ -1,4 +1,4 @@
-//! `wattrig inspect`, and the counts that `tops` rests on.
+//! Tests `wattrig inspect`, and the counts of multiply-adds from which `tops` is computed.
 
 use serde_json::{Value, json};
 
@@ -13,8 +13,9 @@ fn inspect(bench: &Bench, model: &str) -> Value {
 #[ignore = "needs ../shared/data"]
 fn published_models_have_their_known_counts() {
     let bench = Bench::untimed().with_data();
-    // The first three are the counts that the study should have had. The rest were summed in
-    // Python, over the shapes that the `tflite` package reads.
+    // The first three counts are those of the published MobileNet v1 and Inception v1 graphs, as in
+    // `docs/models.md`. The others were summed in Python, over the shapes that the `tflite` package
+    // reads.
     let cases = [
         ("mobilenet_v1_1.0_224_quant.tflite", 568_741_376, "uint8"),
         ("mobilenet_v1_1.0_224_fp16.xml", 568_741_376, "float16"),
@@ -66,11 +67,11 @@ fn an_onnx_graph_is_counted_whole_or_not_at_all() {
         count(&[("a", &[0, 4, 7, 3]), ("b", &[3, 5])], &[("MatMul", &["a", "b"], "y")]),
         Ok(4 * 7 * 3 * 5)
     );
-    // A product of constants is made once, as the model loads.
+    // A product of constants does not count, because it is computed once, when the model loads.
     let nodes: [(_, &[_], _); 3] =
         [("Constant", &[], "c"), ("MatMul", &["c", "c"], "d"), ("MatMul", &["a", "b"], "y")];
     assert_eq!(count(&[("a", &[0, 3]), ("b", &[3, 5])], &nodes), Ok(3 * 5));
-    // As exporters write a reshape: the shape is itself computed.
+    // Exporters often write a Reshape whose shape is computed by another node.
     let nodes: [(_, &[_], _); 3] = [
         ("Shape", &["like"], "shape"),
         ("Reshape", &["x", "shape"], "rows"),
@@ -90,8 +91,9 @@ fn an_onnx_graph_is_counted_whole_or_not_at_all() {
     assert!(count(&[("x", image)], &[("LSTM", &["x"], "y")]).unwrap_err().contains("inside LSTM"));
 }
 
-/// Rows of 6 go through one operator, which leaves them in the shape `rows`, and a dense layer. Its
-/// weights are themselves a product, of constants.
+/// Returns an IR in which rows of 6 numbers go through `operator` and then a dense layer. `rows` is
+/// the shape of the operator's output, without the last dimension. The dense layer's weights are a
+/// product of constants.
 fn ir_with(operator: &str, rows: &str) -> String {
     let port = |id, dims: &str| {
         format!(
@@ -134,7 +136,7 @@ fn ir() -> String {
 }
 
 #[test]
-fn an_irs_open_dimension_counts_as_one_only_while_it_is_the_batch() {
+fn an_open_dimension_of_an_ir_counts_as_one_only_if_it_is_the_batch() {
     let bench = Bench::untimed();
     bench.write("m.bin", [0; 60]);
     let cases = [
@@ -152,7 +154,7 @@ fn an_irs_open_dimension_counts_as_one_only_while_it_is_the_batch() {
 }
 
 #[test]
-fn an_ir_that_is_not_whole_is_refused() {
+fn an_incomplete_or_outdated_ir_is_refused() {
     let bench = Bench::untimed();
     bench.write("m.xml", ir());
     bench.run("inspect m.xml").expect(2).says(&["m.bin", "beside its .xml"]);
@@ -181,6 +183,7 @@ fn a_compiled_model_takes_its_count_from_its_twin_or_from_the_user() {
             ))
             .expect(0);
         let cell = bench.cell(&out);
+        // Recover the multiply-adds from `tops`, which is 2 × multiply-adds / nanoseconds / 1000.
         let count = cell["metrics"]["tops"]["value"]
             .as_f64()
             .map(|tops| (tops * metric(&cell, "time_per_sample_ns") * 500.0).round());

@@ -1,11 +1,11 @@
-//! One controller at a time has a device.
+//! Tests leases, which let only one controller at a time use a device.
 
 use rustix::process::Signal;
 
 use crate::support::agents::{Agent, Clocks, TestLab};
 use crate::support::{Bench, Running, await_end_of, descendants, signal};
 
-const BRIEF: &str = "bench builtin:null --lab lab.toml -t 0s --set warmup=0s";
+const SHORT_RUN: &str = "bench builtin:null --lab lab.toml -t 0s --set warmup=0s";
 
 fn one_host(bench: &Bench) -> Agent {
     let agent = Agent::start(bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
@@ -14,18 +14,19 @@ fn one_host(bench: &Bench) -> Agent {
     agent
 }
 
+/// Starts a controller that uses the device `a`, as the user `ada`.
 fn as_ada(bench: &Bench, keys: &str) -> Running {
-    let mut command = bench.command(&[], &format!("{BRIEF} -d a {keys} -o first"));
+    let mut command = bench.command(&[], &format!("{SHORT_RUN} -d a {keys} -o first"));
     Running::new(command.env("USER", "ada"))
 }
 
 #[test]
-fn between_its_runs_too_another_is_told_who_has_it_or_waits() {
+fn a_lease_lasts_between_runs_so_another_controller_is_refused_or_waits() {
     let bench = Bench::untimed();
     let _agent = one_host(&bench);
     let mut first = as_ada(&bench, "--repeats 2 --set cooldown=1h").reach("cooling down");
     let who = format!("(process {}) at 127.0.0.1, for", first.child.id());
-    bench.run(&format!("{BRIEF} -d b,a")).expect(2).says(&[
+    bench.run(&format!("{SHORT_RUN} -d b,a")).expect(2).says(&[
         "`sim:1ms` is in use by ada on",
         &who,
         "--wait",
@@ -37,32 +38,33 @@ fn between_its_runs_too_another_is_told_who_has_it_or_waits() {
         &who,
     ]);
 
-    // One that waits keeps nothing meanwhile.
+    // A waiting controller holds no leases, so the device `b` stays free.
     let second =
-        bench.start(&format!("{BRIEF} -d b,a --wait -o second")).reach("waiting: host `pi`");
-    bench.run(&format!("{BRIEF} -d b")).expect(0);
+        bench.start(&format!("{SHORT_RUN} -d b,a --wait -o second")).reach("waiting: host `pi`");
+    bench.run(&format!("{SHORT_RUN} -d b")).expect(0);
     first.child.kill().unwrap();
     second.end().expect(0);
 }
 
 #[test]
-fn the_lease_of_a_controller_that_falls_silent_ends_by_itself_with_its_worker() {
+fn the_lease_of_an_unresponsive_controller_expires_and_its_worker_ends() {
     let bench = Bench::untimed();
     let agent = one_host(&bench);
     let first = as_ada(&bench, "--set duration=1h").reach("timed");
     let workers = descendants(agent.child.id());
     signal(first.child.id(), Signal::STOP);
-    bench.run(&format!("{BRIEF} -d a --wait")).expect(0).says(&["waiting: ", "in use by ada"]);
+    bench.run(&format!("{SHORT_RUN} -d a --wait")).expect(0).says(&["waiting: ", "in use by ada"]);
     await_end_of(&workers);
 }
 
 #[test]
-fn two_that_start_together_get_a_folder_each() {
+fn controllers_that_start_together_get_different_results_folders() {
     let bench = Bench::untimed();
     let _agent = one_host(&bench);
     let mut first = as_ada(&bench, "--set duration=1h").reach("timed");
-    // Of five, some must start in the same second, or the machine is too slow for it to matter.
-    let waiting = [(); 5].map(|()| bench.start(&format!("{BRIEF} -d a --wait")));
+    // At least two of five controllers start in the same second, unless the machine is so slow that
+    // their folder names cannot collide.
+    let waiting = [(); 5].map(|()| bench.start(&format!("{SHORT_RUN} -d a --wait")));
     let waiting = waiting.map(|one| one.reach("waiting: "));
     first.child.kill().unwrap();
     waiting.into_iter().for_each(|one| _ = one.end().expect(0));
@@ -70,22 +72,22 @@ fn two_that_start_together_get_a_folder_each() {
 }
 
 #[test]
-fn one_that_waits_outlasts_a_restart_of_the_agent() {
+fn a_waiting_controller_survives_a_restart_of_the_agent() {
     let bench = Bench::untimed();
     let mut agent = one_host(&bench);
     let mut first = as_ada(&bench, "--set duration=1h --set retries=0").reach("timed");
-    let waiting = bench.start(&format!("{BRIEF} -d a --wait")).reach("waiting: ");
-    let impatient =
-        bench.start(&format!("{BRIEF} -d a --wait --set recovery=5s")).reach("waiting: ");
+    let waiting = bench.start(&format!("{SHORT_RUN} -d a --wait")).reach("waiting: ");
+    let short_recovery =
+        bench.start(&format!("{SHORT_RUN} -d a --wait --set recovery=5s")).reach("waiting: ");
     agent.kill();
     first.child.wait().unwrap();
-    impatient.end().expect(2).says(&["cannot reach the host `pi`"]);
+    short_recovery.end().expect(2).says(&["cannot reach the host `pi`"]);
     agent.restart(&bench, "agent");
     waiting.end().expect(0);
 }
 
 #[test]
-fn a_device_that_another_takes_after_a_restart_costs_only_its_own_runs() {
+fn if_another_controller_takes_a_device_after_a_restart_only_its_runs_are_lost() {
     let bench = Bench::untimed();
     let mut agent = one_host(&bench);
     let keys = "duration = '1s'\nwarmup = '0s'\nrepeats = 2\nrecovery = '1s'\nshuffle = false";
@@ -101,11 +103,11 @@ fn a_device_that_another_takes_after_a_restart_costs_only_its_own_runs() {
 }
 
 #[test]
-fn doctor_pulses_no_device_that_another_has() {
+fn doctor_sends_no_pulses_to_a_device_that_another_controller_has_leased() {
     let bench = Bench::untimed();
     let _lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let _other = bench.start("bench builtin:null --lab lab.toml -t 1h -o out").reach("idle");
-    // That lab's one fault is a sensor that is unplugged.
+    // The only fault of this lab is its sensor `unplugged`.
     let ended = bench.run("doctor --lab lab.toml --wiring").expect(4);
     let ended = ended.says(&["its wiring was not checked", "fault: sensor `meter/unplugged`"]);
     assert_eq!(ended.stdout.matches("fault: ").count(), 1);

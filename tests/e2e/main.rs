@@ -1,4 +1,4 @@
-//! The `wattrig` executable, used as people use it.
+//! End-to-end tests, which run the `wattrig` executable as a user does.
 
 mod accuracy;
 mod alignment;

@@ -1,4 +1,4 @@
-//! Tests of how a study file is read and expanded into cells.
+//! Tests how a study file is read and expanded into cells.
 
 use std::path::Path;
 
@@ -64,7 +64,7 @@ fn a_sweep_overrides_a_model_which_overrides_the_defaults() {
 }
 
 #[test]
-fn a_key_is_left_out_of_the_cells_that_have_no_use_for_it() {
+fn a_key_is_left_out_of_cells_where_it_has_no_effect() {
     let sweep = "scenario = ['SingleStream', 'MultiStream']\nsamples_per_query = [2, 4]";
     let text = format!("{NULL_MODEL}{sweep}");
     let expected = ["SingleStream -", "MultiStream 2", "MultiStream 4"]
@@ -73,7 +73,7 @@ fn a_key_is_left_out_of_the_cells_that_have_no_use_for_it() {
 }
 
 #[test]
-fn files_of_one_name_stay_two_models() {
+fn two_files_with_the_same_name_are_two_models() {
     let text = "model = ['a/net.onnx', 'b/net.onnx', 'c/other.onnx']";
     assert_eq!(cells(text, "batch"), ["a/net.onnx 1", "b/net.onnx 1", "other 1"]);
 }
@@ -92,7 +92,7 @@ fn a_study_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn a_mistake_is_named_with_its_line() {
+fn the_error_for_a_mistake_has_its_line_number() {
     let cases = [
         ("repeat = 8", ":2: there is no key `repeat`", "mean `repeats`"),
         ("[[sweeps]]", ":2: there is no key `sweeps`", "mean `sweep`"),

@@ -28,12 +28,14 @@ fn null_model(format: ModelFormat) -> Vec<u8> {
     Builtin::Null.build(format).bytes.into()
 }
 
-/// The error for the model that is made of `parts`, or `None` if the model is accepted.
+/// Returns the error for the model whose bytes are `parts`, or `None` if the model is accepted. The
+/// model's weights file has 16 bytes.
 fn refusal(parts: &[&[u8]]) -> Option<ContentError> {
     Model::from_files(parts.concat().into(), Some(vec![0; 16].into())).err()
 }
 
-/// The paths to the main graph, the two training graphs, and the subgraphs of nodes and functions.
+/// Returns the paths to the main graph, the two training graphs, and the subgraphs of nodes and
+/// functions. The last path is nested 10,000 graphs deep.
 fn graph_paths() -> Vec<Vec<u64>> {
     let plain: [&[u64]; 7] =
         [&[7], &[20, 1], &[20, 2], &[7, 1, 5, 6], &[7, 1, 5, 11], &[25, 7, 5, 6], &[25, 11, 11]];
@@ -81,7 +83,7 @@ fn a_node_that_names_a_compiled_file_is_refused_wherever_a_node_can_be() {
 
 #[test]
 fn an_encoding_that_decoders_read_differently_is_refused() {
-    // The keys that start and end a group, which is an obsolete form of nested message.
+    // These keys start and end a group, which is an obsolete form of nested message.
     let start: &[u8] = &[15 << 3 | 3];
     let end: &[u8] = &[15 << 3 | 4];
     let broken = nested(&[7], &[0xff]);
@@ -100,7 +102,7 @@ fn an_encoding_that_decoders_read_differently_is_refused() {
 }
 
 #[test]
-fn a_file_of_two_formats_is_refused() {
+fn a_file_that_can_be_read_as_two_formats_is_refused() {
     let onnx = null_model(ModelFormat::Onnx);
     let external = [onnx.clone(), nested(&[7, 5], EXTERNAL_FLAG)].concat();
     let tag = [vec![b'x'; 2000], b"<NET version='11'>".into()].concat();
@@ -121,7 +123,7 @@ fn a_file_of_two_formats_is_refused() {
 
 #[test]
 fn tflite_external_buffers_are_refused() {
-    // `Model.external_buffer_groups` and `Model.external_buffers`
+    // Fields 8 and 9 are `Model.external_buffer_groups` and `Model.external_buffers`.
     for field in [8, 9] {
         let mut file = flatbuffers::FlatBufferBuilder::new();
         let start = file.start_table();
@@ -136,7 +138,7 @@ fn tflite_external_buffers_are_refused() {
 }
 
 #[test]
-fn an_ir_points_only_inside_its_weights() {
+fn an_ir_with_an_offset_outside_its_weights_is_refused() {
     let constant = |data| format!("<layer type='Const'><data {data}/></layer>");
     let negative = constant("offset='-8' size='8'");
     let short = |needed| Some(ContentError::ShortWeights { needed, found: 16 });

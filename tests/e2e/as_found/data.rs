@@ -1,4 +1,4 @@
-//! Data sets as they are published.
+//! Tests that data sets are read in the layouts in which they are published.
 
 use super::{FAST, FLOAT, FLOAT_TOP1_OF_100, assert_top1, data_record, made, saved_again, score};
 use crate::bad_input::assert_refused;
@@ -6,7 +6,7 @@ use crate::support::{Bench, metric};
 
 const LABELS: &str = "out/runs/0-0/accuracy/predictions.csv";
 
-/// Each file's label, in the order of the files' names.
+/// Returns each file's label from the last accuracy pass, sorted by file name.
 fn labels(bench: &Bench) -> Vec<i64> {
     let files = bench.column::<String>(LABELS, "file");
     let mut labelled: Vec<_> = files.into_iter().zip(bench.column(LABELS, "label")).collect();
@@ -14,8 +14,9 @@ fn labels(bench: &Bench) -> Vec<i64> {
     labelled.into_iter().map(|(_, label)| label).collect()
 }
 
-/// Saves `file` again in each way, with these other texts too. The labels must stay as they are.
-fn check_saved_again(bench: &Bench, model: &str, data: &str, file: &str, others: &[String]) {
+/// Checks that the labels stay the same if `file` is saved with other encodings and line endings,
+/// or is replaced by each text in `others`. Restores `file` afterwards.
+fn check_variants(bench: &Bench, model: &str, data: &str, file: &str, others: &[String]) {
     let text = bench.read(file);
     let want = labels(bench);
     for content in saved_again(&text).into_iter().chain(others.iter().map(|one| one.clone().into()))
@@ -29,7 +30,7 @@ fn check_saved_again(bench: &Bench, model: &str, data: &str, file: &str, others:
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn kaggles_imagenet() {
+fn imagenet_is_read_in_the_kaggle_layout() {
     let (bench, _) = made("imagenet_layouts");
     let model = format!("{FLOAT} {FAST}");
     let images = "kaggle/ILSVRC/Data/CLS-LOC/val";
@@ -40,23 +41,23 @@ fn kaggles_imagenet() {
     }
     let text = bench.read("kaggle/LOC_val_solution.csv");
     let others = [format!("Validation, 2012;\n;\n{}", text.replace(',', ";")), text.to_uppercase()];
-    check_saved_again(&bench, &model, "kaggle", "kaggle/LOC_val_solution.csv", &others);
+    check_variants(&bench, &model, "kaggle", "kaggle/LOC_val_solution.csv", &others);
 }
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_devkits_ground_truth_needs_its_map_of_the_classes() {
+fn the_imagenet_devkit_labels_are_read_only_with_their_class_map() {
     let (bench, _) = made("imagenet_layouts");
     let model = format!("{FLOAT} {FAST}");
     let truth = "ILSVRC2012_validation_ground_truth.txt";
-    // SciPy wrote the `meta.mat` in 2012/.
+    // The folder `2012` has its class map in a `meta.mat`, which SciPy wrote.
     for data in
         [&format!("devkit/val --set labels=devkit/data/{truth}"), "2012", "2012/ILSVRC2012_img_val"]
     {
         assert_top1(&score(&bench, &model, data), FLOAT_TOP1_OF_100);
     }
     let file = format!("devkit/data/{truth}");
-    check_saved_again(&bench, &model, "devkit", &file, &[format!("class\n{}", bench.read(&file))]);
+    check_variants(&bench, &model, "devkit", &file, &[format!("class\n{}", bench.read(&file))]);
 
     let all = labels(&bench);
     std::fs::remove_file(bench.path("devkit/val/ILSVRC2012_val_00000001.JPEG")).unwrap();
@@ -72,16 +73,16 @@ fn the_devkits_ground_truth_needs_its_map_of_the_classes() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn mlperf_tinys_raw_bytes_may_be_pixels_or_the_inputs_own() {
+fn mlperf_tiny_bin_files_may_hold_pixels_or_the_input_tensor() {
     let (bench, _) = made("tiny_labels");
     bench.install("tflite");
     let quantized = "data/models/mobilenet_v1_0.5_160_quant.tflite";
     assert_eq!(metric(&score(&bench, quantized, "tiny"), "top1"), 0.63);
     let text = bench.read("tiny/y_labels.csv");
     let others = [text.replace(',', ";"), format!("file,classes,class\n{text}")];
-    check_saved_again(&bench, quantized, "tiny", "tiny/y_labels.csv", &others);
+    check_variants(&bench, quantized, "tiny", "tiny/y_labels.csv", &others);
 
-    // The float model takes the same pixels, and so does this one, less 128.
+    // The float model takes the same pixels. `int8.onnx` takes the pixels minus 128.
     let top1 = metric(&score(&bench, &format!("{FLOAT} {FAST}"), "tiny"), "top1");
     assert!((top1 - 0.63).abs() < 0.035, "{top1}");
     for (data, key) in [("tiny", "bin_content=pixels"), ("signed", "bin_content=tensor")] {
@@ -94,7 +95,7 @@ fn mlperf_tinys_raw_bytes_may_be_pixels_or_the_inputs_own() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn class_names_may_have_an_index_before_each() {
+fn each_class_name_may_have_an_index_before_it() {
     let (bench, _) = made("photos");
     let model = format!("{FLOAT} {FAST} --set class_names=indexed-names/names.txt");
     assert_top1(&score(&bench, &model, "indexed-names"), FLOAT_TOP1_OF_100);
@@ -103,7 +104,7 @@ fn class_names_may_have_an_index_before_each() {
     let table: String =
         (1..).zip(names).map(|(index, name)| format!("{index};\"{name}\"\n")).collect();
     let others = [format!("index;name\n{table}")];
-    check_saved_again(&bench, &model, "indexed-names", "indexed-names/names.txt", &others);
+    check_variants(&bench, &model, "indexed-names", "indexed-names/names.txt", &others);
 }
 
 #[test]
@@ -123,7 +124,7 @@ fn images_may_be_bmp_or_webp_and_need_no_labels_to_be_timed() {
     std::fs::remove_file(bench.path("unlabelled/credits.csv")).unwrap();
     bench.run(&format!("{run} --mode both")).expect(2).says(&["nor any other labels"]);
 
-    // YOLO's layout has two folders, which are no classes.
+    // YOLO's layout has the folders `images` and `labels`. They must not be read as classes.
     bench.write("yolo/labels/a.txt", "0 0.5 0.5 0.2 0.2");
     std::fs::rename(bench.path("unlabelled"), bench.path("yolo/images")).unwrap();
     bench
@@ -134,7 +135,7 @@ fn images_may_be_bmp_or_webp_and_need_no_labels_to_be_timed() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn roboflows_heading_is_no_category() {
+fn the_parent_category_of_a_roboflow_export_is_not_a_class() {
     let (bench, _) = made("roboflow");
     let file = "roboflow/valid/_annotations.coco.json";
     let text = bench.read(file).replace(", ", ",\n");

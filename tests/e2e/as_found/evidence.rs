@@ -1,4 +1,5 @@
-//! Where nothing says how a model wants its images, the labelled ones decide.
+//! Tests the preprocessing search, which uses labelled images to find how a model's input must be
+//! prepared.
 
 use serde_json::json;
 
@@ -9,10 +10,10 @@ use crate::support::{codes, metric};
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn five_copies_of_a_model_each_find_their_own_scaling() {
-    let (bench, right) = made("five_copies");
-    assert_eq!(right.as_object().unwrap().len(), 5);
-    for (scaling, top1) in right.as_object().unwrap() {
+fn the_search_finds_the_scaling_of_each_of_five_models() {
+    let (bench, expected) = made("five_copies");
+    assert_eq!(expected.as_object().unwrap().len(), 5);
+    for (scaling, top1) in expected.as_object().unwrap() {
         let cell = score(&bench, &format!("{scaling}.onnx {FAST}"), PHOTOS);
         assert_top1(&cell, top1.as_f64().unwrap());
         assert_top1(&cell, FLOAT_TOP1);
@@ -26,7 +27,7 @@ fn five_copies_of_a_model_each_find_their_own_scaling() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_keys_that_the_finding_gives_pin_the_choice() {
+fn the_keys_that_the_finding_suggests_reproduce_the_choice() {
     let (bench, _) = made("photos torchvision_models");
     let model = format!("torchvision/model.onnx {FAST}");
     let chosen = score(&bench, &model, "from-one");
@@ -45,7 +46,7 @@ fn the_keys_that_the_finding_gives_pin_the_choice() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn keys_that_lose_clearly_still_hold_and_a_finding_says_so() {
+fn keys_that_score_clearly_worse_are_still_used_but_get_a_finding() {
     let (bench, _) = made("torchvision_models");
     let cell =
         score(&bench, &format!("torchvision/model.onnx {FAST} --set preprocess=mobilenet"), PHOTOS);
@@ -54,7 +55,7 @@ fn keys_that_lose_clearly_still_hold_and_a_finding_says_so() {
     let help = "to use the other: --set mean=123.675,116.28,103.53 --set std=58.395,57.12,57.375";
     assert_eq!(cell["findings"][0]["help"], help);
 
-    // One step that is given leaves the others to the evidence.
+    // If a key sets one step, the search still chooses the other steps.
     let cell = score(&bench, &format!("{FLOAT} {FAST} --set channel_order=bgr"), PHOTOS);
     assert_top1(&cell, 0.434);
     assert_eq!(codes(&cell), ["preprocess-chosen", "preprocess-disputed"]);
@@ -63,7 +64,7 @@ fn keys_that_lose_clearly_still_hold_and_a_finding_says_so() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn a_study_decides_once_and_keeps_to_that_when_it_is_resumed() {
+fn a_study_searches_once_and_keeps_the_choice_when_it_is_resumed() {
     let (bench, _) = made("photos torchvision_models");
     bench.install("openvino");
     let study = "model = 'torchvision/model.onnx'\ndata = 'first-100'\nmode = 'accuracy'
@@ -77,9 +78,9 @@ fn a_study_decides_once_and_keeps_to_that_when_it_is_resumed() {
     assert_eq!(first["keys"][0], "mean=123.675,116.28,103.53");
     assert!((1..4).all(|cell| evidence(cell) == first));
 
-    // Only the cells of the other device are left.
-    let deciders = if first["device"] == "onnxruntime" { "onnxruntime" } else { "openvino" };
-    for cell in bench.cells("out").iter().filter(|cell| cell["target"] != deciders) {
+    // Delete the runs of the device that did not do the search, so that only they are resumed.
+    let searcher = if first["device"] == "onnxruntime" { "onnxruntime" } else { "openvino" };
+    for cell in bench.cells("out").iter().filter(|cell| cell["target"] != searcher) {
         std::fs::remove_dir_all(bench.path(&format!("out/runs/{}-0", cell["index"]))).unwrap();
     }
     bench.write("torchvision/config.json", r#"{"pretrained_cfg": {"crop_pct": 0.5}}"#);

@@ -1,4 +1,7 @@
-"""Makes models and data as users have them. The argument is a function, whose value is printed."""
+"""Writes models and data sets for the tests, in the forms that users have.
+
+Each argument names a function to call. The last function's result is printed as JSON.
+"""
 
 import json
 import random
@@ -26,7 +29,8 @@ ROWS = [line.split() for line in (PHOTOS / "val_map.txt").read_text().splitlines
 FIRST_100 = [(PHOTOS / name, int(label)) for name, label in ROWS[:100]]
 IMAGENET_MEAN = [0.485, 0.456, 0.406]
 IMAGENET_STD = [0.229, 0.224, 0.225]
-# What each copy of the model expects: a mean and a std for red, green and blue, and BGR or not.
+# The input that each copy of the model expects: the mean and the std of red, green and
+# blue, and whether the channel order is BGR.
 SCALINGS = {
     "signed": (127.5, 127.5, False),
     "unit": (0, 255, False),
@@ -41,6 +45,7 @@ SCALINGS = {
 
 
 def new(path):
+    """Creates the folder for a new file, and returns the file's path."""
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     return Path(path)
 
@@ -50,6 +55,7 @@ def write_lines(path, lines):
 
 
 def pixels(photo):
+    """Resizes a photo to 182 x 182, and returns its central 160 x 160 pixels."""
     resized = (
         Image.open(photo).convert("RGB").resize((182, 182), Image.Resampling.BILINEAR)
     )
@@ -57,7 +63,7 @@ def pixels(photo):
 
 
 def synset(label):
-    """An invented WordNet id. As with the real ones, sorted order is the model's order."""
+    """Returns an invented WordNet id. Like real ids, these sort in class order."""
     return f"n{90000000 + 7 * label}"
 
 
@@ -65,8 +71,11 @@ def per_channel(values):
     return np.broadcast_to(np.float32(values), 3).reshape(1, 3, 1, 1)
 
 
-def expecting(scaling):
-    """The float model, with nodes in front that turn these values into those from -1 to 1."""
+def model_for(scaling):
+    """Returns a copy of the float model that expects inputs with the given scaling.
+
+    Added nodes convert the input to the original model's range, from -1 to 1.
+    """
     mean, std, is_bgr = SCALINGS[scaling]
     model = onnx.load(FLOAT_ONNX)
     constants = {
@@ -88,14 +97,17 @@ def expecting(scaling):
 
 
 def five_copies():
-    """Each copy's top-1 in ONNX Runtime, on OpenCV's pixels with its own scaling."""
+    """Saves a copy of the model for each scaling, and returns each copy's top-1.
+
+    ONNX Runtime runs each copy with its own scaling, on pixels from OpenCV.
+    """
     import cv2
 
     photos = [cv2.imread(str(PHOTOS / name))[:, :, ::-1] for name, _ in ROWS]
     crops = [cv2.resize(photo, (182, 182))[11:171, 11:171] for photo in photos]
     scores = {}
     for scaling, (mean, std, is_bgr) in SCALINGS.items():
-        onnx.save(expecting(scaling), f"{scaling}.onnx")
+        onnx.save(model_for(scaling), f"{scaling}.onnx")
         session = onnxruntime.InferenceSession(f"{scaling}.onnx")
         hits = []
         for crop, (_, label) in zip(crops, ROWS):
@@ -110,6 +122,7 @@ def five_copies():
 
 
 def photos():
+    """Saves the first 100 photos in several file formats and label layouts."""
     for photo, _ in FIRST_100:
         for folder in ["first-100", "from-one", "indexed-names", "unlabelled"]:
             shutil.copy(photo, new(f"{folder}/{photo.name}"))
@@ -133,8 +146,9 @@ def photos():
 
 
 def torchvision_models():
+    """Saves models with torchvision's scaling. Two have a configuration file."""
     for folder in ["torchvision", "hugging-face", "timm"]:
-        onnx.save(expecting("torchvision"), new(f"{folder}/model.onnx"))
+        onnx.save(model_for("torchvision"), new(f"{folder}/model.onnx"))
     processor = {
         "image_processor_type": "ConvNextImageProcessor",
         "size": {"shortest_edge": 160},
@@ -157,12 +171,16 @@ def torchvision_models():
 
 
 def described_models():
-    """ONNX's own metadata, once true and once false; and an IR that was converted with a scale."""
+    """Saves three models whose metadata describes their input.
+
+    One ONNX model has correct metadata, and one has wrong metadata. The third model is
+    an IR that was converted with a scale.
+    """
     for name, pixel_range in [
         ("true", "Normalized_0_1"),
         ("false", "NominalRange_0_255"),
     ]:
-        model = expecting("unit")
+        model = model_for("unit")
         keys = {
             "Image.BitmapPixelFormat": "Rgb8",
             "Image.NominalPixelRange": pixel_range,
@@ -183,7 +201,7 @@ def save_tflite(model, path):
 
 
 def tflite_metadata():
-    """The model takes values from 0 to 1, and its metadata says so: mean 0, std 255."""
+    """Saves a model that takes values from 0 to 1, with mean 0, std 255 as metadata."""
     source = MODELS / "mobilenet_v1_0.25_224_float.tflite"
     model = tflite.ModelT.InitFromPackedBuf(source.read_bytes(), 0)
     graph = model.subgraphs[0]
@@ -212,7 +230,7 @@ def tflite_metadata():
     ]
     graph.inputs = [image]
 
-    # The metadata holds the least input, then the std, then the mean.
+    # The metadata holds the minimum input value, then the std, then the mean.
     buffer = model.buffers[model.metadata[0].buffer]
     metadata = bytes(buffer.data)
     for old, value in [(-1, 0), (127.5, 255), (127.5, 0)]:
@@ -227,7 +245,8 @@ def tflite_metadata():
     ):
         target.writestr(zipfile.ZipInfo("labels.txt"), packed.read("labels.txt"))
         names = packed.read("labels.txt").decode().splitlines()
-    # These folders are too few to be numbered in sorted order.
+    # Most classes have no folder, so the sorted order of the folders cannot give the
+    # class numbers. The numbers must come from the model's class names.
     for photo, label in FIRST_100:
         shutil.copy(
             photo, new(f"by-name/{names[label + 1].replace(' ', '_')}/{photo.name}")
@@ -235,6 +254,7 @@ def tflite_metadata():
 
 
 def external_data():
+    """Saves models with external weights. Two point outside their own folder."""
     onnx.save(
         onnx.load(FLOAT_ONNX),
         new("one/model.onnx"),
@@ -264,7 +284,7 @@ def external_data():
 
 
 def multiply_adds(model, side):
-    """Of its convolutions at this size, by the shape inference of `onnx`."""
+    """Counts the convolutions' multiply-adds, with the shape inference of `onnx`."""
     for dimension in model.graph.input[0].type.tensor_type.shape.dim[2:]:
         dimension.dim_value = side
     graph = onnx.shape_inference.infer_shapes(model).graph
@@ -281,7 +301,10 @@ def multiply_adds(model, side):
 
 
 def open_sizes():
-    """The three formats with their height and width left open. Returns the ONNX model's counts."""
+    """Saves ONNX, TFLite and IR models whose height and width are open.
+
+    Returns the ONNX model's multiply-adds for each of two image sizes.
+    """
     model = onnx.load(FLOAT_ONNX)
     dimensions = model.graph.input[0].type.tensor_type.shape.dim
     dimensions[2].dim_param = "height"
@@ -317,6 +340,7 @@ def open_sizes():
 
 
 def odd_operators():
+    """Saves a model with QLinearConv, and one that omits optional Conv attributes."""
     from onnxruntime import quantization
 
     images = [pixels(PHOTOS / name).transpose(2, 0, 1)[None] for name, _ in ROWS[-32:]]
@@ -339,6 +363,7 @@ def odd_operators():
 
 
 def grey():
+    """Saves a model whose input has one channel."""
     model = onnx.load(FLOAT_ONNX)
     model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 1
     weights = model.graph.initializer[0]
@@ -348,7 +373,10 @@ def grey():
 
 
 def paired_inputs():
-    """Row i of `ids` belongs with row i of `mask`. The model adds up the ids that the mask keeps."""
+    """Saves a model that adds up the ids that a mask keeps, and data for the model.
+
+    Row i of `ids` belongs with row i of `mask`.
+    """
     model = parser.parse_model("""
         <ir_version: 7, opset_import: ["" : 11]>
         masked_sum (int64[1, 6] ids, int64[1, 6] mask) => (float[1, 1] total) {
@@ -367,7 +395,10 @@ def paired_inputs():
 
 
 def imagenet_layouts():
-    """Kaggle's and the devkit's. The devkit's class order is invented here."""
+    """Saves the photos in the ImageNet layouts of Kaggle and of the ILSVRC devkit.
+
+    The devkit's class order is invented here.
+    """
     import scipy.io
 
     devkit_order = random.Random(0).sample(range(1000), 1000)
@@ -414,7 +445,11 @@ def imagenet_layouts():
 
 
 def tiny_labels():
-    """A row has a file of raw bytes, the number of classes, and the model's class."""
+    """Saves the photos in MLPerf Tiny's layout, and a model with an int8 input.
+
+    Each row of labels has a file of raw bytes, the number of classes, and the class as
+    the model numbers it.
+    """
     for photo, _ in FIRST_100:
         new(f"tiny/{photo.stem}.bin").write_bytes(pixels(photo).tobytes())
         new(f"signed/{photo.stem}.bin").write_bytes((pixels(photo) ^ 128).tobytes())
@@ -439,7 +474,10 @@ def tiny_labels():
 
 
 def roboflow():
-    """Category 0 has no objects. The model finds each image's one box, of its first class."""
+    """Saves a data set as Roboflow exports it, and a detector that is always right.
+
+    Category 0 has no objects. Each image has one box, of the first real class.
+    """
     model = parser.parse_model("""
         <ir_version: 7, opset_import: ["" : 11]>
         one_box (float[1, 3, 64, 64] image)

@@ -1,4 +1,4 @@
-//! What a model brings with it says how it wants its images.
+//! Tests that the preprocessing is taken from a model's metadata and configuration files.
 
 use super::{FAST, FLOAT_TOP1_OF_100, PHOTOS, assert_top1, data_record, made, saved_again, score};
 use crate::bad_input::assert_refused;
@@ -62,7 +62,7 @@ fn a_configuration_beside_the_model_gives_every_step_however_it_was_saved() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn onnx_and_ir_metadata_hold_even_when_they_lose() {
+fn onnx_and_ir_metadata_are_used_even_if_they_score_worse() {
     let (bench, _) = made("photos described_models");
     let cell = score(&bench, &format!("true.onnx {FAST}"), "first-100");
     assert_top1(&cell, FLOAT_TOP1_OF_100);
@@ -72,7 +72,7 @@ fn onnx_and_ir_metadata_hold_even_when_they_lose() {
     let cell = score(&bench, &format!("false.onnx {FAST}"), "first-100");
     assert_eq!(codes(&cell), ["preprocess-disputed", "accuracy-near-chance"]);
     assert_eq!(cell["findings"][0]["help"], "to use the other: --set std=255");
-    // The user's keys come before the model's.
+    // The user's keys override the model's metadata.
     assert_top1(
         &score(&bench, &format!("false.onnx {FAST} --set std=255"), "first-100"),
         FLOAT_TOP1_OF_100,
@@ -85,7 +85,7 @@ fn onnx_and_ir_metadata_hold_even_when_they_lose() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn a_published_file_gets_the_catalogues_steps_though_it_is_given_by_its_path() {
+fn a_catalogue_model_given_by_its_path_gets_the_preprocessing_of_the_catalogue() {
     let (bench, _) = made("photos");
     bench.install("tflite");
     let cell = score(&bench, "data/models/mobilenet_v2_1.0_224_quant.tflite", "first-100");

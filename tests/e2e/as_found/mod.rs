@@ -1,5 +1,7 @@
-//! Models and data as users have them, scored with no keys. The right scores are those of ONNX
-//! Runtime or LiteRT called directly. Another JPEG decoder moves a score by up to a point.
+//! Tests that models and data are scored correctly in the forms that users have, without keys.
+//!
+//! The expected scores come from calling ONNX Runtime or LiteRT directly. A different JPEG decoder
+//! changes a score by up to one percentage point.
 
 mod data;
 mod evidence;
@@ -13,13 +15,15 @@ use crate::support::{Bench, metric};
 
 const FLOAT: &str = "data/models/mobilenet_v1_0.5_160_float.onnx";
 const PHOTOS: &str = "data/classification";
-/// The float model's top-1 on all the photographs, and on the first 100.
+/// The float model's top-1 on all the photographs.
 const FLOAT_TOP1: f64 = 0.662;
+/// The float model's top-1 on the first 100 photographs.
 const FLOAT_TOP1_OF_100: f64 = 0.65;
-/// The built-in runtime is slow in a test build.
+/// Selects ONNX Runtime, because the built-in runtime is slow in a test build.
 const FAST: &str = "-d onnxruntime";
 
-/// A bench with what these functions of `make.py` write, and the last one's value.
+/// Calls `functions` of `make.py`, whose names are separated by spaces. Returns a bench with the
+/// files that they wrote, and the last function's result.
 fn made(functions: &str) -> (Bench, Value) {
     let bench = Bench::untimed().with_data();
     bench.install("onnxruntime");
@@ -27,7 +31,7 @@ fn made(functions: &str) -> (Bench, Value) {
     (bench, value)
 }
 
-/// Scores `model` on `data` into the folder `out`, and gives its cell.
+/// Scores `model` on `data`, and returns the cell. The results replace the folder `out`.
 fn score(bench: &Bench, model: &str, data: &str) -> Value {
     let _ = std::fs::remove_dir_all(bench.path("out"));
     bench
@@ -36,7 +40,7 @@ fn score(bench: &Bench, model: &str, data: &str) -> Value {
     bench.cell("out")
 }
 
-/// The run's record of its data.
+/// Returns the `data` part of the last run's `run.json`.
 fn data_record(bench: &Bench) -> Value {
     bench.json("out/runs/0-0/run.json")["data"].take()
 }
@@ -47,7 +51,8 @@ fn assert_top1(cell: &Value, want: f64) {
     assert!((got - want).abs() < 0.0101, "top-1 is {got}, not {want}: {}", cell["findings"]);
 }
 
-/// The file's text as Windows, a spreadsheet and a person would save it.
+/// Returns `text` as Windows programs, spreadsheets and people save it: in UTF-8 with a byte order
+/// mark and CRLF, the same in UTF-16, and with trailing spaces and blank lines.
 fn saved_again(text: &str) -> [Vec<u8>; 3] {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();

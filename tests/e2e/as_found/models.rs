@@ -1,4 +1,4 @@
-//! Models as their exporters save them.
+//! Tests that models run in the forms in which exporting tools save them.
 
 use serde_json::Value;
 
@@ -13,11 +13,11 @@ fn inspected(bench: &Bench, model: &str) -> Value {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn external_data_runs_in_one_file_or_many_on_any_agent() {
+fn a_model_with_one_or_many_external_data_files_runs_on_any_agent() {
     let (bench, _) = made("photos external_data");
     bench.install("openvino");
     assert_top1(&score(&bench, "one/model.onnx", PHOTOS), FLOAT_TOP1);
-    // This agent cannot find the files by their relative paths.
+    // This agent runs in another folder, so it cannot find the files by their relative paths.
     let mut command = bench.command(&[], "agent --listen 127.0.0.1:0");
     command.current_dir(bench.path("tmp")).env("WATTRIG_CACHE_DIR", bench.path("agent-cache"));
     let agent = Agent::spawn(&mut command);
@@ -72,6 +72,7 @@ fn the_operation_count_follows_the_size_that_is_given() {
     let (bench, counts) = made("open_sizes");
     bench.install("tflite");
     bench.install("openvino");
+    // `make.py` counts the multiply-adds with the shape inference of the package `onnx`.
     assert_eq!(counts["224"], 149_497_600);
     let fixed_ir = inspected(&bench, "data/models/mobilenet_v1_1.0_224_fp16.xml");
     let cases = [
@@ -108,7 +109,7 @@ fn the_operation_count_follows_the_size_that_is_given() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn a_model_that_the_default_device_lacks_operators_for_runs_all_the_same() {
+fn a_model_with_unusual_operators_runs_on_a_device_that_supports_them() {
     let (bench, _) = made("odd_operators");
     for (model, target, top1) in
         [("qlinear.onnx", "onnxruntime", 0.660), ("bare-conv.onnx", "cpu", 0.662)]
@@ -117,7 +118,7 @@ fn a_model_that_the_default_device_lacks_operators_for_runs_all_the_same() {
         assert_eq!(cell["target"], target);
         assert_top1(&cell, top1);
     }
-    // These commands see no runtime as installed.
+    // `assert_refused` uses an empty cache, so ONNX Runtime is not installed for these commands.
     assert_refused(
         &bench,
         &[
@@ -136,24 +137,25 @@ fn a_classifier_may_have_one_grey_channel() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_expected_results_tell_rows_from_combinations_and_otherwise_a_key_must() {
+fn the_expected_results_or_a_key_decide_how_input_rows_are_combined() {
     let (bench, _) = made("paired_inputs");
     let totals = || bench.column::<u32>("out/runs/0-0/accuracy/predictions.csv", "output:total");
     assert_eq!(metric(&score(&bench, "paired.onnx", "rows"), "within_tolerance"), 1.0);
     assert_eq!(totals(), [6, 34, 75, 129]);
     score(&bench, "paired.onnx --set value_index.mask=1 --set batch_size.mask=2", "rows");
     assert_eq!(totals(), [34, 75]);
-    // This file is 4 by 4, and the model gives one number.
+    // These expected results are a 4 by 4 array, and the model's output is one number. So each of
+    // the 16 combinations of rows is a sample.
     assert_eq!(metric(&score(&bench, "paired.onnx", "every"), "within_tolerance"), 1.0);
     assert_eq!(totals().len(), 16);
 
-    let time = "bench paired.onnx -t 0s --data";
-    assert_refused(&bench, &[(&format!("{time} unchecked"), ["has 4 rows", "--set combine=rows"])]);
+    let base = "bench paired.onnx -t 0s --data";
+    assert_refused(&bench, &[(&format!("{base} unchecked"), ["has 4 rows", "--set combine=rows"])]);
     let cases =
         [("rows", 4), ("unchecked --set combine=rows", 4), ("unchecked --set combine=all", 16)];
     for (number, (data, samples)) in cases.into_iter().enumerate() {
         bench
-            .run(&format!("{time} {data} -o {number}"))
+            .run(&format!("{base} {data} -o {number}"))
             .expect(0)
             .says(&[&format!("{samples} samples")]);
         assert_eq!(bench.json(&format!("{number}/runs/0-0/run.json"))["data"]["samples"], samples);

@@ -1,11 +1,12 @@
-//! MLPerf Inference runs in tokens, and with rows that have no reading.
+//! Tests the import of MLPerf Inference runs: scores in tokens, missing power readings, and files
+//! that other programs have changed.
 
 use serde_json::{Value, json};
 
 use crate::support::{Bench, codes, metric};
 
-/// Writes an Offline run of 40 samples a second, with a row of power for each second. `entries`
-/// replace or add to those of LoadGen's log.
+/// Writes an Offline run of 40 samples per second, with one row of power for each second. `entries`
+/// are added to LoadGen's log, and replace its entries with the same keys.
 fn write_run(bench: &Bench, watts: &[f64], entries: Value) {
     let mut log = json!({
         "loadgen_version": "5.0.0 @ 0",
@@ -35,8 +36,8 @@ fn date(second: usize, millis: usize) -> String {
     format!("03-04-2025 10:{:02}:{:02}.{millis:03}", second / 60, second % 60)
 }
 
-/// Ten minutes at 12 W, but for the seconds to which `other` gives a power.
-fn twelve_watts_but(other: fn(usize) -> Option<f64>) -> Vec<f64> {
+/// Returns the power for each second of ten minutes. It is 12 W unless `other` gives a value.
+fn twelve_watts_except(other: fn(usize) -> Option<f64>) -> Vec<f64> {
     (0..600).map(|second| other(second).unwrap_or(12.0)).collect()
 }
 
@@ -48,8 +49,8 @@ fn a_run_scored_in_tokens_is_shown_in_tokens() {
     let ended = bench.run("import run -o out").expect(0);
     ended.says(&["MLPerf score 11600 tokens/s", "energy per token 250 mJ"]);
     let cell = bench.cell("out");
-    let figures = ["mlperf_score", "tokens_per_s", "energy_per_token_j", "throughput_per_s"];
-    assert_eq!(figures.map(|name| metric(&cell, name)), [11600.0, 11600.0, 0.25, 40.0]);
+    let names = ["mlperf_score", "tokens_per_s", "energy_per_token_j", "throughput_per_s"];
+    assert_eq!(names.map(|name| metric(&cell, name)), [11600.0, 11600.0, 0.25, 40.0]);
     assert_eq!((&cell["params"]["score_unit"], codes(&cell)), (&json!("tokens/s"), vec![]));
 
     assert!(bench.read("out/report.html").contains("11600 tokens/s"));
@@ -64,9 +65,9 @@ fn a_run_scored_in_tokens_is_shown_in_tokens() {
     bench.run("compare samples out --fail-if mlperf_score<-5%").expect(2).says(&["one repeat"]);
 }
 
-/// The scores are the keys that MLPerf's submission checker reads, for each kind of run.
+/// For each kind of run, the score must come from the key that MLPerf's submission checker reads.
 #[test]
-fn each_kind_of_run_in_tokens_has_the_checker_s_score() {
+fn each_kind_of_run_in_tokens_has_the_same_score_as_in_the_submission_checker() {
     let run = |scenario: &str, version: &str, counts_tokens: bool, key: &str| {
         json!({"effective_scenario": scenario, "loadgen_version": version, key: 500,
             "requested_use_token_latencies": counts_tokens,
@@ -76,7 +77,8 @@ fn each_kind_of_run_in_tokens_has_the_checker_s_score() {
     let completed = "result_completed_tokens_per_second";
     let inferred = "result_inferred_tokens_per_second";
     let inferred_completed = "result_inferred_completed_tokens_per_second";
-    // (the log, its score, joules for a token, findings)
+    // Each case has the log's entries, the score, the joules per token, and the findings. 100 W at
+    // 500 tokens per second is 0.2 J per token.
     let cases = [
         (run("Server", "5.0", true, completed), Some(500.0), Some(0.2), vec![]),
         (run("Offline", "4.1", false, inferred), Some(500.0), Some(0.2), vec!["tokens-inferred"]),
@@ -105,16 +107,16 @@ fn each_kind_of_run_in_tokens_has_the_checker_s_score() {
 fn rows_with_no_reading_are_left_out_with_one_warning() {
     let cases = [
         (
-            twelve_watts_but(|at| (at % 40 == 20).then_some(-1.0)),
+            twelve_watts_except(|at| (at % 40 == 20).then_some(-1.0)),
             "15 rows are negative and were left out",
         ),
-        (twelve_watts_but(|at| (at == 0).then_some(-2.0)), "1 row is negative and was left out"),
+        (twelve_watts_except(|at| (at == 0).then_some(-2.0)), "1 row is negative and was left out"),
         (
-            twelve_watts_but(|at| (100..140).contains(&at).then_some(0.0)),
+            twelve_watts_except(|at| (100..140).contains(&at).then_some(0.0)),
             "40 rows are zero and were left out",
         ),
         (
-            twelve_watts_but(|at| (at < 3).then_some(-(at as f64))),
+            twelve_watts_except(|at| (at < 3).then_some(-(at as f64))),
             "2 rows are negative, 1 row is zero,",
         ),
     ];
@@ -130,7 +132,7 @@ fn rows_with_no_reading_are_left_out_with_one_warning() {
 #[test]
 fn too_many_rows_with_no_reading_give_no_power() {
     let bench = Bench::untimed();
-    let watts = twelve_watts_but(|at| (100..220).contains(&at).then_some(-1.0));
+    let watts = twelve_watts_except(|at| (100..220).contains(&at).then_some(-1.0));
     write_run(&bench, &watts, json!({"result_tokens_per_second": 100}));
     bench.run("import run -o out").expect(3).says(&["20.0%", "120 rows are negative"]);
     let cell = bench.cell("out");
@@ -144,7 +146,7 @@ fn too_many_rows_with_no_reading_give_no_power() {
 }
 
 #[test]
-fn a_stray_byte_in_a_log_changes_nothing() {
+fn invalid_utf8_in_a_log_is_ignored() {
     let bench = Bench::untimed();
     write_run(&bench, &[12.0; 10], json!({}));
     let log = bench.read("run/mlperf_log_detail.txt");

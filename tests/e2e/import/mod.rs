@@ -1,4 +1,4 @@
-//! Other tools' runs, against the figures that were published for them.
+//! Tests `wattrig import`, and checks imported runs against their published results.
 
 mod mlperf;
 mod tiny;
@@ -7,6 +7,7 @@ use crate::support::{Bench, codes, metric};
 
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/controller/records/tests");
 
+/// Copies the other tool's original files from the results folder `stored` to the folder `to`.
 fn copy_source(bench: &Bench, stored: &str, to: &str) {
     for entry in std::fs::read_dir(format!("{STORED}/{stored}/runs/0-0/source")).unwrap() {
         let entry = entry.unwrap();
@@ -17,7 +18,7 @@ fn copy_source(bench: &Bench, stored: &str, to: &str) {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn published_mlperf_runs_give_their_published_figures() {
+fn published_mlperf_runs_give_their_published_results() {
     let bench = Bench::untimed().with_data();
     let cases = [
         ("mlperf-rpi4-offline", "power_avg_w", 5.834_231),
@@ -33,9 +34,10 @@ fn published_mlperf_runs_give_their_published_figures() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn published_energyrunner_sessions_give_their_published_figures() {
+fn published_energyrunner_sessions_give_their_published_results() {
     let bench = Bench::untimed().with_data();
-    // (session, inferences in a window, findings, the median and each window in µJ)
+    // Each case has the session, the inferences per window, the findings, the published median in
+    // µJ per inference, and the published energy of each window in µJ.
     let cases = [
         (
             "tiny-ad",
@@ -66,7 +68,7 @@ fn published_energyrunner_sessions_give_their_published_figures() {
 }
 
 #[test]
-fn a_submissions_run_is_found_and_its_folder_outlives_the_source() {
+fn a_run_is_found_in_a_submission_and_can_be_reported_after_the_source_is_deleted() {
     let bench = Bench::untimed();
     copy_source(&bench, "format-1-mlperf", "results/resnet50/singlestream/performance/run_1");
     copy_source(&bench, "format-1-mlperf", "results/resnet50/singlestream/performance/ranging");
@@ -79,7 +81,7 @@ fn a_submissions_run_is_found_and_its_folder_outlives_the_source() {
 }
 
 #[test]
-fn what_cannot_be_imported_leaves_no_folder() {
+fn a_failed_import_leaves_no_folder() {
     let bench = Bench::untimed();
     copy_source(&bench, "format-1-mlperf", "unmetered");
     copy_source(&bench, "format-1-eembc", "uncounted");
@@ -100,16 +102,18 @@ fn what_cannot_be_imported_leaves_no_folder() {
         assert!(!bench.path("out").exists());
     }
     bench.run("import uncounted --inferences 40 -o out").expect(0);
+    // Each window of the stored session has 0.2 J.
     assert!((metric(&bench.cell("out"), "energy_per_sample_j") - 0.2 / 40.0).abs() < 1e-12);
 }
 
 #[test]
-fn timed_our_own_spl_gives_mlperfs_calculation_our_power() {
+fn timed_the_mlperf_calculation_on_our_spl_file_gives_our_average_power() {
     let bench = Bench::timed();
     bench.run("bench builtin:mobilenet-v1 -d sim:coral -t 3s -o ours").expect(0);
     let ours = metric(&bench.cell("ours"), "power_avg_w");
 
-    // As MLPerf's checker does it. A date sorts as text once its year is first.
+    // Compute the power as MLPerf's checker does: average the rows between `power_begin` and
+    // `power_end`. With the year in front, the dates can be compared as text.
     let detail = bench.read("ours/runs/0-0/mlperf_log_detail.txt");
     let date =
         |key| detail.split_once(&format!("\"{key}\", \"value\": \"")).unwrap().1[..23].to_owned();

@@ -1,4 +1,4 @@
-//! Sessions of the runner that MLPerf Tiny has had since v1.3.
+//! Tests the import of sessions from MLPerf Tiny's runner, version 1.3 and later.
 
 use serde_json::{Value, json};
 
@@ -6,10 +6,12 @@ use crate::support::{Bench, codes, metric};
 
 const JSON: &str = "kws/energy/results.json";
 const TEXT: &str = "kws/energy/results.txt";
-/// Each trial has 210 inferences in 10.5 s, so the median of 20.1 mW is 1005 µJ for each.
+/// The power of each trial. A trial has 210 inferences in 10.5 s, so the median of 20.1 mW gives
+/// 1005 µJ per inference.
 const MILLIWATTS: [f64; 5] = [20.4, 20.0, 20.1, 19.8, 20.2];
 
-/// The first mark of each trial is a stray one, and the device draws 5 mW outside the window.
+/// Returns the content of `results.json`. Each trial's window is between its last two timestamps,
+/// so its first timestamp must be ignored. The device draws 5 mW outside the window.
 fn trials() -> Value {
     let trial = |milliwatts: f64| {
         let samples = [vec![5e-6; 1500], vec![milliwatts * 1e-6; 10_500], vec![5e-6; 50]].concat();
@@ -20,6 +22,7 @@ fn trials() -> Value {
     MILLIWATTS.map(trial).into()
 }
 
+/// Returns the content of `results.txt`, for the same trials.
 fn printout() -> String {
     let mut text = "Power Edition Output\n".to_owned();
     for (number, milliwatts) in MILLIWATTS.iter().enumerate() {
@@ -59,7 +62,7 @@ fn either_file_gives_the_median_of_five_trials() {
 }
 
 #[test]
-fn a_stream_has_a_power_but_no_energy_for_an_inference() {
+fn a_streaming_session_has_a_power_but_no_energy_per_inference() {
     let mut trial = trials()[0].take();
     trial["infer"] = json!({"wav_file": "long_wav.wav", "iterations": 1});
     let text = "Energy data for trial 0\nElapsed time : 10.5\nInferences : 1\n\
@@ -75,7 +78,7 @@ fn a_stream_has_a_power_but_no_energy_for_an_inference() {
 }
 
 #[test]
-fn a_session_that_is_no_valid_score_gets_a_warning() {
+fn a_session_without_a_valid_score_gets_a_warning() {
     let short = printout().replace(": 10.5", ": 9.5  <<<< below minimum duration");
     let three = json!(trials().as_array().unwrap()[..3]).to_string();
     let other = printout().replace("is 1005", "is 1100");

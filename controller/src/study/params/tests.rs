@@ -1,8 +1,8 @@
-//! Tests of how study keys are set, refused and recorded.
+//! Tests how study keys are set, refused and recorded.
 
 use super::*;
 
-/// Sets keys that are written `KEY=VALUE` with spaces between, and resolves them.
+/// Sets the keys in `pairs`, which has the form `KEY=VALUE KEY=VALUE`, and resolves them.
 fn params(pairs: &str) -> Result<Params, Fault> {
     let mut params = Params::default();
     for (key, value) in pairs.split(' ').filter_map(|pair| pair.split_once('=')) {
@@ -12,7 +12,7 @@ fn params(pairs: &str) -> Result<Params, Fault> {
 }
 
 #[test]
-fn keys_reach_the_record_with_their_defaults() {
+fn the_record_has_the_given_keys_and_the_defaults() {
     let record = params("scenario=multi-stream seed=16159082839903944936").unwrap().to_record();
     assert_eq!(record["scenario"], "MultiStream");
     assert_eq!(record["samples_per_query"], 8);
@@ -20,7 +20,7 @@ fn keys_reach_the_record_with_their_defaults() {
 }
 
 #[test]
-fn a_wrong_key_or_value_is_refused_by_name() {
+fn the_error_for_a_wrong_key_or_value_names_the_key() {
     let cases = [
         ("durration=1s", "no key `durration`", "mean `duration`"),
         ("duration=10", "`duration` cannot be `10`", "unit"),
@@ -61,7 +61,7 @@ fn every_recorded_key_has_one_spec_and_every_named_key_exists() {
 }
 
 #[test]
-fn the_manuals_defaults_are_those_that_a_cell_runs_with() {
+fn a_cell_uses_the_defaults_that_the_manual_states() {
     let cases = [
         ("", "samples"),
         ("scenario=MultiStream", "samples_per_query"),

@@ -1,4 +1,4 @@
-//! Checks the samples of random arrays and ranges of rows against plain nested loops.
+//! Tests that the samples from random arrays and ranges of rows match those from nested loops.
 
 use std::ops::Range;
 
@@ -27,7 +27,7 @@ fn nested_loops(ranges: impl IntoIterator<Item = Range<usize>>) -> Vec<Vec<usize
     ranges.into_iter().multi_cartesian_product().collect()
 }
 
-/// The output of the imagined model is the number whose digits are its inputs.
+/// Returns the output of a fake model: the number whose decimal digits are `inputs`.
 fn model_output(inputs: &[usize]) -> i32 {
     inputs.iter().fold(0, |number, &digit| 10 * number + digit as i32)
 }

@@ -1,4 +1,4 @@
-//! Tests the dispatcher with pools of made-up devices, in simulated time.
+//! Tests the dispatcher with pools of fake devices, in simulated time.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -145,7 +145,7 @@ fn a_small_query_goes_where_it_will_finish_first() {
 }
 
 #[test]
-fn one_stall_does_not_cost_a_device_its_work() {
+fn a_device_still_gets_work_after_one_slow_call() {
     let mut pool = Pool::warmed_up(&[(2, 0), (4, 0)], 1, MAX_IN_FLIGHT);
     pool.devices[0].call_time = Duration::from_millis(500);
     pool.run(1, None);
@@ -161,7 +161,7 @@ fn a_huge_query_is_sent_only_up_to_the_limit_in_flight() {
 }
 
 #[test]
-fn only_a_busy_device_can_be_silent_and_a_task_is_answered_only_once() {
+fn only_a_busy_device_times_out_and_a_task_is_answered_only_once() {
     let mut dispatcher = Dispatcher::new(vec![DeviceQueue::new(Setup::default(), MAX_IN_FLIGHT)]);
     let seconds = Duration::from_secs;
     let answer = v1::Answer::default();
@@ -190,7 +190,8 @@ fn answers_may_come_in_any_order_but_only_from_their_device() {
     assert_eq!(matches, want);
 }
 
-/// A device is refilled from 75 ms of work to 100 ms, so one message has a dozen calls of 2 ms.
+/// The dispatcher refills a device's queue from 75 ms of work to 100 ms, so one message has about
+/// 12 calls of 2 ms.
 #[test]
 fn a_device_in_a_pool_gets_many_calls_in_one_message() {
     let messages = Pool::warmed_up(&[(2, 0); 4], 1, MAX_IN_FLIGHT).run(12_000, None).messages;
@@ -201,7 +202,8 @@ fn a_device_in_a_pool_gets_many_calls_in_one_message() {
 fn the_end_of_a_query_is_predicted_only_if_it_is_the_only_open_one() {
     let ms = Duration::from_millis;
     let mut dispatcher = Pool::warmed_up(&[(2, 4), (9, 0)], 1, MAX_IN_FLIGHT).dispatcher;
-    // Two samples go to the first device, and take 8 ms. The third is faster on the other.
+    // Two samples go to the first device, and take 8 ms with the round trip. The third sample goes
+    // to the second device, where it ends after 9 ms instead of 10 ms.
     dispatcher.enqueue(query(0, 3, None));
     assign_all(&mut dispatcher, ms(100));
     assert_eq!(dispatcher.expected_wait(), Some(ms(100)..ms(109)));

@@ -56,7 +56,7 @@ fn a_label_may_be_a_name() {
 }
 
 #[test]
-fn the_error_for_a_bad_line_has_the_lines_number() {
+fn the_error_for_a_bad_line_has_its_line_number() {
     let cases = [
         ("a.jpg 1\r\nb.jpg cat", "val_map.txt:2: cannot read the line `b.jpg cat`"),
         ("a.jpg cat\nb.jpg 1", "val_map.txt:1: cannot read"),
