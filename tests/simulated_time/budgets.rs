@@ -1,5 +1,6 @@
-//! Worked budgets, from stored readings to the published figure. The expected values were computed
-//! with the Python package GTC 1.5.2, which applies the GUM's rules.
+//! Tests example uncertainty budgets, from the stored readings to the published metric. The
+//! expected values were computed with the Python package GTC 1.5.2. It applies the rules of the
+//! Guide to the Expression of Uncertainty in Measurement (GUM).
 
 use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::uncertainty::{ErrorId, ErrorSource, MeanReading, SensorErrors, Uncertain};
@@ -11,20 +12,23 @@ use crate::meter::{Meter, SHUNT, row};
 use crate::path::{MS, Random, Remote};
 use crate::run::{END, Figure, IDLES, Run, SAMPLES, Stored};
 
-const READ: MeanReading = MeanReading { watts: 1.9, volts: 5.0, amps: 0.38 };
+const READING: MeanReading = MeanReading { watts: 1.9, volts: 5.0, amps: 0.38 };
 const FIVE_RUNS_AMPS: [f64; 5] = [0.378, 0.381, 0.380, 0.384, 0.377];
 
+/// Asserts that `got` equals `want` to three significant digits.
 fn assert_three_digits(got: f64, want: f64, what: &str) {
     let unit = 10_f64.powf(want.log10().floor() - 2.0);
     assert!((got - want).abs() < unit / 2.0, "{what}: got {got}, want {want}");
 }
 
-/// An INA219 as its agent describes it.
+/// Returns the description that a power agent would give for an INA219.
 fn ina219(shunt_tolerance: f64, calibration: Option<&Calibration>) -> SensorSpec {
     Meter::any("8x/1x", &mut Random::new(0)).setup.spec(shunt_tolerance, calibration)
 }
 
-/// A better chip on a shunt of 0.1%, with the same gain error and drift on both channels.
+/// Returns the description of a more accurate chip, on a shunt with a tolerance of 0.1%. `gain` and
+/// `drift` are in percent, and apply to both the current and the voltage. `microvolts` and
+/// `millivolts` are the offset errors of the shunt's voltage and the device's voltage.
 fn better_chip(ohms: f64, gain: f64, drift: f64, microvolts: f64, millivolts: f64) -> SensorSpec {
     let percents = [0.1, 0.025, gain, drift, gain, drift];
     let limit = |percent: f64| GainLimit { cause: GainCause::Sensor, limit: percent / 100.0 };
@@ -54,8 +58,8 @@ fn sensor(name: &str, spec: SensorSpec) -> SensorRecord {
     SensorRecord { name: name.into(), host: "meter".into(), bystanders: Vec::new(), spec }
 }
 
-/// A run in which each sensor reads its current at 5 V with no gap. Idle is at 5.02 V, and at 198 mA
-/// before and 202 mA after: 200 ± 2 mA.
+/// Returns a run in which each sensor reads its given current at 5 V, with no gaps. The idle phases
+/// are at 5.02 V. The first has 198 mA and the second 202 mA, so the idle current is 200 ± 2 mA.
 fn steady_run(sensors: &[(SensorSpec, f64)]) -> Run {
     let mut run = Run { meter_clock: Remote::IDEAL, ..Run::usual(&mut Random::new(0)) };
     for (spec, working_amps) in sensors {
@@ -76,9 +80,9 @@ fn steady_run(sensors: &[(SensorSpec, f64)]) -> Run {
 }
 
 #[test]
-fn one_sensor_of_each_grade_and_one_that_is_calibrated() {
+fn the_power_uncertainty_of_each_type_of_sensor_matches_gtc() {
     assert_three_digits(calibration().amps(0.38444), 0.38, "the corrected current");
-    // (sensor, standard uncertainty, expanded uncertainty)
+    // Each case is (name, sensor, standard uncertainty in W, 95% uncertainty in W).
     let cases = [
         ("INA219", ina219(0.01, None), 0.01475, 0.02891),
         ("INA219 on a precise shunt", ina219(0.001, None), 0.009868, 0.01934),
@@ -87,7 +91,7 @@ fn one_sensor_of_each_grade_and_one_that_is_calibrated() {
         ("INA219, calibrated", ina219(0.01, Some(&calibration())), 0.003188, 0.006249),
     ];
     for (name, spec, standard, expanded) in cases {
-        let budget = SensorErrors::new(&sensor(name, spec.clone())).power(READ);
+        let budget = SensorErrors::new(&sensor(name, spec.clone())).power(READING);
         assert_three_digits(budget.standard(), standard, name);
         assert_eq!(budget.degrees_of_freedom(), f64::INFINITY);
 
@@ -98,7 +102,7 @@ fn one_sensor_of_each_grade_and_one_that_is_calibrated() {
 }
 
 #[test]
-fn five_runs_have_their_spread_once_and_idle_shares_the_sensors_errors() {
+fn the_spread_of_five_runs_counts_once_and_idle_power_shares_the_sensor_errors() {
     let sensor = sensor("rail", ina219(0.01, None));
     let errors = SensorErrors::new(&sensor);
     let energies = FIVE_RUNS_AMPS.map(|amps| {
@@ -111,15 +115,16 @@ fn five_runs_have_their_spread_once_and_idle_shares_the_sensors_errors() {
     let idle = errors.power(MeanReading { watts: 5.02 * 0.2, volts: 5.02, amps: 0.2 });
     let idle = idle.with_limit(ErrorId::new(ErrorSource::Idle, ()), 5.02 * 0.002);
     let energy = Uncertain::over_runs(&energies.each_ref());
-    // (figure, value, standard uncertainty, degrees of freedom, expanded uncertainty)
+    // Each case is (name, energy, [value, standard uncertainty, degrees of freedom, 95%
+    // uncertainty]).
     let cases = [
         ("energy", energy.clone(), [19.0, 0.1597, 185.2, 0.3151]),
         ("for each of 2,000", energy.clone() * 0.0005, [9.5e-3, 0.07987e-3, 185.2, 0.1576e-3]),
         ("above idle", energy - idle * 10.0, [8.96, 0.1059, 35.74, 0.2148]),
     ];
-    for (name, figure, want) in cases {
+    for (name, result, want) in cases {
         let got =
-            [figure.value, figure.standard(), figure.degrees_of_freedom(), figure.margin_95()];
+            [result.value, result.standard(), result.degrees_of_freedom(), result.margin_95()];
         got.into_iter().zip(want).for_each(|(got, want)| assert_three_digits(got, want, name));
     }
 
@@ -130,15 +135,16 @@ fn five_runs_have_their_spread_once_and_idle_shares_the_sensors_errors() {
         (MetricName::EnergyAboveIdlePerSampleJ, 8.96, 0.2148),
     ];
     for (name, joules, expanded) in published {
-        let figure = Figure::of(&cell, name);
-        assert_three_digits(figure.value * SAMPLES as f64, joules, "a published value");
+        let result = Figure::of(&cell, name);
+        assert_three_digits(result.value * SAMPLES as f64, joules, "a published value");
         assert_three_digits(
-            figure.uncertainty * SAMPLES as f64,
+            result.uncertainty * SAMPLES as f64,
             expanded,
             "a published uncertainty",
         );
     }
-    // A shunt of 1% gives 19 J a standard uncertainty of 0.1097 J, and the runs' spread 0.0612 J.
+    // For 19 J, the shunt's tolerance of 1% causes a standard uncertainty of 0.1097 J, and the
+    // spread of the runs causes 0.06124 J. The combined standard uncertainty is 0.15974 J.
     let budget = cell.per_sensor[0].budget.as_ref().unwrap();
     assert_three_digits(
         budget[&ErrorSource::Shunt],
@@ -154,14 +160,15 @@ fn five_runs_have_their_spread_once_and_idle_shares_the_sensors_errors() {
 }
 
 #[test]
-fn sensors_that_are_added_may_have_shunts_from_one_reel() {
+fn a_sum_of_sensors_treats_their_shunt_errors_as_correlated() {
     let [first, second] = ["a", "b"].map(|name| sensor(name, ina219(0.01, None)));
     let lighter = MeanReading { watts: 1.5, volts: 5.0, amps: 0.3 };
     let independent =
-        SensorErrors::new(&first).power(READ) + SensorErrors::new(&second).power(lighter);
+        SensorErrors::new(&first).power(READING) + SensorErrors::new(&second).power(lighter);
     assert_three_digits(independent.standard(), 0.01913, "independent");
     assert_three_digits(independent.margin_95(), 0.03749, "independent");
 
+    // The analysis assumes that the shunts come from one production batch, so their errors add up.
     let on = |supply: &str| SensorSpec { supply: Some(supply.into()), ..ina219(0.01, None) };
     let sum =
         Figure::of(&steady_run(&[(on("a"), 0.38), (on("b"), 0.3)]).cell(), MetricName::PowerAvgW);

@@ -1,3 +1,5 @@
+//! Tests the alignment of an agent's clock to the controller's clock, on simulated networks.
+
 use std::time::Duration;
 
 use wattrig_analysis::{Alignment, AlignmentError};
@@ -7,7 +9,7 @@ use crate::SEEDS;
 use crate::path::{Random, Remote, span};
 
 #[test]
-fn the_true_instant_is_always_inside_the_bound() {
+fn the_error_of_an_aligned_time_never_exceeds_its_bound() {
     for seed in 0..SEEDS {
         let mut random = Random::new(seed);
         let remote = Remote::any(&mut random);
@@ -16,7 +18,7 @@ fn the_true_instant_is_always_inside_the_bound() {
         let true_offset = remote.clock(5e9).nanos() - 5_000_000_000;
         assert!(u128::from(offset.abs_diff(true_offset)) <= worst.as_nanos(), "seed {seed}");
         for _ in 0..200 {
-            // Before the first probe and after the last, too.
+            // The range includes times before the first clock probe and after the last one.
             let time = random.between(-2e9, 12e9).round();
             let (estimate, bound) = alignment.to_controller(remote.clock(time));
             let error = Duration::from_nanos(estimate.nanos().abs_diff(time as i64));
@@ -27,7 +29,7 @@ fn the_true_instant_is_always_inside_the_bound() {
 }
 
 #[test]
-fn on_a_quiet_path_the_bound_is_tight_and_a_jump_is_caught() {
+fn on_a_quiet_network_the_bound_is_small_and_a_clock_jump_is_detected() {
     for seed in 0..SEEDS {
         let mut random = Random::new(seed);
         let remote = Remote::quiet(&mut random);
@@ -46,6 +48,7 @@ fn on_a_quiet_path_the_bound_is_tight_and_a_jump_is_caught() {
         assert!(rms < 30e3, "seed {seed}: RMS error {rms} ns");
         assert!(median < Duration::from_micros(150), "seed {seed}: median bound {median:?}");
 
+        // The agent's clock jumps by 1 ms, at a random time after the first burst of 16 probes.
         let jump = if seed % 2 == 0 { 1_000_000 } else { -1_000_000 };
         for probe in &mut probes[random.between(16.0, 1900.0) as usize..] {
             probe.received_ns = Stamp::from_nanos(probe.received_ns.nanos() + jump);

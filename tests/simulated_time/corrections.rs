@@ -1,5 +1,6 @@
-//! Set-ups in which the plain mean of the readings is wrong. The chips are ideal here, so that each
-//! figure can be held close to the stick's own power.
+//! Tests cases in which the plain mean of the readings is wrong, so the analysis must correct the
+//! metric, widen its uncertainty or withhold it. Most tests use a chip with no errors, so they can
+//! check each metric closely against the stick's true power. Times are in nanoseconds.
 
 use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::results::Cell;
@@ -14,11 +15,13 @@ use crate::stick::{Stick, periodic_bursts, random_bursts};
 
 const TIMED_SECONDS: f64 = (TIMED.1 - TIMED.0) / 1e9;
 
+/// Returns a stick that draws `low` watts, with regular bursts of `high` watts while it works.
 fn periodic(low: f64, high: f64, burst: f64, period: f64) -> Stick {
     let bursts = WORKING.map(|(from, until)| periodic_bursts(from, until, burst, period));
     Stick::between(low, high, bursts.concat())
 }
 
+/// Returns the true energy above idle per sample, in joules.
 fn above_idle(stick: &Stick, idle_watts: f64) -> f64 {
     (stick.joules(TIMED.0, TIMED.1) - idle_watts * TIMED_SECONDS) / SAMPLES as f64
 }
@@ -28,7 +31,7 @@ pub fn is_withheld(cell: &Cell, name: MetricName) -> bool {
 }
 
 #[test]
-fn short_peaks_under_long_windows_are_read_whole_or_found_to_be_cut_off() {
+fn short_peaks_in_long_windows_are_measured_correctly_or_reported_as_clipped() {
     let stick = periodic(1.0, 5.5, 3.0 * MS, 1e9 / 70.0);
     let mut squares = 0.0;
     for seed in 0..20 {
@@ -39,7 +42,8 @@ fn short_peaks_under_long_windows_are_read_whole_or_found_to_be_cut_off() {
         assert!(power.holds(stick.watts(TIMED)), "seed {seed}: {}", power.value);
         squares += power.percent_off(stick.watts(TIMED)).powi(2);
 
-        // The range now ends at 0.8 A, and no window's mean comes near that.
+        // With this shunt, the range ends at 0.8 A. The peaks exceed it, but the mean of every
+        // window is far below it.
         meter.setup.shunt = Ohms(0.4);
         let run = Run::measured(&meter, &stick, &mut random);
         let mut windows = run.sensors[0].readings.iter().filter(|row| !row.probe);
@@ -48,17 +52,19 @@ fn short_peaks_under_long_windows_are_read_whole_or_found_to_be_cut_off() {
         assert!(is_withheld(&cell, MetricName::PowerAvgW));
         assert_eq!(power_codes(&cell), ["sensor-clipped"], "seed {seed}");
     }
-    // Cut off at 0.8 A, it would be 17% low.
+    // The root mean square of the errors must be below 0.3%. If the peaks were clipped at 0.8 A,
+    // the power would be 17% too low.
     assert!((squares / 20.0_f64).sqrt() < 0.3);
 }
 
 #[test]
-fn no_load_can_keep_in_step_with_the_time_that_the_driver_does_not_see() {
+fn a_periodic_load_cannot_hide_in_the_gaps_between_windows() {
     let mut worst = 0_f64;
     for seed in 0..40 {
         let mut random = Random::new(seed);
         let meter = Meter::any("8x/1x", &mut random);
-        // A window, a window and a conversion of the voltage, and a window and a probe.
+        // The load's period is one window (8 conversions), a window plus a conversion of the
+        // voltage (9), a window plus a spot reading (10), or half a window (4).
         let period = meter.window() * [8.0, 9.0, 10.0, 4.0][seed as usize % 4] / 8.0;
         let stick = periodic(1.0, 4.0, 1.5 * MS, period);
         let power =
@@ -71,7 +77,7 @@ fn no_load_can_keep_in_step_with_the_time_that_the_driver_does_not_see() {
 
 #[test]
 fn a_bursty_load_on_a_soft_supply_is_corrected() {
-    for (cable, least_bias) in [(0.0, 0.3), (0.4, 2.0)] {
+    for (cable, min_bias) in [(0.0, 0.3), (0.4, 2.0)] {
         let mut plain = 0.0;
         let mut corrected = 0.0;
         for seed in 0..20 {
@@ -90,7 +96,7 @@ fn a_bursty_load_on_a_soft_supply_is_corrected() {
             corrected += Figure::of(&run.cell(), MetricName::PowerAvgW).percent_off(truth) / 20.0;
         }
         println!("behind {cable} ohm, {plain:.2}% high became {corrected:.2}%");
-        assert!(plain > least_bias && corrected.abs() < 0.25 * plain);
+        assert!(plain > min_bias && corrected.abs() < 0.25 * plain);
     }
 }
 
@@ -100,7 +106,7 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 #[test]
-fn a_gauge_that_sees_a_twentieth_of_the_time_has_the_rest_in_its_uncertainty() {
+fn the_uncertainty_of_a_gauge_includes_the_time_that_it_does_not_measure() {
     let mut held = 0;
     let mut held_if_all_were_seen = 0;
     for seed in 0..100 {
@@ -108,7 +114,8 @@ fn a_gauge_that_sees_a_twentieth_of_the_time_has_the_rest_in_its_uncertainty() {
         let bursts = WORKING.map(|(a, b)| random_bursts(a, b, 2.4 * MS, 3.0 * MS, &mut random));
         let stick = Stick::between(1.0, 4.0, bursts.concat());
         let run = Run::usual(&mut random);
-        // As `hwmon` reads an INA219: a conversion of 532 µs stands for the 10 ms before it.
+        // This is how `hwmon` reads an INA219: one conversion of 532 µs represents the 10 ms since
+        // the previous poll.
         let polls = std::iter::successors(Some(MS), |at| Some(at + random.between(7.5, 12.5) * MS));
         let polls: Vec<f64> = polls.take_while(|at| *at < END).collect();
         let seen =
@@ -125,6 +132,7 @@ fn a_gauge_that_sees_a_twentieth_of_the_time_has_the_rest_in_its_uncertainty() {
         let cell = run.with_sensor(spec, readings.collect()).cell();
         let power = Figure::of(&cell, MetricName::PowerAvgW);
         held += u32::from(power.holds(stick.watts(TIMED)));
+        // The sensor's gain error of 0.1% alone would give a 95% uncertainty of about 0.12%.
         held_if_all_were_seen += u32::from(power.percent_off(stick.watts(TIMED)).abs() < 0.12);
         assert!(cell.per_sensor[0].budget.as_ref().unwrap()[&ErrorSource::Sampling] > 0.95);
         assert!(power.percent() < 4.5, "seed {seed}");
@@ -133,7 +141,7 @@ fn a_gauge_that_sees_a_twentieth_of_the_time_has_the_rest_in_its_uncertainty() {
     assert!(held >= 90 && held_if_all_were_seen < 20);
 }
 
-/// It works in the warm-up and the pulses, and for a tenth of the timed phase.
+/// Returns a stick that is busy in the warm-up, in the pulses, and for a tenth of the timed phase.
 fn lightly_loaded() -> Stick {
     let timed = periodic_bursts(TIMED.0 + 20.0 * MS, TIMED.1, 10.0 * MS, 100.0 * MS);
     Stick::busy_in([vec![WORKING[0], PULSES[1]], timed].concat())
@@ -153,14 +161,16 @@ fn a_sensors_lag_is_measured_and_corrected() {
         let cell = run.cell();
         let found_ms = cell.per_sensor[0].lag_ns as f64 / MS;
         assert!((found_ms - lag_ms as f64).abs() < 3.0, "{lag_ms} ms was found as {found_ms}");
-        // Left as it is, a lag of 300 ms would put the last pulse in the timed phase: 22% more.
+        // Without the correction, a lag of 300 ms would move the last pulse into the timed phase,
+        // and add 22% to the energy above idle.
         let figure = Figure::of(&cell, MetricName::EnergyAboveIdlePerSampleJ);
         let off = figure.percent_off(above_idle(&stick, 1.0));
         assert!(off.abs() < 1.5 && figure.holds(above_idle(&stick, 1.0)), "{lag_ms} ms: {off}%");
     }
 }
 
-/// After each stretch of work it draws 1.5 W for `tail`, and then rests at these powers.
+/// Returns a stick with a tail: at the start of each idle phase, it draws 1.5 W for the time
+/// `tail`. It then draws `before` watts in the first idle phase, and `after` watts in the second.
 pub fn with_tail(tail: f64, before: f64, after: f64) -> Stick {
     let [first, second] = IDLES.map(|idle| idle.0);
     Stick::new([
@@ -175,12 +185,13 @@ pub fn with_tail(tail: f64, before: f64, after: f64) -> Stick {
 }
 
 #[test]
-fn idle_power_is_taken_once_the_tail_is_over_or_else_withheld() {
+fn idle_power_is_measured_after_a_short_tail_and_withheld_after_a_long_one() {
     let mut random = Random::new(0);
     let meter = Meter::any("8x/1x", &mut random);
     let cell = Run::measured(&meter, &with_tail(0.7e9, 1.0, 1.0), &mut random).cell();
     assert!(Figure::of(&cell, MetricName::PowerIdleW).percent_off(1.0).abs() < 0.1);
-    // A tail delays only the fall of the power, so it is no lag of the sensor.
+    // A tail delays only the fall of the power and not its rise, so it must not count as sensor
+    // lag.
     assert_eq!(cell.per_sensor[0].lag_ns, 0);
 
     for tail in [1.4e9, 1.7e9, 1.82e9] {
@@ -201,15 +212,16 @@ fn idle_power_is_the_mean_of_before_and_after_and_their_difference_is_in_the_unc
     assert!(Figure::of(&cell, MetricName::PowerIdleW).percent_off(1.0).abs() < 0.1);
     let figure = Figure::of(&cell, MetricName::EnergyAboveIdlePerSampleJ);
     assert!(figure.holds(above_idle(&stick, 0.9)) && figure.holds(above_idle(&stick, 1.1)));
-    // ±0.1 W of the 1 W above idle, as a rectangular limit, is ±11.3%. The sensor adds ±1.4%.
+    // The limit of ±0.1 W on the 1 W above idle is uniformly distributed, which gives a 95%
+    // uncertainty of ±11.3%. The sensor's ±1.4% is added as a root sum of squares.
     assert!((11.3..11.5).contains(&figure.percent()), "{}", figure.percent());
 }
 
 #[test]
-fn a_light_load_is_not_taken_for_a_wrong_wire() {
+fn a_light_load_is_not_mistaken_for_wrong_wiring() {
     let mut random = Random::new(0);
     let meter = Meter::as_sold(crate::meter::FAST_BUS, &mut random);
-    // One call of 2 ms a second is far too little to show in the timed phase's mean.
+    // One call of 2 ms per second is far too little to show in the timed phase's mean power.
     let timed = periodic_bursts(TIMED.0 + 20.0 * MS, TIMED.1, 2.0 * MS, 1e9);
     let stick = Stick::busy_in([PULSES.to_vec(), timed].concat());
     let cell = Run::measured(&meter, &stick, &mut random).cell();
@@ -224,7 +236,7 @@ fn a_light_load_is_not_taken_for_a_wrong_wire() {
 }
 
 #[test]
-fn a_sensor_on_a_stick_that_another_run_uses_is_still_found_out() {
+fn wrong_wiring_is_detected_even_if_another_run_uses_the_measured_stick() {
     for seed in 0..200 {
         let mut random = Random::new(seed);
         let meter = Meter::as_sold(crate::meter::FAST_BUS, &mut random);
@@ -235,8 +247,9 @@ fn a_sensor_on_a_stick_that_another_run_uses_is_still_found_out() {
     }
 }
 
-/// A run on a sensor with no range and a gain within 0.5%, whose readings are 10 ms long.
-fn read_by_rangeless(kind: &str, stick: &Stick, edit: impl Fn(&mut Vec<PowerRow>)) -> Cell {
+/// Analyses a run whose sensor states no range, has a gain error of at most 0.5%, and has windows
+/// of 10 ms. `edit` can change the readings before they are stored.
+fn analyse_rangeless(kind: &str, stick: &Stick, edit: impl Fn(&mut Vec<PowerRow>)) -> Cell {
     let run = Run::usual(&mut Random::new(0));
     let windows = periodic_bursts(0.0, END, 10.0 * MS, 10.0 * MS);
     let mut readings = exact_readings(stick, &run.meter_clock, windows);
@@ -251,12 +264,13 @@ fn read_by_rangeless(kind: &str, stick: &Stick, edit: impl Fn(&mut Vec<PowerRow>
 }
 
 #[test]
-fn spikes_that_were_left_out_and_may_be_true_are_in_the_uncertainty() {
+fn the_uncertainty_includes_discarded_spikes_that_may_be_real() {
     let spikes = periodic_bursts(TIMED.0 + 0.5e9, TIMED.1, 10.0 * MS, 1e9);
     let spikes = spikes.into_iter().flat_map(|(from, to)| [(from, 12.0), (to, 2.0)]);
     let before = [(0.0, 2.0), (IDLES[0].0, 1.0), (IDLES[0].1, 2.0)];
     let stick = Stick::new(before.into_iter().chain(spikes).chain([(TIMED.1, 1.0)]));
-    let cell = read_by_rangeless("serial", &stick, |_| ());
+    let cell = analyse_rangeless("serial", &stick, |_| ());
+    // Ten spikes of 10 ms, each 10 W above the usual 2 W, make a true mean of 2.1 W over 10 s.
     assert_eq!(cell.per_sensor[0].discarded, 10);
     assert!(
         Figure::of(&cell, MetricName::PowerAvgW).holds(2.1)
@@ -265,15 +279,15 @@ fn spikes_that_were_left_out_and_may_be_true_are_in_the_uncertainty() {
 }
 
 #[test]
-fn a_gauge_that_repeats_each_value_counts_it_once() {
+fn repeated_values_of_a_gauge_count_as_one_measurement() {
     let mut held = 0;
     for seed in 0..60 {
         let mut random = Random::new(seed);
         let mut bursts = vec![WORKING[0], PULSES[1]];
         bursts.extend(random_bursts(TIMED.0, TIMED.1, 20.0 * MS, 20.0 * MS, &mut random));
         let stick = Stick::between(1.0, 3.0, bursts);
-        // It measures five times a second, and is polled twenty times as often.
-        let cell = read_by_rangeless("hwmon", &stick, |readings| {
+        // The gauge measures 5 times per second, and is polled 100 times per second.
+        let cell = analyse_rangeless("hwmon", &stick, |readings| {
             for stale in readings.chunks_mut(20) {
                 let amps = stale[0].current_a;
                 stale.iter_mut().for_each(|row| row.current_a = amps);
@@ -285,7 +299,7 @@ fn a_gauge_that_repeats_each_value_counts_it_once() {
 }
 
 #[test]
-fn a_wild_reading_is_a_counted_gap_unless_there_are_many() {
+fn a_few_implausible_readings_are_discarded_and_many_void_the_power() {
     let stick = periodic(1.0, 2.0, 2.4 * MS, 5.0 * MS);
     for (count, want) in
         [(1, "readings-discarded"), (20, "readings-discarded"), (60, "sensor-implausible")]
@@ -313,8 +327,9 @@ fn a_wild_reading_is_a_counted_gap_unless_there_are_many() {
 }
 
 #[test]
-fn a_long_gap_keeps_its_worst_case() {
-    // The readings stop just while the stick works hardest, as if its work had stalled their host.
+fn the_uncertainty_covers_the_worst_case_of_a_long_gap() {
+    // The readings stop exactly while the stick works hardest, as if its work had stalled the
+    // sensor's host.
     let stall = (8.05e9, 8.45e9);
     let timed = periodic_bursts(TIMED.0, TIMED.1, 10.0 * MS, 100.0 * MS);
     let mut bursts =

@@ -1,4 +1,6 @@
-//! An energy counter whose steps are seen late, as those of an NVIDIA card are on a busy host.
+//! Tests the analysis of an energy counter whose steps the agent sees late, as happens with an
+//! NVIDIA card on a busy host. A *tail* is a time after the work in which the power stays above the
+//! idle power. Times are in nanoseconds.
 
 use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::results::Cell;
@@ -10,38 +12,40 @@ use crate::path::{MS, Random};
 use crate::run::{END, Figure, IDLES, Run, TIMED, power_codes};
 use crate::stick::Stick;
 
-/// The counter steps every 100 ms.
-fn made(step: u32) -> f64 {
+/// Returns the true time of a step. The counter steps every 100 ms.
+fn time_of(step: u32) -> f64 {
     f64::from(step) * 100.0 * MS
 }
 
-/// When a step was seen, and by how much that may be off.
+/// The time at which the agent saw a step, and the largest possible error of that time.
 struct Sighting {
     step: u32,
     at: f64,
     error: f64,
 }
 
-/// What a card's gauge shows at a time.
+/// Returns the value of a card's power gauge at a time, or `None` if the gauge gives no value.
 type Gauge = fn(&Stick, f64) -> Option<f64>;
 
-/// As that of a recent card.
+/// The gauge of a recent card shows the mean power of the last second.
 const MEAN_OF_A_SECOND: Gauge = |stick, at| Some(stick.watts(((at - 1e9).max(0.0), at)));
-/// As that of an A100.
+/// The gauge of an A100 shows the mean power of the last 25 ms.
 const MEAN_OF_25_MS: Gauge = |stick, at| Some(stick.watts((at - 25.0 * MS, at)));
 
-fn counted(stick: &Stick, sightings: &[Sighting]) -> Cell {
-    counted_beside(|_, _| None, stick, sightings)
+/// Analyses a run that an energy counter measured, on a card with no gauge.
+fn analyse(stick: &Stick, sightings: &[Sighting]) -> Cell {
+    analyse_gauged(|_, _| None, stick, sightings)
 }
 
-fn counted_beside(gauge: Gauge, stick: &Stick, sightings: &[Sighting]) -> Cell {
+/// Analyses a run that an energy counter measured, on a card that also has `gauge`.
+fn analyse_gauged(gauge: Gauge, stick: &Stick, sightings: &[Sighting]) -> Cell {
     let run = Run::usual(&mut Random::new(0));
     let windows = sightings.windows(2).map(|pair| (pair[0].at, pair[1].at));
     let mut readings = exact_readings(stick, &run.meter_clock, windows);
     for (row, pair) in readings.iter_mut().zip(sightings.windows(2)) {
         let seconds = (pair[1].at - pair[0].at) / 1e9;
-        row.power_w = Some(stick.joules(made(pair[0].step), made(pair[1].step)) / seconds);
-        row.gauge_w = gauge(stick, made(pair[1].step));
+        row.power_w = Some(stick.joules(time_of(pair[0].step), time_of(pair[1].step)) / seconds);
+        row.gauge_w = gauge(stick, time_of(pair[1].step));
         row.voltage_v = None;
         row.current_a = None;
         row.edge_error_ns = pair[0].error.max(pair[1].error) as i64;
@@ -51,25 +55,26 @@ fn counted_beside(gauge: Gauge, stick: &Stick, sightings: &[Sighting]) -> Cell {
     run.with_sensor(spec, readings).cell()
 }
 
-/// The step with the number `late` is seen 25 ms after it was made.
+/// Returns sightings that are on time, except that step number `late` is seen 25 ms late.
 fn one_late(late: u32) -> Vec<Sighting> {
-    let sightings = (0..=(END / made(1)) as u32).map(|step| {
+    let sightings = (0..=(END / time_of(1)) as u32).map(|step| {
         let delay = if step == late { 25.0 * MS } else { 0.0 };
-        Sighting { step, at: made(step) + delay, error: 25.0 * MS }
+        Sighting { step, at: time_of(step) + delay, error: 25.0 * MS }
     });
     sightings.collect()
 }
 
-/// A busy host polls every 50 ms or a little more. A step is placed midway between two polls.
+/// Returns the sightings of a busy host, which polls every 50 ms or slightly less often. The time
+/// of a sighting is midway between the polls before and after the step.
 fn polled(random: &mut Random) -> Vec<Sighting> {
     let mut sightings = vec![Sighting { step: 0, at: 0.0, error: 25.0 * MS }];
     let mut before = random.between(0.0, 50.0 * MS);
     while before < END {
         let poll = before + 50.0 * MS + random.exponential(4.0 * MS);
-        let step = (poll / made(1)) as u32;
+        let step = (poll / time_of(1)) as u32;
         let at = before.midpoint(poll);
-        // The agent joins a step that comes too soon to the next.
-        if step > (before / made(1)) as u32 && at - sightings.last().unwrap().at >= 80.0 * MS {
+        // If a step comes too soon after the previous one, the agent joins it to the next step.
+        if step > (before / time_of(1)) as u32 && at - sightings.last().unwrap().at >= 80.0 * MS {
             sightings.push(Sighting { step, at, error: poll - at });
         }
         before = poll;
@@ -82,36 +87,36 @@ fn is_unsettled(cell: &Cell) -> bool {
 }
 
 #[test]
-fn a_counters_step_that_is_seen_late_is_no_tail_and_hides_none() {
+fn a_late_counter_step_is_not_mistaken_for_a_tail_and_does_not_hide_one() {
     // These are the steps of the first idle phase.
     for late in 14..34 {
-        let cell = counted(&with_tail(0.0, 1.0, 1.0), &one_late(late));
+        let cell = analyse(&with_tail(0.0, 1.0, 1.0), &one_late(late));
         assert!(Figure::of(&cell, MetricName::PowerIdleW).holds(1.0), "step {late}");
 
-        let cell = counted(&with_tail(1.7e9, 1.0, 1.0), &one_late(late));
+        let cell = analyse(&with_tail(1.7e9, 1.0, 1.0), &one_late(late));
         assert!(is_unsettled(&cell), "step {late}");
     }
 }
 
 #[test]
-fn uneven_polls_of_a_counter_make_no_lag_and_no_wrong_idle_power() {
+fn uneven_polls_of_a_counter_cause_no_lag_and_no_wrong_idle_power() {
     for seed in 0..100 {
         let sightings = polled(&mut Random::new(seed));
-        let steady = counted(&Stick::new([(0.0, 1.0)]), &sightings);
+        let steady = analyse(&Stick::new([(0.0, 1.0)]), &sightings);
         assert_eq!(steady.per_sensor[0].lag_ns, 0, "seed {seed}");
 
-        let cell = counted(&with_tail(1.7e9, 1.0, 1.0), &sightings);
+        let cell = analyse(&with_tail(1.7e9, 1.0, 1.0), &sightings);
         let idle = MetricName::PowerIdleW;
         assert!(is_withheld(&cell, idle) || Figure::of(&cell, idle).holds(1.0), "seed {seed}");
     }
 }
 
 #[test]
-fn a_cards_gauge_tells_uneven_polls_from_a_tail() {
+fn a_power_gauge_distinguishes_uneven_polls_from_a_tail() {
     for gauge in [MEAN_OF_A_SECOND, MEAN_OF_25_MS] {
         for seed in 0..100 {
             let sightings = polled(&mut Random::new(seed));
-            let cell = counted_beside(gauge, &with_tail(0.0, 1.0, 1.0), &sightings);
+            let cell = analyse_gauged(gauge, &with_tail(0.0, 1.0, 1.0), &sightings);
             assert!(
                 !is_withheld(&cell, MetricName::PowerIdleW),
                 "seed {seed}: {:?}",
@@ -119,20 +124,22 @@ fn a_cards_gauge_tells_uneven_polls_from_a_tail() {
             );
             assert!(Figure::of(&cell, MetricName::PowerIdleW).holds(1.0), "seed {seed}");
 
-            // The gauge clears no fall that is true, even one of a tenth.
+            // The gauge must not remove the finding for a true fall, even for a fall of only 10%
+            // (from 1.5 W to 1.35 W).
             let tail = [1.3e9, 1.5e9, 1.7e9, 1.8e9][seed as usize % 4];
             let falling = with_tail(tail, 1.35, 1.35);
-            let with_gauge = counted_beside(gauge, &falling, &sightings);
-            let without = counted(&falling, &sightings);
+            let with_gauge = analyse_gauged(gauge, &falling, &sightings);
+            let without = analyse(&falling, &sightings);
             assert_eq!(is_unsettled(&with_gauge), is_unsettled(&without), "seed {seed}");
         }
     }
 }
 
-/// Each power in an idle phase, after the time from which it holds.
+/// The power steps of an idle phase. Each is a time since the phase began, and the watts from then
+/// on.
 type Steps = [(f64, f64)];
 
-/// At work it draws 2 W.
+/// Returns a stick that follows `steps` in each idle phase, and draws 2 W while it works.
 fn idling(steps: &Steps) -> Stick {
     let mut all = vec![(0.0, 2.0)];
     for (start, end) in IDLES {
@@ -142,14 +149,14 @@ fn idling(steps: &Steps) -> Stick {
     Stick::new(all)
 }
 
-/// The time since an idle phase began. `None` at any other time.
+/// Returns the time since the current idle phase began, or `None` outside the idle phases.
 fn idle_for(at: f64) -> Option<f64> {
     IDLES.iter().find(|idle| (idle.0..=idle.1).contains(&at)).map(|idle| at - idle.0)
 }
 
 #[test]
-fn a_gauge_that_misses_a_true_fall_does_not_clear_it() {
-    // The small falls are within the timing of the polls, so that only the gauge can show them.
+fn a_true_fall_of_the_idle_power_is_reported_even_with_a_misleading_gauge() {
+    // Late polls could explain the small falls, so only the gauge can show that they are true.
     let cases: [(&str, &Steps, Gauge); 4] = [
         (
             "an early dip leaves the mean as the fall enters it",
@@ -165,7 +172,7 @@ fn a_gauge_that_misses_a_true_fall_does_not_clear_it() {
         }),
     ];
     for (case, steps, gauge) in cases {
-        let cell = counted_beside(gauge, &idling(steps), &one_late(0));
+        let cell = analyse_gauged(gauge, &idling(steps), &one_late(0));
         assert!(is_unsettled(&cell) && is_withheld(&cell, MetricName::PowerIdleW), "{case}");
     }
 }

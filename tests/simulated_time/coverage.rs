@@ -1,5 +1,6 @@
-//! How often the 95% interval holds the truth, and how wide it is. The chips have the errors that
-//! their datasheet allows, and the agent is given only `shunt`.
+//! Tests how often the 95% interval contains the true value, and how wide the interval is. The
+//! simulated chips have random errors within the datasheet's limits. Except in the test of
+//! calibration, only the sensor's key `shunt` is set.
 
 use wattrig_agent::power::ina219::model::ChipErrors;
 use wattrig_analysis::metrics::MetricName;
@@ -11,12 +12,13 @@ use crate::path::{MS, Random, Remote};
 use crate::run::{Figure, Run, SAMPLES, TIMED, WORKING, power_codes};
 use crate::stick::{BUSY_WATTS, IDLE_WATTS, Stick, periodic_bursts, random_bursts};
 
+/// The pattern of a stick's power while it works.
 #[derive(Clone, Copy, Debug)]
 enum Shape {
     Steady,
     Bursty,
     Periodic,
-    /// Its period is a window of the converter, or a simple ratio of one.
+    /// The load is periodic, and its period is 0.5, 1 or 2 windows of the sensor.
     InStep,
 }
 
@@ -24,7 +26,7 @@ const SHAPES: [Shape; 4] = [Shape::Steady, Shape::Bursty, Shape::Periodic, Shape
 
 type Check = fn(&Trial) -> bool;
 
-/// What came of one seed.
+/// The measured and the true values of one simulated run.
 struct Trial {
     power: Figure,
     energy: Figure,
@@ -34,7 +36,8 @@ struct Trial {
 }
 
 impl Shape {
-    /// When a stick of this shape is at its higher power. That is for `duty` of the time that it works.
+    /// Returns the spans in which the stick draws its higher power. They cover the share `duty` of
+    /// its working time, or all of that time for `Steady`.
     fn bursts(self, duty: f64, meter: &Meter, random: &mut Random) -> Vec<(f64, f64)> {
         let period = match self {
             Self::InStep => meter.window() * [1.0, 1.0, 2.0, 0.5][random.seed() as usize % 4],
@@ -54,9 +57,9 @@ impl Shape {
 impl Trial {
     fn new(meter: &Meter, stick: &Stick, random: &mut Random) -> Self {
         let cell = Run::measured(meter, stick, random).cell();
-        let of_stalls =
+        let is_stall =
             |code: &&str| meter.stalls > 0.0 && ["power-gap", "conversions-missed"].contains(code);
-        assert!(power_codes(&cell).iter().all(of_stalls), "{:?}", cell.findings);
+        assert!(power_codes(&cell).iter().all(is_stall), "{:?}", cell.findings);
         let idle_joules = stick.steps[0].power.0 * (TIMED.1 - TIMED.0) / 1e9;
         Self {
             power: Figure::of(&cell, MetricName::PowerAvgW),
@@ -67,7 +70,8 @@ impl Trial {
         }
     }
 
-    /// Any stick, on any cable, with a host that stalls now and then.
+    /// Simulates a stick with random powers and a random cable, on a sensor whose host sometimes
+    /// stalls.
     fn of_any_stick(seed: u64) -> Self {
         let mut random = Random::new(seed);
         let bus = bus_of(seed);
@@ -81,7 +85,8 @@ impl Trial {
         Self::new(&meter, &Stick { cable, ..Stick::between(idle, busy, bursts) }, &mut random)
     }
 
-    /// A stick of 1 to 2 W, which is at work for half the time or more.
+    /// Simulates a stick that draws 1 W when idle and 2 W when busy. It is busy for at least half
+    /// of its working time.
     fn of_usual_stick(seed: u64, prepare: fn(Meter, &mut Random) -> Meter) -> Self {
         let mut random = Random::new(seed);
         let bus = bus_of(seed);
@@ -93,7 +98,7 @@ impl Trial {
     }
 }
 
-/// Each shape of load gets each bus equally often.
+/// Returns the bus's transfer time for a seed. Each shape of load gets each bus equally often.
 fn bus_of(seed: u64) -> f64 {
     [FAST_BUS, SLOW_BUS][seed as usize / SHAPES.len() % 2]
 }
@@ -103,23 +108,24 @@ fn percent_of<'a>(trials: impl Iterator<Item = &'a Trial>, holds: Check) -> f64 
     100.0 * held.iter().filter(|held| **held).count() as f64 / held.len() as f64
 }
 
-fn power_holds(trial: &Trial) -> bool {
+fn covers_power(trial: &Trial) -> bool {
     trial.power.holds(trial.true_power)
 }
 
-fn above_idle_holds(trial: &Trial) -> bool {
+fn covers_above_idle(trial: &Trial) -> bool {
     trial.above_idle.holds(trial.true_above_idle)
 }
 
+/// Returns the largest uncertainty of one metric in `trials`, in percent.
 fn widest(trials: &[Trial], figure: fn(&Trial) -> &Figure) -> f64 {
     trials.iter().map(|trial| figure(trial).percent()).fold(0.0, f64::max)
 }
 
 #[test]
-fn the_interval_holds_the_truth_93_to_99_and_a_half_times_in_100() {
+fn the_95_percent_interval_contains_the_true_value_about_as_often_as_it_claims() {
     let trials: Vec<Trial> = (0..SEEDS).map(Trial::of_any_stick).collect();
     let figures: [(_, Check); 2] =
-        [("average power", power_holds), ("energy above idle", above_idle_holds)];
+        [("average power", covers_power), ("energy above idle", covers_above_idle)];
     for (figure, holds) in figures {
         let percent = percent_of(trials.iter(), holds);
         println!("{figure}: {percent:.1}%");
@@ -133,7 +139,7 @@ fn the_interval_holds_the_truth_93_to_99_and_a_half_times_in_100() {
 }
 
 #[test]
-fn with_only_the_shunt_given_ten_seconds_get_two_percent_and_three_above_idle() {
+fn without_calibration_the_uncertainty_is_at_most_2_percent_or_3_above_idle() {
     let trials = Vec::from_iter((0..80).map(|seed| Trial::of_usual_stick(seed, |meter, _| meter)));
     let power = widest(&trials, |trial| &trial.power);
     let energy = widest(&trials, |trial| &trial.energy);
@@ -143,16 +149,17 @@ fn with_only_the_shunt_given_ten_seconds_get_two_percent_and_three_above_idle() 
 }
 
 #[test]
-fn a_calibration_against_a_meter_of_a_fifth_of_a_percent_gets_half_a_percent() {
+fn after_calibration_the_uncertainty_is_at_most_half_a_percent() {
     let trials = Vec::from_iter((0..200).map(|seed| Trial::of_usual_stick(seed, calibrated)));
     let power = widest(&trials, |trial| &trial.power);
     let energy = widest(&trials, |trial| &trial.energy);
-    let held = percent_of(trials.iter(), power_holds);
+    let held = percent_of(trials.iter(), covers_power);
     println!("at most ±{power:.2}% and ±{energy:.2}%, which held the truth {held:.1}% of the time");
     assert!(power <= 0.5 && energy <= 0.5 && held >= 93.0);
 }
 
-/// The chip reads two resistors at 25 °C, beside a meter that is out by up to 0.2% on each quantity.
+/// Returns `meter` with a calibration. The chip measures two resistors at 25 °C, together with a
+/// reference meter whose current and voltage each have an error of up to 0.2%.
 fn calibrated(meter: Meter, random: &mut Random) -> Meter {
     let mut at_25_degrees = meter.clone();
     at_25_degrees.errors = ChipErrors {

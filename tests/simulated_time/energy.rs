@@ -1,3 +1,6 @@
+//! Tests the energy that the analysis computes from a sensor's trace, and that energy's worst-case
+//! bounds, against the true energy of a simulation. Times are in nanoseconds.
+
 use wattrig_analysis::trace::Trace;
 use wattrig_analysis::{Alignment, Bounded};
 use wattrig_records::{ClockProbeRow, PowerRow};
@@ -56,7 +59,7 @@ fn each_instant_has_the_power_of_the_nearest_reading() {
         let got = trace.energy(&span(ms.start * MS, ms.end * MS)).value;
         assert!((got - want).abs() < 1e-9, "{case}: got {got} J, want {want} J");
     }
-    // In the gap, anything from 1 to 4 W is possible.
+    // In the gap of 0.2 s, any power from 1 W to 4 W is possible.
     let gap = trace.energy(&span(200.0 * MS, 400.0 * MS));
     assert!((gap.low - 0.2).abs() < 1e-9 && (gap.high - 0.8).abs() < 1e-9, "{gap:?}");
 }
@@ -67,14 +70,16 @@ fn the_true_energy_is_inside_the_bounds_of_a_sensor_with_a_gain_error() {
         let mut random = Random::new(seed);
         let remote = Remote::any(&mut random);
         let alignment = Alignment::fit(&remote.probes(2, &mut random)).unwrap();
-        let pace = random.between(0.9, 1.1);
-        let length = 4.5 * MS * pace;
-        let period = 5.0 * MS * pace;
-        // A square wave from 1 to 4 W. Every other one is locked to the sensor, and hides from it.
+        let time_ratio = random.between(0.9, 1.1);
+        let length = 4.5 * MS * time_ratio;
+        let period = 5.0 * MS * time_ratio;
+        // The load is a square wave from 1 W to 4 W. With an even seed, it has the sensor's period,
+        // and its peaks fall between the sensor's windows.
         let (cycle, busy) = match seed % 2 {
             0 => (period, period - length),
             _ => (random.between(20.0, 90.0) * MS, random.between(0.0, 20.0) * MS),
         };
+        // This closure returns the true energy from time 0 to `time`, in nanojoules.
         let up_to =
             |time: f64| time + 3.0 * ((time / cycle).floor() * busy + busy.min(time % cycle));
         let gain = random.between(0.99, 1.01);
@@ -99,7 +104,8 @@ fn the_true_energy_is_inside_the_bounds_of_a_sensor_with_a_gain_error() {
             let truth = (up_to(end) - up_to(start)) / 1e9;
             let inside = got.low - 1e-12 <= truth && truth <= got.high + 1e-12;
             assert!(inside, "seed {seed}: {truth} J is outside {got:?}");
-            // The sensor sees most of a long span, so the bounds must say more than the range does.
+            // The sensor measures most of a long span, so the bounds must be much narrower than
+            // those from the power range alone.
             let range = 3.0 * (end - start) / 1e9;
             assert!(
                 end - start < 0.2e9 || got.high - got.low < 0.5 * range,
@@ -109,7 +115,7 @@ fn the_true_energy_is_inside_the_bounds_of_a_sensor_with_a_gain_error() {
     }
 }
 
-fn holds(bounds: Bounded, truth: f64) -> bool {
+fn covers(bounds: Bounded, truth: f64) -> bool {
     bounds.low - 1e-12 <= truth && truth <= bounds.high + 1e-12
 }
 
@@ -122,7 +128,8 @@ fn the_true_energy_is_inside_the_bounds_of_the_driver_on_an_ideal_chip() {
         let averaging = ["8x/1x", "1x/1x", "32x/32x", "2x/1x"][seed as usize % 4];
         let mut meter = Meter::any(averaging, &mut random);
         meter.stalls = 0.01;
-        // A load at either end of its range leaves the bounds no slack on that side.
+        // A constant load near either end of the power range is the hardest case for the bound on
+        // that side.
         let stick = match seed % 3 {
             0 => Stick::new([(0.0, 1.0 + (seed / 12 % 2) as f64)]),
             _ => Stick::irregular(3e9, &mut random),
@@ -138,13 +145,13 @@ fn the_true_energy_is_inside_the_bounds_of_the_driver_on_an_ideal_chip() {
             let end = start + (random.between(0.05, 1.0).powi(2) * 1.5e9).round();
             let got = trace.energy(&span(start, end));
             let truth = stick.joules(start, end);
-            assert!(holds(got, truth), "seed {seed}: {truth} J is outside {got:?}");
+            assert!(covers(got, truth), "seed {seed}: {truth} J is outside {got:?}");
         }
     }
 }
 
 #[test]
-fn over_a_minute_the_driver_sees_all_but_a_fortieth_of_the_time() {
+fn over_a_minute_the_driver_measures_more_than_97_percent_of_the_time() {
     let mut worst = 0_f64;
     for seed in 0..100 {
         let mut random = Random::new(seed);
@@ -162,7 +169,7 @@ fn over_a_minute_the_driver_sees_all_but_a_fortieth_of_the_time() {
         let run = span(5e9, 65e9);
         let energy = trace.energy(&run);
         let truth = stick.joules(5e9, 65e9);
-        assert!(holds(energy, truth) && (energy.value / truth - 1.0).abs() < 0.002, "seed {seed}");
+        assert!(covers(energy, truth) && (energy.value / truth - 1.0).abs() < 0.002, "seed {seed}");
         let parts = trace.bound_parts(&run);
         assert!(parts.clocks_and_edges < 0.5 && parts.gaps < 0.01, "seed {seed}: {parts:?}");
         worst = worst.max(parts.clocks_and_edges);
@@ -170,8 +177,9 @@ fn over_a_minute_the_driver_sees_all_but_a_fortieth_of_the_time() {
     println!("clocks and edges were at most {worst:.2}% of the energy");
 }
 
-/// How much later than the stick's edges the trace shows them, in milliseconds. The energy around a
-/// rising edge falls by a millijoule for each millisecond, and that around a falling one rises.
+/// Returns how much later the trace shows the edges of `pulses` than they happened, in
+/// milliseconds. The pulses are 1 W high. So each millisecond of delay lowers the energy around a
+/// rising edge by 1 mJ, and raises the energy around a falling edge by 1 mJ.
 fn milliseconds_late(trace: &Trace, stick: &Stick, pulses: &[(f64, f64)]) -> f64 {
     let excess = |edge: f64| {
         let from = edge - 10.0 * MS;
@@ -183,7 +191,7 @@ fn milliseconds_late(trace: &Trace, stick: &Stick, pulses: &[(f64, f64)]) -> f64
 }
 
 #[test]
-fn the_readings_are_in_place_to_a_fraction_of_a_millisecond() {
+fn the_times_of_the_readings_are_correct_to_a_fraction_of_a_millisecond() {
     let pulses = periodic_bursts(0.5e9, 4.5e9, 31.7 * MS, 67.3 * MS);
     let stick = Stick::busy_in(pulses.clone());
     for seed in 0..100 {
@@ -213,7 +221,8 @@ fn the_true_energy_is_inside_the_bounds_of_a_counter_whose_steps_are_badly_timed
         let mut random = Random::new(seed);
         let remote = Remote::any(&mut random);
         let alignment = Alignment::fit(&remote.probes(3, &mut random)).unwrap();
-        // A load at either end of its range leaves the bounds no slack on that side.
+        // A constant load near either end of the power range is the hardest case for the bound on
+        // that side.
         let stick = match seed % 3 {
             0 => Stick::irregular(3e9, &mut random),
             level => Stick::new([(0.0, level as f64)]),
@@ -239,8 +248,9 @@ fn the_true_energy_is_inside_the_bounds_of_a_counter_whose_steps_are_badly_timed
         let end = random.between(2.4e9, 2.9e9).round();
         let got = trace.energy(&span(start, end));
         let truth = stick.joules(start, end);
-        assert!(holds(got, truth), "seed {seed}: {truth} J is outside {got:?}");
-        // At most four windows are unsure, and errors do not add up along a chain.
+        assert!(covers(got, truth), "seed {seed}: {truth} J is outside {got:?}");
+        // At most four windows (under 0.45 s) are uncertain, and the power range is 1.6 W wide. The
+        // timing errors of consecutive windows do not add up.
         assert!(got.high - got.low < 1.6 * 0.45, "seed {seed}: {got:?}");
     }
 }

@@ -1,4 +1,6 @@
-//! Whole runs, stored and analysed: the profile of one inference, and a load locked to the sensor.
+//! Tests two analyses of stored runs. One folds the readings of many calls into the power profile
+//! of one inference. The other detects a load that is locked to the sensor's cycle, so that the
+//! sensor always misses the same part of each call. Times are in nanoseconds.
 
 use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::pass::Pass;
@@ -12,11 +14,12 @@ use crate::run::{Figure, Run, Stored, TRANSIT, power_codes};
 use crate::stick::{Stick, periodic_bursts};
 
 const TIMED_FROM: f64 = 2e9;
-/// The burst of power in a call of 4 ms.
+/// The duration of each inference call.
 const CALL: f64 = 4.0 * MS;
+/// The start and end of the burst of power, measured from the start of a call.
 const BURST: (f64, f64) = (2.3 * MS, 3.3 * MS);
 
-/// A stick, and its calls.
+/// The inference calls of a timed phase, and the stick whose power they cause.
 struct Calls {
     starts: Vec<f64>,
     stick: Stick,
@@ -24,7 +27,8 @@ struct Calls {
 }
 
 impl Calls {
-    /// `count` calls, each `step()` after the last.
+    /// Returns `count` calls. `step` gives the time from the start of one call to the start of the
+    /// next.
     fn new(count: usize, mut step: impl FnMut(&mut Random) -> f64, random: &mut Random) -> Self {
         let starts =
             std::iter::successors(Some(TIMED_FROM + MS), |at| Some((at + step(random)).round()));
@@ -46,13 +50,15 @@ impl Calls {
         Stored::new(vec![run.with_sensor(spec, readings)])
     }
 
+    /// Stores a run in which `meter` measures these calls.
     fn read_by(&self, meter: &Meter, random: &mut Random) -> Stored {
         let clock = Remote::quiet(random);
         let readings = meter.read(&self.stick, &clock, self.end + 0.2e9, random);
         self.stored(meter.ideal_spec(), readings, clock)
     }
 
-    /// By a sensor that sees a `window` in each `period`, and makes no probes.
+    /// Stores a run whose sensor measures for the time `window` in each `period`, and takes no spot
+    /// readings.
     fn read_in_cycles(&self, window: f64, period: f64, random: &mut Random) -> Stored {
         let clock = Remote::quiet(random);
         let windows =
@@ -76,12 +82,13 @@ fn profile(stored: &Stored) -> Profile {
     Profile::from_calls(pass.calls(&record.devices[0]), &trace).unwrap()
 }
 
+/// Returns a random time from the start of one call to the start of the next.
 fn irregular(random: &mut Random) -> f64 {
     CALL + 0.4 * MS + random.exponential(3.0 * MS)
 }
 
 #[test]
-fn a_burst_of_one_millisecond_shows_in_its_place_and_at_its_height() {
+fn the_profile_shows_a_burst_of_one_millisecond_at_its_true_time_and_power() {
     let mut farthest = 0_f64;
     let mut lowest = f64::MAX;
     for seed in 0..20 {
@@ -129,11 +136,12 @@ fn with_longer_windows_the_report_names_a_setting_that_does_resolve_the_profile(
 }
 
 #[test]
-fn a_load_locked_to_a_fixed_cycle_gets_a_finding_and_an_uncertainty_that_holds_the_truth() {
-    // The cycles of an INA219 that converts both channels, at `32x/32x` and at `8x/1x`.
+fn a_load_locked_to_the_sensors_cycle_is_reported_and_the_uncertainty_covers_it() {
+    // These are the (window, cycle) of an INA219 that converts both the current and the voltage,
+    // with the averaging `32x/32x` (long) and `8x/1x` (short).
     let long = (17.024 * MS, 34.048 * MS);
     let short = (4.256 * MS, 4.788 * MS);
-    // (window and cycle, the load's period over the cycle, locked)
+    // Each case is ((window, cycle), the load's period in cycles, whether the load is locked).
     let cases = [
         (long, 1.0, true),
         (long, 2.0, true),
@@ -150,7 +158,8 @@ fn a_load_locked_to_a_fixed_cycle_gets_a_finding_and_an_uncertainty_that_holds_t
         let cell = calls.read_in_cycles(window, cycle, &mut random).cell();
         let codes = power_codes(&cell);
         assert_eq!(codes.contains(&"load-locked"), locked, "{cycle} at {ratio}: {codes:?}");
-        // A sensor that never sees the bursts cannot be told from one on another stick.
+        // A sensor that never sees the bursts looks the same as a sensor on another stick, so its
+        // power is withheld.
         if !codes.contains(&"no-power-rise") {
             let truth = calls.stick.watts((TIMED_FROM, calls.end));
             assert!(Figure::of(&cell, MetricName::PowerAvgW).holds(truth), "{cycle} at {ratio}");

@@ -1,5 +1,6 @@
-//! The real driver, alignment and analysis against a known truth, over many seeds. No clock is
-//! read: times are the controller's, in nanoseconds.
+//! Tests the real INA219 driver, clock alignment and analysis against the true values of a
+//! simulation, with many random seeds. No real clock is read. Unless a name says otherwise, a time
+//! is in nanoseconds on the controller's clock.
 
 mod budgets;
 mod clocks;

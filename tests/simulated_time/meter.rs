@@ -1,4 +1,5 @@
-//! The INA219's driver on the model of the chip, on a host whose sleeps run over.
+//! Runs the real INA219 driver on a simulated chip. The simulated host sleeps longer than the
+//! driver asks, as a real host does. Times are in nanoseconds.
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -15,24 +16,28 @@ use crate::path::{MS, Random, Remote};
 use crate::stick::{BUSY_WATTS, IDLE_WATTS, Stick};
 
 pub const SHUNT: Ohms = Ohms(0.1);
-/// Half a register's read, on a bus of 400 kHz and on one of 100 kHz.
+/// The time of one I2C transfer at 400 kHz. Reading a register takes two transfers.
 pub const FAST_BUS: f64 = 60e3;
+/// The time of one I2C transfer at 100 kHz.
 pub const SLOW_BUS: f64 = 240e3;
-/// The default of `shunt_tolerance_percent`.
+/// The default of the key `shunt_tolerance_percent`, as a fraction.
 const SHUNT_TOLERANCE: f64 = 0.01;
 
+/// A simulated INA219, with its settings, its bus and the behaviour of its host.
 #[derive(Clone)]
 pub struct Meter {
     pub setup: ChipSetup,
-    /// The chip's conversion times over the typical ones.
+    /// The ratio of the chip's conversion times to the typical ones in the datasheet.
     pub pace: f64,
-    /// The share of the host's sleeps that run over by milliseconds.
+    /// The share of the host's sleeps that end late by 5 ms on average, instead of 20 µs.
     pub stalls: f64,
     pub errors: ChipErrors,
     pub calibration: Option<Calibration>,
+    /// The time of one I2C transfer.
     transfer: f64,
 }
 
+/// The simulated host. It gives the driver its timer, and gives the chip its load.
 struct Host<'a> {
     now: Cell<f64>,
     random: RefCell<Random>,
@@ -42,12 +47,13 @@ struct Host<'a> {
 }
 
 impl Meter {
-    /// An ideal chip on a fast bus.
+    /// Returns a chip with no measurement errors, on a fast bus.
     pub fn any(averaging: &str, random: &mut Random) -> Self {
         Self::on_bus(Some(averaging), FAST_BUS, random)
     }
 
-    /// A chip as it is sold, with only `shunt` given.
+    /// Returns an uncalibrated chip with random errors within the datasheet's limits. Only the key
+    /// `shunt` is set, so the driver chooses the averaging.
     pub fn as_sold(transfer: f64, random: &mut Random) -> Self {
         Self { errors: ChipErrors::random(random.seed()), ..Self::on_bus(None, transfer, random) }
     }
@@ -68,18 +74,19 @@ impl Meter {
         }
     }
 
-    /// The true length of a window, as the model rounds it.
+    /// Returns the true length of a window, rounded as in the simulated chip.
     pub fn window(&self) -> f64 {
         self.setup.schedule.averaging.window_length().mul_f64(self.pace).as_nanos() as f64
     }
 
-    /// As its agent describes it.
+    /// Returns the description that a power agent would give for this sensor.
     pub fn spec(&self) -> SensorSpec {
         let spec = self.setup.spec(SHUNT_TOLERANCE, self.calibration.as_ref());
         SensorSpec { kind: "sim:ina219".into(), simulated: true, ..spec }
     }
 
-    /// With no error but the rounding of its registers, and a load whose range is known.
+    /// Returns the description of a sensor whose only error is the rounding of its registers, and
+    /// whose load has a known power range.
     pub fn ideal_spec(&self) -> SensorSpec {
         SensorSpec {
             gain_error: 0.0,
@@ -90,6 +97,8 @@ impl Meter {
         }
     }
 
+    /// Returns the driver's readings of `stick` from time 0 to `until`. Their timestamps come from
+    /// the clock of `remote`.
     pub fn read(
         &self,
         stick: &Stick,
@@ -112,6 +121,7 @@ impl Meter {
     }
 }
 
+/// Converts a reading to a row of `power.csv`.
 pub fn row(sequence: u64, reading: v1::Reading) -> PowerRow {
     PowerRow {
         sensor: "meter/rail".into(),
@@ -132,7 +142,8 @@ pub fn row(sequence: u64, reading: v1::Reading) -> PowerRow {
     }
 }
 
-/// What a faultless sensor on a stiff supply of 5 V gives, if it sees the stick in these windows.
+/// Returns the readings of `stick` in `windows`, from a sensor with no errors. The supply is a
+/// constant 5 V.
 pub fn exact_readings(
     stick: &Stick,
     remote: &Remote,

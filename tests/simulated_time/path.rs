@@ -1,4 +1,5 @@
-//! An agent's clock, and the network between it and the controller.
+//! Simulates an agent's clock, and the network between the agent and the controller. Times are in
+//! nanoseconds.
 
 use std::ops::Range;
 
@@ -31,15 +32,18 @@ impl Random {
     }
 }
 
+/// An agent's clock and its network connection, as seen from the controller.
 #[derive(Clone, Copy)]
 pub struct Remote {
     offset: f64,
     drift: f64,
+    /// The fixed delay from the controller to the agent.
     out: f64,
+    /// The fixed delay from the agent to the controller.
     back: f64,
-    /// The mean of an exponential delay, on top of each way's own.
+    /// The mean of an exponentially distributed delay that is added in each direction.
     jitter: f64,
-    /// The share of probes that are lost, and again of whole bursts.
+    /// The probability that a clock probe is lost. A whole burst is lost with the same probability.
     loss: f64,
 }
 
@@ -47,38 +51,42 @@ impl Remote {
     pub const IDEAL: Self =
         Self { offset: 0.0, drift: 0.0, out: 0.0, back: 0.0, jitter: 0.0, loss: 0.0 };
 
-    /// A fifth of the seeds are at the very limit of drift, and a tenth at that of jitter.
+    /// Returns a random clock on a network with unequal delays in the two directions. A fifth of
+    /// the seeds get the largest drift (100 ppm), and a tenth get the largest jitter (5 ms).
     pub fn any(random: &mut Random) -> Self {
-        let mut ways = [random.between(0.0, 3.0 * MS), random.between(0.0, 0.1 * MS)];
-        ways.rotate_left(random.0.usize(0..2));
+        let mut delays = [random.between(0.0, 3.0 * MS), random.between(0.0, 0.1 * MS)];
+        delays.rotate_left(random.0.usize(0..2));
         Self {
             offset: random.between(-86_400e9, 86_400e9),
             drift: random.between(-125e-6, 125e-6).clamp(-100e-6, 100e-6),
-            out: ways[0],
-            back: ways[1],
+            out: delays[0],
+            back: delays[1],
             jitter: random.between(0.0, 1.11).min(1.0).powi(4) * 5.0 * MS,
             loss: random.between(0.0, 0.5),
         }
     }
 
+    /// Returns a random clock on a fast, symmetric network that loses no clock probes.
     pub fn quiet(random: &mut Random) -> Self {
         Self { out: 25e3, back: 25e3, jitter: 100e3, loss: 0.0, ..Self::any(random) }
     }
 
+    /// Returns what the agent's clock shows at the controller's `time`.
     pub fn clock(&self, time: f64) -> Stamp<AgentClock> {
         Stamp::from_nanos((self.offset + time * (1.0 + self.drift)).round() as i64)
     }
 
-    /// A burst of 16 every half second. The first probe always comes back.
+    /// Returns clock probes in bursts of 16, one burst every half second. The first probe is never
+    /// lost.
     pub fn probes(&self, seconds: u32, random: &mut Random) -> Vec<ClockProbeRow> {
         let mut probes = Vec::new();
         for burst in 0..=2 * seconds {
             let mut now = f64::from(burst) * 500.0 * MS;
-            let cut = random.0.f64() < self.loss;
+            let burst_lost = random.0.f64() < self.loss;
             for _ in 0..16 {
                 let received = now + self.out + random.exponential(self.jitter);
                 let returned = (received + self.back + random.exponential(self.jitter)).ceil();
-                if probes.is_empty() || !(cut || random.0.f64() < self.loss) {
+                if probes.is_empty() || !(burst_lost || random.0.f64() < self.loss) {
                     probes.push(ClockProbeRow {
                         host: String::new(),
                         sent_ns: Stamp::from_nanos(now as i64),

@@ -1,4 +1,5 @@
-//! A whole run, stored as the controller stores one, for the real analysis to read.
+//! Stores simulated runs in the controller's format, and runs the real analysis on them. Times are
+//! in nanoseconds.
 
 use std::fs;
 use std::path::Path;
@@ -16,24 +17,26 @@ use crate::meter::Meter;
 use crate::path::{MS, Random, Remote, span};
 use crate::stick::Stick;
 
-/// It lends its description of a run, and its samples.
+/// A stored study whose `study.json`, `run.json` and `samples.csv` serve as templates.
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/controller/records/tests/format-1");
 /// A query is issued this long before its call, and answered this long after it.
 pub const TRANSIT: f64 = 0.2 * MS;
 
-/// The phases of a run with the default keys and a timed phase of 10 s.
+/// This span and the next four constants describe a run with the default study keys and a timed
+/// phase of 10 s.
 pub const WARM_UP: (f64, f64) = (0.1e9, 1.1e9);
 pub const PULSES: [(f64, f64); 2] = [(1.1e9, 1.35e9), (3.35e9, 3.6e9)];
 pub const IDLES: [(f64, f64); 2] = [(1.35e9, 3.35e9), (13.6e9, 15.6e9)];
 pub const TIMED: (f64, f64) = (3.6e9, 13.6e9);
 pub const END: f64 = 15.7e9;
-/// Where the stick works in such a run.
+/// The spans of such a run in which the stick is busy.
 pub const WORKING: [(f64, f64); 2] = [(WARM_UP.0, PULSES[0].1), (PULSES[1].0, TIMED.1)];
 pub const SAMPLES: usize = 100;
 
 pub struct Run {
-    /// The timed one ends just after the last call.
+    /// Each phase, with its start and end. The timed phase ends just after the last call.
     pub phases: Vec<(Phase, (f64, f64))>,
+    /// The start and end of each inference call.
     pub calls: Vec<(f64, f64)>,
     pub sensors: Vec<Sensor>,
     /// The clock of the sensors' host.
@@ -45,10 +48,11 @@ pub struct Sensor {
     pub readings: Vec<PowerRow>,
 }
 
+/// A study's results folder, in a temporary directory.
 pub struct Stored(TempDir);
 
 impl Run {
-    /// With the default keys, and no sensor yet.
+    /// Returns a run with the default study keys and no sensor.
     pub fn usual(random: &mut Random) -> Self {
         let mut phases = vec![(Phase::WarmUp, WARM_UP), (Phase::Timed, TIMED)];
         phases.extend(PULSES.map(|pulse| (Phase::Pulse, pulse)));
@@ -60,7 +64,7 @@ impl Run {
         Self { phases, calls, sensors: Vec::new(), meter_clock: Remote::quiet(random) }
     }
 
-    /// The same, with `meter` in the supply of `stick`.
+    /// Returns a run with the default study keys, in which `meter` measures `stick`.
     pub fn measured(meter: &Meter, stick: &Stick, random: &mut Random) -> Self {
         let run = Self::usual(random);
         let readings = meter.read(stick, &run.meter_clock, END, random);
@@ -72,6 +76,7 @@ impl Run {
         self
     }
 
+    /// Stores and analyses this run, and returns the results of its cell.
     pub fn cell(self) -> Cell {
         Stored::new(vec![self]).cell()
     }
@@ -118,7 +123,7 @@ impl Run {
 }
 
 impl Stored {
-    /// One cell, with these as its repeats.
+    /// Stores a study of one cell, with `runs` as the cell's repeats.
     pub fn new(runs: Vec<Run>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut study = stored_json("study.json");
@@ -139,7 +144,7 @@ impl Stored {
     }
 }
 
-/// A figure that stands.
+/// The value of a metric that was not withheld, and its 95% uncertainty.
 pub struct Figure {
     pub value: f64,
     pub uncertainty: f64,
@@ -154,20 +159,23 @@ impl Figure {
         Self { value, uncertainty }
     }
 
+    /// Returns whether the 95% interval contains `truth`.
     pub fn holds(&self, truth: f64) -> bool {
         (self.value - truth).abs() <= self.uncertainty
     }
 
+    /// Returns the uncertainty as a percentage of the value.
     pub fn percent(&self) -> f64 {
         100.0 * self.uncertainty / self.value
     }
 
+    /// Returns the value's signed error, as a percentage of `truth`.
     pub fn percent_off(&self, truth: f64) -> f64 {
         100.0 * (self.value / truth - 1.0)
     }
 }
 
-/// Those of the findings that are about power alone.
+/// Returns the codes of the findings that affect power but not speed.
 pub fn power_codes(cell: &Cell) -> Vec<&'static str> {
     let about_power = cell.findings.iter().filter(|finding| {
         finding.affects.contains(&MetricName::PowerIdleW)

@@ -1,4 +1,5 @@
-//! A stick's power over time. It is the truth that every figure is held against.
+//! Simulates a stick's power over time. The tests check the measured metrics against this true
+//! power. Times are in nanoseconds.
 
 use wattrig_sut::wire::PowerStep;
 use wattrig_types::{Ohms, Stamp, Watts};
@@ -11,11 +12,12 @@ pub const BUSY_WATTS: f64 = 2.0;
 #[derive(Clone)]
 pub struct Stick {
     pub steps: Vec<PowerStep>,
+    /// The resistance of the cable between the supply and the sensor's shunt.
     pub cable: Ohms,
 }
 
 impl Stick {
-    /// From each time on, it draws that many watts.
+    /// Each step is a time, and the watts that the stick draws from that time on.
     pub fn new(steps: impl IntoIterator<Item = (f64, f64)>) -> Self {
         let step = |(at, watts): (f64, f64)| PowerStep {
             at: Stamp::from_nanos(at.round() as i64),
@@ -26,17 +28,18 @@ impl Stick {
         Self { steps, cable: Ohms(0.0) }
     }
 
-    /// Idle, but busy in these spans.
+    /// Returns a stick that is busy in `spans`, and idle at other times.
     pub fn busy_in(spans: impl IntoIterator<Item = (f64, f64)>) -> Self {
         Self::between(IDLE_WATTS, BUSY_WATTS, spans)
     }
 
-    /// At `low` watts, but at `high` in these spans.
+    /// Returns a stick that draws `high` watts in `spans`, and `low` watts at other times.
     pub fn between(low: f64, high: f64, spans: impl IntoIterator<Item = (f64, f64)>) -> Self {
         let steps = spans.into_iter().flat_map(|(from, to)| [(from, high), (to, low)]);
         Self::new([(0.0, low)].into_iter().chain(steps))
     }
 
+    /// Returns a stick that is busy for about half of the time, in bursts of random lengths.
     pub fn irregular(until: f64, random: &mut Random) -> Self {
         let scale = random.between(1.0, 30.0) * MS;
         Self::busy_in(random_bursts(0.0, until, scale, scale, random))
@@ -50,29 +53,31 @@ impl Stick {
             / 1e9
     }
 
+    /// Returns the true mean power in a span.
     pub fn watts(&self, (from, to): (f64, f64)) -> f64 {
         self.joules(from, to) / ((to - from) / 1e9)
     }
 }
 
-/// Bursts and lulls of random lengths, with these means.
+/// Returns the spans of random bursts. The lengths of the bursts and pauses are exponentially
+/// distributed, with the means `burst` and `pause`.
 pub fn random_bursts(
     from: f64,
     until: f64,
     burst: f64,
-    lull: f64,
+    pause: f64,
     random: &mut Random,
 ) -> Vec<(f64, f64)> {
     let mut now = from;
     let next = || {
-        let start = now + random.exponential(lull);
+        let start = now + random.exponential(pause);
         now = start + random.exponential(burst);
         (start < until).then_some((start, now.min(until)))
     };
     std::iter::from_fn(next).collect()
 }
 
-/// A burst of the given length in each period.
+/// Returns the spans of regular bursts: one of length `burst` at the start of each `period`.
 pub fn periodic_bursts(from: f64, until: f64, burst: f64, period: f64) -> Vec<(f64, f64)> {
     let starts = (0..).map(|number| from + f64::from(number) * period);
     starts

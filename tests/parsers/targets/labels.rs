@@ -24,7 +24,7 @@ pub const TARGET: Target = Target {
 /// The folder of images that the parsers are given. No file can exist inside it.
 pub const FOLDER: &str = "/dev/null";
 
-/// `bytes` has a list of images, and may then have a file of class names.
+/// `bytes` contains a list of images, optionally followed by a file of class names.
 fn check_list(bytes: &[u8]) -> bool {
     let [list, names] = files(bytes);
     let outcome = parse_list(Path::new(FOLDER), list, (!names.is_empty()).then_some(names));
@@ -56,7 +56,7 @@ fn check_coco(bytes: &[u8]) -> bool {
     true
 }
 
-/// `bytes` has the map of the classes, in the format of `map_name`, and then the labels.
+/// `bytes` contains two files: the class map, and the labels. `map_name` selects the map's format.
 fn check_devkit(map_name: &str, bytes: &[u8]) -> bool {
     let [map, truth] = files(bytes);
     let Some(map) = accepted(DevkitClasses::parse(Path::new(map_name), map)) else { return false };

@@ -1,46 +1,48 @@
-//! Counts what each thread has allocated. A limit on resident memory would miss an allocation that
-//! is never written to.
+//! Provides a global allocator that counts the bytes that each thread has allocated. A limit on
+//! resident memory would miss an allocation that is never written to.
 
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-/// Above this an allocation fails, which ends the tests before they fill the machine.
-const MOST: usize = 1 << 30;
+/// An allocation fails if the thread's total would exceed this limit. That aborts the tests before
+/// they fill the machine's memory.
+const MAX_BYTES: usize = 1 << 30;
 
-struct Counting;
+struct CountingAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 thread_local! {
-    /// The bytes held now, and at most.
-    static HELD: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+    /// The number of bytes that this thread has allocated now, and the peak of that number.
+    static ALLOCATED: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
 }
 
+/// Runs `work`. Returns its result, and the peak number of bytes that it allocated on this thread.
 pub fn peak_of<T>(work: impl FnOnce() -> T) -> (T, usize) {
-    HELD.set((0, 0));
-    (work(), HELD.get().1)
+    ALLOCATED.set((0, 0));
+    (work(), ALLOCATED.get().1)
 }
 
-// SAFETY: all memory comes from `System` and goes back to it, and the count allocates nothing.
-unsafe impl GlobalAlloc for Counting {
+// SAFETY: `System` allocates and frees all memory, and the counting allocates nothing.
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let (held, peak) = HELD.get();
-        let held = held + layout.size();
-        if held > MOST {
+        let (current, peak) = ALLOCATED.get();
+        let current = current + layout.size();
+        if current > MAX_BYTES {
             return std::ptr::null_mut();
         }
-        HELD.set((held, peak.max(held)));
-        // SAFETY: our caller has the same duties.
+        ALLOCATED.set((current, peak.max(current)));
+        // SAFETY: this method has the same safety requirements as the method of `System`.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        let (held, peak) = HELD.get();
-        HELD.set((held.saturating_sub(layout.size()), peak));
-        // SAFETY: our caller has the same duties.
+        let (current, peak) = ALLOCATED.get();
+        ALLOCATED.set((current.saturating_sub(layout.size()), peak));
+        // SAFETY: this method has the same safety requirements as the method of `System`.
         unsafe { System.dealloc(memory, layout) }
     }
 }

@@ -1,4 +1,5 @@
-//! What must hold of each parser, whatever its input. `fuzz/` compiles this folder too.
+//! Provides the fuzz targets. They check the invariants that each parser must keep for any input.
+//! The crate in `fuzz/` also compiles this folder.
 
 pub mod conf;
 pub mod frames;
@@ -15,12 +16,13 @@ pub mod tflite;
 
 use wattrig_types::Fault;
 
-/// A parser may hold this much, and [`MEMORY_PER_BYTE`] more for each byte of its input.
+/// A parser may allocate this many bytes, plus [`MEMORY_PER_BYTE`] for each byte of its input.
 const BASE_MEMORY: usize = 10 << 20;
-/// Two bytes of protobuf can make a structure of some hundreds, in a list that doubles.
+/// Two bytes of protobuf can decode to a struct of several hundred bytes, and the vector that
+/// stores these structs doubles its capacity when it grows.
 const MEMORY_PER_BYTE: usize = 512;
-/// Between the parts of an input that stands for several files.
-const BETWEEN_FILES: &[u8] = b"\x1c\x1c\x1c\x1c";
+/// This marker separates the files in an input that contains several files.
+const SEPARATOR: &[u8] = b"\x1c\x1c\x1c\x1c";
 
 pub const TARGETS: [Target; 10] = [
     conf::TARGET,
@@ -35,16 +37,18 @@ pub const TARGETS: [Target; 10] = [
     frames::TARGET,
 ];
 
+/// A fuzz target: a named group of related parsers.
 pub struct Target {
     pub name: &'static str,
-    /// An input's first byte picks one.
+    /// The first byte of an input selects one of these parsers.
     pub parsers: &'static [Parser],
 }
 
 pub struct Parser {
-    /// Panics if an invariant is broken. True if the input was accepted.
+    /// Parses the input, and panics if an invariant is broken. Returns whether the parser accepted
+    /// the input.
     pub check: fn(&[u8]) -> bool,
-    /// Inputs that it accepts.
+    /// Returns valid inputs, from which fuzzing starts.
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
@@ -55,14 +59,16 @@ impl Target {
         within_memory(bytes, check)
     }
 
+    /// Returns the seeds of all parsers. Each starts with the byte that selects its parser.
     pub fn seeds(&self) -> Vec<Vec<u8>> {
-        let of = |(choice, parser): (u8, &Parser)| {
+        let seeds_of = |(choice, parser): (u8, &Parser)| {
             (parser.seeds)().into_iter().map(move |seed| [vec![choice], seed].concat())
         };
-        (0..).zip(self.parsers).flat_map(of).collect()
+        (0..).zip(self.parsers).flat_map(seeds_of).collect()
     }
 }
 
+/// Runs `parse`, and asserts that it stayed within the memory limit for an input of this size.
 pub fn within_memory<T>(bytes: &[u8], parse: impl FnOnce(&[u8]) -> T) -> T {
     let (outcome, peak) = memory::peak_of(|| parse(bytes));
     let allowed = BASE_MEMORY + MEMORY_PER_BYTE * bytes.len();
@@ -70,24 +76,26 @@ pub fn within_memory<T>(bytes: &[u8], parse: impl FnOnce(&[u8]) -> T) -> T {
     outcome
 }
 
-/// The value, if there is one. An error must say what is wrong, and what to do.
+/// Returns the parsed value, or `None` after an error. Asserts that an error has a message and
+/// help.
 fn accepted<T>(outcome: Result<T, impl Into<Fault>>) -> Option<T> {
-    let explains = |fault: Fault| {
+    let assert_has_message_and_help = |fault: Fault| {
         assert!(!fault.message.trim().is_empty() && !fault.help.trim().is_empty(), "{fault:?}");
     };
-    outcome.map_err(|error| explains(error.into())).ok()
+    outcome.map_err(|error| assert_has_message_and_help(error.into())).ok()
 }
 
-/// Those that are missing are empty.
+/// Splits an input into `N` files. If the input has fewer files, the remaining ones are empty.
 fn files<const N: usize>(mut bytes: &[u8]) -> [&[u8]; N] {
     std::array::from_fn(|_| {
-        let end = bytes.windows(BETWEEN_FILES.len()).position(|four| four == BETWEEN_FILES);
+        let end = bytes.windows(SEPARATOR.len()).position(|window| window == SEPARATOR);
         let (file, rest) = bytes.split_at(end.unwrap_or(bytes.len()));
-        bytes = rest.get(BETWEEN_FILES.len()..).unwrap_or_default();
+        bytes = rest.get(SEPARATOR.len()..).unwrap_or_default();
         file
     })
 }
 
+/// Joins several files into one input, which [`files`] can split again.
 fn joined(files: &[&dyn AsRef<[u8]>]) -> Vec<u8> {
-    files.iter().map(|file| file.as_ref()).collect::<Vec<_>>().join(BETWEEN_FILES)
+    files.iter().map(|file| file.as_ref()).collect::<Vec<_>>().join(SEPARATOR)
 }

@@ -1,4 +1,4 @@
-//! What holds of a model in any format.
+//! Checks the invariants that a parsed model must keep in every file format.
 
 use wattrig_model::{Model, WorkCount};
 use wattrig_workload::model_metadata::declared_in_model;
@@ -6,6 +6,7 @@ use wattrig_workload::model_metadata::declared_in_model;
 use super::accepted;
 use super::preprocessing::assert_sound;
 
+/// Parses a model and asserts its invariants. Returns `None` if the parser rejects the files.
 pub fn check(graph: &[u8], weights: Option<&[u8]>) -> Option<Model> {
     let weights = weights.map(|weights| weights.to_vec().into());
     let model = accepted(Model::from_files(graph.to_vec().into(), weights))?;
@@ -15,10 +16,10 @@ pub fn check(graph: &[u8], weights: Option<&[u8]>) -> Option<Model> {
         let scale = spec.quantization.map_or(1.0, |quantization| quantization.scale);
         assert!(scale > 0.0 && scale.is_finite(), "{spec} has a scale of {scale}");
     }
-    let census = WorkCount::of(&model, None);
-    assert_eq!(census.work.as_ref().ok(), model.graph.work().as_ref());
-    assert!(census.work.err().is_none_or(|why| !why.is_empty()));
-    let shares = census.edge_tpu.map(|chip| [chip.operator_share, chip.multiply_add_share]);
+    let count = WorkCount::of(&model, None);
+    assert_eq!(count.work.as_ref().ok(), model.graph.work().as_ref());
+    assert!(count.work.err().is_none_or(|why| !why.is_empty()));
+    let shares = count.edge_tpu.map(|chip| [chip.operator_share, chip.multiply_add_share]);
     assert!(shares.iter().flatten().flatten().all(|share| (0.0..=1.0).contains(share)));
     assert_sound(&declared_in_model(&model));
     let inputs = model.interface.inputs.iter();

@@ -1,4 +1,5 @@
-//! ONNX files, and the inference of their shapes.
+//! Provides fuzz checks and seed inputs for ONNX files, their shape inference and their external
+//! data. A check returns whether its input was accepted.
 
 use wattrig_model::{Builtin, ContentError, Model, join_external_data, with_kernel_shapes};
 use wattrig_types::ModelFormat;
@@ -9,9 +10,9 @@ use crate::writers::onnx::{Graph, field, int, ints, number};
 pub const TARGET: Target = Target {
     name: "onnx",
     parsers: &[
-        Parser { check: file, seeds: files },
-        Parser { check: graph, seeds: recipes },
-        Parser { check: external, seeds: with_external_data },
+        Parser { check: check_file, seeds: file_seeds },
+        Parser { check: check_graph, seeds: graph_seeds },
+        Parser { check: check_external_data, seeds: external_data_seeds },
     ],
 };
 
@@ -19,11 +20,14 @@ const OPERATORS: &str = "Conv ConvTranspose QLinearConv MaxPool AveragePool Glob
     MatMul QLinearMatMul Add Sub Mul Div Equal Where Max Identity Cast DynamicQuantizeLinear Concat \
     Constant ConstantOfShape DepthToSpace Expand Flatten Gather Pad Range Reshape Resize Shape Slice \
     Split Squeeze Tile Transpose Unsqueeze Upsample ReduceMean Relu Pow Loop";
+/// The names of attributes whose value is one integer.
 const SCALARS: &str = "axis group transA transB to blocksize allowzero start end keepdims ceil_mode \
     value_int";
+/// The names of attributes whose value is a list of integers.
 const LISTS: &str = "axes starts ends pads split perm strides dilations kernel_shape \
     output_padding value_ints";
-/// Small numbers, and the edges of 32 and 64 bits.
+/// Common sizes, and numbers at the limits of 32-bit and 64-bit integers. 46,341 is the smallest
+/// number whose square exceeds `i32::MAX`.
 const NUMBERS: [i64; 16] = [
     0,
     1,
@@ -43,35 +47,37 @@ const NUMBERS: [i64; 16] = [
     i64::MIN,
 ];
 
-fn file(bytes: &[u8]) -> bool {
+fn check_file(bytes: &[u8]) -> bool {
     let Some(model) = model::check(bytes, None) else { return false };
     if model.format == ModelFormat::Onnx {
-        // Nothing in a file may hide what follows it: here a function's external tensor.
+        // No content of a file may stop the parser from seeing the fields after it. The appended
+        // field is a function that has a tensor with external data.
         let added = field(25, field(11, field(5, number(14, 1))));
-        let refusal = Model::parse([bytes, &added].concat().into()).err();
-        assert_eq!(refusal, Some(ContentError::ExternalWeights));
+        let error = Model::parse([bytes, &added].concat().into()).err();
+        assert_eq!(error, Some(ContentError::ExternalWeights));
     }
     true
 }
 
-/// Changed bytes seldom leave a file's lengths and names right, and so seldom reach its shapes.
-/// Here any bytes make a well-formed graph, of operators that need not make sense.
-fn graph(recipe: &[u8]) -> bool {
-    let model = model::check(&from_recipe(recipe), None).unwrap();
+/// Checks shape inference. A mutated file seldom has valid lengths and names, so it seldom reaches
+/// shape inference. This check therefore turns any bytes into a well-formed graph, although the
+/// graph's operators may make no sense.
+fn check_graph(choice_bytes: &[u8]) -> bool {
+    let model = model::check(&generate_graph(choice_bytes), None).unwrap();
     let completed = Model::parse(with_kernel_shapes(&model.bytes).unwrap().into()).unwrap();
     assert_eq!((completed.interface, completed.graph), (model.interface, model.graph));
     true
 }
 
-/// Whatever is joined points outside itself no more.
-fn external(bytes: &[u8]) -> bool {
+/// Checks that a model no longer refers to external data after `join_external_data` accepted it.
+fn check_external_data(bytes: &[u8]) -> bool {
     let joined = join_external_data(bytes, |_| Ok(vec![7; 64].into()));
     let Some(joined) = accepted(joined) else { return false };
     assert_ne!(Model::parse(joined.into()).err(), Some(ContentError::ExternalWeights));
     true
 }
 
-fn with_external_data() -> Vec<Vec<u8>> {
+fn external_data_seeds() -> Vec<Vec<u8>> {
     let mut graph = Graph::default();
     graph.external("w", "model.onnx.data", Some((8, 16)));
     graph.external("all", "weights/all", None);
@@ -79,9 +85,11 @@ fn with_external_data() -> Vec<Vec<u8>> {
     vec![graph.finish()]
 }
 
+/// The unread bytes of a fuzz input. Each byte makes one choice about the generated graph.
 struct Choices<'a>(&'a [u8]);
 
 impl Choices<'_> {
+    /// Consumes one byte, and returns a number below `count`. Returns 0 if no bytes remain.
     fn below(&mut self, count: usize) -> usize {
         self.0.split_off_first().map_or(0, |&byte| usize::from(byte) % count)
     }
@@ -108,10 +116,11 @@ impl Choices<'_> {
     }
 }
 
-fn from_recipe(recipe: &[u8]) -> Vec<u8> {
-    let mut choices = Choices(recipe);
+/// Returns an ONNX file whose inputs, constants and nodes are chosen by `choice_bytes`.
+fn generate_graph(choice_bytes: &[u8]) -> Vec<u8> {
+    let mut choices = Choices(choice_bytes);
     let mut graph = Graph::default();
-    // The first stands for an input that is left out.
+    // In ONNX, the empty name means that an optional input is omitted.
     let mut names = vec![String::new()];
     while !choices.0.is_empty() {
         let name = names.len().to_string();
@@ -135,15 +144,17 @@ fn from_recipe(recipe: &[u8]) -> Vec<u8> {
     graph.finish()
 }
 
-/// Each operator, on an image, filters and a list.
-fn recipes() -> Vec<Vec<u8>> {
+/// Returns two seeds for each operator. Its first input is an image, and its second input is the
+/// filters in one seed and a list in the other.
+fn graph_seeds() -> Vec<Vec<u8>> {
+    // These choices make a 1x3x7x7 input, 4x3x3x3 weights, and the list [1, -1].
     let values = [0, 4, 1, 3, 5, 5, 1, 4, 4, 3, 3, 3, 2, 2, 1, 6];
-    let with =
+    let seeds_for =
         |operator| [2, 1].map(|second| [&values[..], &[4, operator, 2, 2, second - 1, 0]].concat());
-    (0..OPERATORS.split(' ').count() as u8).flat_map(with).collect()
+    (0..OPERATORS.split(' ').count() as u8).flat_map(seeds_for).collect()
 }
 
-fn files() -> Vec<Vec<u8>> {
+fn file_seeds() -> Vec<Vec<u8>> {
     let mut branch = Graph::default();
     branch.weights("kept", &[2]);
     let mut graph = Graph::default();

@@ -17,7 +17,8 @@ pub const TARGET: Target = Target {
     ],
 };
 
-/// Checks the rules for preprocessing steps that the code that prepares images relies on.
+/// Asserts that the preprocessing steps have valid values. The code that prepares images relies on
+/// these rules.
 pub fn assert_sound(Declaration { steps, .. }: &Declaration) {
     assert!(steps.mean.iter().flatten().all(|mean| mean.is_finite()), "{steps:?}");
     assert!(steps.std.iter().flatten().all(|&std| std.is_finite() && std > 0.0), "{steps:?}");

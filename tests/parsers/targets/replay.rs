@@ -1,4 +1,4 @@
-//! The traces that `replay` plays.
+//! Provides a fuzz check and seed inputs for the trace files that a `replay` sensor plays.
 
 use std::time::Duration;
 
@@ -8,10 +8,11 @@ use super::serial::assert_finite;
 use super::{Parser, Target, accepted, files, joined};
 
 pub const TARGET: Target =
-    Target { name: "replay", parsers: &[Parser { check: trace, seeds: traces }] };
+    Target { name: "replay", parsers: &[Parser { check: check_trace, seeds: trace_seeds }] };
 
-/// The file, and then any rail.
-fn trace(bytes: &[u8]) -> bool {
+/// `bytes` contains a trace file, optionally followed by the name of the rail to play. Returns
+/// whether the trace was accepted.
+fn check_trace(bytes: &[u8]) -> bool {
     let [text, rail] = files(bytes).map(String::from_utf8_lossy);
     let outcome = replay::steps(&text, (!rail.is_empty()).then_some(&*rail));
     let Some(steps) = accepted(outcome) else { return false };
@@ -23,7 +24,7 @@ fn trace(bytes: &[u8]) -> bool {
     true
 }
 
-fn traces() -> Vec<Vec<u8>> {
+fn trace_seeds() -> Vec<Vec<u8>> {
     vec![
         "# a note\r\ntime_ms; power_mW; note\r\n0;9000;x\r\n10;2000;\r\n\r\n30;3000;\"y\"".into(),
         "time_s\tvoltage_v\tcurrent_a\n0\t5\t1\n0.5\t5e0\t-2\n".into(),

@@ -1,4 +1,4 @@
-//! A board's lines.
+//! Provides a fuzz check and seed inputs for the lines that a `serial` sensor sends.
 
 use std::time::Duration;
 
@@ -10,16 +10,23 @@ use wattrig_types::Stamp;
 use super::{Parser, Target, accepted, files, joined};
 
 pub const TARGET: Target =
-    Target { name: "serial", parsers: &[Parser { check: board, seeds: boards }] };
+    Target { name: "serial", parsers: &[Parser { check: check_lines, seeds: line_seeds }] };
 
+/// The `max_delay` of the parser: it assumes that in every second, at least one line arrives no
+/// more than this late.
 pub const LATENCY: Duration = Duration::from_millis(20);
 
+/// Parses column names that are separated by spaces.
 pub fn columns(names: &str) -> Result<Columns, String> {
     names.split(' ').map(String::from).collect::<Vec<_>>().try_into()
 }
 
-/// The columns, the tens of milliseconds before each line, a window in those, and what is sent.
-fn board(bytes: &[u8]) -> bool {
+/// Returns whether the parser produced a reading. `bytes` contains four parts:
+/// 1. The column names.
+/// 2. The pauses before the lines, one byte each, in units of 10 ms.
+/// 3. The length of a window, in the same unit. It is optional.
+/// 4. The text that the sensor sends.
+fn check_lines(bytes: &[u8]) -> bool {
     let [names, pauses, window, sent] = files(bytes);
     let columns = columns(&String::from_utf8_lossy(names));
     let Ok(columns) = columns.inspect_err(|why| assert!(!why.is_empty())) else { return false };
@@ -29,7 +36,7 @@ fn board(bytes: &[u8]) -> bool {
     let mut pauses = pauses.iter().cycle().map(span);
     let mut now = Stamp::from_nanos(0);
     let mut last_end = i64::MIN;
-    let mut placed = false;
+    let mut has_reading = false;
     for line in sent.split_inclusive(|&byte| byte == b'\n') {
         now = now + pauses.next().unwrap_or_default();
         for piece in line.chunks(MAX_LINE_BYTES / 3) {
@@ -41,20 +48,21 @@ fn board(bytes: &[u8]) -> bool {
             assert!(0 <= length_error_ns && length_error_ns <= edge_error_ns);
             assert!(lines.period() > Some(Duration::ZERO));
             assert_finite(reading);
-            (last_end, placed) = (end_ns, true);
+            (last_end, has_reading) = (end_ns, true);
         }
     }
-    placed
+    has_reading
 }
 
 pub(super) fn assert_finite(Reading { volts, amps, watts, .. }: Reading) {
     let power = watts.unwrap_or(volts * amps);
-    assert!([volts, amps, power].iter().all(|one| one.is_finite()), "{volts} V, {amps} A");
+    assert!([volts, amps, power].iter().all(|value| value.is_finite()), "{volts} V, {amps} A");
 }
 
-fn boards() -> Vec<Vec<u8>> {
+fn line_seeds() -> Vec<Vec<u8>> {
     let sent = |line: fn(u64) -> String| (0..12).map(line).collect::<String>();
     let plain = sent(|n| format!("{}, 5.04, 321.5\r\n", n * 250));
+    // The sensor's 32-bit microsecond counter wraps around during these lines.
     let wrapping = sent(|n| format!("{};ok;{n}e2\n", (4_293_000_000 + n * 250_000) % (1 << 32)));
     vec![
         joined(&[&"time_ms voltage_v current_ma", &[25], &[], &format!("boot\n# v1\n{plain}")]),

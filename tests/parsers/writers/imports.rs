@@ -1,8 +1,10 @@
-//! Other tools' files. A timed phase starts at noon.
+//! Writes the result files of other benchmark tools, for the tests of importing. In the files that
+//! have dates, the timed phase starts at noon.
 
 use serde_json::{Value, json};
 
-/// An `mlperf_log_detail.txt` of under an hour, whose queries are of one sample.
+/// Returns LoadGen's `mlperf_log_detail.txt` for a run with one sample per query. The run must be
+/// shorter than an hour.
 pub fn detail(version: &str, scenario: &str, seconds: usize, queries: u32) -> String {
     let rate = f64::from(queries) / seconds as f64;
     let entries = [
@@ -23,28 +25,29 @@ pub fn detail(version: &str, scenario: &str, seconds: usize, queries: u32) -> St
     entries.map(|(key, value)| entry(key, value)).concat()
 }
 
-/// An `spl.txt` with a row in the middle of each second.
+/// Returns the MLPerf power log `spl.txt`, with a row in the middle of each second.
 pub fn spl(watts: &[f64]) -> String {
     let row =
         |(second, watts)| format!("Time,{},Watts,{watts},Volts,230,Mark,run\n", date(second, 500));
     watts.iter().enumerate().map(row).collect()
 }
 
-/// EnergyRunner's `trace1-energy.bin`.
+/// Returns EnergyRunner's `trace1-energy.bin`.
 pub fn energy(rate: f32, microjoules: &[f32]) -> Vec<u8> {
     let numbers = [rate].into_iter().chain(microjoules.iter().copied());
     [0xf1].into_iter().chain(numbers.flat_map(f32::to_le_bytes)).collect()
 }
 
-/// One of the Tiny runner's trials.
+/// One trial of the MLPerf Tiny runner.
 #[derive(Clone, Debug)]
 pub struct Trial {
-    /// For each millisecond between the marks.
+    /// The energy of each millisecond between the trial's start and end timestamps.
     pub joules: Vec<f64>,
     pub inferences: u32,
 }
 
-/// The Tiny runner's `results.json`, with a sample of 1 J on either side of each window.
+/// Returns the Tiny runner's `results.json`. Each trial has an extra reading of 1 J before its
+/// start, and another after its end.
 pub fn tiny_samples(trials: &[Trial]) -> String {
     let trials = trials.iter().map(|Trial { joules, inferences }| {
         let samples = [&[1.0], &joules[..], &[1.0]].concat();
@@ -54,7 +57,7 @@ pub fn tiny_samples(trials: &[Trial]) -> String {
     json!(trials.collect::<Vec<_>>()).to_string()
 }
 
-/// The Tiny runner's `results.txt`. Its median is a made-up one.
+/// Returns the Tiny runner's `results.txt`. The median in it is fixed, and unrelated to `trials`.
 pub fn tiny_printout(trials: &[Trial]) -> String {
     let mut text = String::new();
     for (number, Trial { joules, inferences }) in trials.iter().enumerate() {
@@ -66,7 +69,7 @@ pub fn tiny_printout(trials: &[Trial]) -> String {
     text + "Median energy cost is 1.0 uJ/inf.\n"
 }
 
-/// A line of `mlperf_log_detail.txt`.
+/// Returns one line of `mlperf_log_detail.txt`.
 pub fn entry(key: &str, value: impl Into<Value>) -> String {
     format!(":::MLLOG {}\n", json!({ "key": key, "value": value.into() }))
 }

@@ -1,18 +1,19 @@
-//! OpenVINO's IR, version 11, in float32. A layer is known by its id, and has one output.
+//! Writes float32 models in OpenVINO's IR format, version 11. Each layer has one output. A method
+//! that adds a layer returns the layer's id, which later layers use as an input.
 
 #[derive(Default)]
 pub struct Net {
     layers: String,
     edges: String,
-    /// Each layer's, as `<dim>`s.
+    /// The output shape of each layer, as `<dim>` elements.
     shapes: Vec<String>,
     pub weight_bytes: i64,
-    /// The elements of its `model_info`.
+    /// The XML inside the element `model_info`.
     pub info: String,
 }
 
 impl Net {
-    /// -1 is an open dimension.
+    /// Adds an input. In `shape`, -1 is an open dimension.
     pub fn input(&mut self, name: &str, shape: &[i64]) -> usize {
         self.layer("Parameter", name, &[], shape)
     }
@@ -28,7 +29,7 @@ impl Net {
         self.add(kind, name, "", inputs, shape)
     }
 
-    /// With no padding.
+    /// Adds a convolution with no padding.
     pub fn convolution(
         &mut self,
         name: &str,

@@ -1,4 +1,4 @@
-//! MAT-files of level 5, element by element after MathWorks' description of the format.
+//! Writes MATLAB's Level 5 MAT-files, following MathWorks' description of the format.
 
 const INT8: u32 = 1;
 const UINT8: u32 = 2;
@@ -12,7 +12,8 @@ const CHARACTER_CLASS: u8 = 4;
 const DOUBLE_CLASS: u8 = 6;
 const NAME_BYTES: usize = 32;
 
-/// A synset is the devkit's number, a WordNet id, and how many others are below it.
+/// Returns a `meta.mat` like the one in ImageNet's development kit. Each synset (class) is given as
+/// its `ILSVRC2012_ID`, its WordNet id, and its number of children.
 pub fn meta(synsets: &[(u16, String, u16)]) -> Vec<u8> {
     let names = ["ILSVRC2012_ID", "WNID", "words", "num_children"];
     let names: String = names.map(|name| format!("{name:\0<NAME_BYTES$}")).concat();
@@ -26,7 +27,7 @@ pub fn meta(synsets: &[(u16, String, u16)]) -> Vec<u8> {
     [header.into(), other, matrix(STRUCTURE_CLASS, "synsets", synsets.len(), &content)].concat()
 }
 
-/// MATLAB stores a double in the smallest type that holds it.
+/// Encodes a number of the class double. MATLAB stores it in the smallest type that it fits in.
 fn count(number: u16) -> Vec<u8> {
     let stored = match u8::try_from(number) {
         Ok(small) => element(UINT8, &[small]),
@@ -46,6 +47,7 @@ fn matrix(class: u8, name: &str, length: usize, content: &[u8]) -> Vec<u8> {
     element(MATRIX, &[&flags, &dimensions, &element(INT8, name.as_bytes()), content].concat())
 }
 
+/// Encodes a data element. Data of 1 to 4 bytes uses the format's short tag.
 fn element(kind: u32, data: &[u8]) -> Vec<u8> {
     let length = data.len() as u32;
     let mut bytes = match length {

@@ -1,4 +1,5 @@
-//! Valid files, written from each format's definition and not with the code under test.
+//! Writes valid files for the parser tests. The writers follow each format's definition, and do not
+//! use the code under test.
 
 pub mod imports;
 pub mod ir;

@@ -1,10 +1,10 @@
-//! ONNX, field by field after `onnx.proto`.
+//! Writes ONNX files. The field numbers come from `onnx.proto`.
 
 const FLOAT: i64 = 1;
 const UINT8: i64 = 2;
 const INT64: i64 = 7;
 
-/// The fields of a `GraphProto`.
+/// The encoded fields of a `GraphProto`.
 #[derive(Default)]
 pub struct Graph(pub Vec<u8>);
 
@@ -17,12 +17,13 @@ impl Graph {
         self.0.extend(field(12, value(name, shape)));
     }
 
-    /// Without their values, which no count needs.
+    /// Adds weights that have a shape but no values. Counting operations needs only the shape.
     pub fn weights(&mut self, name: &str, shape: &[i64]) {
         self.0.extend(field(5, [numbers(1, shape), number(2, FLOAT), field(8, name)].concat()));
     }
 
-    /// Weights in another file: at an offset and of a length, or all of it.
+    /// Adds weights that are stored in the file `location`. `part` is their offset and length, or
+    /// `None` for the whole file.
     pub fn external(&mut self, name: &str, location: &str, part: Option<(usize, usize)>) {
         let mut tensor =
             [number(2, UINT8), field(8, name), entry(13, "location", location)].concat();
@@ -33,7 +34,7 @@ impl Graph {
         self.0.extend(field(5, [tensor, number(14, 1)].concat()));
     }
 
-    /// The same weights, in the model's own file.
+    /// Adds weights like [`Self::external`], but stores their data in the model's own file.
     pub fn internal(&mut self, name: &str, data: &[u8]) {
         self.0.extend(field(5, [number(2, UINT8), field(8, name), field(9, data)].concat()));
     }
@@ -46,7 +47,7 @@ impl Graph {
         self.0.extend(field(5, [number(2, INT64), number(7, value), field(8, name)].concat()));
     }
 
-    /// A `TensorProto`.
+    /// Encodes a one-dimensional `TensorProto` of 64-bit integers.
     pub fn integers(name: &str, values: &[i64]) -> Vec<u8> {
         [number(1, values.len() as i64), number(2, INT64), numbers(7, values), field(8, name)]
             .concat()
@@ -64,31 +65,35 @@ impl Graph {
     }
 }
 
-/// A `StringStringEntryProto`, as the field `tag`.
+/// Encodes a `StringStringEntryProto` as the field with the number `tag`.
 pub fn entry(tag: u64, key: &str, value: &str) -> Vec<u8> {
     field(tag, [field(1, key), field(2, value)].concat())
 }
 
+/// Encodes an `AttributeProto` with one integer.
 pub fn int(name: &str, value: i64) -> Vec<u8> {
     [field(1, name), number(3, value)].concat()
 }
 
+/// Encodes an `AttributeProto` with a list of integers.
 pub fn ints(name: &str, values: &[i64]) -> Vec<u8> {
     [field(1, name), numbers(8, values)].concat()
 }
 
-/// -1 is an open dimension.
+/// Encodes the `ValueInfoProto` of a float tensor. In `shape`, -1 is an open dimension.
 fn value(name: &str, shape: &[i64]) -> Vec<u8> {
     let dim = |&size: &i64| field(1, if size == -1 { field(2, "n") } else { number(1, size) });
     let tensor = [number(1, FLOAT), field(2, shape.iter().flat_map(dim).collect::<Vec<_>>())];
     [field(1, name), field(2, field(1, tensor.concat()))].concat()
 }
 
+/// Encodes a length-delimited protobuf field.
 pub fn field(tag: u64, content: impl AsRef<[u8]>) -> Vec<u8> {
     let content = content.as_ref();
     [&varint(tag << 3 | 2), &varint(content.len() as u64), content].concat()
 }
 
+/// Encodes a varint protobuf field.
 pub fn number(tag: u64, value: i64) -> Vec<u8> {
     [varint(tag << 3), varint(value as u64)].concat()
 }

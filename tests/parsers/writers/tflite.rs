@@ -1,10 +1,10 @@
-//! TFLite, field by field after `schema.fbs`.
+//! Writes TFLite files. The field numbers come from `schema.fbs`.
 
 use flatbuffers::{FlatBufferBuilder, Push, UnionWIPOffset, WIPOffset};
 
 pub const CONV_2D: i32 = 3;
 pub const FULLY_CONNECTED: i32 = 9;
-/// Always the Edge TPU's operator.
+/// The code of a custom operator. In this writer, it is always the Edge TPU's operator.
 pub const CUSTOM: i32 = 32;
 
 type Offset = WIPOffset<UnionWIPOffset>;
@@ -14,13 +14,14 @@ pub struct Graph {
     file: FlatBufferBuilder<'static>,
     tensors: Vec<Offset>,
     codes: Vec<Offset>,
-    /// One that is listed again is stored once.
+    /// The graph's operators. An operator that is listed several times is stored only once.
     pub operators: Vec<Offset>,
     metadata: Vec<u8>,
 }
 
 impl Graph {
-    /// Of float32. -1 is an open dimension. `quantization` is a scale and a zero point.
+    /// Adds a float32 tensor, and returns its index. In `shape`, -1 is an open dimension.
+    /// `quantization` is a scale and a zero point.
     pub fn tensor(&mut self, name: &str, shape: &[i32], quantization: Option<(f32, i64)>) -> i32 {
         let fixed: Vec<i32> = shape.iter().map(|size| size.abs()).collect();
         let mut fields = vec![(0, self.list(&fixed)), (3, self.text(name)), (7, self.list(shape))];
@@ -31,32 +32,34 @@ impl Graph {
         self.add_tensor(0, &fields)
     }
 
-    /// All share one short buffer, since no count needs their values.
+    /// Adds a tensor of weights, and returns its index. All weights share one short buffer, because
+    /// counting operations needs only their shapes.
     pub fn weights(&mut self, shape: &[i32]) -> i32 {
         let shape = self.list(shape);
         self.add_tensor(1, &[(0, shape)])
     }
 
-    /// Gives the first input a `NormalizationOptions`, after `metadata_schema.fbs`.
+    /// Gives the first input a `NormalizationOptions`, as defined in `metadata_schema.fbs`.
     pub fn normalise(&mut self, mean: &[f32], std: &[f32]) {
-        let mut own = Self::default();
-        let values = [(0, own.list(mean)), (1, own.list(std))];
-        let options = own.table(&[], &values);
-        let mut inner = own.table(&[(0, 1)], &[(1, options)]);
-        // The input's process units, the subgraph's inputs, and the model's subgraphs.
+        let mut builder = Self::default();
+        let values = [(0, builder.list(mean)), (1, builder.list(std))];
+        let options = builder.table(&[], &values);
+        let mut inner = builder.table(&[(0, 1)], &[(1, options)]);
+        // Nest the table in the input's process units (field 4), then in the subgraph's inputs
+        // (field 2), then in the model's subgraphs (field 3).
         for field in [4, 2, 3] {
-            let list = own.list(&[inner]);
-            inner = own.table(&[], &[(field, list)]);
+            let list = builder.list(&[inner]);
+            inner = builder.table(&[], &[(field, list)]);
         }
-        own.file.finish(inner, Some("M001"));
-        self.metadata = own.file.finished_data().to_vec();
+        builder.file.finish(inner, Some("M001"));
+        self.metadata = builder.file.finished_data().to_vec();
     }
 
     pub fn operator(&mut self, code: i32, inputs: &[i32], output: i32) {
         self.strided(code, inputs, output, 1);
     }
 
-    /// With the options of a convolution that has no padding.
+    /// Adds an operator that has the options of a convolution with this stride and no padding.
     pub fn strided(&mut self, code: i32, inputs: &[i32], output: i32, stride: i32) {
         let options = self.table(&[(0, 1), (1, stride), (2, stride)], &[]);
         let fields = [(1, self.list(inputs)), (2, self.list(&[output])), (4, options)];
@@ -106,6 +109,7 @@ impl Graph {
         self.file.create_string(text).as_union_value()
     }
 
+    /// Writes a FlatBuffers table. Each pair is a field's number in the schema, and its value.
     fn table(&mut self, numbers: &[(u16, i32)], offsets: &[(u16, Offset)]) -> Offset {
         let start = self.file.start_table();
         numbers.iter().for_each(|&(field, value)| self.file.push_slot_always(4 + 2 * field, value));

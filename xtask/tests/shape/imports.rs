@@ -67,7 +67,7 @@ fn paths(tokens: TokenStream, prefix: &[String]) -> Vec<Vec<String>> {
     found
 }
 
-/// Drops the tokens from each of the `starts` to the end of its item.
+/// Removes each item that begins with one of the tokens in `starts`.
 fn without_items(tokens: TokenStream, starts: &[&str]) -> TokenStream {
     let mut kept = TokenStream::new();
     let mut is_dropping = false;
@@ -84,7 +84,7 @@ fn without_items(tokens: TokenStream, starts: &[&str]) -> TokenStream {
     kept
 }
 
-/// `src` is the folder of a crate's source.
+/// Returns the imports of the crate whose source is in the folder `src`.
 pub fn imports(src: &Path) -> Imports {
     let files = source_files(src);
     let root = [src.join("lib.rs"), src.join("main.rs")].into_iter().find(|root| root.exists());
@@ -93,8 +93,8 @@ pub fn imports(src: &Path) -> Imports {
     let modules: BTreeSet<String> =
         files.iter().filter_map(|file| module_path(src, file).first().cloned()).collect();
 
-    // A name that the root imports from a module belongs to that module, also where other modules
-    // take the name from the root.
+    // A name that the root imports from a module belongs to that module, even if other modules
+    // import the name from the root.
     let mut owners = BTreeMap::new();
     for path in &root_paths {
         if let [module, .., name] = path.strip_prefix(&["crate".to_owned()]).unwrap_or(path)
@@ -103,7 +103,7 @@ pub fn imports(src: &Path) -> Imports {
             owners.insert(name, module);
         }
     }
-    // To export a name is not to use it.
+    // The root's `use` and `mod` items only export names, so they do not count as uses.
     let mut imports = Imports::new();
     for path in paths(without_items(tokens_of(&root), &["use", "mod"]), &[]) {
         let used = modules.get(&path[0]).or(owners.get(&path[0]).copied());
@@ -136,7 +136,8 @@ fn module_path(src: &Path, file: &Path) -> Vec<String> {
     parts
 }
 
-/// Returns the item of the crate's root that `path` leads through, from a module at that `depth`.
+/// Returns the first name in `path` after the crate's root, or `None` if the path does not go
+/// through the root. `depth` is the nesting depth of the module that contains the path.
 fn name_in_root(path: &[String], depth: usize) -> Option<&String> {
     if path[0] == "crate" {
         return path.get(1);
@@ -145,10 +146,10 @@ fn name_in_root(path: &[String], depth: usize) -> Option<&String> {
     if steps_up == depth { path.get(steps_up) } else { None }
 }
 
-/// Returns the modules that can reach themselves through the modules that they use.
-pub fn modules_in_circles(imports: &Imports) -> Vec<&str> {
-    let in_circles = imports.keys().filter(|module| reachable(imports, module).contains(module));
-    in_circles.map(String::as_str).collect()
+/// Returns the modules that are part of a dependency cycle.
+pub fn modules_in_cycles(imports: &Imports) -> Vec<&str> {
+    let in_cycles = imports.keys().filter(|module| reachable(imports, module).contains(module));
+    in_cycles.map(String::as_str).collect()
 }
 
 /// Returns the modules that `start` uses, directly or through other modules.

@@ -1,4 +1,4 @@
-//! Checks the shape of the code against the rules of `docs/architecture.md`.
+//! Checks the dependencies between crates and modules against the rules of `docs/architecture.md`.
 
 mod imports;
 
@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use imports::{ROOT, imports, modules_in_circles, paths_in, reachable, source_files};
+use imports::{ROOT, imports, modules_in_cycles, paths_in, reachable, source_files};
 
 fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
@@ -30,19 +30,19 @@ fn linked_crates(folder: &str) -> BTreeSet<String> {
 }
 
 #[test]
-fn no_top_level_modules_of_a_crate_use_each_other_in_a_circle() {
+fn the_top_level_modules_of_each_crate_have_no_dependency_cycle() {
     let workspace = manifest(".");
     let members = workspace["workspace"]["members"].as_array().unwrap();
     for folder in members.iter().map(|member| member.as_str().unwrap()).chain(["."]) {
         let imports = imports(&in_repository(folder).join("src"));
-        assert_eq!(modules_in_circles(&imports), [""; 0], "in {folder}: {imports:#?}");
+        assert_eq!(modules_in_cycles(&imports), [""; 0], "in {folder}: {imports:#?}");
     }
 }
 
 #[test]
-fn a_circle_is_found_however_it_is_written() {
+fn a_cycle_is_found_with_every_form_of_import() {
     // The root uses `a`, `a` uses `b`, and `b` uses `c`.
-    // (the text of c/inner.rs, the modules in circles)
+    // Each case is (the text of c/inner.rs, the modules that are in a cycle).
     let cases: [(&str, &[&str]); 9] = [
         ("use crate::a::A;", &["a", "b", "c"]),
         ("use crate::{b::{B}, c};", &["b", "c"]),
@@ -67,7 +67,7 @@ fn a_circle_is_found_however_it_is_written() {
         for (name, text) in files {
             fs::write(src.path().join(name), text).unwrap();
         }
-        assert_eq!(modules_in_circles(&imports(src.path())), want, "{inner}");
+        assert_eq!(modules_in_cycles(&imports(src.path())), want, "{inner}");
     }
 }
 
@@ -85,8 +85,8 @@ fn each_stage_of_the_controller_uses_only_the_stages_below_it() {
 }
 
 #[test]
-fn no_crate_links_what_its_job_rules_out() {
-    // (the crate's folder, what it must not link)
+fn no_crate_links_a_forbidden_crate() {
+    // Each case is (a crate's folder, the crates that it must not link).
     let cases = [
         ("proto/types", "tonic prost tokio"),
         ("sut/model", "wattrig-sut libloading ort openvino"),
@@ -99,17 +99,17 @@ fn no_crate_links_what_its_job_rules_out() {
         ("controller/analysis", "wattrig-report maud tokio tonic"),
         ("controller/report", "tokio tonic"),
     ];
-    for (folder, ruled_out) in cases {
+    for (folder, forbidden) in cases {
         let linked = linked_crates(folder);
-        for name in ruled_out.split(' ') {
+        for name in forbidden.split(' ') {
             assert!(!linked.contains(name), "{folder} links {name}");
         }
     }
 }
 
 #[test]
-fn no_code_names_what_its_job_rules_out() {
-    // (a folder, parts of paths that its code must not have)
+fn no_code_uses_a_forbidden_path() {
+    // Each case is (a folder, the parts of Rust paths that its code must not contain).
     let cases = [
         (
             "controller/loadgen/src",
@@ -122,11 +122,11 @@ fn no_code_names_what_its_job_rules_out() {
         ("controller/src/study", "lab::Host tonic wattrig_proto::connect"),
         ("controller/src/schedule", "run::driver run::session wattrig_proto::v1"),
     ];
-    for (folder, ruled_out) in cases {
+    for (folder, forbidden) in cases {
         for file in source_files(&in_repository(folder)) {
             for path in paths_in(&file) {
                 let path = format!("::{}::", path.join("::"));
-                let found = ruled_out.split(' ').find(|part| path.contains(&format!("::{part}::")));
+                let found = forbidden.split(' ').find(|part| path.contains(&format!("::{part}::")));
                 assert_eq!(found, None, "in {}", file.display());
             }
         }
