@@ -47,10 +47,12 @@ impl FakeHost {
 }
 
 #[test]
-fn sticks_are_found_under_both_their_ids_and_nothing_else_is() {
+fn sticks_are_found_by_both_usb_ids_and_other_devices_are_ignored() {
     let (host, sticks) = FakeHost::new();
     let fault = sticks.find(Stick::Coral, None).unwrap_err();
     assert!(fault.message.contains("no Coral is plugged in"));
+    // The devices are a hub, a Coral that has booted, a Coral that has not, and another product of
+    // Google.
     host.plug("2-1", "05e3:0626", "5000", None);
     host.plug("2-1.4", "18d1:9302", "5000", None);
     host.plug("1-3", "1a6e:089a", "480", None);
@@ -96,7 +98,7 @@ fn an_ncs2_keeps_its_name_when_it_boots_onto_the_other_bus() {
 }
 
 #[test]
-fn where_sockets_are_unknown_an_ncs2_is_the_one_that_has_just_booted() {
+fn without_peer_links_an_opened_ncs2_is_the_only_stick_that_has_just_booted() {
     let (host, sticks) = FakeHost::new();
     host.plug("2-2", "03e7:f63b", "5000", None);
     host.plug("1-1.1", "03e7:2485", "480", None);

@@ -20,7 +20,7 @@ fn random_bytes(length: usize) -> Vec<u8> {
 
 /// A wake-up that was lost would leave both ends asleep, and the test would time out.
 #[tokio::test]
-async fn bytes_of_any_length_come_back_whole_however_each_end_waits() {
+async fn messages_of_any_length_arrive_intact_with_and_without_polling() {
     let around_capacity = CAPACITY_BYTES - 1..=CAPACITY_BYTES + 1;
     let lengths = (1..3000).chain(around_capacity).chain([5 * CAPACITY_BYTES + 3]);
     for [agent_polls, worker_polls] in [[false; 2], [true, false], [false, true], [true; 2]] {
@@ -33,7 +33,7 @@ async fn bytes_of_any_length_come_back_whole_however_each_end_waits() {
                 worker.replies.write_all(&bytes).unwrap();
             }
         });
-        let ask = async {
+        let send_and_check = async {
             for sent in lengths.clone().map(random_bytes) {
                 agent.orders.write_all(&sent).await.unwrap();
                 let mut received = BytesMut::new();
@@ -43,7 +43,7 @@ async fn bytes_of_any_length_come_back_whole_however_each_end_waits() {
                 assert!(received == sent, "{} bytes", sent.len());
             }
         };
-        tokio::time::timeout(std::time::Duration::from_secs(240), ask).await.unwrap();
+        tokio::time::timeout(std::time::Duration::from_secs(240), send_and_check).await.unwrap();
         echo.join().unwrap();
     }
 }
@@ -62,7 +62,7 @@ async fn the_last_bytes_of_a_worker_are_read_before_its_exit_is_reported() {
     }
 }
 
-/// A worker that did not learn it would run its queued tasks, and be killed with its stick open.
+/// Otherwise the worker would run its queued tasks, and would be killed while its stick is open.
 #[tokio::test]
 async fn a_worker_learns_at_once_that_the_agent_has_closed_the_pipes() {
     let (mut agent, mut worker) = connect();

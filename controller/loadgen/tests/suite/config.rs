@@ -8,7 +8,7 @@ use crate::replay::config;
 const LIBRARY: Library = Library { total: 50, loaded: 18 };
 
 #[test]
-fn nonsense_and_settings_that_crash_loadgen_are_refused_by_name() {
+fn meaningless_settings_and_settings_that_crash_loadgen_are_refused_by_name() {
     let cases = [
         ("scenario=Server server_target_qps=0", "server_target_qps"),
         ("scenario=Server server_target_latency_ns=0", "server_target_latency_ns"),
@@ -60,7 +60,7 @@ fn nonsense_and_settings_that_crash_loadgen_are_refused_by_name() {
 }
 
 #[test]
-fn values_are_read_as_people_write_them_and_come_back_from_json() {
+fn values_are_parsed_in_several_notations_and_survive_a_json_round_trip() {
     let config = config(
         "scenario=multi-stream mode=1 performance_issue_same=True server_target_latency_ns=15e6 \
          server_target_qps=0.1 qsl_rng_seed=18446744073709551615",

@@ -15,8 +15,9 @@ use crate::replay::{Replay, entries};
 const LOADGEN_PACKAGE: &str = "mlcommons-loadgen==6.0.17";
 const CASES: u64 = 200;
 
-/// Parts of the keys whose values cannot match. Most say who wrote the log and when, or give advice
-/// in other words. The rate with overhead counts from a start time that LoadGen does not record.
+/// A key whose name contains one of these texts has a value that cannot match. Most such values say
+/// who wrote the log and when, or give advice in different words. The rate with overhead is
+/// measured from a start time that LoadGen does not record.
 const KEYS_THAT_DIFFER: [&str; 7] = [
     "test_datetime",
     "sut_name",
@@ -223,13 +224,13 @@ fn comparable_summary(summary: &str) -> Vec<String> {
 }
 
 #[test]
-fn random_settings_give_loadgens_queries_verdicts_and_logs() {
+fn random_settings_give_the_same_queries_verdicts_and_logs_as_loadgen() {
     compare(&(0..CASES).map(draw_case).collect::<Vec<_>>());
 }
 
 /// An accuracy test of one sample logs the official run lengths, but ends at once.
 #[test]
-fn the_official_values_are_loadgens_for_every_model_and_scenario() {
+fn the_official_values_match_loadgen_for_every_model_and_scenario() {
     let cases = Config::official_models().chain(["other"]).flat_map(|model| {
         ["SingleStream", "MultiStream", "Server", "Offline"].map(|scenario| {
             json!({
@@ -241,6 +242,7 @@ fn the_official_values_are_loadgens_for_every_model_and_scenario() {
     compare(&cases.collect::<Vec<_>>());
 }
 
+/// Runs each case with LoadGen, replays it with this crate, and checks that the logs are equal.
 fn compare(cases: &[Value]) {
     let recordings = run_loadgen(cases);
     assert_eq!(recordings.len(), cases.len());

@@ -1,4 +1,4 @@
-//! The tests of the public API. Most compare this crate with MLPerf's own LoadGen 6.0.17.
+//! Tests the public API. Most tests compare this crate with MLPerf's own LoadGen 6.0.17.
 
 mod config;
 mod differential;

@@ -44,6 +44,7 @@ fn every_recorded_case_matches() {
     }
 }
 
+/// Returns settings for `scenario`, with the percentile from a row of `early_stopping.json`.
 fn at_percentile(mut scenario: Scenario, row: &Value) -> Settings {
     if let Scenario::SingleStream { percentile, .. } | Scenario::Server { percentile, .. } =
         &mut scenario
@@ -56,7 +57,7 @@ fn at_percentile(mut scenario: Scenario, row: &Value) -> Settings {
     settings
 }
 
-/// Queries that take 1 ns, 2 ns and so on.
+/// Returns the timings of queries that take 1 ns, 2 ns and so on.
 fn rising_latencies(count: u64) -> Vec<Timing> {
     (1..=count).map(|nanos| Timing::new(Duration::ZERO, Duration::from_nanos(nanos), 1)).collect()
 }

@@ -18,7 +18,7 @@ pub fn config(pairs: &str) -> Config {
 }
 
 pub struct Replay<'a> {
-    /// The recording.
+    /// The recorded run: its settings, and LoadGen's queries and results.
     case: &'a Value,
     /// The logs of each test. A submission has two tests.
     pub logs: Vec<LogFiles>,
@@ -26,8 +26,8 @@ pub struct Replay<'a> {
     /// The sequence numbers of the samples in the accuracy log.
     logged_samples: Vec<u64>,
     queries_before_each_load: Vec<usize>,
-    /// This crate had more queries to issue after LoadGen had used up those that it made in
-    /// advance.
+    /// Whether this crate had more queries to issue than the recording has. That happens when
+    /// LoadGen used up the queries that it had generated in advance.
     pub exceeded_recording: bool,
 }
 
@@ -64,7 +64,7 @@ impl<'a> Replay<'a> {
         replay
     }
 
-    /// Every value of a key in our detail logs.
+    /// Returns every value of `key` in the detail logs that this crate wrote.
     pub fn values(&self, key: &str) -> Vec<Value> {
         let entries = self.logs.iter().flat_map(|files| entries(&files.detail));
         entries.filter(|(name, _)| name == key).map(|(_, value)| value.parse().unwrap()).collect()

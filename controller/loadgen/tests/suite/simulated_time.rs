@@ -74,13 +74,14 @@ impl Run {
 }
 
 #[test]
-fn a_stall_of_the_issuer_counts_against_every_query_that_fell_due_in_it() {
+fn a_stall_of_the_issuer_adds_to_the_latency_of_every_query_that_was_due_during_it() {
     let settings = Settings::new(Scenario::server(1000.0, ms(15)));
     let service = Duration::from_micros(10);
     let steady = run(&settings, service);
     let stalled = run_with(&settings, |_| service, ms(4000)..ms(5400));
     assert!(steady.p99() < ms(1) && judge(&settings, &steady.timings).shortfalls.is_empty());
-    // The worst 1% of 10 s of queries are those of the stall's first 0.1 s.
+    // The run lasts 10 s, so its slowest 1% are the queries that were due in the first 0.1 s of the
+    // stall. They wait for at least 1.3 s.
     assert!((ms(1200)..ms(1400)).contains(&stalled.p99()), "{:?}", stalled.p99());
     let too_slow = Shortfall::TooSlow { seen: stalled.p99(), needed: ms(15) };
     assert_eq!(judge(&settings, &stalled.timings).shortfalls[0], too_slow);
@@ -90,7 +91,8 @@ fn a_stall_of_the_issuer_counts_against_every_query_that_fell_due_in_it() {
 }
 
 #[test]
-fn lengthening_reaches_a_fixed_count_whatever_the_latencies_and_keeps_the_order() {
+fn lengthening_gives_a_fixed_query_count_for_any_latency_and_keeps_the_order() {
+    // 662 and 459 are the fewest queries with which early stopping can pass in these scenarios.
     for (scenario, want) in [(Scenario::multi_stream(2), 662), (Scenario::server(1e3, ms(5)), 459)]
     {
         let mut settings = Settings::new(scenario);
@@ -122,7 +124,7 @@ fn a_fast_system_continues_the_same_sequence_of_samples() {
 }
 
 #[test]
-fn an_offline_query_of_any_size_is_made_as_it_is_read() {
+fn the_samples_of_a_huge_offline_query_are_generated_lazily() {
     let mut settings = Settings::new(Scenario::offline(1e9));
     settings.equal_issue = true;
     let Action::Issue(query) = issuer(&settings).poll(Duration::ZERO) else { panic!() };
@@ -133,7 +135,7 @@ fn an_offline_query_of_any_size_is_made_as_it_is_read() {
 }
 
 #[test]
-fn a_schedule_too_long_to_draw_is_estimated_from_above() {
+fn the_query_count_of_a_very_long_schedule_is_slightly_overestimated() {
     let mut settings = Settings::new(Scenario::server(1e6, ms(1)));
     settings.min_duration = Duration::from_secs(1_000_000);
     // Truncating the gaps, of 1,000 ns on average, adds one query in 2,000.
@@ -141,7 +143,7 @@ fn a_schedule_too_long_to_draw_is_estimated_from_above() {
 }
 
 #[test]
-fn the_maxima_win_over_the_minima() {
+fn a_maximum_ends_a_run_that_has_not_reached_its_minimums() {
     // (settings, queries issued to a system that takes 10 ms, what ended the run)
     let cases = [
         ("max_duration_ms=100", 12, CutShort::MaxDuration),
@@ -162,6 +164,7 @@ fn the_maxima_win_over_the_minima() {
     }
 }
 
+/// Returns settings for PeriodicMultiStream, with 4 samples per query and a tick every 50 ms.
 fn periodic(queries: u64) -> Settings {
     let mut settings = Settings::new(Scenario::periodic_multi_stream(4, 20.0));
     settings.min_duration = Duration::ZERO;
@@ -170,7 +173,7 @@ fn periodic(queries: u64) -> Settings {
 }
 
 #[test]
-fn periodic_queries_go_on_the_first_free_tick_with_multi_streams_samples() {
+fn periodic_queries_start_on_the_next_free_tick_and_have_the_samples_of_multi_stream() {
     let service = [10, 50, 51, 260, 10, 10];
     let periodic_run = run_with(&periodic(6), |query| ms(service[query as usize]), ms(0)..ms(0));
     let scheduled: Vec<Duration> =
@@ -187,7 +190,7 @@ fn periodic_queries_go_on_the_first_free_tick_with_multi_streams_samples() {
 }
 
 #[test]
-fn periodic_passes_while_the_percentile_of_queries_causes_no_skip() {
+fn a_periodic_run_is_valid_unless_too_many_queries_cause_a_skipped_tick() {
     // (number of queries, ids of the slow queries, number of slow queries allowed)
     let cases: [(u64, &[u64], u64); 6] = [
         (100, &[], 0),
@@ -224,6 +227,7 @@ fn rates_are_scored_as_loadgen_scores_them() {
     let server = Settings::new(Scenario::server(1.0, ms(100)));
     let timings = [(0, 900), (100, 200), (400, 500)].map(|(a, b)| Timing::new(ms(a), ms(b), 1));
     let verdict = judge(&server, &timings);
+    // LoadGen divides the 2 gaps between the queries by the end time of the last query, 0.5 s.
     assert_eq!(verdict.score, Some(4.0));
     assert!(verdict.shortfalls.contains(&Shortfall::TooSlow { seen: ms(900), needed: ms(100) }));
 }

@@ -1,4 +1,4 @@
-//! A stored results folder, copied so that it can be changed.
+//! Provides temporary copies of the stored results folders, which a test can edit and analyse.
 
 use std::fs;
 use std::path::Path;
@@ -20,6 +20,7 @@ pub fn copy(from: &Path, to: &Path) {
     }
 }
 
+/// A temporary copy of a results folder from `controller/records/tests`.
 pub struct Copy(pub TempDir);
 
 impl Copy {
@@ -40,6 +41,8 @@ impl Copy {
         fs::read_to_string(self.0.path().join(file)).unwrap()
     }
 
+    /// Rewrites a file. Panics if `change` changes nothing, because the test would then prove
+    /// nothing.
     pub fn edit(self, file: &str, change: impl FnOnce(&str) -> String) -> Self {
         let before = self.read(file);
         let path = self.0.path().join(file);
@@ -71,24 +74,26 @@ impl Copy {
         self.edit(file, |text| text.replace(from, to))
     }
 
+    /// Removes lines from a file. The first line has the number 0, even if it is a header.
     pub fn drop_lines(self, file: &str, lines: std::ops::Range<usize>) -> Self {
-        let kept = |text: &str| -> String {
+        let without_lines = |text: &str| -> String {
             let numbered = text.split_inclusive('\n').enumerate();
-            numbered.filter(|(at, _)| !lines.contains(at)).map(|(_, line)| line).collect()
+            numbered.filter(|(number, _)| !lines.contains(number)).map(|(_, line)| line).collect()
         };
-        self.edit(file, kept)
+        self.edit(file, without_lines)
     }
 
     pub fn open(&self) -> Folder {
         Folder::open(self.0.path()).unwrap()
     }
 
+    /// Writes the results and the report. Returns the first cell of `results.json`.
     pub fn derive(&self) -> Result<Value, FolderError> {
         wattrig_report::derive(&self.open())?;
         Ok(serde_json::from_str::<Value>(&self.read("results.json")).unwrap()["cells"][0].take())
     }
 
-    /// What is wrong with its one damaged run, whose cell must then have no figures.
+    /// Returns the message about a damaged run. Checks that its cell is invalid and has no metrics.
     pub fn damage(&self) -> String {
         let cells = wattrig_report::derive(&self.open()).unwrap().cells;
         let cell = cells.iter().find(|cell| cell.per_run.is_empty()).unwrap();
@@ -98,6 +103,7 @@ impl Copy {
     }
 }
 
+/// Checks that `got` differs from `want` by at most one millionth of `want`.
 pub fn assert_near(got: &Value, want: f64, what: &str) {
     let got = got.as_f64().unwrap_or_else(|| panic!("{what} is {got}"));
     assert!((got - want).abs() <= 1e-6 * want.abs(), "{what}: got {got}, want {want}");

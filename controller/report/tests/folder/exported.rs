@@ -1,12 +1,14 @@
-//! The data set and the exports, against figures worked out on paper.
+//! Tests the data set and the exported files, against values that can be calculated by hand.
 
 use serde_json::{Value, json};
 use wattrig_report::export::Exporter;
 
 use crate::repeats::study;
 
-const HOSTILE: &str = "=HYPERLINK(\"x\"),../<b>&_$#%{\\}|\u{1}\n";
+/// A name with characters that are special in spreadsheets, paths, HTML, Markdown and LaTeX.
+const UNSAFE_NAME: &str = "=HYPERLINK(\"x\"),../<b>&_$#%{\\}|\u{1}\n";
 
+/// Returns the values of one column of a CSV table.
 pub fn column(table: &str, name: &str) -> Vec<String> {
     let mut table = csv::Reader::from_reader(table.as_bytes());
     let at = table.headers().unwrap().iter().position(|title| title == name).expect(name);
@@ -33,7 +35,8 @@ fn the_data_set_has_a_row_for_each_run_in_the_order_of_the_cells() {
     assert_eq!((&descriptor["name"], &descriptor["HW_ID"]), (&json!("net"), &json!("a")));
     assert_eq!(descriptor["input"]["properties"]["shape"], json!([8, 8, 3]));
 
-    // HADA takes no gap, so the clipped run costs both targets their power.
+    // HADA's format allows no missing value. The clipped run has no power, so the power is left out
+    // for both targets.
     let omissions =
         Exporter::read(&folder.open()).unwrap().hada(&folder.0.path().join("hada")).unwrap();
     assert!(matches!(&omissions[..], [only] if only.contains("power_avg_w, ")), "{omissions:?}");
@@ -54,42 +57,43 @@ fn a_descriptor_has_the_data_of_every_cell() {
 }
 
 #[test]
-fn what_the_records_no_longer_give_is_removed_and_a_users_files_are_not() {
+fn outdated_generated_files_are_removed_and_the_users_files_are_kept() {
     let folder = study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[0])]);
     let path = |name: &str| folder.0.path().join(name);
-    let names = |of: &str| -> Vec<String> {
-        let entries = path(of).read_dir().unwrap();
+    let names = |subfolder: &str| -> Vec<String> {
+        let entries = path(subfolder).read_dir().unwrap();
         entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
     };
     folder.derive().unwrap();
-    for own in ["dataset/net_c.csv", "figures/cell-1-edited.svg"] {
-        std::fs::write(path(own), "").unwrap();
+    for user_file in ["dataset/net_c.csv", "figures/cell-1-edited.svg"] {
+        std::fs::write(path(user_file), "").unwrap();
     }
     std::fs::remove_dir_all(path("runs/1-0")).unwrap();
     folder.derive().unwrap();
-    let mut left = [names("dataset"), names("figures")].concat();
-    left.retain(|name| name.starts_with("net_") || name.starts_with("cell-1"));
-    left.sort();
-    assert_eq!(left, ["cell-1-edited.svg", "net_a.csv", "net_a.json", "net_c.csv"]);
+    let mut remaining = [names("dataset"), names("figures")].concat();
+    remaining.retain(|name| name.starts_with("net_") || name.starts_with("cell-1"));
+    remaining.sort();
+    assert_eq!(remaining, ["cell-1-edited.svg", "net_a.csv", "net_a.json", "net_c.csv"]);
 }
 
 #[test]
-fn a_table_names_the_load_and_says_which_figures_count_its_pauses() {
+fn a_table_names_the_scenario_and_says_which_metrics_include_its_pauses() {
     let cells = || study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[0])]);
     let table = Exporter::read(&cells().open()).unwrap().markdown();
     assert!(table.contains("In every cell, scenario = SingleStream.") && !table.contains("pauses"));
-    let paced = cells().with_key(1, "scenario", json!("Server"));
-    let table = Exporter::read(&paced.open()).unwrap().markdown();
+    let with_server = cells().with_key(1, "scenario", json!("Server"));
+    let table = Exporter::read(&with_server.open()).unwrap().markdown();
     assert!(table.contains("| b SIMULATED | 1 | Server |") && table.contains("pauses"), "{table}");
 }
 
 #[test]
-fn an_instance_has_its_own_latency_and_its_own_answer() {
+fn the_instances_table_has_the_latency_and_the_accuracy_of_each_image() {
     let folder = study(&[("net", "a", 1, &[0, 100])]);
     Exporter::read(&folder.open()).unwrap().instances(&folder.0.path().join("each")).unwrap();
     let table = folder.read("each/net_a.csv");
     assert_eq!(column(&table, "input_instance"), ["a.jpg", "b.jpg", "c.jpg", "d.jpg"]);
-    // The image i is in the queries i, i + 4, … i + 96.
+    // Image i is in the queries i, i + 4, … i + 96, and the two runs add 50 µs on average. So its
+    // mean latency is 4 ms + (i + 48) x 10 µs + 50 µs.
     assert_eq!(
         column(&table, "latency_mean_ns"),
         ["4530000.0", "4540000.0", "4550000.0", "4560000.0"]
@@ -106,7 +110,7 @@ fn a_trace_has_each_hosts_spans_and_the_power_on_one_clock() {
         .perfetto(&["0-0".into()], &folder.0.path().join("trace.json"))
         .unwrap();
     let trace: Value = folder.read("trace.json").parse().unwrap();
-    let named = |name: &str| -> Vec<&Value> {
+    let events_named = |name: &str| -> Vec<&Value> {
         trace["traceEvents"]
             .as_array()
             .unwrap()
@@ -114,21 +118,22 @@ fn a_trace_has_each_hosts_spans_and_the_power_on_one_clock() {
             .filter(|event| event["name"] == name)
             .collect()
     };
-    // The idle phase starts a second before the first query, whose call starts 0.5 ms after it.
+    // The idle phase starts 1 s before the first query. The call starts 0.5 ms after the query. The
+    // times are in microseconds.
     for (name, start, length) in [
         ("query", 1_000_000.0, 4000.0),
         ("at the agent", 1_000_400.0, 3200.0),
         ("invoke", 1_000_500.0, 3000.0),
     ] {
-        let spans = named(name);
+        let spans = events_named(name);
         assert_eq!(
             (spans.len(), &spans[0]["ts"], &spans[0]["dur"]),
             (100, &json!(start), &json!(length))
         );
     }
-    let power = named("power of meter/rail SIMULATED");
-    let at_work = power.iter().find(|reading| reading["args"]["watts"] == 2.0).unwrap();
-    assert!(power[0]["ts"] == 0.0 && at_work["ts"].as_f64() <= Some(1e6), "{at_work}");
+    let power = events_named("power of meter/rail SIMULATED");
+    let first_busy = power.iter().find(|reading| reading["args"]["watts"] == 2.0).unwrap();
+    assert!(power[0]["ts"] == 0.0 && first_busy["ts"].as_f64() <= Some(1e6), "{first_busy}");
     assert!(
         Exporter::read(&folder.open())
             .unwrap()
@@ -138,8 +143,8 @@ fn a_trace_has_each_hosts_spans_and_the_power_on_one_clock() {
 }
 
 #[test]
-fn a_name_stays_text_everywhere() {
-    let folder = study(&[(HOSTILE, "@a/b", 1, &[0]), (HOSTILE, "@a/b", 2, &[0])]);
+fn special_characters_in_names_are_escaped_in_every_output() {
+    let folder = study(&[(UNSAFE_NAME, "@a/b", 1, &[0]), (UNSAFE_NAME, "@a/b", 2, &[0])]);
     folder.derive().unwrap();
     assert!(!folder.read("report.html").contains("<b>"));
     for file in folder.0.path().join("figures").read_dir().unwrap() {
@@ -153,7 +158,7 @@ fn a_name_stays_text_everywhere() {
     let table = Exporter::read(&folder.open()).unwrap().csv();
     assert_eq!(
         (&*column(&table, "model")[0], &*column(&table, "target")[0]),
-        (&*format!("'{}", HOSTILE.replace('\u{1}', r"\u{1}")), "'@a/b")
+        (&*format!("'{}", UNSAFE_NAME.replace('\u{1}', r"\u{1}")), "'@a/b")
     );
     let markdown = Exporter::read(&folder.open()).unwrap().markdown();
     assert!(

@@ -1,4 +1,5 @@
-//! Garbage that looks like numbers, in `format-1-sensors/`.
+//! Tests how the analysis treats readings that are valid numbers but cannot be true. The tests edit
+//! the stored folder `format-1-sensors/`.
 
 use std::ops::Range;
 
@@ -8,8 +9,9 @@ use crate::copy::Copy;
 use crate::sensors::{codes, stored};
 use crate::{POWER, QUERIES, RUN};
 
-/// Gives these rows a voltage and a power. The rail's first 25 are idle and its timed ones start at
-/// 50; the wall's follow them.
+/// Sets the voltage and the power in some rows of `power.csv`. The rows of the sensor `rail` come
+/// first: 0 to 24 are in the idle phase, and the timed phase starts at 50. The rows of the sensor
+/// `wall` start at 105.
 fn with_readings(copy: Copy, numbers: Range<usize>, value: impl Fn(usize) -> (f64, f64)) -> Copy {
     let row = |(line, row): (usize, &str)| {
         let mut fields: Vec<String> = row.split(',').map(String::from).collect();
@@ -23,17 +25,18 @@ fn with_readings(copy: Copy, numbers: Range<usize>, value: impl Fn(usize) -> (f6
 }
 
 #[test]
-fn readings_that_no_working_sensor_gives_are_gaps_or_else_void_the_figures() {
-    let rangeless = |range: Value| {
+fn a_few_implausible_readings_become_gaps_and_many_void_the_power() {
+    let no_full_scale = |range: Value| {
         stored().edit_json(RUN, |run| {
             (run["sensors"][0]["full_scale_a"], run["sensors"][0]["power_range"]) =
                 (json!(0), range);
         })
     };
-    let one = |copy, volts, watts| with_readings(copy, 70..71, |_| (volts, watts));
-    // All but the first four calls take no time.
+    let one_reading = |copy, volts, watts| with_readings(copy, 70..71, |_| (volts, watts));
+    // Only the first four calls take any time. The two readings of 20 W cover those calls, so they
+    // count as the busy power and not as outliers.
     let rare_calls =
-        with_readings(rangeless(Value::Null), 50..52, |_| (5.0, 20.0)).edit(QUERIES, |rows| {
+        with_readings(no_full_scale(Value::Null), 50..52, |_| (5.0, 20.0)).edit(QUERIES, |rows| {
             let end = rows.split(',').position(|column| column == "invoke_end_ns").unwrap();
             let row = |(line, row): (usize, &str)| {
                 let mut fields: Vec<&str> = row.split(',').collect();
@@ -48,21 +51,21 @@ fn readings_that_no_working_sensor_gives_are_gaps_or_else_void_the_figures() {
     let narrow = json!({"lowest_w": 0, "highest_w": 4});
     let cases = [
         (
-            one(stored(), 5.0, 0.0),
+            one_reading(stored(), 5.0, 0.0),
             Some((gap, "1 of its 70 readings, of which the first is 0.000 W")),
         ),
         (with_readings(stored(), 80..83, |_| (5.0, -0.001)), Some((gap, "3 of its 70"))),
         (with_readings(stored(), 80..84, |_| (5.0, -0.001)), Some((void, "4 of its 70"))),
-        (one(stored(), 5.0, 0.2), None),
+        (one_reading(stored(), 5.0, 0.2), None),
         (
-            one(stored(), 500.0, 200.0),
+            one_reading(stored(), 500.0, 200.0),
             Some((gap, "500.00 V of a supply that is usually at 5.00 V")),
         ),
-        (one(stored(), 0.5, 2.0), Some((gap, "0.50 V"))),
-        (one(rangeless(Value::Null), 5.0, 20.0), Some((gap, "20.0 W"))),
-        (one(rangeless(Value::Null), 5.0, 9.0), None),
-        (one(rangeless(narrow), 5.0, 20.0), Some((gap, "20.0 W"))),
-        (one(rangeless(json!({"lowest_w": 0, "highest_w": 25})), 5.0, 20.0), None),
+        (one_reading(stored(), 0.5, 2.0), Some((gap, "0.50 V"))),
+        (one_reading(no_full_scale(Value::Null), 5.0, 20.0), Some((gap, "20.0 W"))),
+        (one_reading(no_full_scale(Value::Null), 5.0, 9.0), None),
+        (one_reading(no_full_scale(narrow), 5.0, 20.0), Some((gap, "20.0 W"))),
+        (one_reading(no_full_scale(json!({"lowest_w": 0, "highest_w": 25})), 5.0, 20.0), None),
         (rare_calls, None),
         (steady(), None),
         (
@@ -77,17 +80,18 @@ fn readings_that_no_working_sensor_gives_are_gaps_or_else_void_the_figures() {
         assert!(cell["findings"].to_string().contains(want.unwrap_or_default().1), "row {row}");
         let power = &cell["metrics"]["power_avg_w"]["value"];
         assert_eq!(power.is_null(), found == Some(void), "row {row}");
-        // The stick draws 2 W, and 3 W for one reading, which may be the one that is gone.
+        // The stick draws 2 W, except for one reading of 3 W. That reading may be discarded.
         if found == Some(gap) {
             assert!((1.999..2.021).contains(&power.as_f64().unwrap()), "row {row}: {power}");
         }
     }
-    let dark = with_readings(stored(), 0..25, |_| (5.0, 0.0)).derive().unwrap();
-    assert_eq!((codes(&dark)[0], &dark["valid"]), ("no-power", &json!(true)));
+    let no_idle_power = with_readings(stored(), 0..25, |_| (5.0, 0.0)).derive().unwrap();
+    assert_eq!((codes(&no_idle_power)[0], &no_idle_power["valid"]), ("no-power", &json!(true)));
 }
 
 #[test]
-fn a_hosts_counter_may_swing_further() {
+fn a_hosts_energy_counter_has_wider_limits_for_outliers() {
+    // The host draws 12 W. A counter may read almost 0 W, and up to 50 times the busy power.
     for (watts, discarded) in [(0.5, 0), (500.0, 0), (700.0, 1)] {
         let cell = with_readings(stored(), 170..171, |_| (5.0, watts)).derive().unwrap();
         assert_eq!(cell["per_sensor"][1]["discarded"], discarded, "{watts}");

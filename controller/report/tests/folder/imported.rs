@@ -1,8 +1,9 @@
-//! Two made-up imports, and the same promise as `format-1/`: never change them.
+//! Tests the analysis of imported runs, on two made-up results folders. Never change these folders:
+//! they prove that format 1 can still be read.
 //!
-//! `format-1-mlperf/` runs 200 queries in 10 s. Its analyzer reads 4 and 2 W in turn, and 100 W
-//! before and after. `format-1-eembc/` has three windows of 20 inferences in 10 s, at 10, 50 and
-//! 20 mW.
+//! `format-1-mlperf/` has 200 queries in 10 s. Its power analyzer alternates between 4 W and 2 W,
+//! and reads 100 W before and after the timed phase. `format-1-eembc/` has three timed parts, at
+//! 10, 50 and 20 mW. Each part has 20 inferences in 10 s.
 
 use serde_json::{Value, json};
 
@@ -21,6 +22,7 @@ fn eembc() -> Copy {
     Copy::of("format-1-eembc")
 }
 
+/// Inserts entries at the start of LoadGen's detail log.
 fn with_entries(copy: Copy, entries: Value) -> Copy {
     let line = |(key, value)| format!(":::MLLOG {}\n", json!({"key": key, "value": value}));
     let first: String = entries.as_object().unwrap().iter().map(line).collect();
@@ -28,8 +30,10 @@ fn with_entries(copy: Copy, entries: Value) -> Copy {
 }
 
 #[test]
-fn each_source_is_worked_out_by_its_own_method() {
+fn each_kind_of_import_gets_its_metrics_by_its_own_method() {
     let log = |entries| with_entries(mlperf(), entries);
+    // For Server, the rate is the scheduled rate before LoadGen 4.1, and the completed rate from
+    // 4.1.
     let server = |version| {
         log(json!({"loadgen_version": version, "effective_scenario": "Server",
             "result_scheduled_samples_per_sec": 30, "result_completed_samples_per_sec": 25}))
@@ -37,6 +41,7 @@ fn each_source_is_worked_out_by_its_own_method() {
     let multi =
         || log(json!({"effective_scenario": "MultiStream", "effective_samples_per_query": 8}));
     let offline = log(json!({"effective_scenario": "Offline", "result_samples_per_second": 60}));
+    // LoadGen 1.0 gives its version as `.5a1`. With that version, each host logs its local time.
     let an_hour_behind = log(json!({"loadgen_version": ".5a1 @ 0"})).replace(
         SPL,
         "01-02-2026 00:",
@@ -74,7 +79,7 @@ fn each_source_is_worked_out_by_its_own_method() {
 }
 
 #[test]
-fn a_doubtful_source_gets_a_finding() {
+fn a_problem_in_the_imported_files_gets_a_finding() {
     let energy = "energy_per_sample_j";
     let score = "mlperf_score";
     let doubtful = Some("source-doubtful");
@@ -109,9 +114,9 @@ fn a_doubtful_source_gets_a_finding() {
         let cell = folder.derive().unwrap();
         assert_eq!(cell["findings"][0]["code"].as_str(), code);
         for (name, metric) in cell["metrics"].as_object().unwrap() {
-            let is_shown = [energy, score].contains(&name.as_str());
+            let is_checked = [energy, score].contains(&name.as_str());
             assert!(
-                !is_shown || metric["value"].is_null() == (void == Some(name)),
+                !is_checked || metric["value"].is_null() == (void == Some(name)),
                 "{code:?}: {name}"
             );
         }
@@ -119,7 +124,7 @@ fn a_doubtful_source_gets_a_finding() {
 }
 
 #[test]
-fn a_damaged_source_is_refused_with_the_place() {
+fn damaged_imported_files_are_refused_with_a_message_that_locates_the_problem() {
     let cases = [
         (mlperf().replace(SPL, "05.000,Watts,4.0", "05.000,Watts,x"), "line 6 of spl.txt"),
         (mlperf().edit(SPL, |rows| rows[..rows.rfind("2.0,Volts").unwrap() + 1].into()), "line 11"),

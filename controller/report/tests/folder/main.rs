@@ -1,11 +1,14 @@
-//! `format-1/` is a made-up results folder with round numbers, so that each figure can be worked
-//! out on paper. It is also the promise that version 1 keeps opening: never change it.
+//! Tests the analysis and the report on stored results folders. This file has the basic tests.
 //!
-//! Its 100 queries go out every 10 ms; number i takes 4 ms + i x 10 µs, 3 ms of it on the device.
-//! The stick draws 1 W idle and 2 W at work, and 3 W for one 20 ms reading. The probes take 20 µs
-//! each way, every 500 ms.
+//! `format-1/` is a made-up results folder with round numbers, so that each metric can be
+//! calculated by hand. Never change it: it proves that format 1 can still be read.
 //!
-//! `format-1-peak/` is the same promise for a peak search with a conf file, on a simulated stick.
+//! Its run has 100 queries, one every 10 ms. Query i takes 4 ms + i x 10 µs, of which 3 ms are on
+//! the device. The stick draws 1 W when idle and 2 W when busy, except for one 20 ms reading of 3
+//! W. There is a clock probe every 500 ms, which takes 20 µs in each direction.
+//!
+//! `format-1-peak/` has a peak search with a conf file, on a simulated stick. Never change it
+//! either.
 
 mod compared;
 mod copy;
@@ -31,7 +34,7 @@ const POWER: &str = "runs/0-0/power.csv";
 const RUN: &str = "runs/0-0/run.json";
 
 #[test]
-fn every_figure_is_what_arithmetic_gives() {
+fn every_metric_has_the_calculated_value() {
     let folder = Copy::new();
     let cell = folder.derive().unwrap();
     let seconds = 0.99499;
@@ -70,19 +73,25 @@ fn every_figure_is_what_arithmetic_gives() {
     assert_eq!(metrics.len(), want.len() + 2);
     // This run was recorded with no count of operations.
     assert!(metrics["tops_per_w"]["value"].is_null());
-    // 20 µs of path, and 100 ppm of the 250 ms to the nearest probe.
+    // The bound is the 20 µs that a clock probe takes in one direction, plus a drift of 100 ppm
+    // over the 250 ms to the nearest clock probe.
     let bound = metrics["alignment_bound_ns"]["value"].as_u64().unwrap();
     assert!((45_000..46_100).contains(&bound), "{bound}");
     assert_eq!(cell["per_run"][0]["clocks"][0]["offset_ns"], -5_000_000_000_i64);
 
-    // 48 windows lie certainly inside the phase. For the rest of it, 0.5 to 4 W is all we know.
-    let seen = 0.96 * (1.0 - 100.02e-6);
-    let read = (47.0 * 2.0 + 3.0) / 48.0;
+    // 48 windows are certainly inside the timed phase, and the sensor may be wrong by 2% in them.
+    // For the rest of the phase, only the sensor's `power_range` of 0.5 to 4 W is known.
+    let seen_s = 0.96 * (1.0 - 100.02e-6);
+    let mean_watts = (47.0 * 2.0 + 3.0) / 48.0;
     let energy = &metrics["energy_per_sample_j"];
-    assert_near(&energy["bound_low"], (0.98 * read * seen + 0.5 * (seconds - seen)) / 100.0, "low");
+    assert_near(
+        &energy["bound_low"],
+        (0.98 * mean_watts * seen_s + 0.5 * (seconds - seen_s)) / 100.0,
+        "low",
+    );
     assert_near(
         &energy["bound_high"],
-        (1.02 * read * seen + 4.0 * (seconds - seen)) / 100.0,
+        (1.02 * mean_watts * seen_s + 4.0 * (seconds - seen_s)) / 100.0,
         "high",
     );
     assert_eq!(metrics["power_peak_w"]["averaging_ns"], 20_000_000);
@@ -102,7 +111,7 @@ fn every_figure_is_what_arithmetic_gives() {
 #[test]
 fn the_sensors_offset_error_is_in_the_bounds() {
     let folder = Copy::new().replace(RUN, "\"offset_error_a\": 0.0", "\"offset_error_a\": 0.01");
-    // 10 mA at 5 V is 50 mW, and the gain error comes on top.
+    // The offset of 10 mA at 5 V adds 50 mW to the peak of 3 W. The gain error adds another 2%.
     assert_near(
         &folder.derive().unwrap()["metrics"]["power_peak_w"]["bound_high"],
         3.05 * 1.02,
@@ -111,7 +120,7 @@ fn the_sensors_offset_error_is_in_the_bounds() {
 }
 
 #[test]
-fn the_report_draws_the_power_and_keeps_names_as_text() {
+fn the_report_draws_the_power_and_escapes_names() {
     let folder = Copy::new();
     folder.derive().unwrap();
     let report = folder.read("report.html");
@@ -125,7 +134,7 @@ fn the_report_draws_the_power_and_keeps_names_as_text() {
 }
 
 #[test]
-fn a_fault_voids_the_figures_that_it_touches_and_no_others() {
+fn a_finding_voids_only_the_metrics_that_it_affects() {
     let sensor_failed = r#"{"event":"sensor-failed","at_ns":1,"sensor":"meter/rail","fault":{"message":"gone","help":"plug it in"}}"#;
     let latency = "latency_p90_ns";
     let score = "mlperf_score";
@@ -224,7 +233,7 @@ fn a_stored_peak_search_gives_its_trials_warnings_and_mlperf_logs() {
 }
 
 #[test]
-fn a_peak_over_a_tenth_below_a_trial_that_passed_is_unsteady() {
+fn a_peak_over_10_percent_below_a_trial_that_passed_is_unsteady() {
     for (passed, unsteady) in [("2.2", false), ("2.3", true)] {
         let stored = Copy::of("format-1-peak").replace(
             RUN,
@@ -239,8 +248,9 @@ fn a_peak_over_a_tenth_below_a_trial_that_passed_is_unsteady() {
 }
 
 #[test]
-fn a_server_run_is_falling_behind_with_a_backlog_of_over_a_twentieth() {
-    // The last query ends at 994.99 ms and the fastest takes 4, so the edge is 990.99 / 1.05 ms.
+fn a_server_run_is_falling_behind_if_its_backlog_exceeds_5_percent() {
+    // The last query ends at 994.99 ms, and the lowest latency is 4 ms. So the backlog exceeds 5%
+    // if the last query was due before 990.99 / 1.05 = 943.8 ms.
     for (due_ms, behind) in [(944, false), (943, true)] {
         let server = r#""name": "Server", "target_qps": 100, "latency_bound_ns": 1000000000"#;
         let stored = Copy::new().replace(RUN, r#""name": "SingleStream""#, server).replace(
@@ -256,7 +266,7 @@ fn a_server_run_is_falling_behind_with_a_backlog_of_over_a_twentieth() {
 }
 
 #[test]
-fn a_damaged_run_that_has_no_hashes_is_left_out_by_name_too() {
+fn a_damaged_run_without_hashes_is_left_out_and_the_file_is_named() {
     let cases = [
         (Copy::new().drop_lines(QUERIES, 50..51), "queries.csv"),
         (Copy::new().drop_lines(QUERIES, 100..101), "queries.csv"),

@@ -1,4 +1,5 @@
-//! Accuracies on the same samples, in folders whose answers are made up.
+//! Tests paired comparisons, which compare two accuracies sample by sample. The answers are made
+//! up.
 
 use std::fmt::Write;
 
@@ -10,15 +11,16 @@ use crate::copy::{Copy, assert_near};
 use crate::repeats::{Planned, study};
 use crate::report::section;
 
-/// Runs of equal answers, as (how many, the best label). Label 0 is always the right one.
+/// Groups of equal answers, as (number of samples, predicted label). The correct label is always 0.
 type Answers = &'static [(usize, u32)];
 
 const FLOAT: Answers = &[(120, 0), (80, 1)];
-/// Against [`FLOAT`], 10 go wrong, 1 goes right, and 5 go to another wrong label.
+/// Compared with [`FLOAT`], 10 answers become wrong, 1 becomes right, and 5 change to another wrong
+/// label.
 const QUANTIZED: Answers = &[(110, 0), (10, 1), (1, 0), (5, 2), (74, 1)];
 
-/// A cell for each model, target and set of answers. All have one data set, but no two cells have
-/// the same tensors.
+/// Returns a folder with a cell for each (model, target, answers). All cells have the same data
+/// set, but each has different input tensors.
 fn scored(cells: &[(&str, &str, Answers)]) -> Copy {
     let planned: Vec<Planned> =
         cells.iter().map(|&(model, target, _)| (model, target, 1, &[0][..])).collect();
@@ -53,7 +55,7 @@ fn with_digest(folder: Copy, cell: usize, inputs: Value) -> Copy {
     folder.edit_json("study.json", |study| study["cells"][cell]["inputs"] = inputs)
 }
 
-/// Each cell's `paired`.
+/// Returns the paired comparisons (the field `paired`) of each cell.
 fn paired(folder: &Copy) -> Vec<Value> {
     let results = wattrig_analysis::study::analyse(&folder.open()).unwrap();
     results.cells.iter().map(|cell| json!(cell.paired)).collect()
@@ -69,25 +71,27 @@ fn first_check(comparison: &Comparison) -> Value {
 }
 
 #[test]
-fn a_twin_gets_its_paired_difference_and_its_changed_answers() {
-    let twins = || scored(&[("float", "cpu", FLOAT), ("quantized", "stick", QUANTIZED)]);
-    // A twin with no background class numbers the same answers otherwise.
-    for folder in [twins(), with_answers(twins(), 1, QUANTIZED, 0)] {
+fn a_quantized_model_gets_its_paired_difference_and_its_changed_answers() {
+    let both_models = || scored(&[("float", "cpu", FLOAT), ("quantized", "stick", QUANTIZED)]);
+    // In the second folder, the quantized model has no background class. Its answers are the same,
+    // but its class numbers are lower by 1.
+    for folder in [both_models(), with_answers(both_models(), 1, QUANTIZED, 0)] {
         let cells = paired(&folder);
         assert_eq!(cells[0], json!([]));
-        let twin = &cells[1][0];
-        assert_eq!(twin["against"], json!({"cell": 0}));
+        let comparison = &cells[1][0];
+        assert_eq!(comparison["against"], json!({"cell": 0}));
         assert_eq!(
-            twin["answers"],
+            comparison["answers"],
             json!({"samples": 200, "changed": 16, "right_to_wrong": 10, "wrong_to_right": 1, "wrong_to_other_wrong": 5})
         );
-        // The limits are scipy's, from a numerical search of the constrained likelihood.
+        // The interval's limits come from scipy, by a numerical search of the constrained
+        // likelihood.
         let want =
             [("baseline", 0.6), ("value", -0.045), ("low", -0.085_317_75), ("high", -0.015_588_03)];
         for (field, want) in want {
-            assert_near(&twin["differences"]["top1"][field], want, field);
+            assert_near(&comparison["differences"]["top1"][field], want, field);
         }
-        assert_eq!(twin["differences"]["top5"]["right_to_wrong"], 0);
+        assert_eq!(comparison["differences"]["top5"]["right_to_wrong"], 0);
         let text = section(&folder, "paired");
         let row = "simulated cell 0 top-1 55.5% from 60.0% -4.50 (-8.54 to -1.55) 10 1 5 16 of 200";
         assert!(text.contains(row), "{text}");
@@ -96,13 +100,13 @@ fn a_twin_gets_its_paired_difference_and_its_changed_answers() {
 
 #[test]
 fn the_paired_interval_finds_a_winner_that_the_unpaired_one_cannot() {
-    let rivals = || scored(&[("net", "cpu", FLOAT), ("net", "stick", QUANTIZED)]);
-    let text = section(&rivals(), "answer");
+    let two_targets = || scored(&[("net", "cpu", FLOAT), ("net", "stick", QUANTIZED)]);
+    let text = section(&two_targets(), "answer");
     assert!(text.contains("most accurate cpu"), "{text}");
     assert!(text.contains("ahead of stick at its best, 55.5%: +4.50 points"), "{text}");
 
-    let unproven = with_digest(with_digest(rivals(), 0, json!({})), 1, json!({}));
-    assert!(section(&unproven, "answer").contains("most accurate: no clear winner"));
+    let without_hashes = with_digest(with_digest(two_targets(), 0, json!({})), 1, json!({}));
+    assert!(section(&without_hashes, "answer").contains("most accurate: no clear winner"));
 }
 
 #[test]
@@ -162,7 +166,7 @@ fn a_void_accuracy_is_not_paired() {
 }
 
 #[test]
-fn a_cell_is_held_against_its_own_model_and_like_cells_share_a_row() {
+fn a_cell_is_compared_with_its_models_first_cell_and_equal_results_share_a_row() {
     let folder = scored(&[
         ("small", "cpu", FLOAT),
         ("large", "cpu", FLOAT),
@@ -181,17 +185,20 @@ fn a_cell_is_held_against_its_own_model_and_like_cells_share_a_row() {
 }
 
 #[test]
-fn a_stored_reference_gets_the_paired_figures() {
-    // The reference alone gets the first image right.
+fn a_cell_is_paired_with_its_stored_reference_device() {
+    // After this edit, only the reference device answers the first of the six images correctly.
     let folder = Copy::of("format-1-workloads").replace(
         "runs/3-0/reference/outputs.csv",
         "0,0,2,0,1,",
         "0,0,0,2,1,",
     );
-    let held = &paired(&folder)[3][0];
-    assert!(held["against"]["reference"].is_string(), "{held}");
-    assert_eq!([&held["answers"]["changed"], &held["answers"]["right_to_wrong"]], [1, 1]);
-    assert_near(&held["differences"]["top1"]["value"], -1.0 / 6.0, "the difference");
+    let comparison = &paired(&folder)[3][0];
+    assert!(comparison["against"]["reference"].is_string(), "{comparison}");
+    assert_eq!(
+        [&comparison["answers"]["changed"], &comparison["answers"]["right_to_wrong"]],
+        [1, 1]
+    );
+    assert_near(&comparison["differences"]["top1"]["value"], -1.0 / 6.0, "the difference");
     assert!(section(&folder, "paired").contains("top-1 0.0% from 16.7% -16.67"));
 }
 
@@ -200,9 +207,11 @@ fn every_workload_is_paired() {
     let stored = || Copy::of("format-1-workloads");
     let answers = |cell| format!("runs/{cell}-0/accuracy/answers.jsonl");
     let changed = stored()
-        // The box that was wrong is gone.
+        // Removing the wrong box raises the mAP from 0.75 to 1.
         .replace(&answers(0), r#"{"class":3,"score":0.7,"corners":[0.0,0.0,1.0,1.0]}"#, "")
+        // The two missing words raise the BLEU score from exp(-0.25) to 1.
         .replace(&answers(1), "E F G H", "E F G H I J")
+        // One of the six samples is now outside the tolerance.
         .replace(&answers(2), "[3.5,", "[4.5,");
     let want = [(0, 25.0), (1, 100.0 * (1.0 - (-0.25_f64).exp())), (2, -100.0 / 6.0)];
     for ((cell, points), name) in want.into_iter().zip(["map", "bleu", "within_tolerance"]) {
@@ -214,7 +223,7 @@ fn every_workload_is_paired() {
 }
 
 #[test]
-fn detectors_that_write_the_same_boxes_in_other_ways_have_no_changed_answer() {
+fn detectors_that_differ_only_in_their_label_offset_have_no_changed_answer() {
     const ANSWERS: &str = "runs/0-0/accuracy/answers.jsonl";
     let shifted = Copy::of("format-1-workloads")
         .edit_json("runs/0-0/run.json", |run| run["data"]["scoring"]["label_offset"] = json!(-1))
@@ -222,7 +231,8 @@ fn detectors_that_write_the_same_boxes_in_other_ways_have_no_changed_answer() {
         .replace(ANSWERS, r#""class":3"#, r#""class":2"#);
     let pair = json!(compare(&Copy::of("format-1-workloads"), &shifted, "map<-1%").cells[0]);
     assert_eq!(pair["answers"]["changed"], 0);
-    // Each resample has the same images on both sides. What is left is Wilson's limit for no event.
+    // Each resample has the same images on both sides, so it shows no difference. The interval is
+    // then Wilson's limit for no event in n trials: z² / (n + z²), with z = 1.96.
     let images = pair["answers"]["samples"].as_f64().unwrap();
     let limit = 100.0 * 3.841_459 / (images + 3.841_459);
     let change = &pair["checks"][0]["change_points"];

@@ -1,7 +1,9 @@
-//! `format-1-pool/` is made up like `format-1/`, and is the same promise: never change it.
+//! Tests the metrics and findings of a pool, on the made-up results folder `format-1-pool/`. Never
+//! change that folder: it proves that format 1 can still be read.
 //!
-//! Two sticks on one bus take 100 samples in batches of 2, in 320 ms. `a` makes 30 calls of 10 ms,
-//! at a billion multiply-adds a sample; `b` makes 20 of 14 ms, at three billion.
+//! Two sticks on one bus run 100 samples in batches of 2, in 320 ms. The stick `a` makes 30 calls
+//! of 10 ms, with one billion multiply-adds per sample. The stick `b` makes 20 calls of 14 ms, with
+//! three billion.
 
 use serde_json::json;
 
@@ -13,7 +15,7 @@ fn pool() -> Copy {
 }
 
 #[test]
-fn each_devices_share_is_what_arithmetic_gives() {
+fn the_pool_and_each_device_have_the_calculated_metrics() {
     let cell = pool().derive().unwrap();
     assert_near(
         &cell["metrics"]["tops"]["value"],
@@ -41,36 +43,39 @@ fn each_devices_share_is_what_arithmetic_gives() {
 }
 
 #[test]
-fn a_limit_is_named_only_on_its_evidence() {
-    let alone = |copy: Copy, ns: &str| {
+fn a_bottleneck_is_reported_only_if_the_records_show_it() {
+    // Sets the time of a call of `a` when it runs alone. In the pool, a call takes 10 ms.
+    let a_alone = |copy: Copy, ns: &str| {
         copy.replace(EVENTS, "\"duration_ns\":10000000", &format!("\"duration_ns\":{ns}"))
     };
-    let busy =
+    // Sets the busy time of the host's cores, out of a total of 1,280 ms.
+    let host_busy =
         |copy: Copy, ms: u32| copy.replace(EVENTS, "\"busy_ns\":128", &format!("\"busy_ns\":{ms}"));
-    // As stored, `b` is busy for 87.5% of the run. Calls of 23 ms overlap, and make that 90.3%.
+    // Sets the time of each call of `b`. With the stored 14 ms, `b` is busy for 87.5% of the run.
+    // Calls of 23 ms overlap each other, so `b` is then busy for 90.3%.
     let b_takes = |copy: Copy, ms: i64| {
-        let shorten = |line: &str| {
+        let move_call_start = |line: &str| {
             let mut fields: Vec<String> = line.split(',').map(Into::into).collect();
             if fields[3] == "b" {
                 fields[9] = (fields[10].parse::<i64>().unwrap() - ms * 1_000_000).to_string();
             }
             fields.join(",") + "\n"
         };
-        copy.edit(QUERIES, |text| text.lines().map(shorten).collect())
+        copy.edit(QUERIES, |text| text.lines().map(move_call_start).collect())
     };
     let cases = [
         ("nothing", pool(), ""),
-        ("19% slower", alone(pool(), "8400000"), ""),
-        ("20% slower", alone(pool(), "8300000"), "bus-limited"),
+        ("19% slower", a_alone(pool(), "8400000"), ""),
+        ("20% slower", a_alone(pool(), "8300000"), "bus-limited"),
         (
             "on two buses",
-            alone(pool(), "8300000").edit(RUN, |run| run.replacen("usb2", "usb4", 2)),
+            a_alone(pool(), "8300000").edit(RUN, |run| run.replacen("usb2", "usb4", 2)),
             "",
         ),
-        ("89% busy", busy(pool(), 1150), ""),
-        ("90% busy", busy(pool(), 1152), "host-limited"),
-        ("the host, not the bus", busy(alone(pool(), "8300000"), 1280), "host-limited"),
-        ("a busy host whose sticks do not suffer", busy(b_takes(pool(), 23), 1280), ""),
+        ("89% busy", host_busy(pool(), 1150), ""),
+        ("90% busy", host_busy(pool(), 1152), "host-limited"),
+        ("the host, not the bus", host_busy(a_alone(pool(), "8300000"), 1280), "host-limited"),
+        ("a busy host whose sticks do not suffer", host_busy(b_takes(pool(), 23), 1280), ""),
         (
             "the agent's thread",
             pool().replace(EVENTS, "\"thread_ns\":16", "\"thread_ns\":290"),
@@ -83,7 +88,7 @@ fn a_limit_is_named_only_on_its_evidence() {
         ),
         (
             "threads that poll are always busy",
-            busy(pool(), 1280).edit_json(RUN, |run| run["params"]["polling"] = true.into()),
+            host_busy(pool(), 1280).edit_json(RUN, |run| run["params"]["polling"] = true.into()),
             "polling-interferes",
         ),
         ("81% fed", b_takes(pool(), 13), ""),
@@ -107,11 +112,11 @@ fn a_limit_is_named_only_on_its_evidence() {
 
 #[test]
 fn a_stick_that_was_not_found_again_has_no_link_and_a_warning() {
-    let forget = |run: &str| {
+    let remove_link = |run: &str| {
         let mut run: serde_json::Value = serde_json::from_str(run).unwrap();
         run["devices"][0]["link"].take();
         run.to_string()
     };
-    let cell = pool().edit(RUN, forget).derive().unwrap();
+    let cell = pool().edit(RUN, remove_link).derive().unwrap();
     assert_eq!(cell["findings"][2]["code"], "link-unknown");
 }

@@ -1,4 +1,5 @@
-//! Folders of several cells and runs, made from `format-1/`, whose one run they repeat at other speeds.
+//! Tests the results of cells with several runs, and provides folders with several cells and runs.
+//! Each run is a copy of the run in `format-1/`, with a delay added to its latencies.
 
 use std::fs;
 
@@ -8,9 +9,11 @@ use wattrig_report::export::Exporter;
 use crate::copy::{Copy, copy};
 use crate::exported::column;
 
-/// A cell's model, target and `batch`, and the microseconds that each of its runs adds to every latency.
+/// A cell's model, target and `batch`, and a delay for each of its runs. The delay is in
+/// microseconds, and is added to every latency.
 pub type Planned<'a> = (&'a str, &'a str, u64, &'a [i64]);
 
+/// Returns a results folder that has the given cells.
 pub fn study(cells: &[Planned]) -> Copy {
     let mut folder = Copy::new();
     let original = Copy::new();
@@ -40,7 +43,8 @@ pub fn study(cells: &[Planned]) -> Copy {
     })
 }
 
-/// Adds to one column of a table, by the row's number.
+/// Adds `by(row number)` to each value in one column of a CSV table. In `queries.csv`, column 7 is
+/// `completed_ns` and column 9 is `invoke_start_ns`.
 pub fn later(table: &str, column: usize, by: impl Fn(usize) -> i64) -> String {
     let (header, rows) = table.split_once('\n').unwrap();
     let row = |(number, row): (usize, &str)| {
@@ -57,10 +61,10 @@ fn finding(folder: &Copy, code: &str) -> Option<Value> {
 }
 
 #[test]
-fn what_unsettles_a_mean_is_a_finding() {
+fn each_reason_to_doubt_a_mean_over_runs_gets_a_warning() {
     let runs = |delays| study(&[("net", "stick", 1, delays)]);
-    // Its calls start 1 ms early in the first fifth, and so take 4 ms and not 3.
-    let cooling = runs(&[0, 10]).edit("runs/0-1/queries.csv", |text| {
+    // In the first fifth of repeat 1, the calls start 1 ms earlier, so they take 4 ms instead of 3.
+    let speeding_up = runs(&[0, 10]).edit("runs/0-1/queries.csv", |text| {
         later(text, 9, |row| if row < 20 { -1_000_000 } else { 0 })
     });
     let upgraded = runs(&[0, 10]).replace(
@@ -71,10 +75,10 @@ fn what_unsettles_a_mean_is_a_finding() {
     let cases = [
         (
             "drift",
-            cooling,
+            speeding_up,
             "in 1 of 2 runs: `stick` sped up during the run: a call took 4.00 ms in the first fifth, and 3.00 ms",
         ),
-        // 5.495 ms against a median of 4.51.
+        // Repeat 2 takes 5.495 ms per sample, and the median is 4.51 ms.
         (
             "outlying-repeat",
             runs(&[0, 10, 1000, 20]),
@@ -120,7 +124,7 @@ fn there_is_no_mean_over_two_devices_or_two_sensors() {
 }
 
 #[test]
-fn a_change_to_a_sensor_that_is_not_counted_voids_only_its_own_figures() {
+fn a_change_to_a_sensor_that_is_not_counted_voids_only_its_own_metrics() {
     let with_wall_meter = |folder: Copy, (repeat, description): (usize, &str)| {
         let path = |file| format!("runs/0-{repeat}/{file}");
         let mut rail = String::new();
@@ -154,8 +158,8 @@ fn a_table_gives_a_peak_only_for_a_cell_that_searched_for_one() {
 }
 
 #[test]
-fn peaks_that_lie_apart_are_a_finding_and_a_table_gives_their_mean() {
-    let twice = |streams: u64| {
+fn different_peaks_in_two_runs_get_a_finding_and_a_table_gives_their_mean() {
+    let with_second_peak = |streams: u64| {
         let folder = Copy::of("format-1-peak");
         copy(&folder.0.path().join("runs/0-0"), &folder.0.path().join("runs/0-1"));
         folder.edit_json("study.json", |study| study["cells"][0]["repeats"] = json!(2)).edit_json(
@@ -166,28 +170,29 @@ fn peaks_that_lie_apart_are_a_finding_and_a_table_gives_their_mean() {
             },
         )
     };
-    assert_eq!(finding(&twice(2), "peak-unsteady"), None);
-    let found = finding(&twice(3), "peak-unsteady").unwrap();
+    assert_eq!(finding(&with_second_peak(2), "peak-unsteady"), None);
+    let found = finding(&with_second_peak(3), "peak-unsteady").unwrap();
     assert!(found["message"].as_str().unwrap().contains("peaks from 2 to 3"), "{found}");
-    let table = Exporter::read(&twice(3).open()).unwrap().markdown();
+    let table = Exporter::read(&with_second_peak(3).open()).unwrap().markdown();
     assert!(table.contains("| peak |") && table.contains("| 2.50 streams ± 6.36 |"), "{table}");
 }
 
 #[test]
-fn subsets_part_the_images_by_the_seed_and_each_has_its_own_interval() {
+fn the_seed_splits_the_images_into_subsets_that_each_have_an_interval() {
     let with_seed = |seed: &str| {
         Copy::new().edit_json("runs/0-0/run.json", |run| {
             (run["params"]["subsets"], run["params"]["seed"]) = (json!(2), json!(seed));
         })
     };
-    // That seed deals the images b, d, a, c (see the shuffle's own test), of which a and b are right.
+    // The seed 5489 shuffles the images to b, d, a, c (see the test of `Shuffler`). They go to the
+    // two subsets in turn. So subset 0 has a and b, the two images with correct answers.
     let folder = with_seed("5489");
     let cell = folder.derive().unwrap();
     let want = "file,label,top1,subset\na.jpg,0,0,0\nb.jpg,1,1,0\nc.jpg,2,8,1\nd.jpg,3,-1,1\n";
     assert_eq!(folder.read("runs/0-0/accuracy/predictions.csv"), want);
     let [right, wrong] = [0, 1].map(|subset| &cell["per_subset"][subset]["metrics"]["top1"]);
     assert_eq!((&right["value"], &right["n"], &wrong["value"]), (&json!(1), &json!(2), &json!(0)));
-    // scipy.stats.binomtest(2, 2).proportion_ci(method="wilson")
+    // The expected value is from `scipy.stats.binomtest(2, 2).proportion_ci(method="wilson")`.
     crate::copy::assert_near(&right["low"], 0.3423802, "low");
     assert_eq!(cell["metrics"]["top1"]["n"], 4);
     let differs = |seed: u8| {

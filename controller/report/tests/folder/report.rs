@@ -1,4 +1,4 @@
-//! What the report says and draws. `tests/e2e/studies` has it in a browser.
+//! Tests the text and the figures of the HTML report. `tests/e2e/studies` tests it in a browser.
 
 use std::fmt::Write;
 
@@ -8,17 +8,17 @@ use crate::copy::Copy;
 use crate::repeats::study;
 use crate::{EVENTS, QUERIES, RUN};
 
-/// The words of the report's opening, without its markup.
+/// Returns the text of the report's first section, which names the best cells.
 fn opening(folder: &Copy) -> String {
     section(folder, "answer")
 }
 
-/// The words of one section of the report, without its markup.
+/// Returns the text of one section of the report, without its markup.
 pub fn section(folder: &Copy, id: &str) -> String {
     folder.derive().unwrap();
     let page = folder.read("report.html");
-    let onward = page.split_once(&format!(r#"<section id="{id}">"#)).unwrap().1;
-    let words = onward
+    let from_section = page.split_once(&format!(r#"<section id="{id}">"#)).unwrap().1;
+    let words = from_section
         .split_once("</section>")
         .unwrap()
         .0
@@ -53,27 +53,29 @@ fn the_report_opens_with_the_winner_or_says_that_there_is_none() {
         "{noisy}"
     );
 
-    // Its best mean is in noise, so the cell that shows its lead stands for it.
-    let settled = opening(&study(&[
+    // The cell of `a` with the best mean is too noisy to beat `b`. So the report names the other
+    // cell of `a`, which is clearly ahead.
+    let one_noisy_cell = opening(&study(&[
         ("net", "a", 1, &[0, 400]),
         ("net", "a", 2, &[500, 510]),
         ("net", "b", 1, &[700, 710]),
     ]));
-    assert!(settled.contains("fastest a batch = 2 5.00 ms"), "{settled}");
+    assert!(one_noisy_cell.contains("fastest a batch = 2 5.00 ms"), "{one_noisy_cell}");
 
     let clipped = opening(&clear.replace("runs/1-0/power.csv", "0.6,false", "0.6,true"));
     assert!(clipped.contains("What is invalid sensor-clipped cell 1: in 1 of 2 runs"), "{clipped}");
 }
 
 #[test]
-fn a_target_wins_only_against_a_like_figure_and_by_more_than_one_runs_noise() {
-    // 4.5 ms against 5, and against 6.
+fn a_target_wins_only_against_a_comparable_value_and_by_more_than_a_single_runs_noise() {
+    // The target `a` takes 4.5 ms, and `b` takes 5 or 6 ms. With a single run, a ratio below 1.2 is
+    // a tie.
     let pair = |delay| study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[delay])]);
-    let unlike_images = pair(1500).edit_json("study.json", |study| {
+    let different_images = pair(1500).edit_json("study.json", |study| {
         study["cells"][1]["inputs"] = serde_json::json!({"data": "b".repeat(64)})
     });
-    let lost = pair(1500);
-    std::fs::remove_dir_all(lost.0.path().join("runs/1-0")).unwrap();
+    let run_missing = pair(1500);
+    std::fs::remove_dir_all(run_missing.0.path().join("runs/1-0")).unwrap();
     let cases = [
         (
             pair(500),
@@ -81,8 +83,8 @@ fn a_target_wins_only_against_a_like_figure_and_by_more_than_one_runs_noise() {
             "a single run cannot distinguish it from b",
         ),
         (pair(1500), "fastest a", "1.33 times ahead of b at its best, 6.00 ms, in a single run"),
-        (unlike_images, "most accurate: unopposed a", "most accurate: unopposed b"),
-        (lost, "fastest: unopposed a", "no comparable value for b"),
+        (different_images, "most accurate: unopposed a", "most accurate: unopposed b"),
+        (run_missing, "fastest: unopposed a", "no comparable value for b"),
     ];
     for (folder, heading, note) in cases {
         let text = opening(&folder);
@@ -120,12 +122,12 @@ fn a_figure_puts_each_point_where_its_axis_says() {
             .parse()
             .unwrap()
     };
-    // A label's baseline is 4 below its line.
+    // The baseline of a label is 4 units below its grid line.
     let [zero, eight] = ["0", "8"].map(|label| tick(label, "end", "y") - 4.0);
     let line = image.descendants().find(|node| node.attribute("class") == Some("line")).unwrap();
     let points =
         line.attribute("d").unwrap()[1..].split('L').map(|point| point.split_once(' ').unwrap());
-    let read = |(x, y): (&str, &str)| {
+    let to_values = |(x, y): (&str, &str)| {
         (
             x.parse().unwrap(),
             (80.0 * (y.parse::<f64>().unwrap() - zero) / (eight - zero)).round() / 10.0,
@@ -133,19 +135,19 @@ fn a_figure_puts_each_point_where_its_axis_says() {
     };
     let want = [("1", 5.0), ("2", 8.0), ("8", 6.0)]
         .map(|(batch, millis)| (tick(batch, "middle", "x").round(), millis));
-    assert_eq!(points.map(read).collect::<Vec<(f64, f64)>>(), want);
+    assert_eq!(points.map(to_values).collect::<Vec<(f64, f64)>>(), want);
     assert!(text.contains("time per sample (ms)"));
 }
 
 #[test]
-fn panels_side_by_side_share_a_unit_unless_they_are_far_apart() {
-    let in_seconds = |delay| {
+fn panels_share_a_unit_unless_their_values_are_far_apart() {
+    let panels_in_seconds = |delay| {
         let folder = study(&[("small", "stick", 1, &[delay]), ("big", "stick", 1, &[109_000_000])]);
         folder.derive().unwrap();
         folder.read("figures/figure-3-time.svg").matches("time per sample (s)").count()
     };
-    // For each of 100 samples: 0.9 s or 4.5 ms, beside 1.1 s.
-    assert_eq!([89_000_000, 0].map(in_seconds), [2, 1]);
+    // The time per sample is 1.1 s for the model `big`. For `small`, it is 0.9 s or 4.5 ms.
+    assert_eq!([89_000_000, 0].map(panels_in_seconds), [2, 1]);
 }
 
 #[test]
@@ -164,10 +166,10 @@ fn each_table_has_the_uncertainty_and_the_details_have_the_budget_and_the_worst_
     for words in [&percent, &worst, "Uncertainty budget", advice] {
         assert!(report.contains(words), "{words}");
     }
-    // One run has no interval over runs, so a whisker can only be its uncertainty.
-    let has_whiskers = |figure| folder.read(figure).contains(r#"class="interval""#);
+    // A single run has no confidence interval, so an error bar can only show the uncertainty.
+    let has_error_bars = |figure| folder.read(figure).contains(r#"class="interval""#);
     assert!(
-        has_whiskers("figures/figure-5-power.svg") && !has_whiskers("figures/figure-3-time.svg")
+        has_error_bars("figures/figure-5-power.svg") && !has_error_bars("figures/figure-3-time.svg")
     );
     let table = Exporter::read(&folder.open()).unwrap().markdown();
     assert!(table.contains(&format!("2.02 W {percent}")), "{table}");
@@ -186,12 +188,12 @@ fn a_million_queries_make_a_page_of_under_five_megabytes() {
         let mut table = text.lines().next().unwrap().to_owned() + "\n";
         for number in 0..COUNT {
             let due = number * 1000;
-            let there = 1_010_000_000_000 + number * 1000;
+            let arrival = 1_010_000_000_000 + number * 1000;
             let [done, start, end] =
-                [due + 900 - (COUNT - 1 - number) * 7 % 300, there + 100, there + 500];
+                [due + 900 - (COUNT - 1 - number) * 7 % 300, arrival + 100, arrival + 500];
             writeln!(
                 table,
-                "{number},{number},0,stick,ok,{due},{due},{done},{there},{start},{end},{end},true"
+                "{number},{number},0,stick,ok,{due},{due},{done},{arrival},{start},{end},{end},true"
             )
             .unwrap();
         }
@@ -204,7 +206,7 @@ fn a_million_queries_make_a_page_of_under_five_megabytes() {
 }
 
 #[test]
-fn so_does_a_study_of_many_cells() {
+fn a_study_of_many_cells_makes_a_page_of_under_five_megabytes() {
     let cells: Vec<_> = (1..=260).map(|batch| ("net", "stick", batch, [0].as_slice())).collect();
     let folder = study(&cells);
     folder.derive().unwrap();

@@ -1,22 +1,26 @@
-//! `format-1-sensors/` is the run of `format-1/`, and the same promise: never change it.
+//! Tests the power metrics and the findings about sensors, on the results folder
+//! `format-1-sensors/`. Never change that folder: it proves that format 1 can still be read.
 //!
-//! A sample takes a billion multiply-adds. A second sensor, `wall`, counts the energy of the whole
-//! host, which draws 10 W more than the stick.
+//! It has the run of `format-1/`, with one billion multiply-adds per sample. The sensor `rail`
+//! measures the stick. A second sensor, `wall`, counts the energy of the whole host, which draws 10
+//! W more than the stick.
 
 use serde_json::{Value, json};
 
 use crate::copy::{Copy, assert_near};
 use crate::{EVENTS, POWER, RUN};
 
+/// The length of the timed phase.
 const SECONDS: f64 = 0.99499;
+/// The stick's energy in the timed phase: 2 W throughout, and 1 W more for one reading of 20 ms.
 const JOULES: f64 = 2.0 * SECONDS + 0.02;
 
 pub fn stored() -> Copy {
     Copy::of("format-1-sensors")
 }
 
-/// Both sensors have this scope, and are on these supply lines. The device is no stick, so that it
-/// can draw what they read.
+/// Gives both sensors the scope `scope`, and each sensor its supply line. The device becomes a
+/// `command` device, because a USB stick could not draw as much power as they read.
 fn on_supplies(scope: &str, supplies: [Option<&str>; 2]) -> Copy {
     stored().edit_json(RUN, |run| {
         run["devices"][0]["kind"] = "command".into();
@@ -29,14 +33,15 @@ fn on_supplies(scope: &str, supplies: [Option<&str>; 2]) -> Copy {
     })
 }
 
-/// Beside the one that the run's mere 100 queries always earn.
+/// Returns the codes of a cell's findings, except `too-few-samples`. The stored run has only 100
+/// queries, so it always gets that finding.
 pub fn codes(cell: &Value) -> Vec<&str> {
     let all = cell["findings"].as_array().unwrap().iter().map(|one| one["code"].as_str().unwrap());
     all.filter(|code| *code != "too-few-samples").collect()
 }
 
 #[test]
-fn a_hosts_power_is_shown_beside_its_devices_and_never_added_to_it() {
+fn a_hosts_power_is_shown_separately_and_never_added_to_the_devices_power() {
     let cell = stored().derive().unwrap();
     assert_eq!((&cell["power_scope"], codes(&cell)), (&json!("device"), vec![]));
     assert_near(&cell["metrics"]["power_avg_w"]["value"], JOULES / SECONDS, "stick");
@@ -45,10 +50,10 @@ fn a_hosts_power_is_shown_beside_its_devices_and_never_added_to_it() {
     assert_near(&wall["metrics"]["power_avg_w"]["value"], 10.0 + JOULES / SECONDS, "host");
     assert_near(&wall["metrics"]["power_idle_w"]["value"], 11.0, "idle host");
 
-    let broken = stored().drop_lines(POWER, 160..200).derive().unwrap();
-    assert_eq!((&broken["valid"], &broken["metrics"]), (&json!(true), &cell["metrics"]));
-    assert_eq!(codes(&broken)[0], "power-gap");
-    assert!(broken["per_sensor"][1]["metrics"]["power_avg_w"].get("value").unwrap().is_null());
+    let host_gap = stored().drop_lines(POWER, 160..200).derive().unwrap();
+    assert_eq!((&host_gap["valid"], &host_gap["metrics"]), (&json!(true), &cell["metrics"]));
+    assert_eq!(codes(&host_gap)[0], "power-gap");
+    assert!(host_gap["per_sensor"][1]["metrics"]["power_avg_w"].get("value").unwrap().is_null());
 }
 
 #[test]
@@ -65,8 +70,13 @@ fn sensors_on_separate_supplies_are_added_with_their_bounds() {
         assert_near(&energy["value"], (2.0 * JOULES + 10.0 * SECONDS) / 100.0, "energy");
         assert_near(&cell["metrics"]["power_peak_w"]["value"], 3.0 + 13.0, "peak");
         for bound in ["bound_low", "bound_high"] {
-            let of = |at: usize| &cell["per_sensor"][at]["metrics"]["energy_per_sample_j"][bound];
-            assert_near(&energy[bound], of(0).as_f64().unwrap() + of(1).as_f64().unwrap(), bound);
+            let bound_of =
+                |at: usize| &cell["per_sensor"][at]["metrics"]["energy_per_sample_j"][bound];
+            assert_near(
+                &energy[bound],
+                bound_of(0).as_f64().unwrap() + bound_of(1).as_f64().unwrap(),
+                bound,
+            );
         }
     }
 }
@@ -74,16 +84,16 @@ fn sensors_on_separate_supplies_are_added_with_their_bounds() {
 #[test]
 fn operations_per_watt_leave_the_pauses_out() {
     let metrics = stored().derive().unwrap()["metrics"].take();
-    // A query is outstanding for 449.5 ms, and the rest is billed at the idle 1 W.
+    // The latencies add up to 449.5 ms. The rest of the phase is pauses, at the idle power of 1 W.
     let tera_operations = 100.0 * 2e9 / 1e12;
     let pauses = SECONDS - 0.4495;
-    let figure = &metrics["tops_per_w"];
-    assert_near(&figure["value"], tera_operations / (JOULES - pauses), "value");
+    let tops_per_w = &metrics["tops_per_w"];
+    assert_near(&tops_per_w["value"], tera_operations / (JOULES - pauses), "value");
     let bound = |name: &str, side: &str| metrics[name][side].as_f64().unwrap();
     for (side, other) in [("bound_low", "bound_high"), ("bound_high", "bound_low")] {
         let joules = 100.0 * bound("energy_per_sample_j", other);
         let want = tera_operations / (joules - pauses * bound("power_idle_w", side));
-        assert_near(&figure[side], want, side);
+        assert_near(&tops_per_w[side], want, side);
     }
 }
 
@@ -91,11 +101,12 @@ fn operations_per_watt_leave_the_pauses_out() {
 fn the_parts_of_a_bound_add_up_to_it() {
     let cell = stored().drop_lines(POWER, 60..62).derive().unwrap();
     let parts = &cell["per_sensor"][0]["bound_width_percent"];
-    // 46 windows lie certainly inside. Each is out by 2% either way, and one reads 3 W.
+    // 46 windows are certainly inside the timed phase, and one of them reads 3 W. Each may be 2%
+    // too high or too low.
     let percent = 100.0 / JOULES;
     let seen = 0.02 * (1.0 - 100.02e-6);
     assert_near(&parts["datasheet"], 0.04 * (45.0 * 2.0 + 3.0) * seen * percent, "datasheet");
-    // 40 ms are unseen, with the load anywhere from 0.5 to 4 W.
+    // The two removed readings leave 40 ms unmeasured, in which the power may be from 0.5 to 4 W.
     let part = |name: &str| parts[name].as_f64().unwrap();
     assert_near(&json!(part("gaps") + part("between_windows")), 3.5 * 0.04 * percent, "unseen");
     assert!(part("gaps") > 5.0 * part("between_windows"), "{parts}");
@@ -105,14 +116,15 @@ fn the_parts_of_a_bound_add_up_to_it() {
 }
 
 #[test]
-fn each_trouble_of_a_sensor_has_its_finding_and_leaves_the_times() {
+fn each_sensor_problem_gets_its_finding_and_does_not_void_the_latency() {
     let event = |line: Value| stored().edit(EVENTS, |log| format!("{log}{line}\n"));
     let fault = json!({"message": "held", "help": "unbind it", "code": "bus-held"});
     let held =
         json!({"event": "sensor-failed", "at_ns": 1, "sensor": "meter/rail", "fault": fault});
     let rail = |key: &'static str, value| move |run: &mut Value| run["sensors"][0][key] = value;
     let shared = |copy: Copy| copy.edit_json(RUN, rail("bystanders", json!(["b"])));
-    // The one reading of 3 W, and those of 2 W.
+    // `peak` replaces the one reading of 3 W. `flat` replaces the power in all readings of the busy
+    // stick.
     let peak = |to| stored().replace(POWER, "5.0,0.6,false,true,3.0,0,false", to);
     let flat = |to| stored().replace(POWER, ",2.0,0,", to).replace(POWER, ",3.0,0,", to);
     let on_12_volts = |copy: Copy| copy.replace(POWER, ",5.0,0.", ",12.0,0.");
@@ -148,13 +160,13 @@ fn each_trouble_of_a_sensor_has_its_finding_and_leaves_the_times() {
 }
 
 #[test]
-fn a_readings_bounds_hold_each_of_its_errors() {
+fn the_bounds_of_a_reading_include_each_of_its_errors() {
     let folder = stored().edit_json(RUN, |run| {
         run["sensors"][0]["offset_error_v"] = json!(0.1);
         (run["sensors"][1]["gain_error"], run["sensors"][1]["power_range"]) =
             (json!(0.01), Value::Null);
     });
-    // The counter's highest step, 20 ms long, may have taken 1 ms more or less.
+    // The counter's highest reading is 0.26 J in 20 ms. Its length may now be wrong by 1 ms.
     let cell = folder
         .replace(POWER, "0,0,,,false,true,13.0", "0,1000000,,,false,true,13.0")
         .derive()
@@ -172,7 +184,7 @@ fn a_readings_bounds_hold_each_of_its_errors() {
 }
 
 #[test]
-fn a_spoilt_idle_phase_voids_only_what_rests_on_it() {
+fn a_bad_idle_phase_voids_only_the_metrics_that_need_the_idle_power() {
     let cases = [
         (stored().drop_lines(POWER, 8..18), "of the idle phase"),
         (
@@ -211,7 +223,7 @@ fn two_sensors_of_a_pools_host_may_overlap_though_each_device_has_one() {
 }
 
 #[test]
-fn a_pool_has_no_power_if_its_sensors_enclose_different_things() {
+fn a_pool_has_no_power_if_its_sensors_have_different_scopes() {
     let sensors = serde_json::from_str::<Value>(&stored().read(RUN)).unwrap()["sensors"].take();
     let pool = Copy::of("format-1-pool").edit_json(RUN, |run| {
         for index in 0..2 {
@@ -225,8 +237,8 @@ fn a_pool_has_no_power_if_its_sensors_enclose_different_things() {
 }
 
 #[test]
-fn a_sensor_of_the_host_reads_polling_too() {
-    for (scope, is_counted) in [("device", false), ("host", true)] {
+fn polling_affects_the_energy_only_if_a_counted_sensor_measures_the_host() {
+    for (scope, is_affected) in [("device", false), ("host", true)] {
         let poll = |run: &mut serde_json::Value| {
             (run["params"]["polling"], run["sensors"][0]["scope"]) = (true.into(), scope.into());
         };
@@ -235,14 +247,14 @@ fn a_sensor_of_the_host_reads_polling_too() {
         let found = findings.find(|one| one["code"] == "polling-interferes").expect(scope);
         assert_eq!(
             found["affects"].to_string().contains("energy_per_sample_j"),
-            is_counted,
+            is_affected,
             "{found}"
         );
     }
 }
 
 #[test]
-fn a_host_that_does_other_work_has_its_power_and_no_energy_for_each_inference() {
+fn a_host_that_does_other_work_has_a_power_but_no_energy_per_sample() {
     let of_host = || on_supplies("host", [Some("5 V"), Some("12 V")]);
     let polling = of_host().edit_json(RUN, |run| run["params"]["polling"] = true.into());
     let loaded = of_host();
@@ -264,18 +276,19 @@ fn a_host_that_does_other_work_has_its_power_and_no_energy_for_each_inference() 
 }
 
 #[test]
-fn a_stick_is_not_credited_with_the_operations_of_its_host() {
-    for (operator, is_credited) in [("TFLite_Detection_PostProcess", true), ("CONV_2D", false)] {
-        let leave = |run: &mut Value| run["model"]["work"]["left_on_cpu"] = json!({operator: 1});
-        let cell = stored().edit_json(RUN, leave).derive().unwrap();
-        assert_eq!(cell["metrics"]["tops_per_w"]["value"].is_number(), is_credited);
-        assert_eq!(codes(&cell).contains(&"work-not-enclosed"), !is_credited);
+fn a_stick_has_no_tops_per_watt_if_its_host_does_some_multiply_adds() {
+    for (operator, has_value) in [("TFLite_Detection_PostProcess", true), ("CONV_2D", false)] {
+        let leave_on_cpu =
+            |run: &mut Value| run["model"]["work"]["left_on_cpu"] = json!({operator: 1});
+        let cell = stored().edit_json(RUN, leave_on_cpu).derive().unwrap();
+        assert_eq!(cell["metrics"]["tops_per_w"]["value"].is_number(), has_value);
+        assert_eq!(codes(&cell).contains(&"work-not-enclosed"), !has_value);
         assert_near(&cell["metrics"]["energy_per_sample_j"]["value"], JOULES / 100.0, operator);
     }
 }
 
 #[test]
-fn a_hubs_sensor_is_not_added_to_that_of_one_of_its_sticks() {
+fn a_hubs_sensor_is_not_added_to_the_sensor_of_a_stick_on_that_hub() {
     let hub = serde_json::from_str::<Value>(&stored().read(RUN)).unwrap()["sensors"][0].take();
     let named = |name: &str| {
         let mut sensor = hub.clone();

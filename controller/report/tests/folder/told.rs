@@ -1,4 +1,4 @@
-//! What the findings and the answers tell, where a careless one would mislead.
+//! Tests that the findings, their advice and the choice of the best cell do not mislead the user.
 
 use serde_json::{Value, json};
 
@@ -13,8 +13,9 @@ fn findings(folder: &Copy, code: &str) -> Vec<Value> {
     all.iter().filter(|finding| finding["code"] == code).cloned().collect()
 }
 
-/// Cells of one target. Each draws that current at work, where the stored run has 0.4 A.
-fn drawing(amps: &[&str]) -> Copy {
+/// Returns a folder with one target, and a cell for each current in `amps`. That current replaces
+/// the 0.4 A that the busy stick draws in the stored run.
+fn with_currents(amps: &[&str]) -> Copy {
     let cells = Vec::from_iter((1..).zip(amps).map(|(batch, _)| ("net", "stick", batch, &[0][..])));
     amps.iter().enumerate().fold(study(&cells), |folder, (cell, amps)| {
         folder.replace(&format!("runs/{cell}-0/power.csv"), ",0.4,", &format!(",{amps},"))
@@ -22,28 +23,29 @@ fn drawing(amps: &[&str]) -> Copy {
 }
 
 #[test]
-fn the_most_frugal_cell_is_valid_did_the_same_job_and_is_clearly_ahead() {
+fn the_winner_on_energy_must_be_valid_comparable_and_clearly_ahead() {
+    // Raises the minimum duration of cell 0, so that its run is invalid.
     let too_short = |folder: Copy| folder.replace(RUN, "500000000", "990000001");
-    // 0.3 A at 5 V for 10 ms is 15 mJ, and one higher reading adds 0.2.
+    // 0.3 A at 5 V for 10 ms is 15 mJ per sample. The one reading of 3 W raises that to 15.2 mJ.
     let cases = [
-        (drawing(&["0.5", "0.3"]), "most frugal stick batch = 2 15.2"),
+        (with_currents(&["0.5", "0.3"]), "most frugal stick batch = 2 15.2"),
         (
-            drawing(&["0.3", "0.305"]),
+            with_currents(&["0.3", "0.305"]),
             "most frugal: no clear winner stick batch = 1 or stick batch = 2",
         ),
-        (too_short(drawing(&["0.25", "0.5", "0.3"])), "most frugal stick batch = 3 15.2"),
-        (too_short(drawing(&["0.25", "0.3"])), "left out as invalid or overloaded: cell 0"),
+        (too_short(with_currents(&["0.25", "0.5", "0.3"])), "most frugal stick batch = 3 15.2"),
+        (too_short(with_currents(&["0.25", "0.3"])), "left out as invalid or overloaded: cell 0"),
         (
-            too_short(drawing(&["0.25"])),
+            too_short(with_currents(&["0.25"])),
             "most frugal no winner, since every cell with that metric is invalid",
         ),
         (
-            drawing(&["0.25", "0.3"]).with_key(0, "scenario", "Offline".into()),
+            with_currents(&["0.25", "0.3"]).with_key(0, "scenario", "Offline".into()),
             "for the device, with scenario = SingleStream",
         ),
-        // A gap in its idle phase makes the first invalid, and leaves its lower energy standing.
+        // A gap in its idle phase makes cell 0 invalid, but does not void its lower energy.
         (
-            drawing(&["0.3", "0.5"]).drop_lines(crate::POWER, 5..15),
+            with_currents(&["0.3", "0.5"]).drop_lines(crate::POWER, 5..15),
             "most frugal: no clear winner stick batch = 2 or stick partly invalid",
         ),
     ];
@@ -54,7 +56,7 @@ fn the_most_frugal_cell_is_valid_did_the_same_job_and_is_clearly_ahead() {
 }
 
 #[test]
-fn a_finding_that_128_devices_have_is_told_once_with_their_count() {
+fn a_finding_that_128_devices_have_is_reported_once_with_their_count() {
     let folder = Copy::new().edit_json(RUN, |run| {
         let stick = run["devices"][0].take();
         let device = |number: usize| {
@@ -68,16 +70,17 @@ fn a_finding_that_128_devices_have_is_told_once_with_their_count() {
         };
         run["devices"] = (0..128).map(device).collect();
     });
-    let told = findings(&folder, "usb2-link");
-    assert_eq!(told.len(), 1);
-    assert!(told[0]["message"].as_str().unwrap().ends_with("and 124 more: 128 devices in all"));
+    let reported = findings(&folder, "usb2-link");
+    assert_eq!(reported.len(), 1);
+    assert!(reported[0]["message"].as_str().unwrap().ends_with("and 124 more: 128 devices in all"));
     let of_run = folder.derive().unwrap()["per_run"][0]["findings"].to_string();
     assert_eq!(of_run.matches("usb2-link").count(), 128);
 }
 
 #[test]
 fn each_device_that_drifts_is_counted_and_none_hides_another() {
-    // Each device makes all 100 stored calls. Those of the first fifth start this much later.
+    // Each device makes all 100 stored calls. The number is a delay in nanoseconds, which is added
+    // to the start of the first 20 calls.
     let devices = [("settling", -1_000_000), ("stick", 1_000_000), ("also-hot", 1_000_000)];
     let folder = Copy::new()
         .edit_json(RUN, |run| {
@@ -93,15 +96,15 @@ fn each_device_that_drifts_is_counted_and_none_hides_another() {
             let mut table = text.lines().next().unwrap().to_owned() + "\n";
             for (number, (name, delay)) in (0..).zip(devices) {
                 let mut calls = later(text, 9, |row| if row < 20 { delay } else { 0 });
-                for numbering in [0, 1] {
-                    calls = later(&calls, numbering, |_| number * 100);
+                for id_column in [0, 1] {
+                    calls = later(&calls, id_column, |_| number * 100);
                 }
                 table += &calls.split_once('\n').unwrap().1.replace("stick", name);
             }
             table
         });
-    let told = findings(&folder, "drift");
-    let messages: Vec<&str> = told.iter().map(|one| one["message"].as_str().unwrap()).collect();
+    let reported = findings(&folder, "drift");
+    let messages: Vec<&str> = reported.iter().map(|one| one["message"].as_str().unwrap()).collect();
     assert_eq!(messages.len(), 2, "{messages:?}");
     assert!(messages[0].starts_with("`settling` sped up"), "{messages:?}");
     assert!(messages[1].starts_with("`stick` slowed down"), "{messages:?}");
@@ -121,7 +124,7 @@ fn advice_fits_the_device_and_the_sensor() {
         assert!(help.contains("other load") && !help.contains("stick"), "{help}");
     }
 
-    // A Coral takes no batch.
+    // A Coral cannot run batches, so the report must not advise a larger batch for it.
     let page = |folder: Copy| folder.derive().map(|_| folder.read("report.html")).unwrap();
     let brief_calls = |kind| {
         let folder = Copy::new().replace(RUN, "sim:3ms", kind);
@@ -131,20 +134,20 @@ fn advice_fits_the_device_and_the_sensor() {
         |kind| brief_calls(kind).contains("raise <code>batch</code> to make it longer");
     assert_eq!(["ncs2", "coral"].map(offers_a_batch), [true, false]);
 
-    // A card has no wires to check, and no shunt.
+    // A graphics card's built-in sensor has no wires to check, and no shunt.
     let card = || {
         Copy::new()
             .edit_json(RUN, |run| run["sensors"][0]["kind"] = "nvml".into())
             .replace(RUN, "sim:3ms", "command")
     };
-    let dead = help(card().replace(crate::POWER, ",5.0,0.", ",0.0,0."), "no-power");
-    assert!(dead.contains("driver") && !dead.contains("ground"), "{dead}");
+    let advice = help(card().replace(crate::POWER, ",5.0,0.", ",0.0,0."), "no-power");
+    assert!(advice.contains("driver") && !advice.contains("ground"), "{advice}");
     assert!(!page(card()).contains("INA219"));
 }
 
 #[test]
-fn a_link_that_makes_the_queries_late_gets_the_blame() {
-    // The probes of `pi` take 150 ms longer, and so does every query.
+fn a_slow_link_is_named_as_the_cause_of_late_queries() {
+    // The clock probes of the host `pi` take 150 ms longer, and so does every query.
     let delayed = |text: &str| later(text, 4, |row| (row % 2) as i64 * 150_000_000);
     let server =
         r#""name": "Server", "target_qps": 100, "latency_bound_ns": 152000000, "percentile": 0.99"#;

@@ -1,8 +1,9 @@
-//! What becomes of runs that were stored before there were probes, or an uncertainty.
+//! Tests the analysis of stored runs whose records have no spot readings and no uncertainty.
 //!
-//! `format-1-bursts/` is as the first release wrote it: never change it. A simulated stick goes from
-//! 1 W to 5.5 W for 3 ms, 70 times a second. Two ideal INA219s see the same current: `narrow` in a
-//! range of 0.8 A at `64x/1x`, and `wide` in the widest range at `32x/1x`.
+//! Never change the results folder `format-1-bursts/`: it is exactly what the first release wrote.
+//! Its simulated stick rises from 1 W to 5.5 W for 3 ms, 70 times per second. Two ideal INA219s
+//! measure the same current. `narrow` has a range of 0.8 A and the averaging `64x/1x`. `wide` has
+//! the widest range and the averaging `32x/1x`.
 
 use serde_json::{Value, json};
 
@@ -10,9 +11,11 @@ use crate::RUN;
 use crate::copy::{Copy, assert_near};
 use crate::sensors::codes;
 
-/// The mean of the stick's wire over the timed phase. That release gave 1.633 and 1.976 W.
+/// The true mean power in the timed phase, from the file to which the simulated stick wrote its
+/// power. The first release gave 1.633 W and 1.976 W for the two sensors.
 const TRUE_WATTS: f64 = 1.9617;
 
+/// Returns the cell's results if `sensor` is the stick's only sensor.
 fn read_by(sensor: &str) -> Value {
     let only = |run: &mut Value| run["devices"][0]["sensors"] = json!([format!("meter/{sensor}")]);
     Copy::of("format-1-bursts").edit_json(RUN, only).derive().unwrap()
@@ -23,29 +26,29 @@ fn number(metric: &Value, part: &str) -> f64 {
 }
 
 #[test]
-fn two_sensors_that_were_added_are_no_longer() {
+fn two_sensors_that_measure_the_same_current_are_not_added() {
     let cell = Copy::of("format-1-bursts").derive().unwrap();
     assert!(codes(&cell).contains(&"sensors-overlap") && cell["valid"] == false);
     assert!(cell["metrics"]["power_avg_w"]["value"].is_null());
 }
 
 #[test]
-fn peaks_that_a_narrow_range_cut_off_show_in_the_voltage() {
+fn peaks_that_a_narrow_range_clipped_are_detected_from_the_voltage() {
     let cell = read_by("narrow");
     assert_eq!((codes(&cell)[0], &cell["valid"]), ("sensor-near-top", &json!(false)));
     assert!(cell["metrics"]["power_avg_w"]["value"].is_null());
 }
 
 #[test]
-fn a_narrow_range_whose_voltage_was_averaged_cannot_be_cleared() {
-    for (sensor, averaging, stands) in [("narrow", "64x/1x", false), ("wide", "32x/1x", true)] {
+fn a_narrow_range_with_an_averaged_voltage_voids_the_power() {
+    for (sensor, averaging, has_power) in [("narrow", "64x/1x", false), ("wide", "32x/1x", true)] {
         let only =
             |run: &mut Value| run["devices"][0]["sensors"] = json!([format!("meter/{sensor}")]);
         let folder =
             Copy::of("format-1-bursts").edit_json(RUN, only).replace(RUN, averaging, "32x/32x");
         let cell = folder.derive().unwrap();
-        assert_eq!(cell["metrics"]["power_avg_w"]["value"].is_number(), stands);
-        assert!(stands || cell["findings"].to_string().contains("read a mean of"));
+        assert_eq!(cell["metrics"]["power_avg_w"]["value"].is_number(), has_power);
+        assert!(has_power || cell["findings"].to_string().contains("read a mean of"));
     }
 }
 
@@ -61,12 +64,16 @@ fn the_soft_supply_of_a_stored_run_is_corrected() {
 #[test]
 fn a_stored_run_gets_the_uncertainty_that_its_records_support() {
     let metrics = Copy::new().derive().unwrap()["metrics"].take();
-    // Its worst gain error of 2% is that of an INA219 with this shunt, and the drifts come on top.
+    // The record has only the total gain error, 2%. It is split into the errors of an INA219: the
+    // shunt's tolerance, and 0.5% each for the current and the voltage. Three drifts of 0.1% are
+    // added.
     let shunt: f64 = 1.0 - 1.0 / (1.02 * 0.995 * 0.995);
     let gain = (shunt.powi(2) + 2.0 * 0.005_f64.powi(2) + 3.0 * 0.001_f64.powi(2)).sqrt();
+    // A uniform error has the standard deviation limit / √3, and 1.96 of those give 95% confidence.
     let expanded = 1.959_964 / 3_f64.sqrt();
     assert_near(&metrics["power_peak_w"]["uncertainty"], expanded * gain * 3.0, "peak");
-    // Its one idle phase was cold, so the idle power may be off by 5%.
+    // The run has one idle phase, in which the stick was cold, so the idle power may be wrong by
+    // 5%.
     assert_near(&metrics["power_idle_w"]["uncertainty"], expanded * gain.hypot(0.05), "idle");
     for name in ["power_avg_w", "energy_per_sample_j", "energy_above_idle_per_sample_j"] {
         assert!(
@@ -78,8 +85,9 @@ fn a_stored_run_gets_the_uncertainty_that_its_records_support() {
 }
 
 #[test]
-fn a_lead_in_energy_counts_only_if_the_uncertainties_allow_it() {
-    // The rival draws a quarter more. Each sensor is good to 2%, or only to 40%.
+fn a_lower_energy_wins_only_if_the_difference_exceeds_the_uncertainty() {
+    // The target `rival` draws 25% more power than `lean`. Each sensor may be wrong by 2%, or by
+    // 40%.
     for (gain_error, is_tie) in [(0.02, false), (0.4, true)] {
         let cell = |target: &str, volts: &str| {
             let folder = Copy::new().replace(crate::POWER, ",5.0,", volts).edit_json(RUN, |run| {

@@ -1,5 +1,6 @@
-//! `format-1-workloads/` is the promise that the records of every workload keep opening: never
-//! change it. Its four cells are small enough to work out on paper.
+//! Tests the score of each workload, on the results folder `format-1-workloads/`. Its four cells
+//! are small enough to calculate by hand. Never change that folder: it proves that the records of
+//! every workload can still be read.
 
 use serde_json::Value;
 
@@ -11,16 +12,18 @@ fn cells(folder: &Copy) -> Value {
 }
 
 #[test]
-fn every_score_is_what_arithmetic_gives() {
+fn every_score_has_the_calculated_value() {
     let cells = cells(&Copy::of("format-1-workloads"));
     let want = [
-        // One category is found at once, and the other after a surer box that is wrong.
+        // One category has only a correct box, so its average precision is 1. The other has a wrong
+        // box with a higher score than its correct box, which gives 0.5.
         (0, "map", 0.75),
-        // Every n-gram is right, but there are 8 words for 10.
+        // Every n-gram is correct, but the answers have 8 words and the references have 10. So the
+        // score is BLEU's penalty for short answers.
         (1, "bleu", (1.0 - 10.0 / 8.0_f64).exp()),
-        // One is expected to be infinite.
+        // One of the six samples fails, because it has an expected value that is infinite.
         (2, "within_tolerance", 5.0 / 6.0),
-        // Red and blue are swapped, on the reference too.
+        // The red and blue channels are swapped, also for the reference device.
         (3, "top1", 0.0),
         (3, "reference_accuracy", 0.0),
         (3, "agreement", 1.0),
@@ -33,7 +36,7 @@ fn every_score_is_what_arithmetic_gives() {
 }
 
 #[test]
-fn a_lost_answer_voids_the_score_and_a_lost_truth_is_damage() {
+fn a_missing_answer_voids_the_score_and_missing_ground_truth_damages_the_run() {
     for (cell, name) in [(0, "map"), (1, "bleu"), (2, "within_tolerance")] {
         let without = |file| {
             Copy::of("format-1-workloads")
@@ -50,17 +53,17 @@ fn a_lost_answer_voids_the_score_and_a_lost_truth_is_damage() {
 fn integers_get_no_tolerance_and_shapes_must_agree() {
     let folder = || Copy::of("format-1-workloads");
     let truth = "runs/2-0/accuracy/truth.jsonl";
-    let nudged = || folder().replace(truth, "[3.5,", "[3.501,");
+    let slightly_off = || folder().replace(truth, "[3.5,", "[3.501,");
     let cases = [
-        (nudged(), 5.0),
-        (nudged().replace(truth, "false,\"numbers\":[3.501", "true,\"numbers\":[3.501"), 4.0),
+        (slightly_off(), 5.0),
+        (slightly_off().replace(truth, "false,\"numbers\":[3.501", "true,\"numbers\":[3.501"), 4.0),
         (folder().replace(truth, "\"shape\":[2]", "\"shape\":[2,1]"), 5.0),
         (folder().replace(truth, "\"shape\":[2]", "\"shape\":[2,2]"), 0.0),
     ];
-    for (folder, right) in cases {
+    for (folder, right_count) in cases {
         assert_near(
             &cells(&folder)[2]["metrics"]["within_tolerance"]["value"],
-            right / 6.0,
+            right_count / 6.0,
             "the share",
         );
     }

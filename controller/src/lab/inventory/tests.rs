@@ -1,4 +1,4 @@
-//! Tests of reading lab files, and of expanding their fleets into hosts and pools.
+//! Tests how lab files are read, and how their fleets are expanded into hosts and pools.
 
 use wattrig_proto::v1;
 
@@ -119,10 +119,10 @@ fn a_sensor_on_a_fleet_is_found_at_the_ip_address_of_its_device() {
 
 #[test]
 fn an_incomplete_pool_is_refused() {
-    let bare = agent("c", 3, "");
+    let empty = agent("c", 3, "");
     let cases = [
         ("at = 'pis/coral'", Some(agent_that_is_down("c")), "it is down"),
-        ("at = 'pis/coral'\ncount = 4", Some(bare), "is 4, but `pis/coral` finds 3 on 3 hosts"),
+        ("at = 'pis/coral'\ncount = 4", Some(empty), "is 4, but `pis/coral` finds 3 on 3 hosts"),
         ("at = 'pis/coral'\ncount = 2", None, "is 2, but `pis/coral` finds 3 on 2 hosts"),
         ("at = 'pis/ncs2'", None, "no `pis/ncs2` on the fleet's 2 hosts"),
         (

@@ -131,7 +131,7 @@ impl Registers for FlakyBus {
     }
 }
 
-/// Registers that hold whatever they were last given.
+/// Registers that only store the last value written to them.
 struct PlainRegisters([u16; 6]);
 
 impl Registers for PlainRegisters {
@@ -168,7 +168,7 @@ fn the_configuration_values_follow_the_datasheet() {
 
 #[test]
 fn the_datasheets_worked_example_reads_119_8_watts() {
-    // 10 A through 2 mΩ from 12 V.
+    // In the example, 10 A flow from a supply of 12 V through a shunt of 2 mΩ.
     let [shunt, bus, calibration, current, power] = [0x07d0, 0x5d98, 0x5000, 0x2710, 0x1766];
     assert_eq!(current_and_power(shunt, bus, calibration), (current.into(), power.into()));
 
@@ -189,7 +189,8 @@ fn the_model_sends_the_high_byte_first() {
 
 #[test]
 fn a_reading_is_the_power_at_the_loads_side_of_the_shunt() {
-    // (watts, amps, volts, clipped): 5 V less 0.1 ohm x 0.4 A leaves 4.96 V, and so 1.984 W.
+    // (watts, amps, volts, clipped). 0.4 A through 0.1 ohm lowers 5 V to 4.96 V, which gives 1.984
+    // W.
     let cases = [(1.984, 0.4, 4.96, false), (-2.016, -0.4, 5.04, false), (18.4, 3.2, 4.6, true)];
     for (watts, amps, volts, clipped) in cases {
         for reading in readings_of(&mut Simulation::steady(watts).driver("8x/1x", 1.0), 50) {
@@ -216,7 +217,7 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
         ("8x/1x", 4256.0, 60, stalls, false),
     ];
     let ramp = Simulation::ramp();
-    for (averaging, window, transfer_micros, oversleep_micros, keeps_up) in cases {
+    for (averaging, window, transfer_micros, oversleep_micros, misses_none) in cases {
         for time_ratio in [0.9, 1.0, 1.1] {
             let case = format!("{averaging} at time_ratio {time_ratio} with {oversleep_micros:?}");
             let simulation = Simulation {
@@ -228,7 +229,7 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
             let mut chip = simulation.driver(averaging, time_ratio);
             let readings = std::iter::repeat_with(|| chip.next_reading().unwrap());
             let readings = Vec::from_iter(readings.take_while(|read| read.end_ns < 2_900_000_000));
-            assert_eq!(readings.iter().all(|read| read.missed == 0), keeps_up, "{case}");
+            assert_eq!(readings.iter().all(|read| read.missed == 0), misses_none, "{case}");
             assert!(readings.windows(2).all(|pair| pair[0].amps < pair[1].amps), "{case}");
 
             for reading in readings {
@@ -284,7 +285,7 @@ fn spot_readings_cover_the_whole_cycle_of_a_periodic_load_even_on_a_host_with_no
 }
 
 #[test]
-fn a_reset_is_flagged_and_the_chip_set_up_again() {
+fn a_reset_is_flagged_and_the_chip_is_configured_again() {
     for averaging in ["8x/1x", "1x/1x"] {
         let mut chip = Simulation::steady(1.984).driver(averaging, 1.0);
         assert!(readings_of(&mut chip, 3).iter().all(|reading| !reading.after_reset));
@@ -376,7 +377,8 @@ fn each_setting_on_each_bus_works_or_is_refused_with_a_setting_that_works() {
 
 #[test]
 fn the_worst_case_of_a_breakout_board_is_2_9_percent() {
-    // 1% shunt + 0.5% current + 0.5% bus + 0.1% of drift on each + 200 µV of 32.5 mV, at 325 mA.
+    // The errors are 1% for the shunt, 0.5% for the current, 0.5% for the bus voltage, and 0.1% of
+    // drift on each of the three. The offset adds 200 µV to the 32.5 mV that 325 mA give.
     let spec = Simulation::default().setup(None).unwrap().spec(0.01, None);
     let worst = spec.gain_error + spec.offset_error_a / 0.325;
     assert!((0.029..0.030).contains(&worst), "{worst}");

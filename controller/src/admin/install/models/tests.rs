@@ -121,7 +121,7 @@ fn a_file_that_differs_from_the_published_one_is_not_installed() {
 }
 
 #[test]
-fn a_graph_is_taken_from_its_archive_and_gets_its_manifest() {
+fn a_graph_is_extracted_from_its_archive_and_gets_a_manifest() {
     let compressor = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     let mut archive = tar::Builder::new(compressor);
     let members = [("ssd/checkpoint", &b"no"[..]), ("ssd/frozen_inference_graph.pb", CONTENT)];
