@@ -1,4 +1,4 @@
-//! The NCS2 backend with the real MYRIAD plugin, as far as that goes with no stick.
+//! Tests the NCS2 backend with the real MYRIAD plugin, but without a real stick.
 
 use std::time::{Duration, Instant};
 
@@ -6,17 +6,17 @@ use crate::support::sticks::NCS2;
 use crate::support::{Bench, onnx};
 
 #[test]
-fn timed_with_no_stick_the_error_says_so_at_once() {
+fn timed_a_missing_stick_is_reported_at_once() {
     let bench = Bench::timed();
     bench.install("myriad");
     let start = Instant::now();
     bench.run("bench builtin:null -d ncs2").expect(2).says(&["no NCS2 is plugged in"]);
-    // The promise. The plugin itself would search for 5 s.
+    // wattrig must report the error within 2 s. The plugin itself would search for 5 s.
     assert!(start.elapsed() < Duration::from_secs(2));
 }
 
 #[test]
-fn timed_a_stick_that_the_plugin_does_not_see_is_not_searched_for() {
+fn timed_a_stick_that_the_plugin_does_not_list_is_an_error() {
     let bench = Bench::timed();
     bench.install_myriad_with_sticks();
     bench.plug("1-9", NCS2, 480);
@@ -32,7 +32,7 @@ fn timed_a_stick_that_the_plugin_does_not_see_is_not_searched_for() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_plugin_compiles_mobilenet_and_goes_for_the_stick_at_the_port() {
+fn the_plugin_compiles_mobilenet_and_tries_only_the_stick_at_the_given_port() {
     let bench = Bench::untimed().with_data();
     bench.install_myriad_with_sticks();
     let cases = [
@@ -52,7 +52,7 @@ fn the_plugin_compiles_mobilenet_and_goes_for_the_stick_at_the_port() {
 }
 
 #[test]
-fn timed_a_model_that_the_plugin_cannot_compile_is_told_from_a_stick_that_will_not_start() {
+fn timed_a_model_that_the_plugin_cannot_compile_is_reported_without_opening_the_stick() {
     let bench = Bench::timed();
     bench.install_myriad_with_sticks();
     bench.write(

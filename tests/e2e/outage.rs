@@ -1,4 +1,4 @@
-//! A power agent that its controller cannot reach for a while.
+//! Tests runs in which the power agent is unreachable for a while, or restarts.
 
 use std::time::Duration;
 
@@ -10,8 +10,9 @@ use crate::support::{Bench, Ended, codes, descendants, metric, signal};
 
 const RUN: &str = "bench builtin:null --lab lab.toml -t 2s --set idle=3s -o out";
 
-/// The link is down from the start of the idle phase to the start of the timed one.
-fn run_with_a_break(bench: &Bench) -> (Ended, Vec<u64>) {
+/// Makes a run in which the link to the power agent is down from the first recorded reading of the
+/// idle phase to the start of the timed phase. Also returns the sequence numbers of the readings.
+fn run_with_outage(bench: &Bench) -> (Ended, Vec<u64>) {
     let lab = TestLab::start(bench, "sim:1ms", Clocks::Injected);
     let relay = Relay::to(&lab.meter.address, Duration::ZERO);
     bench.write("lab.toml", bench.read("lab.toml").replace(&lab.meter.address, &relay.address));
@@ -28,19 +29,19 @@ fn run_with_a_break(bench: &Bench) -> (Ended, Vec<u64>) {
 }
 
 #[test]
-fn timed_readings_taken_meanwhile_are_sent_afterwards() {
+fn timed_readings_taken_during_an_outage_are_sent_afterwards() {
     let bench = Bench::timed();
-    let (ended, sequence) = run_with_a_break(&bench);
+    let (ended, sequence) = run_with_outage(&bench);
     ended.expect(0);
     assert!(sequence.windows(2).all(|pair| pair[1] == pair[0] + 1));
     assert!((metric(&bench.cell("out"), "power_idle_w") - 1.0).abs() < 0.001);
 }
 
 #[test]
-fn timed_those_that_outgrow_the_buffer_are_counted() {
+fn timed_readings_lost_from_a_full_buffer_are_counted() {
     let bench = Bench::timed();
     bench.set_env("WATTRIG_BUFFER_READINGS", "100");
-    let (ended, sequence) = run_with_a_break(&bench);
+    let (ended, sequence) = run_with_outage(&bench);
     let lost = sequence[sequence.len() - 1] - sequence[0] + 1 - sequence.len() as u64;
     ended.expect(3).says(&[&format!("took {lost} readings that never arrived"), "buffer_readings"]);
     let cell = bench.cell("out");
@@ -49,11 +50,11 @@ fn timed_those_that_outgrow_the_buffer_are_counted() {
 }
 
 #[test]
-fn timed_an_agent_that_has_restarted_is_not_taken_for_the_same() {
+fn timed_a_restart_of_the_power_agent_is_detected_and_the_run_is_retried() {
     let bench = Bench::timed();
     let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let running = bench.start(RUN).reach("warm-up");
-    // The controller is held still meanwhile, so that the run cannot end first.
+    // Pause the controller during the restart, so that the run cannot end first.
     signal(running.child.id(), Signal::STOP);
     lab.meter.restart(&bench, "power-agent");
     signal(running.child.id(), Signal::CONT);
@@ -63,7 +64,7 @@ fn timed_an_agent_that_has_restarted_is_not_taken_for_the_same() {
 }
 
 #[test]
-fn timed_a_resumed_study_makes_again_a_run_that_lost_its_power_agent() {
+fn timed_a_resumed_study_retries_a_run_that_lost_its_power_agent() {
     let bench = Bench::timed();
     let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     bench.write(
@@ -85,12 +86,13 @@ fn timed_a_resumed_study_makes_again_a_run_that_lost_its_power_agent() {
 }
 
 #[test]
-fn a_run_that_must_do_without_its_power_agent_is_still_made_again_if_it_fails() {
+fn a_failed_run_is_retried_even_while_its_power_agent_is_unreachable() {
     let bench = Bench::untimed();
     let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let keys = "-t 2s --set idle=100ms --set warmup=0s --set recovery=0s";
     let running = bench.start(&format!("bench builtin:null --lab lab.toml {keys} -o out"));
-    // The first attempt ends at once, and the second begins with the power agent away.
+    // Killing the worker ends the first attempt at once. The second attempt begins without the
+    // power agent.
     let running = running.reach("timed");
     lab.meter.kill();
     signal(descendants(lab.agent.child.id())[0], Signal::KILL);

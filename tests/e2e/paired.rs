@@ -1,4 +1,4 @@
-//! A float model and its quantized twin, on the same photographs.
+//! Tests paired accuracy: a float model and its quantized version are compared on the same images.
 
 use serde_json::{Value, json};
 
@@ -25,7 +25,8 @@ fn changes(bench: &Bench, baseline: &str, candidate: &str) -> Value {
     })
 }
 
-fn in_words(changes: &Value) -> String {
+/// Returns the phrase that wattrig must print for `changes`.
+fn expected_phrase(changes: &Value) -> String {
     format!(
         "{} of 500 answers changed: {} right to wrong, {} wrong to right",
         changes["changed"], changes["right_to_wrong"], changes["wrong_to_right"]
@@ -34,7 +35,7 @@ fn in_words(changes: &Value) -> String {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn a_quantized_twin_is_paired_in_a_study_with_a_reference_and_in_compare() {
+fn a_study_a_reference_device_and_compare_all_report_paired_accuracy() {
     let bench = Bench::untimed().with_data();
     bench.install("tflite");
     let study = format!(
@@ -45,7 +46,7 @@ fn a_quantized_twin_is_paired_in_a_study_with_a_reference_and_in_compare() {
     bench.write("twins.toml", study);
     let ended = bench.run("run twins.toml -o study").expect(0);
     let want = changes(&bench, "study/runs/0-0/accuracy", "study/runs/1-0/accuracy");
-    ended.says(&["against float on cpu", &in_words(&want)]);
+    ended.says(&["against float on cpu", &expected_phrase(&want)]);
     let in_study = bench.cells("study")[1]["paired"][0].take();
     assert_eq!(in_study["answers"], want);
     assert!(bench.read("study/report.html").contains("Accuracy on the same samples"));
@@ -53,23 +54,31 @@ fn a_quantized_twin_is_paired_in_a_study_with_a_reference_and_in_compare() {
     let scored = "--data data/classification --mode accuracy";
     let reference = format!("--set reference=cpu --set files.cpu={FLOAT}");
     bench.run(&format!("bench {QUANTIZED} -d tflite {scored} {reference} -o new")).expect(0);
-    let held = bench.cell("new")["paired"][0].take();
-    assert_eq!(held["against"], json!({"reference": "cpu"}));
-    assert_eq!(held["answers"], changes(&bench, "new/runs/0-0/reference", "new/runs/0-0/accuracy"));
-    assert_eq!(held["differences"], in_study["differences"]);
+    let with_reference = bench.cell("new")["paired"][0].take();
+    assert_eq!(with_reference["against"], json!({"reference": "cpu"}));
+    assert_eq!(
+        with_reference["answers"],
+        changes(&bench, "new/runs/0-0/reference", "new/runs/0-0/accuracy")
+    );
+    assert_eq!(with_reference["differences"], in_study["differences"]);
 
     bench.run(&format!("bench {FLOAT} -d cpu {scored} -o old")).expect(0);
-    bench.run("compare old new").expect(0).says(&["paired)", &in_words(&want)]);
+    bench.run("compare old new").expect(0).says(&["paired)", &expected_phrase(&want)]);
     let printed = bench.run("compare old new --fail-if top1<-5% --json").expect(0).stdout;
     let pair = serde_json::from_str::<Value>(&printed).unwrap()["cells"][0].take();
     assert_eq!(pair["answers"], want);
-    // The unpaired interval of these two is 18% wide.
+    // The unpaired interval for these two models is 18% wide. Pairing must at least halve it.
     let change = &pair["checks"][0]["change_percent"];
     assert!(change["high"].as_f64().unwrap() - change["low"].as_f64().unwrap() < 9.0, "{change}");
 
     let manual = crate::manual::read("docs/results.md") + &crate::manual::read("docs/studies.md");
-    for object in [&held, &held["answers"], &held["differences"]["top1"], &pair, &pair["checks"][0]]
-    {
+    for object in [
+        &with_reference,
+        &with_reference["answers"],
+        &with_reference["differences"]["top1"],
+        &pair,
+        &pair["checks"][0],
+    ] {
         for field in object.as_object().unwrap().keys() {
             assert!(manual.contains(&format!("`{field}`")), "`{field}` is not described");
         }

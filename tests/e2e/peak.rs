@@ -1,5 +1,6 @@
-//! `--mode peak`. A busy machine may lower a peak, so these hold it only to what the simulated
-//! sticks cannot exceed; the search's own tests cover how close it gets.
+//! Tests `--mode peak`. A busy machine may lower a peak, so these tests only check that the peak
+//! does not exceed what the simulated sticks can do. The search's own tests check how close it
+//! gets.
 
 use serde_json::Value;
 
@@ -7,7 +8,7 @@ use crate::support::{Bench, metric};
 
 const PEAK: &str = "bench builtin:null --mode peak -t 0s --set warmup=0s -o out";
 
-/// Each trial's load, and whether it passed.
+/// Returns the load of each trial, and whether the trial passed.
 fn trials(bench: &Bench) -> Vec<(f64, bool)> {
     let trial = |trial: &Value| {
         let folder = format!("out/runs/0-0/attempts/{}", trial["attempt"]);
@@ -22,7 +23,7 @@ fn trials(bench: &Bench) -> Vec<(f64, bool)> {
 }
 
 #[test]
-fn timed_server_searches_down_from_a_hopeless_rate_and_confirms_its_answer() {
+fn timed_server_searches_down_from_too_high_a_rate_and_confirms_the_peak() {
     let bench = Bench::timed();
     let server = "--scenario Server --set loadgen.server_target_qps=1e5 --set latency_bound=300ms";
     bench
@@ -32,7 +33,8 @@ fn timed_server_searches_down_from_a_hopeless_rate_and_confirms_its_answer() {
     let cell = bench.cell("out");
     let trials = trials(&bench);
     assert_eq!(trials[..2], [(1e5, false), (5e4, false)]);
-    // The 459 queries take 459 ms, so they must be spread over 159 ms at least.
+    // A Server run has at least 459 queries, which take 459 ms on this stick. To meet the bound of
+    // 300 ms, they must arrive over at least 159 ms. That is about 2,900 queries per second.
     let peak = cell["params"]["target_qps"].as_f64().unwrap();
     assert!(peak < 3200.0 && metric(&cell, "mlperf_score") < 1000.0, "{peak}");
     assert_eq!(cell["params"]["loadgen.server_target_qps"], peak);
@@ -46,9 +48,9 @@ fn timed_server_searches_down_from_a_hopeless_rate_and_confirms_its_answer() {
 }
 
 #[test]
-fn timed_periodic_searches_up_to_the_most_streams() {
+fn timed_periodic_multi_stream_searches_up_to_the_largest_valid_stream_count() {
     let bench = Bench::timed();
-    // An interval of 500 ms holds two inferences, and never three.
+    // The interval of 500 ms is long enough for two inferences of 170 ms, but not for three.
     let periodic = "--scenario PeriodicMultiStream --set target_qps=2 --set samples_per_query=1 \
                     --set loadgen.min_query_count=2";
     bench.run(&format!("{PEAK} -d sim:170ms {periodic}")).expect(0);

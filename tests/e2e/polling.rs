@@ -1,11 +1,12 @@
-//! `polling`: who sleeps and who does not. A thread that polls is never in the kernel's state `S`.
+//! Tests the study key `polling`: which processes poll, and which sleep. A thread that polls is
+//! never in the kernel's sleep state `S`.
 
 use rustix::process::Signal;
 
 use crate::support::agents::{Clocks, TestLab};
 use crate::support::{Bench, await_that, codes, descendants, signal, usage};
 
-/// A query every 1,000 s or so leaves nothing to do but wait.
+/// A run with about one query every 1,000 s, so its processes only wait.
 const WAITING: &str = "bench builtin:null --lab lab.toml --scenario Server --set target_qps=0.001 \
                        --set warmup=0s --set retries=0 -t 1d";
 
@@ -19,14 +20,14 @@ fn await_spinning(process: u32) {
 }
 
 #[test]
-fn timed_all_three_poll_under_load_and_only_if_asked() {
+fn timed_the_controller_agent_and_worker_poll_only_if_polling_is_on() {
     let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let agent = lab.agent.child.id();
-    let three = |controller: u32| [controller, agent, descendants(agent)[0]];
+    let processes = |controller: u32| [controller, agent, descendants(agent)[0]];
 
     let default = bench.start(&format!("{WAITING} --set idle=100ms -o default")).reach("timed");
-    for process in three(default.child.id()).repeat(5) {
+    for process in processes(default.child.id()).repeat(5) {
         await_asleep(process);
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
@@ -35,7 +36,7 @@ fn timed_all_three_poll_under_load_and_only_if_asked() {
     let polling = bench
         .start(&format!("{WAITING} --wait --set idle=100ms --set polling=true"))
         .reach("timed");
-    let [controller, _, worker] = three(polling.child.id());
+    let [controller, _, worker] = processes(polling.child.id());
     [controller, agent, worker].into_iter().for_each(await_spinning);
     // An agent that polls still sees its worker die, and then sleeps again.
     signal(worker, Signal::KILL);
@@ -58,7 +59,7 @@ fn timed_nothing_polls_in_the_idle_phase() {
 }
 
 #[test]
-fn timed_it_is_recorded_and_warned_of_where_it_competes_with_the_device() {
+fn timed_polling_is_recorded_and_gives_a_warning_if_it_competes_with_the_device() {
     let bench = Bench::timed();
     for (out, device, polling, is_warned) in
         [("a", "cpu", true, true), ("b", "sim:0ms", true, false), ("c", "cpu", false, false)]

@@ -1,4 +1,4 @@
-//! Several devices as one target.
+//! Tests pools: several devices that are measured as one target.
 
 use std::time::Duration;
 
@@ -15,24 +15,25 @@ fn timed_unequal_sticks_on_two_agents_answer_every_sample_once() {
     let ended = bench.run(&format!("{pool} --set target_qps=2000 -t 1s -o out")).expect(0);
     ended.says(&["device host share throughput busy device time", "slow SIMULATED b"]);
 
-    // LoadGen's Offline issues a tenth more than its rate needs.
+    // LoadGen's Offline scenario issues 10% more samples than the rate needs: 2,200 for 2,000.
     let mut samples: Vec<u64> = bench.column("out/runs/0-0/queries.csv", "sample");
     samples.sort_unstable();
     assert!(samples.into_iter().eq(0..2200));
     let cell = bench.cell("out");
-    let by = bench.column::<String>("out/runs/0-0/queries.csv", "device");
-    let mut rates = 0.0;
+    let answered_by = bench.column::<String>("out/runs/0-0/queries.csv", "device");
+    let mut total_rate = 0.0;
     for (device, host) in cell["per_device"].as_array().unwrap().iter().zip(["a", "b", "b"]) {
-        let count = by.iter().filter(|name| device["name"] == **name).count();
+        let count = answered_by.iter().filter(|name| device["name"] == **name).count();
         assert!(count > 0);
         assert_eq!(
             (&device["samples"], &device["share"], &device["host"]),
             (&count.into(), &(count as f64 / 2200.0).into(), &host.into())
         );
-        rates += device["throughput_per_s"].as_f64().unwrap();
+        total_rate += device["throughput_per_s"].as_f64().unwrap();
     }
-    assert!((rates / metric(&cell, "throughput_per_s") - 1.0).abs() < 1e-9);
-    assert!((metric(&cell, "tops") / (rates * 2.0 * 568_741_376e-12) - 1.0).abs() < 1e-6);
+    assert!((total_rate / metric(&cell, "throughput_per_s") - 1.0).abs() < 1e-9);
+    // MobileNet v1 has 568,741,376 multiply-adds, and each counts as two operations.
+    assert!((metric(&cell, "tops") / (total_rate * 2.0 * 568_741_376e-12) - 1.0).abs() < 1e-6);
 }
 
 #[test]
@@ -42,15 +43,17 @@ fn timed_a_slow_link_does_not_make_offline_too_short() {
     let far = Relay::to(&agent.address, Duration::from_millis(100)).address;
     bench.write("lab.toml", format!("hosts.far = '{far}'\ndevices.a.at = 'far/sim:2ms'"));
     bench.run("bench builtin:null --lab lab.toml --scenario Offline -t 0s -o out").expect(0);
-    // The pilot's best is 4 samples in over 200 ms, and the stick can do 500 a second.
+    // Over the slow link, the pilot completes at most 4 samples in more than 200 ms. The stick can
+    // do 500 per second, so the run must be sized for much more than the rate of the pilot.
     let sized_for =
         bench.json("out/runs/0-0/run.json")["performance"]["scenario"]["expected_qps"].take();
     assert!(sized_for.as_f64().unwrap() > 120.0, "{sized_for}");
 }
 
 #[test]
-fn timed_sticks_that_crowd_one_bus_are_said_to() {
-    // Four of either want the bus twice over or more. (kind, keys, bytes sent for a sample)
+fn timed_sticks_that_overload_one_usb_bus_give_a_warning() {
+    // Four sticks of either kind need at least twice the capacity of the bus. `bytes` is the size
+    // of a sample: 224 × 224 × 3 elements, of 1 byte for a Coral and 2 bytes for an NCS2.
     for (kind, keys, bytes) in [("coral", "", 150_528.0), ("ncs2", "--set in_flight=4", 301_056.0)]
     {
         let bench = Bench::timed();
@@ -71,6 +74,7 @@ fn timed_sticks_that_crowd_one_bus_are_said_to() {
             "share the bus usb1 of `pi`",
             "warning[usb2-link]",
         ]);
+        // The simulated USB 2 bus transfers 33 MB/s.
         assert!(metric(&bench.cell("out"), "throughput_per_s") <= 33e6 / bytes);
     }
 }
@@ -117,24 +121,25 @@ fn timed_devices_that_share_no_format_each_get_their_own_file() {
         let devices = &bench.json(&format!("{delivery}/runs/0-0/run.json"))["devices"];
         assert!(devices[0]["setup"]["clock"] == "std" && devices[1]["setup"]["clock"].is_null());
 
-        // The stand-in's answers mean nothing, but the processor's must be its own, image for image.
+        // The mock Coral's answers are meaningless. ONNX Runtime's answers must mostly match the
+        // expected answers of its own model, for the same images.
         let folder = format!("{delivery}/runs/0-0/accuracy");
-        let by = bench.column::<String>(&format!("{folder}/queries.csv"), "device");
+        let answered_by = bench.column::<String>(&format!("{folder}/queries.csv"), "device");
         let indices = bench.column::<usize>(&format!("{folder}/queries.csv"), "sample_index");
-        let [ours, theirs] =
+        let [actual, expected] =
             [&format!("{folder}/predictions.csv"), "data/expected/mobilenet_v1_0.5_160_float.csv"]
                 .map(|file| bench.column::<i64>(file, "top1"));
-        let own: Vec<usize> = indices
+        let onnx_indices: Vec<usize> = indices
             .into_iter()
-            .zip(by)
-            .filter(|(_, by)| by == "onnxruntime")
+            .zip(answered_by)
+            .filter(|(_, device)| device == "onnxruntime")
             .map(|(index, _)| index)
             .collect();
-        let agreed = own.iter().filter(|&&index| ours[index] == theirs[index]).count();
+        let agreed = onnx_indices.iter().filter(|&&index| actual[index] == expected[index]).count();
         assert!(
-            (1..500).contains(&own.len()) && agreed * 10 >= own.len() * 8,
+            (1..500).contains(&onnx_indices.len()) && agreed * 10 >= onnx_indices.len() * 8,
             "{agreed} of {}",
-            own.len()
+            onnx_indices.len()
         );
     }
 }

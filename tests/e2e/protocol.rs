@@ -1,4 +1,4 @@
-//! The device agent's side of `wattrig.v1`, spoken to directly.
+//! Tests the device agent's gRPC service in `wattrig.v1` directly, without a controller.
 
 use wattrig_model::Builtin;
 use wattrig_proto::{hash_to_wire, v1};
@@ -9,7 +9,7 @@ use crate::support::sticks::{CORAL, Tflite};
 use crate::support::{Bench, onnx};
 
 #[tokio::test]
-async fn samples_have_several_tensors_of_varying_size_and_may_fail_alone() {
+async fn a_sample_can_have_several_tensors_of_any_size_and_a_bad_sample_does_not_end_the_session() {
     let bench = Bench::untimed();
     bench.run("install onnxruntime openvino").expect(0);
     let (_agent, mut client) = connect(&bench).await;
@@ -25,7 +25,8 @@ async fn samples_have_several_tensors_of_varying_size_and_may_fail_alone() {
     let three: Floats = (&[3], &[2.0, 4.0, 5.0]);
     for slot in 1..4 {
         assert_eq!(session.run(slot, &[two, two]).await.unwrap(), [[2.0, 6.0], [1.0, 9.0]]);
-        // OpenVINO, from Python too, computes something from tensors that do not fit each other.
+        // OpenVINO computes a result even from tensors whose sizes do not match. It does the same
+        // when it is called from Python.
         if devices[slot as usize].0 != "openvino" {
             assert!(session.run(slot, &[two, three]).await.unwrap_err().contains("failed to run"));
         }
@@ -37,7 +38,8 @@ async fn samples_have_several_tensors_of_varying_size_and_may_fail_alone() {
     }
     assert!(session.run(0, &[two, two]).await.unwrap().is_empty());
 
-    // A device has one user at a time, and is free by the time its session's replies end.
+    // Only one session can use a device at a time. The device is free again when the session's
+    // stream of replies ends.
     let refusal = Session::open(&mut client, &devices[1..]).await.err().unwrap();
     assert!(
         refusal.message().starts_with("the device `cpu` is in use by a controller at 127.0.0.1")
@@ -89,24 +91,34 @@ async fn the_built_in_mobilenet_is_the_same_network_in_both_runtimes() {
 
     const PIXELS: usize = 224 * 224;
     let value = |pixel: usize, channel: usize| ((pixel * (channel + 2)) as f32 * 0.003).sin();
+    // Both vectors hold the same image. The ONNX model takes it channel by channel, and the TFLite
+    // model takes it pixel by pixel.
     let planes: Vec<f32> = (0..3 * PIXELS).map(|at| value(at % PIXELS, at / PIXELS)).collect();
     let pixels: Vec<f32> = (0..3 * PIXELS).map(|at| value(at / 3, at % 3)).collect();
-    let by_rten = session.run(0, &[(&[1, 3, 224, 224], &planes)]).await.unwrap().remove(0);
-    let by_tflite = session.run(1, &[(&[1, 224, 224, 3], &pixels)]).await.unwrap().remove(0);
-    let of_another = session.run(1, &[(&[1, 224, 224, 3], &planes)]).await.unwrap().remove(0);
+    let rten_output = session.run(0, &[(&[1, 3, 224, 224], &planes)]).await.unwrap().remove(0);
+    let tflite_output = session.run(1, &[(&[1, 224, 224, 3], &pixels)]).await.unwrap().remove(0);
+    let other_output = session.run(1, &[(&[1, 224, 224, 3], &planes)]).await.unwrap().remove(0);
 
-    let furthest = |a: &[f32], b: &[f32]| {
+    let max_error = |a: &[f32], b: &[f32]| {
         a.iter().zip(b).map(|(a, b)| (a / b - 1.0).abs()).fold(0.0, f32::max)
     };
-    assert_eq!((by_rten.len(), by_tflite.len()), (1001, 1001));
-    assert!((by_rten.iter().sum::<f32>() - 1.0).abs() < 1e-4);
-    assert!(furthest(&by_rten, &by_tflite) < 1e-4, "{}", furthest(&by_rten, &by_tflite));
-    // The input does reach the output, so that agreement means something.
-    assert!(furthest(&of_another, &by_tflite) > 1e-3, "{}", furthest(&of_another, &by_tflite));
+    assert_eq!((rten_output.len(), tflite_output.len()), (1001, 1001));
+    assert!((rten_output.iter().sum::<f32>() - 1.0).abs() < 1e-4);
+    assert!(
+        max_error(&rten_output, &tflite_output) < 1e-4,
+        "{}",
+        max_error(&rten_output, &tflite_output)
+    );
+    // A different input gives a different output. Otherwise the agreement would prove nothing.
+    assert!(
+        max_error(&other_output, &tflite_output) > 1e-3,
+        "{}",
+        max_error(&other_output, &tflite_output)
+    );
 }
 
 #[tokio::test]
-async fn a_coral_itself_refuses_a_model_that_it_would_leave_to_the_host() {
+async fn the_agent_refuses_to_open_a_coral_with_a_model_not_compiled_for_the_edge_tpu() {
     let bench = Bench::untimed();
     bench.plug("2-1", CORAL, 5000);
     bench.install_coral(Tflite::Old, "DIRECT");

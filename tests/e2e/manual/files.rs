@@ -24,7 +24,7 @@ fn timed_the_simulated_lab_runs() {
 #[test]
 fn the_files_for_a_real_lab_are_accepted() {
     let bench = Bench::untimed();
-    // On a machine that has such a bus, the test must not touch it.
+    // The test must not use a real I2C bus, if this machine has one.
     let config = read("deploy/power-agent.toml").replace("/dev/i2c-1", "no-such-bus");
     let meter = Agent::start(&bench, "power-agent", &config, Clocks::Injected, 0);
     assert!(meter.address.starts_with("127.0.0.1:"));
@@ -43,11 +43,11 @@ fn the_files_for_a_real_lab_are_accepted() {
 }
 
 #[test]
-fn the_manuals_sensors_are_accepted() {
+fn the_sensor_examples_are_accepted_and_cover_every_kind() {
     let bench = Bench::untimed();
     let manual = read("docs/sensors.md");
     let examples = manual.split("```toml").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-    // On a machine that has such sensors, the test must not touch them.
+    // The test must not use real sensors, if this machine has any.
     let config = examples.collect::<String>().replace("/dev/", "absent/");
     bench.write("etc/trace.csv", "time_s,power_w\n0,1\n0.1,1\n");
     let meter = Meter::start(&bench, &config.replace("card =", "library = 'absent.so'\ncard ="));
@@ -57,7 +57,7 @@ fn the_manuals_sensors_are_accepted() {
 }
 
 #[test]
-fn the_manuals_other_files_are_accepted() {
+fn the_other_toml_examples_are_accepted() {
     let bench = Bench::untimed();
     let mut seen = BTreeSet::new();
     let others = blocks("toml").into_iter().filter(|(page, _)| page != "docs/sensors.md");
@@ -74,7 +74,7 @@ fn the_manuals_other_files_are_accepted() {
             bench.run(&format!("inspect {number}/lab.toml")).expect(0);
             "manifest"
         } else if text.contains("[[sweep]]") {
-            // Its cells are listed, though their models or devices are not here.
+            // A dry run lists the cells, even though their models or devices are missing.
             let listed = bench.run(&format!("run {number}/lab.toml --dry-run --json")).stdout;
             assert!(listed.contains("\"index\": 0"), "{page}: {text}");
             "study"
@@ -84,5 +84,6 @@ fn the_manuals_other_files_are_accepted() {
         };
         seen.insert(kind);
     }
+    // All four kinds of file were checked: lab, manifest, study and agent.
     assert_eq!(seen.len(), 4);
 }

@@ -1,4 +1,4 @@
-//! The manual's tables that are generated from declarations in the code.
+//! Checks that the manual's generated tables match the declarations in the code.
 //!
 //! A page's generated part runs from [`MARKER`] to the end of the page. `cargo xtask manual` sets
 //! [`UPDATE`], and these tests then write that part.
@@ -28,12 +28,12 @@ fn assert_generated(page: &str, generated: &str) {
     }
 }
 
-fn listed(sources: &[Source]) -> String {
+fn source_list(sources: &[Source]) -> String {
     sources.iter().map(|source| format!("`{source}`")).join(", ")
 }
 
 #[test]
-fn the_metrics_are_those_that_are_declared() {
+fn the_metrics_page_is_up_to_date() {
     let mut text =
         String::from("\n## Metrics\n\n| metric | label | better | meaning |\n|---|---|---|---|\n");
     for name in MetricName::all() {
@@ -45,7 +45,7 @@ fn the_metrics_are_those_that_are_declared() {
 }
 
 #[test]
-fn the_findings_are_those_that_are_declared() {
+fn the_findings_page_is_up_to_date() {
     let mut text = String::new();
     for (topic, codes) in &FindingCode::VARIANTS.iter().chunk_by(|code| code.spec().topic) {
         writeln!(
@@ -55,7 +55,7 @@ fn the_findings_are_those_that_are_declared() {
         .unwrap();
         for code in codes {
             let spec = code.spec();
-            let affects = listed(spec.affects);
+            let affects = source_list(spec.affects);
             writeln!(text, "| `{code}` | {} | {affects} | {} |", spec.severity, spec.meaning)
                 .unwrap();
         }
@@ -71,7 +71,7 @@ fn the_findings_are_those_that_are_declared() {
 }
 
 #[test]
-fn the_study_keys_are_those_that_are_declared() {
+fn the_study_keys_page_is_up_to_date() {
     let defaults = Params::default().to_record();
     let mut text = String::new();
     for (topic, specs) in &KeySpec::all().iter().chunk_by(|spec| spec.topic) {

@@ -16,7 +16,7 @@ fn anchors(text: &str) -> Vec<String> {
 }
 
 #[test]
-fn every_link_leads_somewhere() {
+fn every_local_link_leads_to_an_existing_file_and_heading() {
     for page in pages() {
         for link in between(&read(&page), "](", ')').filter(|link| !link.contains("://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use crate::support::files;
 use crate::support::python::in_repository;
 
+/// Reads a file, given its path relative to the top of the repository.
 pub fn read(file: &str) -> String {
     std::fs::read_to_string(in_repository(file)).unwrap()
 }

@@ -1,4 +1,5 @@
-//! Each list here is taken from the product, and held against its page.
+//! Checks that the manual describes every command, flag, configuration key, metric and field of the
+//! records. The tests get these lists from wattrig itself.
 
 use std::collections::BTreeSet;
 
@@ -7,8 +8,8 @@ use serde_json::Value;
 use super::read;
 use crate::support::Bench;
 
-/// The names in the first column of the tables under that heading.
-fn listed(page: &str, heading: &str) -> BTreeSet<String> {
+/// Returns the names in the first column of the tables under `heading` in `page`.
+fn names_in_tables(page: &str, heading: &str) -> BTreeSet<String> {
     let text = read(page);
     let section = text.split_once(&format!("\n## {heading}\n")).unwrap().1.split("\n## ").next();
     let cells =
@@ -20,7 +21,8 @@ fn listed(page: &str, heading: &str) -> BTreeSet<String> {
         .collect()
 }
 
-/// From the advice on a word that is unknown.
+/// Runs wattrig with `arguments` that contain an unknown word. Returns the valid choices that the
+/// error message lists.
 fn choices(bench: &Bench, arguments: &str) -> BTreeSet<String> {
     let printed = bench.run(arguments).expect(2).stderr;
     let (_, list) = printed.split_once("choices are").unwrap_or_else(|| panic!("{printed}"));
@@ -42,7 +44,7 @@ fn the_synopsis_has_every_command_and_flag() {
         help.split_once("Commands:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
     let commands = lines.filter_map(|line| line[2..].split(' ').next());
     let commands = Vec::from_iter(commands.filter(|name| !["", "help"].contains(name)));
-    // The two agents share a line.
+    // `agent` and `power-agent` share one entry of the synopsis.
     assert_eq!(commands.len(), synopsis.len() + 1, "{commands:?}");
     let script = bench.run("completions fish").expect(0).stdout;
     for command in commands {
@@ -84,15 +86,16 @@ fn every_key_of_a_lab_or_an_agent_is_described() {
 }
 
 #[test]
-fn the_metrics_and_a_runs_fields_are_described() {
+fn every_metric_and_every_field_of_the_records_is_described() {
     let bench = Bench::untimed();
     let ended =
         bench.run("bench builtin:null -d sim:coral -t 0s --set warmup=0s --set idle=100ms -o out");
-    // Beside other tests its sensor may lose readings, which changes no field.
+    // The sensor may lose readings while other tests run. That gives exit code 3, but the records
+    // have the same fields.
     assert!(matches!(ended.code, Some(0 | 3)), "{ended:?}");
     assert_eq!(
         choices(&bench, "compare out out --fail-if zzz>+5%"),
-        listed("docs/metrics.md", "Metrics")
+        names_in_tables("docs/metrics.md", "Metrics")
     );
 
     let manual =
@@ -112,15 +115,17 @@ fn the_metrics_and_a_runs_fields_are_described() {
     }
 }
 
+/// Returns the names of the fields in `value`, at every depth.
 fn fields(value: &Value) -> Vec<&str> {
-    // Other pages describe these, or their keys are names.
-    const OTHERS: &str =
+    // The contents of these fields are skipped: other pages describe them, or their keys are names
+    // and not fields.
+    const SKIPPED: &str =
         "params config sources runtime setup inputs outputs scenario seeds accuracy_log files";
     match value {
         Value::Array(items) => items.iter().flat_map(fields).collect(),
         Value::Object(object) => Vec::from_iter(object.iter().flat_map(|(key, value)| {
             let inner = match value.as_object() {
-                _ if OTHERS.split(' ').any(|other| other == key) => Vec::new(),
+                _ if SKIPPED.split(' ').any(|other| other == key) => Vec::new(),
                 Some(named) if key == "hosts" || key == "devices" => {
                     named.values().flat_map(fields).collect()
                 }

@@ -1,4 +1,5 @@
-//! Holds a run against its raw files and the wires, with none of wattrig's code.
+//! Checks a run's results against its raw records and the wires, without using wattrig's code. A
+//! wire is the file to which a simulated stick writes its true power.
 
 use std::ops::Range;
 
@@ -6,28 +7,28 @@ use serde_json::Value;
 
 use crate::support::Bench;
 
-/// Nanoseconds since 1970, on the wires' clock.
+/// A time span, in nanoseconds since 1970. The wires use the same clock.
 pub type Span = Range<i64>;
 
 pub struct Run {
     pub folder: String,
-    /// Its entry in `results.json`.
+    /// The run's entry in `results.json`.
     pub figures: Value,
     pub sticks: Vec<String>,
     pub timed: Span,
 }
 
 impl Run {
-    /// Those that count.
+    /// Returns the runs that `results.json` in the folder `results` lists.
     pub fn all(bench: &Bench, results: &str) -> Vec<Self> {
         let of_cell = |cell: &Value| {
-            let run = |figures: &Value| {
-                let folder = format!("{results}/runs/{}-{}", cell["index"], figures["repeat"]);
+            let run = |entry: &Value| {
+                let folder = format!("{results}/runs/{}-{}", cell["index"], entry["repeat"]);
                 let sticks = cell["target"].as_str().unwrap().split(',').map(Into::into).collect();
                 Self {
                     timed: timed_phase(&bench.read(&format!("{folder}/events.jsonl"))),
                     folder,
-                    figures: figures.clone(),
+                    figures: entry.clone(),
                     sticks,
                 }
             };
@@ -40,11 +41,13 @@ impl Run {
         self.figures["metrics"][metric]["value"].is_number()
     }
 
+    /// Returns the number of faults that spoiled an earlier attempt at this run.
     pub fn setbacks(&self, bench: &Bench) -> usize {
         bench.json(&format!("{}/run.json", self.folder))["setbacks"].as_array().map_or(0, Vec::len)
     }
 
-    /// Each sample is there once, and the true energy lies within any bounds that it gives.
+    /// Checks that each sample was recorded exactly once. If the run reports an energy, also checks
+    /// that the true energy is within its bounds.
     pub fn assert_true(&self, bench: &Bench) {
         let folder = &self.folder;
         let count = self.figures["samples"].as_u64().unwrap();
@@ -73,6 +76,8 @@ fn timed_phase(events: &str) -> Span {
     number("phase", "timed", "start_ns") + offset..number("phase", "timed", "end_ns") + offset
 }
 
+/// Returns the energy that a stick used in `span`. `wire` is the text of its wire. Each line has a
+/// time, and the power in watts from that time on.
 fn joules(wire: &str, span: &Span) -> f64 {
     let mut until = span.end;
     let mut joules = 0.0;

@@ -1,8 +1,9 @@
-//! A seeded campaign of kills, stalls, cuts, full disks, damaged files and removed caches, against
-//! studies on the four hosts.
+//! Injects random faults into studies that run on four hosts, and checks the results. The faults
+//! are killed or paused processes, cut links, full disks, damaged files and removed caches.
 //!
-//! `cargo xtask campaign` runs the long form. The seed decides each fault and its length; where in
-//! a run it falls is up to the machine, and every place must do.
+//! `cargo xtask campaign` runs this test with more faults. The seed decides each fault and its
+//! length. The moment of a run that a fault hits depends on the machine's timing, so the test must
+//! pass for every moment.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -31,30 +32,34 @@ const STUDY: &str = "model = 'builtin:null'
     scenario = 'Offline'
     target_qps = 400";
 const SECOND: i64 = 1_000_000_000;
-/// The study's `timeout`, and the time that a power agent has to come back after a pass; each with
-/// the time that it takes to notice.
+/// The study's `timeout` of 1 s, plus the time that wattrig needs to notice the failure.
 const DEVICE_DEADLINE: i64 = SECOND * 3 / 2;
+/// The 10 s that a power agent has to come back after a pass, plus the time that wattrig needs to
+/// notice the failure.
 const POWER_DEADLINE: i64 = SECOND * 11;
-/// A kill this near a run's end may come after its last answer has left.
+/// A kill within this time of a run's end may be harmless, because the last answer may already have
+/// been sent.
 const IN_TRANSIT: i64 = SECOND / 10;
-/// With the lab whole, a study that finishes no run in this time hangs.
+/// A study counts as hung if it finishes no run in this time, while no fault is active.
 const HANG: Duration = Duration::from_secs(90);
 
+/// A kind of fault.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Harm {
     Kill,
     Stall,
     Cut,
-    /// The controller's disk, or an agent's, whose cache is emptied so that it must write.
+    /// Fills the disk of the controller or of an agent. An agent's cache is removed first, so that
+    /// the agent must write.
     FullDisk,
-    /// To a finished run, or to an agent's cached files.
+    /// Damages a finished run, or an agent's cached files.
     Damage,
     RemovedCache,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Victim {
-    /// The controller, or that host's agent.
+    /// The host's main process: the controller or an agent.
     On(Host),
     WorkerOn(Host),
 }
@@ -63,23 +68,26 @@ enum Victim {
 struct Fault {
     harm: Harm,
     victim: Victim,
-    /// It was in force for at least this span. A kill lasts until its victim is started again.
+    /// The fault was active for at least this span. A kill lasts until its victim is restarted.
     span: Span,
 }
 
-/// The lab's user, who starts whatever has died, and resumes the study.
+/// Injects the faults, and acts as the lab's user, who restarts dead processes and resumes the
+/// study.
 struct Campaign<'a> {
     bench: &'a Bench,
     network: Network<'a>,
     controller: Child,
+    /// The number of the current study. When a study is complete, the next one starts.
     study: usize,
-    /// The queries of each run that was seen to have finished, by its folder.
+    /// Each version of `queries.csv` that was seen in a finished run, by the folder of the run.
     finished: BTreeMap<String, Vec<Vec<u8>>>,
-    /// The folder of each run that was damaged, and the events that it had.
+    /// The folder of each damaged run, and its `events.jsonl` from before the damage.
     damaged: Vec<(PathBuf, Vec<u8>)>,
-    /// A run was damaged after this controller had looked at the folder.
+    /// Whether a run was damaged after the current controller started. The controller may not have
+    /// noticed, so the study must be resumed once more.
     must_resume: bool,
-    /// By host. The power agent writes nothing.
+    /// The disks, indexed by `Host`. The power agent has none, because it writes no files.
     disks: [Disk; 3],
 }
 
@@ -121,10 +129,12 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    /// True if its study is complete. Otherwise a controller is at work on it.
-    fn tend(&mut self) -> bool {
+    /// Returns whether the current study is complete. If the controller has ended without
+    /// completing it, starts a new controller.
+    fn check_controller(&mut self) -> bool {
         let Some(ended) = self.controller.try_wait().unwrap() else { return false };
-        // 2 is a start while some of the lab was away, and 4 a run whose retries were spent.
+        // Exit code 2 means that a part of the lab was unreachable at the start. Exit code 4 means
+        // that a run used all its retries.
         assert!(
             matches!(ended.code(), None | Some(0 | 2..=4)),
             "{}",
@@ -142,10 +152,10 @@ impl<'a> Campaign<'a> {
         entries(&self.bench.path(&results(self.study)).join("runs"))
     }
 
-    /// Returns how many there have been.
-    fn note_finished_runs(&mut self) -> usize {
+    /// Records the runs that have finished. Returns their number, over all studies so far.
+    fn record_finished_runs(&mut self) -> usize {
         for run in self.runs() {
-            // A run that is being replaced moves its record last.
+            // When a run is replaced, its `run.json` is moved last.
             if let (true, Ok(queries)) =
                 (run.join("run.json").exists(), std::fs::read(run.join("queries.csv")))
             {
@@ -156,12 +166,12 @@ impl<'a> Campaign<'a> {
         self.finished.len()
     }
 
-    /// Returns when a further run has finished, or the study has.
+    /// Waits until another run or the whole study has finished. Returns whether the study has.
     fn await_progress(&mut self) -> bool {
         let start = Instant::now();
-        let before = self.note_finished_runs();
-        while self.note_finished_runs() == before {
-            if self.tend() {
+        let before = self.record_finished_runs();
+        while self.record_finished_runs() == before {
+            if self.check_controller() {
                 return true;
             }
             assert!(start.elapsed() < HANG, "it hangs:\n{}", self.bench.read("controller.log"));
@@ -170,26 +180,27 @@ impl<'a> Campaign<'a> {
         false
     }
 
-    fn keep_busy(&mut self) {
-        if self.tend() {
-            self.note_finished_runs();
+    /// Makes sure that a controller is running. Starts the next study if this one is complete.
+    fn keep_study_running(&mut self) {
+        if self.check_controller() {
+            self.record_finished_runs();
             self.study += 1;
             self.controller = start_controller(self.bench, &self.network, self.study);
         }
     }
 
-    /// Returns when it is over.
-    fn inflict_on_files(
+    /// Injects a fault into the disk or the files of `host`. Returns when the fault has ended.
+    fn inject_file_fault(
         &mut self,
         harm: Harm,
         host: Host,
         length: Duration,
         random: &mut fastrand::Rng,
     ) {
-        self.keep_busy();
+        self.keep_study_running();
         let cache = self.bench.path(host.name()).join("cache");
         if host != Host::Controller && harm != Harm::Damage {
-            // An upload may be writing into it.
+            // The removal can fail while an upload writes into the cache, so it is retried.
             await_that("the cache's removal", || {
                 std::fs::remove_dir_all(&cache).is_ok() || !cache.exists()
             });
@@ -208,9 +219,9 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    /// False if there was none to damage.
+    /// Damages a random finished run. Returns whether that succeeded.
     fn damage_a_run(&mut self, random: &mut fastrand::Rng) -> bool {
-        self.keep_busy();
+        self.keep_study_running();
         let mut finished = self.runs();
         finished.retain(|run| run.join("run.json").exists());
         let Some((run, other)) = random.choice(&finished).zip(random.choice(&finished)) else {
@@ -223,22 +234,22 @@ impl<'a> Campaign<'a> {
         is_damaged
     }
 
-    /// Returns when it is over.
-    fn inflict(&mut self, harm: Harm, victim: Victim, length: Duration) -> Fault {
+    /// Kills or pauses `victim`, or cuts its link, for `length`. Returns when the fault has ended.
+    fn inject(&mut self, harm: Harm, victim: Victim, length: Duration) -> Fault {
         let (Victim::On(host) | Victim::WorkerOn(host)) = victim;
         let signal = |process: u32, signal| {
             kill_process(Pid::from_raw(process as i32).unwrap(), signal).is_ok()
         };
         let mut process = 0;
         await_that("a victim", || {
-            self.keep_busy();
+            self.keep_study_running();
             let found = match victim {
                 Victim::On(Host::Controller) => Some(self.controller.id()),
                 Victim::On(host) => Some(self.network.agent(host)),
                 Victim::WorkerOn(host) => self.network.others_on(host).pop(),
             };
             process = found.unwrap_or_default();
-            // A worker may end by itself first.
+            // The signal fails if a worker has just ended by itself. The search is then repeated.
             found.is_some()
                 && (harm == Harm::Cut
                     || signal(
@@ -281,8 +292,8 @@ impl Drop for Campaign<'_> {
 }
 
 impl Fault {
-    /// The metric that cannot stand in a run that was under way then.
-    fn spoils(&self, run: &Run) -> Option<&'static str> {
+    /// Returns a metric that `run` must not have because of this fault, if there is one.
+    fn voided_metric(&self, run: &Run) -> Option<&'static str> {
         let (Victim::On(host) | Victim::WorkerOn(host)) = self.victim;
         let span = &self.span;
         let timed = &run.timed;
@@ -301,24 +312,26 @@ impl Fault {
     }
 }
 
-/// Every harm to every kind of process, in a new order. A worker has no link of its own.
-fn deck(random: &mut fastrand::Rng) -> Vec<(Harm, Victim)> {
-    let mut deck = Vec::new();
+/// Returns the 16 combinations of a kind of fault and a kind of victim, in random order. A worker
+/// cannot be cut off, because it has no network link of its own.
+fn shuffled_faults(random: &mut fastrand::Rng) -> Vec<(Harm, Victim)> {
+    let mut faults = Vec::new();
     for harm in [Harm::Kill, Harm::Stall, Harm::Cut] {
         let [agent, worker] = [(); 2].map(|()| if random.bool() { Host::A } else { Host::B });
-        deck.extend([Host::Controller, agent, Host::Meter].map(|host| (harm, Victim::On(host))));
-        deck.extend((harm != Harm::Cut).then_some((harm, Victim::WorkerOn(worker))));
+        faults.extend([Host::Controller, agent, Host::Meter].map(|host| (harm, Victim::On(host))));
+        faults.extend((harm != Harm::Cut).then_some((harm, Victim::WorkerOn(worker))));
     }
     for harm in [Harm::FullDisk, Harm::Damage, Harm::RemovedCache] {
-        deck.push((harm, Victim::On(if random.bool() { Host::A } else { Host::B })));
-        deck.extend((harm != Harm::RemovedCache).then_some((harm, Victim::On(Host::Controller))));
+        faults.push((harm, Victim::On(if random.bool() { Host::A } else { Host::B })));
+        faults.extend((harm != Harm::RemovedCache).then_some((harm, Victim::On(Host::Controller))));
     }
-    random.shuffle(&mut deck);
-    deck
+    random.shuffle(&mut faults);
+    faults
 }
 
-/// Within the study's `timeout`, past it, or in a long campaign now and then past every deadline.
-fn length(harm: Harm, is_long: bool, random: &mut fastrand::Rng) -> Duration {
+/// Chooses how long a fault lasts: less than the study's `timeout`, or more. In a long campaign,
+/// some faults last over 20 s, which exceeds every deadline.
+fn random_length(harm: Harm, is_long: bool, random: &mut fastrand::Rng) -> Duration {
     Duration::from_millis(match (harm, random.u8(..10)) {
         (Harm::Kill, _) => random.u64(..1500),
         (Harm::Damage | Harm::RemovedCache, _) => 0,
@@ -330,7 +343,7 @@ fn length(harm: Harm, is_long: bool, random: &mut fastrand::Rng) -> Duration {
 
 #[test]
 #[ignore = "needs root"]
-fn no_fault_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
+fn no_fault_hangs_a_study_loses_a_run_or_gives_a_wrong_metric() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let count = setting("CAMPAIGN_FAULTS", 16);
     let seed = setting("CAMPAIGN_SEED", 1);
@@ -338,26 +351,27 @@ fn no_fault_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut campaign = Campaign::new(&bench);
     let mut faults = Vec::new();
-    let mut left = Vec::new();
+    let mut pending = Vec::new();
     for number in 1..=count {
-        // One in four falls while the lab may still be recovering from the last.
+        // One fault in four comes without this wait, so the lab may still be recovering from the
+        // previous fault.
         if number == 1 || random.u8(..4) > 0 {
             campaign.await_progress();
         }
         std::thread::sleep(Duration::from_millis(random.u64(..1100)));
-        left = if left.is_empty() { deck(&mut random) } else { left };
-        let (harm, victim) = left.pop().unwrap();
-        let length = length(harm, count > 50, &mut random);
+        pending = if pending.is_empty() { shuffled_faults(&mut random) } else { pending };
+        let (harm, victim) = pending.pop().unwrap();
+        let length = random_length(harm, count > 50, &mut random);
         println!("seed {seed}, fault {number}: {harm:?} {victim:?} for {length:?}");
         match (harm, victim) {
             (Harm::FullDisk | Harm::Damage | Harm::RemovedCache, Victim::On(host)) => {
-                campaign.inflict_on_files(harm, host, length, &mut random.fork());
+                campaign.inject_file_fault(harm, host, length, &mut random.fork());
             }
-            _ => faults.push(campaign.inflict(harm, victim, length)),
+            _ => faults.push(campaign.inject(harm, victim, length)),
         }
     }
     while !campaign.await_progress() {}
-    campaign.note_finished_runs();
+    campaign.record_finished_runs();
 
     await_that("the end of every worker", || {
         Host::ALL.iter().all(|&host| campaign.network.others_on(host).is_empty())
@@ -377,32 +391,34 @@ fn no_fault_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
                 .iter()
                 .find(|(_, content)| *content == queries)
                 .expect("a finished run is lost");
-            let has_made_way = || {
+            // A finished run may be moved to `attempts/` only if its sensor failed.
+            let sensor_failed = || {
                 String::from_utf8_lossy(&all[&place.with_file_name("events.jsonl")])
                     .contains("sensor-failed")
             };
             assert!(
-                place.parent() == Some(folder.as_ref()) || has_made_way(),
+                place.parent() == Some(folder.as_ref()) || sensor_failed(),
                 "{place:?} no longer counts"
             );
         }
     }
     let runs =
         Vec::from_iter((0..=campaign.study).flat_map(|study| Run::all(&bench, &results(study))));
+    // Each study has 3 cells with 8 repeats.
     assert_eq!(runs.len(), 24 * (campaign.study + 1));
     for run in &runs {
         run.assert_true(&bench);
         for fault in &faults {
             assert!(
-                fault.spoils(run).is_none_or(|metric| !run.has(metric)),
+                fault.voided_metric(run).is_none_or(|metric| !run.has(metric)),
                 "{} stands after {fault:?}",
                 run.folder
             );
         }
     }
-    let such = |is_such: &dyn Fn(&Run) -> bool| runs.iter().filter(|run| is_such(run)).count();
-    let retried = such(&|run| run.setbacks(&bench) > 0);
-    let with_energy = such(&|run| run.has("energy_per_sample_j"));
+    let tally = |filter: &dyn Fn(&Run) -> bool| runs.iter().filter(|run| filter(run)).count();
+    let retried = tally(&|run| run.setbacks(&bench) > 0);
+    let with_energy = tally(&|run| run.has("energy_per_sample_j"));
     println!(
         "{count} faults, {} runs on SIMULATED sticks: {retried} made again, {with_energy} with energy, all within bounds",
         runs.len()

@@ -1,4 +1,5 @@
-//! What the campaign does to files. Their owners may be moving them meanwhile, so any step may fail.
+//! Damages files for the test in `campaign.rs`. wattrig may move the files at the same time, so any
+//! step may fail.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -16,7 +17,7 @@ const RAW_FILES: [&str; 7] = [
 /// Damages one file of the finished `run`, or copies the `other` run over it.
 pub fn damage_run(run: &Path, other: &Path, random: &mut fastrand::Rng) -> io::Result<()> {
     if run != other && random.u8(..5) == 0 {
-        // All are read first, since the other run may have been damaged too.
+        // Read all files before writing any, because the other run may be damaged and lack a file.
         let contents: io::Result<Vec<_>> =
             RAW_FILES.iter().map(|name| fs::read(other.join(name))).collect();
         return RAW_FILES
@@ -36,7 +37,7 @@ pub fn damage_cache(cache: &Path, random: &mut fastrand::Rng) {
     }
 }
 
-/// In order. A folder that is not there has none.
+/// Returns the sorted paths in `folder`. The list is empty if the folder does not exist.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut all =
         Vec::from_iter(folder.read_dir().into_iter().flatten().flatten().map(|one| one.path()));
@@ -44,14 +45,16 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
     all
 }
 
+/// Removes `file`, flips one of its bits, or truncates it.
 fn damage_file(file: &Path, random: &mut fastrand::Rng) -> io::Result<()> {
     let mut content = fs::read(file)?;
-    // The last byte of a JSON file is a line break, which it can do without.
-    let place = random.usize(..content.len().max(2) - 1);
+    // Never choose the last byte. In a JSON file it is a line break, and the file is valid without
+    // it.
+    let offset = random.usize(..content.len().max(2) - 1);
     match random.u8(..3) {
         0 => return fs::remove_file(file),
-        1 if !content.is_empty() => content[place] ^= 1,
-        _ => content.truncate(place),
+        1 if !content.is_empty() => content[offset] ^= 1,
+        _ => content.truncate(offset),
     }
     fs::write(file, content)
 }

@@ -1,4 +1,4 @@
-//! A small disk that can be filled.
+//! Provides a small disk that a test can fill.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -7,11 +7,11 @@ use std::process::Command;
 use crate::support::Bench;
 use crate::support::python::run_checked;
 
-/// It is unmounted when it is dropped.
+/// A mounted tmpfs. Dropping the value unmounts it.
 pub struct Disk(PathBuf);
 
 impl Disk {
-    /// At the bench's folder `name`. `size` is such as `64k`.
+    /// Mounts a disk at the folder `name` in the test's folder. An example of `size` is `64k`.
     pub fn mount(bench: &Bench, name: &str, size: &str) -> Self {
         fs::create_dir(bench.path(name)).unwrap();
         let disk = Self(bench.path(name));
@@ -23,13 +23,14 @@ impl Disk {
         self.set_options(&format!("remount,size={size}"));
     }
 
-    /// With another program's file.
+    /// Fills the disk with one large file, as another program might.
     pub fn fill(&self) {
-        let mut ballast = File::create(self.0.join("ballast")).unwrap();
-        let error = std::io::copy(&mut std::io::repeat(0), &mut ballast).unwrap_err();
+        let mut filler = File::create(self.0.join("ballast")).unwrap();
+        let error = std::io::copy(&mut std::io::repeat(0), &mut filler).unwrap_err();
         assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
     }
 
+    /// Removes the file that `fill` wrote.
     pub fn free(&self) {
         fs::remove_file(self.0.join("ballast")).unwrap();
     }

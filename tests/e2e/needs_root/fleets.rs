@@ -1,4 +1,4 @@
-//! One name with several agents behind it, through the system's own resolver.
+//! Tests fleets: several agents that share one DNS name. The tests use the system's real resolver.
 
 use std::collections::BTreeSet;
 
@@ -7,11 +7,12 @@ use serde_json::Value;
 use crate::support::agents::Agent;
 use crate::support::{Bench, Ended, Running, metric};
 
-/// The last two share a name.
+/// The agents' hostnames. Two are equal, so wattrig must name those hosts by their addresses.
 const HOSTNAMES: [&str; 3] = ["north", "raspberrypi", "raspberrypi"];
-const QUICK: &str = "scenario = 'Offline'\nmodel = 'builtin:null'\nrepeats = 2\nduration = '500ms'\nwarmup = '100ms'\nidle = '300ms'";
+const QUICK_STUDY: &str = "scenario = 'Offline'\nmodel = 'builtin:null'\nrepeats = 2\nduration = '500ms'\nwarmup = '100ms'\nidle = '300ms'";
 
-/// On 127.0.0.2 and up, all at one port.
+/// Starts one agent for each of `HOSTNAMES`, on 127.0.0.2 and the following addresses. All use the
+/// same port. `config` returns the file of an agent, given its number.
 fn start(bench: &Bench, kind: &str, pem: &str, config: impl Fn(usize) -> String) -> Vec<Agent> {
     let mut port = "0".to_owned();
     let start = |(number, hostname)| {
@@ -32,12 +33,13 @@ fn port_of(agent: &Agent) -> &str {
     agent.address.rsplit_once(':').unwrap().1
 }
 
-/// With `pis.test` and `meters.test` at these addresses of 127.0.0.0/8.
+/// Runs wattrig with its own `/etc/hosts`. In it, `pis.test`, `meters.test` and `other.test`
+/// resolve to 127.0.0.N, for each N in `addresses`.
 fn run(bench: &Bench, addresses: &[u8], arguments: &str) -> Ended {
     let line = |last| format!("127.0.0.{last} pis.test meters.test other.test\n");
     bench.write("etc/hosts", String::from_iter(addresses.iter().map(line)));
     bench.write("etc/host.conf", "multi on\n");
-    // No name leaves this machine.
+    // Names are looked up only in files, so no DNS query leaves this machine.
     bench.write("etc/nsswitch.conf", "passwd: files\nhosts: files\n");
     let mount = r#"for file in etc/*; do mount --bind $file /$file; done && exec "$@""#;
     let wrapper = ["unshare", "--mount", "sh", "-c", mount, "sh"];
@@ -50,10 +52,11 @@ fn names(list: &Value) -> BTreeSet<&str> {
 
 #[test]
 #[ignore = "needs root"]
-fn one_name_resolves_to_three_agents_which_make_a_pool() {
+fn three_agents_with_one_dns_name_form_a_pool() {
     let bench = Bench::timed();
     bench.run("init pis.test --power meters.test").expect(0);
-    // They idle at 1, 2 and 4 W, so only one of each sums to 7.
+    // The sticks idle at 1, 2 and 4 W. Three of these powers sum to 7 W only if each is counted
+    // once.
     let mut agents = start(&bench, "agent", "pis", |number| {
         let watts = 1 << number;
         format!(
@@ -78,7 +81,7 @@ fn one_name_resolves_to_three_agents_which_make_a_pool() {
          devices.sticks = {{ at = 'pis/*', sensor = 'meters/rail' }}"
     );
     bench.write("lab.toml", &lab);
-    bench.write("study.toml", QUICK);
+    bench.write("study.toml", QUICK_STUDY);
     let all = [2, 3, 4];
     let study = "run study.toml --lab lab.toml -o out --resume";
 
@@ -93,7 +96,7 @@ fn one_name_resolves_to_three_agents_which_make_a_pool() {
     run(&bench, &all, one).expect(0);
     assert!((metric(&bench.cell("one"), "power_idle_w") - 2.0).abs() < 0.02);
 
-    // A pool of another size is another experiment.
+    // A pool of a different size is a different experiment, so `--resume` and `compare` refuse it.
     run(&bench, &[2, 3], study).expect(2).says(&["the study has changed", "`sticks` has lost"]);
     run(&bench, &[2, 3], "run study.toml --lab lab.toml -o two").expect(0);
     let sizes = ["the baseline is of 3 devices, and the candidate of 2 devices"];
@@ -101,7 +104,8 @@ fn one_name_resolves_to_three_agents_which_make_a_pool() {
     bench.run("compare out two --allow devices").expect(0).says(&sizes).says(&["the pool was"]);
     run(&bench, &[], study).expect(2).says(&["cannot look up the fleet `pis`"]);
 
-    // The certificate is held against the name, though the connection goes to an address.
+    // The certificate is checked against the fleet's DNS name, although wattrig connects to an
+    // address.
     bench.write("other.toml", lab.replace("pis.test", "other.test"));
     let refused = run(&bench, &all, "bench builtin:null --lab other.toml").expect(2);
     refused.says(&["its certificate is for another address"]);
@@ -120,9 +124,10 @@ fn one_name_resolves_to_three_agents_which_make_a_pool() {
     let checkup = run(&bench, &all, "doctor --lab lab.toml --model builtin:null --json").expect(4);
     let checkup: Value = serde_json::from_str(&checkup.says(&down).stdout).unwrap();
     assert_eq!(checkup["faults"].as_array().unwrap().len(), 1, "{checkup}");
+    // There are three device agents and three power agents.
     assert_eq!(names(&checkup["hosts"]).len(), 6);
 
-    // A device on a host that cannot be found may still draw through the sensor.
+    // A device whose host cannot be found may still draw power through the shared sensor.
     let shared = "devices.a = { at = 'pis@127.0.0.2/stick', sensor = 'meters@north/rail' }
                   devices.b = { at = 'pis@south/stick', sensor = 'meters@north/rail' }";
     bench.write("lab.toml", format!("{lab}\n{shared}"));
@@ -139,7 +144,7 @@ fn an_agent_with_two_addresses_is_one_host() {
     bench.set_env("WATTRIG_CACHE_DIR", bench.path("cache"));
     let agent = "agent --listen 0.0.0.0:0 --tls tls/hosts/pis.pem";
     let agent = Agent::spawn(&mut bench.command(&[], agent));
-    bench.write("study.toml", QUICK);
+    bench.write("study.toml", QUICK_STUDY);
     for (table, target) in [("fleets", "a (1 device) SIMULATED"), ("hosts", "a SIMULATED")] {
         let port = port_of(&agent);
         let lab = format!("{table}.pi = 'pis.test:{port}'\ndevices.a.at = 'pi/sim:1ms'");

@@ -1,12 +1,15 @@
+//! Tests what wattrig does when the disk for the results is full.
+
 use super::disk::Disk;
 use crate::support::{Bench, files};
 
 #[test]
 #[ignore = "needs root"]
-fn a_full_disk_stops_the_study_at_once_and_leaves_the_earlier_runs_whole() {
+fn a_full_disk_stops_the_study_at_once_and_keeps_the_earlier_runs() {
     let bench = Bench::untimed();
     let disk = Disk::mount(&bench, "disk", "300k");
-    // With its seed, the short run comes first. The other would outlast the test.
+    // With this seed, the short run comes first. The run of 1 hour continues until the disk is
+    // full.
     let study = "model = 'builtin:null'\ndevice = 'sim:0ms'\nwarmup = '0s'\nseed = 3\nduration = ['0s', '1h']";
     bench.write("study.toml", study);
     let ended = bench.run("run study.toml -o disk/out").expect(4);
@@ -32,7 +35,7 @@ fn a_full_disk_stops_the_study_at_once_and_leaves_the_earlier_runs_whole() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_disk_with_room_for_the_records_alone_is_not_taken_for_bad_input() {
+fn a_disk_with_room_for_only_the_raw_records_gives_exit_code_4_and_a_later_report_works() {
     let bench = Bench::untimed();
     let disk = Disk::mount(&bench, "disk", "64k");
     let ended = bench.run("bench builtin:null -d sim:0ms -t 0s --set warmup=0s -o disk/out");

@@ -1,7 +1,8 @@
-//! wattrig talks only to its lab, and leaves no files but its own.
+//! Checks that wattrig connects only to its lab, and that its runtimes leave no files behind.
 //!
-//! Each script runs under `strace`, in a network namespace that has only loopback.
-//! Vendors' telemetry hides when it sees `CI` or the like, so the scripts inherit only `PATH`.
+//! Each script runs under `strace`, in a network namespace that has only loopback. The vendors'
+//! telemetry turns itself off if a variable such as `CI` is set, so the scripts inherit only
+//! `PATH`.
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -12,18 +13,20 @@ use crate::support::sticks::{CORAL, Tflite};
 use crate::support::tflite::{self, Layer};
 use crate::support::{Bench, Running, WATTRIG, files};
 
-/// ONNX Runtime first tries to upload 9 s after it has loaded.
+/// How long each runtime is watched, in seconds. ONNX Runtime first tries to upload its telemetry 9
+/// s after it has loaded.
 const WATCH_S: u32 = 12;
 const OPENVINO: &str = "openvino==2026.5.1 openvino-telemetry==2026.5.1";
 
-/// An empty `/run` hides the sockets of name services, which could ask on a script's behalf.
-/// Every look-up of a name then shows as a connection to port 53.
+/// An empty `/run` hides the sockets of name services, which could send DNS queries for a script.
+/// Every lookup of a name then appears in the trace as a connection to port 53.
 const ISOLATE: &str = r#"ip link set lo up && mount -t tmpfs none /run && exec "$@""#;
 const UNSHARE: &str = "--net --mount --pid --fork --kill-child --mount-proc";
 const STRACE: &str = "strace --follow-forks --seccomp-bpf --quiet=all --string-limit=0 \
                       --signal=none --trace=connect,sendto,sendmsg,sendmmsg --output=../trace";
 
-/// Whether a run on so busy a machine is valid is not the question.
+/// Shell functions for the scripts. `measure` accepts exit code 3, because the scripts run at the
+/// same time, and the busy machine may make a run invalid.
 const FUNCTIONS: &str = r#"
 wattrig() { "$WATTRIG" "$@"; }
 measure() {
@@ -40,10 +43,10 @@ await_text listening ../log
 measure ../../m.toml --lab ../../lab.toml
 "#;
 
-/// The stand-in for libusb lets the real plugin compile the model, but not start it.
+/// With the mock libusb, the real plugin can compile the model, but cannot start it.
 const NCS2: &str = "wattrig bench builtin:null -d ncs2:1-2 2>&1 | grep 'compiles the model'";
 
-/// The index is empty, so the installation fails once pip has asked for the wheel.
+/// The package index is empty, so the installation fails after pip has asked for the wheel.
 const INSTALL: &str = r#"
 python3 -u -m http.server 8000 --bind 127.0.0.1 >../log 2>&1 &
 trap 'kill $!' EXIT
@@ -52,8 +55,8 @@ export PIP_CONFIG_FILE=/dev/null PIP_INDEX_URL=http://127.0.0.1:8000/simple
 wattrig install onnxruntime || [ $? = 2 ]
 "#;
 
-/// A script under way, in the folder `NAME/home` of the bench.
-struct Watched {
+/// A script that is running under `strace`. Its home folder is `NAME/home` in the test's folder.
+struct TracedScript {
     name: &'static str,
     folder: PathBuf,
     running: Running,
@@ -61,13 +64,13 @@ struct Watched {
 
 #[derive(Debug)]
 struct Leaks {
-    /// The lines of the trace that look up a name, or have an address beyond loopback.
+    /// The traced calls that look up a name, or that use an address other than loopback.
     calls: Vec<String>,
     /// The files in the home folder, outside wattrig's cache.
     files: Vec<PathBuf>,
 }
 
-impl Watched {
+impl TracedScript {
     fn start(bench: &Bench, name: &'static str, script: &str) -> Self {
         let folder = bench.path(name);
         let home = folder.join("home");
@@ -76,7 +79,8 @@ impl Watched {
         let mut command = Command::new("unshare");
         command.args(UNSHARE.split(' ')).args(["sh", "-c", ISOLATE, "sh"]);
         command.args(STRACE.split(' ')).args(["sh", "-ec", &format!("{FUNCTIONS}{script}")]);
-        // With no `XDG_` variable set, all of those folders lie in the home folder.
+        // No `XDG_` variable is set, so the folders for caches, configuration and data are all in
+        // the home folder.
         command.env_clear().envs(bench.variables());
         command.env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", &home).env("TMPDIR", home.join("tmp")).current_dir(&home);
@@ -89,15 +93,16 @@ impl Watched {
         assert_eq!(ended.code, Some(0), "{}: {}{}", self.name, ended.stderr, ended.stdout);
 
         let trace = std::fs::read_to_string(self.folder.join("trace")).unwrap();
-        let calls = trace.lines().filter(|call| reaches_out(call)).map(String::from).collect();
+        let calls = trace.lines().filter(|call| is_external(call)).map(String::from).collect();
         let home = self.folder.join("home");
-        let own = home.join(".cache/wattrig");
-        let files = files(&home).into_keys().filter(|file| !file.starts_with(&own)).collect();
+        let cache = home.join(".cache/wattrig");
+        let files = files(&home).into_keys().filter(|file| !file.starts_with(&cache)).collect();
         Leaks { calls, files }
     }
 }
 
-fn reaches_out(call: &str) -> bool {
+/// Returns whether a traced call looks up a name, or uses an address other than loopback.
+fn is_external(call: &str) -> bool {
     let after_ipv4 = call.split("inet_addr(\"").skip(1);
     let after_ipv6 = call.split("inet_pton(AF_INET6, \"").skip(1);
     let mut addresses = after_ipv4.chain(after_ipv6).map(|rest| rest.split_once('"').unwrap().0);
@@ -106,7 +111,7 @@ fn reaches_out(call: &str) -> bool {
 }
 
 /// Installs every runtime, and writes the files that the scripts name.
-fn furnish(bench: &Bench) {
+fn prepare(bench: &Bench) {
     bench.set_env("WATTRIG_TFLITE_LIBRARY", bench.install("tflite"));
     bench.set_env("WATTRIG_OPENVINO_LIBRARY", bench.install("openvino"));
     bench.set_env("WATTRIG_ONNXRUNTIME_LIBRARY", bench.install("onnxruntime"));
@@ -130,9 +135,9 @@ fn furnish(bench: &Bench) {
 
 #[test]
 #[ignore = "needs root"]
-fn no_runtime_reaches_out_or_leaves_a_file() {
+fn no_runtime_uses_the_network_or_leaves_a_file() {
     let bench = Bench::timed();
-    furnish(&bench);
+    prepare(&bench);
     let scripts = [
         ("cpu", "measure builtin:null -d cpu"),
         ("tflite", "measure builtin:null -d tflite"),
@@ -143,10 +148,11 @@ fn no_runtime_reaches_out_or_leaves_a_file() {
         ("ncs2", NCS2),
         ("command", COMMAND_DEVICE),
     ];
-    let all = scripts.map(|(name, script)| Watched::start(&bench, name, script));
-    // ONNX Runtime by itself shows that a leak can be seen, and within this time.
+    let all = scripts.map(|(name, script)| TracedScript::start(&bench, name, script));
+    // This is the control: ONNX Runtime leaks when it runs without wattrig. It shows that the test
+    // can detect a leak within `WATCH_S`.
     let bare = format!("python3 -c 'import onnxruntime, time; time.sleep({WATCH_S})'");
-    let control = Watched::start(&bench, "control", &bare).end();
+    let control = TracedScript::start(&bench, "control", &bare).end();
     assert!(!control.calls.is_empty() && !control.files.is_empty(), "{control:#?}");
 
     let mut report = String::new();
@@ -164,7 +170,7 @@ fn no_runtime_reaches_out_or_leaves_a_file() {
 #[ignore = "needs root"]
 fn install_asks_the_index_for_its_wheel_and_nothing_else() {
     let bench = Bench::untimed();
-    let leaks = Watched::start(&bench, "install", INSTALL).end();
+    let leaks = TracedScript::start(&bench, "install", INSTALL).end();
     assert!(leaks.calls.is_empty(), "{leaks:#?}");
     let log = bench.read("install/log");
     let requests = Vec::from_iter(log.lines().filter_map(|line| line.split('"').nth(1)));

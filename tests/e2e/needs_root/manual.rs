@@ -1,4 +1,5 @@
-//! The manual's commands, typed into a shell on a machine with no network.
+//! Runs the manual's commands in a shell, in a network namespace that has only loopback.
+//! `manual.sh` provides their files, and shortens their runs.
 
 use crate::manual::blocks;
 use crate::support::python::in_repository;
@@ -26,16 +27,16 @@ fn the_manuals_commands_run() {
     bench.write("etc/nsswitch.conf", "passwd: files\nhosts: files\n");
 
     let shell = |script: &str| {
-        let alone =
+        let words =
             ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
         let script = format!("WATTRIG=$0\n. \"$SOURCE/tests/e2e/needs_root/manual.sh\"\n{script}");
-        Running::new(&mut bench.command(&[&alone[..], &["bash", "-c", &script]].concat(), "")).end()
+        Running::new(&mut bench.command(&[&words[..], &["bash", "-c", &script]].concat(), "")).end()
     };
     shell("furnish").expect(0);
     let mut commands = 0;
     for (page, block) in blocks("sh") {
-        let own = block.lines().filter(|line| line.starts_with("wattrig ")).count();
-        if own == 0 || TESTED_ELSEWHERE.iter().any(|words| block.contains(words)) {
+        let block_commands = block.lines().filter(|line| line.starts_with("wattrig ")).count();
+        if block_commands == 0 || TESTED_ELSEWHERE.iter().any(|words| block.contains(words)) {
             continue;
         }
         let needs_lab = block.contains("--lab") && !block.contains("wattrig agent");
@@ -48,7 +49,7 @@ fn the_manuals_commands_run() {
             bench.read("typed"),
             ended.stdout + &ended.stderr
         );
-        commands += own;
+        commands += block_commands;
     }
     assert_eq!(bench.read("typed").lines().count(), commands);
     assert!(commands > 35, "{commands}");

@@ -1,4 +1,5 @@
-//! What takes namespaces or mounts, with no fallback. `.ci/run` runs these.
+//! Tests that need root, because they create namespaces or mounts. They have no fallback for other
+//! users. `.ci/run` runs them.
 
 mod audit;
 mod campaign;

@@ -1,4 +1,5 @@
-//! A lab of four hosts, each a network namespace on one switch, with mutual TLS from `wattrig init`.
+//! Provides a lab of four hosts. Each host is a network namespace, and one switch connects them.
+//! They use mutual TLS, with certificates from `wattrig init`.
 
 use std::fs;
 use std::process::{Child, Command, Stdio};
@@ -15,12 +16,13 @@ pub enum Host {
     Meter,
 }
 
-/// It lasts while its one process waits for the end of its input, and so no longer than we do.
+/// A network namespace. Its one process, `cat`, keeps it alive. That process ends when its input
+/// closes, so it cannot outlive the test.
 struct Namespace(Child);
 
 pub struct Network<'a> {
     bench: &'a Bench,
-    /// By host.
+    /// The agents, indexed by `Host`.
     agents: [Option<Agent>; 4],
     hosts: [Namespace; 4],
     switch: Namespace,
@@ -29,7 +31,7 @@ pub struct Network<'a> {
 impl Host {
     pub const ALL: [Self; 4] = [Self::Controller, Self::A, Self::B, Self::Meter];
 
-    /// A device host's stick, its wire and its sensor have this name too.
+    /// Returns the host's name. A device host's stick, wire and sensor have the same name.
     pub fn name(self) -> &'static str {
         ["controller", "a", "b", "meter"][self as usize]
     }
@@ -48,12 +50,14 @@ impl Namespace {
         this
     }
 
-    fn entry(&self) -> String {
+    fn nsenter_flag(&self) -> String {
         format!("--net=/proc/{}/ns/net", self.0.id())
     }
 
     fn ip(&self, arguments: &str) {
-        run_checked(Command::new("nsenter").args([&self.entry(), "ip"]).args(arguments.split(' ')));
+        run_checked(
+            Command::new("nsenter").args([&self.nsenter_flag(), "ip"]).args(arguments.split(' ')),
+        );
     }
 }
 
@@ -68,20 +72,21 @@ fn namespace_of(process: u32) -> Option<std::path::PathBuf> {
 }
 
 impl<'a> Network<'a> {
-    /// Writes `lab.toml`. The sticks take 5 ms, and draw 1 W idle and 2 W busy.
+    /// Creates the hosts, writes `lab.toml` and starts the agents. The simulated sticks take 5 ms
+    /// per sample. They draw 1 W when idle and 2 W when busy.
     pub fn start(bench: &'a Bench) -> Self {
         let hosts = Host::ALL.map(|_| Namespace::new());
         let switch = Namespace::new();
         let mut this = Self { bench, agents: Default::default(), hosts, switch };
         this.switch.ip("link add name switch up type bridge");
-        for (host, own) in Host::ALL.into_iter().zip(&this.hosts) {
+        for (host, namespace) in Host::ALL.into_iter().zip(&this.hosts) {
             this.switch.ip(&format!(
                 "link add name to-{} up type veth peer name eth0 netns {}",
                 host.name(),
-                own.0.id()
+                namespace.0.id()
             ));
-            own.ip(&format!("address add {}/24 dev eth0", host.address()));
-            own.ip("link set eth0 up");
+            namespace.ip(&format!("address add {}/24 dev eth0", host.address()));
+            namespace.ip("link set eth0 up");
             this.mend(host);
         }
         let [_, a, b, meter] = Host::ALL.map(Host::address);
@@ -122,19 +127,20 @@ impl<'a> Network<'a> {
         self.agents[host as usize] = None;
     }
 
+    /// Returns the process id of the agent on `host`.
     pub fn agent(&self, host: Host) -> u32 {
         self.agents[host as usize].as_ref().unwrap().child.id()
     }
 
     pub fn command(&self, host: Host, arguments: &str) -> Command {
-        self.bench.command(&["nsenter", &self.hosts[host as usize].entry()], arguments)
+        self.bench.command(&["nsenter", &self.hosts[host as usize].nsenter_flag()], arguments)
     }
 
     pub fn controller(&self, arguments: &str) -> Running {
         Running::new(&mut self.command(Host::Controller, &format!("{arguments} --lab lab.toml")))
     }
 
-    /// Its packets vanish, and neither end is told.
+    /// Disconnects `host` from the switch. Its packets are dropped, and neither end gets an error.
     pub fn cut(&self, host: Host) {
         self.switch.ip(&format!("link set to-{} nomaster", host.name()));
     }
@@ -143,15 +149,18 @@ impl<'a> Network<'a> {
         self.switch.ip(&format!("link set to-{} master switch", host.name()));
     }
 
-    /// Every living process on that host but its agent, whoever its parent is by now.
+    /// Returns the ids of the running processes on `host`, including those whose parent has died.
+    /// The agent and the process that keeps the namespace alive are left out.
     pub fn others_on(&self, host: Host) -> Vec<u32> {
-        let own = [
+        let excluded = [
             Some(self.hosts[host as usize].0.id()),
             self.agents[host as usize].as_ref().map(|agent| agent.child.id()),
         ];
-        let there = namespace_of(self.hosts[host as usize].0.id());
+        let host_namespace = namespace_of(self.hosts[host as usize].0.id());
         processes()
-            .filter(|&process| !own.contains(&Some(process)) && namespace_of(process) == there)
+            .filter(|&process| {
+                !excluded.contains(&Some(process)) && namespace_of(process) == host_namespace
+            })
             .collect()
     }
 }

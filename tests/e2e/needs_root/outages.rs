@@ -1,4 +1,4 @@
-//! Links that are cut and agents that are killed, on hosts of their own.
+//! Tests recovery from cut links and killed agents, with each host in its own network namespace.
 
 use std::time::Duration;
 
@@ -12,8 +12,8 @@ fn a_cut_of_five_seconds_to_the_power_agent_loses_no_reading() {
     let bench = Bench::timed();
     let network = Network::start(&bench);
     network.controller("doctor").end().expect(0).says(&["meter 10.77.0.4:7448 power", "until 20"]);
-    // The first is mended in mid-run. The second is mended after the run has ended, and just after
-    // TCP's try at 6.4 s, whose next comes too late.
+    // The first cut ends during the run. The second ends after the run, just after TCP's
+    // retransmission at 6.4 s. TCP's next retransmission would come too late to save the readings.
     for (duration, cut, out) in [("8s", 5, "within"), ("2s", 7, "across")] {
         let running = network
             .controller(&format!(
@@ -34,18 +34,18 @@ fn a_cut_of_five_seconds_to_the_power_agent_loses_no_reading() {
 
 #[test]
 #[ignore = "needs root"]
-fn an_agent_that_is_cut_off_or_killed_costs_only_the_run_under_way() {
+fn only_the_current_run_is_retried_when_an_agent_is_cut_off_or_killed() {
     let bench = Bench::timed();
     let mut network = Network::start(&bench);
     let keys = "duration = '1500ms'\nidle = '500ms'\nwarmup = '0s'\ntimeout = '1s'\nrepeats = 3";
     bench.write("study.toml", format!("model = 'builtin:null'\ndevice = ['a', 'b']\n{keys}"));
     let mut running = network.controller("run study.toml -o out");
-    let mut harmed = Vec::new();
+    let mut interrupted = Vec::new();
     for (host, stick) in [(Host::A, "a"), (Host::B, "b"), (Host::Meter, "a")] {
         running = running
             .reach_line(|line| line.ends_with(&format!(" on {stick} (simulated)")))
             .reach("timed");
-        harmed.push(stick);
+        interrupted.push(stick);
         if host == Host::B {
             network.cut(host);
             std::thread::sleep(Duration::from_secs(3));
@@ -57,7 +57,8 @@ fn an_agent_that_is_cut_off_or_killed_costs_only_the_run_under_way() {
             network.start_agent(host);
         }
     }
-    // Not in the words of the TLS library, which point to its manual.
+    // The output must not contain the TLS library's own message, which only points to that
+    // library's manual.
     assert!(!running.end().expect(0).stdout.contains("close_notify"));
     let runs = Run::all(&bench, "out");
     assert!(
@@ -66,6 +67,6 @@ fn an_agent_that_is_cut_off_or_killed_costs_only_the_run_under_way() {
     );
     runs.iter().for_each(|run| run.assert_true(&bench));
     let retried = runs.iter().flat_map(|run| vec![run.sticks[0].as_str(); run.setbacks(&bench)]);
-    harmed.sort_unstable();
-    assert_eq!(Vec::from_iter(retried), harmed);
+    interrupted.sort_unstable();
+    assert_eq!(Vec::from_iter(retried), interrupted);
 }

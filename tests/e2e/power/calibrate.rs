@@ -1,4 +1,5 @@
-//! `wattrig calibrate`, with the test as the user: it connects each load, and reads the meter.
+//! Tests `wattrig calibrate`. The test acts as the user: it connects each load, and types what the
+//! reference meter would show.
 
 use std::fs::File;
 use std::io::{BufReader, Read, Write};
@@ -12,6 +13,7 @@ use crate::support::{Bench, metric};
 
 const STICK: &str = "a = { kind = 'sim:4ms', wire = 'a' }";
 
+/// A running `wattrig calibrate`, which asks questions and reads the answers.
 struct Dialogue {
     child: Child,
     questions: BufReader<ChildStderr>,
@@ -25,13 +27,14 @@ impl Dialogue {
         Self { questions: BufReader::new(child.stderr.take().unwrap()), child }
     }
 
+    /// Reads the output until it ends with `words`.
     #[track_caller]
     fn hear(&mut self, words: &str) -> &mut Self {
-        let mut said = Vec::new();
-        while !said.ends_with(words.as_bytes()) {
+        let mut text = Vec::new();
+        while !text.ends_with(words.as_bytes()) {
             let byte = (&mut self.questions).bytes().next();
-            said.push(
-                byte.unwrap_or_else(|| panic!("no `{words}` in {}", said.escape_ascii())).unwrap(),
+            text.push(
+                byte.unwrap_or_else(|| panic!("no `{words}` in {}", text.escape_ascii())).unwrap(),
             );
         }
         self
@@ -43,12 +46,13 @@ impl Dialogue {
     }
 }
 
-/// Puts a load of so many amps on the wire. The supply gives 5 V, and the shunt has 0.1 ohm.
-fn connect(bench: &Bench, amps: f64) {
+/// Writes the power of a load that draws `amps` to the wire, the file that the simulated sensor
+/// measures. The supply gives 5 V, and the shunt has 0.1 ohm.
+fn connect_load(bench: &Bench, amps: f64) {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos();
     let mut wire = File::options().append(true).open(bench.path("etc/a")).unwrap();
     wire.write_all(format!("{now},{}\n", (5.0 - 0.1 * amps) * amps).as_bytes()).unwrap();
-    // The reading that was under way has some of the last load in it.
+    // Wait for a new reading, because the current one still includes some of the previous load.
     std::thread::sleep(std::time::Duration::from_millis(100));
 }
 
@@ -57,29 +61,31 @@ fn today() -> String {
     String::from_utf8(date.stdout).unwrap().trim().into()
 }
 
-/// Returns the keys that it prints.
+/// Runs a calibration in which some answers are wrong at first. Returns the configuration keys that
+/// the command prints.
 fn calibrate(rig: &Rig) -> String {
     let mut dialogue = Dialogue::start(&rig.bench);
     dialogue.hear("serial number:").say("Bench \"meter\" 7");
     dialogue.hear("on current, in percent:").say("0,2").hear("is not a percentage");
     dialogue.hear("on current, in percent:").say("±0.2 %");
     dialogue.hear("on voltage, in percent:").say("0.2").hear("lighter load");
-    connect(&rig.bench, 0.1);
+    connect_load(&rig.bench, 0.1);
     dialogue.say("100").hear("not a number with a known unit").say("100 A").hear("too far apart");
     dialogue.say("100.0 mA").hear("heavier load").say("0.1 A").hear("too alike");
-    connect(&rig.bench, 0.7);
-    // A slip of one digit is beyond what the chip's datasheet allows.
+    connect_load(&rig.bench, 0.7);
+    // One wrong digit, 0.74 for 0.70, is a larger error than the chip's datasheet allows.
     dialogue.say("0.74 A").hear("too far apart").say("0.7A").hear("between IN- and ground");
+    // The true voltage is 5 V - 0.1 ohm × 0.7 A = 4.93 V.
     dialogue.say("4.83 V").hear("too far apart").say("4.93 V").hear("restart that agent");
     let ended = dialogue.child.wait_with_output().unwrap();
     assert!(ended.status.success());
-    connect(&rig.bench, 0.2);
+    connect_load(&rig.bench, 0.2);
     String::from_utf8(ended.stdout).unwrap()
 }
 
 #[test]
-fn timed_the_printed_keys_take_the_chips_error_out_and_each_result_records_them() {
-    let begun = today();
+fn timed_the_printed_keys_correct_the_error_of_the_chip_and_are_recorded_in_the_results() {
+    let start_date = today();
     // This chip reads 1.5% high.
     let sensor = format!("[sensors.a]\n{}\ngain_error_percent = 1.5\n", ON_A.replace(", ", "\n"));
     let mut rig = Rig::start(Bench::timed(), STICK, &format!("a = {{ {ON_A} }}"));
@@ -101,11 +107,11 @@ fn timed_the_printed_keys_take_the_chips_error_out_and_each_result_records_them(
     let recorded = &cell["per_sensor"][0];
     assert_eq!(recorded["calibration"]["meter"], "Bench \"meter\" 7");
     let date = recorded["calibration"]["date"].as_str().unwrap();
-    assert!([begun.as_str(), &today()].contains(&date));
+    assert!([start_date.as_str(), &today()].contains(&date));
     assert!(recorded["budget"]["reference"].is_number() && recorded["budget"]["shunt"].is_null());
     assert!(rig.bench.read("out/report.html").contains(&format!("calibrated on {date}")));
 
-    // A second calibration starts from the chip's own readings, and so finds the same.
+    // A second calibration uses the chip's uncorrected readings, so it finds the same values.
     let numbers = |keys: &str| {
         Vec::from_iter(keys.lines().filter(|line| line.starts_with("sensor_")).map(String::from))
     };
@@ -125,7 +131,7 @@ fn timed_the_printed_keys_take_the_chips_error_out_and_each_result_records_them(
 }
 
 #[test]
-fn what_cannot_be_calibrated_is_named() {
+fn a_calibration_that_is_not_possible_gives_its_reason_and_prints_no_keys() {
     let bench = Bench::untimed();
     bench.write("etc/trace.csv", "time_ms,power_w\n0,1\n10,1\n");
     let sensors = format!("a = {{ {ON_A} }}\ntape = {{ kind = 'replay', file = 'trace.csv' }}");

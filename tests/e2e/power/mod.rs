@@ -1,5 +1,5 @@
-//! A target's power in ordinary labs, some of them set up wrongly. Each figure is right, or withheld
-//! with its cause.
+//! Tests the measurement of a target's power in typical labs, some of which are set up wrongly.
+//! Each metric must be correct, or be withheld with a finding that gives the cause.
 
 mod calibrate;
 mod figures;
@@ -12,11 +12,13 @@ use crate::support::agents::{AGENT_AHEAD_S, Agent, Clocks};
 use crate::support::meter::Meter;
 use crate::support::{Bench, Ended, codes};
 
-/// The keys of a chip on the wire `a`, and on the wire `b`, as the tutorial gives them.
+/// The keys of a simulated INA219 that measures the wire `a`, with the shunt from the tutorial. A
+/// wire is the file to which a simulated stick writes its power.
 const ON_A: &str = "kind = 'sim:ina219', wire = 'a', shunt = '0.1 ohm'";
+/// The keys of the same chip on the wire `b`.
 const ON_B: &str = "kind = 'sim:ina219', wire = 'b', shunt = '0.1 ohm'";
 
-/// A device agent on the host `pi`, and a power agent on `meter`.
+/// A lab with a device agent on the host `pi`, and a power agent on the host `meter`.
 struct Rig {
     agent: Agent,
     meter: Meter,
@@ -24,7 +26,8 @@ struct Rig {
 }
 
 impl Rig {
-    /// Each text is the body of a table: `[devices]` in one agent's file, `[sensors]` in the other's.
+    /// Starts both agents. `devices` is the body of the device agent's table `[devices]`, and
+    /// `sensors` is the body of the power agent's table `[sensors]`.
     fn start(bench: Bench, devices: &str, sensors: &str) -> Self {
         let devices = format!("cache_dir = 'cache'\n[devices]\n{devices}");
         let agent = Agent::start(&bench, "agent", &devices, Clocks::Injected, AGENT_AHEAD_S);
@@ -32,7 +35,8 @@ impl Rig {
         Self { agent, meter, bench }
     }
 
-    /// Writes `lab.toml`, which wires each of these devices to the sensors named.
+    /// Writes `lab.toml`. Each entry of `wiring` has the name of a device and the names of its
+    /// sensors.
     fn wire(&self, wiring: &[(&str, &[&str])]) -> &Self {
         let mut lab = format!(
             "hosts = {{ pi = '{}', meter = '{}' }}\n",
@@ -46,7 +50,7 @@ impl Rig {
         self
     }
 
-    /// A short run, whose results replace those in `out`.
+    /// Makes a short run, whose results replace the folder `out`. Also returns its cell.
     fn run(&self, arguments: &str) -> (Ended, Value) {
         let _ = std::fs::remove_dir_all(self.bench.path("out"));
         let ended = self.bench.run(&format!(
@@ -56,6 +60,7 @@ impl Rig {
     }
 }
 
+/// Checks that `cell` has the finding `cause` and no power metrics, but still has a latency.
 #[track_caller]
 fn assert_withheld(cell: &Value, cause: &str) {
     assert!(codes(cell).contains(&cause), "{}", cell["findings"]);

@@ -1,4 +1,5 @@
-//! Sensors that are on the wrong stick, or on the same one twice.
+//! Tests labs in which a sensor measures the wrong stick, two sensors measure the same stick, or
+//! two sticks share a sensor.
 
 use super::{ON_A, ON_B, Rig, assert_withheld};
 use crate::support::wire::{Wire, assert_holds};
@@ -26,25 +27,27 @@ fn timed_two_sensors_of_one_device_are_added_only_on_separate_supplies() {
     assert_withheld(&cell, "sensors-overlap");
     assert_holds(&cell["per_sensor"][1], "power_avg_w", truth());
 
-    // An idle stick stands in for a minor supply, of 0.1 W.
+    // The idle stick `fan` simulates a small second supply, of 0.1 W.
     let (ended, cell) = rig.wire(&[("a", &["usb", "usb-again", "fan"])]).run("-t 1s");
     ended.expect(0).says(&["meter/usb-again SIMULATED device, not counted"]);
     assert_holds(&cell, "power_avg_w", truth() + 0.1);
 
-    // A sensor that sees a third of the sum must follow the work, whatever its `supply` is.
+    // `on-b` reads a third of the total. A sensor with so large a share must show a rise when the
+    // device works, whatever its `supply` is.
     let (_, cell) = rig.wire(&[("a", &["usb", "on-b"])]).run("-t 1s");
     assert_withheld(&cell, "no-power-rise");
 }
 
 #[test]
-fn timed_a_sensor_on_another_stick_is_withheld_and_a_light_load_is_not() {
+fn timed_a_sensor_on_the_wrong_stick_voids_the_power_but_a_light_load_does_not() {
     let rig = Rig::start(Bench::timed(), STICKS, &format!("a = {{ {ON_A} }}\nb = {{ {ON_B} }}"));
     let (ended, cell) = rig.wire(&[("a", &["b"])]).run("-t 1s");
     ended.expect(3).says(&["seems to be wired to something else", "doctor --wiring"]);
     assert_withheld(&cell, "no-power-rise");
     assert!(cell["per_sensor"][0]["metrics"]["energy_per_sample_j"]["value"].is_null());
 
-    // Two calls of 4 ms a second raise the mean by less than the sensor's own error.
+    // Two calls of 4 ms per second raise the mean power by less than the sensor's error. The wiring
+    // check must still pass.
     let light = "-t 2s --set warmup=0s --set scenario=Server --set target_qps=2 \
                  --set loadgen.min_query_count=1";
     let (_, cell) = rig.wire(&[("a", &["a"])]).run(light);
@@ -55,7 +58,7 @@ fn timed_a_sensor_on_another_stick_is_withheld_and_a_light_load_is_not() {
 }
 
 #[test]
-fn timed_a_pools_sensor_that_is_on_another_of_its_sticks_is_found() {
+fn timed_a_sensor_on_the_wrong_stick_of_a_pool_is_detected() {
     let sensors = format!("a = {{ {ON_A} }}\nb = {{ {ON_B} }}\nalso-a = {{ {ON_A} }}");
     let rig = Rig::start(Bench::timed(), STICKS, &sensors);
     let load = "-d a,b -t 1s --set scenario=Offline";
@@ -71,7 +74,7 @@ fn timed_a_pools_sensor_that_is_on_another_of_its_sticks_is_found() {
 }
 
 #[test]
-fn timed_a_sensor_that_feeds_a_second_stick_gives_only_the_energy_above_idle() {
+fn timed_a_sensor_shared_with_a_second_stick_gives_only_the_energy_above_idle() {
     let rig = Rig::start(Bench::timed(), STICKS, &format!("hub = {{ {ON_A} }}"));
     let (ended, cell) = rig.wire(&[("a", &["hub"]), ("b", &["hub"])]).run("-d a -t 1s");
     ended.expect(3).says(&["also measures `b`"]);
