@@ -21,7 +21,7 @@ mod pool;
 mod repeats;
 mod report;
 mod sensors;
-mod told;
+mod advice;
 mod uncertain;
 mod workloads;
 
