@@ -59,8 +59,7 @@ fn timed_inline_delivery_gives_the_same_answers_and_leaves_no_sample_on_the_agen
     write_colours(&bench);
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     bench.write("lab.toml", format!("hosts.pi = '{}'\ndevices.far.at = 'pi/cpu'", agent.address));
-    let flags =
-        "--data data --mode both --scenario Offline --set target_qps=1 -t 0s --set warmup=0s \
+    let flags = "--data data --mode both --scenario Offline --set target_qps=1 -t 0s --set warmup=0s \
                --set performance_samples=9 --lab lab.toml";
     // The agent caches the model. With `preloaded`, it also caches the 20 samples.
     for (delivery, cached) in [("inline", 1), ("preloaded", 21)] {

@@ -78,11 +78,7 @@ impl Bench {
 
     /// Waits until no test of `other_kind` is running, takes the lock of `own_kind`, and creates
     /// the bench.
-    fn with_lock(
-        other_kind: &str,
-        own_kind: &str,
-        lock: fn(&File) -> std::io::Result<()>,
-    ) -> Self {
+    fn with_lock(other_kind: &str, own_kind: &str, lock: fn(&File) -> std::io::Result<()>) -> Self {
         let _queue = locked("queue", File::lock);
         drop(locked(other_kind, File::lock));
         let this = Self {

@@ -10,6 +10,7 @@
 //! `format-1-peak/` has a peak search with a conf file, on a simulated stick. Never change it
 //! either.
 
+mod advice;
 mod compared;
 mod copy;
 mod exported;
@@ -21,7 +22,6 @@ mod pool;
 mod repeats;
 mod report;
 mod sensors;
-mod advice;
 mod uncertain;
 mod workloads;
 

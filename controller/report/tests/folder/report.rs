@@ -169,7 +169,8 @@ fn each_table_has_the_uncertainty_and_the_details_have_the_budget_and_the_worst_
     // A single run has no confidence interval, so an error bar can only show the uncertainty.
     let has_error_bars = |figure| folder.read(figure).contains(r#"class="interval""#);
     assert!(
-        has_error_bars("figures/figure-5-power.svg") && !has_error_bars("figures/figure-3-time.svg")
+        has_error_bars("figures/figure-5-power.svg")
+            && !has_error_bars("figures/figure-3-time.svg")
     );
     let table = Exporter::read(&folder.open()).unwrap().markdown();
     assert!(table.contains(&format!("2.02 W {percent}")), "{table}");
