@@ -18,7 +18,7 @@ use wattrig_records::{ClockProbeRow, Folder, PowerRow, QueryRow};
 use wattrig_types::{ControllerClock, Stamp};
 
 use crate::support::agents::{AGENT_AHEAD_S, Clocks, METER_AHEAD_S, TestLab};
-use crate::support::wire::{Wire, assert_holds};
+use crate::support::wire::{Wire, assert_accurate};
 use crate::support::{Bench, metric};
 
 /// The number of samples in each pulse. A pulse is one query, and a sample takes 20 ms, so the
@@ -202,7 +202,7 @@ fn timed_the_true_energy_is_within_the_bounds_that_bench_reports() {
 
     let watts = Wire::read(&bench, "etc/wire").timed_watts(&bench, "out");
     let truth = watts / metric(&cell, "throughput_per_s");
-    assert_holds(&cell, "energy_per_sample_j", truth);
+    assert_accurate(&cell, "energy_per_sample_j", truth);
     let energy = &cell["metrics"]["energy_per_sample_j"];
     let [low, high] = ["bound_low", "bound_high"].map(|key| energy[key].as_f64().unwrap());
     assert!(low <= truth && truth <= high, "{truth} J is outside {energy}");

@@ -9,7 +9,7 @@ use crate::support::agents::{Agent, Clocks};
 use crate::support::sticks::{BOOTED_CORAL, CORAL, Tflite};
 use crate::support::tflite::{self, Layer};
 use crate::support::{
-    Bench, Running, await_end_of, codes, descendants, metric, signal, sure_codes,
+    Bench, Running, codes, descendants, metric, signal, stable_codes, wait_for_exit,
 };
 
 const QUICK: &str = "-t 0s --set warmup=0s";
@@ -63,7 +63,10 @@ fn timed_compiled_models_run_in_an_old_tflite_and_a_new_one() {
             bench.run(&format!("bench {model} --data reds --mode both {QUICK} -o {out}")).expect(0);
             let cell = bench.cell(&out);
             let run = bench.json(&format!("{out}/runs/0-0/run.json"));
-            assert_eq!((&cell["target"], sure_codes(&cell)), (&"coral".into(), vec!["no-sensor"]));
+            assert_eq!(
+                (&cell["target"], stable_codes(&cell)),
+                (&"coral".into(), vec!["no-sensor"])
+            );
             assert_eq!(metric(&cell, "top1"), 1.0);
             let tops = 2.0 * multiply_adds / metric(&cell, "time_per_sample_ns") / 1e3;
             assert!((metric(&cell, "tops") / tops - 1.0).abs() < 1e-5);
@@ -304,7 +307,7 @@ fn timed_a_run_is_retried_when_an_unplugged_stick_is_plugged_in_again() {
     signal(running.child.id(), Signal::STOP);
     let worker = descendants(running.child.id())[1];
     std::fs::remove_dir_all(bench.path("host/sys/bus/usb/devices/2-1")).unwrap();
-    await_end_of(&[worker]);
+    wait_for_exit(&[worker]);
     signal(running.child.id(), Signal::CONT);
     let running = running.reach("waiting for up to 1m: device `coral`: no Coral is plugged in");
     bench.plug("2-1", CORAL, 5000);

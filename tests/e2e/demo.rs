@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::support::wire::assert_holds;
+use crate::support::wire::assert_accurate;
 use crate::support::{Bench, Running, codes, metric};
 
 /// Runs the demo under the command `wrapper`, which may be empty, and checks its results.
@@ -40,7 +40,7 @@ pub fn check_demo(wrapper: &[&str]) {
     // `docs/simulation.md`.
     for (cell, idle, seconds) in [(coral, 1.0, 2.4e-3), (ncs2, 1.5, 11.49e-3)] {
         assert_eq!(cell["simulated"], true);
-        assert_holds(&cell, "power_idle_w", idle);
+        assert_accurate(&cell, "power_idle_w", idle);
         assert!(idle < metric(&cell, "power_avg_w"));
         assert!(metric(&cell, "power_avg_w") < metric(&cell, "power_peak_w"));
         // The Coral has the highest bursts of power, at 2.6 W, and a sensor may read 3% too high.

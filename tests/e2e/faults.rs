@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use crate::support::agents::{Clocks, TestLab};
-use crate::support::{Bench, await_end_of, descendants, metric, onnx, signal};
+use crate::support::{Bench, descendants, metric, onnx, signal, wait_for_exit};
 
 const ENDLESS: &str =
     "bench builtin:null --lab lab.toml -t 1h --set idle=100ms --set warmup=0s --set retries=0";
@@ -43,7 +43,7 @@ fn timed_a_worker_that_dies_or_hangs_fails_one_run_but_the_agent_survives() {
         assert_eq!(workers.len(), 1);
         signal(workers[0], fault);
         running.end().expect(4).says(&["run-missing", want]);
-        await_end_of(&workers);
+        wait_for_exit(&workers);
     }
     bench.run("bench builtin:null --lab lab.toml -t 1s -o after").expect(0);
     assert!((metric(&bench.cell("after"), "power_idle_w") - 1.0).abs() < 0.001);
@@ -71,7 +71,7 @@ fn timed_if_an_agent_dies_the_run_fails_and_the_worker_ends() {
     signal(workers[0], Signal::STOP);
     drop(lab.agent);
     running.end().expect(4).says(&["cannot reach the host `pi`"]);
-    await_end_of(&workers);
+    wait_for_exit(&workers);
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn timed_however_the_controller_ends_the_embedded_lab_ends_too() {
         assert_eq!(lab.len(), 3, "an agent, its worker and a power agent");
         signal(running.child.id(), stop);
         assert_eq!(running.end().code, code);
-        await_end_of(&lab);
+        wait_for_exit(&lab);
         assert_eq!(bench.path("tmp").read_dir().unwrap().count(), 0);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::tflite::{self, Layer};
-use crate::support::{Bench, metric, onnx, sure_codes};
+use crate::support::{Bench, metric, onnx, stable_codes};
 
 fn inspect(bench: &Bench, model: &str) -> Value {
     serde_json::from_str(&bench.run(&format!("inspect {model} --json")).expect(0).stdout).unwrap()
@@ -187,7 +187,7 @@ fn a_compiled_model_takes_its_count_from_its_twin_or_from_the_user() {
         let count = cell["metrics"]["tops"]["value"]
             .as_f64()
             .map(|tops| (tops * metric(&cell, "time_per_sample_ns") * 500.0).round());
-        (count, sure_codes(&cell)[..sure_codes(&cell).len() - 1].join(" "))
+        (count, stable_codes(&cell)[..stable_codes(&cell).len() - 1].join(" "))
     };
     assert_eq!(run(""), (None, "no-operation-count".into()));
     assert_eq!(run("--set multiply_adds=1,000"), (Some(1000.0), "".into()));

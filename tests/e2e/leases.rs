@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use crate::support::agents::{Agent, Clocks, TestLab};
-use crate::support::{Bench, Running, await_end_of, descendants, signal};
+use crate::support::{Bench, Running, descendants, signal, wait_for_exit};
 
 const SHORT_RUN: &str = "bench builtin:null --lab lab.toml -t 0s --set warmup=0s";
 
@@ -54,7 +54,7 @@ fn the_lease_of_an_unresponsive_controller_expires_and_its_worker_ends() {
     let workers = descendants(agent.child.id());
     signal(first.child.id(), Signal::STOP);
     bench.run(&format!("{SHORT_RUN} -d a --wait")).expect(0).says(&["waiting: ", "in use by ada"]);
-    await_end_of(&workers);
+    wait_for_exit(&workers);
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn run_with_outage(bench: &Bench) -> (Ended, Vec<u64>) {
     }
     relay.cut();
     let running = running.reach("timed");
-    relay.mend();
+    relay.restore();
     let ended = running.end();
     assert!(relay.connections_refused() > 0);
     (ended, bench.column("out/runs/0-0/power.csv", "sequence"))

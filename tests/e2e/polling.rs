@@ -4,19 +4,19 @@
 use rustix::process::Signal;
 
 use crate::support::agents::{Clocks, TestLab};
-use crate::support::{Bench, await_that, codes, descendants, signal, usage};
+use crate::support::{Bench, codes, descendants, signal, usage, wait_until};
 
 /// A run with about one query every 1,000 s, so its processes only wait.
 const WAITING: &str = "bench builtin:null --lab lab.toml --scenario Server --set target_qps=0.001 \
                        --set warmup=0s --set retries=0 -t 1d";
 
 fn await_asleep(process: u32) {
-    await_that("a sleep", || usage::stat(process).unwrap()[0] == "S");
+    wait_until("a sleep", || usage::stat(process).unwrap()[0] == "S");
 }
 
 fn await_spinning(process: u32) {
     let before = usage::processor_s(process);
-    await_that("processor time", || usage::processor_s(process) > before + 0.2);
+    wait_until("processor time", || usage::processor_s(process) > before + 0.2);
 }
 
 #[test]

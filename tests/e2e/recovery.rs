@@ -8,7 +8,7 @@ use wattrig_proto::DEAD_PEER_TIMEOUT;
 
 use crate::support::agents::{Agent, Clocks};
 use crate::support::{
-    Bench, Running, await_end_of, await_that, codes, descendants, metric, signal,
+    Bench, Running, codes, descendants, metric, signal, wait_for_exit, wait_until,
 };
 
 /// Starts two agents, and writes `lab.toml`. Host `a` has the device `a`, and host `b` has `b`.
@@ -129,7 +129,7 @@ fn suspended_in_mid_run(bench: &Bench, options: &str) -> Running {
     let running = bench
         .start(&format!("bench builtin:null --lab lab.toml -d a --set warmup=0s {options} -o out"));
     let queries = bench.path("out/runs/0-0/attempts/1/queries.csv");
-    await_that("the first answers", || queries.metadata().is_ok_and(|file| file.len() > 1000));
+    wait_until("the first answers", || queries.metadata().is_ok_and(|file| file.len() > 1000));
     signal(running.child.id(), Signal::STOP);
     running
 }
@@ -153,7 +153,7 @@ fn a_controller_suspended_until_its_agent_disconnects_does_not_blame_the_agent()
     let [a, _b] = two_hosts(&bench);
     let running = suspended_in_mid_run(&bench, "-t 1h --set retries=0");
     std::thread::sleep(DEAD_PEER_TIMEOUT + Duration::from_secs(1));
-    await_end_of(&descendants(a.child.id()));
+    wait_for_exit(&descendants(a.child.id()));
     signal(running.child.id(), Signal::CONT);
     running.end().expect(4).says(&["the controller was suspended"]);
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::support::agents::{Agent, Clocks};
-use crate::support::{Bench, codes, metric, onnx, sure_codes};
+use crate::support::{Bench, codes, metric, onnx, stable_codes};
 
 const QUICK: &str = "-t 0s --set warmup=0s";
 
@@ -166,7 +166,7 @@ fn timed_a_study_continues_after_a_refused_batch() {
     bench.write("study.toml", format!("{keys}\nbatch = [256, 1]"));
     bench.run("run study.toml --lab lab.toml -o out").expect(4);
     assert_eq!(
-        bench.cells("out").iter().map(sure_codes).collect::<Vec<_>>(),
+        bench.cells("out").iter().map(stable_codes).collect::<Vec<_>>(),
         [["batch-refused"], ["no-sensor"]]
     );
     bench

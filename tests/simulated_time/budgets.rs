@@ -10,7 +10,7 @@ use wattrig_types::{Amps, Calibration, GainCause, GainLimit, SensorSpec, Volts};
 
 use crate::meter::{Meter, SHUNT, row};
 use crate::path::{MS, Random, Remote};
-use crate::run::{END, Figure, IDLES, Run, SAMPLES, Stored};
+use crate::run::{END, Estimate, IDLES, Run, SAMPLES, StoredStudy};
 
 const READING: MeanReading = MeanReading { watts: 1.9, volts: 5.0, amps: 0.38 };
 const FIVE_RUNS_AMPS: [f64; 5] = [0.378, 0.381, 0.380, 0.384, 0.377];
@@ -23,7 +23,7 @@ fn assert_three_digits(got: f64, want: f64, what: &str) {
 
 /// Returns the description that a power agent would give for an INA219.
 fn ina219(shunt_tolerance: f64, calibration: Option<&Calibration>) -> SensorSpec {
-    Meter::any("8x/1x", &mut Random::new(0)).setup.spec(shunt_tolerance, calibration)
+    Meter::ideal("8x/1x", &mut Random::new(0)).setup.spec(shunt_tolerance, calibration)
 }
 
 /// Returns the description of a more accurate chip, on a shunt with a tolerance of 0.1%. `gain` and
@@ -95,7 +95,7 @@ fn the_power_uncertainty_of_each_type_of_sensor_matches_gtc() {
         assert_three_digits(budget.standard(), standard, name);
         assert_eq!(budget.degrees_of_freedom(), f64::INFINITY);
 
-        let published = Figure::of(&steady_run(&[(spec, 0.38)]).cell(), MetricName::PowerAvgW);
+        let published = Estimate::of(&steady_run(&[(spec, 0.38)]).cell(), MetricName::PowerAvgW);
         assert_three_digits(published.value, 1.9, name);
         assert_three_digits(published.uncertainty, expanded, name);
     }
@@ -129,13 +129,13 @@ fn the_spread_of_five_runs_counts_once_and_idle_power_shares_the_sensor_errors()
     }
 
     let runs = FIVE_RUNS_AMPS.map(|amps| steady_run(&[(ina219(0.01, None), amps)]));
-    let cell = Stored::new(runs.into()).cell();
+    let cell = StoredStudy::new(runs.into()).cell();
     let published = [
         (MetricName::EnergyPerSampleJ, 19.0, 0.3151),
         (MetricName::EnergyAboveIdlePerSampleJ, 8.96, 0.2148),
     ];
     for (name, joules, expanded) in published {
-        let result = Figure::of(&cell, name);
+        let result = Estimate::of(&cell, name);
         assert_three_digits(result.value * SAMPLES as f64, joules, "a published value");
         assert_three_digits(
             result.uncertainty * SAMPLES as f64,
@@ -171,7 +171,7 @@ fn a_sum_of_sensors_treats_their_shunt_errors_as_correlated() {
     // The analysis assumes that the shunts come from one production batch, so their errors add up.
     let on = |supply: &str| SensorSpec { supply: Some(supply.into()), ..ina219(0.01, None) };
     let sum =
-        Figure::of(&steady_run(&[(on("a"), 0.38), (on("b"), 0.3)]).cell(), MetricName::PowerAvgW);
+        Estimate::of(&steady_run(&[(on("a"), 0.38), (on("b"), 0.3)]).cell(), MetricName::PowerAvgW);
     assert_three_digits(sum.value, 3.4, "the sum");
     assert_three_digits(sum.uncertainty, 0.04621, "with the tolerance shared");
     assert_three_digits(sum.uncertainty / 1.96, 0.02358, "with the tolerance shared");

@@ -10,7 +10,9 @@ use wattrig_types::{Ohms, SensorSpec, Stamp};
 
 use crate::meter::{Meter, exact_readings};
 use crate::path::{MS, Random};
-use crate::run::{END, Figure, IDLES, PULSES, Run, SAMPLES, TIMED, WARM_UP, WORKING, power_codes};
+use crate::run::{
+    END, Estimate, IDLES, PULSES, Run, SAMPLES, TIMED, WARM_UP, WORKING, power_codes,
+};
 use crate::stick::{Stick, periodic_bursts, random_bursts};
 
 const TIMED_SECONDS: f64 = (TIMED.1 - TIMED.0) / 1e9;
@@ -36,10 +38,10 @@ fn short_peaks_in_long_windows_are_measured_correctly_or_reported_as_clipped() {
     let mut squares = 0.0;
     for seed in 0..20 {
         let mut random = Random::new(seed);
-        let mut meter = Meter::any("64x/1x", &mut random);
+        let mut meter = Meter::ideal("64x/1x", &mut random);
         let power =
-            Figure::of(&Run::measured(&meter, &stick, &mut random).cell(), MetricName::PowerAvgW);
-        assert!(power.holds(stick.watts(TIMED)), "seed {seed}: {}", power.value);
+            Estimate::of(&Run::measured(&meter, &stick, &mut random).cell(), MetricName::PowerAvgW);
+        assert!(power.covers(stick.watts(TIMED)), "seed {seed}: {}", power.value);
         squares += power.percent_off(stick.watts(TIMED)).powi(2);
 
         // With this shunt, the range ends at 0.8 A. The peaks exceed it, but the mean of every
@@ -62,13 +64,13 @@ fn a_periodic_load_cannot_hide_in_the_gaps_between_windows() {
     let mut worst = 0_f64;
     for seed in 0..40 {
         let mut random = Random::new(seed);
-        let meter = Meter::any("8x/1x", &mut random);
+        let meter = Meter::ideal("8x/1x", &mut random);
         // The load's period is one window (8 conversions), a window plus a conversion of the
         // voltage (9), a window plus a spot reading (10), or half a window (4).
         let period = meter.window() * [8.0, 9.0, 10.0, 4.0][seed as usize % 4] / 8.0;
         let stick = periodic(1.0, 4.0, 1.5 * MS, period);
         let power =
-            Figure::of(&Run::measured(&meter, &stick, &mut random).cell(), MetricName::PowerAvgW);
+            Estimate::of(&Run::measured(&meter, &stick, &mut random).cell(), MetricName::PowerAvgW);
         worst = worst.max(power.percent_off(stick.watts(TIMED)).abs());
     }
     println!("at worst {worst:.2}% off");
@@ -82,7 +84,7 @@ fn a_bursty_load_on_a_soft_supply_is_corrected() {
         let mut corrected = 0.0;
         for seed in 0..20 {
             let mut random = Random::new(seed);
-            let meter = Meter::any("8x/1x", &mut random);
+            let meter = Meter::ideal("8x/1x", &mut random);
             let bursts = WORKING.map(|(a, b)| random_bursts(a, b, 2.4 * MS, 3.0 * MS, &mut random));
             let stick = Stick { cable: Ohms(cable), ..Stick::between(1.0, 4.0, bursts.concat()) };
             let truth = stick.watts(TIMED);
@@ -93,7 +95,7 @@ fn a_bursty_load_on_a_soft_supply_is_corrected() {
             let volts = mean(rows.clone().filter(|row| row.probe).filter_map(|row| row.voltage_v));
             let amps = mean(rows.filter(|row| !row.probe).filter_map(|row| row.current_a));
             plain += 100.0 * (volts * amps / truth - 1.0) / 20.0;
-            corrected += Figure::of(&run.cell(), MetricName::PowerAvgW).percent_off(truth) / 20.0;
+            corrected += Estimate::of(&run.cell(), MetricName::PowerAvgW).percent_off(truth) / 20.0;
         }
         println!("behind {cable} ohm, {plain:.2}% high became {corrected:.2}%");
         assert!(plain > min_bias && corrected.abs() < 0.25 * plain);
@@ -130,8 +132,8 @@ fn the_uncertainty_of_a_gauge_includes_the_time_that_it_does_not_measure() {
             ..SensorSpec::default()
         };
         let cell = run.with_sensor(spec, readings.collect()).cell();
-        let power = Figure::of(&cell, MetricName::PowerAvgW);
-        held += u32::from(power.holds(stick.watts(TIMED)));
+        let power = Estimate::of(&cell, MetricName::PowerAvgW);
+        held += u32::from(power.covers(stick.watts(TIMED)));
         // The sensor's gain error of 0.1% alone would give a 95% uncertainty of about 0.12%.
         held_if_all_were_seen += u32::from(power.percent_off(stick.watts(TIMED)).abs() < 0.12);
         assert!(cell.per_sensor[0].budget.as_ref().unwrap()[&ErrorSource::Sampling] > 0.95);
@@ -152,7 +154,7 @@ fn a_sensors_lag_is_measured_and_corrected() {
     let stick = lightly_loaded();
     for (seed, lag_ms) in (0..).zip([0, 40, 300, 600, -150]) {
         let mut random = Random::new(seed);
-        let meter = Meter::any("8x/1x", &mut random);
+        let meter = Meter::ideal("8x/1x", &mut random);
         let mut run = Run::measured(&meter, &stick, &mut random);
         for row in &mut run.sensors[0].readings {
             let late = |at: Stamp<_>| Stamp::from_nanos(at.nanos() + lag_ms * 1_000_000);
@@ -163,9 +165,9 @@ fn a_sensors_lag_is_measured_and_corrected() {
         assert!((found_ms - lag_ms as f64).abs() < 3.0, "{lag_ms} ms was found as {found_ms}");
         // Without the correction, a lag of 300 ms would move the last pulse into the timed phase,
         // and add 22% to the energy above idle.
-        let figure = Figure::of(&cell, MetricName::EnergyAboveIdlePerSampleJ);
+        let figure = Estimate::of(&cell, MetricName::EnergyAboveIdlePerSampleJ);
         let off = figure.percent_off(above_idle(&stick, 1.0));
-        assert!(off.abs() < 1.5 && figure.holds(above_idle(&stick, 1.0)), "{lag_ms} ms: {off}%");
+        assert!(off.abs() < 1.5 && figure.covers(above_idle(&stick, 1.0)), "{lag_ms} ms: {off}%");
     }
 }
 
@@ -187,9 +189,9 @@ pub fn with_tail(tail: f64, before: f64, after: f64) -> Stick {
 #[test]
 fn idle_power_is_measured_after_a_short_tail_and_withheld_after_a_long_one() {
     let mut random = Random::new(0);
-    let meter = Meter::any("8x/1x", &mut random);
+    let meter = Meter::ideal("8x/1x", &mut random);
     let cell = Run::measured(&meter, &with_tail(0.7e9, 1.0, 1.0), &mut random).cell();
-    assert!(Figure::of(&cell, MetricName::PowerIdleW).percent_off(1.0).abs() < 0.1);
+    assert!(Estimate::of(&cell, MetricName::PowerIdleW).percent_off(1.0).abs() < 0.1);
     // A tail delays only the fall of the power and not its rise, so it must not count as sensor
     // lag.
     assert_eq!(cell.per_sensor[0].lag_ns, 0);
@@ -199,19 +201,19 @@ fn idle_power_is_measured_after_a_short_tail_and_withheld_after_a_long_one() {
         assert_eq!(power_codes(&cell), ["idle-unsettled"], "{tail}");
         assert!(is_withheld(&cell, MetricName::PowerIdleW));
         assert!(is_withheld(&cell, MetricName::EnergyAboveIdlePerSampleJ));
-        assert!(Figure::of(&cell, MetricName::PowerAvgW).percent_off(2.0).abs() < 0.1);
+        assert!(Estimate::of(&cell, MetricName::PowerAvgW).percent_off(2.0).abs() < 0.1);
     }
 }
 
 #[test]
 fn idle_power_is_the_mean_of_before_and_after_and_their_difference_is_in_the_uncertainty() {
     let mut random = Random::new(0);
-    let meter = Meter::any("8x/1x", &mut random);
+    let meter = Meter::ideal("8x/1x", &mut random);
     let stick = with_tail(MS, 0.9, 1.1);
     let cell = Run::measured(&meter, &stick, &mut random).cell();
-    assert!(Figure::of(&cell, MetricName::PowerIdleW).percent_off(1.0).abs() < 0.1);
-    let figure = Figure::of(&cell, MetricName::EnergyAboveIdlePerSampleJ);
-    assert!(figure.holds(above_idle(&stick, 0.9)) && figure.holds(above_idle(&stick, 1.1)));
+    assert!(Estimate::of(&cell, MetricName::PowerIdleW).percent_off(1.0).abs() < 0.1);
+    let figure = Estimate::of(&cell, MetricName::EnergyAboveIdlePerSampleJ);
+    assert!(figure.covers(above_idle(&stick, 0.9)) && figure.covers(above_idle(&stick, 1.1)));
     // The limit of ±0.1 W on the 1 W above idle is uniformly distributed, which gives a 95%
     // uncertainty of ±11.3%. The sensor's ±1.4% is added as a root sum of squares.
     assert!((11.3..11.5).contains(&figure.percent()), "{}", figure.percent());
@@ -220,12 +222,12 @@ fn idle_power_is_the_mean_of_before_and_after_and_their_difference_is_in_the_unc
 #[test]
 fn a_light_load_is_not_mistaken_for_wrong_wiring() {
     let mut random = Random::new(0);
-    let meter = Meter::as_sold(crate::meter::FAST_BUS, &mut random);
+    let meter = Meter::with_errors(crate::meter::FAST_BUS, &mut random);
     // One call of 2 ms per second is far too little to show in the timed phase's mean power.
     let timed = periodic_bursts(TIMED.0 + 20.0 * MS, TIMED.1, 2.0 * MS, 1e9);
     let stick = Stick::busy_in([PULSES.to_vec(), timed].concat());
     let cell = Run::measured(&meter, &stick, &mut random).cell();
-    assert!(Figure::of(&cell, MetricName::PowerAvgW).holds(stick.watts(TIMED)));
+    assert!(Estimate::of(&cell, MetricName::PowerAvgW).covers(stick.watts(TIMED)));
 
     let another_stick = Stick::busy_in([]);
     let cell = Run::measured(&meter, &another_stick, &mut random).cell();
@@ -239,7 +241,7 @@ fn a_light_load_is_not_mistaken_for_wrong_wiring() {
 fn wrong_wiring_is_detected_even_if_another_run_uses_the_measured_stick() {
     for seed in 0..200 {
         let mut random = Random::new(seed);
-        let meter = Meter::as_sold(crate::meter::FAST_BUS, &mut random);
+        let meter = Meter::with_errors(crate::meter::FAST_BUS, &mut random);
         let call = [2.0, 10.0][seed as usize % 2] * MS;
         let stick = Stick::busy_in(random_bursts(0.0, END, call, 50.0 * MS, &mut random));
         let cell = Run::measured(&meter, &stick, &mut random).cell();
@@ -273,7 +275,7 @@ fn the_uncertainty_includes_discarded_spikes_that_may_be_real() {
     // Ten spikes of 10 ms, each 10 W above the usual 2 W, make a true mean of 2.1 W over 10 s.
     assert_eq!(cell.per_sensor[0].discarded, 10);
     assert!(
-        Figure::of(&cell, MetricName::PowerAvgW).holds(2.1)
+        Estimate::of(&cell, MetricName::PowerAvgW).covers(2.1)
             && is_withheld(&cell, MetricName::PowerPeakW)
     );
 }
@@ -293,7 +295,7 @@ fn repeated_values_of_a_gauge_count_as_one_measurement() {
                 stale.iter_mut().for_each(|row| row.current_a = amps);
             }
         });
-        held += u32::from(Figure::of(&cell, MetricName::PowerAvgW).holds(stick.watts(TIMED)));
+        held += u32::from(Estimate::of(&cell, MetricName::PowerAvgW).covers(stick.watts(TIMED)));
     }
     assert!(held >= 54, "{held} of 60");
 }
@@ -305,7 +307,7 @@ fn a_few_implausible_readings_are_discarded_and_many_void_the_power() {
         [(1, "readings-discarded"), (20, "readings-discarded"), (60, "sensor-implausible")]
     {
         let mut random = Random::new(count as u64);
-        let meter = Meter::any("8x/1x", &mut random);
+        let meter = Meter::ideal("8x/1x", &mut random);
         let mut run = Run::measured(&meter, &stick, &mut random);
         let timed = run.sensors[0].readings.iter_mut().skip(1000);
         for (number, row) in timed.filter(|row| row.probe).take(count).enumerate() {
@@ -319,7 +321,7 @@ fn a_few_implausible_readings_are_discarded_and_many_void_the_power() {
         match want {
             "sensor-implausible" => assert!(is_withheld(&cell, MetricName::PowerAvgW)),
             _ => assert!(
-                Figure::of(&cell, MetricName::PowerAvgW).percent_off(stick.watts(TIMED)).abs()
+                Estimate::of(&cell, MetricName::PowerAvgW).percent_off(stick.watts(TIMED)).abs()
                     < 0.3
             ),
         }
@@ -339,11 +341,11 @@ fn the_uncertainty_covers_the_worst_case_of_a_long_gap() {
     let stick = Stick::between(1.0, 4.0, bursts);
 
     let mut random = Random::new(0);
-    let mut run = Run::measured(&Meter::any("8x/1x", &mut random), &stick, &mut random);
+    let mut run = Run::measured(&Meter::ideal("8x/1x", &mut random), &stick, &mut random);
     let stalled = run.meter_clock.clock(stall.0)..run.meter_clock.clock(stall.1);
     run.sensors[0].readings.retain(|row| !stalled.contains(&row.end_ns));
     let cell = run.cell();
-    let power = Figure::of(&cell, MetricName::PowerAvgW);
-    assert!(power.percent_off(stick.watts(TIMED)) < -7.0 && power.holds(stick.watts(TIMED)));
+    let power = Estimate::of(&cell, MetricName::PowerAvgW);
+    assert!(power.percent_off(stick.watts(TIMED)) < -7.0 && power.covers(stick.watts(TIMED)));
     assert!(cell.per_sensor[0].budget.as_ref().unwrap()[&ErrorSource::Gaps] > 0.9);
 }

@@ -9,7 +9,7 @@ use wattrig_types::SensorSpec;
 use crate::corrections::{is_withheld, with_tail};
 use crate::meter::exact_readings;
 use crate::path::{MS, Random};
-use crate::run::{END, Figure, IDLES, Run, TIMED, power_codes};
+use crate::run::{END, Estimate, IDLES, Run, TIMED, power_codes};
 use crate::stick::Stick;
 
 /// Returns the true time of a step. The counter steps every 100 ms.
@@ -91,7 +91,7 @@ fn a_late_counter_step_is_not_mistaken_for_a_tail_and_does_not_hide_one() {
     // These are the steps of the first idle phase.
     for late in 14..34 {
         let cell = analyse(&with_tail(0.0, 1.0, 1.0), &one_late(late));
-        assert!(Figure::of(&cell, MetricName::PowerIdleW).holds(1.0), "step {late}");
+        assert!(Estimate::of(&cell, MetricName::PowerIdleW).covers(1.0), "step {late}");
 
         let cell = analyse(&with_tail(1.7e9, 1.0, 1.0), &one_late(late));
         assert!(is_unsettled(&cell), "step {late}");
@@ -107,7 +107,7 @@ fn uneven_polls_of_a_counter_cause_no_lag_and_no_wrong_idle_power() {
 
         let cell = analyse(&with_tail(1.7e9, 1.0, 1.0), &sightings);
         let idle = MetricName::PowerIdleW;
-        assert!(is_withheld(&cell, idle) || Figure::of(&cell, idle).holds(1.0), "seed {seed}");
+        assert!(is_withheld(&cell, idle) || Estimate::of(&cell, idle).covers(1.0), "seed {seed}");
     }
 }
 
@@ -122,7 +122,7 @@ fn a_power_gauge_distinguishes_uneven_polls_from_a_tail() {
                 "seed {seed}: {:?}",
                 power_codes(&cell)
             );
-            assert!(Figure::of(&cell, MetricName::PowerIdleW).holds(1.0), "seed {seed}");
+            assert!(Estimate::of(&cell, MetricName::PowerIdleW).covers(1.0), "seed {seed}");
 
             // The gauge must not remove the finding for a true fall, even for a fall of only 10%
             // (from 1.5 W to 1.35 W).

@@ -9,7 +9,7 @@ use wattrig_types::{Amps, Calibration, Ohms, Volts};
 use crate::SEEDS;
 use crate::meter::{FAST_BUS, Meter, SHUNT, SLOW_BUS};
 use crate::path::{MS, Random, Remote};
-use crate::run::{Figure, Run, SAMPLES, TIMED, WORKING, power_codes};
+use crate::run::{Estimate, Run, SAMPLES, TIMED, WORKING, power_codes};
 use crate::stick::{BUSY_WATTS, IDLE_WATTS, Stick, periodic_bursts, random_bursts};
 
 /// The pattern of a stick's power while it works.
@@ -28,9 +28,9 @@ type Check = fn(&Trial) -> bool;
 
 /// The measured and the true values of one simulated run.
 struct Trial {
-    power: Figure,
-    energy: Figure,
-    above_idle: Figure,
+    power: Estimate,
+    energy: Estimate,
+    above_idle: Estimate,
     true_power: f64,
     true_above_idle: f64,
 }
@@ -62,9 +62,9 @@ impl Trial {
         assert!(power_codes(&cell).iter().all(is_stall), "{:?}", cell.findings);
         let idle_joules = stick.steps[0].power.0 * (TIMED.1 - TIMED.0) / 1e9;
         Self {
-            power: Figure::of(&cell, MetricName::PowerAvgW),
-            energy: Figure::of(&cell, MetricName::EnergyPerSampleJ),
-            above_idle: Figure::of(&cell, MetricName::EnergyAboveIdlePerSampleJ),
+            power: Estimate::of(&cell, MetricName::PowerAvgW),
+            energy: Estimate::of(&cell, MetricName::EnergyPerSampleJ),
+            above_idle: Estimate::of(&cell, MetricName::EnergyAboveIdlePerSampleJ),
             true_power: stick.watts(TIMED),
             true_above_idle: (stick.joules(TIMED.0, TIMED.1) - idle_joules) / SAMPLES as f64,
         }
@@ -75,7 +75,7 @@ impl Trial {
     fn of_any_stick(seed: u64) -> Self {
         let mut random = Random::new(seed);
         let bus = bus_of(seed);
-        let mut meter = Meter::as_sold(bus, &mut random);
+        let mut meter = Meter::with_errors(bus, &mut random);
         meter.stalls = random.between(0.0, 0.002);
         let idle = random.between(0.5, 1.5);
         let busy = idle + random.between(0.5, 3.0);
@@ -90,7 +90,7 @@ impl Trial {
     fn of_usual_stick(seed: u64, prepare: fn(Meter, &mut Random) -> Meter) -> Self {
         let mut random = Random::new(seed);
         let bus = bus_of(seed);
-        let meter = prepare(Meter::as_sold(bus, &mut random), &mut random);
+        let meter = prepare(Meter::with_errors(bus, &mut random), &mut random);
         let duty = random.between(0.5, 0.95);
         let bursts = SHAPES[seed as usize % 4].bursts(duty, &meter, &mut random);
         let stick = Stick { cable: Ohms(0.15), ..Stick::between(IDLE_WATTS, BUSY_WATTS, bursts) };
@@ -109,15 +109,15 @@ fn percent_of<'a>(trials: impl Iterator<Item = &'a Trial>, holds: Check) -> f64 
 }
 
 fn covers_power(trial: &Trial) -> bool {
-    trial.power.holds(trial.true_power)
+    trial.power.covers(trial.true_power)
 }
 
 fn covers_above_idle(trial: &Trial) -> bool {
-    trial.above_idle.holds(trial.true_above_idle)
+    trial.above_idle.covers(trial.true_above_idle)
 }
 
 /// Returns the largest uncertainty of one metric in `trials`, in percent.
-fn widest(trials: &[Trial], figure: fn(&Trial) -> &Figure) -> f64 {
+fn widest(trials: &[Trial], figure: fn(&Trial) -> &Estimate) -> f64 {
     trials.iter().map(|trial| figure(trial).percent()).fold(0.0, f64::max)
 }
 

@@ -126,7 +126,7 @@ fn the_true_energy_is_inside_the_bounds_of_the_driver_on_an_ideal_chip() {
         let remote = Remote::any(&mut random);
         let alignment = Alignment::fit(&remote.probes(3, &mut random)).unwrap();
         let averaging = ["8x/1x", "1x/1x", "32x/32x", "2x/1x"][seed as usize % 4];
-        let mut meter = Meter::any(averaging, &mut random);
+        let mut meter = Meter::ideal(averaging, &mut random);
         meter.stalls = 0.01;
         // A constant load near either end of the power range is the hardest case for the bound on
         // that side.
@@ -157,7 +157,7 @@ fn over_a_minute_the_driver_measures_more_than_97_percent_of_the_time() {
         let mut random = Random::new(seed);
         let remote = Remote::quiet(&mut random);
         let alignment = Alignment::fit(&remote.probes(66, &mut random)).unwrap();
-        let meter = Meter::any("8x/1x", &mut random);
+        let meter = Meter::ideal("8x/1x", &mut random);
         let stick = Stick::irregular(66e9, &mut random);
         let readings = meter.read(&stick, &remote, 66e9, &mut random);
         let windows = readings.iter().filter(|row| !row.probe);
@@ -198,7 +198,7 @@ fn the_times_of_the_readings_are_correct_to_a_fraction_of_a_millisecond() {
         let mut random = Random::new(seed);
         let remote = Remote::quiet(&mut random);
         let probes = remote.probes(5, &mut random);
-        let meter = Meter::any("8x/1x", &mut random);
+        let meter = Meter::ideal("8x/1x", &mut random);
         let readings = meter.read(&stick, &remote, 5e9, &mut random);
         for wrong_by_ms in [0, -1, 1] {
             let behind = |at: Stamp<_>| Stamp::from_nanos(at.nanos() - wrong_by_ms * 1_000_000);

@@ -10,7 +10,7 @@ use wattrig_types::SensorSpec;
 
 use crate::meter::{Meter, exact_readings};
 use crate::path::{MS, Random, Remote};
-use crate::run::{Figure, Run, Stored, TRANSIT, power_codes};
+use crate::run::{Estimate, Run, StoredStudy, TRANSIT, power_codes};
 use crate::stick::{Stick, periodic_bursts};
 
 const TIMED_FROM: f64 = 2e9;
@@ -37,7 +37,12 @@ impl Calls {
         Self { end: starts[count - 1] + CALL + TRANSIT, starts, stick }
     }
 
-    fn stored(&self, spec: SensorSpec, readings: Vec<PowerRow>, meter_clock: Remote) -> Stored {
+    fn stored(
+        &self,
+        spec: SensorSpec,
+        readings: Vec<PowerRow>,
+        meter_clock: Remote,
+    ) -> StoredStudy {
         let run = Run {
             phases: vec![
                 (Phase::Idle, (0.5e9, TIMED_FROM)),
@@ -47,11 +52,11 @@ impl Calls {
             sensors: Vec::new(),
             meter_clock,
         };
-        Stored::new(vec![run.with_sensor(spec, readings)])
+        StoredStudy::new(vec![run.with_sensor(spec, readings)])
     }
 
     /// Stores a run in which `meter` measures these calls.
-    fn read_by(&self, meter: &Meter, random: &mut Random) -> Stored {
+    fn read_by(&self, meter: &Meter, random: &mut Random) -> StoredStudy {
         let clock = Remote::quiet(random);
         let readings = meter.read(&self.stick, &clock, self.end + 0.2e9, random);
         self.stored(meter.ideal_spec(), readings, clock)
@@ -59,22 +64,22 @@ impl Calls {
 
     /// Stores a run whose sensor measures for the time `window` in each `period`, and takes no spot
     /// readings.
-    fn read_in_cycles(&self, window: f64, period: f64, random: &mut Random) -> Stored {
+    fn read_in_cycles(&self, window: f64, period: f64, random: &mut Random) -> StoredStudy {
         let clock = Remote::quiet(random);
         let windows =
             periodic_bursts(random.between(0.0, period), self.end + 0.2e9, window, period);
         let spec =
-            SensorSpec { period_ns: period as i64, ..Meter::any("8x/1x", random).ideal_spec() };
+            SensorSpec { period_ns: period as i64, ..Meter::ideal("8x/1x", random).ideal_spec() };
         self.stored(spec, exact_readings(&self.stick, &clock, windows), clock)
     }
 }
 
-fn report(stored: &Stored) -> String {
+fn report(stored: &StoredStudy) -> String {
     wattrig_report::derive(&stored.folder()).unwrap();
     std::fs::read_to_string(stored.folder().report_path()).unwrap()
 }
 
-fn profile(stored: &Stored) -> Profile {
+fn profile(stored: &StoredStudy) -> Profile {
     let folder = stored.folder();
     let record = folder.run(0, 0).unwrap().unwrap();
     let pass = Pass::read(&folder.run_path(0, 0), &record).unwrap();
@@ -93,7 +98,7 @@ fn the_profile_shows_a_burst_of_one_millisecond_at_its_true_time_and_power() {
     let mut lowest = f64::MAX;
     for seed in 0..20 {
         let mut random = Random::new(seed);
-        let meter = Meter::any("1x/1x", &mut random);
+        let meter = Meter::ideal("1x/1x", &mut random);
         let run = Calls::new(2000, irregular, &mut random).read_by(&meter, &mut random);
         let points = profile(&run).points;
         // The stick draws 1 W, and 2 W in the burst.
@@ -121,7 +126,7 @@ fn the_profile_shows_a_burst_of_one_millisecond_at_its_true_time_and_power() {
 fn with_longer_windows_the_report_names_a_setting_that_does_resolve_the_profile() {
     let report = |averaging| {
         let mut random = Random::new(0);
-        let meter = Meter::any(averaging, &mut random);
+        let meter = Meter::ideal(averaging, &mut random);
         report(&Calls::new(2000, irregular, &mut random).read_by(&meter, &mut random))
     };
     for averaging in ["8x/1x", "32x/32x"] {
@@ -162,7 +167,7 @@ fn a_load_locked_to_the_sensors_cycle_is_reported_and_the_uncertainty_covers_it(
         // power is withheld.
         if !codes.contains(&"no-power-rise") {
             let truth = calls.stick.watts((TIMED_FROM, calls.end));
-            assert!(Figure::of(&cell, MetricName::PowerAvgW).holds(truth), "{cycle} at {ratio}");
+            assert!(Estimate::of(&cell, MetricName::PowerAvgW).covers(truth), "{cycle} at {ratio}");
         }
     }
     for seed in 0..40 {

@@ -28,7 +28,7 @@ const SHUNT_TOLERANCE: f64 = 0.01;
 pub struct Meter {
     pub setup: ChipSetup,
     /// The ratio of the chip's conversion times to the typical ones in the datasheet.
-    pub pace: f64,
+    pub time_ratio: f64,
     /// The share of the host's sleeps that end late by 5 ms on average, instead of 20 µs.
     pub stalls: f64,
     pub errors: ChipErrors,
@@ -48,13 +48,13 @@ struct Host<'a> {
 
 impl Meter {
     /// Returns a chip with no measurement errors, on a fast bus.
-    pub fn any(averaging: &str, random: &mut Random) -> Self {
+    pub fn ideal(averaging: &str, random: &mut Random) -> Self {
         Self::on_bus(Some(averaging), FAST_BUS, random)
     }
 
     /// Returns an uncalibrated chip with random errors within the datasheet's limits. Only the key
     /// `shunt` is set, so the driver chooses the averaging.
-    pub fn as_sold(transfer: f64, random: &mut Random) -> Self {
+    pub fn with_errors(transfer: f64, random: &mut Random) -> Self {
         Self { errors: ChipErrors::random(random.seed()), ..Self::on_bus(None, transfer, random) }
     }
 
@@ -66,7 +66,7 @@ impl Meter {
                 shunt: SHUNT,
                 schedule: Schedule::new(averaging, read_time).unwrap(),
             },
-            pace: random.between(0.9, 1.1),
+            time_ratio: random.between(0.9, 1.1),
             stalls: 0.0,
             errors: ChipErrors::default(),
             calibration: None,
@@ -76,7 +76,7 @@ impl Meter {
 
     /// Returns the true length of a window, rounded as in the simulated chip.
     pub fn window(&self) -> f64 {
-        self.setup.schedule.averaging.window_length().mul_f64(self.pace).as_nanos() as f64
+        self.setup.schedule.averaging.window_length().mul_f64(self.time_ratio).as_nanos() as f64
     }
 
     /// Returns the description that a power agent would give for this sensor.
@@ -110,7 +110,7 @@ impl Meter {
         let random = RefCell::new(random.fork());
         let host = Host { now: Cell::new(0.0), random, meter: self, remote, stick };
         let mut model = ChipModel::new(&host, self.setup.shunt);
-        model.time_ratio = self.pace;
+        model.time_ratio = self.time_ratio;
         model.errors = self.errors;
         let mut chip = Ina219::start(model, &host, self.setup, schedule).unwrap();
         let next = |sequence| {

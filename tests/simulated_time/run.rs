@@ -49,7 +49,7 @@ pub struct Sensor {
 }
 
 /// A study's results folder, in a temporary directory.
-pub struct Stored(TempDir);
+pub struct StoredStudy(TempDir);
 
 impl Run {
     /// Returns a run with the default study keys and no sensor.
@@ -78,7 +78,7 @@ impl Run {
 
     /// Stores and analyses this run, and returns the results of its cell.
     pub fn cell(self) -> Cell {
-        Stored::new(vec![self]).cell()
+        StoredStudy::new(vec![self]).cell()
     }
 
     fn store(self, path: &Path, repeat: usize) {
@@ -122,7 +122,7 @@ impl Run {
     }
 }
 
-impl Stored {
+impl StoredStudy {
     /// Stores a study of one cell, with `runs` as the cell's repeats.
     pub fn new(runs: Vec<Run>) -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -145,12 +145,12 @@ impl Stored {
 }
 
 /// The value of a metric that was not withheld, and its 95% uncertainty.
-pub struct Figure {
+pub struct Estimate {
     pub value: f64,
     pub uncertainty: f64,
 }
 
-impl Figure {
+impl Estimate {
     pub fn of(cell: &Cell, name: MetricName) -> Self {
         let Metric { value: Some(value), uncertainty: Some(uncertainty), .. } = cell.metrics[&name]
         else {
@@ -160,7 +160,7 @@ impl Figure {
     }
 
     /// Returns whether the 95% interval contains `truth`.
-    pub fn holds(&self, truth: f64) -> bool {
+    pub fn covers(&self, truth: f64) -> bool {
         (self.value - truth).abs() <= self.uncertainty
     }
 

@@ -1,6 +1,8 @@
 //! Tests that data sets are read in the layouts in which they are published.
 
-use super::{FAST, FLOAT, FLOAT_TOP1_OF_100, assert_top1, data_record, made, saved_again, score};
+use super::{
+    FLOAT, FLOAT_TOP1_OF_100, ON_ORT, assert_top1, bench_with, data_record, file_variants, score,
+};
 use crate::bad_input::assert_refused;
 use crate::support::{Bench, metric};
 
@@ -19,7 +21,8 @@ fn labels(bench: &Bench) -> Vec<i64> {
 fn check_variants(bench: &Bench, model: &str, data: &str, file: &str, others: &[String]) {
     let text = bench.read(file);
     let want = labels(bench);
-    for content in saved_again(&text).into_iter().chain(others.iter().map(|one| one.clone().into()))
+    for content in
+        file_variants(&text).into_iter().chain(others.iter().map(|one| one.clone().into()))
     {
         bench.write(file, content);
         score(bench, model, data);
@@ -31,8 +34,8 @@ fn check_variants(bench: &Bench, model: &str, data: &str, file: &str, others: &[
 #[test]
 #[ignore = "needs ../shared/data"]
 fn imagenet_is_read_in_the_kaggle_layout() {
-    let (bench, _) = made("imagenet_layouts");
-    let model = format!("{FLOAT} {FAST}");
+    let (bench, _) = bench_with("imagenet_layouts");
+    let model = format!("{FLOAT} {ON_ORT}");
     let images = "kaggle/ILSVRC/Data/CLS-LOC/val";
     let keys =
         "--set labels=kaggle/LOC_val_solution.csv --set class_names=kaggle/LOC_synset_mapping.txt";
@@ -47,8 +50,8 @@ fn imagenet_is_read_in_the_kaggle_layout() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_imagenet_devkit_labels_are_read_only_with_their_class_map() {
-    let (bench, _) = made("imagenet_layouts");
-    let model = format!("{FLOAT} {FAST}");
+    let (bench, _) = bench_with("imagenet_layouts");
+    let model = format!("{FLOAT} {ON_ORT}");
     let truth = "ILSVRC2012_validation_ground_truth.txt";
     // The folder `2012` has its class map in a `meta.mat`, which SciPy wrote.
     for data in
@@ -74,7 +77,7 @@ fn the_imagenet_devkit_labels_are_read_only_with_their_class_map() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn mlperf_tiny_bin_files_may_hold_pixels_or_the_input_tensor() {
-    let (bench, _) = made("tiny_labels");
+    let (bench, _) = bench_with("tiny_labels");
     bench.install("tflite");
     let quantized = "data/models/mobilenet_v1_0.5_160_quant.tflite";
     assert_eq!(metric(&score(&bench, quantized, "tiny"), "top1"), 0.63);
@@ -83,10 +86,10 @@ fn mlperf_tiny_bin_files_may_hold_pixels_or_the_input_tensor() {
     check_variants(&bench, quantized, "tiny", "tiny/y_labels.csv", &others);
 
     // The float model takes the same pixels. `int8.onnx` takes the pixels minus 128.
-    let top1 = metric(&score(&bench, &format!("{FLOAT} {FAST}"), "tiny"), "top1");
+    let top1 = metric(&score(&bench, &format!("{FLOAT} {ON_ORT}"), "tiny"), "top1");
     assert!((top1 - 0.63).abs() < 0.035, "{top1}");
     for (data, key) in [("tiny", "bin_content=pixels"), ("signed", "bin_content=tensor")] {
-        assert_top1(&score(&bench, &format!("int8.onnx {FAST}"), data), top1);
+        assert_top1(&score(&bench, &format!("int8.onnx {ON_ORT}"), data), top1);
         assert!(data_record(&bench)["evidence"]["keys"].as_array().unwrap().contains(&key.into()));
     }
     let run = "bench data/models/mobilenet_v1_0.25_128_quant.tflite --mode accuracy --data tiny";
@@ -96,8 +99,8 @@ fn mlperf_tiny_bin_files_may_hold_pixels_or_the_input_tensor() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn each_class_name_may_have_an_index_before_it() {
-    let (bench, _) = made("photos");
-    let model = format!("{FLOAT} {FAST} --set class_names=indexed-names/names.txt");
+    let (bench, _) = bench_with("photos");
+    let model = format!("{FLOAT} {ON_ORT} --set class_names=indexed-names/names.txt");
     assert_top1(&score(&bench, &model, "indexed-names"), FLOAT_TOP1_OF_100);
     let text = bench.read("indexed-names/names.txt");
     let names = text.lines().map(|line| line.split_once(' ').unwrap().1);
@@ -110,13 +113,13 @@ fn each_class_name_may_have_an_index_before_it() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn images_may_be_bmp_or_webp_and_need_no_labels_to_be_timed() {
-    let (bench, _) = made("photos");
+    let (bench, _) = bench_with("photos");
     for data in ["bmp", "webp"] {
-        assert_top1(&score(&bench, &format!("{FLOAT} {FAST}"), data), FLOAT_TOP1_OF_100);
+        assert_top1(&score(&bench, &format!("{FLOAT} {ON_ORT}"), data), FLOAT_TOP1_OF_100);
     }
     bench.write("unlabelled/credits.csv", "photo,author,licence\n");
     bench.write("unlabelled/notes.txt", "taken in May");
-    let run = format!("bench {FLOAT} {FAST} --data unlabelled -t 0s");
+    let run = format!("bench {FLOAT} {ON_ORT} --data unlabelled -t 0s");
     bench.run(&format!("{run} -o timed")).expect(0).says(&["100 samples"]);
     let mut timed: Vec<String> = bench.column("timed/runs/0-0/samples.csv", "file");
     timed.retain(|file| file.ends_with(".jpg"));
@@ -136,10 +139,10 @@ fn images_may_be_bmp_or_webp_and_need_no_labels_to_be_timed() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_parent_category_of_a_roboflow_export_is_not_a_class() {
-    let (bench, _) = made("roboflow");
+    let (bench, _) = bench_with("roboflow");
     let file = "roboflow/valid/_annotations.coco.json";
     let text = bench.read(file).replace(", ", ",\n");
-    for content in saved_again(&text) {
+    for content in file_variants(&text) {
         bench.write(file, content);
         assert!(metric(&score(&bench, "one-box.onnx", "roboflow/valid"), "map") > 1.0 - 1e-9);
     }

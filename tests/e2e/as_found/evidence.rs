@@ -4,17 +4,18 @@
 use serde_json::json;
 
 use super::{
-    FAST, FLOAT, FLOAT_TOP1, FLOAT_TOP1_OF_100, PHOTOS, assert_top1, data_record, made, score,
+    FLOAT, FLOAT_TOP1, FLOAT_TOP1_OF_100, ON_ORT, PHOTOS, assert_top1, bench_with, data_record,
+    score,
 };
 use crate::support::{codes, metric};
 
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_search_finds_the_scaling_of_each_of_five_models() {
-    let (bench, expected) = made("five_copies");
+    let (bench, expected) = bench_with("five_copies");
     assert_eq!(expected.as_object().unwrap().len(), 5);
     for (scaling, top1) in expected.as_object().unwrap() {
-        let cell = score(&bench, &format!("{scaling}.onnx {FAST}"), PHOTOS);
+        let cell = score(&bench, &format!("{scaling}.onnx {ON_ORT}"), PHOTOS);
         assert_top1(&cell, top1.as_f64().unwrap());
         assert_top1(&cell, FLOAT_TOP1);
         assert_eq!(codes(&cell), ["preprocess-chosen"], "{scaling}");
@@ -28,8 +29,8 @@ fn the_search_finds_the_scaling_of_each_of_five_models() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_keys_that_the_finding_suggests_reproduce_the_choice() {
-    let (bench, _) = made("photos torchvision_models");
-    let model = format!("torchvision/model.onnx {FAST}");
+    let (bench, _) = bench_with("photos torchvision_models");
+    let model = format!("torchvision/model.onnx {ON_ORT}");
     let chosen = score(&bench, &model, "from-one");
     assert_top1(&chosen, FLOAT_TOP1_OF_100);
     assert_eq!(chosen["params"]["label_offset"], 0);
@@ -47,16 +48,19 @@ fn the_keys_that_the_finding_suggests_reproduce_the_choice() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn keys_that_score_clearly_worse_are_still_used_but_get_a_finding() {
-    let (bench, _) = made("torchvision_models");
-    let cell =
-        score(&bench, &format!("torchvision/model.onnx {FAST} --set preprocess=mobilenet"), PHOTOS);
+    let (bench, _) = bench_with("torchvision_models");
+    let cell = score(
+        &bench,
+        &format!("torchvision/model.onnx {ON_ORT} --set preprocess=mobilenet"),
+        PHOTOS,
+    );
     assert_top1(&cell, 0.558);
     assert_eq!(codes(&cell), ["preprocess-disputed"]);
     let help = "to use the other: --set mean=123.675,116.28,103.53 --set std=58.395,57.12,57.375";
     assert_eq!(cell["findings"][0]["help"], help);
 
     // If a key sets one step, the search still chooses the other steps.
-    let cell = score(&bench, &format!("{FLOAT} {FAST} --set channel_order=bgr"), PHOTOS);
+    let cell = score(&bench, &format!("{FLOAT} {ON_ORT} --set channel_order=bgr"), PHOTOS);
     assert_top1(&cell, 0.434);
     assert_eq!(codes(&cell), ["preprocess-chosen", "preprocess-disputed"]);
     assert_eq!(cell["findings"][1]["help"], "to use the other: --set channel_order=rgb");
@@ -65,7 +69,7 @@ fn keys_that_score_clearly_worse_are_still_used_but_get_a_finding() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn a_study_searches_once_and_keeps_the_choice_when_it_is_resumed() {
-    let (bench, _) = made("photos torchvision_models");
+    let (bench, _) = bench_with("photos torchvision_models");
     bench.install("openvino");
     let study = "model = 'torchvision/model.onnx'\ndata = 'first-100'\nmode = 'accuracy'
                  warmup = '0s'\ndevice = ['onnxruntime', 'openvino']\ninterpolation = ['linear', 'area']";

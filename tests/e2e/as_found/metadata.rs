@@ -1,6 +1,8 @@
 //! Tests that the preprocessing is taken from a model's metadata and configuration files.
 
-use super::{FAST, FLOAT_TOP1_OF_100, PHOTOS, assert_top1, data_record, made, saved_again, score};
+use super::{
+    FLOAT_TOP1_OF_100, ON_ORT, PHOTOS, assert_top1, bench_with, data_record, file_variants, score,
+};
 use crate::bad_input::assert_refused;
 use crate::support::{Bench, codes};
 
@@ -16,7 +18,7 @@ fn assert_scaled_by(bench: &Bench, source: &str) {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn tflite_metadata_gives_the_scaling_and_the_names_of_the_classes() {
-    let (bench, _) = made("photos tflite_metadata");
+    let (bench, _) = bench_with("photos tflite_metadata");
     bench.install("tflite");
     for data in ["first-100", "by-name"] {
         let cell = score(&bench, "metadata.tflite", data);
@@ -29,13 +31,13 @@ fn tflite_metadata_gives_the_scaling_and_the_names_of_the_classes() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn a_configuration_beside_the_model_gives_every_step_however_it_was_saved() {
-    let (bench, _) = made("photos torchvision_models");
+    let (bench, _) = bench_with("photos torchvision_models");
     let cases = [
         ("hugging-face", "preprocessor_config.json", 0.660, "cover 182x182 (bicubic)"),
         ("timm", "config.json", 0.652, "cover 168x168 (bicubic)"),
     ];
     for (folder, name, top1, resizing) in cases {
-        let model = format!("{folder}/model.onnx {FAST}");
+        let model = format!("{folder}/model.onnx {ON_ORT}");
         let cell = score(&bench, &model, PHOTOS);
         assert_top1(&cell, top1);
         assert_eq!(codes(&cell), [""; 0]);
@@ -45,7 +47,7 @@ fn a_configuration_beside_the_model_gives_every_step_however_it_was_saved() {
 
         let file = format!("{folder}/{name}");
         let text = bench.read(&file).replace(", ", ",\n");
-        for content in saved_again(&text) {
+        for content in file_variants(&text) {
             bench.write(&file, content);
             score(&bench, &model, "first-100");
             assert_eq!(data_record(&bench)["preprocessing"], steps);
@@ -63,18 +65,18 @@ fn a_configuration_beside_the_model_gives_every_step_however_it_was_saved() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn onnx_and_ir_metadata_are_used_even_if_they_score_worse() {
-    let (bench, _) = made("photos described_models");
-    let cell = score(&bench, &format!("true.onnx {FAST}"), "first-100");
+    let (bench, _) = bench_with("photos described_models");
+    let cell = score(&bench, &format!("true.onnx {ON_ORT}"), "first-100");
     assert_top1(&cell, FLOAT_TOP1_OF_100);
     assert_eq!(codes(&cell), [""; 0]);
     assert_scaled_by(&bench, "its ONNX metadata");
 
-    let cell = score(&bench, &format!("false.onnx {FAST}"), "first-100");
+    let cell = score(&bench, &format!("false.onnx {ON_ORT}"), "first-100");
     assert_eq!(codes(&cell), ["preprocess-disputed", "accuracy-near-chance"]);
     assert_eq!(cell["findings"][0]["help"], "to use the other: --set std=255");
     // The user's keys override the model's metadata.
     assert_top1(
-        &score(&bench, &format!("false.onnx {FAST} --set std=255"), "first-100"),
+        &score(&bench, &format!("false.onnx {ON_ORT} --set std=255"), "first-100"),
         FLOAT_TOP1_OF_100,
     );
 
@@ -86,7 +88,7 @@ fn onnx_and_ir_metadata_are_used_even_if_they_score_worse() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn a_catalogue_model_given_by_its_path_gets_the_preprocessing_of_the_catalogue() {
-    let (bench, _) = made("photos");
+    let (bench, _) = bench_with("photos");
     bench.install("tflite");
     let cell = score(&bench, "data/models/mobilenet_v2_1.0_224_quant.tflite", "first-100");
     assert_eq!(codes(&cell), [""; 0]);

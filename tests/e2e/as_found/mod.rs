@@ -20,11 +20,11 @@ const FLOAT_TOP1: f64 = 0.662;
 /// The float model's top-1 on the first 100 photographs.
 const FLOAT_TOP1_OF_100: f64 = 0.65;
 /// Selects ONNX Runtime, because the built-in runtime is slow in a test build.
-const FAST: &str = "-d onnxruntime";
+const ON_ORT: &str = "-d onnxruntime";
 
 /// Calls `functions` of `make.py`, whose names are separated by spaces. Returns a bench with the
 /// files that they wrote, and the last function's result.
-fn made(functions: &str) -> (Bench, Value) {
+fn bench_with(functions: &str) -> (Bench, Value) {
     let bench = Bench::untimed().with_data();
     bench.install("onnxruntime");
     let value = make(&bench, functions);
@@ -53,7 +53,7 @@ fn assert_top1(cell: &Value, want: f64) {
 
 /// Returns `text` as Windows programs, spreadsheets and people save it: in UTF-8 with a byte order
 /// mark and CRLF, the same in UTF-16, and with trailing spaces and blank lines.
-fn saved_again(text: &str) -> [Vec<u8>; 3] {
+fn file_variants(text: &str) -> [Vec<u8>; 3] {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     [windows.into(), wide, format!("{}\n\n", text.replace('\n', " \n")).into()]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{FAST, FLOAT_TOP1, FLOAT_TOP1_OF_100, PHOTOS, assert_top1, made, score};
+use super::{FLOAT_TOP1, FLOAT_TOP1_OF_100, ON_ORT, PHOTOS, assert_top1, bench_with, score};
 use crate::bad_input::assert_refused;
 use crate::support::agents::Agent;
 use crate::support::{Bench, codes, metric};
@@ -14,7 +14,7 @@ fn inspected(bench: &Bench, model: &str) -> Value {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn a_model_with_one_or_many_external_data_files_runs_on_any_agent() {
-    let (bench, _) = made("photos external_data");
+    let (bench, _) = bench_with("photos external_data");
     bench.install("openvino");
     assert_top1(&score(&bench, "one/model.onnx", PHOTOS), FLOAT_TOP1);
     // This agent runs in another folder, so it cannot find the files by their relative paths.
@@ -40,7 +40,7 @@ fn a_model_with_one_or_many_external_data_files_runs_on_any_agent() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn external_data_that_is_missing_or_outside_the_folder_is_refused() {
-    let (bench, _) = made("external_data");
+    let (bench, _) = bench_with("external_data");
     let graph = std::fs::read(bench.path("one/model.onnx")).unwrap();
     for folder in ["linked", "missing", "short", "huge"] {
         bench.write(&format!("{folder}/model.onnx"), &graph);
@@ -69,7 +69,7 @@ fn external_data_that_is_missing_or_outside_the_folder_is_refused() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_operation_count_follows_the_size_that_is_given() {
-    let (bench, counts) = made("open_sizes");
+    let (bench, counts) = bench_with("open_sizes");
     bench.install("tflite");
     bench.install("openvino");
     // `make.py` counts the multiply-adds with the shape inference of the package `onnx`.
@@ -110,7 +110,7 @@ fn the_operation_count_follows_the_size_that_is_given() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn a_model_with_unusual_operators_runs_on_a_device_that_supports_them() {
-    let (bench, _) = made("odd_operators");
+    let (bench, _) = bench_with("odd_operators");
     for (model, target, top1) in
         [("qlinear.onnx", "onnxruntime", 0.660), ("bare-conv.onnx", "cpu", 0.662)]
     {
@@ -131,14 +131,14 @@ fn a_model_with_unusual_operators_runs_on_a_device_that_supports_them() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn a_classifier_may_have_one_grey_channel() {
-    let (bench, _) = made("grey");
-    assert_top1(&score(&bench, &format!("grey.onnx {FAST}"), PHOTOS), 0.444);
+    let (bench, _) = bench_with("grey");
+    assert_top1(&score(&bench, &format!("grey.onnx {ON_ORT}"), PHOTOS), 0.444);
 }
 
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_expected_results_or_a_key_decide_how_input_rows_are_combined() {
-    let (bench, _) = made("paired_inputs");
+    let (bench, _) = bench_with("paired_inputs");
     let totals = || bench.column::<u32>("out/runs/0-0/accuracy/predictions.csv", "output:total");
     assert_eq!(metric(&score(&bench, "paired.onnx", "rows"), "within_tolerance"), 1.0);
     assert_eq!(totals(), [6, 34, 75, 129]);

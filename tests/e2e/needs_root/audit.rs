@@ -13,7 +13,7 @@ pub type Span = Range<i64>;
 pub struct Run {
     pub folder: String,
     /// The run's entry in `results.json`.
-    pub figures: Value,
+    pub entry: Value,
     pub sticks: Vec<String>,
     pub timed: Span,
 }
@@ -28,7 +28,7 @@ impl Run {
                 Self {
                     timed: timed_phase(&bench.read(&format!("{folder}/events.jsonl"))),
                     folder,
-                    figures: entry.clone(),
+                    entry: entry.clone(),
                     sticks,
                 }
             };
@@ -38,7 +38,7 @@ impl Run {
     }
 
     pub fn has(&self, metric: &str) -> bool {
-        self.figures["metrics"][metric]["value"].is_number()
+        self.entry["metrics"][metric]["value"].is_number()
     }
 
     /// Returns the number of faults that spoiled an earlier attempt at this run.
@@ -48,9 +48,9 @@ impl Run {
 
     /// Checks that each sample was recorded exactly once. If the run reports an energy, also checks
     /// that the true energy is within its bounds.
-    pub fn assert_true(&self, bench: &Bench) {
+    pub fn assert_correct(&self, bench: &Bench) {
         let folder = &self.folder;
-        let count = self.figures["samples"].as_u64().unwrap();
+        let count = self.entry["samples"].as_u64().unwrap();
         let mut samples: Vec<u64> = bench.column(&format!("{folder}/queries.csv"), "sample");
         samples.sort_unstable();
         assert!(count > 0 && samples.into_iter().eq(0..count), "{folder}");
@@ -60,7 +60,7 @@ impl Run {
                 .iter()
                 .map(|stick| joules(&bench.read(&format!("{stick}.wire")), &self.timed));
             let truth = joules.sum::<f64>() / count as f64;
-            let energy = &self.figures["metrics"]["energy_per_sample_j"];
+            let energy = &self.entry["metrics"]["energy_per_sample_j"];
             let [low, high] = ["bound_low", "bound_high"].map(|key| energy[key].as_f64().unwrap());
             assert!(low <= truth && truth <= high, "{folder}: {truth} J is outside {energy}");
         }

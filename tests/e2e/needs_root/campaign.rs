@@ -17,7 +17,7 @@ use super::audit::{Run, Span};
 use super::damage::{damage_cache, damage_run, entries};
 use super::disk::Disk;
 use super::network::{Host, Network};
-use crate::support::{Bench, await_end_of, await_that, files};
+use crate::support::{Bench, files, wait_for_exit, wait_until};
 
 const STUDY: &str = "model = 'builtin:null'
     duration = '700ms'
@@ -201,7 +201,7 @@ impl<'a> Campaign<'a> {
         let cache = self.bench.path(host.name()).join("cache");
         if host != Host::Controller && harm != Harm::Damage {
             // The removal can fail while an upload writes into the cache, so it is retried.
-            await_that("the cache's removal", || {
+            wait_until("the cache's removal", || {
                 std::fs::remove_dir_all(&cache).is_ok() || !cache.exists()
             });
         }
@@ -212,7 +212,7 @@ impl<'a> Campaign<'a> {
                 self.disks[host as usize].free();
             }
             (Harm::Damage, Host::Controller) => {
-                await_that("a finished run", || self.damage_a_run(random))
+                wait_until("a finished run", || self.damage_a_run(random))
             }
             (Harm::Damage, _) => damage_cache(&cache, random),
             _ => {}
@@ -241,7 +241,7 @@ impl<'a> Campaign<'a> {
             kill_process(Pid::from_raw(process as i32).unwrap(), signal).is_ok()
         };
         let mut process = 0;
-        await_that("a victim", || {
+        wait_until("a victim", || {
             self.keep_study_running();
             let found = match victim {
                 Victim::On(Host::Controller) => Some(self.controller.id()),
@@ -263,14 +263,14 @@ impl<'a> Campaign<'a> {
         let start = now();
         if let (Harm::Kill, Victim::On(host)) = (harm, victim) {
             let served = if host == Host::Controller { &[Host::A, Host::B][..] } else { &[host] };
-            await_end_of(&Vec::from_iter(
+            wait_for_exit(&Vec::from_iter(
                 served.iter().flat_map(|&host| self.network.others_on(host)),
             ));
         }
         std::thread::sleep(length);
         let span = start..now();
         match (harm, victim) {
-            (Harm::Cut, _) => self.network.mend(host),
+            (Harm::Cut, _) => self.network.restore(host),
             (Harm::Stall, _) => _ = signal(process, Signal::CONT),
             (Harm::Kill, Victim::On(Host::Controller) | Victim::WorkerOn(_)) => {}
             (Harm::Kill, Victim::On(host)) => {
@@ -373,7 +373,7 @@ fn no_fault_hangs_a_study_loses_a_run_or_gives_a_wrong_metric() {
     while !campaign.await_progress() {}
     campaign.record_finished_runs();
 
-    await_that("the end of every worker", || {
+    wait_until("the end of every worker", || {
         Host::ALL.iter().all(|&host| campaign.network.others_on(host).is_empty())
     });
     assert!(!bench.read("controller.log").contains("panicked"));
@@ -407,7 +407,7 @@ fn no_fault_hangs_a_study_loses_a_run_or_gives_a_wrong_metric() {
     // Each study has 3 cells with 8 repeats.
     assert_eq!(runs.len(), 24 * (campaign.study + 1));
     for run in &runs {
-        run.assert_true(&bench);
+        run.assert_correct(&bench);
         for fault in &faults {
             assert!(
                 fault.voided_metric(run).is_none_or(|metric| !run.has(metric)),

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use crate::support::agents::Agent;
 use crate::support::python::run_checked;
-use crate::support::{Bench, Running, await_that, processes};
+use crate::support::{Bench, Running, processes, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Host {
@@ -46,7 +46,7 @@ impl Namespace {
         let this = Self(
             Command::new("unshare").args(["--net", "cat"]).stdin(Stdio::piped()).spawn().unwrap(),
         );
-        await_that("a namespace", || namespace_of(this.0.id()) != namespace_of(std::process::id()));
+        wait_until("a namespace", || namespace_of(this.0.id()) != namespace_of(std::process::id()));
         this
     }
 
@@ -87,7 +87,7 @@ impl<'a> Network<'a> {
             ));
             namespace.ip(&format!("address add {}/24 dev eth0", host.address()));
             namespace.ip("link set eth0 up");
-            this.mend(host);
+            this.restore(host);
         }
         let [_, a, b, meter] = Host::ALL.map(Host::address);
         bench.run(&format!("init a={a} b={b} --power meter={meter}")).expect(0);
@@ -145,7 +145,7 @@ impl<'a> Network<'a> {
         self.switch.ip(&format!("link set to-{} nomaster", host.name()));
     }
 
-    pub fn mend(&self, host: Host) {
+    pub fn restore(&self, host: Host) {
         self.switch.ip(&format!("link set to-{} master switch", host.name()));
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::audit::Run;
 use super::network::{Host, Network};
-use crate::support::{Bench, await_that};
+use crate::support::{Bench, wait_until};
 
 #[test]
 #[ignore = "needs root"]
@@ -22,13 +22,13 @@ fn a_cut_of_five_seconds_to_the_power_agent_loses_no_reading() {
             .reach("timed");
         network.cut(Host::Meter);
         std::thread::sleep(Duration::from_secs(cut));
-        network.mend(Host::Meter);
+        network.restore(Host::Meter);
         running.end().expect(0);
         let sequence: Vec<u64> = bench.column(&format!("{out}/runs/0-0/power.csv"), "sequence");
         assert!(sequence.windows(2).all(|pair| pair[1] == pair[0] + 1));
         let [run] = &Run::all(&bench, out)[..] else { panic!() };
         assert!(run.has("energy_per_sample_j") && run.setbacks(&bench) == 0);
-        run.assert_true(&bench);
+        run.assert_correct(&bench);
     }
 }
 
@@ -49,10 +49,10 @@ fn only_the_current_run_is_retried_when_an_agent_is_cut_off_or_killed() {
         if host == Host::B {
             network.cut(host);
             std::thread::sleep(Duration::from_secs(3));
-            network.mend(host);
+            network.restore(host);
         } else {
             network.kill_agent(host);
-            await_that("its worker's end", || network.others_on(host).is_empty());
+            wait_until("its worker's end", || network.others_on(host).is_empty());
             std::thread::sleep(Duration::from_secs(2));
             network.start_agent(host);
         }
@@ -65,7 +65,7 @@ fn only_the_current_run_is_retried_when_an_agent_is_cut_off_or_killed() {
         runs.len() == 6
             && runs.iter().all(|run| run.has("latency_p50_ns") && run.has("energy_per_sample_j"))
     );
-    runs.iter().for_each(|run| run.assert_true(&bench));
+    runs.iter().for_each(|run| run.assert_correct(&bench));
     let retried = runs.iter().flat_map(|run| vec![run.sticks[0].as_str(); run.setbacks(&bench)]);
     interrupted.sort_unstable();
     assert_eq!(Vec::from_iter(retried), interrupted);

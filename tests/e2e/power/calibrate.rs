@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use super::{ON_A, Rig};
 use crate::support::meter::Meter;
-use crate::support::wire::{Wire, assert_holds};
+use crate::support::wire::{Wire, assert_accurate};
 use crate::support::{Bench, metric};
 
 const STICK: &str = "a = { kind = 'sim:4ms', wire = 'a' }";
@@ -102,7 +102,7 @@ fn timed_the_printed_keys_correct_the_error_of_the_chip_and_are_recorded_in_the_
     let (ended, cell) = rig.wire(&[("a", &["a"])]).run("-t 2s");
     ended.expect(0);
     let truth = Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
-    assert_holds(&cell, "power_avg_w", truth);
+    assert_accurate(&cell, "power_avg_w", truth);
     assert!((metric(&cell, "power_idle_w") - 1.0).abs() < 0.002);
     let recorded = &cell["per_sensor"][0];
     assert_eq!(recorded["calibration"]["meter"], "Bench \"meter\" 7");

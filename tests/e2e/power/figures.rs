@@ -2,7 +2,7 @@
 //! writes its true power to a file, the wire.
 
 use super::{ON_A, Rig, assert_withheld};
-use crate::support::wire::{Wire, assert_holds};
+use crate::support::wire::{Wire, assert_accurate};
 use crate::support::{Bench, metric};
 
 #[test]
@@ -38,14 +38,18 @@ fn timed_each_energy_metric_of_a_varying_load_matches_the_true_value() {
         run["duration_ns"].as_f64().unwrap() / 1e9 / run["samples"].as_f64().unwrap();
     let watts = wire.timed_watts(&rig.bench, "out");
     assert!((1.3..1.8).contains(&watts));
-    assert_holds(&cell, "power_avg_w", watts);
-    assert_holds(&cell, "power_idle_w", 1.0);
-    assert_holds(&cell, "energy_per_sample_j", watts * seconds_each);
-    assert_holds(&cell, "energy_above_idle_per_sample_j", (watts - 1.0) * seconds_each);
+    assert_accurate(&cell, "power_avg_w", watts);
+    assert_accurate(&cell, "power_idle_w", 1.0);
+    assert_accurate(&cell, "energy_per_sample_j", watts * seconds_each);
+    assert_accurate(&cell, "energy_above_idle_per_sample_j", (watts - 1.0) * seconds_each);
     // MobileNet v1 has 568,741,376 multiply-adds. The energy of the pauses between queries is
     // subtracted at the idle power of 1 W.
     let pause_each = seconds_each - metric(&cell, "time_per_sample_ns") / 1e9;
-    assert_holds(&cell, "tops_per_w", 2.0 * 568_741_376e-12 / (watts * seconds_each - pause_each));
+    assert_accurate(
+        &cell,
+        "tops_per_w",
+        2.0 * 568_741_376e-12 / (watts * seconds_each - pause_each),
+    );
 
     // The chip's errors total at most 2.9%. The MLPerf power log must give the same mean power.
     assert!((metric(&cell, "power_avg_w") / watts - 1.0).abs() < 0.029);
@@ -71,7 +75,7 @@ fn timed_short_peaks_above_max_current_are_measured_and_clipped_peaks_void_the_p
 
     let (_, cell) = rig.wire(&[("a", &["fits"])]).run(load);
     let truth = Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
-    assert_holds(&cell, "power_avg_w", truth);
+    assert_accurate(&cell, "power_avg_w", truth);
     assert!((metric(&cell, "power_avg_w") / truth - 1.0).abs() < 0.04);
 
     // The chip measures at most 320 mV across its shunt. With 0.4 ohm, that is 0.8 A.

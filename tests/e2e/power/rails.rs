@@ -4,8 +4,8 @@
 use std::time::{Duration, Instant};
 
 use super::{Rig, assert_withheld};
-use crate::sensors::files::{count, show};
-use crate::support::wire::{Wire, assert_holds};
+use crate::sensors::files::{rapl_counter, write_sysfs};
+use crate::support::wire::{Wire, assert_accurate};
 use crate::support::{Bench, codes, metric};
 
 const DEVICES: &str = "board = { kind = 'cpu' }
@@ -15,13 +15,13 @@ const DEVICES: &str = "board = { kind = 'cpu' }
 /// of `rails` has a label, a voltage in millivolts and a current in milliamps.
 fn mock_jetson(bench: &Bench, rails: [(&str, &str, &str); 3]) -> String {
     let chip = "class/hwmon/hwmon1";
-    show(bench, chip, &[("name", "ina3221"), ("update_interval", "20")]);
+    write_sysfs(bench, chip, &[("name", "ina3221"), ("update_interval", "20")]);
     let mut sensors = String::new();
     for (number, (label, millivolts, milliamps)) in (1..).zip(rails) {
         let files =
             [("in{}_label", label), ("in{}_input", millivolts), ("curr{}_input", milliamps)];
         for (name, value) in files.into_iter().chain([("shunt{}_resistor", "2000")]) {
-            show(bench, chip, &[(&name.replace("{}", &number.to_string()), value)]);
+            write_sysfs(bench, chip, &[(&name.replace("{}", &number.to_string()), value)]);
         }
         sensors += &format!("{label} = {{ kind = 'hwmon', rail = '{label}' }}\n");
     }
@@ -31,7 +31,7 @@ fn mock_jetson(bench: &Bench, rails: [(&str, &str, &str); 3]) -> String {
 /// Keeps updating `file` of `chip` from the stick's true power, as a kernel driver would. It stops
 /// when the test's folder is removed. `text` converts a power in watts to the file's content.
 fn mirror_wire(bench: &Bench, chip: &str, file: &str, text: fn(f64) -> String) {
-    show(bench, chip, &[(file, &text(1.0))]);
+    write_sysfs(bench, chip, &[(file, &text(1.0))]);
     let wire = bench.path("etc/stick");
     let [next, file] =
         ["following", file].map(|name| bench.path(&format!("host/sys/{chip}/{name}")));
@@ -54,10 +54,10 @@ fn timed_nested_rails_are_not_added_and_no_rail_counts_as_the_supply_of_a_stick(
         [("VDD_IN", "5000", "380"), ("VDD_CPU_GPU_CV", "5000", "294"), ("VDD_SOC", "5000", "50")];
     let mut sensors = mock_jetson(&bench, rails);
     let zone = "class/powercap/intel-rapl:0";
-    show(&bench, zone, &[("name", "package-0"), ("max_energy_range_uj", "262143328850")]);
+    write_sysfs(&bench, zone, &[("name", "package-0"), ("max_energy_range_uj", "262143328850")]);
     let started = Instant::now();
     // The counter rises by 20 µJ per µs, which is 20 W.
-    count(&bench, zone, move || 20 * started.elapsed().as_micros() as u64);
+    rapl_counter(&bench, zone, move || 20 * started.elapsed().as_micros() as u64);
     sensors += "rapl = { kind = 'rapl' }";
     let rig = Rig::start(bench, DEVICES, &sensors);
 
@@ -77,7 +77,7 @@ fn timed_nested_rails_are_not_added_and_no_rail_counts_as_the_supply_of_a_stick(
             .expect(3)
             .says(&["the supply of `stick` is not known to pass through", "not counted"]);
         assert_withheld(&cell, "device-not-enclosed");
-        assert_holds(&cell["per_sensor"][0], "power_avg_w", watts);
+        assert_accurate(&cell["per_sensor"][0], "power_avg_w", watts);
     }
 }
 
@@ -112,13 +112,13 @@ fn timed_a_usb_meters_current_is_paired_with_its_own_voltage() {
         ("in1_input", "1650"),
         ("curr1_label", "IBUS"),
     ];
-    show(&bench, chip, &files);
+    write_sysfs(&bench, chip, &files);
     // The meter is plugged in backwards, so its current is negative.
     mirror_wire(&bench, chip, "curr1_input", |watts| format!("{:.0}", -1000.0 * watts / 5.1));
     let stick = "stick = { kind = 'sim:100ms', wire = 'stick', busy_power = '2.04 W' }";
     let rig = Rig::start(bench, stick, "usb = { kind = 'hwmon', rail = 'VBUS' }");
     let (_, cell) = rig.wire(&[("stick", &["usb"])]).run("-t 1s --set scenario=Offline");
-    assert_holds(
+    assert_accurate(
         &cell,
         "power_avg_w",
         Wire::read(&rig.bench, "etc/stick").timed_watts(&rig.bench, "out"),
@@ -130,7 +130,11 @@ fn timed_a_usb_meters_current_is_paired_with_its_own_voltage() {
 fn timed_a_shunt_value_that_is_ten_times_too_small_or_too_large_is_detected() {
     let bench = Bench::timed();
     let chip = "bus/i2c/devices/1-0040/hwmon/hwmon2";
-    show(&bench, chip, &[("name", "ina219"), ("in1_input", "5000"), ("shunt_resistor", "100000")]);
+    write_sysfs(
+        &bench,
+        chip,
+        &[("name", "ina219"), ("in1_input", "5000"), ("shunt_resistor", "100000")],
+    );
     mirror_wire(&bench, chip, "curr1_input", |watts| format!("{:.0}", 1000.0 * watts / 5.0));
     let stick = "stick = { kind = 'sim:coral', wire = 'stick' }";
     let sensor = |shunt| format!("a = {{ kind = 'hwmon', bus = '/dev/i2c-1', shunt = '{shunt}' }}");

@@ -2,7 +2,7 @@
 //! two sticks share a sensor.
 
 use super::{ON_A, ON_B, Rig, assert_withheld};
-use crate::support::wire::{Wire, assert_holds};
+use crate::support::wire::{Wire, assert_accurate};
 use crate::support::{Bench, codes};
 
 const STICKS: &str = "a = { kind = 'sim:4ms', wire = 'a' }
@@ -25,12 +25,12 @@ fn timed_two_sensors_of_one_device_are_added_only_on_separate_supplies() {
     let (ended, cell) = rig.wire(&[("a", &["first", "second"])]).run("-t 1s");
     ended.expect(3).says(&["may see the same current", "its own `supply`"]);
     assert_withheld(&cell, "sensors-overlap");
-    assert_holds(&cell["per_sensor"][1], "power_avg_w", truth());
+    assert_accurate(&cell["per_sensor"][1], "power_avg_w", truth());
 
     // The idle stick `fan` simulates a small second supply, of 0.1 W.
     let (ended, cell) = rig.wire(&[("a", &["usb", "usb-again", "fan"])]).run("-t 1s");
     ended.expect(0).says(&["meter/usb-again SIMULATED device, not counted"]);
-    assert_holds(&cell, "power_avg_w", truth() + 0.1);
+    assert_accurate(&cell, "power_avg_w", truth() + 0.1);
 
     // `on-b` reads a third of the total. A sensor with so large a share must show a rise when the
     // device works, whatever its `supply` is.
@@ -54,7 +54,7 @@ fn timed_a_sensor_on_the_wrong_stick_voids_the_power_but_a_light_load_does_not()
     assert!(!codes(&cell).contains(&"no-power-rise"));
     let truth = Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
     assert!(truth < 1.05);
-    assert_holds(&cell, "power_avg_w", truth);
+    assert_accurate(&cell, "power_avg_w", truth);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn timed_a_sensor_on_the_wrong_stick_of_a_pool_is_detected() {
     let (_, cell) = rig.wire(&[("a", &["a"]), ("b", &["b"])]).run(load);
     let truths =
         ["etc/a", "etc/b"].map(|wire| Wire::read(&rig.bench, wire).timed_watts(&rig.bench, "out"));
-    assert_holds(&cell, "power_avg_w", truths.iter().sum());
+    assert_accurate(&cell, "power_avg_w", truths.iter().sum());
 
     let (ended, cell) = rig.wire(&[("a", &["a"]), ("b", &["also-a"])]).run(load);
     ended.expect(3).says(&["`meter/also-a` read", "while other devices worked than while `b` did"]);
@@ -81,5 +81,5 @@ fn timed_a_sensor_shared_with_a_second_stick_gives_only_the_energy_above_idle() 
     assert_withheld(&cell, "sensor-shared");
     let watts = Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
     let rate = crate::support::metric(&cell, "throughput_per_s");
-    assert_holds(&cell, "energy_above_idle_per_sample_j", (watts - 1.0) / rate);
+    assert_accurate(&cell, "energy_above_idle_per_sample_j", (watts - 1.0) / rate);
 }

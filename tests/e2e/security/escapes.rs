@@ -5,8 +5,8 @@ use wattrig_model::Builtin;
 use wattrig_proto::v1;
 use wattrig_types::{ModelFormat, Sha256};
 
-use super::limits::{assert_refusal, capped};
-use crate::support::client::{Client, Session, with_model};
+use super::limits::{assert_refusal, start_capped};
+use crate::support::client::{Client, Session, upload_model};
 use crate::support::onnx::{self, nested, number};
 use crate::support::{Bench, files};
 
@@ -21,9 +21,10 @@ async fn open(
     format: ModelFormat,
     files: &[&[u8]],
 ) -> Result<Session, tonic::Status> {
-    let devices = vec![with_model(client, device, format, files).await?];
+    let devices = vec![upload_model(client, device, format, files).await?];
     loop {
-        match Session::of(client, v1::Open { devices: devices.clone(), holder: None }).await {
+        match Session::open_with(client, v1::Open { devices: devices.clone(), holder: None }).await
+        {
             Err(status) if status.message().contains("is in use") => {}
             outcome => return outcome,
         }
@@ -60,7 +61,7 @@ async fn a_model_cannot_read_another_file_or_memory_outside_its_weights() {
     bench.install("onnxruntime");
     bench.install("openvino");
     bench.write("secret.bin", [1.5_f32, 2.5].map(f32::to_le_bytes).concat());
-    let (_agent, mut client) = capped(&bench, MEMORY_CAP, "").await;
+    let (_agent, mut client) = start_capped(&bench, MEMORY_CAP, "").await;
     let absolute = bench.path("secret.bin").display().to_string();
     for model in ["secret.bin", "cache/../secret.bin", &absolute].map(models_that_read).concat() {
         for device in ["cpu", "onnxruntime", "openvino"] {
@@ -115,7 +116,7 @@ async fn a_device_name_or_hash_is_never_used_as_a_path_library_or_program() {
     );
     let planted = bench.compile(bench.path("planted.c").to_str().unwrap(), "planted.so", &[]);
     bench.write("secret.bin", "secret");
-    let (_agent, mut client) = capped(&bench, MEMORY_CAP, "").await;
+    let (_agent, mut client) = start_capped(&bench, MEMORY_CAP, "").await;
     let files_outside_cache = || {
         files(&bench.path(""))
             .into_keys()
@@ -151,12 +152,12 @@ async fn a_device_name_or_hash_is_never_used_as_a_path_library_or_program() {
         (format!("{:/<22}secret.bin", "..").into(), "from the agent's cache"),
     ] {
         let mut device =
-            with_model(&mut client, &format!("sim:{}ms", name.len()), ModelFormat::Onnx, &[])
+            upload_model(&mut client, &format!("sim:{}ms", name.len()), ModelFormat::Onnx, &[])
                 .await
                 .unwrap();
         device.model.as_mut().unwrap().sha256.push(name);
         assert_refusal(
-            Session::of(&mut client, v1::Open { devices: vec![device], holder: None }),
+            Session::open_with(&mut client, v1::Open { devices: vec![device], holder: None }),
             words,
         )
         .await;
@@ -177,7 +178,7 @@ async fn a_command_device_gets_only_allowed_files_and_only_in_its_own_folder() {
     let config = format!(
         "devices.x = {{ kind = 'command', command = {program}, allowed_sha256 = {hashes:?} }}"
     );
-    let (_agent, mut client) = capped(&bench, MEMORY_CAP, &config).await;
+    let (_agent, mut client) = start_capped(&bench, MEMORY_CAP, &config).await;
 
     let other = manifest("options.pretrained = '/etc'");
     for files in [&[other.as_bytes()][..], &[trusted.as_bytes(), b"a pickle"]] {

@@ -17,7 +17,7 @@ use wattrig_proto::{hash_to_wire, v1};
 use wattrig_types::{ByteSize, ElementType, ModelFormat, Sha256, Tensor};
 
 use crate::support::agents::Agent;
-use crate::support::client::{Client, Session, upload, with_model};
+use crate::support::client::{Client, Session, upload, upload_model};
 use crate::support::meter::Meter;
 use crate::support::{Bench, descendants, files, signal};
 
@@ -28,7 +28,7 @@ const TIME_CAP: Duration = Duration::from_secs(60);
 const MEGABYTE: usize = 1 << 20;
 
 /// Starts an agent under the `prlimit` option `memory`, and connects to it.
-pub async fn capped(bench: &Bench, memory: &str, config: &str) -> (Agent, Client) {
+pub async fn start_capped(bench: &Bench, memory: &str, config: &str) -> (Agent, Client) {
     bench.write("agent.toml", format!("cache_dir = 'cache'\n{config}"));
     let agent = Agent::spawn(
         &mut bench.command(&["prlimit", memory], "agent --listen 127.0.0.1:0 --config agent.toml"),
@@ -46,9 +46,9 @@ pub async fn assert_refusal<T>(call: impl Future<Output = Result<T, Status>>, wo
 /// Opens a session. Use a different `stick` each time, because the previous one may not be free
 /// yet.
 async fn session(client: &mut Client, stick: &str, batch: u32) -> Session {
-    let device = with_model(client, stick, ModelFormat::Onnx, &[b"model"]).await.unwrap();
+    let device = upload_model(client, stick, ModelFormat::Onnx, &[b"model"]).await.unwrap();
     let devices = vec![v1::OpenDevice { batch, ..device }];
-    Session::of(client, v1::Open { devices, holder: None }).await.unwrap()
+    Session::open_with(client, v1::Open { devices, holder: None }).await.unwrap()
 }
 
 fn run_request(count: usize, input: Option<v1::task::Input>) -> Request {
@@ -71,7 +71,7 @@ async fn load_request(client: &mut Client, content: &[u8], count: u32) -> Reques
 #[tokio::test]
 async fn messages_names_and_samples_above_their_limits_are_refused() {
     let bench = Bench::untimed();
-    let (_agent, mut client) = capped(&bench, MEMORY_CAP, "cache_size = '32 MiB'").await;
+    let (_agent, mut client) = start_capped(&bench, MEMORY_CAP, "cache_size = '32 MiB'").await;
     let many = 4 * MAX_MESSAGE_FIELDS;
     let empty_tensors = v1::Sample { tensors: vec![Default::default(); many] }.encode_to_vec();
     let cases = [
@@ -114,7 +114,8 @@ async fn messages_names_and_samples_above_their_limits_are_refused() {
             .iter()
             .map(|name| v1::OpenDevice { name: name.clone(), ..Default::default() })
             .collect();
-        assert_refusal(Session::of(&mut client, v1::Open { devices, holder: None }), words).await;
+        assert_refusal(Session::open_with(&mut client, v1::Open { devices, holder: None }), words)
+            .await;
         let request = v1::HealthRequest::with_controller_time(names.clone());
         assert_refusal(
             async {
@@ -147,7 +148,7 @@ async fn messages_names_and_samples_above_their_limits_are_refused() {
 #[tokio::test]
 async fn an_upload_is_streamed_to_disk_and_one_larger_than_the_cache_leaves_no_file() {
     let bench = Bench::untimed();
-    let (_agent, mut client) = capped(&bench, MEMORY_CAP, "cache_size = '300 MiB'").await;
+    let (_agent, mut client) = start_capped(&bench, MEMORY_CAP, "cache_size = '300 MiB'").await;
     let large = vec![7; 250 * MEGABYTE];
     upload(&mut client, &large, Sha256::of(&large)).await.unwrap();
     let chunk = v1::Chunk { data: vec![0; MEGABYTE].into(), sha256: Bytes::new() };
@@ -163,7 +164,7 @@ async fn an_upload_is_streamed_to_disk_and_one_larger_than_the_cache_leaves_no_f
 #[tokio::test]
 async fn the_work_that_waits_for_a_stuck_device_is_limited() {
     let bench = Bench::untimed();
-    let (agent, mut client) = capped(&bench, MEMORY_CAP, "").await;
+    let (agent, mut client) = start_capped(&bench, MEMORY_CAP, "").await;
     let mut first = session(&mut client, "sim:1h", 1).await;
     (0..300).for_each(|_| {
         first.send(run_request(4096, Some(v1::task::Input::Inline(v1::Sample::default()))))
@@ -191,10 +192,10 @@ async fn the_work_that_waits_for_a_stuck_device_is_limited() {
 #[tokio::test]
 async fn workers_calls_and_connections_above_their_limits_are_refused() {
     let bench = Bench::untimed();
-    let (agent, mut client) = capped(&bench, MEMORY_CAP, "").await;
+    let (agent, mut client) = start_capped(&bench, MEMORY_CAP, "").await;
     let stick = |number| v1::OpenDevice { name: format!("sim:{number}ms"), ..Default::default() };
     let open = v1::Open { devices: (0..=MAX_WORKERS).map(stick).collect(), holder: None };
-    assert_refusal(Session::of(&mut client, open), "at most 128 open devices").await;
+    assert_refusal(Session::open_with(&mut client, open), "at most 128 open devices").await;
     assert!(descendants(agent.child.id()).is_empty());
 
     let connect =

@@ -11,7 +11,7 @@ use crate::support::Bench;
 use crate::support::meter::{Meter, assert_reads};
 
 /// Writes files into a made-up `/sys/FOLDER`. Each changes atomically, as the kernel's files do.
-pub fn show(bench: &Bench, folder: &str, files: &[(&str, &str)]) {
+pub fn write_sysfs(bench: &Bench, folder: &str, files: &[(&str, &str)]) {
     for (name, value) in files {
         let temporary = format!("host/sys/{folder}/next");
         bench.write(&temporary, format!("{value}\n"));
@@ -22,7 +22,11 @@ pub fn show(bench: &Bench, folder: &str, files: &[(&str, &str)]) {
 
 /// Makes the energy counter of a RAPL zone. Each read of its file calls `microjoules` for a new
 /// value, as with the kernel's file.
-pub fn count(bench: &Bench, zone: &str, mut microjoules: impl FnMut() -> u64 + Send + 'static) {
+pub fn rapl_counter(
+    bench: &Bench,
+    zone: &str,
+    mut microjoules: impl FnMut() -> u64 + Send + 'static,
+) {
     let file = bench.path(&format!("host/sys/{zone}/energy_uj"));
     replace_with_new_pipe(&file).unwrap();
     std::thread::spawn(move || -> io::Result<()> {
@@ -58,15 +62,15 @@ fn timed_jetson_rails_are_found_by_label_with_either_driver() {
         ("in4_input", "6000"),
         ("curr4_input", "1600"),
     ];
-    show(&bench, "class/hwmon/hwmon3", &jetson_xavier);
-    show(&bench, "class/hwmon/hwmon0", &[("name", "cpu_thermal"), ("temp1_input", "41000")]);
+    write_sysfs(&bench, "class/hwmon/hwmon3", &jetson_xavier);
+    write_sysfs(&bench, "class/hwmon/hwmon0", &[("name", "cpu_thermal"), ("temp1_input", "41000")]);
     let jetson_nano = [
         ("name", "ina3221x"),
         ("rail_name_0", "POM_5V_IN"),
         ("in_voltage0_input", "5080"),
         ("in_current0_input", "250"),
     ];
-    show(&bench, "bus/i2c/drivers/ina3221x/6-0040/iio:device0", &jetson_nano);
+    write_sysfs(&bench, "bus/i2c/drivers/ina3221x/6-0040/iio:device0", &jetson_nano);
     let config = "[sensors]
          cpu = { kind = 'hwmon', rail = 'VDD_CPU_GPU_CV' }
          old = { kind = 'hwmon', rail = 'POM_5V_IN' }
@@ -81,9 +85,9 @@ fn timed_jetson_rails_are_found_by_label_with_either_driver() {
     assert!(meter.fault("typo", "no rail `VDD_INN`").help.contains("mean `VDD_IN`"));
     assert!(meter.fault("vague", "has 2 rails").help.contains(r#""VDD_IN", "VDD_CPU_GPU_CV""#));
 
-    show(&bench, "class/hwmon/hwmon3", &[("curr2_input", "32760")]);
+    write_sysfs(&bench, "class/hwmon/hwmon3", &[("curr2_input", "32760")]);
     meter.reading("cpu", |reading| reading.clipped);
-    show(&bench, "class/hwmon/hwmon3", &[("curr2_input", "N/A")]);
+    write_sysfs(&bench, "class/hwmon/hwmon3", &[("curr2_input", "N/A")]);
     meter.fault("cpu", r#"holds "N/A", which is not a number"#);
 }
 
@@ -97,13 +101,13 @@ fn timed_a_change_to_the_drivers_shunt_does_not_change_the_current() {
         ("curr1_input", "3250"),
         ("shunt_resistor", "10000"),
     ];
-    show(&bench, chip, &files);
+    write_sysfs(&bench, chip, &files);
     let config =
         "[sensors.a]\nkind = 'hwmon'\nbus = '/dev/i2c-1'\naddress = 0x41\nshunt = '0.1 ohm'";
     let meter = Meter::start(&bench, config);
     // The driver assumes a shunt of 0.01 Ω, so it shows 10 times the true current.
     assert_reads(&meter.readings("a", 1)[0], 5.0, 0.325);
-    show(
+    write_sysfs(
         &bench,
         chip,
         &[("shunt_resistor", "100000"), ("curr1_input", "325"), ("in1_input", "4996")],
@@ -116,14 +120,14 @@ fn timed_rapl_counts_every_joule_across_a_wrap_and_none_when_the_counter_is_clea
     const RANGE_UJ: u64 = 262_143_328_850;
     let bench = Bench::timed();
     let zone = "class/powercap/intel-rapl:0:1";
-    show(&bench, "class/powercap/intel-rapl:0", &[("name", "package-0")]);
-    show(&bench, zone, &[("name", "dram"), ("max_energy_range_uj", &RANGE_UJ.to_string())]);
+    write_sysfs(&bench, "class/powercap/intel-rapl:0", &[("name", "package-0")]);
+    write_sysfs(&bench, zone, &[("name", "dram"), ("max_energy_range_uj", &RANGE_UJ.to_string())]);
     // The counter adds a joule at each read. After the test starts to watch it, the counter is
     // cleared from 95% of its range, jumps close to the top, wraps round to 0, and then stops.
     let (start_script, script_started) = std::sync::mpsc::channel();
     let mut count_uj = RANGE_UJ / 100 * 95;
     let mut reads = 0;
-    count(&bench, zone, move || {
+    rapl_counter(&bench, zone, move || {
         reads += u64::from(reads > 0 || script_started.try_recv().is_ok());
         count_uj += 1_000_000;
         match reads {
@@ -160,7 +164,7 @@ fn timed_rapl_counts_every_joule_across_a_wrap_and_none_when_the_counter_is_clea
 fn timed_one_chip_under_two_names_is_read_once() {
     let bench = Bench::timed();
     let chip = "bus/i2c/devices/1-0040/hwmon/hwmon0";
-    show(&bench, chip, &[("name", "meter"), ("power1_input", "2000000")]);
+    write_sysfs(&bench, chip, &[("name", "meter"), ("power1_input", "2000000")]);
     bench.compile("nvml.c", "etc/libnvidia-ml.so.1", &[]);
     let config = format!(
         "[sensors]

@@ -2,7 +2,7 @@
 //! stand-in has a new card with an energy counter, and an old card with only a power gauge.
 
 use crate::support::meter::Meter;
-use crate::support::{Bench, await_end_of, descendants};
+use crate::support::{Bench, descendants, wait_for_exit};
 
 #[test]
 fn timed_a_card_is_read_by_its_counter_or_gauge_and_a_crash_affects_no_other_card() {
@@ -44,7 +44,7 @@ fn timed_a_card_is_read_by_its_counter_or_gauge_and_a_crash_affects_no_other_car
     let child_processes = descendants(meter.agent.as_ref().unwrap().child.id());
     assert!(child_processes.len() >= 2);
     drop(meter);
-    await_end_of(&child_processes);
+    wait_for_exit(&child_processes);
 
     let meter = Meter::start(&bench, "[sensors.any]\nkind = 'nvml'\nlibrary = 'libnvidia-ml.so.1'");
     assert!(meter.fault("any", "has 2 NVIDIA cards").help.contains("set `card`"));

@@ -4,12 +4,12 @@
 use std::sync::mpsc;
 use std::time::Instant;
 
-use super::files::{count, show};
+use super::files::{rapl_counter, write_sysfs};
 use super::serial::{PseudoTerminal, run_board};
 use crate::support::Bench;
 use crate::support::agents::{AGENT_AHEAD_S, Agent, Clocks};
 use crate::support::meter::Meter;
-use crate::support::wire::assert_holds;
+use crate::support::wire::assert_accurate;
 
 /// The idle phases grow from 1 ms to the time that the slowest sensor needs.
 const BENCH: &str = "bench builtin:null --lab lab.toml -t 4s --set idle=1ms";
@@ -35,11 +35,11 @@ fn timed_each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() 
         ("curr1_input", "1200"),
         ("shunt1_resistor", "5000"),
     ];
-    show(&bench, "class/hwmon/hwmon0", &jetson);
+    write_sysfs(&bench, "class/hwmon/hwmon0", &jetson);
     let zone = "class/powercap/intel-rapl:0";
     let started = Instant::now();
-    show(&bench, zone, &[("name", "package-0"), ("max_energy_range_uj", "262143328850")]);
-    count(&bench, zone, move || 20 * started.elapsed().as_micros() as u64);
+    write_sysfs(&bench, zone, &[("name", "package-0"), ("max_energy_range_uj", "262143328850")]);
+    rapl_counter(&bench, zone, move || 20 * started.elapsed().as_micros() as u64);
     bench.compile("nvml.c", "etc/libnvidia-ml.so.1", &[]);
     let config = format!(
         "[sensors]
@@ -66,8 +66,8 @@ fn timed_each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() 
             .map(|key| result["metrics"]["power_avg_w"][key].as_f64().unwrap());
         assert!(low < watts && watts < high, "{name}");
         assert!(uncertainty < 0.25 * watts, "{name}");
-        assert_holds(result, "power_avg_w", watts);
-        assert_holds(result, "power_idle_w", watts);
+        assert_accurate(result, "power_avg_w", watts);
+        assert_accurate(result, "power_idle_w", watts);
     }
 
     // While this file exists, the gauge of the simulated card contradicts its energy counter.

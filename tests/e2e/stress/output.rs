@@ -8,7 +8,7 @@ use rustix::process::Signal;
 
 use super::BRIEF;
 use crate::support::agents::Agent;
-use crate::support::{Bench, await_end_of, await_that, signal};
+use crate::support::{Bench, signal, wait_for_exit, wait_until};
 
 fn full_disk() -> Stdio {
     File::options().write(true).open("/dev/full").unwrap().into()
@@ -93,9 +93,9 @@ fn a_signal_ends_a_command_that_waits_to_print() {
     let (_unread, pipe) = full_pipe();
     let mut report = bench.command(&[], "report out");
     let mut report = report.stdout(pipe.try_clone().unwrap()).stderr(pipe).spawn().unwrap();
-    await_that("the analysis", || bench.path("out/results.json").exists());
+    wait_until("the analysis", || bench.path("out/results.json").exists());
     signal(report.id(), Signal::TERM);
-    await_end_of(&[report.id()]);
+    wait_for_exit(&[report.id()]);
     // The exit code is 128 plus 15, the number of SIGTERM.
     assert_eq!(report.wait().unwrap().code(), Some(143));
 }

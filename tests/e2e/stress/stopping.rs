@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use super::make_pipe;
 use crate::accuracy::write_colours;
 use crate::support::long_run::LongRun;
-use crate::support::{Bench, Running, await_that, codes, descendants, metric, signal};
+use crate::support::{Bench, Running, codes, descendants, metric, signal, wait_until};
 
 #[test]
 fn a_signal_ends_a_command_during_the_analysis() {
@@ -19,7 +19,7 @@ fn a_signal_ends_a_command_during_the_analysis() {
             .reach("timed");
         // The analysis blocks when it writes the report to this pipe, because nothing reads it.
         make_pipe(&bench, &format!("{folder}/report.partial"));
-        await_that("the analysis", || bench.path(&format!("{folder}/figures")).exists());
+        wait_until("the analysis", || bench.path(&format!("{folder}/figures")).exists());
         signal(running.child.id(), stop);
         running.end().expect(code).says(&[&format!("stopped; `wattrig report {folder}` shows")]);
         std::fs::remove_file(bench.path(&format!("{folder}/report.partial"))).unwrap();

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use super::{BRIEF, files, run_with_sensors};
 use crate::accuracy::write_colours;
 use crate::support::agents::{Agent, Clocks, TestLab};
-use crate::support::{Bench, await_end_of, codes, descendants, signal};
+use crate::support::{Bench, codes, descendants, signal, wait_for_exit};
 
 const RESUME: &str = "run study.toml -o out --resume";
 
@@ -58,7 +58,7 @@ fn timed_twenty_kills_lose_no_finished_run_and_repeat_none() {
                 std::thread::sleep(Duration::from_micros(random.u64(..250_000)));
                 let children = descendants(running.child.id());
                 running.child.kill().unwrap();
-                await_end_of(&children);
+                wait_for_exit(&children);
             }
             let ended = running.end();
             let now = finished(&bench);

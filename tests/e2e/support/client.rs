@@ -35,7 +35,7 @@ pub async fn upload(client: &mut Client, content: &[u8], sha256: Sha256) -> Resu
 }
 
 /// Uploads a model's files, and returns the message that opens `device` with that model.
-pub async fn with_model(
+pub async fn upload_model(
     client: &mut Client,
     device: &str,
     format: ModelFormat,
@@ -63,13 +63,13 @@ impl Session {
     ) -> Result<Self, Status> {
         let mut open = v1::Open::default();
         for (name, format, content) in devices {
-            open.devices.push(with_model(client, name, *format, &[content]).await?);
+            open.devices.push(upload_model(client, name, *format, &[content]).await?);
         }
-        Self::of(client, open).await
+        Self::open_with(client, open).await
     }
 
     /// Starts a session with the message `open`, and waits until every device is open.
-    pub async fn of(client: &mut Client, open: v1::Open) -> Result<Self, Status> {
+    pub async fn open_with(client: &mut Client, open: v1::Open) -> Result<Self, Status> {
         let (requests, queue) = mpsc::unbounded_channel();
         let replies = client.session(UnboundedReceiverStream::new(queue)).await?.into_inner();
         let mut session = Self { requests, replies };

@@ -6,7 +6,7 @@ use wattrig_proto::v1;
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
 
 use super::agents::{Agent, Clocks};
-use super::{Bench, PATIENCE};
+use super::{Bench, MAX_WAIT};
 
 pub struct Meter {
     pub address: String,
@@ -69,7 +69,7 @@ impl Meter {
                 }
             }
         };
-        let found = block_on(async { tokio::time::timeout(PATIENCE / 4, watch).await });
+        let found = block_on(async { tokio::time::timeout(MAX_WAIT / 4, watch).await });
         found.unwrap_or_else(|_| panic!("`{name}` never gave that; its last fault: {last_fault:?}"))
     }
 
@@ -78,7 +78,7 @@ impl Meter {
         let meter = Self { address: address.into(), agent: None };
         let started = std::time::Instant::now();
         while meter.sensors().is_none() {
-            assert!(started.elapsed() < PATIENCE, "no power agent came up at {address}");
+            assert!(started.elapsed() < MAX_WAIT, "no power agent came up at {address}");
             std::thread::sleep(Duration::from_millis(200));
         }
         meter

@@ -28,7 +28,7 @@ use tempfile::TempDir;
 pub const WATTRIG: &str = env!("CARGO_BIN_EXE_wattrig");
 /// The time limit for a command or a wait. It is far longer than any command needs. It makes a hang
 /// fail one test, instead of stalling the suite.
-const PATIENCE: Duration = Duration::from_secs(240);
+const MAX_WAIT: Duration = Duration::from_secs(240);
 
 /// An empty working folder in which a test runs wattrig.
 pub struct Bench {
@@ -193,7 +193,7 @@ impl Running {
         let (watchdog, ended) = std::sync::mpsc::channel();
         let pid = child.id();
         std::thread::spawn(move || {
-            if ended.recv_timeout(PATIENCE) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
+            if ended.recv_timeout(MAX_WAIT) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
                 signal(pid, Signal::KILL);
             }
         });
@@ -281,7 +281,7 @@ pub fn codes(cell: &Value) -> Vec<&str> {
 
 /// Returns the codes of a cell's findings, without the statistical findings. Those depend on how
 /// long and how steadily the machine ran.
-pub fn sure_codes(cell: &Value) -> Vec<&str> {
+pub fn stable_codes(cell: &Value) -> Vec<&str> {
     let statistical = ["drift", "outlying-repeat", "too-few-samples"];
     codes(cell).into_iter().filter(|code| !statistical.contains(code)).collect()
 }
@@ -304,14 +304,14 @@ pub fn descendants(parent: u32) -> Vec<u32> {
     children.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
 }
 
-pub fn await_end_of(pids: &[u32]) {
+pub fn wait_for_exit(pids: &[u32]) {
     let have_ended = || pids.iter().all(|&pid| usage::has_ended(pid));
-    await_that(&format!("the end of {pids:?}"), have_ended);
+    wait_until(&format!("the end of {pids:?}"), have_ended);
 }
 
 /// Waits until `is_true` returns true. `what` names the condition in the failure message.
-pub fn await_that(what: &str, mut is_true: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+pub fn wait_until(what: &str, mut is_true: impl FnMut() -> bool) {
+    let deadline = Instant::now() + MAX_WAIT;
     while !is_true() {
         assert!(Instant::now() < deadline, "waited in vain for {what}");
         std::thread::sleep(Duration::from_millis(20));

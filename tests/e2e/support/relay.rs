@@ -48,7 +48,7 @@ impl Relay {
         state.open.drain(..).for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
     }
 
-    pub fn mend(&self) {
+    pub fn restore(&self) {
         self.state.lock().unwrap().down = false;
     }
 

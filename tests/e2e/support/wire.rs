@@ -48,7 +48,7 @@ impl Wire {
 /// 95% uncertainty. The driver's schedule is random, so the 95% interval would sometimes miss the
 /// truth. `tests/simulated_time` counts how often.
 #[track_caller]
-pub fn assert_holds(of: &Value, name: &str, truth: f64) {
+pub fn assert_accurate(of: &Value, name: &str, truth: f64) {
     let metric = &of["metrics"][name];
     let error = super::metric(of, name) - truth;
     assert!(

@@ -3,7 +3,7 @@
 use super::{SCORED, lab_of, light_lab, manifest};
 use crate::bad_input::assert_refused;
 use crate::support::python::{PIP_INSTALL, REFERENCE_PACKAGES, in_repository, install_once};
-use crate::support::{Bench, await_end_of, await_that, descendants, metric};
+use crate::support::{Bench, descendants, metric, wait_for_exit, wait_until};
 
 const BRIEF: &str = "--lab lab.toml -t 0s --set warmup=0s";
 
@@ -89,7 +89,7 @@ fn timed_a_failing_program_fails_a_sample_or_a_run_and_the_cause_is_reported() {
             .says(phrases);
     }
     // In the case `hang`, the program wrote its own process id and its child's to this file.
-    await_end_of(&Vec::from_iter(
+    wait_for_exit(&Vec::from_iter(
         bench.read("etc/pids").split(' ').map(|pid| pid.parse().unwrap()),
     ));
     assert_eq!(bench.path("tmp").read_dir().unwrap().count(), 0);
@@ -144,10 +144,10 @@ fn a_program_and_its_children_do_not_outlive_a_killed_agent() {
     let agent =
         lab_of(&bench, &[("deaf", "['sh', '-c', 'sleep 900 & touch started; wait']".into())]);
     let running = bench.start(&format!("bench m.toml {BRIEF}"));
-    await_that("the program", || bench.path("etc/started").exists());
+    wait_until("the program", || bench.path("etc/started").exists());
     let all = descendants(agent.child.id());
     assert!(all.len() >= 4, "the worker, its watchdog, the shell and its child");
     drop(agent);
-    await_end_of(&all);
+    wait_for_exit(&all);
     running.end().expect(2).says(&["cannot reach the host `here`"]);
 }

@@ -6,7 +6,7 @@ use wattrig_records::AnnotatedObject;
 
 use super::{SCORED, light_lab, manifest, oracle};
 use crate::bad_input::assert_refused;
-use crate::support::{Bench, metric, sure_codes};
+use crate::support::{Bench, metric, stable_codes};
 
 /// Checks wattrig's mAP against pycocotools for each case, and returns the values of pycocotools.
 fn check(cases: &Value) -> Vec<f64> {
@@ -151,7 +151,7 @@ fn the_output_layout_of_ssd_resnet34_is_read() {
         assert!((metric(&bench.cell(key), "map") - want).abs() < 1e-12, "{key}");
     }
     let findings = ["preprocess-chosen", "accuracy-near-chance"];
-    assert_eq!(sure_codes(&bench.cell("score_threshold=1")), findings);
+    assert_eq!(stable_codes(&bench.cell("score_threshold=1")), findings);
     let log = bench.json("seed=0/runs/0-0/accuracy/mlperf_log_accuracy.json");
     let second = log.as_array().unwrap().iter().find(|entry| entry["qsl_idx"] == 1).unwrap();
     // MLPerf's log has the sample's index, the corners in the order yxyx, the score and the

@@ -4,7 +4,7 @@ use wattrig_model::{Model, WorkCount};
 use wattrig_workload::model_metadata::declared_in_model;
 
 use super::accepted;
-use super::preprocessing::assert_sound;
+use super::preprocessing::assert_valid_steps;
 
 /// Parses a model and asserts its invariants. Returns `None` if the parser rejects the files.
 pub fn check(graph: &[u8], weights: Option<&[u8]>) -> Option<Model> {
@@ -21,7 +21,7 @@ pub fn check(graph: &[u8], weights: Option<&[u8]>) -> Option<Model> {
     assert!(count.work.err().is_none_or(|why| !why.is_empty()));
     let shares = count.edge_tpu.map(|chip| [chip.operator_share, chip.multiply_add_share]);
     assert!(shares.iter().flatten().flatten().all(|share| (0.0..=1.0).contains(share)));
-    assert_sound(&declared_in_model(&model));
+    assert_valid_steps(&declared_in_model(&model));
     let inputs = model.interface.inputs.iter();
     let shapes = inputs.map(|input| input.shape.iter().map(|size| size.unwrap_or(8)).collect());
     let sized = model.with_input_shapes(&Vec::from_iter(shapes));

@@ -19,7 +19,7 @@ pub const TARGET: Target = Target {
 
 /// Asserts that the preprocessing steps have valid values. The code that prepares images relies on
 /// these rules.
-pub fn assert_sound(Declaration { steps, .. }: &Declaration) {
+pub fn assert_valid_steps(Declaration { steps, .. }: &Declaration) {
     assert!(steps.mean.iter().flatten().all(|mean| mean.is_finite()), "{steps:?}");
     assert!(steps.std.iter().flatten().all(|&std| std.is_finite() && std > 0.0), "{steps:?}");
     assert!(steps.crop_share.is_none_or(|share| (0.1..=1.0).contains(&share)), "{steps:?}");
@@ -28,11 +28,13 @@ pub fn assert_sound(Declaration { steps, .. }: &Declaration) {
 
 fn check_preprocessor_config(bytes: &[u8]) -> bool {
     let parsed = parse_config(Path::new("preprocessor_config.json"), bytes, &[]);
-    accepted(parsed).inspect(assert_sound).is_some()
+    accepted(parsed).inspect(assert_valid_steps).is_some()
 }
 
 fn check_model_config(bytes: &[u8]) -> bool {
-    accepted(parse_config(Path::new("config.json"), bytes, &[])).inspect(assert_sound).is_some()
+    accepted(parse_config(Path::new("config.json"), bytes, &[]))
+        .inspect(assert_valid_steps)
+        .is_some()
 }
 
 fn check_shape(bytes: &[u8]) -> bool {

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::copy::Copy;
-use crate::repeats::{later, study};
+use crate::copy::FolderCopy;
+use crate::repeats::{add_to_column, study};
 use crate::report::section;
 use crate::{QUERIES, RUN};
 
-fn findings(folder: &Copy, code: &str) -> Vec<Value> {
+fn findings(folder: &FolderCopy, code: &str) -> Vec<Value> {
     let cell = folder.derive().unwrap();
     let all = cell["findings"].as_array().unwrap();
     all.iter().filter(|finding| finding["code"] == code).cloned().collect()
@@ -15,7 +15,7 @@ fn findings(folder: &Copy, code: &str) -> Vec<Value> {
 
 /// Returns a folder with one target, and a cell for each current in `amps`. That current replaces
 /// the 0.4 A that the busy stick draws in the stored run.
-fn with_currents(amps: &[&str]) -> Copy {
+fn with_currents(amps: &[&str]) -> FolderCopy {
     let cells = Vec::from_iter((1..).zip(amps).map(|(batch, _)| ("net", "stick", batch, &[0][..])));
     amps.iter().enumerate().fold(study(&cells), |folder, (cell, amps)| {
         folder.replace(&format!("runs/{cell}-0/power.csv"), ",0.4,", &format!(",{amps},"))
@@ -25,7 +25,7 @@ fn with_currents(amps: &[&str]) -> Copy {
 #[test]
 fn the_winner_on_energy_must_be_valid_comparable_and_clearly_ahead() {
     // Raises the minimum duration of cell 0, so that its run is invalid.
-    let too_short = |folder: Copy| folder.replace(RUN, "500000000", "990000001");
+    let too_short = |folder: FolderCopy| folder.replace(RUN, "500000000", "990000001");
     // 0.3 A at 5 V for 10 ms is 15 mJ per sample. The one reading of 3 W raises that to 15.2 mJ.
     let cases = [
         (with_currents(&["0.5", "0.3"]), "most frugal stick batch = 2 15.2"),
@@ -57,7 +57,7 @@ fn the_winner_on_energy_must_be_valid_comparable_and_clearly_ahead() {
 
 #[test]
 fn a_finding_that_128_devices_have_is_reported_once_with_their_count() {
-    let folder = Copy::new().edit_json(RUN, |run| {
+    let folder = FolderCopy::new().edit_json(RUN, |run| {
         let stick = run["devices"][0].take();
         let device = |number: usize| {
             let mut device = stick.clone();
@@ -82,7 +82,7 @@ fn each_device_that_drifts_is_counted_and_none_hides_another() {
     // Each device makes all 100 stored calls. The number is a delay in nanoseconds, which is added
     // to the start of the first 20 calls.
     let devices = [("settling", -1_000_000), ("stick", 1_000_000), ("also-hot", 1_000_000)];
-    let folder = Copy::new()
+    let folder = FolderCopy::new()
         .edit_json(RUN, |run| {
             let stick = run["devices"][0].take();
             let copies = devices.map(|(name, _)| {
@@ -95,9 +95,9 @@ fn each_device_that_drifts_is_counted_and_none_hides_another() {
         .edit(QUERIES, |text| {
             let mut table = text.lines().next().unwrap().to_owned() + "\n";
             for (number, (name, delay)) in (0..).zip(devices) {
-                let mut calls = later(text, 9, |row| if row < 20 { delay } else { 0 });
+                let mut calls = add_to_column(text, 9, |row| if row < 20 { delay } else { 0 });
                 for id_column in [0, 1] {
-                    calls = later(&calls, id_column, |_| number * 100);
+                    calls = add_to_column(&calls, id_column, |_| number * 100);
                 }
                 table += &calls.split_once('\n').unwrap().1.replace("stick", name);
             }
@@ -114,10 +114,12 @@ fn each_device_that_drifts_is_counted_and_none_hides_another() {
 #[test]
 fn advice_fits_the_device_and_the_sensor() {
     let slowing = |kind: &str| {
-        let folder = Copy::new().replace(RUN, "sim:3ms", kind);
-        folder.edit(QUERIES, |text| later(text, 9, |row| if row < 20 { 1_000_000 } else { 0 }))
+        let folder = FolderCopy::new().replace(RUN, "sim:3ms", kind);
+        folder.edit(QUERIES, |text| {
+            add_to_column(text, 9, |row| if row < 20 { 1_000_000 } else { 0 })
+        })
     };
-    let help = |folder: Copy, code| findings(&folder, code)[0]["help"].to_string();
+    let help = |folder: FolderCopy, code| findings(&folder, code)[0]["help"].to_string();
     assert!(help(slowing("coral"), "drift").contains("heat throttles a stick"));
     for kind in ["onnxruntime", "cpu", "command"] {
         let help = help(slowing(kind), "drift");
@@ -125,10 +127,10 @@ fn advice_fits_the_device_and_the_sensor() {
     }
 
     // A Coral cannot run batches, so the report must not advise a larger batch for it.
-    let page = |folder: Copy| folder.derive().map(|_| folder.read("report.html")).unwrap();
+    let page = |folder: FolderCopy| folder.derive().map(|_| folder.read("report.html")).unwrap();
     let brief_calls = |kind| {
-        let folder = Copy::new().replace(RUN, "sim:3ms", kind);
-        page(folder.edit(QUERIES, |text| later(text, 9, |_| 2_500_000)))
+        let folder = FolderCopy::new().replace(RUN, "sim:3ms", kind);
+        page(folder.edit(QUERIES, |text| add_to_column(text, 9, |_| 2_500_000)))
     };
     let offers_a_batch =
         |kind| brief_calls(kind).contains("raise <code>batch</code> to make it longer");
@@ -136,7 +138,7 @@ fn advice_fits_the_device_and_the_sensor() {
 
     // A graphics card's built-in sensor has no wires to check, and no shunt.
     let card = || {
-        Copy::new()
+        FolderCopy::new()
             .edit_json(RUN, |run| run["sensors"][0]["kind"] = "nvml".into())
             .replace(RUN, "sim:3ms", "command")
     };
@@ -148,7 +150,7 @@ fn advice_fits_the_device_and_the_sensor() {
 #[test]
 fn a_slow_link_is_named_as_the_cause_of_late_queries() {
     // The clock probes of the host `pi` take 150 ms longer, and so does every query.
-    let delayed = |text: &str| later(text, 4, |row| (row % 2) as i64 * 150_000_000);
+    let delayed = |text: &str| add_to_column(text, 4, |row| (row % 2) as i64 * 150_000_000);
     let server =
         r#""name": "Server", "target_qps": 100, "latency_bound_ns": 152000000, "percentile": 0.99"#;
     let folder = study(&[("net", "stick", 1, &[150_000])])

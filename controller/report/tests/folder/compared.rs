@@ -6,7 +6,7 @@ use strum::VariantArray;
 use wattrig_report::compare::{Comparison, Mismatch, Outcome, Rule};
 use wattrig_types::Fault;
 
-use crate::copy::Copy;
+use crate::copy::FolderCopy;
 use crate::repeats::study;
 
 const P90_RULE: &str = "latency_p90_ns>+5%";
@@ -14,21 +14,26 @@ const P90_RULE: &str = "latency_p90_ns>+5%";
 const STEADY: &[i64] = &[0, 10, 20];
 
 /// Returns a folder with one cell, which has a run for each delay in microseconds.
-fn one_cell(delays: &[i64]) -> Copy {
+fn one_cell(delays: &[i64]) -> FolderCopy {
     study(&[("net", "stick", 1, delays)])
 }
 
-fn in_each_run(folder: Copy, change: fn(&mut serde_json::Value)) -> Copy {
+fn in_each_run(folder: FolderCopy, change: fn(&mut serde_json::Value)) -> FolderCopy {
     (0..3).fold(folder, |folder, repeat| {
         folder.edit_json(&format!("runs/0-{repeat}/run.json"), change)
     })
 }
 
-fn with_key(folder: Copy, key: &str, value: serde_json::Value) -> Copy {
+fn with_key(folder: FolderCopy, key: &str, value: serde_json::Value) -> FolderCopy {
     folder.with_key(0, key, value)
 }
 
-fn compare(old: &Copy, new: &Copy, rule: &str, allowed: &[Mismatch]) -> Result<Comparison, Fault> {
+fn compare(
+    old: &FolderCopy,
+    new: &FolderCopy,
+    rule: &str,
+    allowed: &[Mismatch],
+) -> Result<Comparison, Fault> {
     Comparison::new(&old.open(), &new.open(), &[rule.parse::<Rule>().unwrap()], allowed)
 }
 
@@ -36,7 +41,8 @@ fn compare(old: &Copy, new: &Copy, rule: &str, allowed: &[Mismatch]) -> Result<C
 fn a_regression_needs_the_whole_interval_beyond_the_limit_and_missing_data_never_passes() {
     let run_missing = one_cell(STEADY);
     std::fs::remove_dir_all(run_missing.0.path().join("runs/0-1")).unwrap();
-    let clipped = |folder: Copy| folder.replace("runs/0-1/power.csv", "0.6,false", "0.6,true");
+    let clipped =
+        |folder: FolderCopy| folder.replace("runs/0-1/power.csv", "0.6,false", "0.6,true");
     let cases = [
         ("the same", one_cell(STEADY), P90_RULE, Outcome::Pass),
         ("4% slower", one_cell(&[196, 206, 216]), P90_RULE, Outcome::Pass),
@@ -197,7 +203,7 @@ fn a_single_repeat_is_refused_except_for_a_rule_on_accuracy() {
 fn different_loads_that_wattrig_chose_are_refused_if_they_could_hide_a_change() {
     let offline = |folder| with_key(folder, "scenario", json!("Offline"));
     let shorter = || {
-        let drop_last_query = |folder: Copy, run| {
+        let drop_last_query = |folder: FolderCopy, run| {
             folder
                 .replace(&format!("runs/{run}/events.jsonl"), "10994990000", "10984980000")
                 .drop_lines(&format!("runs/{run}/queries.csv"), 100..101)

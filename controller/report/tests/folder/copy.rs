@@ -21,9 +21,9 @@ pub fn copy(from: &Path, to: &Path) {
 }
 
 /// A temporary copy of a results folder from `controller/records/tests`.
-pub struct Copy(pub TempDir);
+pub struct FolderCopy(pub TempDir);
 
-impl Copy {
+impl FolderCopy {
     pub fn new() -> Self {
         Self::of("format-1")
     }
@@ -94,7 +94,7 @@ impl Copy {
     }
 
     /// Returns the message about a damaged run. Checks that its cell is invalid and has no metrics.
-    pub fn damage(&self) -> String {
+    pub fn damage_message(&self) -> String {
         let cells = wattrig_report::derive(&self.open()).unwrap().cells;
         let cell = cells.iter().find(|cell| cell.per_run.is_empty()).unwrap();
         assert!(!cell.valid && cell.metrics.is_empty());

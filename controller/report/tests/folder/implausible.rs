@@ -5,14 +5,18 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::copy::Copy;
-use crate::sensors::{codes, stored};
+use crate::copy::FolderCopy;
+use crate::sensors::{codes, two_sensors};
 use crate::{POWER, QUERIES, RUN};
 
 /// Sets the voltage and the power in some rows of `power.csv`. The rows of the sensor `rail` come
 /// first: 0 to 24 are in the idle phase, and the timed phase starts at 50. The rows of the sensor
 /// `wall` start at 105.
-fn with_readings(copy: Copy, numbers: Range<usize>, value: impl Fn(usize) -> (f64, f64)) -> Copy {
+fn with_readings(
+    copy: FolderCopy,
+    numbers: Range<usize>,
+    value: impl Fn(usize) -> (f64, f64),
+) -> FolderCopy {
     let row = |(line, row): (usize, &str)| {
         let mut fields: Vec<String> = row.split(',').map(String::from).collect();
         if numbers.contains(&line.wrapping_sub(1)) {
@@ -27,7 +31,7 @@ fn with_readings(copy: Copy, numbers: Range<usize>, value: impl Fn(usize) -> (f6
 #[test]
 fn a_few_implausible_readings_become_gaps_and_many_void_the_power() {
     let no_full_scale = |range: Value| {
-        stored().edit_json(RUN, |run| {
+        two_sensors().edit_json(RUN, |run| {
             (run["sensors"][0]["full_scale_a"], run["sensors"][0]["power_range"]) =
                 (json!(0), range);
         })
@@ -45,23 +49,23 @@ fn a_few_implausible_readings_become_gaps_and_many_void_the_power() {
             };
             rows.lines().enumerate().map(row).collect()
         });
-    let steady = || with_readings(stored(), 50..100, |_| (5.0, 2.0));
+    let steady = || with_readings(two_sensors(), 50..100, |_| (5.0, 2.0));
     let gap = "readings-discarded";
     let void = "sensor-implausible";
     let narrow = json!({"lowest_w": 0, "highest_w": 4});
     let cases = [
         (
-            one_reading(stored(), 5.0, 0.0),
+            one_reading(two_sensors(), 5.0, 0.0),
             Some((gap, "1 of its 70 readings, of which the first is 0.000 W")),
         ),
-        (with_readings(stored(), 80..83, |_| (5.0, -0.001)), Some((gap, "3 of its 70"))),
-        (with_readings(stored(), 80..84, |_| (5.0, -0.001)), Some((void, "4 of its 70"))),
-        (one_reading(stored(), 5.0, 0.2), None),
+        (with_readings(two_sensors(), 80..83, |_| (5.0, -0.001)), Some((gap, "3 of its 70"))),
+        (with_readings(two_sensors(), 80..84, |_| (5.0, -0.001)), Some((void, "4 of its 70"))),
+        (one_reading(two_sensors(), 5.0, 0.2), None),
         (
-            one_reading(stored(), 500.0, 200.0),
+            one_reading(two_sensors(), 500.0, 200.0),
             Some((gap, "500.00 V of a supply that is usually at 5.00 V")),
         ),
-        (one_reading(stored(), 0.5, 2.0), Some((gap, "0.50 V"))),
+        (one_reading(two_sensors(), 0.5, 2.0), Some((gap, "0.50 V"))),
         (one_reading(no_full_scale(Value::Null), 5.0, 20.0), Some((gap, "20.0 W"))),
         (one_reading(no_full_scale(Value::Null), 5.0, 9.0), None),
         (one_reading(no_full_scale(narrow), 5.0, 20.0), Some((gap, "20.0 W"))),
@@ -85,7 +89,7 @@ fn a_few_implausible_readings_become_gaps_and_many_void_the_power() {
             assert!((1.999..2.021).contains(&power.as_f64().unwrap()), "row {row}: {power}");
         }
     }
-    let no_idle_power = with_readings(stored(), 0..25, |_| (5.0, 0.0)).derive().unwrap();
+    let no_idle_power = with_readings(two_sensors(), 0..25, |_| (5.0, 0.0)).derive().unwrap();
     assert_eq!((codes(&no_idle_power)[0], &no_idle_power["valid"]), ("no-power", &json!(true)));
 }
 
@@ -93,7 +97,7 @@ fn a_few_implausible_readings_become_gaps_and_many_void_the_power() {
 fn a_hosts_energy_counter_has_wider_limits_for_outliers() {
     // The host draws 12 W. A counter may read almost 0 W, and up to 50 times the busy power.
     for (watts, discarded) in [(0.5, 0), (500.0, 0), (700.0, 1)] {
-        let cell = with_readings(stored(), 170..171, |_| (5.0, watts)).derive().unwrap();
+        let cell = with_readings(two_sensors(), 170..171, |_| (5.0, watts)).derive().unwrap();
         assert_eq!(cell["per_sensor"][1]["discarded"], discarded, "{watts}");
     }
 }

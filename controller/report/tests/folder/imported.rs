@@ -7,23 +7,23 @@
 
 use serde_json::{Value, json};
 
-use crate::copy::{Copy, assert_near};
+use crate::copy::{FolderCopy, assert_near};
 
 const DETAIL: &str = "runs/0-0/source/mlperf_log_detail.txt";
 const SPL: &str = "runs/0-0/source/spl.txt";
 const STAMPS: &str = "runs/0-0/source/trace1-timestamps.json";
 const RESULTS: &str = "runs/0-0/source/results.txt";
 
-fn mlperf() -> Copy {
-    Copy::of("format-1-mlperf")
+fn mlperf() -> FolderCopy {
+    FolderCopy::of("format-1-mlperf")
 }
 
-fn eembc() -> Copy {
-    Copy::of("format-1-eembc")
+fn eembc() -> FolderCopy {
+    FolderCopy::of("format-1-eembc")
 }
 
 /// Inserts entries at the start of LoadGen's detail log.
-fn with_entries(copy: Copy, entries: Value) -> Copy {
+fn with_entries(copy: FolderCopy, entries: Value) -> FolderCopy {
     let line = |(key, value)| format!(":::MLLOG {}\n", json!({"key": key, "value": value}));
     let first: String = entries.as_object().unwrap().iter().map(line).collect();
     copy.edit(DETAIL, |log| first + log)

@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use crate::copy::{Copy, assert_near};
+use crate::copy::{FolderCopy, assert_near};
 use crate::{EVENTS, QUERIES, RUN};
 
 const COUNT: i64 = 200_000;
@@ -37,7 +37,7 @@ fn a_long_run_with_answers_far_out_of_order_gives_the_calculated_metrics() {
         table
     };
     let server = wattrig_loadgen::Scenario::server(1e5, std::time::Duration::from_millis(15));
-    let folder = Copy::of("format-1-pool")
+    let folder = FolderCopy::of("format-1-pool")
         .edit(QUERIES, replace_rows)
         .edit_json(RUN, |run| {
             run["performance"]["scenario"] = serde_json::to_value(server).unwrap()
@@ -69,6 +69,6 @@ fn a_long_run_with_answers_far_out_of_order_gives_the_calculated_metrics() {
         cell["findings"]
     );
 
-    let damage = folder.drop_lines(QUERIES, 150_000..150_001).damage();
+    let damage = folder.drop_lines(QUERIES, 150_000..150_001).damage_message();
     assert!(damage.contains("each sample exactly once"), "{damage}");
 }

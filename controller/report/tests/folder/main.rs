@@ -25,7 +25,7 @@ mod sensors;
 mod uncertain;
 mod workloads;
 
-use copy::{Copy, assert_near, copy};
+use copy::{FolderCopy, assert_near, copy};
 use serde_json::json;
 
 const QUERIES: &str = "runs/0-0/queries.csv";
@@ -35,7 +35,7 @@ const RUN: &str = "runs/0-0/run.json";
 
 #[test]
 fn every_metric_has_the_calculated_value() {
-    let folder = Copy::new();
+    let folder = FolderCopy::new();
     let cell = folder.derive().unwrap();
     let seconds = 0.99499;
     let joules = 2.0 * 0.99499 + 0.02;
@@ -110,7 +110,8 @@ fn every_metric_has_the_calculated_value() {
 
 #[test]
 fn the_sensors_offset_error_is_in_the_bounds() {
-    let folder = Copy::new().replace(RUN, "\"offset_error_a\": 0.0", "\"offset_error_a\": 0.01");
+    let folder =
+        FolderCopy::new().replace(RUN, "\"offset_error_a\": 0.0", "\"offset_error_a\": 0.01");
     // The offset of 10 mA at 5 V adds 50 mW to the peak of 3 W. The gain error adds another 2%.
     assert_near(
         &folder.derive().unwrap()["metrics"]["power_peak_w"]["bound_high"],
@@ -121,7 +122,7 @@ fn the_sensors_offset_error_is_in_the_bounds() {
 
 #[test]
 fn the_report_draws_the_power_and_escapes_names() {
-    let folder = Copy::new();
+    let folder = FolderCopy::new();
     folder.derive().unwrap();
     let report = folder.read("report.html");
     assert!(report.contains("&lt;made-up&gt;") && !report.contains("<made-up>"));
@@ -140,7 +141,7 @@ fn a_finding_voids_only_the_metrics_that_it_affects() {
     let score = "mlperf_score";
     let energy = "energy_per_sample_j";
     let top1 = "top1";
-    let new = Copy::new;
+    let new = FolderCopy::new;
     let cases = [
         ("sensor-clipped", new().replace(POWER, "0.6,false", "0.6,true"), vec![energy]),
         ("sensor-near-top", new().replace(POWER, "0.6,false", "0.76,false"), vec![energy]),
@@ -195,7 +196,7 @@ fn a_finding_voids_only_the_metrics_that_it_affects() {
 
 #[test]
 fn repeats_give_an_interval_and_a_missing_one_is_reported() {
-    let folder = Copy::new().replace("study.json", "\"repeats\": 1", "\"repeats\": 3");
+    let folder = FolderCopy::new().replace("study.json", "\"repeats\": 1", "\"repeats\": 3");
     copy(&folder.0.path().join("runs/0-0"), &folder.0.path().join("runs/0-1"));
     let folder = folder.replace("runs/0-1/run.json", "\"repeat\": 0", "\"repeat\": 1").replace(
         "runs/0-1/events.jsonl",
@@ -215,7 +216,7 @@ fn repeats_give_an_interval_and_a_missing_one_is_reported() {
 
 #[test]
 fn a_stored_peak_search_gives_its_trials_warnings_and_mlperf_logs() {
-    let stored = Copy::of("format-1-peak");
+    let stored = FolderCopy::of("format-1-peak");
     let cell = stored.derive().unwrap();
     assert_eq!(cell["metrics"]["mlperf_score"]["value"], 2);
     assert_eq!(cell["per_run"][0]["trials"].as_array().unwrap().len(), 5);
@@ -235,7 +236,7 @@ fn a_stored_peak_search_gives_its_trials_warnings_and_mlperf_logs() {
 #[test]
 fn a_peak_over_10_percent_below_a_trial_that_passed_is_unsteady() {
     for (passed, unsteady) in [("2.2", false), ("2.3", true)] {
-        let stored = Copy::of("format-1-peak").replace(
+        let stored = FolderCopy::of("format-1-peak").replace(
             RUN,
             r#""load": 2.0"#,
             &format!(r#""load": {passed}"#),
@@ -253,7 +254,7 @@ fn a_server_run_is_falling_behind_if_its_backlog_exceeds_5_percent() {
     // if the last query was due before 990.99 / 1.05 = 943.8 ms.
     for (due_ms, behind) in [(944, false), (943, true)] {
         let server = r#""name": "Server", "target_qps": 100, "latency_bound_ns": 1000000000"#;
-        let stored = Copy::new().replace(RUN, r#""name": "SingleStream""#, server).replace(
+        let stored = FolderCopy::new().replace(RUN, r#""name": "SingleStream""#, server).replace(
             QUERIES,
             ",990000000,",
             &format!(",{due_ms}000000,"),
@@ -268,20 +269,20 @@ fn a_server_run_is_falling_behind_if_its_backlog_exceeds_5_percent() {
 #[test]
 fn a_damaged_run_without_hashes_is_left_out_and_the_file_is_named() {
     let cases = [
-        (Copy::new().drop_lines(QUERIES, 50..51), "queries.csv"),
-        (Copy::new().drop_lines(QUERIES, 100..101), "queries.csv"),
-        (Copy::new().replace(POWER, "rail,7,", "rail,6,"), "power.csv"),
-        (Copy::new().drop_lines("runs/0-0/accuracy/samples.csv", 4..5), "samples.csv"),
-        (Copy::new().replace(POWER, "0.6", "x"), "power.csv"),
-        (Copy::new().replace(POWER, "0.6", "NaN"), "power.csv"),
-        (Copy::new().replace(RUN, "\"repeat\": 0", "\"repeat\": 1"), "run.json"),
+        (FolderCopy::new().drop_lines(QUERIES, 50..51), "queries.csv"),
+        (FolderCopy::new().drop_lines(QUERIES, 100..101), "queries.csv"),
+        (FolderCopy::new().replace(POWER, "rail,7,", "rail,6,"), "power.csv"),
+        (FolderCopy::new().drop_lines("runs/0-0/accuracy/samples.csv", 4..5), "samples.csv"),
+        (FolderCopy::new().replace(POWER, "0.6", "x"), "power.csv"),
+        (FolderCopy::new().replace(POWER, "0.6", "NaN"), "power.csv"),
+        (FolderCopy::new().replace(RUN, "\"repeat\": 0", "\"repeat\": 1"), "run.json"),
         (
-            Copy::new().edit_json(RUN, |run| run["params"]["scenario"] = "Offline".into()),
+            FolderCopy::new().edit_json(RUN, |run| run["params"]["scenario"] = "Offline".into()),
             "run.json",
         ),
     ];
     for (folder, file) in cases {
-        assert!(folder.damage().contains(&format!("/{file} cannot be used")), "{file}");
+        assert!(folder.damage_message().contains(&format!("/{file} cannot be used")), "{file}");
         let study = folder.open().study().unwrap();
         assert!(
             wattrig_analysis::study::check_run(&folder.open(), &study, 0, 0).is_err(),
@@ -292,6 +293,6 @@ fn a_damaged_run_without_hashes_is_left_out_and_the_file_is_named() {
 
 #[test]
 fn a_newer_record_is_refused() {
-    let folder = Copy::new().replace(RUN, "\"format_version\": 1", "\"format_version\": 2");
+    let folder = FolderCopy::new().replace(RUN, "\"format_version\": 1", "\"format_version\": 2");
     assert!(folder.derive().unwrap_err().to_string().contains("version 2"));
 }

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 use wattrig_report::compare::{Comparison, Mismatch};
 
-use crate::copy::{Copy, assert_near};
-use crate::repeats::{Planned, study};
+use crate::copy::{FolderCopy, assert_near};
+use crate::repeats::{CellSpec, study};
 use crate::report::section;
 
 /// Groups of equal answers, as (number of samples, predicted label). The correct label is always 0.
@@ -21,8 +21,8 @@ const QUANTIZED: Answers = &[(110, 0), (10, 1), (1, 0), (5, 2), (74, 1)];
 
 /// Returns a folder with a cell for each (model, target, answers). All cells have the same data
 /// set, but each has different input tensors.
-fn scored(cells: &[(&str, &str, Answers)]) -> Copy {
-    let planned: Vec<Planned> =
+fn scored(cells: &[(&str, &str, Answers)]) -> FolderCopy {
+    let planned: Vec<CellSpec> =
         cells.iter().map(|&(model, target, _)| (model, target, 1, &[0][..])).collect();
     let mut folder = study(&planned);
     for (index, (.., answers)) in cells.iter().enumerate() {
@@ -32,7 +32,12 @@ fn scored(cells: &[(&str, &str, Answers)]) -> Copy {
     folder
 }
 
-fn with_answers(folder: Copy, cell: usize, answers: Answers, label_offset: u32) -> Copy {
+fn with_answers(
+    folder: FolderCopy,
+    cell: usize,
+    answers: Answers,
+    label_offset: u32,
+) -> FolderCopy {
     let mut samples = "sample_index,file,label,sha256,preprocess_ns\n".to_owned();
     let mut outputs =
         "sample,sample_index,class1,class2,class3,class4,class5,postprocess_ns\n".to_owned();
@@ -51,17 +56,17 @@ fn with_answers(folder: Copy, cell: usize, answers: Answers, label_offset: u32) 
         })
 }
 
-fn with_digest(folder: Copy, cell: usize, inputs: Value) -> Copy {
+fn with_digest(folder: FolderCopy, cell: usize, inputs: Value) -> FolderCopy {
     folder.edit_json("study.json", |study| study["cells"][cell]["inputs"] = inputs)
 }
 
 /// Returns the paired comparisons (the field `paired`) of each cell.
-fn paired(folder: &Copy) -> Vec<Value> {
+fn paired(folder: &FolderCopy) -> Vec<Value> {
     let results = wattrig_analysis::study::analyse(&folder.open()).unwrap();
     results.cells.iter().map(|cell| json!(cell.paired)).collect()
 }
 
-fn compare(old: &Copy, new: &Copy, rule: &str) -> Comparison {
+fn compare(old: &FolderCopy, new: &FolderCopy, rule: &str) -> Comparison {
     let allowed = Mismatch::VARIANTS;
     Comparison::new(&old.open(), &new.open(), &[rule.parse().unwrap()], allowed).unwrap()
 }
@@ -154,7 +159,10 @@ fn samples_that_may_differ_are_not_paired() {
 
 #[test]
 fn records_with_no_hash_of_their_data_are_paired_by_their_tensors() {
-    assert_eq!(first_check(&compare(&Copy::new(), &Copy::new(), "top1<-1%"))["interval"], "paired");
+    assert_eq!(
+        first_check(&compare(&FolderCopy::new(), &FolderCopy::new(), "top1<-1%"))["interval"],
+        "paired"
+    );
 }
 
 #[test]
@@ -187,7 +195,7 @@ fn a_cell_is_compared_with_its_models_first_cell_and_equal_results_share_a_row()
 #[test]
 fn a_cell_is_paired_with_its_stored_reference_device() {
     // After this edit, only the reference device answers the first of the six images correctly.
-    let folder = Copy::of("format-1-workloads").replace(
+    let folder = FolderCopy::of("format-1-workloads").replace(
         "runs/3-0/reference/outputs.csv",
         "0,0,2,0,1,",
         "0,0,0,2,1,",
@@ -204,7 +212,7 @@ fn a_cell_is_paired_with_its_stored_reference_device() {
 
 #[test]
 fn every_workload_is_paired() {
-    let stored = || Copy::of("format-1-workloads");
+    let stored = || FolderCopy::of("format-1-workloads");
     let answers = |cell| format!("runs/{cell}-0/accuracy/answers.jsonl");
     let changed = stored()
         // Removing the wrong box raises the mAP from 0.75 to 1.
@@ -225,11 +233,11 @@ fn every_workload_is_paired() {
 #[test]
 fn detectors_that_differ_only_in_their_label_offset_have_no_changed_answer() {
     const ANSWERS: &str = "runs/0-0/accuracy/answers.jsonl";
-    let shifted = Copy::of("format-1-workloads")
+    let shifted = FolderCopy::of("format-1-workloads")
         .edit_json("runs/0-0/run.json", |run| run["data"]["scoring"]["label_offset"] = json!(-1))
         .replace(ANSWERS, r#""class":2"#, r#""class":1"#)
         .replace(ANSWERS, r#""class":3"#, r#""class":2"#);
-    let pair = json!(compare(&Copy::of("format-1-workloads"), &shifted, "map<-1%").cells[0]);
+    let pair = json!(compare(&FolderCopy::of("format-1-workloads"), &shifted, "map<-1%").cells[0]);
     assert_eq!(pair["answers"]["changed"], 0);
     // Each resample has the same images on both sides, so it shows no difference. The interval is
     // then Wilson's limit for no event in n trials: z² / (n + z²), with z = 1.96.

@@ -7,11 +7,11 @@
 
 use serde_json::json;
 
-use crate::copy::{Copy, assert_near};
+use crate::copy::{FolderCopy, assert_near};
 use crate::{EVENTS, QUERIES, RUN};
 
-fn pool() -> Copy {
-    Copy::of("format-1-pool")
+fn pool() -> FolderCopy {
+    FolderCopy::of("format-1-pool")
 }
 
 #[test]
@@ -45,15 +45,16 @@ fn the_pool_and_each_device_have_the_calculated_metrics() {
 #[test]
 fn a_bottleneck_is_reported_only_if_the_records_show_it() {
     // Sets the time of a call of `a` when it runs alone. In the pool, a call takes 10 ms.
-    let a_alone = |copy: Copy, ns: &str| {
+    let a_alone = |copy: FolderCopy, ns: &str| {
         copy.replace(EVENTS, "\"duration_ns\":10000000", &format!("\"duration_ns\":{ns}"))
     };
     // Sets the busy time of the host's cores, out of a total of 1,280 ms.
-    let host_busy =
-        |copy: Copy, ms: u32| copy.replace(EVENTS, "\"busy_ns\":128", &format!("\"busy_ns\":{ms}"));
+    let host_busy = |copy: FolderCopy, ms: u32| {
+        copy.replace(EVENTS, "\"busy_ns\":128", &format!("\"busy_ns\":{ms}"))
+    };
     // Sets the time of each call of `b`. With the stored 14 ms, `b` is busy for 87.5% of the run.
     // Calls of 23 ms overlap each other, so `b` is then busy for 90.3%.
-    let b_takes = |copy: Copy, ms: i64| {
+    let b_takes = |copy: FolderCopy, ms: i64| {
         let move_call_start = |line: &str| {
             let mut fields: Vec<String> = line.split(',').map(Into::into).collect();
             if fields[3] == "b" {

@@ -6,17 +6,17 @@ use std::fs;
 use serde_json::{Value, json};
 use wattrig_report::export::Exporter;
 
-use crate::copy::{Copy, copy};
+use crate::copy::{FolderCopy, copy};
 use crate::exported::column;
 
 /// A cell's model, target and `batch`, and a delay for each of its runs. The delay is in
 /// microseconds, and is added to every latency.
-pub type Planned<'a> = (&'a str, &'a str, u64, &'a [i64]);
+pub type CellSpec<'a> = (&'a str, &'a str, u64, &'a [i64]);
 
 /// Returns a results folder that has the given cells.
-pub fn study(cells: &[Planned]) -> Copy {
-    let mut folder = Copy::new();
-    let original = Copy::new();
+pub fn study(cells: &[CellSpec]) -> FolderCopy {
+    let mut folder = FolderCopy::new();
+    let original = FolderCopy::new();
     fs::remove_dir_all(folder.0.path().join("runs")).unwrap();
     for (index, (.., delays)) in cells.iter().enumerate() {
         for (repeat, delay) in delays.iter().enumerate() {
@@ -28,12 +28,13 @@ pub fn study(cells: &[Planned]) -> Copy {
             });
             if *delay != 0 {
                 folder = folder.replace(&format!("{run}/events.jsonl"), &end(0), &end(*delay));
-                folder = folder
-                    .edit(&format!("{run}/queries.csv"), |text| later(text, 7, |_| delay * 1000));
+                folder = folder.edit(&format!("{run}/queries.csv"), |text| {
+                    add_to_column(text, 7, |_| delay * 1000)
+                });
             }
         }
     }
-    let cell = |(index, (model, target, batch, delays)): (usize, &Planned)| {
+    let cell = |(index, (model, target, batch, delays)): (usize, &CellSpec)| {
         let params = json!({"scenario": "SingleStream", "mode": "both", "batch": batch});
         json!({"index": index, "model": model, "target": target, "simulated": true, "repeats": delays.len(), "params": params})
     };
@@ -45,7 +46,7 @@ pub fn study(cells: &[Planned]) -> Copy {
 
 /// Adds `by(row number)` to each value in one column of a CSV table. In `queries.csv`, column 7 is
 /// `completed_ns` and column 9 is `invoke_start_ns`.
-pub fn later(table: &str, column: usize, by: impl Fn(usize) -> i64) -> String {
+pub fn add_to_column(table: &str, column: usize, by: impl Fn(usize) -> i64) -> String {
     let (header, rows) = table.split_once('\n').unwrap();
     let row = |(number, row): (usize, &str)| {
         let mut fields: Vec<String> = row.split(',').map(Into::into).collect();
@@ -55,7 +56,7 @@ pub fn later(table: &str, column: usize, by: impl Fn(usize) -> i64) -> String {
     format!("{header}\n{}", rows.lines().enumerate().map(row).collect::<String>())
 }
 
-fn finding(folder: &Copy, code: &str) -> Option<Value> {
+fn finding(folder: &FolderCopy, code: &str) -> Option<Value> {
     let cell = folder.derive().unwrap();
     cell["findings"].as_array().unwrap().iter().find(|finding| finding["code"] == code).cloned()
 }
@@ -65,7 +66,7 @@ fn each_reason_to_doubt_a_mean_over_runs_gets_a_warning() {
     let runs = |delays| study(&[("net", "stick", 1, delays)]);
     // In the first fifth of repeat 1, the calls start 1 ms earlier, so they take 4 ms instead of 3.
     let speeding_up = runs(&[0, 10]).edit("runs/0-1/queries.csv", |text| {
-        later(text, 9, |row| if row < 20 { -1_000_000 } else { 0 })
+        add_to_column(text, 9, |row| if row < 20 { -1_000_000 } else { 0 })
     });
     let upgraded = runs(&[0, 10]).replace(
         "runs/0-1/run.json",
@@ -125,7 +126,7 @@ fn there_is_no_mean_over_two_devices_or_two_sensors() {
 
 #[test]
 fn a_change_to_a_sensor_that_is_not_counted_voids_only_its_own_metrics() {
-    let with_wall_meter = |folder: Copy, (repeat, description): (usize, &str)| {
+    let with_wall_meter = |folder: FolderCopy, (repeat, description): (usize, &str)| {
         let path = |file| format!("runs/0-{repeat}/{file}");
         let mut rail = String::new();
         let folder = folder.edit_json(&path("run.json"), |run| {
@@ -160,7 +161,7 @@ fn a_table_gives_a_peak_only_for_a_cell_that_searched_for_one() {
 #[test]
 fn different_peaks_in_two_runs_get_a_finding_and_a_table_gives_their_mean() {
     let with_second_peak = |streams: u64| {
-        let folder = Copy::of("format-1-peak");
+        let folder = FolderCopy::of("format-1-peak");
         copy(&folder.0.path().join("runs/0-0"), &folder.0.path().join("runs/0-1"));
         folder.edit_json("study.json", |study| study["cells"][0]["repeats"] = json!(2)).edit_json(
             "runs/0-1/run.json",
@@ -180,7 +181,7 @@ fn different_peaks_in_two_runs_get_a_finding_and_a_table_gives_their_mean() {
 #[test]
 fn the_seed_splits_the_images_into_subsets_that_each_have_an_interval() {
     let with_seed = |seed: &str| {
-        Copy::new().edit_json("runs/0-0/run.json", |run| {
+        FolderCopy::new().edit_json("runs/0-0/run.json", |run| {
             (run["params"]["subsets"], run["params"]["seed"]) = (json!(2), json!(seed));
         })
     };

@@ -4,17 +4,17 @@ use std::fmt::Write;
 
 use wattrig_report::export::Exporter;
 
-use crate::copy::Copy;
+use crate::copy::FolderCopy;
 use crate::repeats::study;
 use crate::{EVENTS, QUERIES, RUN};
 
 /// Returns the text of the report's first section, which names the best cells.
-fn opening(folder: &Copy) -> String {
+fn opening(folder: &FolderCopy) -> String {
     section(folder, "answer")
 }
 
 /// Returns the text of one section of the report, without its markup.
-pub fn section(folder: &Copy, id: &str) -> String {
+pub fn section(folder: &FolderCopy, id: &str) -> String {
     folder.derive().unwrap();
     let page = folder.read("report.html");
     let from_section = page.split_once(&format!(r#"<section id="{id}">"#)).unwrap().1;
@@ -200,7 +200,8 @@ fn a_million_queries_make_a_page_of_under_five_megabytes() {
         }
         table
     };
-    let folder = Copy::new().edit(QUERIES, queries).replace(EVENTS, "10994990000", "10999999900");
+    let folder =
+        FolderCopy::new().edit(QUERIES, queries).replace(EVENTS, "10994990000", "10999999900");
     assert_eq!(folder.derive().unwrap()["per_run"][0]["queries"], COUNT);
     let page = folder.read("report.html");
     assert!(page.len() < 5_000_000 && page.contains("cell-0-timeline"), "{}", page.len());

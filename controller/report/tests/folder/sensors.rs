@@ -7,7 +7,7 @@
 
 use serde_json::{Value, json};
 
-use crate::copy::{Copy, assert_near};
+use crate::copy::{FolderCopy, assert_near};
 use crate::{EVENTS, POWER, RUN};
 
 /// The length of the timed phase.
@@ -15,14 +15,14 @@ const SECONDS: f64 = 0.99499;
 /// The stick's energy in the timed phase: 2 W throughout, and 1 W more for one reading of 20 ms.
 const JOULES: f64 = 2.0 * SECONDS + 0.02;
 
-pub fn stored() -> Copy {
-    Copy::of("format-1-sensors")
+pub fn two_sensors() -> FolderCopy {
+    FolderCopy::of("format-1-sensors")
 }
 
 /// Gives both sensors the scope `scope`, and each sensor its supply line. The device becomes a
 /// `command` device, because a USB stick could not draw as much power as they read.
-fn on_supplies(scope: &str, supplies: [Option<&str>; 2]) -> Copy {
-    stored().edit_json(RUN, |run| {
+fn on_supplies(scope: &str, supplies: [Option<&str>; 2]) -> FolderCopy {
+    two_sensors().edit_json(RUN, |run| {
         run["devices"][0]["kind"] = "command".into();
         for (sensor, supply) in run["sensors"].as_array_mut().unwrap().iter_mut().zip(supplies) {
             sensor["kind"] = "serial".into();
@@ -42,7 +42,7 @@ pub fn codes(cell: &Value) -> Vec<&str> {
 
 #[test]
 fn a_hosts_power_is_shown_separately_and_never_added_to_the_devices_power() {
-    let cell = stored().derive().unwrap();
+    let cell = two_sensors().derive().unwrap();
     assert_eq!((&cell["power_scope"], codes(&cell)), (&json!("device"), vec![]));
     assert_near(&cell["metrics"]["power_avg_w"]["value"], JOULES / SECONDS, "stick");
     let [rail, wall] = [0, 1].map(|index| &cell["per_sensor"][index]);
@@ -50,7 +50,7 @@ fn a_hosts_power_is_shown_separately_and_never_added_to_the_devices_power() {
     assert_near(&wall["metrics"]["power_avg_w"]["value"], 10.0 + JOULES / SECONDS, "host");
     assert_near(&wall["metrics"]["power_idle_w"]["value"], 11.0, "idle host");
 
-    let host_gap = stored().drop_lines(POWER, 160..200).derive().unwrap();
+    let host_gap = two_sensors().drop_lines(POWER, 160..200).derive().unwrap();
     assert_eq!((&host_gap["valid"], &host_gap["metrics"]), (&json!(true), &cell["metrics"]));
     assert_eq!(codes(&host_gap)[0], "power-gap");
     assert!(host_gap["per_sensor"][1]["metrics"]["power_avg_w"].get("value").unwrap().is_null());
@@ -83,7 +83,7 @@ fn sensors_on_separate_supplies_are_added_with_their_bounds() {
 
 #[test]
 fn operations_per_watt_leave_the_pauses_out() {
-    let metrics = stored().derive().unwrap()["metrics"].take();
+    let metrics = two_sensors().derive().unwrap()["metrics"].take();
     // The latencies add up to 449.5 ms. The rest of the phase is pauses, at the idle power of 1 W.
     let tera_operations = 100.0 * 2e9 / 1e12;
     let pauses = SECONDS - 0.4495;
@@ -99,7 +99,7 @@ fn operations_per_watt_leave_the_pauses_out() {
 
 #[test]
 fn the_parts_of_a_bound_add_up_to_it() {
-    let cell = stored().drop_lines(POWER, 60..62).derive().unwrap();
+    let cell = two_sensors().drop_lines(POWER, 60..62).derive().unwrap();
     let parts = &cell["per_sensor"][0]["bound_width_percent"];
     // 46 windows are certainly inside the timed phase, and one of them reads 3 W. Each may be 2%
     // too high or too low.
@@ -117,37 +117,41 @@ fn the_parts_of_a_bound_add_up_to_it() {
 
 #[test]
 fn each_sensor_problem_gets_its_finding_and_does_not_void_the_latency() {
-    let event = |line: Value| stored().edit(EVENTS, |log| format!("{log}{line}\n"));
+    let event = |line: Value| two_sensors().edit(EVENTS, |log| format!("{log}{line}\n"));
     let fault = json!({"message": "held", "help": "unbind it", "code": "bus-held"});
     let held =
         json!({"event": "sensor-failed", "at_ns": 1, "sensor": "meter/rail", "fault": fault});
     let rail = |key: &'static str, value| move |run: &mut Value| run["sensors"][0][key] = value;
-    let shared = |copy: Copy| copy.edit_json(RUN, rail("bystanders", json!(["b"])));
+    let shared = |copy: FolderCopy| copy.edit_json(RUN, rail("bystanders", json!(["b"])));
     // `peak` replaces the one reading of 3 W. `flat` replaces the power in all readings of the busy
     // stick.
-    let peak = |to| stored().replace(POWER, "5.0,0.6,false,true,3.0,0,false", to);
-    let flat = |to| stored().replace(POWER, ",2.0,0,", to).replace(POWER, ",3.0,0,", to);
-    let on_12_volts = |copy: Copy| copy.replace(POWER, ",5.0,0.", ",12.0,0.");
+    let peak = |to| two_sensors().replace(POWER, "5.0,0.6,false,true,3.0,0,false", to);
+    let flat = |to| two_sensors().replace(POWER, ",2.0,0,", to).replace(POWER, ",3.0,0,", to);
+    let on_12_volts = |copy: FolderCopy| copy.replace(POWER, ",5.0,0.", ",12.0,0.");
     let cases = [
         (event(held), vec!["bus-held"], false),
         (peak("5.0,0.6,false,true,3.0,0,true"), vec!["sensor-reset"], true),
         (peak("5.0,0.6,false,true,3.0,1,false"), vec![], true),
         (peak("5.0,0.6,false,true,3.0,2,false"), vec!["conversions-missed"], true),
-        (stored().drop_lines(POWER, 60..61), vec!["readings-lost"], true),
+        (two_sensors().drop_lines(POWER, 60..61), vec!["readings-lost"], true),
         (peak("4.76,0.6,false,true,3.0,0,false"), vec![], true),
         (peak("4.74,0.6,false,true,3.0,0,false"), vec!["supply-sag"], true),
-        (stored().replace(POWER, ",5.0,0.", ",4.66,0."), vec![], true),
-        (stored().replace(POWER, ",5.0,0.", ",4.64,0."), vec!["supply-sag"], true),
+        (two_sensors().replace(POWER, ",5.0,0.", ",4.66,0."), vec![], true),
+        (two_sensors().replace(POWER, ",5.0,0.", ",4.64,0."), vec!["supply-sag"], true),
         (on_12_volts(peak("11.3,0.6,false,true,3.0,0,false")), vec!["supply-sag"], true),
         (flat(",1.011,0,"), vec![], true),
         (flat(",1.009,0,"), vec!["no-power-rise"], false),
-        (shared(stored()), vec!["sensor-shared"], false),
+        (shared(two_sensors()), vec!["sensor-shared"], false),
         (
             shared(event(json!({"event": "bystander-used", "device": "b"}))),
             vec!["sensor-shared"],
             false,
         ),
-        (stored().edit_json(RUN, rail("assumed", json!("it is so"))), vec!["bound-assumed"], true),
+        (
+            two_sensors().edit_json(RUN, rail("assumed", json!("it is so"))),
+            vec!["bound-assumed"],
+            true,
+        ),
     ];
     for (row, (folder, want, valid)) in cases.into_iter().enumerate() {
         let cell = folder.derive().unwrap();
@@ -161,7 +165,7 @@ fn each_sensor_problem_gets_its_finding_and_does_not_void_the_latency() {
 
 #[test]
 fn the_bounds_of_a_reading_include_each_of_its_errors() {
-    let folder = stored().edit_json(RUN, |run| {
+    let folder = two_sensors().edit_json(RUN, |run| {
         run["sensors"][0]["offset_error_v"] = json!(0.1);
         (run["sensors"][1]["gain_error"], run["sensors"][1]["power_range"]) =
             (json!(0.01), Value::Null);
@@ -186,9 +190,9 @@ fn the_bounds_of_a_reading_include_each_of_its_errors() {
 #[test]
 fn a_bad_idle_phase_voids_only_the_metrics_that_need_the_idle_power() {
     let cases = [
-        (stored().drop_lines(POWER, 8..18), "of the idle phase"),
+        (two_sensors().drop_lines(POWER, 8..18), "of the idle phase"),
         (
-            stored().replace(EVENTS, "\"start_ns\":9000000000", "\"start_ns\":9300000000"),
+            two_sensors().replace(EVENTS, "\"start_ns\":9000000000", "\"start_ns\":9300000000"),
             "needs 200ms",
         ),
     ];
@@ -207,11 +211,12 @@ fn a_bad_idle_phase_voids_only_the_metrics_that_need_the_idle_power() {
 
 #[test]
 fn two_sensors_of_a_pools_host_may_overlap_though_each_device_has_one() {
-    let mut sensors = serde_json::from_str::<Value>(&stored().read(RUN)).unwrap()["sensors"].take();
+    let mut sensors =
+        serde_json::from_str::<Value>(&two_sensors().read(RUN)).unwrap()["sensors"].take();
     sensors[0]["scope"] = "host".into();
     sensors[1]["kind"] = "serial".into();
     for (hosts, want) in [(["pi", "pi"], true), (["pi", "other"], false)] {
-        let pool = Copy::of("format-1-pool").edit_json(RUN, |run| {
+        let pool = FolderCopy::of("format-1-pool").edit_json(RUN, |run| {
             for (index, host) in hosts.into_iter().enumerate() {
                 run["devices"][index]["sensors"] = json!([sensors[index]["name"]]);
                 run["devices"][index]["host"] = host.into();
@@ -224,8 +229,9 @@ fn two_sensors_of_a_pools_host_may_overlap_though_each_device_has_one() {
 
 #[test]
 fn a_pool_has_no_power_if_its_sensors_have_different_scopes() {
-    let sensors = serde_json::from_str::<Value>(&stored().read(RUN)).unwrap()["sensors"].take();
-    let pool = Copy::of("format-1-pool").edit_json(RUN, |run| {
+    let sensors =
+        serde_json::from_str::<Value>(&two_sensors().read(RUN)).unwrap()["sensors"].take();
+    let pool = FolderCopy::of("format-1-pool").edit_json(RUN, |run| {
         for index in 0..2 {
             run["devices"][index]["sensors"] = json!([sensors[index]["name"]]);
         }
@@ -242,7 +248,7 @@ fn polling_affects_the_energy_only_if_a_counted_sensor_measures_the_host() {
         let poll = |run: &mut serde_json::Value| {
             (run["params"]["polling"], run["sensors"][0]["scope"]) = (true.into(), scope.into());
         };
-        let cell = Copy::of("format-1-sensors").edit_json(RUN, poll).derive().unwrap();
+        let cell = FolderCopy::of("format-1-sensors").edit_json(RUN, poll).derive().unwrap();
         let mut findings = cell["findings"].as_array().unwrap().iter();
         let found = findings.find(|one| one["code"] == "polling-interferes").expect(scope);
         assert_eq!(
@@ -280,7 +286,7 @@ fn a_stick_has_no_tops_per_watt_if_its_host_does_some_multiply_adds() {
     for (operator, has_value) in [("TFLite_Detection_PostProcess", true), ("CONV_2D", false)] {
         let leave_on_cpu =
             |run: &mut Value| run["model"]["work"]["left_on_cpu"] = json!({operator: 1});
-        let cell = stored().edit_json(RUN, leave_on_cpu).derive().unwrap();
+        let cell = two_sensors().edit_json(RUN, leave_on_cpu).derive().unwrap();
         assert_eq!(cell["metrics"]["tops_per_w"]["value"].is_number(), has_value);
         assert_eq!(codes(&cell).contains(&"work-not-enclosed"), !has_value);
         assert_near(&cell["metrics"]["energy_per_sample_j"]["value"], JOULES / 100.0, operator);
@@ -289,14 +295,14 @@ fn a_stick_has_no_tops_per_watt_if_its_host_does_some_multiply_adds() {
 
 #[test]
 fn a_hubs_sensor_is_not_added_to_the_sensor_of_a_stick_on_that_hub() {
-    let hub = serde_json::from_str::<Value>(&stored().read(RUN)).unwrap()["sensors"][0].take();
+    let hub = serde_json::from_str::<Value>(&two_sensors().read(RUN)).unwrap()["sensors"][0].take();
     let named = |name: &str| {
         let mut sensor = hub.clone();
         sensor["name"] = name.into();
         sensor["supply"] = "5 V".into();
         sensor
     };
-    let pool = Copy::of("format-1-pool").edit_json(RUN, |run| {
+    let pool = FolderCopy::of("format-1-pool").edit_json(RUN, |run| {
         run["devices"][0]["sensors"] = json!(["meter/own", "meter/rail"]);
         run["devices"][1]["sensors"] = json!(["meter/rail"]);
         run["sensors"] = json!([named("meter/own"), named("meter/rail")]);

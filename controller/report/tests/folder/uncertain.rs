@@ -8,7 +8,7 @@
 use serde_json::{Value, json};
 
 use crate::RUN;
-use crate::copy::{Copy, assert_near};
+use crate::copy::{FolderCopy, assert_near};
 use crate::sensors::codes;
 
 /// The true mean power in the timed phase, from the file to which the simulated stick wrote its
@@ -18,7 +18,7 @@ const TRUE_WATTS: f64 = 1.9617;
 /// Returns the cell's results if `sensor` is the stick's only sensor.
 fn read_by(sensor: &str) -> Value {
     let only = |run: &mut Value| run["devices"][0]["sensors"] = json!([format!("meter/{sensor}")]);
-    Copy::of("format-1-bursts").edit_json(RUN, only).derive().unwrap()
+    FolderCopy::of("format-1-bursts").edit_json(RUN, only).derive().unwrap()
 }
 
 fn number(metric: &Value, part: &str) -> f64 {
@@ -27,7 +27,7 @@ fn number(metric: &Value, part: &str) -> f64 {
 
 #[test]
 fn two_sensors_that_measure_the_same_current_are_not_added() {
-    let cell = Copy::of("format-1-bursts").derive().unwrap();
+    let cell = FolderCopy::of("format-1-bursts").derive().unwrap();
     assert!(codes(&cell).contains(&"sensors-overlap") && cell["valid"] == false);
     assert!(cell["metrics"]["power_avg_w"]["value"].is_null());
 }
@@ -44,8 +44,9 @@ fn a_narrow_range_with_an_averaged_voltage_voids_the_power() {
     for (sensor, averaging, has_power) in [("narrow", "64x/1x", false), ("wide", "32x/1x", true)] {
         let only =
             |run: &mut Value| run["devices"][0]["sensors"] = json!([format!("meter/{sensor}")]);
-        let folder =
-            Copy::of("format-1-bursts").edit_json(RUN, only).replace(RUN, averaging, "32x/32x");
+        let folder = FolderCopy::of("format-1-bursts")
+            .edit_json(RUN, only)
+            .replace(RUN, averaging, "32x/32x");
         let cell = folder.derive().unwrap();
         assert_eq!(cell["metrics"]["power_avg_w"]["value"].is_number(), has_power);
         assert!(has_power || cell["findings"].to_string().contains("read a mean of"));
@@ -63,7 +64,7 @@ fn the_soft_supply_of_a_stored_run_is_corrected() {
 
 #[test]
 fn a_stored_run_gets_the_uncertainty_that_its_records_support() {
-    let metrics = Copy::new().derive().unwrap()["metrics"].take();
+    let metrics = FolderCopy::new().derive().unwrap()["metrics"].take();
     // The record has only the total gain error, 2%. It is split into the errors of an INA219: the
     // shunt's tolerance, and 0.5% each for the current and the voltage. Three drifts of 0.1% are
     // added.
@@ -90,10 +91,11 @@ fn a_lower_energy_wins_only_if_the_difference_exceeds_the_uncertainty() {
     // 40%.
     for (gain_error, is_tie) in [(0.02, false), (0.4, true)] {
         let cell = |target: &str, volts: &str| {
-            let folder = Copy::new().replace(crate::POWER, ",5.0,", volts).edit_json(RUN, |run| {
-                run["sensors"][0]["description"] = target.into();
-                run["sensors"][0]["gain_error"] = gain_error.into();
-            });
+            let folder =
+                FolderCopy::new().replace(crate::POWER, ",5.0,", volts).edit_json(RUN, |run| {
+                    run["sensors"][0]["description"] = target.into();
+                    run["sensors"][0]["gain_error"] = gain_error.into();
+                });
             let mut cell =
                 wattrig_analysis::study::analyse(&folder.open()).unwrap().cells.remove(0);
             cell.target = target.into();

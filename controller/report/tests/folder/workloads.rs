@@ -4,16 +4,16 @@
 
 use serde_json::Value;
 
-use crate::copy::{Copy, assert_near};
+use crate::copy::{FolderCopy, assert_near};
 
-fn cells(folder: &Copy) -> Value {
+fn cells(folder: &FolderCopy) -> Value {
     folder.derive().unwrap();
     serde_json::from_str::<Value>(&folder.read("results.json")).unwrap()["cells"].take()
 }
 
 #[test]
 fn every_score_has_the_calculated_value() {
-    let cells = cells(&Copy::of("format-1-workloads"));
+    let cells = cells(&FolderCopy::of("format-1-workloads"));
     let want = [
         // One category has only a correct box, so its average precision is 1. The other has a wrong
         // box with a higher score than its correct box, which gives 0.5.
@@ -39,19 +39,19 @@ fn every_score_has_the_calculated_value() {
 fn a_missing_answer_voids_the_score_and_missing_ground_truth_damages_the_run() {
     for (cell, name) in [(0, "map"), (1, "bleu"), (2, "within_tolerance")] {
         let without = |file| {
-            Copy::of("format-1-workloads")
+            FolderCopy::of("format-1-workloads")
                 .drop_lines(&format!("runs/{cell}-0/accuracy/{file}"), 0..1)
         };
         let cell = &cells(&without("answers.jsonl"))[cell];
         assert!(cell["metrics"][name].get("value").unwrap().is_null(), "{name}");
         assert_eq!(cell["findings"][0]["code"], "answers-missing");
-        assert!(without("truth.jsonl").damage().contains("truth.jsonl"));
+        assert!(without("truth.jsonl").damage_message().contains("truth.jsonl"));
     }
 }
 
 #[test]
 fn integers_get_no_tolerance_and_shapes_must_agree() {
-    let folder = || Copy::of("format-1-workloads");
+    let folder = || FolderCopy::of("format-1-workloads");
     let truth = "runs/2-0/accuracy/truth.jsonl";
     let slightly_off = || folder().replace(truth, "[3.5,", "[3.501,");
     let cases = [
