@@ -70,7 +70,7 @@ fn print_checks(comparison: &Comparison) {
     }
     let failed = checks.iter().filter(|check| check.outcome != Outcome::Pass).count();
     print(&match (failed, checks.iter().all(|check| check.rule.is_none())) {
-        (0, true) => "No rule was given, so nothing was judged: see --fail-if.\n".into(),
+        (0, true) => "No rule was given, so nothing was checked. Add one with --fail-if.\n".into(),
         (0, false) => "Every check passes.\n".into(),
         _ => format!("Checks that do not pass: {failed} of {}.\n", checks.len()),
     });

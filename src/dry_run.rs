@@ -66,7 +66,7 @@ impl DryRun {
         let cells = count_of(self.cells.len(), "cell");
         let time = time_text(self.cells.iter().map(ListedCell::min_time).sum());
         terminal::print_table(rows);
-        terminal::print(&format!("\n{cells}, {runs} to make: at least {time}.\n"));
+        terminal::print(&format!("\n{cells}, {runs} to do: at least {time}.\n"));
         terminal::print("Loading, accuracy passes, peak searches and slow devices add time.\n");
     }
 

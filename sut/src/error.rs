@@ -28,7 +28,7 @@ pub enum BackendError {
     Input(String),
     #[error("{runtime} failed to run the model: {reason}")]
     Invoke { runtime: &'static str, reason: String },
-    #[error("this device cannot vary `{0}`")]
+    #[error("this device cannot change `{0}` from its default")]
     Unsupported(Setting),
     #[error("`threads` is {asked}, and the device can use only {max}")]
     Threads { asked: usize, max: usize },
@@ -62,7 +62,7 @@ pub enum BackendError {
     Protocol(String),
     #[error("its program ended ({0})")]
     ProgramEnded(String),
-    #[error("the simulated stick has left its port")]
+    #[error("the simulated stick was unplugged")]
     Unplugged,
     #[error("cannot use the simulation's file {}", path.display())]
     Simulation { path: PathBuf, source: std::io::Error },
@@ -83,7 +83,7 @@ impl ErrorWithHelp for BackendError {
             }
             Self::WrongFormat(_) => "declare the format that the file really has",
             Self::Input(_) => "check the model's input types and shapes",
-            Self::Unsupported(_) => "leave it out",
+            Self::Unsupported(_) => "do not set that key",
             Self::Threads { .. } => "lower `threads`",
             Self::CannotSetBatch { .. } => {
                 "export the model with an open batch dimension, or leave `batch` out; \

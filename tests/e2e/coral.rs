@@ -130,7 +130,7 @@ fn timed_a_pool_boots_one_stick_at_a_time_and_reports_slow_links_and_shared_hubs
         .run(&format!("bench tiny_edgetpu.tflite -d {pool} --scenario MultiStream {QUICK} -o out"))
         .expect(0);
     ended.says(&[
-        "`coral:1-4.1` is linked at 480 Mb/s",
+        "`coral:1-4.1` is connected at 480 Mb/s",
         "Likewise `coral:1-4.2`: 2 devices in all",
         "`coral:1-4.1` and `coral:1-4.2` share the hub at 1-4",
     ]);
@@ -189,7 +189,7 @@ fn timed_an_uncompiled_model_is_refused_and_a_partly_compiled_one_gets_a_warning
         .run("bench builtin:mobilenet-v1 -d coral")
         .expect(2)
         .says(&["not compiled", "edgetpu_compiler"]);
-    bench.run("bench tiny_edgetpu.tflite --set batch=2").expect(2).says(&["cannot vary `batch`"]);
+    bench.run("bench tiny_edgetpu.tflite --set batch=2").expect(2).says(&["cannot change `batch`"]);
     assert!(!bench.path("host/edgetpu.log").exists());
 
     bench.write(
@@ -311,5 +311,9 @@ fn timed_a_run_is_retried_when_an_unplugged_stick_is_plugged_in_again() {
     signal(running.child.id(), Signal::CONT);
     let running = running.reach("waiting for up to 1m: device `coral`: no Coral is plugged in");
     bench.plug("2-1", CORAL, 5000);
-    running.end().expect(0).says(&["run-retried", "the stick left the port 2-1", "another cable"]);
+    running.end().expect(0).says(&[
+        "run-retried",
+        "the stick disconnected from port 2-1",
+        "another cable",
+    ]);
 }

@@ -73,7 +73,7 @@ fn timed_each_simulated_fault_gets_its_finding() {
     ended.says(&[
         "simulated: a USB transfer failed",
         "`hang` gave no answer in 2s",
-        "has left its port",
+        "was unplugged",
     ]);
     // Each case has the fault, its finding, and whether the latency and the energy have a value.
     let cases = [

@@ -66,5 +66,6 @@ fn with_no_lab_it_checks_this_machine_and_says_what_it_could_not_try() {
         "device `coral:1-1`: no inference was tried",
         "--model",
     ]);
-    doctor("--model tiny_edgetpu.tflite").says(&["device `coral:1-1`: it is linked at 480 Mb/s"]);
+    doctor("--model tiny_edgetpu.tflite")
+        .says(&["device `coral:1-1`: it is connected at 480 Mb/s"]);
 }

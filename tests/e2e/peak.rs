@@ -64,7 +64,7 @@ fn timed_periodic_multi_stream_searches_up_to_the_largest_valid_stream_count() {
 fn timed_an_invalid_run_confirms_no_peak() {
     let limited = "--scenario Server --set target_qps=1e8 --set loadgen.max_query_count=9 --set latency_bound=1m";
     let ended = Bench::timed().run(&format!("{PEAK} -d sim:0ms {limited} --set duration=1h"));
-    ended.expect(3).says(&["this run will be INVALID", "invalid[no-peak]", "lift the limit"]);
+    ended.expect(3).says(&["this run will be INVALID", "invalid[no-peak]", "remove the limit"]);
 }
 
 #[test]

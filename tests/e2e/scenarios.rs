@@ -102,7 +102,7 @@ fn timed_periodic_queries_are_scheduled_only_at_ticks() {
     let ended = bench.run(&format!("{NULL} -d sim:4ms {periodic} -t 0s"));
     ended
         .expect(3)
-        .says(&["of 3 at 100/s", "100 of 100 queries overran their interval of 10.00ms"]);
+        .says(&["of 3 at 100/s", "100 of 100 queries took longer than their interval of 10.00ms"]);
     let ticks: Vec<f64> =
         bench.column::<f64>(QUERIES, "scheduled_ns").iter().step_by(3).map(|ns| ns / 1e7).collect();
     assert!(ticks.len() == 100 && ticks.iter().all(|tick| (tick - tick.round()).abs() < 1e-6));
@@ -137,12 +137,12 @@ fn timed_an_invalid_run_has_latencies_but_no_score_and_suggests_one_fix() {
         (
             "sim:1.5ms -t 0s --set loadgen.max_query_count=70",
             "the run had 70 queries, and needs 100",
-            "help: lift the limit: --set loadgen.max_query_count=0",
+            "help: remove the limit: --set loadgen.max_query_count=0",
         ),
         (
             "sim:1.5ms -t 0s --scenario MultiStream --set audit_config=limit.conf",
             "early stopping needs 662 queries, not 5",
-            "help: change limit.conf:1, which overrides every key, in order to lift the limit: \
+            "help: change limit.conf:1, which overrides every key, in order to remove the limit: \
              --set loadgen.max_query_count=0 --set loadgen.min_query_count=662",
         ),
     ];

@@ -139,8 +139,8 @@ fn timed_an_unusable_setting_is_refused_with_the_reason() {
         ("fold.onnx -d openvino --set batch=2", "an output has the shape [1, 1]"),
         // A batch must be under 256 MiB, and one sample is 224 × 224 × 3 floats.
         ("builtin:mobilenet-v1 -d openvino --set batch=500", "lower it to 445 or fewer"),
-        ("builtin:null -d sim:ncs2,sim:coral --set batch=2", "`sim:coral` cannot vary `batch`"),
-        ("builtin:null -d cpu --set in_flight=2", "`cpu` cannot vary `in_flight`"),
+        ("builtin:null -d sim:ncs2,sim:coral --set batch=2", "`sim:coral` cannot change `batch`"),
+        ("builtin:null -d cpu --set in_flight=2", "`cpu` cannot change `in_flight`"),
         ("builtin:null -d sim:ncs2 --set clock=max", "it is for `coral`, `sim:coral`"),
         ("builtin:null -d sim:coral --set clock=fast", "`std`, `max`"),
         (

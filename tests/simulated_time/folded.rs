@@ -116,7 +116,7 @@ fn the_profile_shows_a_burst_of_one_millisecond_at_its_true_time_and_power() {
             (off.into_iter().fold(farthest, f64::max), lowest.min(top.watts - 1.0));
 
         let report = report(&run);
-        assert!(report.contains("folded from 2000") && !report.contains("cannot be resolved"));
+        assert!(report.contains("calculated from 2000") && !report.contains("cannot be measured"));
         assert_eq!(power_codes(&run.cell()), [""; 0], "seed {seed}");
     }
     println!("at worst {farthest:.2} ms out of place, at {:.0}% of its height", 100.0 * lowest);
@@ -131,13 +131,13 @@ fn with_longer_windows_the_report_names_a_setting_that_does_resolve_the_profile(
     };
     for averaging in ["8x/1x", "32x/32x"] {
         let report = report(averaging);
-        assert!(report.contains("cannot be resolved") && !report.contains("folded from"));
+        assert!(report.contains("cannot be measured") && !report.contains("calculated from"));
         assert!(
-            report.contains("averaging = &quot;2x/1x&quot;</code> would resolve it"),
+            report.contains("averaging = &quot;2x/1x&quot;</code> would be fast enough"),
             "{report}"
         );
     }
-    assert!(report("2x/1x").contains("folded from 2000"));
+    assert!(report("2x/1x").contains("calculated from 2000"));
 }
 
 #[test]

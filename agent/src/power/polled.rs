@@ -155,7 +155,7 @@ impl EnergyCounter {
                 return Ok(None);
             }
             let help = "use another sensor: in a virtual machine, the counter often never changes";
-            return Err(Fault::new("its energy counter does not move", help));
+            return Err(Fault::new("its energy counter does not change", help));
         }
         if count < previous.count {
             self.window_start = None;
@@ -261,6 +261,6 @@ mod tests {
         assert!(reading.after_reset && (reading.watts.unwrap() - 20.0).abs() < 1e-9);
         assert_eq!(counter.record(poll(3000), Joules(4.0)), Ok(None));
         let fault = counter.record(poll(3500), Joules(4.0)).unwrap_err();
-        assert!(fault.message.contains("does not move"));
+        assert!(fault.message.contains("does not change"));
     }
 }

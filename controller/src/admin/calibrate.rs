@@ -80,7 +80,7 @@ impl Calibrator {
             Fault::new(message, "look at the power agent's log")
         })??;
         if readings.iter().any(|reading| reading.clipped) {
-            let message = format!("`{}` reads the top of its range", self.address);
+            let message = format!("`{}` is at the maximum of its range", self.address);
             return Err(Fault::new(message, "use a load that draws less current"));
         }
         let amps: Vec<f64> = readings.iter().map(|reading| reading.amps).collect();

@@ -106,7 +106,7 @@ impl Host {
             return Ok(());
         }
         let message =
-            format!("the host `{}` is {agents} agents, which all use {}", self.name, self.address);
+            format!("the host `{}` has {agents} different agents at {}", self.name, self.address);
         let help = "to use all these agents, move the host from [hosts] to [fleets] in the lab file; or give the IP address of one agent";
         Err(Fault::new(message, help))
     }

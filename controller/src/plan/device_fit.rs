@@ -160,6 +160,6 @@ fn cannot_vary(setting: Setting, device: &Device) -> Fault {
         Setting::Batch => "; `samples_per_query` puts several samples in a query on any device",
         _ => "",
     };
-    let message = format!("the device `{}` cannot vary `{setting}`", device.name);
-    Fault::new(message, format!("leave it out: it is for {kinds}{alternative}"))
+    let message = format!("the device `{}` cannot change `{setting}`", device.name);
+    Fault::new(message, format!("do not set that key: it is for {kinds}{alternative}"))
 }

@@ -52,7 +52,7 @@ impl Variants {
         for (kind, path) in &params.files {
             if !target.has_kind(kind) {
                 let message = format!("`files.{kind}` would have no effect on this run");
-                let help = format!("no device of the target is a `{kind}`: leave it out");
+                let help = format!("no device of the target is a `{kind}`, so do not set that key");
                 return Err(Fault::new(message, help));
             }
             for (device, source) in target.devices.iter().zip(&mut source_of_device) {

@@ -166,7 +166,7 @@ fn lab_change(old: &LabRecord, new: &LabRecord, name: &str) -> Option<String> {
     }
     let mut devices = new_devices.into_iter();
     let changed = devices.find(|&device| old.devices.get(device) != new.devices.get(device))?;
-    Some(format!("the lab file now gives another place or sensor for `{changed}`"))
+    Some(format!("the lab file now gives a different address or sensor for `{changed}`"))
 }
 
 /// Returns the members of the pool `name`, or only `name` if it is not a pool.

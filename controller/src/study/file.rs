@@ -227,7 +227,7 @@ impl EntryReader<'_> {
     }
 
     fn wrong_type(&self, entry: &TomlEntry, help: &str) -> Fault {
-        let message = format!("`{}` cannot be this {}", entry.key, entry.value.type_str());
+        let message = format!("`{}` cannot be of type {}", entry.key, entry.value.type_str());
         Fault::new(message, help).prefixed(self.location(entry))
     }
 

@@ -181,6 +181,6 @@ impl Params {
 
 impl IneffectiveKey {
     fn new(key: &str, scope_description: &str) -> Self {
-        Self { key: key.into(), help: format!("it is only for {scope_description}: leave it out") }
+        Self { key: key.into(), help: format!("remove it: it is only for {scope_description}") }
     }
 }

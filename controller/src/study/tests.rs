@@ -102,7 +102,7 @@ fn the_error_for_a_mistake_has_its_line_number() {
         ("\nduration = 60", ":3: `duration` cannot be `60`", "unit"),
         ("clock = ['std', 'turbo']", ":2: `clock` cannot be `turbo`", "`max`"),
         ("batch = []", ":2: `batch` has no values", "leave the line out"),
-        ("batch = [[1, 2]]", ":2: `batch` cannot be this array", "list of values"),
+        ("batch = [[1, 2]]", ":2: `batch` cannot be of type array", "list of values"),
         ("batch = 1\nbatch = 2", ":3: duplicate key", "batch = 2"),
         ("scenario = Server", ":2: ", "scenario = Server"),
         ("batch = [2, 2]", "cells 0 and 1 are the same", "`repeats`"),

@@ -97,7 +97,7 @@ fn apply_image_size(inputs: &mut [TensorSpec], [width, height]: [usize; 2]) -> R
         if !dimensions.all(|(dimension, size)| *dimension.get_or_insert(size) == size) {
             return Err(Fault::new(
                 format!("`image_size` is {width}x{height}, and the model's input is {input}"),
-                "leave it out: it is for a model that leaves the size open",
+                "do not set that key: it is for a model that leaves the size open",
             ));
         }
         has_effect = true;
@@ -107,7 +107,7 @@ fn apply_image_size(inputs: &mut [TensorSpec], [width, height]: [usize; 2]) -> R
     }
     Err(Fault::new(
         "`image_size` would have no effect: no input of the model is known to be an image",
-        "leave it out; for open dimensions of any kind, give a shape, as in --set shape=1x3x224x224",
+        "do not set that key; for open dimensions of any kind, give a shape, as in --set shape=1x3x224x224",
     ))
 }
 

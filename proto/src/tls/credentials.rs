@@ -128,7 +128,7 @@ impl Role {
             (Self::Controller, true) => {
                 Err(self.bad_file("it is a host's certificate, not a controller's"))
             }
-            (Self::Host, false) => Err(self.bad_file("it is a controller's, not a host's")),
+            (Self::Host, false) => Err(self.bad_file("it is for a controller, not for a host")),
             _ => Ok(()),
         }
     }

@@ -22,7 +22,7 @@ pub fn handshake_fault(error: &io::Error) -> Option<Fault> {
         ),
         Error::InvalidCertificate(
             CertificateError::UnknownIssuer | CertificateError::BadSignature,
-        ) => ("its certificate is another lab's", SAME_LAB_HELP),
+        ) => ("its certificate belongs to another lab", SAME_LAB_HELP),
         Error::InvalidCertificate(
             CertificateError::Expired | CertificateError::ExpiredContext { .. },
         ) => ("its certificate has expired", RENEWAL_HELP),

@@ -74,7 +74,7 @@ impl CommandBackend {
         for (output, spec) in outputs.iter().zip(&self.declared_outputs) {
             if self.checks_type_and_shape && !self.matches_declaration(output, spec) {
                 let reason =
-                    format!("it gave {} {:?} for {spec}", output.element(), output.shape());
+                    format!("it gave {} {:?} instead of {spec}", output.element(), output.shape());
                 return Err(BackendError::ProgramFailed(reason));
             }
         }

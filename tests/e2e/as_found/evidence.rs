@@ -56,14 +56,15 @@ fn keys_that_score_clearly_worse_are_still_used_but_get_a_finding() {
     );
     assert_top1(&cell, 0.558);
     assert_eq!(codes(&cell), ["preprocess-disputed"]);
-    let help = "to use the other: --set mean=123.675,116.28,103.53 --set std=58.395,57.12,57.375";
+    let help =
+        "use the better choice: --set mean=123.675,116.28,103.53 --set std=58.395,57.12,57.375";
     assert_eq!(cell["findings"][0]["help"], help);
 
     // If a key sets one step, the search still chooses the other steps.
     let cell = score(&bench, &format!("{FLOAT} {ON_ORT} --set channel_order=bgr"), PHOTOS);
     assert_top1(&cell, 0.434);
     assert_eq!(codes(&cell), ["preprocess-chosen", "preprocess-disputed"]);
-    assert_eq!(cell["findings"][1]["help"], "to use the other: --set channel_order=rgb");
+    assert_eq!(cell["findings"][1]["help"], "use the better choice: --set channel_order=rgb");
 }
 
 #[test]

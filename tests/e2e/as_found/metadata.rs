@@ -73,7 +73,7 @@ fn onnx_and_ir_metadata_are_used_even_if_they_score_worse() {
 
     let cell = score(&bench, &format!("false.onnx {ON_ORT}"), "first-100");
     assert_eq!(codes(&cell), ["preprocess-disputed", "accuracy-near-chance"]);
-    assert_eq!(cell["findings"][0]["help"], "to use the other: --set std=255");
+    assert_eq!(cell["findings"][0]["help"], "use the better choice: --set std=255");
     // The user's keys override the model's metadata.
     assert_top1(
         &score(&bench, &format!("false.onnx {ON_ORT} --set std=255"), "first-100"),

@@ -103,7 +103,7 @@ fn another_mode_or_a_damaged_file_is_refused() {
         (TEXT, "0725.185847 ulp-mlperf: Top 1% = 90.2".into(), "no energy trials"),
         (JSON, json[..json.len() / 2].into(), "results.json is not a list of trials"),
         (JSON, json.replace("\"10\"", "\"11\""), "do not follow each other"),
-        (JSON, json.replace("12000]", "13000]"), "12050 samples, but a timestamp at 13000"),
+        (JSON, json.replace("12000]", "13000]"), "a timestamp is at reading 13000 of 12050"),
         (TEXT, printout().replace("Median", ""), "lacks its trials, or the median"),
         (TEXT, printout().replace("10.5", "10,5"), "line 3 of results.txt is not"),
         (TEXT, printout().replace(" uJ\n", " mJ\n"), "line 6 of results.txt is not"),

@@ -114,7 +114,7 @@ fn three_agents_with_one_dns_name_form_a_pool() {
         "tls = 'tls/controller.pem'\nhosts.pi = 'pis.test:{port}'\ndevices.a.at = 'pi/stick'"
     );
     bench.write("host.toml", host);
-    let words = ["the host `pi` is 3 agents", "from [hosts] to [fleets]"];
+    let words = ["the host `pi` has 3 different agents", "from [hosts] to [fleets]"];
     run(&bench, &all, "bench builtin:null --lab host.toml").expect(2).says(&words);
     run(&bench, &all, "doctor --lab host.toml").expect(4).says(&words);
 

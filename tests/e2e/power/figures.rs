@@ -80,6 +80,6 @@ fn timed_short_peaks_above_max_current_are_measured_and_clipped_peaks_void_the_p
 
     // The chip measures at most 320 mV across its shunt. With 0.4 ohm, that is 0.8 A.
     let (ended, cell) = rig.wire(&[("a", &["clips"])]).run(load);
-    ended.expect(3).says(&["read the top of its range, 0.80 A", "fit a smaller shunt"]);
+    ended.expect(3).says(&["reached the maximum of its range, 0.80 A", "fit a smaller shunt"]);
     assert_withheld(&cell, "sensor-clipped");
 }

@@ -67,7 +67,7 @@ fn timed_nested_rails_are_not_added_and_no_rail_counts_as_the_supply_of_a_stick(
     assert!(!codes(&cell).contains(&"part-measured"));
 
     let (ended, cell) = rig.wire(&[("board", &["VDD_SOC", "VDD_CPU_GPU_CV"])]).run("-t 1s");
-    ended.says(&["part of the host", "sees only the rail VDD_SOC"]);
+    ended.says(&["part of the host", "measures only the rail VDD_SOC"]);
     // These two rails are separate, so they are added: 5 V × (0.05 A + 0.294 A).
     assert!((metric(&cell, "power_avg_w") - 1.72).abs() < 1e-9);
 

@@ -23,7 +23,7 @@ fn timed_two_sensors_of_one_device_are_added_only_on_separate_supplies() {
     let truth = || Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
 
     let (ended, cell) = rig.wire(&[("a", &["first", "second"])]).run("-t 1s");
-    ended.expect(3).says(&["may see the same current", "its own `supply`"]);
+    ended.expect(3).says(&["may measure the same current", "its own `supply`"]);
     assert_withheld(&cell, "sensors-overlap");
     assert_accurate(&cell["per_sensor"][1], "power_avg_w", truth());
 

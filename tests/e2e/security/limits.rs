@@ -239,7 +239,10 @@ fn the_limits_in_the_manual_match_the_code() {
     let rows = [
         ("a message", bytes(MAX_MESSAGE_BYTES)),
         ("fields in a message", MAX_MESSAGE_FIELDS.to_string()),
-        ("names in a request", format!("{MAX_NAMES_PER_REQUEST} of {MAX_NAME_BYTES} bytes")),
+        (
+            "names in a request",
+            format!("{MAX_NAMES_PER_REQUEST} names of at most {MAX_NAME_BYTES} bytes"),
+        ),
         ("connections", MAX_CONNECTIONS.to_string()),
         ("calls at once", MAX_CALLS.to_string()),
         ("open devices", MAX_WORKERS.to_string()),

@@ -108,7 +108,7 @@ fn the_controller_reports_the_cause_and_the_fix_of_each_tls_failure() {
         (
             "other/tls/controller.pem",
             address,
-            ["its certificate is another lab's", "one `wattrig init`"],
+            ["its certificate belongs to another lab", "one `wattrig init`"],
         ),
         (
             "stranger.pem",
@@ -145,7 +145,7 @@ fn the_controller_reports_the_cause_and_the_fix_of_each_tls_failure() {
     bench
         .run("agent --tls tls/controller.pem")
         .expect(2)
-        .says(&["it is a controller's, not a host's"]);
+        .says(&["it is for a controller, not for a host"]);
 
     // The agent closes connections that send nothing, the oldest first. They must not block a real
     // controller.

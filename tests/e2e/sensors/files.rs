@@ -148,7 +148,7 @@ fn timed_rapl_counts_every_joule_across_a_wrap_and_none_when_the_counter_is_clea
         readings.extend(batch.readings);
         batch.fault
     });
-    assert!(fault.message.contains("does not move"));
+    assert!(fault.message.contains("does not change"));
     for reading in &readings {
         let energy = reading.watts.unwrap() * (reading.end_ns - reading.start_ns) as f64 / 1e9;
         assert!((energy - 1.0).abs() < 1e-6, "{reading:?}");

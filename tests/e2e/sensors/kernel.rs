@@ -185,7 +185,7 @@ fn chips_are_read_through_the_kernels_own_drivers() {
     // The kernel's driver assumes a shunt of 10 mΩ, so its own files show 3.2 A.
     let meter = guest.start_agent("hwmon.toml 0x40 0x41 0x42");
     meter.readings("with-shunt", 10).iter().for_each(|reading| assert_reads(reading, 4.968, 0.32));
-    assert!(meter.fault("no-shunt", "takes the shunt to be 0.01 ohm").help.contains("`shunt`"));
+    assert!(meter.fault("no-shunt", "assumes a shunt of 0.01 ohm").help.contains("`shunt`"));
     let held = meter.fault("held", "the kernel's ina2xx driver holds the chip 0-0040");
     assert!(held.code == "bus-held" && held.help.contains("/0-0040/driver/unbind"), "{held:?}");
 }

@@ -56,7 +56,7 @@ async function checkZoom(page) {
   page.on("request", (request) => requests.push(request.url()));
   await page.goto(url("report.html"));
 
-  assert.equal(await page.locator("h2").first().textContent(), "The answer");
+  assert.equal(await page.locator("h2").first().textContent(), "Summary");
   assert.equal(await page.locator("#figures figure").count(), 5);
   // The model's name contains `<i>`, which the report must escape.
   assert.equal(await page.locator("#answer i").count(), 0);

@@ -21,7 +21,7 @@ fn timed_a_slower_device_fails_the_gate_and_each_outcome_has_its_exit_code() {
     assert!(bench.read("ci/gate.xml").contains("<failure") && files(&bench.path("slow")) == before);
     let printed = bench.run(&format!("compare slow quick {rule} --json")).expect(0).stdout;
     assert_eq!(printed.parse::<serde_json::Value>().unwrap()["outcome"], "pass");
-    bench.run("compare slow quick").expect(0).says(&["latency_p90_ns -", "nothing was judged"]);
+    bench.run("compare slow quick").expect(0).says(&["latency_p90_ns -", "nothing was checked"]);
     bench
         .run("compare slow quick --fail-if power_avg_w>+5%")
         .expect(3)

@@ -20,7 +20,7 @@ fn a_dry_run_lists_the_examples_cells_their_time_and_what_is_missing() {
     let listed = bench.run(&format!("run {} --dry-run", example("paper-simulated.toml"))).expect(0);
     listed.says(&[
         "5 builtin:mobilenet-v1 sim:coral SIMULATED max 2 2 16s",
-        "24 cells, 48 runs to make: at least 6m 15s",
+        "24 cells, 48 runs to do: at least 6m 15s",
     ]);
 
     // With simulated sticks in place of the real ones, `paper.toml` lacks only its files.
@@ -60,7 +60,7 @@ fn a_fault_in_a_later_cell_stops_the_study_before_its_first_run() {
         ),
         ("model = 'odd.onnx'\ndevice = 'cpu'", &["cell 1: ", "Frobnicate"]),
         ("device = 'dark'", &["sensor `meter/unplugged`", "no-such-bus"]),
-        ("device = 'cpu'\nclock = 'max'", &["cell 1: the device `cpu` cannot vary `clock`"]),
+        ("device = 'cpu'\nclock = 'max'", &["cell 1: the device `cpu` cannot change `clock`"]),
         ("data = 'nowhere'", &["cell 1: cannot read nowhere: No such file"]),
         (
             "model = 'm'\n[models.m]\nfiles.coral = 'x.tflite'",

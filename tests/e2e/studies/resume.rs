@@ -119,7 +119,7 @@ fn timed_resume_refuses_a_changed_study_but_accepts_moved_data() {
 
     std::fs::rename(bench.path("data"), bench.path("images")).unwrap();
     bench.write("study.toml", format!("# Moved.\r\n{}", study.replace("'data'", "'images'")));
-    bench.run(&format!("{RESUME} --dry-run")).expect(0).says(&["1 cell, 1 run to make"]);
+    bench.run(&format!("{RESUME} --dry-run")).expect(0).says(&["1 cell, 1 run to do"]);
     bench.run(RESUME).expect(0).says(&["1 of 2 runs are left", "run 2 of 2"]);
 }
 
@@ -139,7 +139,7 @@ fn timed_another_device_or_sensor_under_the_same_name_is_refused() {
     stored.as_object_mut().unwrap().remove("checksum");
     bench.write("out/study.json", stored.to_string().replace("8x/1x", "4x/1x"));
     bench.run(&resume).expect(2).says(&["has changed", "`meter/Rail.A` was INA219", "`averaging`"]);
-    bench.run(&format!("{resume} --dry-run")).expect(2).says(&["1 cell, 1 run to make"]);
+    bench.run(&format!("{resume} --dry-run")).expect(2).says(&["1 cell, 1 run to do"]);
     bench.write("out/study.json", original);
 
     drop(lab);
@@ -211,7 +211,7 @@ fn timed_resume_retries_a_run_with_a_failed_pass_and_keeps_the_failed_attempt() 
     bench
         .run(&format!("{RESUME} --lab other.toml"))
         .expect(2)
-        .says(&["another place or sensor for `stick`"]);
+        .says(&["a different address or sensor for `stick`"]);
     bench.run(&format!("{RESUME} --lab lab.toml")).expect(0);
     assert!(!codes(&bench.cell("out")).contains(&"run-missing"));
     assert!(

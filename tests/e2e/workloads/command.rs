@@ -61,7 +61,7 @@ fn a_worker_gets_the_manifests_options_and_only_the_settings_that_it_supports() 
     assert_eq!(record["model"]["work"]["given"], 1000);
     assert_refused(
         &bench,
-        &[(&format!("{run} -d Constant"), ["cannot vary `batch`", "leave it out"])],
+        &[(&format!("{run} -d Constant"), ["cannot change `batch`", "do not set that key"])],
     );
 }
 
@@ -74,7 +74,7 @@ fn timed_a_failing_program_fails_a_sample_or_a_run_and_the_cause_is_reported() {
         ("raise", 3, &["samples-failed", "1 of ", "ValueError: this sample is too hot"]),
         ("double", 3, &["an output is float64"]),
         ("extra", 3, &["it gave 2 outputs, and the model has 1"]),
-        ("short", 3, &["it gave uint8 [1, 1] for `y` (uint8 [1, 2])"]),
+        ("short", 3, &["it gave uint8 [1, 1] instead of `y` (uint8 [1, 2])"]),
         ("exit", 4, &["its program ended (exit status: 7)", "the firmware fell over"]),
         ("hang", 4, &["gave no answer in 2s"]),
     ];

@@ -172,7 +172,7 @@ fn annotations_that_could_be_misread_are_refused() {
     let valid = write_coco(&bench);
     bench.write("colours.onnx", crate::support::onnx::colour_classifier());
     let cases = [
-        ("/annotations/1/image_id", json!(5), ["annotation 2 is of the image 5", "remove it"]),
+        ("/annotations/1/image_id", json!(5), ["annotation 2 refers to the image 5", "remove it"]),
         (
             "/annotations/1/category_id",
             json!(2),

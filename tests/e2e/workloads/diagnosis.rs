@@ -51,7 +51,10 @@ fn the_search_finds_the_right_preprocessing_and_suggests_it_if_the_keys_are_wron
         assert_eq!((metric(&cell, "top1"), codes(&cell)), (1.0, vec!["preprocess-chosen"]));
 
         let run = format!("{run} --set preprocess=mobilenet --set label_offset=0");
-        bench.run(&format!("{run} -o bad{number}")).expect(0).says(&[&format!("suspect {cause}")]);
+        bench
+            .run(&format!("{run} -o bad{number}"))
+            .expect(0)
+            .says(&[&format!("likely cause: {cause}")]);
         let cell = bench.cell(&format!("bad{number}"));
         assert_eq!(codes(&cell), ["preprocess-disputed", "accuracy-near-chance"]);
         assert_eq!(cell["findings"][1]["help"], keys);
@@ -65,7 +68,7 @@ fn the_search_finds_the_right_preprocessing_and_suggests_it_if_the_keys_are_wron
     let run =
         format!("bench grey.toml -d Constant --data greys --lab lab.toml {SCORED} -o constant");
     let ended = bench.run(&run).expect(0).says(&["could not tell", "no other label offset"]);
-    assert!(!ended.stdout.contains("suspect"));
+    assert!(!ended.stdout.contains("likely cause"));
     assert_eq!(metric(&bench.cell("constant"), "top1"), 0.0);
 }
 
@@ -165,7 +168,9 @@ fn the_model_variant_of_a_reference_or_a_pool_gets_its_own_finding() {
     let run = format!("{run} --set files.cpu=colours.onnx");
     for (devices, out) in [("Constant --set reference=cpu", "held"), ("Constant,cpu", "pooled")] {
         let ended = bench.run(&format!("{run} -d {devices} -o {out}")).expect(0);
-        ended.says(&["[preprocess-chosen] for colours (ONNX), nothing gives the model's scaling"]);
+        ended.says(&[
+            "[preprocess-chosen] for colours (ONNX), nothing specifies the model's scaling",
+        ]);
     }
 }
 

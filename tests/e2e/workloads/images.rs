@@ -133,10 +133,13 @@ fn labels_may_be_a_table_or_folders_and_samples_may_be_arrays() {
             (&format!("{run} table"), ["export.csv:2: cannot read the line", "class_names"]),
             (
                 &format!("{run} data {named}"),
-                ["`class_names` would have no effect", "leave it out"],
+                ["`class_names` would have no effect", "do not set that key"],
             ),
             (&format!("{run} data --set std=0.229"), ["`std` cannot be", "multiply"]),
-            (&format!("{run} data --set image_size=32"), ["`image_size` is 32x32", "leave it out"]),
+            (
+                &format!("{run} data --set image_size=32"),
+                ["`image_size` is 32x32", "do not set that key"],
+            ),
             (
                 // The largest image has 49 × 40 = 1960 pixels.
                 &format!("{run} data --set pixel_limit=1959"),

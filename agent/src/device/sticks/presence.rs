@@ -31,7 +31,7 @@ impl PresenceCheck {
             Some(_) => ", and was then connected to it again",
             None => "",
         };
-        let message = format!("the stick left the port {}{suffix}", self.port);
+        let message = format!("the stick disconnected from port {}{suffix}", self.port);
         Err(Fault::new(message, "try another cable first, and then a powered hub"))
     }
 }

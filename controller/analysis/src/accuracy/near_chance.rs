@@ -51,12 +51,12 @@ pub(super) fn check(
     let help = match (fix, search.and_then(|search| search.rival.as_ref())) {
         // The preprocessing search found a better choice that the study keys or metadata forbid.
         (_, Some(rival)) => {
-            message += &format!("; suspect {}", causes(&rival.keys));
+            message += &format!("; likely cause: {}", causes(&rival.keys));
             as_command_line(&rival.keys)
         }
         (Some(Fix { keys, score }), None) => {
             let score = describe_score(scorer, score);
-            message += &format!("; suspect {}; correcting that gives {score}", causes(&keys));
+            message += &format!("; likely cause: {}; a fix gives {score}", causes(&keys));
             as_command_line(&keys)
         }
         (None, None) => general_advice(record, &retries),

@@ -42,7 +42,7 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
         return None;
     }
     let (TriedChoice { name, samples, .. }, others) = evidence.tried.split_first()?;
-    let mut message = format!("nothing gives the model's {}", steps.iter().join(" or "));
+    let mut message = format!("nothing specifies the model's {}", steps.iter().join(" or "));
     let labelled = count_of(*samples, &format!("labelled {}", scorer.sample_noun()));
     message += &match evidence.is_conclusive {
         true => format!(", so {labelled} chose {name}"),
@@ -95,7 +95,7 @@ fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding>
             better.confidence, used.confidence
         );
     }
-    let help = format!("to use the other: {}", as_command_line(&rival.keys));
+    let help = format!("use the better choice: {}", as_command_line(&rival.keys));
     let finding = Finding::new(FindingCode::PreprocessDisputed, message, help);
     Some(finding.affecting(scorer.metric_names()))
 }

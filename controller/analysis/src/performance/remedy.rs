@@ -67,10 +67,10 @@ fn advise(pass: &CheckedPass) -> Advice {
             advise_on_periodic(pass, samples_per_query)
         }
         (_, Some(CutShort::MaxQueryCount)) => {
-            advise_setting("lift the limit", "max_query_count", no_limit)
+            advise_setting("remove the limit", "max_query_count", no_limit)
         }
         (_, Some(CutShort::MaxDuration)) => {
-            advise_setting("lift the limit", "max_duration_ms", no_limit)
+            advise_setting("remove the limit", "max_duration_ms", no_limit)
         }
         _ if pass.settings.issue_unique => {
             advise_setting("let samples be issued again", "performance_issue_unique", false)

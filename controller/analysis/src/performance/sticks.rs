@@ -25,7 +25,7 @@ fn usb2_link(device: &DeviceRecord) -> Option<Finding> {
         }
     };
     let name = &device.name;
-    let message = format!("`{name}` is linked at {speed} Mb/s, though the stick can do USB 3");
+    let message = format!("`{name}` is connected at {speed} Mb/s, though the stick can do USB 3");
     let help = format!(
         "use a USB 3 port, cable and hub, unless this link is what you want to measure. {example}"
     );

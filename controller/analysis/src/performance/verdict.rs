@@ -147,7 +147,7 @@ impl<'a> CheckedPass<'a> {
                 _ => format!("early stopping needs {needed} queries, not {seen}"),
             },
             Shortfall::Skipped { seen, allowed } => format!(
-                "{seen} of {count} queries overran their interval of {deadline:.2?}, and at \
+                "{seen} of {count} queries took longer than their interval of {deadline:.2?}, and at \
                  most {allowed} may take that long"
             ),
             ref other => format!("{other:?}"),

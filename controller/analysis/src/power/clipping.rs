@@ -36,7 +36,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let whole = trace.whole_summary();
     if whole.clipped_count > 0 {
         let readings = count_of(whole.clipped_count, "reading");
-        let problem = format!("read the top of its range, {top_amps:.2} A, in {readings}");
+        let problem = format!("reached the maximum of its range, {top_amps:.2} A, in {readings}");
         return checks.report(FindingCode::SensorClipped, &problem, help);
     }
     let max_amps = whole.all_readings.amps.highest().unwrap_or(0.0).max(0.0);

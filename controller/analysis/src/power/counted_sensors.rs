@@ -57,7 +57,7 @@ pub(super) fn check_part_measured(counted: &[&SensorRecord]) -> Vec<Finding> {
         let cover_whole_orin =
             AGX_ORIN_RAILS.iter().all(|rail| locations.contains(&SensorLocation::JetsonRail(rail)));
         if !cover_whole_orin && let Some(part) = &spec.part {
-            let message = format!("`{name}` sees only {part}, and not the whole {}", spec.scope);
+            let message = format!("`{name}` measures only {part}, not the whole {}", spec.scope);
             let help = "mention this when you publish the results, or measure the whole supply";
             let finding = Finding::new(FindingCode::PartMeasured, message, help);
             findings.push(finding.with_subject("sensor", name));
@@ -138,8 +138,8 @@ fn check_no_overlap(sensors: &[&SensorRecord]) -> Result<(), Finding> {
         !is_separate && !supplies_differ(a, b)
     });
     let Some([a, b]) = overlap else { return Ok(()) };
-    let message =
-        format!("`{}` and `{}` may see the same current, so they are not added", a.name, b.name);
+    let (a, b) = (&a.name, &b.name);
+    let message = format!("`{a}` and `{b}` may measure the same current, so they are not added");
     let help = "in the lab file, list only the sensor that is nearer to the power supply; or if \
                 their supply lines differ, give each its own `supply` in the power agent's file";
     Err(Finding::new(FindingCode::SensorsOverlap, message, help))

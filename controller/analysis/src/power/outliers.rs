@@ -94,7 +94,7 @@ impl OutlierLimits {
         let volts = window.volts?;
         let is_possible =
             (usual / MAX_VOLTAGE_FACTOR..=usual * MAX_VOLTAGE_FACTOR).contains(&volts);
-        (!is_possible).then(|| format!("{volts:.2} V of a supply that is usually at {usual:.2} V"))
+        (!is_possible).then(|| format!("{volts:.2} V, but the usual voltage is {usual:.2} V"))
     }
 }
 

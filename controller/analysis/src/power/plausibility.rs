@@ -130,7 +130,7 @@ fn find_frozen_readings(checks: &CheckContext, trace: &Trace) -> Option<String> 
     let timed = trace.windows_in(&checks.pass.timed_span);
     let mut series = timed.dedup_by_with_count(|a, b| are_equal(trace, a, b));
     let (count, first) = series.find(|(count, _)| *count >= MIN_FROZEN_READINGS)?;
-    Some(format!("stood at {:.3} W for {count} readings", first.watts.value))
+    Some(format!("reported exactly {:.3} W for {count} readings in a row", first.watts.value))
 }
 
 fn are_equal(trace: &Trace, a: &Window, b: &Window) -> bool {

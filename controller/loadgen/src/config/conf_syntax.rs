@@ -83,7 +83,7 @@ pub(super) fn parse_line<'a>(
         [_] | [_, "#", ..] => reports.add_ignored(line, "it has no `=`"),
         [name, "=", ref values @ ..] => return parse_assignment(line, name, values, reports),
         [first, ..] if first.starts_with('#') => {
-            let problem = "`#` starts a comment only as a word of its own";
+            let problem = "`#` starts a comment only if a space follows it";
             return Err(ConfError::new(line, problem, "put a space after the `#`"));
         }
         _ => {

@@ -171,10 +171,10 @@ fn explain(shortfall: &Shortfall) -> Option<String> {
             format!("The run had {seen} queries, and needs {needed}.")
         }
         Shortfall::TooSlow { seen, needed } => {
-            format!("The latency was {} ns, and may be {} ns.", seen.as_nanos(), needed.as_nanos())
+            format!("The latency was {} ns (limit: {} ns).", seen.as_nanos(), needed.as_nanos())
         }
         Shortfall::Skipped { seen, allowed } => {
-            format!("{seen} queries caused a skipped interval, and {allowed} may.")
+            format!("{seen} queries caused a skipped interval, but the limit is {allowed}.")
         }
         Shortfall::EarlyStopping { .. } => return None,
     })

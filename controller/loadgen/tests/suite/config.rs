@@ -137,7 +137,7 @@ fn a_file_for_several_models_and_scenarios_gets_no_warning() {
 fn a_file_that_loadgen_rejects_is_refused_at_its_line_and_changes_nothing() {
     let cases = [
         ("*.*.min_query_count = 70 # note", "comment may not follow"),
-        ("#two words", "word of its own"),
+        ("#two words", "only if a space follows it"),
         ("*.*.min_query_count= 70", "second word"),
         ("*.*.min_duration = 60s", "`60s` is not a number"),
         ("other.Offline.min_duration = true", "`true` is not a number"),

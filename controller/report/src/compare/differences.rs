@@ -160,12 +160,12 @@ fn describe_requested_load(side: &ComparedCell) -> Option<String> {
     Some(if side.cell.is_at_full_load() { Cell::planned(side.planned).load_text() } else { actual })
 }
 
-/// Describes the load that ran, such as `Offline of 99` (samples). `None` if the cell has no runs.
+/// Describes the load that ran, such as `Offline with 99 samples`. `None` if the cell has no runs.
 fn describe_actual_load(ComparedCell { cell, .. }: &ComparedCell) -> Option<String> {
     let (min, max) = cell.per_run.iter().map(|run| run.samples).minmax().into_option()?;
     Some(match cell.text_param("scenario") {
-        "Offline" if min < max => format!("Offline of {min} to {max}"),
-        "Offline" => format!("Offline of {min}"),
+        "Offline" if min < max => format!("Offline with {min} to {max} samples"),
+        "Offline" => format!("Offline with {}", count_of(min, "sample")),
         _ => cell.load_text(),
     })
 }
@@ -173,7 +173,7 @@ fn describe_actual_load(ComparedCell { cell, .. }: &ComparedCell) -> Option<Stri
 fn describe_usb_speeds(run: &RunRecord) -> Option<String> {
     let speeds = run.devices.iter().filter_map(|device| device.link.as_ref()?.speed_mbps);
     let speeds: BTreeSet<String> = speeds.map(|speed| speed.to_string()).collect();
-    (!speeds.is_empty()).then(|| format!("linked at {} Mb/s", speeds.iter().join(" and ")))
+    (!speeds.is_empty()).then(|| format!("connected at {} Mb/s", speeds.iter().join(" and ")))
 }
 
 fn describe_network(run: &RunRecord) -> String {

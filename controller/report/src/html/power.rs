@@ -72,7 +72,7 @@ impl SensorProfile {
         };
         let subject = if self.class == SensorClass::Ina219 { "Setting" } else { "An INA219 with" };
         let bus = if count < MIN_COUNT_FOR_SLOW_BUS { ", on an I2C bus of 400 kHz" } else { "" };
-        format!("{subject} `averaging = \"{count}x/1x\"` would resolve it{bus}.")
+        format!("{subject} `averaging = \"{count}x/1x\"` would be fast enough{bus}.")
     }
 
     /// Says why the profile cannot be drawn, and what to change.
@@ -103,12 +103,12 @@ pub(super) fn profile(
     html! {
         @if profile.points.len() < MIN_POINTS_TO_DRAW {
             p.note {
-                "The power profile of one inference on " code { (device) } " cannot be resolved by "
+                "The power profile of one inference on " code { (device) } " cannot be measured by "
                 code { (sensor) } ": " (with_code_spans(&sensor_profile.why_not_drawn()))
             }
         } @else {
             (figure_files.add_drawing(name, &time_plots::profile(profile, sensor_profile.sensor_index, simulated), html! {
-                "The mean power during one call of " code { (device) } ", folded from "
+                "The mean power during one call of " code { (device) } ", calculated from "
                 (profile.calls) " calls (aligned at their starts and averaged), with its 95% interval. The shaded area is as long as the median call. "
                 code { (sensor) } " averages each reading over " (time(nanos(profile.median_window) as f64)) ", which smooths the curve."
             }))

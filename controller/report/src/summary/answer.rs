@@ -1,5 +1,5 @@
-//! Answers three questions about each model: which target is fastest, which uses the least energy
-//! ("most frugal"), and which is most accurate.
+//! Answers three questions about each model: which target is fastest, which uses the least energy,
+//! and which is most accurate.
 
 use itertools::Itertools;
 use wattrig_analysis::metrics::MetricName;
@@ -11,9 +11,9 @@ use super::DescribeCell;
 use super::ranking::{Ranking, RivalKind, can_tell_apart};
 
 const FASTEST: &str = "fastest";
-const MOST_FRUGAL: &str = "most frugal";
+const LEAST_ENERGY: &str = "least energy";
 const MOST_ACCURATE: &str = "most accurate";
-pub const QUESTIONS: [&str; 3] = [FASTEST, MOST_FRUGAL, MOST_ACCURATE];
+pub const QUESTIONS: [&str; 3] = [FASTEST, LEAST_ENERGY, MOST_ACCURATE];
 /// Shown if no cell may be ranked. An overloaded cell got queries faster than it could answer.
 pub const NO_WINNER_NOTE: &str =
     "no winner, since every cell with that metric is invalid or overloaded";
@@ -21,7 +21,7 @@ pub const NO_WINNER_NOTE: &str =
 pub struct BestCell<'a> {
     /// One of [`QUESTIONS`].
     pub question: &'static str,
-    /// Why the win means little: a tie, no other target, or no ranked rival ("unopposed").
+    /// Why the win means little: a tie, no other target, or no ranked rival.
     pub caveat: Option<&'static str>,
     pub winner: &'a Cell,
     pub value: MetricText,
@@ -64,14 +64,14 @@ pub fn best_cells<'a>(cells: &[&'a Cell]) -> Vec<ModelBestCells<'a>> {
             cells.iter().filter(|cell| cell.model == *model && cell.simulated == simulated);
         let model_cells = ModelCells(same_model.copied().collect());
         let mut answers = Vec::from_iter(model_cells.fastest());
-        answers.extend(model_cells.most_frugal(Scope::Device));
-        answers.extend(model_cells.most_frugal(Scope::Host));
+        answers.extend(model_cells.least_energy(Scope::Device));
+        answers.extend(model_cells.least_energy(Scope::Host));
         let data = model_cells.0.iter().map(|cell| data_id(cell)).unique().collect_vec();
         answers.extend(data.iter().filter_map(|data| model_cells.most_accurate(data)));
 
         let mut unanswered_questions = Vec::new();
         for (question, name) in
-            [(FASTEST, MetricName::TimePerSampleNs), (MOST_FRUGAL, MetricName::EnergyPerSampleJ)]
+            [(FASTEST, MetricName::TimePerSampleNs), (LEAST_ENERGY, MetricName::EnergyPerSampleJ)]
         {
             let is_answered = answers.iter().any(|answer| answer.question == question);
             if !is_answered && !model_cells.with_metric(name).is_empty() {
@@ -132,7 +132,7 @@ impl<'a> ModelCells<'a> {
 
     /// Ranks the cells that have no `invalid` finding and are not overloaded. Their energy per
     /// sample includes the pauses between queries.
-    fn most_frugal(&self, scope: Scope) -> impl Iterator<Item = BestCell<'a>> {
+    fn least_energy(&self, scope: Scope) -> impl Iterator<Item = BestCell<'a>> {
         let name = MetricName::EnergyPerSampleJ;
         let mut with_energy = self.with_metric(name);
         with_energy.retain(|cell| cell.power_scope == Some(scope));
@@ -140,7 +140,7 @@ impl<'a> ModelCells<'a> {
             let (cells, excluded) =
                 group.cells.into_iter().partition(|cell| cell.valid && cell.kept_up());
             let rival_kind = RivalKind::OtherCells;
-            let ranking = Ranking { question: MOST_FRUGAL, name, cells, excluded, rival_kind };
+            let ranking = Ranking { question: LEAST_ENERGY, name, cells, excluded, rival_kind };
             let answer = self.answer_from(ranking)?;
             let measured = answer.winner.power_scope_text();
             let value_suffix = format!("per inference, for {measured}{}", group.label);
@@ -202,7 +202,7 @@ impl<'a> ModelCells<'a> {
             (Some(_), _) => Some("no clear winner"),
             (None, Some(_)) => None,
             (None, None) if is_alone => Some("the only target"),
-            (None, None) => Some("unopposed"),
+            (None, None) => Some("no ranked rival"),
         };
         let value = ranking.value_of(winner);
         let question = ranking.question;

@@ -28,16 +28,16 @@ fn the_winner_on_energy_must_be_valid_comparable_and_clearly_ahead() {
     let too_short = |folder: FolderCopy| folder.replace(RUN, "500000000", "990000001");
     // 0.3 A at 5 V for 10 ms is 15 mJ per sample. The one reading of 3 W raises that to 15.2 mJ.
     let cases = [
-        (with_currents(&["0.5", "0.3"]), "most frugal stick batch = 2 15.2"),
+        (with_currents(&["0.5", "0.3"]), "least energy stick batch = 2 15.2"),
         (
             with_currents(&["0.3", "0.305"]),
-            "most frugal: no clear winner stick batch = 1 or stick batch = 2",
+            "least energy: no clear winner stick batch = 1 or stick batch = 2",
         ),
-        (too_short(with_currents(&["0.25", "0.5", "0.3"])), "most frugal stick batch = 3 15.2"),
+        (too_short(with_currents(&["0.25", "0.5", "0.3"])), "least energy stick batch = 3 15.2"),
         (too_short(with_currents(&["0.25", "0.3"])), "left out as invalid or overloaded: cell 0"),
         (
             too_short(with_currents(&["0.25"])),
-            "most frugal no winner, since every cell with that metric is invalid",
+            "least energy no winner, since every cell with that metric is invalid",
         ),
         (
             with_currents(&["0.25", "0.3"]).with_key(0, "scenario", "Offline".into()),
@@ -46,7 +46,7 @@ fn the_winner_on_energy_must_be_valid_comparable_and_clearly_ahead() {
         // A gap in its idle phase makes cell 0 invalid, but does not void its lower energy.
         (
             with_currents(&["0.3", "0.5"]).drop_lines(crate::POWER, 5..15),
-            "most frugal: no clear winner stick batch = 2 or stick partly invalid",
+            "least energy: no clear winner stick batch = 2 or stick partly invalid",
         ),
     ];
     for (folder, want) in cases {

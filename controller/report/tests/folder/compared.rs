@@ -213,10 +213,8 @@ fn different_loads_that_wattrig_chose_are_refused_if_they_could_hide_a_change() 
     let old = offline(one_cell(STEADY));
     let new = shorter();
     let fault = compare(&old, &new, P90_RULE, &[]).unwrap_err();
-    assert!(
-        fault.message.ends_with("is Offline of 100, and the candidate Offline of 99"),
-        "{fault:?}"
-    );
+    let want = "is Offline with 100 samples, and the candidate Offline with 99 samples";
+    assert!(fault.message.ends_with(want), "{fault:?}");
     assert!(fault.help.contains("`throughput_per_s`"));
     assert!(compare(&new, &shorter(), P90_RULE, &[]).is_ok());
     assert!(compare(&old, &new, "throughput_per_s<-5%", &[]).is_ok());

@@ -63,7 +63,7 @@ fn a_few_implausible_readings_become_gaps_and_many_void_the_power() {
         (one_reading(two_sensors(), 5.0, 0.2), None),
         (
             one_reading(two_sensors(), 500.0, 200.0),
-            Some((gap, "500.00 V of a supply that is usually at 5.00 V")),
+            Some((gap, "500.00 V, but the usual voltage is 5.00 V")),
         ),
         (one_reading(two_sensors(), 0.5, 2.0), Some((gap, "0.50 V"))),
         (one_reading(no_full_scale(Value::Null), 5.0, 20.0), Some((gap, "20.0 W"))),
@@ -74,7 +74,7 @@ fn a_few_implausible_readings_become_gaps_and_many_void_the_power() {
         (steady(), None),
         (
             with_readings(steady(), 0..25, |n| (5.0, 1.0 + n as f64 / 1e3)),
-            Some((void, "stood at 2.000 W")),
+            Some((void, "reported exactly 2.000 W")),
         ),
     ];
     for (row, (folder, want)) in cases.into_iter().enumerate() {

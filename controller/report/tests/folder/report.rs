@@ -83,8 +83,8 @@ fn a_target_wins_only_against_a_comparable_value_and_by_more_than_a_single_runs_
             "a single run cannot distinguish it from b",
         ),
         (pair(1500), "fastest a", "1.33 times ahead of b at its best, 6.00 ms, in a single run"),
-        (different_images, "most accurate: unopposed a", "most accurate: unopposed b"),
-        (run_missing, "fastest: unopposed a", "no comparable value for b"),
+        (different_images, "most accurate: no ranked rival a", "most accurate: no ranked rival b"),
+        (run_missing, "fastest: no ranked rival a", "no comparable value for b"),
     ];
     for (folder, heading, note) in cases {
         let text = opening(&folder);

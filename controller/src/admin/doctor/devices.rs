@@ -115,7 +115,7 @@ fn slow_usb_warning(link: &Link) -> Option<Fault> {
     if !link.is_below_usb3() {
         return None;
     }
-    let message = format!("it is linked at {} Mb/s, though it can do USB 3", link.speed_mbps?);
+    let message = format!("it is connected at {} Mb/s, though it can do USB 3", link.speed_mbps?);
     Some(Fault::new(message, "use a USB 3 port, cable and hub; the device is far slower on USB 2"))
 }
 

@@ -46,7 +46,7 @@ impl DoctorReport {
                     self.faults.push(wired_backwards_fault(&name))
                 }
                 Ok(reading) if reading.clipped => {
-                    let message = format!("`{name}` reads the top of its range");
+                    let message = format!("`{name}` is at the maximum of its range");
                     self.faults.push(Fault::new(message, "use a shunt of lower resistance"))
                 }
                 Ok(_) => {}

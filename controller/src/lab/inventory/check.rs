@@ -54,7 +54,7 @@ impl Lab {
             }
         }
         if *count == Some(Whole(0)) {
-            let help = "give 1 or more, or leave it out";
+            let help = "give 1 or more, or do not set that key";
             return Err(device_fault(name, "has a `count` of 0", help));
         }
         if self.is_whole_fleet(at) {

@@ -103,7 +103,7 @@ impl LoadgenSettings {
             // `Config::idle` says why a setting has no effect. It is not related to idle phases.
             if let Some(why_unused) = self.config.idle(name) {
                 let message = format!("{} has no effect: {why_unused}", self.place_to_edit(name));
-                self.warnings.push(Fault::new(message, "leave it out"));
+                self.warnings.push(Fault::new(message, "do not set that key"));
             }
         }
         // The setting below overrides the key `performance_samples`. Warn only if it came from

@@ -25,7 +25,7 @@ const MAX_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
 const NANOS_PER_MILLI: u128 = 1_000_000;
 
 /// The key applies only to the devices on which the user can change this setting.
-const DEVICES_WITH_SETTING: Scope = Scope::Devices { description: "devices that can vary it" };
+const DEVICES_WITH_SETTING: Scope = Scope::Devices { description: "devices that can change it" };
 const ACCURACY_PASS: Scope = Scope::Cells {
     description: "`data` with a `mode` of accuracy or both",
     includes: |params, passes| params.data.is_some() && passes.contains(&Pass::Accuracy),

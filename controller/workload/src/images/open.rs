@@ -114,7 +114,7 @@ impl ImageSet {
             }
             _ => return Ok(()),
         };
-        Err(Fault::new(message, "leave it out"))
+        Err(Fault::new(message, "do not set that key"))
     }
 
     fn answer_reader(&self, request: DataRequest) -> Result<AnswerReader, Fault> {

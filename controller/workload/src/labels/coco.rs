@@ -132,9 +132,9 @@ impl Annotation {
     fn check(&self, image_ids: &HashSet<i64>, category_ids: &HashSet<i64>) -> Result<(), Fault> {
         let [_, _, width, height] = self.bbox;
         let problem = if !image_ids.contains(&self.image_id) {
-            format!("is of the image {}, which is not listed", self.image_id)
+            format!("refers to the image {}, which is not listed", self.image_id)
         } else if !category_ids.contains(&self.category_id) {
-            format!("is of the category {}, which is not listed", self.category_id)
+            format!("refers to the category {}, which is not listed", self.category_id)
         } else if width < 0.0 || height < 0.0 {
             format!("has the `bbox` {:?}, whose width or height is negative", self.bbox)
         } else {

@@ -160,7 +160,7 @@ impl Hwmon {
         match (self.shunt, channel.driver_shunt()?) {
             (None, Some(guess)) if !channel.is_labelled => Err(Fault::new(
                 format!(
-                    "the driver at {folder} takes the shunt to be {guess}, which is only its default"
+                    "the driver at {folder} assumes a shunt of {guess}, which is only its default"
                 ),
                 "set `shunt` to the real value, such as \"0.1 ohm\" for a resistor marked R100",
             )),

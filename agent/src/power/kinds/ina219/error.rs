@@ -22,7 +22,7 @@ pub enum ChipError {
     Reconfigured { written: u16, read: u16 },
     #[error("the INA219 keeps resetting itself")]
     KeepsResetting,
-    #[error("the INA219 has stopped converting")]
+    #[error("the INA219 has stopped measuring")]
     Stalled,
     #[error(
         "the INA219 converts faster than it can be read: reading one register takes {read_time:.1?}"
@@ -37,7 +37,7 @@ impl ErrorWithHelp for ChipError {
     fn remedy(&self) -> String {
         let help = match self {
             Self::BusTooSlow { alternative: Some(usable), .. } => &format!(
-                "set averaging = \"{usable}\", or leave it out; or speed up the bus (docs/sensors.md)"
+                "set averaging = \"{usable}\", or remove that key; or speed up the bus (docs/sensors.md)"
             ),
             Self::BusTooSlow { alternative: None, .. } => {
                 "the I2C bus is too slow for every value of `averaging`: put fewer chips on it, \

@@ -315,7 +315,7 @@ fn first_fault<R: Registers>(mut chip: Ina219<R, Simulation>) -> String {
 #[test]
 fn each_fault_has_its_own_message() {
     // Another program turns the chip off, or changes its averaging.
-    for (config, want) in [(0x0000, "stopped converting"), (0x39ed, "from 0x39dd to 0x39ed")] {
+    for (config, want) in [(0x0000, "stopped measuring"), (0x39ed, "from 0x39dd to 0x39ed")] {
         let mut chip = Simulation::steady(1.0).driver("8x/1x", 1.0);
         readings_of(&mut chip, 2);
         chip.registers.write(CONFIG_REGISTER, config).unwrap();

@@ -84,7 +84,7 @@ impl Sensor for Nvml {
     fn spec(&self) -> SensorSpec {
         let description = "NVML, the energy counter of an NVIDIA card".into();
         // The uncertainty assumes that the counter includes the energy of every moment.
-        let spec = self.accuracy.spec(description, PERIOD, Some("its counter leaves no time out"));
+        let spec = self.accuracy.spec(description, PERIOD, Some("its counter never pauses"));
         SensorSpec { counter: true, ..spec }
     }
 

@@ -157,7 +157,7 @@ mod tests {
     #[test]
     fn a_trace_that_cannot_be_played_says_why() {
         let cases = [
-            ("0,1\n1,2\n", "no line at its top names the columns"),
+            ("0,1\n1,2\n", "no line near the top of the file names the columns"),
             ("time_s,power_w\n0,1\n1,high\n", "line 3"),
             ("time_s,power_w\r\n0,high\r\n1,1\r\n", "line 2 "),
             ("Title\r\n\r\ntime_s,power_w\r\n0,1\r\n\r\n# a note\r\n1,high", "line 7 "),

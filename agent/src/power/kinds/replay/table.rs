@@ -55,7 +55,7 @@ impl Table {
                 }
             }
         }
-        Err(Fault::new("no line at its top names the columns of a trace", help))
+        Err(Fault::new("no line near the top of the file names the columns of a trace", help))
     }
 
     pub fn read(&self, row: &Row) -> Result<ParsedLine, Fault> {

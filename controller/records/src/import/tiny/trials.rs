@@ -95,7 +95,7 @@ impl Power {
         }
         let count = self.samples.len();
         if *end > count {
-            return Err(damaged_file(format!("it has {count} samples, but a timestamp at {end}")));
+            return Err(damaged_file(format!("a timestamp is at reading {end} of {count}")));
         }
         Ok(*start..*end)
     }

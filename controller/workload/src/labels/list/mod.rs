@@ -57,7 +57,7 @@ pub(super) fn parse(
     if names.is_some_and(ClassNames::are_from_user) && class_count.is_none() {
         let reason = format!("the labels in {} are numbers", path.display());
         let message = format!("`class_names` would have no effect: {reason}");
-        return Err(Fault::new(message, "leave it out"));
+        return Err(Fault::new(message, "do not set that key"));
     }
     let labels_file = Some(path.into());
     Ok(ImageList { folder: folder.into(), labels_file, images, class_count, categories: None })
