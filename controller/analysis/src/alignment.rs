@@ -117,7 +117,7 @@ impl Alignment {
         })
     }
 
-    /// The shortest round trip of any probe, which is the delay of the network itself.
+    /// This is the delay of the network itself.
     pub fn shortest_round_trip(&self) -> Duration {
         self.shortest_round_trip
     }
@@ -187,10 +187,8 @@ fn fitted_offset(bursts: &[FastestProbe], at: i64) -> OffsetAt {
     }
     let x_var = total_weight * sum_xx - sum_x * sum_x; // The variance times total_weight².
     let slope = if x_var > 0.0 { (total_weight * sum_xy - sum_x * sum_y) / x_var } else { 0.0 };
-    OffsetAt {
-        at,
-        offset: (sum_y - slope.clamp(-MAX_CLOCK_DRIFT, MAX_CLOCK_DRIFT) * sum_x) / total_weight,
-    }
+    let drift = slope.clamp(-MAX_CLOCK_DRIFT, MAX_CLOCK_DRIFT);
+    OffsetAt { at, offset: (sum_y - drift * sum_x) / total_weight }
 }
 
 /// The lowest of many upper limits on the offset, as a function of time. Each limit is proven at

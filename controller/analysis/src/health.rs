@@ -25,7 +25,6 @@ pub const HEALTH_HEADINGS: [&str; 6] =
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct HostHealth {
     pub host: String,
-    /// The highest temperature of the processor.
     pub temperature_c: Option<f64>,
     pub throttled: Option<bool>,
     pub under_voltage: Option<bool>,

@@ -11,7 +11,7 @@ use std::os::unix::fs::FileExt;
 
 use itertools::Itertools;
 
-/// The number of records in a block. A block can be decoded only from its start.
+/// A block can be decoded only from its start.
 pub(crate) const RECORDS_PER_BLOCK: usize = 1024;
 /// This many blocks at the start of a spool stay in memory, so a short spool needs no file.
 const MAX_BLOCKS_IN_MEMORY: usize = 64;
@@ -22,8 +22,7 @@ const SORT_CHUNK_BYTES: usize = 8 << 20;
 /// the same index of the previous record, in as few bytes as possible: 2 or 3 for a timestamp.
 pub struct Spool<const N: usize> {
     full_blocks: Vec<Block>,
-    /// The last block, to which records are added.
-    last_block: Vec<u8>,
+    last_block: Vec<u8>, // Records are added to it.
     /// The last record of the last block, or zeros at the start of a block.
     previous: [i64; N],
     length: usize,

@@ -29,7 +29,6 @@ const MIN_RISE_SHARE: f64 = 0.02;
 /// `Device` is ignored if its rise is under this share of the largest rise.
 const MIN_SHARE_OF_LARGEST_RISE: f64 = 0.1;
 
-/// How one sensor responded to the pulses.
 #[derive(Clone, Debug, Serialize)]
 pub struct SensorResponse {
     pub sensor: String,

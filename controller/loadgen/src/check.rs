@@ -1,7 +1,7 @@
 //! Refuses settings that make no sense, and settings on which MLPerf's LoadGen crashes.
 //! A load set is the group of samples that is in memory at one time. `Library` counts the samples
 //! of the data set and of a load set. With `equal_issue`, each loaded sample is sent equally often.
-//! With `issue_unique`, no sample is sent twice. `multi_stream_size()` counts a multi-stream query's samples.
+//! With `issue_unique`, no sample is sent twice.
 
 use crate::scenario::Scenario;
 use crate::settings::Settings;

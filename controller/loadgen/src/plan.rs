@@ -74,9 +74,8 @@ fn first_ids(spec: &TestSpec) -> NextIds {
         return NextIds::default();
     }
     let accuracy = TestSpec { mode: Mode::Accuracy, ..spec.clone() };
-    accuracy
-        .load_set_sizes()
-        .fold(NextIds::default(), |ids, size| ids_after_set(&accuracy, ids, size))
+    let sizes = accuracy.load_set_sizes();
+    sizes.fold(NextIds::default(), |ids, size| ids_after_set(&accuracy, ids, size))
 }
 
 /// The next query and sample numbers, after each sample of a load set has been issued once.

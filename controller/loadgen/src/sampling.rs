@@ -17,7 +17,6 @@ pub struct Sampling {
 }
 
 impl Sampling {
-    /// `first_sample` is the sequence number of the test's first sample.
     pub(crate) fn new(spec: &TestSpec, first_sample: u64) -> Self {
         let log = spec.settings.accuracy_log;
         // `sampling_target` is how many responses to log on average, or 0 if it is not set.

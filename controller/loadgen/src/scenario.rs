@@ -167,7 +167,6 @@ impl Scenario {
         matches!(self, Self::Offline { .. })
     }
 
-    /// The samples in each query of a multi-stream scenario. `None` for the other scenarios.
     pub(crate) fn multi_stream_size(&self) -> Option<usize> {
         match *self {
             Self::MultiStream { samples_per_query, .. }

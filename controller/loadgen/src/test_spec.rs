@@ -52,9 +52,8 @@ impl TestSpec {
     /// The size of each load set. The last one may not be full.
     pub fn load_set_sizes(&self) -> impl Iterator<Item = usize> {
         let used = self.samples_used();
-        (0..used)
-            .step_by(self.load_set_size())
-            .map(move |start| self.load_set_size().min(used - start))
+        let full_size = self.load_set_size();
+        (0..used).step_by(full_size).map(move |start| full_size.min(used - start))
     }
 
     /// The value that LoadGen logs as `samples_per_query`. See also [`Self::query_size`].

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::checksums::{self, Checksums};
-use crate::files::{EVENTS_FILE, read_error, sync_folder, write, write_error};
+use crate::files::{read_error, sync_folder, write, write_error};
 use crate::layout::{ACCURACY_FOLDER, REFERENCE_FOLDER};
-use crate::{CsvRow, FolderError, QueryRow, RunRecord};
+use crate::{CsvRow, Event, FolderError, JsonLine, QueryRow, RunRecord};
 
 pub const RUN_JSON: &str = "run.json";
 const ATTEMPTS: &str = "attempts";
@@ -31,9 +31,8 @@ impl Attempt {
         let mut number = attempts(&run)?.last().map_or(1, |(last, _)| last + 1);
         if has_lost_its_record(&run)? {
             let backup = attempt_path(&run, number);
-            let moved =
-                fs::create_dir_all(&backup).and_then(|()| move_files(&run, RUN_JSON, &backup));
-            moved.map_err(write_error(&run))?;
+            fs::create_dir_all(&backup).map_err(write_error(&run))?;
+            move_files(&run, RUN_JSON, &backup).map_err(write_error(&run))?;
             number += 1;
         }
         let path = attempt_path(&run, number);
@@ -83,7 +82,7 @@ pub fn recover(run: &Path) -> Result<(), FolderError> {
 /// Whether a run's folder has the files of a pass, but no record and no finished attempt.
 pub fn has_lost_its_record(run: &Path) -> Result<bool, FolderError> {
     let has_files =
-        [EVENTS_FILE, QueryRow::FILE, ACCURACY_FOLDER].iter().any(|name| run.join(name).exists());
+        [Event::FILE, QueryRow::FILE, ACCURACY_FOLDER].iter().any(|name| run.join(name).exists());
     // Check the attempts first. Another process may be moving the record from an attempt to the
     // run's folder, and in the other order both checks could miss it.
     let has_finished_attempt = attempts(run)?.iter().any(|(_, path)| path.join(FINISHED).exists());

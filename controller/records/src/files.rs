@@ -11,9 +11,8 @@ use serde::{Deserialize, Serialize};
 use wattrig_types::escape::json_for_terminal;
 use wattrig_types::files;
 
-use crate::{CsvRow, Event, FORMAT_VERSION, FolderError, JsonLine, QueryRow};
+use crate::{CsvRow, FORMAT_VERSION, FolderError, JsonLine, QueryRow};
 
-pub const EVENTS_FILE: &str = Event::FILE;
 /// The name of the file that has the power readings in the format of an MLPerf power analyzer.
 pub const POWER_LOG: &str = "spl.txt";
 const BUFFER_BYTES: usize = 64 << 10;
@@ -52,10 +51,8 @@ impl RecordWriter<QueryRow> {
         let Writer::Csv(table) = &mut self.file else { unreachable!("rows go only to CSV files") };
         let mut text = Vec::with_capacity(2 * size_of_val(rows)); // An estimate of the text's size.
         rows.iter().for_each(|row| row.write_line(&mut text));
-        table
-            .flush()
-            .and_then(|()| table.get_ref().write_all(&text))
-            .map_err(write_error(&self.path))
+        let written = table.flush().and_then(|()| table.get_ref().write_all(&text));
+        written.map_err(write_error(&self.path))
     }
 }
 
@@ -162,7 +159,6 @@ pub fn to_json(value: &impl Serialize) -> String {
     format!("{}\n", json_for_terminal(&json)) // It escapes control characters.
 }
 
-/// Returns a function for `map_err` that turns an error into a failure to read `path`.
 pub fn read_error<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> FolderError {
     move |error| FolderError::Read { path: path.into(), source: error.into() }
 }
@@ -176,17 +172,15 @@ fn create(path: &Path) -> Result<File, FolderError> {
     folder.and_then(|()| File::create_new(path)).map_err(write_error(path))
 }
 
-/// Reads a JSON record. Fails if its format is newer than this release of wattrig knows.
 pub fn read_if_format_known<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
     #[derive(Deserialize)]
     struct VersionField {
         format_version: u32,
     }
     let text = files::read(path).map_err(read_error(path))?;
-    let VersionField { format_version } =
-        serde_json::from_slice(&text).map_err(read_error(path))?;
-    if format_version > FORMAT_VERSION {
-        return Err(FolderError::NewerFormat { path: path.into(), version: format_version });
+    let field: VersionField = serde_json::from_slice(&text).map_err(read_error(path))?;
+    if field.format_version > FORMAT_VERSION {
+        return Err(FolderError::NewerFormat { path: path.into(), version: field.format_version });
     }
     serde_json::from_slice(&text).map_err(read_error(path))
 }

@@ -83,7 +83,6 @@ impl Folder {
         Ok(Self { root: root.into(), lock: None })
     }
 
-    /// Fails if writing to `path` would replace or add to the raw records.
     pub fn check_outside_raw_records(&self, path: &Path) -> Result<(), FolderError> {
         let existing = path.ancestors().find_map(|part| part.canonicalize().ok());
         let mut raw = [STUDY, RUNS].iter().flat_map(|name| self.root.join(name).canonicalize());

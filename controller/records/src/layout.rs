@@ -7,10 +7,8 @@ pub(crate) const STUDY: &str = "study.json";
 pub(crate) const RESULTS: &str = "results.json";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const RUNS: &str = "runs"; // The folder of the runs' raw records.
-/// The folder of a run's accuracy pass.
 pub const ACCURACY_FOLDER: &str = "accuracy";
-/// The folder of the accuracy pass that a run's `reference` device made.
-pub const REFERENCE_FOLDER: &str = "reference";
+pub const REFERENCE_FOLDER: &str = "reference"; // The accuracy pass of the `reference` device.
 
 // The files and folders that are derived from the raw records.
 pub const EXPORT_FOLDER: &str = "dataset"; // The folder of the results, exported as tables.

@@ -38,7 +38,6 @@ pub struct PeakRecord {
     pub trials: Vec<Trial>,
 }
 
-/// How a peak search ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PeakSearchEnd {

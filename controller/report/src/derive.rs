@@ -25,7 +25,6 @@ pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
         }
     }
     let mut writer = PassWriter { charts: CellCharts::new(study.cells.len()) };
-    // `with_paired_accuracy` compares the accuracies of cells that were scored on the same samples.
     let analysis =
         Analysis::with_observer(folder, study, &mut writer)?.with_paired_accuracy(folder)?;
     html::write(&analysis, writer.charts, folder)?;

@@ -59,23 +59,19 @@ impl NpyFile {
         self.element_type.type_char() == TypeChar::Float
     }
 
-    /// Returns the shape in which `input` accepts rows of `row_shape`. The element type is never
-    /// converted, because a tensor from the user's file must reach the model unchanged.
-    pub fn shape_for_input(
-        &self,
-        row_shape: &[usize],
-        input: &TensorSpec,
-    ) -> Result<Vec<usize>, Fault> {
+    /// Returns the shape in which `input` accepts rows of the shape `dims`. The element type is
+    /// never converted, because a tensor from the user's file must reach the model unchanged.
+    pub fn shape_for_input(&self, dims: &[usize], input: &TensorSpec) -> Result<Vec<usize>, Fault> {
         let type_name = self.type_name();
         let mismatch_help = if type_name != input.element.to_string() {
             format!("save it with .astype(\"{}\")", input.element)
-        } else if let Some(shape) = shape::fit_to_input(input, row_shape) {
+        } else if let Some(shape) = shape::fit_to_input(input, dims) {
             shape::check_sendable(input, &shape)?; // It must fit in one message to an agent.
             return Ok(shape);
         } else {
             "give each sample the input's shape, with or without a batch axis of size 1".into()
         };
-        let samples = format!("{} has samples of {type_name} {row_shape:?}", self.path.display());
+        let samples = format!("{} has samples of {type_name} {dims:?}", self.path.display());
         let message = format!("{samples}, and the model's input is {input}");
         Err(Fault::new(message, mismatch_help))
     }

@@ -43,10 +43,8 @@ fn apply_metadata(
         if has_channels_last { [1, height, width, channels] } else { [1, channels, height, width] };
     let shape = fit_to_input(input, &sizes)?;
     let size = shape.iter().join("x");
-    let note = format!(
-        "the model's input {input} is {size}, according to {}",
-        declaration.file_description
-    );
+    let file = &declaration.file_description;
+    let note = format!("the model's input {input} is {size}, according to {file}");
     input.shape = shape.into_iter().map(Some).collect();
     keys.image_size.is_none().then_some(note)
 }

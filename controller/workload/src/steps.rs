@@ -79,7 +79,7 @@ pub(crate) struct PixelValueSteps {
 pub struct PreprocessingSteps {
     pub resize: Option<Resize>,
     pub crop_share: Option<f64>,
-    pub rounds_crop_to_even: Option<bool>,
+    pub rounds_ties_to_even: Option<bool>,
     pub interpolation: Option<Interpolation>,
     pub channel_order: Option<ChannelOrder>,
     pub mean: Option<[f64; 3]>,
@@ -130,7 +130,7 @@ impl PreprocessingSteps {
         Self {
             resize: self.resize.or(fallback.resize),
             crop_share: self.crop_share.or(fallback.crop_share),
-            rounds_crop_to_even: self.rounds_crop_to_even.or(fallback.rounds_crop_to_even),
+            rounds_ties_to_even: self.rounds_ties_to_even.or(fallback.rounds_ties_to_even),
             interpolation: self.interpolation.or(fallback.interpolation),
             channel_order: self.channel_order.or(fallback.channel_order),
             mean: origin_of_mean.mean,
@@ -154,13 +154,13 @@ impl PreprocessingSteps {
         ResizeAndCrop {
             resize,
             crop_share: self.crop_share.unwrap_or(default_share),
-            rounds_ties_to_even: self.rounds_crop_to_even.unwrap_or(false),
+            rounds_ties_to_even: self.rounds_ties_to_even.unwrap_or(false),
             interpolation: self.interpolation.unwrap_or(Interpolation::Linear),
         }
     }
 
     /// A missing step gets MobileNet's value.
-    pub(crate) fn colour_steps(&self, is_scaling_from_keys: bool) -> PixelValueSteps {
+    pub(crate) fn colour_steps(&self, keys_set_scaling: bool) -> PixelValueSteps {
         let channel_order = self.channel_order.unwrap_or(ChannelOrder::Rgb);
         let mut mean = self.mean.unwrap_or(Scaling::MINUS_1_TO_1.mean);
         let mut std = self.std.unwrap_or(Scaling::MINUS_1_TO_1.std);
@@ -168,7 +168,7 @@ impl PreprocessingSteps {
             mean.reverse();
             std.reverse();
         }
-        PixelValueSteps { channel_order, mean, std, keys_set_scaling: is_scaling_from_keys }
+        PixelValueSteps { channel_order, mean, std, keys_set_scaling }
     }
 }
 
@@ -201,7 +201,7 @@ impl Preset {
         };
         PreprocessingSteps {
             resize: Some(resize),
-            rounds_crop_to_even: Some(self == Self::Torchvision),
+            rounds_ties_to_even: Some(self == Self::Torchvision),
             interpolation: Some(interpolation),
             channel_order: Some(ChannelOrder::Rgb),
             ..scaling.steps()

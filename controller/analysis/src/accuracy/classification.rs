@@ -46,11 +46,8 @@ impl Scorer for Classification {
         scores.into()
     }
 
-    /// Returns, for each score, the data from which it was computed: which samples were right.
-    fn paired_score_data(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
-        TOP_K
-            .map(|name| (name, right_answer_bits(predictions, |each| is_hit(self, each, name))))
-            .into()
+    fn paired_score_data(&self, all: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
+        TOP_K.map(|name| (name, right_answer_bits(all, |one| is_hit(self, one, name)))).into()
     }
 
     /// Subtracts the label offset. A model's extra class 0 wraps to `u32::MAX`, which is no label.

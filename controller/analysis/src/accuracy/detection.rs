@@ -117,19 +117,17 @@ impl Scorer for Detection {
 
     fn to_data_classes(&self, answer: Answer) -> Answer {
         let Answer::Boxes(found) = answer else { return answer };
-        let normalised = found.iter().map(|one| FoundBox {
+        let renumbered = found.iter().map(|one| FoundBox {
             class: category(self, one),
             score: one.score,
             corners: edges(self, one),
         });
-        Answer::Boxes(normalised.collect())
+        Answer::Boxes(renumbered.collect())
     }
 
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
-        let both = boxes(ours).zip(boxes(theirs));
-        both.is_some_and(|(ours, theirs)| {
-            matches_all(self, ours, theirs) && matches_all(self, theirs, ours)
-        })
+        let Some((ours, theirs)) = boxes(ours).zip(boxes(theirs)) else { return false };
+        matches_all(self, ours, theirs) && matches_all(self, theirs, ours)
     }
 
     fn csv_header(&self) -> Vec<String> {

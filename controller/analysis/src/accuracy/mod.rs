@@ -56,7 +56,6 @@ pub trait Scorer {
         answer
     }
 
-    /// Returns the highest main score that guessing could reach, if the workload has such a score.
     fn max_score_by_guessing(&self) -> Option<f64> {
         None
     }
@@ -91,13 +90,9 @@ pub(crate) fn accuracy_metrics(record: &RunRecord) -> Vec<MetricName> {
     names
 }
 
-/// Returns one bit for each prediction, which is set if the prediction is right (a hit).
-fn right_answer_bits(
-    predictions: &[&Prediction],
-    is_right: impl Fn(&Prediction) -> bool,
-) -> ScoreData {
-    let mut hits = FixedBitSet::with_capacity(predictions.len());
-    for (index, prediction) in predictions.iter().enumerate() {
+fn right_answer_bits(all: &[&Prediction], is_right: impl Fn(&Prediction) -> bool) -> ScoreData {
+    let mut hits = FixedBitSet::with_capacity(all.len());
+    for (index, prediction) in all.iter().enumerate() {
         hits.set(index, is_right(prediction));
     }
     ScoreData::Hits(hits)
@@ -133,7 +128,6 @@ pub fn score(
     let all = predictions.borrow_each();
     run.metrics.extend(scorer.score(&all));
     for subset in 0..predictions.subset_count {
-        // A subset is a random part of the data, which gets its own scores.
         let members = predictions.all.iter().filter(|one| one.subset == Some(subset)).collect_vec();
         run.per_subset.push(SubsetAccuracy { subset, metrics: scorer.score(&members) });
     }

@@ -84,11 +84,8 @@ fn main_score(scorer: &dyn Scorer, predictions: &[&Prediction]) -> Metric {
 }
 
 fn is_near_chance(scorer: &dyn Scorer, score: Metric) -> bool {
-    score
-        .low
-        .or(score.value)
-        .zip(scorer.max_score_by_guessing())
-        .is_some_and(|(low, chance)| low <= chance)
+    let lowest = score.low.or(score.value);
+    lowest.zip(scorer.max_score_by_guessing()).is_some_and(|(low, chance)| low <= chance)
 }
 
 /// Scores the same answers with each other way to interpret them, such as another label offset.

@@ -54,8 +54,7 @@ impl<'a> Predictions<'a> {
             let truth = truths.remove(&index);
             if has_truth_file && truth.is_none() {
                 let error = io::Error::other(format!("it has no line for sample {index}"));
-                let truth_file = folder.join(TruthLine::FILE);
-                return Err(read_error(&truth_file)(error));
+                return Err(read_error(&folder.join(TruthLine::FILE))(error));
             }
             let answer = first_answers.remove(&index);
             all.push(Prediction { sample, truth, answer, subset: None });

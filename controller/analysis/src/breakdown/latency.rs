@@ -26,9 +26,9 @@ pub struct Latencies {
 
 impl Latencies {
     pub fn new(pass: &Pass) -> Self {
-        let of_samples = pass.query_log.queries().len() == 1;
+        let is_per_sample = pass.query_log.queries().len() == 1;
         // Equal latencies stay in the order of issue.
-        let sorted = if of_samples {
+        let sorted = if is_per_sample {
             let samples = pass.query_log.rows().map(|row| Query::with_one_sample(&row));
             Spool::sorted(samples.zip(0..).map(sort_key))
         } else {
@@ -48,7 +48,7 @@ impl Latencies {
             });
             Some((name, [device?, queue?, network?]))
         });
-        Self { is_per_sample: of_samples, curve: curve.collect(), bands: bands.collect() }
+        Self { is_per_sample, curve: curve.collect(), bands: bands.collect() }
     }
 }
 

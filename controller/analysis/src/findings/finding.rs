@@ -62,7 +62,6 @@ impl Finding {
         Self { severity: Severity::Invalid, ..self }
     }
 
-    /// Narrows the finding to the metrics that need `source`.
     pub(crate) fn only_metrics_needing(self, source: Source) -> Self {
         self.affecting(&MetricName::needing(source))
     }

@@ -12,7 +12,7 @@ use crate::statistics::mean;
 pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     let mut run = run_with_speed_metrics(logged);
     let log = &logged.power_log;
-    let readings = log.valid_rows.iter().map(|(_, watts)| *watts); // Only the rows above 0 W.
+    let readings = log.valid_rows.iter().map(|(_, watts)| *watts); // Each is above 0 W.
     let peak_watts = readings.clone().fold(0.0, f64::max);
     let watts = mean(readings).unwrap_or_default();
     let joules_per_sample = run.value(MetricName::ThroughputPerS).map(|rate| watts / rate);

@@ -31,19 +31,19 @@ pub struct PowerLogChecks<'a> {
 
 impl PowerLogChecks<'_> {
     pub fn findings(&self) -> Vec<Finding> {
-        let PowerLog { valid_rows: counted, period_s, is_ranging, .. } = self.log;
+        let PowerLog { valid_rows, period_s, is_ranging, .. } = self.log;
         let mut findings = Vec::from_iter(self.spike());
         findings.extend(self.missing_rows());
-        findings.extend(self.left_out_rows());
+        findings.extend(self.empty_rows_finding());
         if *is_ranging {
-            findings
-                .push(self.warning("is of a ranging run, which only chooses the meter's range"));
+            let problem = "is of a ranging run, which only chooses the meter's range";
+            findings.push(self.warning(problem));
         }
         if *period_s > MAX_PERIOD_S {
             findings.push(self.warning(&format!("has a row only every {period_s:.1} s")));
         }
-        let repeated = counted.windows(2).filter(|rows| rows[0].0 == rows[1].0).count();
-        if repeated as f64 > MAX_SHARE_OF_REPEATED_TIMES * counted.len() as f64 {
+        let repeated = valid_rows.windows(2).filter(|rows| rows[0].0 == rows[1].0).count();
+        if repeated as f64 > MAX_SHARE_OF_REPEATED_TIMES * valid_rows.len() as f64 {
             findings.push(self.warning(&format!("repeats the timestamp in {repeated} timed rows")));
         }
         findings
@@ -71,23 +71,23 @@ impl PowerLogChecks<'_> {
         gap_finding(POWER_LOG, share, "timed", &self.affects, help)
     }
 
-    fn left_out_rows(&self) -> Option<Finding> {
-        let PowerLog { valid_rows: counted, empty_rows: left_out, .. } = self.log;
-        let negative = left_out.iter().filter(|(_, watts)| *watts < 0.0).count();
-        let zero = left_out.len() - negative;
+    fn empty_rows_finding(&self) -> Option<Finding> {
+        let PowerLog { valid_rows, empty_rows, .. } = self.log;
+        let negative = empty_rows.iter().filter(|(_, watts)| *watts < 0.0).count();
+        let zero = empty_rows.len() - negative;
         let rows = match (negative, zero) {
             (0, 0) => return None,
             (_, 0) => format!("{} negative", rows_are(negative)),
             (0, _) => format!("{} zero", rows_are(zero)),
             _ => format!("{} negative, {} zero,", rows_are(negative), rows_are(zero)),
         };
-        let verb = if left_out.len() == 1 { "was" } else { "were" };
-        let total = counted.len() + left_out.len();
+        let verb = if empty_rows.len() == 1 { "was" } else { "were" };
+        let total = valid_rows.len() + empty_rows.len();
         let message = format!("in {POWER_LOG}, {rows} and {verb} left out, of {total} timed rows");
         let help = "an analyzer writes such a row when it has no reading, and MLPerf leaves it out \
                     too; to avoid such rows, check the analyzer's range and its connection to the \
                     host, and make the run again";
-        let share = self.gap_share(counted.iter());
+        let share = self.gap_share(valid_rows.iter());
         if let Some(gap) = gap_finding(POWER_LOG, share, "timed", &self.affects, help)
             && gap.is_invalid()
         {

@@ -29,10 +29,10 @@ pub fn analyse(session: &RunnerRun, tool: ImportSource) -> (Vec<Run>, Vec<Findin
             None => (wrong_trial_count(tool, runs.len()), Source::PerformancePass),
         },
     ];
-    let findings = checks
-        .into_iter()
-        .filter_map(|(finding, source)| Some(finding?.affecting(&runs[0].metrics_needing(source))));
-    let findings = findings.collect();
+    let mut findings = Vec::new();
+    for (finding, source) in checks {
+        findings.extend(finding.map(|one| one.affecting(&runs[0].metrics_needing(source))));
+    }
     (runs, findings)
 }
 

@@ -13,10 +13,10 @@ pub use query::Query;
 pub use query_log::QueryLog;
 use readings::{Clocks, read_clocks, read_traces};
 use wattrig_loadgen::{CutShort, Timing};
-use wattrig_records::files::{EVENTS_FILE, read_error, read_lines, read_rows};
+use wattrig_records::files::{read_error, read_lines, read_rows};
 use wattrig_records::{
-    ClockProbeRow, CsvRow, DeviceRecord, Event, FolderError, HealthRow, Phase, PowerRow, QueryRow,
-    RunRecord, SampleRow, SensorRecord,
+    ClockProbeRow, CsvRow, DeviceRecord, Event, FolderError, HealthRow, JsonLine, Phase, PowerRow,
+    QueryRow, RunRecord, SampleRow, SensorRecord,
 };
 use wattrig_types::{Fault, Stamp, nanos};
 
@@ -47,7 +47,7 @@ impl Pass {
         let timed = phases(&events).filter(|(phase, _)| *phase == Phase::Timed);
         let timed = timed.map(|(_, span)| span).reduce(|first, last| first.start..last.end);
         let timed = timed.ok_or(io::Error::other("it has no timed phase"));
-        let timed = timed.map_err(read_error(&folder.join(EVENTS_FILE)))?;
+        let timed_span = timed.map_err(read_error(&folder.join(Event::FILE)))?;
 
         let clocks =
             read_clocks(folder, run).map_err(read_error(&folder.join(ClockProbeRow::FILE)))?;
@@ -58,13 +58,13 @@ impl Pass {
         };
         let query_log = QueryLog::read(folder, &run.devices)?;
         let samples = read_rows(folder)?;
-        check_complete(folder, &query_log, &samples, first_sample, &timed)?;
+        check_complete(folder, &query_log, &samples, first_sample, &timed_span)?;
         let traces =
             read_traces(folder, run, &clocks).map_err(read_error(&folder.join(PowerRow::FILE)))?;
         // Older results have no record of the hosts' health.
         let has_health = folder.join(HealthRow::FILE).exists();
         let health = if has_health { read_rows(folder)? } else { Vec::new() };
-        Ok(Self { events, timed_span: timed, query_log, samples, traces, health, clocks })
+        Ok(Self { events, timed_span, query_log, samples, traces, health, clocks })
     }
 
     pub fn phases(&self) -> impl Iterator<Item = (Phase, Span)> {

@@ -13,13 +13,8 @@ const COUNT_TOLERANCE: f64 = 0.01;
 /// Padding is reported if the samples fill less than this share of the average batch.
 const MIN_BATCH_FILL: f64 = 0.95;
 
-/// `outstanding_ns` is the time in which at least one query was waiting for its answer.
-pub(crate) fn measure(
-    run: &mut Run,
-    record: &RunRecord,
-    usage: &[DeviceUsage],
-    outstanding_ns: i64,
-) {
+/// `busy_ns` is the time in which at least one query was waiting for its answer.
+pub(crate) fn measure(run: &mut Run, record: &RunRecord, usage: &[DeviceUsage], busy_ns: i64) {
     run.findings.extend(padded_batches(record, usage));
     // `work` has the multiply-adds, `given` by the user or `counted` by wattrig. Old runs lack it.
     if record.model.work.is_none() {
@@ -30,7 +25,7 @@ pub(crate) fn measure(
         Some(2.0 * multiply_adds as f64 * usage.samples as f64)
     });
     let operations: Option<f64> = per_device.sum();
-    run.set(MetricName::Tops, operations.map(|total| total / outstanding_ns as f64 / 1e3));
+    run.set(MetricName::Tops, operations.map(|total| total / busy_ns as f64 / 1e3));
     run.findings.extend(different_networks(record));
     for model in record.models() {
         let Some(work) = &model.work else { continue };

@@ -3,7 +3,8 @@
 
 use itertools::Itertools;
 use wattrig_loadgen::Scenario;
-use wattrig_records::{Params, PeakSearchEnd, RunRecord, Trial};
+use wattrig_records::PeakSearchEnd::{Confirmed, NotFound};
+use wattrig_records::{Params, RunRecord, Trial};
 
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::Source;
@@ -29,14 +30,12 @@ pub(crate) fn check(run: &mut Run, record: &RunRecord) {
     run.trials.clone_from(&peak.trials);
     let invalid_verdict = run.findings.iter().find(|one| one.code == FindingCode::MlperfInvalid);
     let finding = match (peak.end, invalid_verdict) {
-        (PeakSearchEnd::Confirmed, None) => peak_below_best_trial(record, &peak.trials),
-        (search_outcome, _) => {
+        (Confirmed, None) => peak_below_best_trial(record, &peak.trials),
+        (search_end, _) => {
             let lowest = peak.trials.iter().map(|trial| trial.load).fold(f64::INFINITY, f64::min);
-            let message = match search_outcome {
-                PeakSearchEnd::Confirmed => {
-                    "the run that should confirm the peak is INVALID".into()
-                }
-                PeakSearchEnd::NotFound => format!(
+            let message = match search_end {
+                Confirmed => "the run that should confirm the peak is INVALID".into(),
+                NotFound => format!(
                     "no load could be confirmed as valid (the lowest load tried was {lowest}), so \
                      the metrics are for a low load, not for the peak"
                 ),
@@ -58,7 +57,6 @@ fn peak_below_best_trial(record: &RunRecord, trials: &[Trial]) -> Option<Finding
     (confirmed < best * MIN_PEAK_SHARE).then(|| finding.only_metrics_needing(Source::Verdict))
 }
 
-/// Returns a finding if the runs of a cell found very different peaks.
 pub(crate) fn check_peak_loads_agree(records: &[RunRecord]) -> Option<Finding> {
     let loads = records.iter().filter_map(|record| peak_load(record)?.value.as_f64());
     let (lowest, highest) = loads.minmax().into_option()?;
@@ -71,7 +69,6 @@ pub(crate) fn check_peak_loads_agree(records: &[RunRecord]) -> Option<Finding> {
     })
 }
 
-/// Writes into `params` the load that the run's peak search found.
 pub(crate) fn set_found_load(params: &mut Params, record: &RunRecord) {
     let Some(PeakLoad { key, loadgen_key, value }) = peak_load(record) else { return };
     if let Some(stored) = params.get_mut(loadgen_key) {
@@ -80,7 +77,6 @@ pub(crate) fn set_found_load(params: &mut Params, record: &RunRecord) {
     params.insert(key.into(), value);
 }
 
-/// Whether the run's search found a lower load than the load in `params`.
 pub(crate) fn found_lower_load(params: &Params, record: &RunRecord) -> bool {
     let Some(PeakLoad { key, value, .. }) = peak_load(record) else { return false };
     value.as_f64() < params.get(key).and_then(|stored| stored.as_f64())

@@ -3,7 +3,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use wattrig_loadgen::{CutShort, Scenario};
+use wattrig_loadgen::CutShort::{MaxDuration, MaxQueryCount};
+use wattrig_loadgen::Scenario;
 use wattrig_records::RunRecord;
 use wattrig_types::nanos;
 use wattrig_types::text::round_to_digits;
@@ -66,12 +67,8 @@ fn advise(pass: &CheckedPass) -> Advice {
         (Scenario::PeriodicMultiStream { samples_per_query, .. }, _) if pass.is_overloaded() => {
             advise_on_periodic(pass, samples_per_query)
         }
-        (_, Some(CutShort::MaxQueryCount)) => {
-            advise_setting("remove the limit", "max_query_count", no_limit)
-        }
-        (_, Some(CutShort::MaxDuration)) => {
-            advise_setting("remove the limit", "max_duration_ms", no_limit)
-        }
+        (_, Some(MaxQueryCount)) => advise_setting("remove the limit", "max_query_count", no_limit),
+        (_, Some(MaxDuration)) => advise_setting("remove the limit", "max_duration_ms", no_limit),
         _ if pass.settings.issue_unique => {
             advise_setting("let samples be issued again", "performance_issue_unique", false)
         }

@@ -30,9 +30,9 @@ pub(crate) fn measure(
     run.set(MetricName::LatencyP99Ns, quantile(&latencies, 0.99));
 
     run.set(MetricName::ThroughputPerS, samples * 1e9 / run.duration_ns as f64);
-    let pending_ns = nanos(pass.busy_time()); // The time with any query due but unanswered.
-    run.set(MetricName::TimePerSampleNs, (pending_ns as f64 / samples).round());
-    super::operations::measure(run, record, usage, pending_ns);
+    let busy_ns = nanos(pass.busy_time()); // The time with any query due but unanswered.
+    run.set(MetricName::TimePerSampleNs, (busy_ns as f64 / samples).round());
+    super::operations::measure(run, record, usage, busy_ns);
 
     let device_times = log.rows().map(|row| Query::with_one_sample(&row).device_ns).collect();
     run.set(MetricName::DeviceMeanNs, floored_mean(&device_times));

@@ -36,20 +36,14 @@ pub(crate) fn per_device(record: &RunRecord, pass: &Pass) -> Vec<DeviceUsage> {
 }
 
 /// Adds up each device's usage over a cell's `runs`. A metric that is void for the cell is `None`.
-pub fn device_results(
-    cell: &Cell,
-    record: &RunRecord,
-    runs: &[Vec<DeviceUsage>],
-) -> Vec<DeviceResults> {
+pub fn over_runs(cell: &Cell, record: &RunRecord, runs: &[Vec<DeviceUsage>]) -> Vec<DeviceResults> {
     let all_samples: usize = runs.iter().flatten().map(|usage| usage.samples).sum();
     if all_samples == 0 {
         return Vec::new();
     }
     let results = record.devices.iter().enumerate().map(|(index, device)| {
-        let total = runs
-            .iter()
-            .filter_map(|run| run.get(index))
-            .fold(DeviceUsage::default(), DeviceUsage::plus);
+        let usages = runs.iter().filter_map(|run| run.get(index));
+        let total = usages.fold(DeviceUsage::default(), DeviceUsage::plus);
         let throughput = total.samples as f64 * 1e9 / total.phase_ns as f64;
         let mean_ns = total.sum_of_calls_ns as f64 / total.calls as f64;
         let mean_ns = unless_void(mean_ns, cell, MetricName::DeviceMeanNs);
@@ -70,7 +64,6 @@ pub fn device_results(
     results.collect()
 }
 
-/// Returns a device's `value` of a metric, unless that metric is void for the whole cell.
 fn unless_void(value: f64, cell: &Cell, metric: MetricName) -> Option<f64> {
     (cell.value(metric).is_some() && value.is_finite()).then_some(value)
 }

@@ -28,12 +28,7 @@ pub(crate) struct CheckedPass<'a> {
     pub verdict: Verdict, // Its `shortfalls` are the rules that the pass broke.
 }
 
-pub(crate) fn add_score_and_findings(
-    run: &mut Run,
-    record: &RunRecord,
-    settings: &Settings,
-    pass: &Pass,
-) {
+pub(crate) fn add_results(run: &mut Run, record: &RunRecord, settings: &Settings, pass: &Pass) {
     let checked = CheckedPass::new(record, settings, pass);
     run.set(MetricName::MlperfScore, checked.verdict.score);
     if checked.verdict.shortfalls.is_empty() {

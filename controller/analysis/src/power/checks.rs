@@ -135,9 +135,8 @@ impl<'a> CheckContext<'a> {
     pub fn check_supply_voltage(&mut self, trace: &Trace) {
         let idle_windows = self.idle.iter().flat_map(|span| trace.windows_in(span));
         let Some(idle) = mean(idle_windows.filter_map(|window| window.volts)) else { return };
-        let Some(lowest) = trace.summary(&self.pass.timed_span).all_readings.volts.lowest() else {
-            return;
-        };
+        let timed = trace.summary(&self.pass.timed_span);
+        let Some(lowest) = timed.all_readings.volts.lowest() else { return };
         let floor =
             if FIVE_VOLT_RANGE.contains(&idle) { MIN_VOLTS_OF_FIVE_VOLT_SUPPLY } else { 0.0 };
         if lowest < floor.max(MIN_SHARE_OF_IDLE_VOLTS * idle) {

@@ -28,7 +28,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
         "upgrade the power agent and rerun; if the voltage across the shunt exceeds 320 mV, \
          fit a smaller shunt"
     } else if checks.location().is_wired_by_user() {
-        "fit a smaller shunt" // The user wired this sensor in, and so can change its shunt.
+        "fit a smaller shunt"
     } else {
         "measure the supply with a sensor that has a wider range"
     };

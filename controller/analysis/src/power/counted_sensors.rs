@@ -47,7 +47,6 @@ pub fn scope(record: &RunRecord) -> Option<Scope> {
     })
 }
 
-/// Reports each sensor that measures only a part of its device or host.
 pub(super) fn check_part_measured(counted: &[&SensorRecord]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for SensorRecord { name, host, spec, .. } in counted {
@@ -116,15 +115,15 @@ fn supplies_differ(a: &SensorRecord, b: &SensorRecord) -> bool {
     matches!((&a.spec.supply, &b.spec.supply), (Some(a), Some(b)) if a != b)
 }
 
-/// Fails if one of `devices` is a USB stick, and none of `sensors` can measure a USB port.
+/// Fails if a device in `group` is a USB stick, and none of `sensors` can measure a USB port.
 fn check_measures_sticks(
-    devices: &[&DeviceRecord],
+    group: &[&DeviceRecord],
     sensors: &[&SensorRecord],
 ) -> Result<(), Finding> {
     if sensors.iter().any(|sensor| SensorLocation::of(&sensor.spec).may_include_usb_power()) {
         return Ok(());
     }
-    let Some(stick) = devices.iter().find(|device| device.is_stick()) else { return Ok(()) };
+    let Some(stick) = group.iter().find(|device| device.is_stick()) else { return Ok(()) };
     let names = sensors.iter().map(|sensor| &sensor.name).join("` or `");
     let message = format!("the supply of `{}` is not known to pass through `{names}`", stick.name);
     let help = "put a sensor in the stick's own supply or in its host's supply; for a rail that \

@@ -28,7 +28,6 @@ const MIN_STEP_DEVIATIONS: f64 = 3.0;
 pub(super) struct Lag {
     /// The readings are to be moved earlier by this time.
     pub correction_ns: i64,
-    /// The error in the readings' times that may remain after the correction.
     pub remaining_error: Duration,
 }
 
@@ -37,7 +36,7 @@ struct Step {
     lag_ns: i64,
     watts: f64,
     /// The largest error in `watts` that can come from reading an energy counter late.
-    poll_error_watts: f64,
+    read_error_w: f64,
 }
 
 /// Returns `None` if the run has no pulses, or if the sensor does not show them clearly.
@@ -63,8 +62,8 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     let noise_w = std_dev(trace.windows_in(&idle_span).map(|window| window.watts.value))?;
     let idle_w = trace.mean_watts(&idle_span).abs();
     let min_step_w = (MIN_STEP_SHARE * idle_w).max(MIN_STEP_DEVIATIONS * noise_w);
-    if rise.watts <= min_step_w.max(rise.poll_error_watts)
-        || -fall.watts <= min_step_w.max(fall.poll_error_watts)
+    if rise.watts <= min_step_w.max(rise.read_error_w)
+        || -fall.watts <= min_step_w.max(fall.read_error_w)
     {
         return None;
     }
@@ -80,10 +79,7 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
 fn step_at(trace: &Trace, edge: Stamp<ControllerClock>, width: Duration, lag_ns: i64) -> Step {
     let before = shifted(&(edge - width..edge), lag_ns);
     let after = shifted(&(edge..edge + width), lag_ns);
-    Step {
-        lag_ns,
-        watts: trace.mean_watts(&after) - trace.mean_watts(&before),
-        poll_error_watts: trace.late_read_error_watts(&after)
-            + trace.late_read_error_watts(&before),
-    }
+    let watts = trace.mean_watts(&after) - trace.mean_watts(&before);
+    let read_error_w = trace.late_read_error_watts(&after) + trace.late_read_error_watts(&before);
+    Step { lag_ns, watts, read_error_w }
 }

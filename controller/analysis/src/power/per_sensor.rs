@@ -13,10 +13,7 @@ use crate::trace::BoundParts;
 use crate::uncertainty::{SensorClass, Uncertain};
 
 /// `trusted` is `None` if the sensor failed its checks. All its metrics are then null.
-pub(super) fn results_in_run(
-    analysis: &SensorAnalysis,
-    trusted: Option<TrustedSensor>,
-) -> SensorResults {
+pub fn results_in_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) -> SensorResults {
     let checks = &analysis.checks;
     let SensorRecord { name, host, spec, .. } = checks.sensor;
     let host = checks.record.hosts.get(host);
@@ -55,14 +52,13 @@ pub(super) fn results_in_run(
         bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),
         class: match checks.location().is_wired_by_user() {
             true if spec.is_ina219() => SensorClass::Ina219,
-            true => SensorClass::UserWired, // Another sensor that the user put into a supply line.
+            true => SensorClass::UserWired,
             false => SensorClass::BuiltIn,
         },
         hostname: host.map(|host| host.hostname.clone()).unwrap_or_default(),
     }
 }
 
-/// Combines the results of each sensor over all of a cell's runs.
 pub fn sensors_over_runs(runs: &[Run]) -> Vec<SensorResults> {
     let Some(first_run) = runs.first() else { return Vec::new() };
     first_run.per_sensor.iter().map(|sensor| over_runs(sensor, runs)).collect()

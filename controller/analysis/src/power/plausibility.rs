@@ -55,7 +55,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
     });
     // Zeros and equal readings are normal for a sensor on the host's own board, because a board
     // switches an idle rail off, and its sensors read in coarse steps.
-    let is_on_board = checks.location().is_on_host_board();
+    let is_on_host_board = checks.location().is_on_host_board();
 
     if timed.negative_count > timed_count / 2 {
         let problem = "saw the current flow from the device to its supply";
@@ -63,15 +63,12 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
         checks.report(FindingCode::SensorReversed, problem, help_for_sensor(checks, help));
     } else if has_too_many && let Some(outliers) = &outlier_text {
         let problem = format!("gave an implausible value in {outliers}");
-        checks.report(
-            FindingCode::SensorImplausible,
-            &problem,
-            help_for_sensor(checks, HELP_FOR_OUTLIERS),
-        );
-    } else if !is_on_board && timed.shows_no_power() {
+        let help = help_for_sensor(checks, HELP_FOR_OUTLIERS);
+        checks.report(FindingCode::SensorImplausible, &problem, help);
+    } else if !is_on_host_board && timed.shows_no_power() {
         let help = help_for_sensor(checks, HELP_FOR_NO_POWER);
         checks.report(FindingCode::NoPower, "saw no power flow to the device", help);
-    } else if !is_on_board && let Some(problem) = find_frozen_readings(checks, trace) {
+    } else if !is_on_host_board && let Some(problem) = find_frozen_readings(checks, trace) {
         let help = help_for_sensor(checks, "check the sensor's wires and its supply");
         checks.report(FindingCode::SensorImplausible, &problem, help);
     } else if let Some(problem) = find_impossible_stick_power(checks, trace) {
@@ -88,14 +85,13 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
             let help = help_for_sensor(checks, HELP_FOR_OUTLIERS);
             checks.report(FindingCode::ReadingsDiscarded, &problem, help);
         }
-        if !is_on_board {
+        if !is_on_host_board {
             check_idle_power(checks, trace);
         }
     }
 }
 
 /// Reports a target whose sensors all show no power. It is normal for only some rails to be off.
-/// A `TrustedSensor` is a sensor whose readings passed its own checks.
 pub(super) fn check_no_power(sensors: &[TrustedSensor]) -> Option<Finding> {
     let first = sensors.first()?.context;
     let all_off =

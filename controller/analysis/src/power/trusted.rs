@@ -72,7 +72,6 @@ impl TrustedSensor<'_> {
         let Estimate { bounded, uncertain } =
             powers.sum::<Estimate>() * (idle.len() as f64).recip();
         // The devices of a pool warm and cool together, so all sensors share these two errors.
-        // `with_limit` adds an error that is uniformly distributed within ± its limit.
         let uncertain = uncertain
             .with_limit(ErrorId::new(ErrorSource::Idle, "between"), change_between_phases.abs())
             .with_limit(ErrorId::new(ErrorSource::Idle, "within"), change_within_phases.abs());

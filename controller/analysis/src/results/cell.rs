@@ -98,7 +98,6 @@ impl Cell {
         MetricName::main_scores().find(|&name| self.value(name).is_some())
     }
 
-    /// Returns the metric's value in each run that has one.
     pub(crate) fn run_values(&self, name: MetricName) -> Vec<f64> {
         self.per_run.iter().filter_map(|run| run.value(name)).collect()
     }
@@ -156,7 +155,6 @@ impl Cell {
         self.params.get(key).and_then(|value| value.as_str()).unwrap_or_default()
     }
 
-    /// Whether no metric is void, except perhaps the MLPerf score.
     pub fn is_valid_except_mlperf(&self) -> bool {
         let mut invalid = self.findings.iter().filter(|f| f.is_invalid());
         invalid.all(|finding| finding.affects == [MetricName::MlperfScore])
@@ -187,7 +185,6 @@ impl Cell {
         is_voided(&self.findings, name)
     }
 
-    /// Returns the finding that says why a planned run is missing.
     pub fn missing_run_finding(&self) -> Option<&Finding> {
         use FindingCode::{BatchRefused, RunDamaged, RunMissing, RunPending};
         let codes = [RunMissing, RunDamaged, BatchRefused, RunPending];

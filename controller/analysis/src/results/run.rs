@@ -8,7 +8,6 @@ use crate::findings::Finding;
 use crate::health::HostHealth;
 use crate::metrics::{Budgets, Metric, MetricName, Metrics, Source};
 
-/// The accuracy on one random subset of the data.
 #[derive(Clone, Debug, Serialize)]
 pub struct SubsetAccuracy {
     pub subset: usize, // Its index.

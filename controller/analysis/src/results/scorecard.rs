@@ -17,7 +17,6 @@ pub(crate) struct Scorecard {
     pub score_data: BTreeMap<MetricName, ScoreData>,
 }
 
-/// The data from which one score was computed.
 #[derive(Clone, Debug)]
 pub enum ScoreData {
     Hits(FixedBitSet), // Which samples were right, in the order of the data.

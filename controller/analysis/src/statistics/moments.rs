@@ -84,7 +84,6 @@ impl Moments {
         (self.count > 1).then(|| self.squares / (self.count - 1) as f64)
     }
 
-    /// The standard deviation.
     pub fn deviation(&self) -> Option<f64> {
         self.variance().map(f64::sqrt)
     }

@@ -20,7 +20,6 @@ pub struct AnalysedCell {
     pub cell: Cell,
     /// The record of the cell's first finished run. An imported cell has none.
     pub record: Option<RunRecord>,
-    /// The power readings of an imported cell.
     pub imported_power: Option<ImportedPower>,
 }
 
@@ -34,7 +33,6 @@ pub(super) struct StoredStudy<'a> {
 #[derive(Default)]
 struct CellBuilder {
     cell: Cell,
-    /// The record of each run in `cell.per_run`.
     records: Vec<RunRecord>,
     /// Each device's samples, calls and busy time, for each run that has a performance pass.
     usages: Vec<Vec<DeviceUsage>>,
@@ -58,7 +56,7 @@ pub(super) fn analyse_cell(
                 let last_attempt = folder.failed_run(planned.index, repeat);
                 builder.absent.add_unfinished(last_attempt, study.is_running);
                 if builder.absent.was_batch_refused() {
-                    break; // The device refused the batch size, so no later run was tried.
+                    break; // No later run was tried.
                 }
             }
         }
@@ -99,7 +97,7 @@ impl CellBuilder {
         cell.power_scope = records.first().and_then(power::scope);
         let differing_runs_finding = void_if_runs_differ(&records, &mut cell);
         if let Some(record) = records.first() {
-            cell.per_device = usage::device_results(&cell, record, &usages);
+            cell.per_device = usage::over_runs(&cell, record, &usages);
         }
 
         let per_finished_run =

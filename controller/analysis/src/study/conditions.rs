@@ -152,9 +152,7 @@ pub(crate) fn void_if_runs_differ(records: &[RunRecord], cell: &mut Cell) -> Opt
     let finding = match component {
         Component::Environment => finding,
         Component::Sensor { counted: false, .. } => finding.affecting(&[]), // Affects none.
-        Component::Sensor { counted: true, .. } => {
-            finding.only_metrics_needing(Source::Power).invalid()
-        }
+        Component::Sensor { .. } => finding.only_metrics_needing(Source::Power).invalid(),
         Component::Device => finding.invalid(),
     };
     if finding.is_invalid() {

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use itertools::Itertools;
 use wattrig_loadgen::Settings;
-use wattrig_records::{
-    ACCURACY_FOLDER, Event, Folder, FolderError, REFERENCE_FOLDER, RunRecord, StudyRecord,
-};
+use wattrig_records::layout::{ACCURACY_FOLDER, REFERENCE_FOLDER};
+use wattrig_records::{Event, Folder, FolderError, RunRecord, StudyRecord};
 
 use super::observer::{NoObserver, PassObserver, PerformancePass};
 use crate::accuracy::{self, Predictions, accuracy_metrics};
@@ -120,7 +119,7 @@ fn analyse_performance(
     add_common_results(run, &pass, &MetricName::needing(Source::PerformancePass));
     let usage = usage::per_device(record, &pass);
     timing::measure(run, record, settings, &pass, &usage);
-    verdict::add_score_and_findings(run, record, settings, &pass);
+    verdict::add_results(run, record, settings, &pass);
     let power = power::measure(run, record, &pass);
     run.findings.extend(warnings::check(record, settings, &pass));
     run.findings.extend(slow_link::check(record, settings, &pass));
@@ -163,7 +162,6 @@ fn add_common_results(run: &mut Run, pass: &Pass, affected: &[MetricName]) {
             Event::SampleFailed { device, fault, .. } => Some(fault.clone().prefixed(device)),
             _ => None,
         });
-        // `prefixed` has put the device's name at the start of the fault's message.
         let (failure, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
         let total = pass.query_log.sample_count();
         let message = format!("{failed} of {total} samples failed; the first failed on {failure}");

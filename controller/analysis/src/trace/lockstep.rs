@@ -28,9 +28,8 @@ impl Trace {
         for (number, (start, end)) in calls.map(|call| call.start).tuple_windows().enumerate() {
             while chosen.next_if_eq(&number).is_some() {
                 let length = end.since(start) / SLICES;
-                for (slice, seconds) in
-                    consecutive_spans(start, length, SLICES).zip(&mut measured_seconds)
-                {
+                let slices = consecutive_spans(start, length, SLICES);
+                for (slice, seconds) in slices.zip(&mut measured_seconds) {
                     *seconds += self.time_in_windows(&slice).as_secs_f64();
                 }
                 total_seconds += length.as_secs_f64();

@@ -38,7 +38,6 @@ pub(crate) use window::Window;
 use crate::alignment::Alignment;
 use crate::bounded::Bounded;
 
-/// A span of time on the controller's clock.
 pub type Span = Range<Stamp<ControllerClock>>;
 
 /// One sensor's readings in order of time. A clone is cheap, because it shares the windows.
@@ -134,8 +133,8 @@ impl Trace {
     fn with_windows(self, windows: WindowStore) -> Self {
         let mut extremes = ReadingExtremes::default();
         windows.all().chain(self.doubtful.all()).for_each(|window| extremes.add(&window));
-        let load_range = LoadRange::new(&extremes, self.stated_range, self.full_scale_a);
-        Self { windows: Rc::new(windows), possible_power: load_range, cache: Rc::default(), ..self }
+        let possible_power = LoadRange::new(&extremes, self.stated_range, self.full_scale_a);
+        Self { windows: Rc::new(windows), possible_power, cache: Rc::default(), ..self }
     }
 
     /// Moves every reading earlier by `lag_ns`. The true lag may differ from that by up to `error`.
@@ -165,7 +164,6 @@ impl Trace {
         missing + span.end.since(covered_until)
     }
 
-    /// The time in `span` that windows cover.
     fn time_in_windows(&self, span: &Span) -> Duration {
         self.windows_around(span).map(|window| overlap(&window.span, span)).sum()
     }
@@ -181,11 +179,8 @@ impl Trace {
     pub(crate) fn watts_in(&self, window: &Window) -> Bounded {
         let watts = window.watts;
         let error = self.relative_error_from_length(window);
-        let high = if error < 1.0 {
-            watts.high / (1.0 - error)
-        } else {
-            self.possible_power.watts.highest_w
-        };
+        let highest_w = self.possible_power.watts.highest_w;
+        let high = if error < 1.0 { watts.high / (1.0 - error) } else { highest_w };
         Bounded { low: watts.low / (1.0 + error), high: high.max(watts.high), ..watts }
     }
 
@@ -215,7 +210,6 @@ impl Trace {
         self.windows_in(span).filter(|window| self.is_full(window))
     }
 
-    /// The full windows in `span`, and the nearest full window on each side.
     fn full_windows_around(&self, span: &Span) -> impl Iterator<Item = Window> + use<'_> {
         let Range { start, end } = self.windows.positions(span);
         let before = self.windows.range(0..start).rfind(|window| self.is_full(window));
@@ -267,7 +261,6 @@ pub fn overlap(a: &Span, b: &Span) -> Duration {
     a.end.min(b.end).since(a.start.max(b.start))
 }
 
-/// Returns `count` consecutive spans of length `step`, of which the first begins at `start`.
 pub(crate) fn consecutive_spans(
     start: Stamp<ControllerClock>,
     step: Duration,

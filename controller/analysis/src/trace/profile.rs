@@ -61,9 +61,8 @@ impl Profile {
             calls_overlap: calls.clone().tuple_windows().any(|(call, next)| call.end > next.start),
             points: Vec::new(),
         };
-        if profile.can_resolve(profile.median_window.max(profile.edge_error))
-            && !profile.calls_overlap
-        {
+        let resolution = profile.median_window.max(profile.edge_error);
+        if profile.can_resolve(resolution) && !profile.calls_overlap {
             profile.points = profile.curve(calls, trace);
         }
         Some(profile)
@@ -77,10 +76,8 @@ impl Profile {
     fn curve(&self, calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Vec<ProfilePoint> {
         let shown_time = self.median_call.mul_f64(SHARE_BEFORE_CALL)
             + self.median_call.mul_f64(1.0 + SHARE_AFTER_CALL);
-        let readings: usize = self
-            .surroundings(calls.clone())
-            .map(|around| trace.windows_in(&around.span).len())
-            .sum();
+        let surroundings = self.surroundings(calls.clone());
+        let readings: usize = surroundings.map(|one| trace.windows_in(&one.span).len()).sum();
         // The average bin gets twice the readings that a point needs, so few bins have too few.
         let bin_count = (shown_time.div_duration_f64(self.median_window) * MAX_POINTS_PER_WINDOW)
             .min(MAX_POINTS)

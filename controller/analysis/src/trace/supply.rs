@@ -12,6 +12,7 @@ use std::time::Duration;
 use wattrig_types::Ohms;
 
 use super::store::WindowStore;
+use super::summary::ReadingMoments;
 use super::{Span, Trace, Window};
 use crate::statistics::{JointMoments, Moments, mean};
 
@@ -91,10 +92,7 @@ impl Trace {
     pub(crate) fn peak_amps(&self, span: &Span, idle: &Span, shunt: Option<Ohms>) -> Option<f64> {
         let busy = self.summary(span);
         let idle = self.summary(idle);
-        let measured = resistance_from_drop(
-            &busy.all_readings.amps_and_volts,
-            &idle.all_readings.amps_and_volts,
-        );
+        let measured = resistance_from_drop(&busy.all_readings, &idle.all_readings);
         let ohms = measured.or(shunt.map(|shunt| shunt.0))?;
         // The very lowest voltage may be a false reading.
         let dip_volts = idle.second_lowest_volts()? - busy.second_lowest_volts()?;
@@ -156,7 +154,7 @@ impl Trace {
     fn bias_from_voltage(&self, span: &Span, idle: &Span) -> Option<f64> {
         let busy = self.summary(span).all_readings;
         let idle = self.summary(idle).all_readings;
-        let ohms = resistance_from_drop(&busy.amps_and_volts, &idle.amps_and_volts)?;
+        let ohms = resistance_from_drop(&busy, &idle)?;
         let variance = busy.volts.variance()? - idle.volts.variance()?;
         // Without this limit, a drift of the supply's own voltage would count as a large bias.
         let max_bias = ohms * busy.amps.mean()?.powi(2);
@@ -172,9 +170,11 @@ impl NoLoadVoltage {
     }
 }
 
-/// Computes R from the drop of the mean voltage between `idle` and `busy`. Both have the current as
-/// `x` and the voltage as `y`. Returns `None` if the drop is too small to measure.
-fn resistance_from_drop(busy: &JointMoments, idle: &JointMoments) -> Option<f64> {
+/// Computes R from the drop of the mean voltage between `idle` and `busy`. Returns `None` if the
+/// drop is too small to measure.
+fn resistance_from_drop(busy: &ReadingMoments, idle: &ReadingMoments) -> Option<f64> {
+    let busy = &busy.amps_and_volts; // The current is `x`, and the voltage is `y`.
+    let idle = &idle.amps_and_volts;
     let drop_volts = idle.y.mean()? - busy.y.mean()?;
     let rise_amps = busy.x.mean()? - idle.x.mean()?;
     let noise_volts = busy.y.standard_error()?.hypot(idle.y.standard_error()?);

@@ -134,11 +134,8 @@ impl Trace {
 
     /// All of a gauge's readings are instantaneous. For other sensors, only the spot readings are.
     fn instantaneous_watts(&self, summary: &Summary) -> Moments {
-        if self.gauge_duty_cycle.is_some() {
-            summary.all_readings.watts
-        } else {
-            summary.spots.watts
-        }
+        let is_gauge = self.gauge_duty_cycle.is_some();
+        if is_gauge { summary.all_readings.watts } else { summary.spots.watts }
     }
 
     /// The largest spread that is possible within the load's power range (Bhatia–Davis inequality).

@@ -17,7 +17,7 @@ pub use sensor::{MeanReading, SensorErrors};
 
 use crate::statistics::{mean, std_dev, student_t_95};
 
-/// A value with its *budget*: what each input contributes to its uncertainty.
+/// A value with its *budget*: what each error contributes to its uncertainty.
 #[derive(Clone, Debug, Default)]
 pub struct Uncertain {
     pub value: f64,
@@ -36,7 +36,7 @@ pub struct ErrorId {
 
 #[derive(Clone, Copy, Debug)]
 struct Term {
-    /// How far the value moves if the input moves by one standard deviation.
+    /// How far the value moves if the error moves by one standard deviation.
     contribution: f64,
     /// How well that standard deviation is known. Infinity means exactly.
     degrees_of_freedom: f64,
@@ -57,19 +57,12 @@ impl Uncertain {
     }
 
     /// Adds an error that is uniformly distributed from `-limit` to `limit`.
-    pub fn with_limit(self, input: ErrorId, limit: f64) -> Self {
-        self.with_deviation(input, limit / 3_f64.sqrt(), f64::INFINITY)
+    pub fn with_limit(self, id: ErrorId, limit: f64) -> Self {
+        self.with_deviation(id, limit / 3_f64.sqrt(), f64::INFINITY)
     }
 
-    /// Adds an error with the standard deviation `deviation`.
-    pub fn with_deviation(
-        mut self,
-        input: ErrorId,
-        deviation: f64,
-        degrees_of_freedom: f64,
-    ) -> Self {
-        let term =
-            self.terms.entry(input).or_insert(Term { contribution: 0.0, degrees_of_freedom });
+    pub fn with_deviation(mut self, id: ErrorId, deviation: f64, degrees_of_freedom: f64) -> Self {
+        let term = self.terms.entry(id).or_insert(Term { contribution: 0.0, degrees_of_freedom });
         term.contribution += deviation;
         self
     }
@@ -95,8 +88,8 @@ impl Uncertain {
     pub fn shares(&self) -> BTreeMap<ErrorSource, f64> {
         let variance = self.variance_from(|_| true);
         let mut shares = BTreeMap::new();
-        for (input, term) in self.terms.iter().filter(|(_, term)| term.contribution != 0.0) {
-            *shares.entry(input.source).or_default() += term.contribution.powi(2) / variance;
+        for (id, term) in self.terms.iter().filter(|(_, term)| term.contribution != 0.0) {
+            *shares.entry(id.source).or_default() += term.contribution.powi(2) / variance;
         }
         shares
     }
@@ -124,7 +117,7 @@ impl Uncertain {
         if standard_error.powi(2) <= sampling_variance {
             return average;
         }
-        average.terms.retain(|input, _| input.source != ErrorSource::Sampling);
+        average.terms.retain(|id, _| id.source != ErrorSource::Sampling);
         average.with_deviation(ErrorId::new(ErrorSource::Repeats, ()), standard_error, count - 1.0)
     }
 
@@ -144,15 +137,15 @@ impl Uncertain {
     /// A copy in which the errors of the chosen sources are shared with no other value. `tag` is
     /// hashed with their identities, to make new identities.
     fn decorrelated(&self, tag: impl Hash + Copy, is_chosen: fn(ErrorSource) -> bool) -> Self {
-        let terms = self.terms.iter().map(|(&input, &term)| match is_chosen(input.source) {
-            true => (ErrorId::new(input.source, (input.identity, tag)), term),
-            false => (input, term),
+        let terms = self.terms.iter().map(|(&id, &term)| match is_chosen(id.source) {
+            true => (ErrorId::new(id.source, (id.identity, tag)), term),
+            false => (id, term),
         });
         Self { value: self.value, terms: terms.collect() }
     }
 
     fn variance_from(&self, is_chosen: impl Fn(ErrorSource) -> bool) -> f64 {
-        let terms = self.terms.iter().filter(|(input, _)| is_chosen(input.source));
+        let terms = self.terms.iter().filter(|(id, _)| is_chosen(id.source));
         terms.map(|(_, term)| term.contribution.powi(2)).sum()
     }
 }
@@ -161,8 +154,8 @@ impl Add for Uncertain {
     type Output = Self;
     fn add(mut self, other: Self) -> Self {
         self.value += other.value;
-        for (input, term) in other.terms {
-            self = self.with_deviation(input, term.contribution, term.degrees_of_freedom);
+        for (id, term) in other.terms {
+            self = self.with_deviation(id, term.contribution, term.degrees_of_freedom);
         }
         self
     }

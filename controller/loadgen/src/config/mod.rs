@@ -105,10 +105,8 @@ impl Config {
 
     /// The name and value of each setting that applies to the chosen scenario.
     pub(crate) fn scenario_values(&self) -> impl Iterator<Item = (&'static str, Value)> {
-        SETTINGS
-            .iter()
-            .filter(|setting| setting.scenarios.contains(&self.scenario()))
-            .filter_map(|setting| Some((setting.name, self.get(setting.name)?)))
+        let applying = SETTINGS.iter().filter(|one| one.scenarios.contains(&self.scenario()));
+        applying.filter_map(|setting| Some((setting.name, self.get(setting.name)?)))
     }
 
     /// Returns an integer setting. Like `float` and `flag`, it panics if the type is different.

@@ -44,8 +44,7 @@ pub(super) struct Ticks {
     per_second: f64,
     /// The number of the latest tick that was chosen for a query.
     tick: u64,
-    /// Whether the query for `tick` has not been sent yet.
-    is_unsent: bool,
+    is_unsent: bool, // Applies to the query for `tick`.
 }
 
 impl Pacing {

@@ -69,7 +69,7 @@ impl Picker {
     pub fn new(spec: &TestSpec, set: &[u32], required_queries: u64) -> Self {
         let settings = &spec.settings;
         let is_offline = settings.scenario.is_offline();
-        let streams = settings.scenario.multi_stream_size(); // The samples per query, if multi-stream.
+        let streams = settings.scenario.multi_stream_size();
         // LoadGen shuffles three lists: for accuracy mode, for `issue_unique` (no sample twice),
         // and for `equal_issue` (each sample equally often). It shuffles the last two even if it
         // does not use them, and all later random numbers depend on that.

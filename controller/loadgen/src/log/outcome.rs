@@ -97,12 +97,8 @@ impl Outcome {
 
     /// Estimates the quantile `share` (0 to 1) of query latency. `None` with too few queries.
     pub fn estimate(&self, share: f64) -> Option<EarlyStoppingEstimate> {
-        let has_enough_queries = self.rules_met().early_stopping;
-        if has_enough_queries {
-            self.queries.latencies_ns.early_stopping_estimate(share)
-        } else {
-            None
-        }
+        let estimate = self.queries.latencies_ns.early_stopping_estimate(share);
+        estimate.filter(|_| self.rules_met().early_stopping)
     }
 
     /// The logs' lines about early stopping. They are empty if the scenario has no such test.

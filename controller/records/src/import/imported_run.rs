@@ -39,7 +39,7 @@ pub struct MlperfRun {
     pub timed_seconds: f64,
     pub queries: Option<f64>,
     pub samples_per_query: Option<f64>,
-    /// The result that MLPerf publishes. If `tokens.is_mlperf_score`, the token rate replaces this number.
+    /// The result that MLPerf publishes. If `tokens.is_mlperf_score`, that rate replaces it.
     pub score: Option<f64>,
     /// The number of samples per second, as LoadGen computed it.
     pub logged_throughput: Option<f64>,
@@ -66,7 +66,7 @@ pub struct Tokens {
     pub per_second: Option<f64>,
     /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
     pub is_assumed: bool,
-    /// The rate of tokens is the run's MLPerf score.
+
     pub is_mlperf_score: bool,
 }
 

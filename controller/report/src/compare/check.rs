@@ -4,7 +4,6 @@ use std::fmt;
 
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
-use wattrig_analysis::findings::Severity;
 use wattrig_analysis::metrics::{MetricName, Source};
 use wattrig_analysis::results::{Cell, PairedDifference};
 use wattrig_analysis::statistics::{Difference, Ratio};
@@ -123,7 +122,7 @@ fn judge(
         return (Outcome::Regression, None);
     }
     let invalid = first_problem(cells, |cell| {
-        let finding = cell?.findings.iter().find(|one| one.severity == Severity::Invalid)?;
+        let finding = cell?.findings.iter().find(|one| one.is_invalid())?;
         Some(format!("is invalid: {}", finding.code))
     });
     let unmeasured = first_problem(cells, |cell| {

@@ -33,8 +33,8 @@ pub enum Mismatch {
 }
 
 impl Mismatch {
-    /// Describes each side (the baseline, then the candidate), if they differ in this way. A side's
-    /// `first_run` is that of its first run. Only a difference that matters to `metrics` counts.
+    /// Describes each side (the baseline, then the candidate), if they differ in this way.
+    /// Only a difference that matters to `metrics` counts.
     fn between(self, both: [&ComparedCell; 2], metrics: &[MetricName]) -> Option<[String; 2]> {
         match self {
             Self::Simulated => if_different(both, |side| {

@@ -34,10 +34,8 @@ impl Comparison {
 /// an earlier comparison, which a CI server would otherwise show as a pass.
 pub fn fault_to_junit(fault: &Fault) -> String {
     let error = html! { error message=(fault.message) type="refused" { (fault.help) } };
-    test_suite_xml(
-        &[Outcome::Invalid],
-        html! { testcase classname="wattrig" name="compare" { (error) } },
-    )
+    let case = html! { testcase classname="wattrig" name="compare" { (error) } };
+    test_suite_xml(&[Outcome::Invalid], case)
 }
 
 fn test_suite_xml(outcomes: &[Outcome], cases: Markup) -> String {

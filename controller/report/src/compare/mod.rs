@@ -8,6 +8,7 @@ mod rule;
 
 pub use check::{Change, Check, IntervalKind, Outcome};
 pub use differences::Mismatch;
+use differences::check_and_describe;
 use itertools::Itertools;
 pub use junit::fault_to_junit;
 pub use rule::Rule;
@@ -54,7 +55,7 @@ struct ComparedCell<'a> {
     folder: &'a Folder,
     planned: &'a CellRecord,
     cell: &'a Cell,                   // The cell's results.
-    first_run: Option<&'a RunRecord>, // Its first finished run.
+    first_run: Option<&'a RunRecord>, // The first that finished.
 }
 
 impl Comparison {
@@ -97,19 +98,15 @@ impl Pair {
             to_check.extend(default_metrics(cells).into_iter().map(|name| (name, None)));
         }
         let metrics: Vec<MetricName> = to_check.iter().map(|(name, _)| *name).collect();
-        let differences = match both {
-            [Some(old), Some(new)] => {
-                differences::check_and_describe([old, new], &metrics, allowed)
-                    .map_err(|fault| fault.prefixed(&name))?
+        let mut differences = Vec::new();
+        let mut passes = None;
+        if let [Some(old), Some(new)] = both {
+            let described = check_and_describe([old, new], &metrics, allowed);
+            differences = described.map_err(|fault| fault.prefixed(&name))?;
+            if metrics.iter().any(|name| name.is_accuracy()) {
+                passes = old.scored_pass()?.zip(new.scored_pass()?);
             }
-            _ => Vec::new(),
-        };
-        let passes = match both {
-            [Some(old), Some(new)] if metrics.iter().any(|name| name.is_accuracy()) => {
-                old.scored_pass()?.zip(new.scored_pass()?)
-            }
-            _ => None,
-        };
+        }
         // The change of each accuracy metric, computed sample by sample.
         let paired =
             passes.as_ref().map(|(old, new)| new.differences_from(old)).unwrap_or_default();
@@ -171,11 +168,10 @@ impl<'a> ComparedCell<'a> {
         }
         let index = self.cell.index;
         let path = self.folder.path().display();
-        Err(Fault::new(
-            format!(
-                "cell {index} of {path} has one repeat, so a real change cannot be separated from noise"
-            ),
-            "measure the baseline and the candidate with `repeats` of 2 or more; for example, with 8 repeats that vary by 2%, a rule with a limit of 5% almost always detects a change of 10%",
-        ))
+        let message = format!(
+            "cell {index} of {path} has one repeat, so a real change cannot be separated from noise"
+        );
+        let help = "measure the baseline and the candidate with `repeats` of 2 or more; for example, with 8 repeats that vary by 2%, a rule with a limit of 5% almost always detects a change of 10%";
+        Err(Fault::new(message, help))
     }
 }

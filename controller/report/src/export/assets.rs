@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use itertools::{Itertools, chain};
 use serde_json::{Value, json};
-use wattrig_analysis::findings::{FindingCode, Severity};
+use wattrig_analysis::findings::FindingCode;
 use wattrig_analysis::metrics::{MetricName, Source};
 use wattrig_analysis::results::{Cell, Run};
 use wattrig_analysis::study::{AnalysedCell, Analysis};
@@ -46,10 +46,8 @@ impl<'a> Asset<'a> {
 
     /// Returns the names of the files that the data set has when all the study's runs are made.
     pub fn file_names(analysis: &'a Analysis) -> Vec<String> {
-        Self::all_planned(analysis, NAME_PUNCTUATION)
-            .iter()
-            .flat_map(Self::csv_and_json_names)
-            .collect()
+        let planned = Self::all_planned(analysis, NAME_PUNCTUATION);
+        planned.iter().flat_map(Self::csv_and_json_names).collect()
     }
 
     fn all_planned(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
@@ -71,7 +69,6 @@ impl<'a> Asset<'a> {
         self.cells.iter().any(|analysed| analysed.cell.simulated)
     }
 
-    /// Returns a table with a row for each run.
     pub fn runs(&self) -> Table {
         let runs =
             self.cells.iter().flat_map(|one| one.cell.per_run.iter().map(|run| (&one.cell, run)));
@@ -165,7 +162,7 @@ impl<'a> Asset<'a> {
 fn is_valid(cell: &Cell, run: &Run) -> bool {
     const ABOUT_ALL_RUNS: [FindingCode; 2] = [FindingCode::RunsDiffer, FindingCode::ResultsWrong];
     let shared = cell.findings.iter().filter(|finding| ABOUT_ALL_RUNS.contains(&finding.code));
-    run.findings.iter().chain(shared).all(|finding| finding.severity != Severity::Invalid)
+    run.findings.iter().chain(shared).all(|finding| !finding.is_invalid())
 }
 
 fn describe_columns(table: &Table, role: Role, prefix: &str) -> Vec<Value> {

@@ -5,26 +5,26 @@ use wattrig_types::escape::for_terminal; // Writes control characters as codes, 
 
 use crate::summary::CellTable;
 
-pub(super) fn markdown(listing: &CellTable) -> String {
-    let mut text = format!("| {} |\n", join_escaped(&listing.titles, escape_markdown, " | "));
-    text += &format!("{}|\n", alignments(listing, "|---", "|--:"));
-    for row in &listing.rows {
+pub(super) fn markdown(table: &CellTable) -> String {
+    let mut text = format!("| {} |\n", join_escaped(&table.titles, escape_markdown, " | "));
+    text += &format!("{}|\n", alignments(table, "|---", "|--:"));
+    for row in &table.rows {
         text += &format!("| {} |\n", join_escaped(row, escape_markdown, " | "));
     }
-    text += &format!("\n{}", join_escaped(&listing.legend, escape_markdown, " "));
+    text += &format!("\n{}", join_escaped(&table.legend, escape_markdown, " "));
     text.trim_end().to_owned() + "\n"
 }
 
 /// Returns a `tabular` that needs no LaTeX package.
-pub(super) fn latex(listing: &CellTable) -> String {
-    let columns = alignments(listing, "l", "r");
+pub(super) fn latex(table: &CellTable) -> String {
+    let columns = alignments(table, "l", "r");
     let mut text = format!("\\begin{{tabular}}{{{columns}}}\n\\hline\n");
-    text += &format!("{} \\\\\n\\hline\n", join_escaped(&listing.titles, escape_latex, " & "));
-    for row in &listing.rows {
+    text += &format!("{} \\\\\n\\hline\n", join_escaped(&table.titles, escape_latex, " & "));
+    for row in &table.rows {
         text += &format!("{} \\\\\n", join_escaped(row, escape_latex, " & "));
     }
     text += "\\hline\n";
-    for note in listing.legend.iter().map(|note| escaped(note, escape_latex)) {
+    for note in table.legend.iter().map(|note| escaped(note, escape_latex)) {
         text += &format!("\\multicolumn{{{}}}{{l}}{{\\footnotesize {note}}} \\\\\n", columns.len());
     }
     text + "\\end{tabular}\n"
@@ -56,7 +56,7 @@ fn join_escaped(texts: &[String], escape: fn(char) -> String, separator: &str) -
 }
 
 /// Returns `right` for each column of numbers, and `left` for each other column.
-fn alignments(listing: &CellTable, left: &str, right: &str) -> String {
-    let columns = 0..listing.titles.len();
-    columns.map(|at| if listing.metric_columns.contains(&at) { right } else { left }).collect()
+fn alignments(table: &CellTable, left: &str, right: &str) -> String {
+    let columns = 0..table.titles.len();
+    columns.map(|at| if table.metric_columns.contains(&at) { right } else { left }).collect()
 }

@@ -26,10 +26,9 @@ pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
         let model_assets = assets.iter().filter(|asset| asset.name == *name);
         let cells = model_assets.clone().flat_map(|asset| &asset.cells);
         let runs: usize = cells.map(|analysed| analysed.cell.per_run.len()).sum();
-        let (assets, tables): (Vec<_>, Vec<_>) = model_assets
-            .map(|asset| (asset, runs_with_throughput(asset.runs())))
-            .filter(|(_, table)| !table.is_empty())
-            .unzip();
+        let with_runs = model_assets.map(|asset| (asset, runs_with_throughput(asset.runs())));
+        let (assets, tables): (Vec<_>, Vec<_>) =
+            with_runs.filter(|(_, table)| !table.is_empty()).unzip();
         let joined = join_tables(&tables);
         omissions.extend(describe_omissions(name, runs, &tables, &joined));
         let mut first_row = 0;

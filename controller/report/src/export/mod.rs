@@ -90,14 +90,14 @@ impl<'a> Exporter<'a> {
     }
 
     pub fn markdown(&self) -> String {
-        document::markdown(&self.listing())
+        document::markdown(&self.cell_table())
     }
 
     pub fn latex(&self) -> String {
-        document::latex(&self.listing())
+        document::latex(&self.cell_table())
     }
 
-    fn listing(&self) -> CellTable {
+    fn cell_table(&self) -> CellTable {
         CellTable::new(&self.analysis.results(), &self.analysis.study.varied) // The keys that vary.
     }
 }
@@ -108,8 +108,7 @@ fn write_unless_empty(to: &Path, files: &Files, from: &Folder) -> Result<(), Fau
 
 fn nothing_to_export(folder: &Folder) -> Fault {
     let name = folder.path().display();
-    Fault::new(
-        format!("{name} has no run that this format can hold"),
-        format!("`wattrig report {name}` lists the runs; imported runs have no per-query records"),
-    )
+    let help =
+        format!("`wattrig report {name}` lists the runs; imported runs have no per-query records");
+    Fault::new(format!("{name} has no run that this format can hold"), help)
 }

@@ -28,7 +28,6 @@ const CONTROLLER: &str = "controller";
 struct TraceWriter {
     file: BufWriter<File>,
     event_count: usize,
-    /// The id of each process, by name.
     processes: HashMap<String, usize>,
     /// The id of each thread, by its process's id and its own name.
     threads: HashMap<(usize, String), usize>,

@@ -21,7 +21,6 @@ pub(super) struct Column {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    /// The column identifies or describes the row.
     Description,
     /// The column holds a setting, such as a study key. The word is that of the export formats.
     Hyperparameter,
@@ -69,8 +68,8 @@ impl Table {
             let fields = self.columns.iter().map(|column| csv_field(&column.values[row]));
             table.write_record(fields).expect(WRITE_CANNOT_FAIL);
         }
-        String::from_utf8(table.into_inner().expect(WRITE_CANNOT_FAIL))
-            .expect("every field is text")
+        let bytes = table.into_inner().expect(WRITE_CANNOT_FAIL);
+        String::from_utf8(bytes).expect("every field is text")
     }
 }
 

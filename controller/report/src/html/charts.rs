@@ -51,8 +51,7 @@ impl CellCharts {
         else {
             return self.by_cell_index.remove(&analysed.cell.index).unwrap_or_default();
         };
-        let timeline =
-            Timeline::of_imported_run(&tool.to_string(), &power.points, power.timed_spans.clone());
+        let timeline = Timeline::of_imported_run(&tool.to_string(), power);
         Charts { timeline, latencies: None }
     }
 }

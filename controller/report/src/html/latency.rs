@@ -14,8 +14,8 @@ const BOTTOM: f64 = 190.0; // The y of the plots' lower edge, in pixels.
 
 pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigure {
     // `curve` has (latency, percentile) points. A band holds the queries between two percentiles.
-    let Latencies { is_per_sample: of_samples, curve, bands } = latencies;
-    let noun = if *of_samples { "samples" } else { "queries" };
+    let Latencies { is_per_sample, curve, bands } = latencies;
+    let noun = if *is_per_sample { "samples" } else { "queries" };
     let min = curve[0].0;
     let max = curve[curve.len() - 1].0;
     let scale = Scale::new(Unit::Nanoseconds, max); // `scale.size` is the shown unit, in ns.

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 use maud::{Markup, html};
-use wattrig_analysis::findings::Severity;
 use wattrig_analysis::results::Cell;
 
 use super::markup::{cell_tags, finding, tag_if_simulated, with_code_spans};
@@ -19,7 +18,7 @@ pub(super) fn winners_and_findings(cells: &[&Cell], varied: &[String]) -> Markup
     let answers = best_cells(cells);
     let findings = group_findings(cells);
     let (invalid, warnings): (Vec<_>, Vec<_>) =
-        findings.iter().partition(|one| one.finding.severity == Severity::Invalid);
+        findings.iter().partition(|one| one.finding.is_invalid());
     html! {
         @for model in answers.iter().take(MAX_ROWS) {
             h3 { (model.model) (tag_if_simulated(model.simulated)) }
@@ -53,13 +52,12 @@ fn cards(model: &ModelBestCells, question: &str, varied: &[String]) -> Markup {
 }
 
 fn card(answer: &BestCell, varied: &[String]) -> Markup {
-    let BestCell { question, caveat, winner, value, value_suffix, notes, tied_rival: tied } =
-        answer;
+    let BestCell { question, caveat, winner, value, value_suffix, notes, tied_rival } = answer;
     html! {
         div.card {
             div.question { (question) @if let Some(caveat) = caveat { ": " (caveat) } }
             (cell_link(winner, varied))
-            @if let Some(tied) = tied { div.note { "or" } (cell_link(tied, varied)) }
+            @if let Some(tied_rival) = tied_rival { div.note { "or" } (cell_link(tied_rival, varied)) }
             div { strong { (value.value) } " " span.note { (value.spread) } " " (value_suffix) }
             @for note in notes { div.note { (note) } }
         }

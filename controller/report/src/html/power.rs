@@ -77,13 +77,13 @@ impl SensorProfile {
 
     /// Says why the profile cannot be drawn, and what to change.
     fn why_not_drawn(&self) -> String {
-        let Profile { median_call: call, median_window: window, edge_error, calls_overlap, .. } =
-            self.profile;
-        let [call, length, error] = [call, window, edge_error].map(|span| time(nanos(span) as f64));
+        let Profile { median_call, median_window, edge_error, calls_overlap, .. } = self.profile;
+        let [call, length, error] =
+            [median_call, median_window, edge_error].map(|span| time(nanos(span) as f64));
         let remedy = self.remedy();
         if calls_overlap {
             "the device's calls overlap. Set `in_flight` to 1.".into()
-        } else if !self.profile.can_resolve(window) {
+        } else if !self.profile.can_resolve(median_window) {
             format!("a call takes {call}, and a reading is a mean over {length}. {remedy}")
         } else if !self.profile.can_resolve(edge_error) {
             format!("a call takes {call}, and a reading's time may be wrong by {error}. {remedy}")

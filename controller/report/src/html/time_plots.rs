@@ -82,7 +82,7 @@ fn dash(span: &Range<f64>, millis: f64, x: &Axis, y: &Axis) -> String {
 }
 
 /// Draws the run's last samples one by one, below each sensor's readings. A sample has one bar
-/// for the time in which it waits for its answer (`in_flight`), and one for its call (`call`).
+/// for the time in which it waits for its answer (`in_flight`), and one for its `call`.
 pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Drawing {
     let x = Axis::new(close_up.span.clone(), LEFT..RIGHT, 10.0);
     let top =

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use wattrig_analysis::pass::Pass;
 use wattrig_analysis::study::PerformancePass;
 use wattrig_analysis::trace::{Span, Trace};
+use wattrig_records::import::ImportedPower;
 use wattrig_records::{Phase, RunRecord};
 use wattrig_types::{ControllerClock, Stamp};
 
@@ -27,9 +28,8 @@ pub(crate) struct Timeline {
     pub repeat: usize,
     pub whole: Range<f64>, // The span of time that the figure of the whole run shows.
     pub phases: Vec<(Phase, Range<f64>)>,
-    /// Each sensor's name and its power in watts. `None` is a gap in the readings.
-    pub power: Vec<(String, Vec<Option<TimeBucket>>)>,
-    pub queries: Option<Queries>, // `None` for an imported run.
+    pub power: Vec<(String, Buckets)>, // Each sensor's name and its power in watts.
+    pub queries: Option<Queries>,      // `None` for an imported run.
     pub close_up: Option<CloseUp>,
     pub profiles: Vec<SensorProfile>, // Curves of the power over the course of an average call.
 }
@@ -40,6 +40,8 @@ pub(crate) enum Queries {
     /// The latencies in milliseconds, grouped by the time of completion.
     Bucketed(Vec<TimeBucket>),
 }
+
+type Buckets = Vec<Option<TimeBucket>>; // `None` is a gap in the readings.
 
 /// A bucket summarises the values in one slice of time. `at` is their mean time.
 #[derive(Clone, Copy)]
@@ -81,9 +83,8 @@ impl Timeline {
         });
         let timings = pass.query_log.timings();
         let queries = if run.queries <= max_marks {
-            Queries::Individual(
-                timings.map(|query| in_seconds(pass, &pass.span_of(query))).collect(),
-            )
+            let spans = timings.map(|query| in_seconds(pass, &pass.span_of(query)));
+            Queries::Individual(spans.collect())
         } else {
             let latencies = timings
                 .map(|query| (query.completed.as_secs_f64(), query.latency().as_secs_f64() * 1e3));
@@ -101,17 +102,14 @@ impl Timeline {
         }
     }
 
-    /// `points` are one sensor's `(seconds, watts)`, sorted by time. `timed` has the timed phases.
-    pub fn of_imported_run(
-        sensor: &str,
-        points: &[(f64, f64)],
-        timed: Vec<Range<f64>>,
-    ) -> Option<Self> {
+    /// The points of `power` must be sorted by time.
+    pub fn of_imported_run(sensor: &str, power: &ImportedPower) -> Option<Self> {
+        let ImportedPower { points, timed_spans } = power;
         let whole = points.first()?.0..points.last()?.0;
         let count = IMPORTED_BUCKETS.min(points.len() / 2).max(1);
         Some(Self {
             repeat: 0,
-            phases: timed.into_iter().map(|span| (Phase::Timed, span)).collect(),
+            phases: timed_spans.iter().map(|span| (Phase::Timed, span.clone())).collect(),
             power: vec![(sensor.into(), buckets(points.iter().copied(), whole.clone(), count))],
             whole,
             queries: None,
@@ -151,17 +149,13 @@ impl CloseUp {
         let rows = pass.query_log.rows().filter(|row| stamp(pass, row.completed_ns) > shown.start);
         let samples = rows.tail(MAX_CLOSE_UP_SAMPLES).rev().filter_map(|row| {
             let lane = record.devices.iter().position(|device| *row.device == device.name)?;
-            let invoked = pass.alignment(&record.devices[lane].host).map(|clock| {
+            let call = pass.alignment(&record.devices[lane].host).map(|clock| {
                 let [from, to] =
                     [row.invoke_start_ns, row.invoke_end_ns].map(|at| clock.to_controller(at).0);
                 in_millis(pass, &(from..to), &shown)
             });
-            let outstanding = stamp(pass, row.issued_ns)..stamp(pass, row.completed_ns);
-            Some(SampleBar {
-                lane,
-                in_flight: in_millis(pass, &outstanding, &shown),
-                call: invoked,
-            })
+            let in_flight = stamp(pass, row.issued_ns)..stamp(pass, row.completed_ns);
+            Some(SampleBar { lane, in_flight: in_millis(pass, &in_flight, &shown), call })
         });
         let span = in_millis(pass, &shown, &shown);
         Self { span, readings: readings.collect(), samples: samples.collect() }
@@ -209,12 +203,7 @@ fn in_millis(pass: &Pass, span: &Span, shown: &Span) -> Range<f64> {
     from as f64 / 1e6..to as f64 / 1e6
 }
 
-fn power_buckets(
-    trace: &Trace,
-    pass: &Pass,
-    span: &Span,
-    max_marks: usize,
-) -> Vec<Option<TimeBucket>> {
+fn power_buckets(trace: &Trace, pass: &Pass, span: &Span, max_marks: usize) -> Buckets {
     let windows = trace.full_windows(span); // All readings except the spot readings.
     let mut points =
         windows.map(|window| (seconds_from_start(pass, window.middle()), window.watts.value));
@@ -231,7 +220,7 @@ fn power_buckets(
 }
 
 /// Makes a bucket of each point, with a `None` wherever two points are over twice `width` apart.
-fn bucket_per_point(points: &[(f64, f64)], width: f64) -> Vec<Option<TimeBucket>> {
+fn bucket_per_point(points: &[(f64, f64)], width: f64) -> Buckets {
     let mut buckets = Vec::new();
     for gapless in points.chunk_by(|a, b| b.0 - a.0 <= 2.0 * width) {
         let singles =
@@ -243,11 +232,7 @@ fn bucket_per_point(points: &[(f64, f64)], width: f64) -> Vec<Option<TimeBucket>
 }
 
 /// Groups `(time, value)` points into `count` equal slices of time. An empty slice is `None`.
-fn buckets(
-    points: impl Iterator<Item = (f64, f64)>,
-    range: Range<f64>,
-    count: usize,
-) -> Vec<Option<TimeBucket>> {
+fn buckets(points: impl Iterator<Item = (f64, f64)>, range: Range<f64>, count: usize) -> Buckets {
     let mut sums =
         vec![(0.0, TimeBucket { at: 0.0, min: f64::MAX, mean: 0.0, max: f64::MIN }); count];
     for (at, value) in points {

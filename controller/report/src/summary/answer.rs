@@ -2,7 +2,7 @@
 //! and which is most accurate.
 
 use itertools::Itertools;
-use wattrig_analysis::metrics::MetricName;
+use wattrig_analysis::metrics::MetricName::{self, EnergyPerSampleJ, TimePerSampleNs};
 use wattrig_analysis::notation::{MetricText, cell_numbers, settings_text};
 use wattrig_analysis::results::Cell;
 use wattrig_types::Scope;
@@ -46,7 +46,7 @@ struct ComparableCells<'a> {
     label: String,
 }
 
-/// The answers for one model, whose cells are all simulated or all real.
+/// The best cells of one model, whose cells are all simulated or all real.
 pub struct ModelBestCells<'a> {
     pub model: &'a str,
     pub simulated: bool,
@@ -70,9 +70,8 @@ pub fn best_cells<'a>(cells: &[&'a Cell]) -> Vec<ModelBestCells<'a>> {
         answers.extend(data.iter().filter_map(|data| model_cells.most_accurate(data)));
 
         let mut unanswered_questions = Vec::new();
-        for (question, name) in
-            [(FASTEST, MetricName::TimePerSampleNs), (LEAST_ENERGY, MetricName::EnergyPerSampleJ)]
-        {
+        let ranked_by = [(FASTEST, TimePerSampleNs), (LEAST_ENERGY, EnergyPerSampleJ)];
+        for (question, name) in ranked_by {
             let is_answered = answers.iter().any(|answer| answer.question == question);
             if !is_answered && !model_cells.with_metric(name).is_empty() {
                 unanswered_questions.push(question);
@@ -120,7 +119,7 @@ fn is_comparable(one: &Cell, other: &Cell, more_keys: &[&str]) -> bool {
 impl<'a> ModelCells<'a> {
     /// Ranks each target by its best cell. A cell must be valid for MLPerf, and not overloaded.
     fn fastest(&self) -> impl Iterator<Item = BestCell<'a>> {
-        let name = MetricName::TimePerSampleNs;
+        let name = TimePerSampleNs;
         group_comparable(&self.with_metric(name), &[]).into_iter().filter_map(move |group| {
             let (cells, excluded) = group.cells.into_iter().partition(|cell| cell.kept_up());
             let rival_kind = RivalKind::OtherTargets;
@@ -133,7 +132,7 @@ impl<'a> ModelCells<'a> {
     /// Ranks the cells that have no `invalid` finding and are not overloaded. Their energy per
     /// sample includes the pauses between queries.
     fn least_energy(&self, scope: Scope) -> impl Iterator<Item = BestCell<'a>> {
-        let name = MetricName::EnergyPerSampleJ;
+        let name = EnergyPerSampleJ;
         let mut with_energy = self.with_metric(name);
         with_energy.retain(|cell| cell.power_scope == Some(scope));
         group_comparable(&with_energy, &["scenario"]).into_iter().filter_map(move |group| {
@@ -172,19 +171,18 @@ impl<'a> ModelCells<'a> {
     fn answer_from(&self, mut ranking: Ranking<'a>) -> Option<BestCell<'a>> {
         ranking.sort_best_first();
         let (winner, rival) = ranking.winner_and_rival()?;
-        let tied = rival.filter(|rival| !can_tell_apart(winner, rival, ranking.name));
+        let tied_rival = rival.filter(|rival| !can_tell_apart(winner, rival, ranking.name));
         let mut notes = Vec::from_iter(rival.map(|rival| ranking.describe_lead(winner, rival)));
         let other_target = ranking.cells.iter().find(|cell| cell.target != winner.target);
         if rival.is_some_and(|rival| rival.target == winner.target) {
             notes.extend(other_target.map(|other| ranking.describe_lead(winner, other)));
         }
-        // The challenger is a rival in `ranking.excluded` that is not clearly worse.
-        let challenger = ranking.unbeaten_excluded(winner);
-        if let Some(cell) = challenger {
+        let unbeaten = ranking.unbeaten_excluded(winner);
+        if let Some(cell) = unbeaten {
             let value = ranking.value_of(cell);
             notes.push(format!("{} has {value}, but cannot be ranked", ranking.name_of(cell)));
         }
-        let tied = tied.or(challenger);
+        let tied_rival = tied_rival.or(unbeaten);
         if !ranking.excluded.is_empty() {
             let numbers = Vec::from_iter(ranking.excluded.iter().map(|cell| cell.index));
             notes.push(format!("left out as invalid or overloaded: {}", cell_numbers(&numbers)));
@@ -198,7 +196,7 @@ impl<'a> ModelCells<'a> {
         }
         let is_alone =
             unranked_targets.is_empty() && considered.all(|cell| !ranking.are_rivals(winner, cell));
-        let caveat = match (tied, rival) {
+        let caveat = match (tied_rival, rival) {
             (Some(_), _) => Some("no clear winner"),
             (None, Some(_)) => None,
             (None, None) if is_alone => Some("the only target"),
@@ -206,14 +204,7 @@ impl<'a> ModelCells<'a> {
         };
         let value = ranking.value_of(winner);
         let question = ranking.question;
-        Some(BestCell {
-            question,
-            caveat,
-            winner,
-            value,
-            value_suffix: String::new(),
-            notes,
-            tied_rival: tied,
-        })
+        let value_suffix = String::new();
+        Some(BestCell { question, caveat, winner, value, value_suffix, notes, tied_rival })
     }
 }

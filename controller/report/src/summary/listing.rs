@@ -2,7 +2,6 @@
 //! Markdown and LaTeX exports all show it.
 
 use itertools::Itertools;
-use wattrig_analysis::findings::Severity;
 use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::notation::{param_text, settings_text, tag_simulated};
 use wattrig_analysis::results::Cell;
@@ -33,7 +32,6 @@ pub struct CellTable {
     pub titles: Vec<String>,
     /// A row for each cell, in order. It starts with the cell's index, model and target.
     pub rows: Vec<Vec<String>>,
-    /// The columns that hold metrics.
     pub metric_columns: std::ops::Range<usize>,
     pub legend: Vec<String>, // Notes to show below the table.
 }
@@ -73,7 +71,7 @@ impl CellTable {
                 row.push(text.unwrap_or("-".into()));
             }
             row.extend(shows_scope.then(|| cell.power_scope_text()));
-            let invalid = cell.findings.iter().filter(|one| one.severity == Severity::Invalid);
+            let invalid = cell.findings.iter().filter(|one| one.is_invalid());
             row.extend(has_invalid.then(|| invalid.map(|one| one.code).join(", ")));
             rows.push(row);
         }

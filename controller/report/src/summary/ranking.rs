@@ -13,7 +13,6 @@ const MIN_SINGLE_RUN_LEAD: f64 = 1.2;
 /// One question of the summary, such as which target is fastest, and the cells that compete in it.
 pub(super) struct Ranking<'a> {
     pub question: &'static str,
-    /// The metric by which the cells are ranked.
     pub name: MetricName,
     pub cells: Vec<&'a Cell>,
     /// The cells that cannot win, because they are invalid or did not keep up with their queries.
@@ -75,12 +74,8 @@ impl<'a> Ranking<'a> {
 
     /// Returns a name such as `coral in cell 2`, with the load if queries are sent on a schedule.
     pub fn name_of(&self, cell: &Cell) -> String {
-        let load = if cell.sends_on_schedule() {
-            format!(" ({})", cell.load_text())
-        } else {
-            String::new()
-        };
-        format!("{} in cell {}{load}", cell.target, cell.index)
+        let name = format!("{} in cell {}", cell.target, cell.index);
+        if cell.sends_on_schedule() { format!("{name} ({})", cell.load_text()) } else { name }
     }
 
     pub fn value_of(&self, cell: &Cell) -> MetricText {

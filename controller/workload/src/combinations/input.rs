@@ -20,10 +20,8 @@ impl InputArray {
     pub fn new(spec: &TensorSpec, file: NpyFile) -> Result<Self, Fault> {
         let Some((&rows @ 1.., row_shape)) = file.shape.split_first() else {
             let message = format!("{} has no rows", file.path.display());
-            return Err(Fault::new(
-                message,
-                "give the array one or more samples along its first axis",
-            ));
+            let help = "give the array one or more samples along its first axis";
+            return Err(Fault::new(message, help));
         };
         let shape = file.shape_for_input(row_shape, spec).map_err(|fault| Fault {
             help: format!("{}; the file's first axis counts the samples", fault.help),

@@ -31,12 +31,12 @@ pub(crate) const INPUTS_FOLDER: &str = "inputs";
 const EXPECTED_FOLDER: &str = "expected";
 
 pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fault> {
-    let DataRequest { keys, model, will_be_scored: is_scored, .. } = request;
+    let DataRequest { keys, model, will_be_scored, .. } = request;
     let mut inputs = open_inputs(&model.inputs, &folder.join(INPUTS_FOLDER))?;
     let expected_folder = folder.join(EXPECTED_FOLDER);
     let expected_files = match open_files_for(&model.outputs, &expected_folder) {
         Ok(files) => files,
-        Err(fault) if is_scored && expected_folder.exists() => return Err(fault),
+        Err(fault) if will_be_scored && expected_folder.exists() => return Err(fault),
         // An unscored run uses only the shapes of these files, to decide how to combine the rows.
         Err(_) => Default::default(),
     };
@@ -48,7 +48,7 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
         use_same_rows(&mut inputs)?;
     }
     let mut samples = TensorSamples::new(inputs, combine)?;
-    if !is_scored {
+    if !will_be_scored {
         return Ok(OpenedData { samples: Arc::new(samples), answer_reader: None });
     }
 

@@ -80,7 +80,6 @@ impl TensorSamples {
         Err(Fault::new(message, format!("{USE_FEWER_ROWS}, or check fewer outputs")))
     }
 
-    /// Returns the row of each input that a sample uses.
     fn input_rows(&self, sample_index: usize) -> Vec<usize> {
         let mut rows = vec![0; self.inputs.len()];
         let mut rest = sample_index;

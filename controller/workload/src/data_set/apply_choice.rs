@@ -58,8 +58,7 @@ impl DataSet {
     /// any list of the classes, and must map each label to a class of the model.
     pub(crate) fn allows_scoring(&self, scoring: &Scoring) -> bool {
         let list = &self.images().list;
-        let has_list_of_classes = list.class_list_origin(scoring).is_some();
-        if has_list_of_classes {
+        if list.class_list_origin(scoring).is_some() {
             return self.scoring() == Some(scoring);
         }
         let mut reader = self.answer_reader.clone().expect("the search runs only on scored data");

@@ -63,12 +63,12 @@ impl DataSet {
         settings: &DataSettings,
         model: &Interface,
         metadata: &ModelMetadata,
-        is_scored: bool,
+        will_be_scored: bool,
     ) -> Result<Self, Fault> {
         let keys = settings.keys;
         let mut model = model.clone();
         let note_on_shapes = shape::fill_open_dimensions(&mut model.inputs, keys, metadata)?;
-        let request = DataRequest { keys, model: &model, metadata, will_be_scored: is_scored };
+        let request = DataRequest { keys, model: &model, metadata, will_be_scored };
         let mut data = Self::open_samples(settings, request)?;
         data.notes.extend(note_on_shapes);
         if data.folder.is_none() {
@@ -148,7 +148,7 @@ impl DataSet {
         self.samples.len()
     }
 
-    /// Returns how many samples to prepare at once. This is not related to the key `batch`.
+    /// This number is not related to the key `batch`.
     pub fn samples_prepared_at_once(&self) -> usize {
         (MAX_CHUNK_BYTES / self.sample_bytes.max(1)).clamp(1, MAX_CHUNK_SAMPLES)
     }
@@ -163,8 +163,8 @@ impl DataSet {
         for start in (0..count).step_by(MAX_CHUNK_SAMPLES) {
             on_progress(start as f64 / count as f64);
             let chunk = (start..count.min(start + MAX_CHUNK_SAMPLES)).into_par_iter();
-            for outcome in chunk.map(|index| self.samples.check_and_hash(index)).collect::<Vec<_>>()
-            {
+            let outcomes: Vec<_> = chunk.map(|index| self.samples.check_and_hash(index)).collect();
+            for outcome in outcomes {
                 match outcome {
                     Ok(hashes) => hashes.iter().for_each(|hash| digest.update(hash.0)),
                     Err(fault) if first_fault.is_none() => first_fault = Some(fault),

@@ -38,5 +38,5 @@ fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring)
     let set_keys = scoring_keys.into_iter().filter(|(_, is_set)| *is_set);
     // The smallest `Origin` has the highest priority.
     let origin_of_keys = set_keys.map(|(key, _)| settings.origin_of(key)).min();
-    origin_of_keys.or(images.list.class_list_origin(scoring)) // From the data's list of classes.
+    origin_of_keys.or(images.list.class_list_origin(scoring))
 }

@@ -136,15 +136,10 @@ impl ImageCache {
 /// Returns the text whose hash names a file in the cache. It must have everything that affects the
 /// pixels. `Frame` and the other words are fixed: after a change, no stored image would be found.
 fn cache_key(file_hash: Sha256, &ImageResizer { steps, width, height }: &ImageResizer) -> String {
-    let ResizeAndCrop {
-        resize,
-        crop_share,
-        rounds_ties_to_even: rounds_crop_to_even,
-        interpolation,
-    } = steps;
+    let ResizeAndCrop { resize, crop_share, rounds_ties_to_even, interpolation } = steps;
     format!(
         "{} {REVISION} {file_hash} Frame {{ framing: Framing {{ resize: {resize:?}, \
-         crop_share: {crop_share:?}, crops_at_even: {rounds_crop_to_even}, \
+         crop_share: {crop_share:?}, crops_at_even: {rounds_ties_to_even}, \
          interpolation: {interpolation:?} }}, width: {width}, height: {height} }}",
         wattrig_types::VERSION
     )

@@ -94,7 +94,6 @@ impl Encoder {
         Tensor::new(self.element, self.shape.clone(), data).expect("the image has the input's size")
     }
 
-    /// Returns whether the tensor has exactly the bytes of the RGB pixels.
     pub fn keeps_rgb_bytes(&self) -> bool {
         !self.scales_pixels()
             && self.element == ElementType::Uint8
@@ -168,14 +167,14 @@ impl Encoding {
             ElementType::Uint8 | ElementType::Int8 => {}
             _ => return Err(not_an_image(input)),
         }
-        let is_scaling_requested = colours.keys_set_scaling;
+        let keys_set_scaling = colours.keys_set_scaling;
         match input.quantization {
-            None if is_scaling_requested => {
+            None if keys_set_scaling => {
                 let reason = format!("the model's input {input} takes unscaled pixel values");
                 let message = format!("`mean` and `std` can have no effect: {reason}");
                 Err(Fault::new(message, "remove the keys `mean` and `std`"))
             }
-            Some(quant) if is_scaling_requested || !spans_a_common_range(quant, input.element) => {
+            Some(quant) if keys_set_scaling || !spans_a_common_range(quant, input.element) => {
                 Ok(Self::Quantized(quant))
             }
             _ => Ok(Self::Unscaled),

@@ -105,7 +105,6 @@ impl ImageSet {
         kind == FileKind::Npy || (kind == FileKind::Bin && self.bin_content == BinContent::Tensor)
     }
 
-    /// Returns a sample and the hash of its file.
     fn read(&self, index: usize) -> Result<(Sample, Sha256), Fault> {
         let image = &self.list.images[index];
         let path = self.list.path_of(image);

@@ -25,7 +25,7 @@ pub(crate) fn open(
     settings: &DataSettings,
     request: DataRequest,
 ) -> Result<OpenedData<ImageSet>, Fault> {
-    let DataRequest { keys, model, metadata, will_be_scored: is_scored } = request;
+    let DataRequest { keys, model, metadata, will_be_scored } = request;
     let [input] = &model.inputs[..] else {
         return Err(Fault::new(
             format!("the model has {} inputs, but an image fills only one", model.inputs.len()),
@@ -33,7 +33,7 @@ pub(crate) fn open(
         ));
     };
     if let Some(fault) = &metadata.config_fault
-        && is_scored
+        && will_be_scored
         && keys.preprocess.is_none()
     {
         return Err(fault.clone());
@@ -56,7 +56,7 @@ pub(crate) fn open(
     // This call changes no keys. It builds `pipeline`, which needs `bin_content` to be decided.
     let images = images.with_keys(&DataKeys::default())?;
     images.refuse_keys_without_effect(settings)?;
-    let answer_reader = if is_scored { Some(images.answer_reader(request)?) } else { None };
+    let answer_reader = if will_be_scored { Some(images.answer_reader(request)?) } else { None };
     Ok(OpenedData { samples: Arc::new(images), answer_reader })
 }
 
@@ -122,16 +122,14 @@ impl ImageSet {
         let Some(categories) = self.list.categories.clone() else {
             let declaration = request.metadata.first_with_class_names();
             let names = declaration.map_or(&[][..], |declared| &declared.class_names);
-            return AnswerReader::for_classifier(
-                outputs,
-                &self.list,
-                names,
-                self.keys.label_offset,
-            );
+            let offset = self.keys.label_offset;
+            return AnswerReader::for_classifier(outputs, &self.list, names, offset);
         };
         if self.pipeline.as_ref().is_some_and(|pipeline| pipeline.resizer.crops()) {
+            let message =
+                "the preprocessing crops the image, so the boxes would be in the wrong place";
             return Err(Fault::new(
-                "the preprocessing crops the image, so the boxes would be in the wrong place",
+                message,
                 "add --set resize=stretch, and leave `crop_share` out",
             ));
         }

@@ -16,7 +16,6 @@ pub(super) struct ClassNames {
     source: String,
     pub origin: Origin, // `Keys` for the study key `class_names`, or `Model` for metadata.
     count: usize,
-    /// The classes that a name matches, for each kind of match.
     matches: HashMap<(MatchKind, String), Vec<ClassPosition>>,
 }
 

@@ -82,7 +82,6 @@ impl ImageList {
         (classes.count == model.classes).then_some(classes.origin)
     }
 
-    /// Adds to `fault` the file and the line that list `image`.
     pub fn add_list_line(&self, image: &ListedImage, fault: Fault) -> Fault {
         match (&self.labels_file, image.line) {
             (Some(file), Some(line)) => fault.prefixed(format!("{}:{line}", file.display())),

@@ -19,7 +19,6 @@ pub enum LabelLocation {
     List(PathBuf),
     /// The folder's only CSV or TSV file. Its name does not say whether it holds labels.
     PossibleList(PathBuf),
-    /// Each class has a subfolder with its images.
     ClassFolders,
     /// A JSON file of boxes, in the format of the COCO data set.
     Coco(PathBuf),

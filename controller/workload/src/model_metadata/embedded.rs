@@ -15,7 +15,6 @@ const MAX_LABEL_FILE_BYTES: u64 = 4 << 20;
 /// The sections of an OpenVINO model that record the options of its converter, the Model Optimizer.
 const MODEL_OPTIMIZER_SECTIONS: [&str; 2] = ["conversion_parameters", "cli_parameters"];
 
-/// Returns what the metadata inside the model's file says about its preprocessing and classes.
 pub fn declared_in_model(model: &Model) -> Declaration {
     let metadata = model.metadata();
     let properties = Properties(&metadata);
@@ -93,8 +92,8 @@ impl Properties<'_> {
             _ => None,
         };
         // ONNX's scaling applies to channels 1, 2 and 3, and does not imply red, green and blue.
-        let is_scaling_by_channel = scaling.has_scaling();
-        PreprocessingSteps { channel_order, scales_by_position: is_scaling_by_channel, ..scaling }
+        let scales_by_position = scaling.has_scaling();
+        PreprocessingSteps { channel_order, scales_by_position, ..scaling }
     }
 
     /// Reads the keys of OpenVINO's Model API, a library that preprocesses images for a model.
@@ -151,7 +150,7 @@ impl Properties<'_> {
         Some(PreprocessingSteps {
             resize: Some(Resize::Cover),
             crop_share: Some(1.0),
-            rounds_crop_to_even: Some(true), // A crop margin of 3.5 or 4.5 pixels becomes 4.
+            rounds_ties_to_even: Some(true), // A crop margin of 3.5 or 4.5 pixels becomes 4.
             interpolation: Some(Interpolation::Bilinear),
             ..Scaling::ZERO_TO_1.steps()
         })

@@ -107,6 +107,5 @@ pub fn parse_config(path: &Path, json: &[u8], inputs: &[TensorSpec]) -> Result<D
         Fault::new(format!("cannot read {}: {cause}", path.display()), CONFIG_HELP)
     })?;
     let name = if is_preprocessor { PREPROCESSOR_CONFIG } else { MODEL_CONFIG };
-    // `file_description` is shown in messages, where "its" refers to the model.
     Ok(Declaration { file_description: format!("its {name}"), ..declaration })
 }

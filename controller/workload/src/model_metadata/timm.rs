@@ -70,7 +70,7 @@ impl DataConfig {
             }),
             crop_share: Some(checked_crop_share(crop_share)?),
             // timm crops with torchvision, which rounds a cut-off border of 3.5 pixels to even.
-            rounds_crop_to_even: Some(true),
+            rounds_ties_to_even: Some(true),
             interpolation: Some(match self.interpolation.as_deref() {
                 Some("bilinear") => Interpolation::Bilinear,
                 Some("lanczos") => Interpolation::Lanczos,

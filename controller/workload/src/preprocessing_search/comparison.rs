@@ -75,10 +75,8 @@ pub(super) fn eliminate(results: &mut [ChoiceResults], min_lead: f64) {
     }
     for index in active {
         let own = &results[index];
-        if above_chance
-            .iter()
-            .any(|&other| leads(&results[other].image_scores, &own.image_scores, min_lead))
-        {
+        let mut rival_scores = above_chance.iter().map(|&other| &results[other].image_scores);
+        if rival_scores.any(|scores| leads(scores, &own.image_scores, min_lead)) {
             results[index].status = ChoiceStatus::Beaten;
         } else if results[..index].iter().any(|one| one.is_active() && one.has_same_scores(own)) {
             results[index].status = ChoiceStatus::Duplicate;

@@ -87,6 +87,6 @@ fn find_rival(choices: &[Choice], results: &[ChoiceResults]) -> Option<ExcludedC
         keys,
         samples,
         merit: results[rival].mean_score_over(samples),
-        used: results[0].mean_score_over(samples), // The `merit` (mean score) of the choice in use.
+        used: results[0].mean_score_over(samples), // The choice in use.
     })
 }

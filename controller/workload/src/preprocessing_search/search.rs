@@ -24,10 +24,8 @@ const SHUFFLE_SEED: u64 = 0;
 /// A model's output tensors for one sample, or `None` if the inference failed.
 pub type InferenceOutputs = Option<Vec<Tensor>>;
 
-/// A model that is loaded on a device.
 #[expect(async_fn_in_trait, reason = "the controller runs these futures on one thread")]
 pub trait LoadedModel {
-    /// Returns the device's name.
     fn device(&self) -> String;
     /// Returns the outputs for `samples`, in order. `progress` is the share of the search done.
     async fn run(

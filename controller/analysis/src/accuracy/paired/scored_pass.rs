@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use wattrig_records::{
-    ACCURACY_FOLDER, Answer, Folder, FolderError, REFERENCE_FOLDER, RunRecord, Scoring,
-};
+use wattrig_records::layout::{ACCURACY_FOLDER, REFERENCE_FOLDER};
+use wattrig_records::{Answer, Folder, FolderError, RunRecord, Scoring};
 use wattrig_types::Sha256;
 
 use crate::accuracy::{Prediction, Predictions, scorer_for};
 use crate::metrics::MetricName;
 use crate::results::{AnswerChanges, Cell, PairedDifference, SampleSet, ScoreData, Scorecard};
 
-/// The answers and scores of one accuracy pass.
 pub struct ScoredPass {
     /// The device that gave the answers, or the first device of a pool.
     pub(super) device: String,
@@ -53,8 +51,8 @@ impl ScoredPass {
         let predictions = Predictions::read(&scoring, &path)?;
         let scorecard = scorecard_of(&predictions, cell.data_digest);
         let answers = predictions.all.into_iter().map(|prediction| prediction.answer);
-        let answers =
-            answers.map(|answer| Some(scorer_for(&scoring).to_data_classes(answer?))).collect();
+        let scorer = scorer_for(&scoring);
+        let answers = answers.map(|answer| Some(scorer.to_data_classes(answer?))).collect();
         Ok(Some(Self { device: device.name.clone(), scorecard, scoring, answers }))
     }
 
@@ -74,7 +72,6 @@ impl ScoredPass {
         let differing = (0..samples).filter(|&index| !self.agrees_with(baseline, index));
         let main_metric = scorer_for(&self.scoring).main_metric();
         let per_sample = [baseline, self].map(|pass| pass.scorecard.score_data.get(&main_metric));
-        // A basis is the data behind a score. `Hits` has one bit per sample, set if it was right.
         let [Some(ScoreData::Hits(old)), Some(ScoreData::Hits(new))] = per_sample else {
             let changed = differing.count();
             return Some(AnswerChanges { samples, changed, ..AnswerChanges::default() });
@@ -120,10 +117,8 @@ fn scorecard_of(predictions: &Predictions, data_digest: Option<Sha256>) -> Score
         tensors: Sha256::of_all(predictions.all.iter().map(|one| one.sample.sha256)),
         truths: Sha256::of_all(predictions.all.iter().map(hash_of_truth)),
     };
-    Scorecard {
-        samples,
-        score_data: predictions.scorer.paired_score_data(&predictions.borrow_each()),
-    }
+    let score_data = predictions.scorer.paired_score_data(&predictions.borrow_each());
+    Scorecard { samples, score_data }
 }
 
 fn hash_of_truth(Prediction { sample, truth, .. }: &Prediction) -> Sha256 {

@@ -22,7 +22,7 @@ impl PowerRows {
     /// The timed phase starts at `begin` and lasts `timed_s`. `shift_s` corrects the time zone.
     pub fn parse(text: &str, begin: DateTime, shift_s: f64, timed_s: f64) -> Result<Self, Fault> {
         let mut positive = Vec::new();
-        let mut left_out = Vec::new(); // The timed rows of 0 W or less, which mean "no reading".
+        let mut empty_rows = Vec::new(); // The timed rows of 0 W or less, which mean "no reading".
         let mut is_ranging = false;
         let mut simulated = false;
         let mut scope = Scope::Host;
@@ -33,7 +33,7 @@ impl PowerRows {
             let is_timed = time.is_some_and(|time| 0.0 < time && time < timed_s);
             match (time, parse_watts(&fields)) {
                 (Some(time), Some(watts)) if watts > 0.0 => positive.push((time, watts)),
-                (Some(time), Some(watts)) if is_timed => left_out.push((time, watts)),
+                (Some(time), Some(watts)) if is_timed => empty_rows.push((time, watts)),
                 (Some(_), _) if !is_timed => {}
                 _ => {
                     let form = "`Time,DATE,Watts,NUMBER,…`";
@@ -50,16 +50,16 @@ impl PowerRows {
             }
         }
         positive.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mut counted = positive.clone();
-        counted.retain(|&(time, _)| 0.0 < time && time < timed_s);
-        if counted.is_empty() {
-            return Err(no_valid_row_fault(&positive, &left_out));
+        let mut valid_rows = positive.clone();
+        valid_rows.retain(|&(time, _)| 0.0 < time && time < timed_s);
+        if valid_rows.is_empty() {
+            return Err(no_valid_row_fault(&positive, &empty_rows));
         }
         let period_s = usual_period_s(&positive);
         if period_s > SECONDS_PER_YEAR {
             return Err(damaged_file(format!("{POWER_LOG} has its rows over a year apart")));
         }
-        let timed = PowerLog { valid_rows: counted, empty_rows: left_out, period_s, is_ranging };
+        let timed = PowerLog { valid_rows, empty_rows, period_s, is_ranging };
         Ok(Self { positive, timed, simulated, scope })
     }
 }
@@ -91,8 +91,8 @@ fn usual_period_s(rows: &[(f64, f64)]) -> f64 {
     median_ms.map_or(1.0, |&step| std::time::Duration::from_millis(step).as_secs_f64())
 }
 
-fn no_valid_row_fault(positive: &[(f64, f64)], left_out: &[(f64, f64)]) -> Fault {
-    if !left_out.is_empty() {
+fn no_valid_row_fault(positive: &[(f64, f64)], empty_rows: &[(f64, f64)]) -> Fault {
+    if !empty_rows.is_empty() {
         let help = "the analyzer had no reading: check its measuring range and its connection to \
                     the host, and make the run again";
         return Fault::new(format!("every timed row of {POWER_LOG} is negative or zero"), help);

@@ -26,10 +26,6 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
         Ok(json) => trials::parse(&json)?,
         Err(_) => (printout::parse(&printed)?, ImportedPower::default()),
     };
-    Ok(ImportedRun::of_runner(
-        /* target */ "MLPerf Tiny device",
-        timed_series,
-        power,
-        &printed,
-    ))
+    let target = "MLPerf Tiny device";
+    Ok(ImportedRun::of_runner(target, timed_series, power, &printed))
 }

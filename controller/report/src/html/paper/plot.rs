@@ -127,10 +127,8 @@ impl Plot {
 
     fn highest(&self, layout: &Layout, model: &str) -> f64 {
         let levels = self.levels(layout, model).into_iter().map(|(_, value)| value);
-        self.metrics_to_fit(layout, model)
-            .filter_map(|one| one.value)
-            .chain(levels)
-            .fold(0.0, f64::max)
+        let values = self.metrics_to_fit(layout, model).filter_map(|one| one.value);
+        values.chain(levels).fold(0.0, f64::max)
     }
 
     fn points<'a>(&self, series: &Series<'a>, model: &str) -> Vec<(&'a Cell, Metric)> {
@@ -214,8 +212,8 @@ impl<'a> KeyAxis<'a> {
     fn new(key: &'a str, cells: &[&Cell], series_count: usize) -> Self {
         let values = cells.iter().filter_map(|cell| key_value(cell, key));
         let values = values.sorted_by(f64::total_cmp).dedup().collect();
-        let has_none = cells.iter().any(|cell| key_value(cell, key).is_none());
-        Self { key, values, has_unset_cell: has_none, series_count }
+        let has_unset_cell = cells.iter().any(|cell| key_value(cell, key).is_none());
+        Self { key, values, has_unset_cell, series_count }
     }
 
     fn cell_pixel(&self, series: &Series, cell: &Cell) -> f64 {

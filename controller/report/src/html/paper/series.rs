@@ -152,7 +152,6 @@ fn axis_key<'a>(cells: &[&Cell], varied_keys: &'a [String]) -> Option<&'a str> {
     size.or(keys.last().copied())
 }
 
-/// Returns the keys that are needed to distinguish the series.
 fn series_keys(cells: &[&Cell], varied: &[String], axis_key: Option<&str>) -> Vec<String> {
     let mut keys =
         varied.iter().filter(|key| Some(key.as_str()) != axis_key).cloned().collect_vec();
