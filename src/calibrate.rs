@@ -45,9 +45,8 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
     let heavy = ask("The current that the meter shows:", async |answer| {
         let heavy = read_current(&sensor, &limits, answer).await?;
         // The two loads must differ enough, and must imply a plausible offset error.
-        limits
-            .check_both_loads([light.sensor, heavy.sensor], [light.meter, heavy.meter])
-            .map(|()| heavy)
+        limits.check_both_loads([light.sensor, heavy.sensor], [light.meter, heavy.meter])?;
+        Ok(heavy)
     })
     .await?;
     terminal::note("\n3. Keep the load. Connect the meter between IN- and ground, at the INA219.");

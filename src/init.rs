@@ -48,7 +48,6 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
     Ok(Exit::Success)
 }
 
-/// Returns the shell commands that start the agent of `host`.
 fn start_commands(host: &LabHost, folder: &Path) -> String {
     let file = folder.join(host.certificate_path());
     let name = Path::new(file.file_name().unwrap_or_default());

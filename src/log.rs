@@ -42,9 +42,9 @@ impl Log {
 
     /// Waits a short time for the queued lines to be written.
     pub fn wait_until_written(&self) {
-        let (marker, marker_dropped) = sync_channel(0);
-        if self.queue.try_send(Entry::FlushRequest(marker)).is_ok() {
-            let _ = marker_dropped.recv_timeout(FLUSH_TIMEOUT);
+        let (request, request_dropped) = sync_channel(0);
+        if self.queue.try_send(Entry::FlushRequest(request)).is_ok() {
+            let _ = request_dropped.recv_timeout(FLUSH_TIMEOUT);
         }
     }
 }

@@ -89,10 +89,9 @@ impl ProgressView {
     }
 }
 
-/// `time` leaves out `untimed_passes` accuracy passes, because their speed is not known yet.
-fn describe_time_left(TimeLeft { time, omitted_passes: untimed_passes }: TimeLeft) -> String {
-    let passes = count_of(untimed_passes, "accuracy pass");
-    match (time.is_zero(), untimed_passes) {
+fn describe_time_left(TimeLeft { time, omitted_passes }: TimeLeft) -> String {
+    let passes = count_of(omitted_passes, "accuracy pass");
+    match (time.is_zero(), omitted_passes) {
         (true, 0) => String::new(),
         (true, _) => format!("{passes} left"),
         (false, 0) => format!("{} left", time_text(time)),

@@ -75,12 +75,11 @@ fn print_winners(cells: &[&Cell], varied: &[String]) {
 }
 
 fn print_winner(answer: &BestCell, varied: &[String]) {
-    let BestCell { question, caveat, winner, value, value_suffix, notes, tied_rival: tied } =
-        answer;
+    let BestCell { question, caveat, winner, value, value_suffix, notes, tied_rival } = answer;
     let caveat = caveat.map(|caveat| format!("{caveat}: ")).unwrap_or_default();
     let mut winners = cell_name(winner, varied);
-    if let Some(tied) = tied {
-        winners += &format!(" or {}. The first of these", cell_name(tied, varied));
+    if let Some(rival) = tied_rival {
+        winners += &format!(" or {}. The first of these", cell_name(rival, varied));
     }
     print(&format!("  {question:<14} {caveat}{winners}: {value} {value_suffix}\n"));
     notes.iter().for_each(|note| print(&format!("  {:<14} {note}\n", "")));

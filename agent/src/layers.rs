@@ -12,7 +12,6 @@ use wattrig_types::text::{self, parse_toml, toml_fault};
 /// The command-line flags that both agents take.
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
-    /// The configuration file.
     pub config: Option<PathBuf>,
     pub listen: Option<SocketAddr>,
     /// Allows the agent to listen without TLS on an address that other hosts can reach.
@@ -23,7 +22,6 @@ pub struct Flags {
 
 /// Holds the name of a key that an environment variable can set: `WATTRIG_LISTEN` sets `listen`.
 pub(crate) enum Variable {
-    /// The variable's text is used as it is.
     Text(&'static str),
     /// The variable's text is a path. A relative one is relative to the working directory.
     Path(&'static str),
@@ -51,22 +49,14 @@ impl ConfigFile {
 }
 
 impl Flags {
-    /// Merges all four layers into the settings `T`. The defaults are the serde defaults of `T`.
-    pub(crate) fn merge_settings<T: DeserializeOwned>(
-        &self,
-        variables: &[Variable],
-    ) -> Result<T, Fault> {
-        self.override_file(&self.read_config_file()?, variables)
-    }
-
     pub(crate) fn read_config_file(&self) -> Result<ConfigFile, Fault> {
         let Some(path) = self.config.clone() else { return Ok(ConfigFile::default()) };
         let text = text::read(&path, "give --config the path of a TOML file")?;
         Ok(ConfigFile { path, text })
     }
 
-    /// Does the same as [`Self::merge_settings`], with a file that has already been read.
-    pub(crate) fn override_file<T: DeserializeOwned>(
+    /// Merges all four layers into the settings `T`. The defaults are the serde defaults of `T`.
+    pub(crate) fn merge_settings<T: DeserializeOwned>(
         &self,
         file: &ConfigFile,
         variables: &[Variable],
@@ -106,7 +96,7 @@ impl Flags {
     }
 }
 
-/// Makes a path from a variable or a flag absolute, so that [`Flags::join_to_config_folder`] does not change it.
+/// Makes a path from a variable or a flag absolute, so that it is not joined to the file's folder.
 fn absolute(path: &Path) -> String {
     std::path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string()
 }

@@ -24,9 +24,9 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn open(assignment: &DeviceToOpen) -> Result<Box<dyn Backend>, Fault> {
+fn open(to_open: &DeviceToOpen) -> Result<Box<dyn Backend>, Fault> {
     // The interpreter borrows the file and the model until the process ends, so both are leaked.
-    let file = Box::leak(Box::new(assignment.model.graph.clone())); // The `.tflite` file's bytes.
+    let file = Box::leak(Box::new(to_open.model.graph.clone())); // The `.tflite` file's bytes.
     let model = Box::leak(Box::new(Model::from_bytes(file).map_err(load_error)?));
     let options = Options { thread_count: 1, is_xnnpack_enabled: true };
     let interpreter = Interpreter::new(model, Some(options)).map_err(load_error)?;

@@ -19,7 +19,6 @@ const USB_PORT: &str = "2-1";
 const OVERLOAD_KEYS: [(&str, &str); 2] = [("scenario", "Server"), ("target_qps", "600")];
 const RESET_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The study keys of one cell, with their values.
 pub type KeyValues<'a> = Vec<(&'a str, &'a str)>;
 
 /// The agents that simulate the faults. They stop when this value is dropped.

@@ -21,6 +21,8 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
 /// An agent's process. `None` once the agent has been told to stop.
 type Process = Mutex<Option<Child>>;
+/// A started agent prints nothing more, so the end of this stream shows that the agent has ended.
+type Output = BufReader<ChildStdout>;
 
 pub struct AgentLauncher {
     /// The subcommand of wattrig: `agent` or `power-agent`.
@@ -42,8 +44,7 @@ pub struct ChildAgent {
 struct StartedAgent {
     process: Child,
     address: String,
-    /// The agent prints nothing more, so the end of this stream shows that the agent has ended.
-    output: BufReader<ChildStdout>,
+    output: Output,
 }
 
 impl ChildAgent {
@@ -66,12 +67,7 @@ impl Drop for ChildAgent {
 }
 
 impl AgentLauncher {
-    fn restart_whenever_dead(
-        &self,
-        address: &str,
-        process: &Process,
-        mut output: BufReader<ChildStdout>,
-    ) {
+    fn restart_whenever_dead(&self, address: &str, process: &Process, mut output: Output) {
         let mut failed_starts = 0;
         loop {
             let _ = io::copy(&mut output, &mut io::sink()); // Waits until the agent ends.

@@ -3,7 +3,7 @@
 use wattrig_model::Interface;
 use wattrig_types::TensorSpec;
 
-use crate::{BackendError, ModelFiles};
+use crate::{BackendError, OpenRequest};
 
 /// Returns the shape of each input for a batch. It is for runtimes that can reshape a model.
 pub fn input_shapes(model: &Interface, batch: usize) -> Result<Vec<Vec<usize>>, BackendError> {
@@ -30,15 +30,12 @@ pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
 }
 
 /// A `runtime` that cannot reshape a model needs open first dimensions for a `batch` above 1.
-pub fn check_open_dimension(
-    model: &ModelFiles,
-    batch: usize,
-    runtime: &str,
-) -> Result<(), BackendError> {
+pub fn check_open_dimension(request: &OpenRequest, runtime: &str) -> Result<(), BackendError> {
+    let batch = request.setup.batch;
     if batch == 1 {
         return Ok(());
     }
-    let Interface { inputs, outputs } = model.parse()?.interface;
+    let Interface { inputs, outputs } = request.model.parse()?.interface;
     for tensor in inputs.iter().chain(&outputs) {
         if let Some(Some(_fixed_size)) = tensor.shape.first() {
             let reason = format!("{tensor} has a fixed batch size; {runtime} cannot reshape it");

@@ -90,7 +90,6 @@ impl WireReader {
         Self { path: path.into(), bytes_read: 0, cable_resistance: Ohms(0.0) }
     }
 
-    /// Returns the steps that were written since the previous call.
     pub fn read_new_steps(&mut self) -> io::Result<Vec<PowerStep>> {
         let mut file = File::open(&self.path)?;
         file.lock_shared()?;

@@ -27,11 +27,11 @@ fn main() -> ExitCode {
     let outcome = match arguments.iter().map(String::as_str).collect_vec()[..] {
         ["test"] => test::run(),
         ["test", "--require-data"] => test::run_requiring_data(),
-        ["test", "--root"] => test::run_root_tests(),
+        ["test", "--root"] => test::run_only(test::Need::Root),
         ["campaign"] => test::run_campaign("200", None),
         ["campaign", fault_count] => test::run_campaign(fault_count, None),
         ["campaign", fault_count, seed] => test::run_campaign(fault_count, Some(seed)),
-        ["frameworks"] => test::run_framework_tests(),
+        ["frameworks"] => test::run_only(test::Need::Frameworks),
         ["fuzz"] => fuzz::run(None, &[]),
         ["fuzz", parser, ref options @ ..] => fuzz::run(Some(parser), options),
         ["manual"] => test::write_manual(),

@@ -13,7 +13,7 @@ const WHOLE_WORKSPACE: [&str; 2] = ["--locked", "--workspace"];
 
 /// Something that a test needs and that a machine may lack. Such a test is marked `#[ignore]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Need {
+pub enum Need {
     SharedData, // The folder `../shared/data`.
     Chromium,
     Root,
@@ -75,14 +75,6 @@ pub fn run_requiring_data() -> Outcome {
     }
 }
 
-pub fn run_root_tests() -> Outcome {
-    run_only(Need::Root)
-}
-
-pub fn run_framework_tests() -> Outcome {
-    run_only(Need::Frameworks)
-}
-
 /// Runs the campaign: a test that randomly kills or pauses a lab's processes, and cuts its network.
 /// `faults` is how many faults it injects. Without a `seed`, the test uses its default seed.
 pub fn run_campaign(faults: &str, seed: Option<&str>) -> Outcome {
@@ -105,7 +97,7 @@ pub fn write_manual() -> Outcome {
     cargo::run(&mut nextest, "cannot write the manual's tables")
 }
 
-fn run_only(need: Need) -> Outcome {
+pub fn run_only(need: Need) -> Outcome {
     let mut tests = ignored_tests()?;
     tests.retain(|test| Need::of(test) == need);
     let mut nextest = nextest("run")?;

@@ -42,7 +42,7 @@ impl DeviceSettings {
             busy_w: self.busy_power.map(|power| power.0),
             link: self.simulated_link(name).map(Into::into),
             injected_fault: None, // The session sets this for each worker that it starts.
-            has_bursty_power: matches!(stick, SimStick::Imitating(_)), // It varies within each call.
+            has_bursty_power: matches!(stick, SimStick::Imitating(_)), // It varies in each call.
         }
     }
 

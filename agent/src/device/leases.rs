@@ -157,7 +157,7 @@ impl Drop for Claim {
             usage.worker_pid = None;
         }
         usage.hold.as_mut().expect("the device is claimed").claim_count -= 1;
-        usage.hold.take_if(|holding| holding.claim_count == 0);
+        usage.hold.take_if(|hold| hold.claim_count == 0);
         if usage.hold.is_none() && usage.session_count == 0 {
             devices.remove(&self.canonical_name);
         }

@@ -21,9 +21,8 @@ static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
         Variable::Path("cache_dir"),
         Variable::Text("cache_size"),
     ];
-    keys.extend(
-        runtimes::vendor_libraries().iter().map(|library| Variable::Path(library.config_key)),
-    );
+    let libraries = runtimes::vendor_libraries();
+    keys.extend(libraries.iter().map(|library| Variable::Path(library.config_key)));
     keys.extend([Variable::Path("system_root"), Variable::Text("simulated_clock_offset")]);
     keys
 });
@@ -68,7 +67,7 @@ impl Default for Settings {
 impl Settings {
     pub fn load(flags: &Flags) -> Result<Self, Fault> {
         // The flags override the environment variables, which override the file.
-        let mut settings: Self = flags.merge_settings(&VARIABLES)?;
+        let mut settings: Self = flags.merge_settings(&flags.read_config_file()?, &VARIABLES)?;
         for (name, device) in &settings.devices {
             device.check().map_err(|fault| fault.prefixed(format!("[devices.{name}]")))?;
         }

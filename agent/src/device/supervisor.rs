@@ -195,7 +195,7 @@ impl Relay {
 
     fn on_first_answer(&self, stick: Option<PluggedStick>) -> Option<PresenceCheck> {
         if let Some(schedule) = &self.claimed.ready.device.fault_schedule {
-            schedule.record_first_answer(); // A simulated stick's injected fault is timed from this moment.
+            schedule.record_first_answer(); // A simulated stick's injected fault is timed from now.
         }
         PresenceCheck::new(&self.agent.system_root, &stick?.link.port) // The root is usually `/`.
     }

@@ -65,9 +65,8 @@ impl CallPermit {
             let permit = Arc::clone(&permits)
                 .try_acquire_owned()
                 .map_err(|_| limits::refusal("calls at once", limits::MAX_CALLS, OVERLOAD_HELP))?;
-            request
-                .extensions_mut()
-                .insert(Self { client_ip: address.ip(), _permit: permit.into() });
+            let call_permit = Self { client_ip: address.ip(), _permit: permit.into() };
+            request.extensions_mut().insert(call_permit);
             Ok(request)
         }
     }

@@ -51,10 +51,8 @@ impl Listener {
             let risk = "without TLS an agent admits anyone who can reach it";
             let help = "give --tls the file that `wattrig init` makes for this host; or, on a \
                         network that you trust, add --insecure";
-            return Err(Fault::new(
-                format!("{address} is not a loopback address, and {risk}"),
-                help,
-            ));
+            let message = format!("{address} is not a loopback address, and {risk}");
+            return Err(Fault::new(message, help));
         }
         let incoming = TcpIncoming::bind(address).map_err(|error| bind_fault(address, &error))?;
         let incoming = incoming.with_nodelay(Some(true)).with_keepalive(Some(TCP_KEEPALIVE));

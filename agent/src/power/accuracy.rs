@@ -7,7 +7,7 @@ use wattrig_types::{Fault, SensorSpec, nanos};
 /// The gain error of a sensor for which neither the user nor a datasheet gives one.
 const ASSUMED_GAIN_ERROR: f64 = 0.05;
 const DEFAULT_SHUNT_TOLERANCE: f64 = 0.01;
-const MAX_PERCENT: f64 = 50.0;
+pub(super) const MAX_PERCENT: f64 = 50.0;
 
 /// A sensor's worst gain error as a fraction, or `None` if it is not known.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub(super) struct Accuracy(pub Option<f64>);
 
 impl Accuracy {
     pub fn from_percent(percent: Option<f64>) -> Result<Self, Fault> {
-        checked_fraction("accuracy_percent", percent, 0.0).map(Self)
+        to_fraction("accuracy_percent", percent, 0.0).map(Self)
     }
 
     /// Describes a sensor of this accuracy that gives a reading every `period`. `assumes` is a text
@@ -41,26 +41,15 @@ pub(super) fn join_assumptions(texts: [Option<String>; 2]) -> Option<String> {
 
 /// Checks the value of the key `shunt_tolerance_percent`, and returns it as a fraction.
 pub(super) fn shunt_tolerance(percent: Option<f64>) -> Result<f64, Fault> {
-    let given = signed_percent_to_fraction("shunt_tolerance_percent", percent)?;
+    let given = to_fraction("shunt_tolerance_percent", percent, -MAX_PERCENT)?;
     Ok(given.map_or(DEFAULT_SHUNT_TOLERANCE, f64::abs))
 }
 
-/// Checks a percentage that may be negative, and returns it as a fraction.
-pub(super) fn signed_percent_to_fraction(
-    key: &str,
-    percent: Option<f64>,
-) -> Result<Option<f64>, Fault> {
-    checked_fraction(key, percent, -MAX_PERCENT)
-}
-
-fn checked_fraction(
-    key: &str,
-    percent: Option<f64>,
-    min_percent: f64,
-) -> Result<Option<f64>, Fault> {
+/// Checks that `percent` is from `min` to [`MAX_PERCENT`], and returns it as a fraction.
+pub fn to_fraction(key: &str, percent: Option<f64>, min: f64) -> Result<Option<f64>, Fault> {
     let Some(percent) = percent else { return Ok(None) };
-    if !(min_percent..=MAX_PERCENT).contains(&percent) {
-        let help = format!("give a percentage from {min_percent} to {MAX_PERCENT}");
+    if !(min..=MAX_PERCENT).contains(&percent) {
+        let help = format!("give a percentage from {min} to {MAX_PERCENT}");
         return Err(Fault::new(format!("`{key}` is {percent}"), help));
     }
     Ok(Some(percent / 100.0))

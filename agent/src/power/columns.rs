@@ -54,7 +54,6 @@ pub struct ParsedLine {
 }
 
 impl Columns {
-    /// Returns the unit of the time column, in seconds.
     pub fn time_unit_seconds(&self) -> f64 {
         let time = self.0.iter().flatten().find(|column| column.quantity == Time);
         time.map_or(1.0, |column| column.unit)

@@ -20,7 +20,6 @@ pub(super) type SensorTable<'a> = Spanned<DeValue<'a>>;
 /// What the sensors on one bus or port share, such as an adapter. The key is (its type, the path).
 pub(super) type SharedObjects = BTreeMap<(TypeId, String), Arc<dyn Any + Send + Sync>>;
 
-/// Returns the table of each sensor, by the sensor's name.
 pub(super) fn sensor_tables(file: &ConfigFile) -> Result<BTreeMap<String, SensorTable<'_>>, Fault> {
     let root = DeTable::parse(&file.text).map_err(|error| file.fault(&error))?;
     let sensors = root.get_ref().get("sensors").and_then(|value| value.get_ref().as_table());
@@ -115,7 +114,6 @@ impl<'de> Deserializer<'de> for FieldRecorder<'_> {
     }
 }
 
-/// Refuses a value of 0 for the optional `key`.
 pub(super) fn require_above_zero<T: Default + PartialOrd>(key: &str, value: T) -> Result<T, Fault> {
     if value > T::default() {
         return Ok(value);

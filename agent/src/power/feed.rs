@@ -46,13 +46,13 @@ struct Failure {
 }
 
 impl Feed {
-    pub fn new(labels: ConfiguredProperties, spec: SensorSpec, capacity: NonZeroUsize) -> Self {
+    pub fn new(configured: ConfiguredProperties, spec: SensorSpec, capacity: NonZeroUsize) -> Self {
         // Filling the buffer once makes the system allocate its memory now, and not during a run.
         let preallocated = capacity.min(DEFAULT_CAPACITY).get();
         let mut readings = VecDeque::from(vec![v1::Reading::default(); preallocated]);
         std::hint::black_box(&mut readings).clear(); // The compiler must not skip the filling.
         let state = FeedState { spec, readings, next_sequence: 0, last_failure: None };
-        Self { configured: labels, capacity: capacity.get(), state: Mutex::new(state) }
+        Self { configured, capacity: capacity.get(), state: Mutex::new(state) }
     }
 
     /// Reserves a chip for this feed's sensor. Fails if another sensor is reading the chip.
@@ -71,11 +71,8 @@ impl Feed {
         let sequence = state.next_sequence;
         if sequence == 0 || state.current_fault().is_some() {
             let simulated = if state.spec.simulated { "simulated " } else { "" };
-            tracing::info!(
-                "sensor {}: {simulated}{}",
-                self.configured.name,
-                state.spec.description
-            );
+            let name = &self.configured.name;
+            tracing::info!("sensor {name}: {simulated}{}", state.spec.description);
         }
         if state.readings.len() == self.capacity {
             state.readings.pop_front();
@@ -103,7 +100,6 @@ impl Feed {
         self.state().next_sequence
     }
 
-    /// Returns the message that describes the sensor to a controller.
     pub fn describe(&self) -> v1::Sensor {
         let state = self.state();
         let ConfiguredProperties { name, kind, scope, supply, power_range } =

@@ -48,9 +48,9 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
     let listener = Listener::bind(settings.listen, tls, settings.insecure, clock, system_root)?;
     let capacity = settings.buffer_readings.get();
     let mut feeds = BTreeMap::new(); // A feed keeps one sensor's latest readings, and its fault.
-    for ConfiguredSensor { sensor, labels } in sensors {
-        let name = labels.name.clone(); // `labels` has the sensor's name, kind, scope and so on.
-        let feed = Arc::new(Feed::new(labels, sensor.spec(), capacity));
+    for ConfiguredSensor { sensor, properties } in sensors {
+        let name = properties.name.clone();
+        let feed = Arc::new(Feed::new(properties, sensor.spec(), capacity));
         feeds.insert(name, Arc::clone(&feed));
         let sampler = std::thread::Builder::new().name("sampler".into());
         sampler.spawn(move || read_forever(sensor, clock, &feed)).map_err(|error| {

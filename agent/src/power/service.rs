@@ -14,7 +14,7 @@ use wattrig_types::Fault;
 use wattrig_types::text::suggest;
 
 use super::feed::Feed;
-use crate::listener::CallPermit;
+use crate::listener::{CallPermit, Reply};
 
 /// Readings carry their own times, so they are sent in batches, and threads wake up less often.
 const BATCH_INTERVAL: Duration = Duration::from_millis(50);
@@ -40,19 +40,13 @@ struct Cursor {
 impl PowerAgent for Service {
     type WatchStream = BoxStream<v1::Readings>;
 
-    async fn list_sensors(
-        &self,
-        _: Request<v1::ListSensorsRequest>,
-    ) -> Result<Response<v1::SensorList>, Status> {
+    async fn list_sensors(&self, _: Request<v1::ListSensorsRequest>) -> Reply<v1::SensorList> {
         let sensors = self.feeds.values().map(|feed| feed.describe()).collect();
         Ok(Response::new(v1::SensorList { sensors }))
     }
 
-    async fn watch(
-        &self,
-        request: Request<v1::WatchRequest>,
-    ) -> Result<Response<Self::WatchStream>, Status> {
-        let (permit, request) = CallPermit::split_from(request); // Counts against the limit on open calls.
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
+        let (permit, request) = CallPermit::split_from(request); // Limits the open gRPC calls.
         limits::check_name_limits(request.sensors.iter())?;
         let is_resuming = !request.from_sequence.is_empty();
         if is_resuming && request.instance != self.instance {
@@ -73,7 +67,7 @@ impl PowerAgent for Service {
         }
         let (sender, receiver) = mpsc::channel(MAX_QUEUED_BATCHES);
         tokio::spawn(send_batches(cursors, self.instance, sender));
-        Ok(permit.respond_with(ReceiverStream::new(receiver))) // The stream holds the permit to its end.
+        Ok(permit.respond_with(ReceiverStream::new(receiver))) // The stream keeps the permit.
     }
 }
 

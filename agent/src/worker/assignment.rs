@@ -63,12 +63,11 @@ impl<'a> DeviceToOpen<'a> {
 
     fn start_program(&self) -> Result<CommandBackend, Fault> {
         let program = self.start.program.as_ref().ok_or(WireError::Missing("command"))?;
-        let scratch =
-            std::env::var_os(TEMP_FOLDER_VARIABLE).ok_or(WireError::Missing("command"))?;
+        let folder = std::env::var_os(TEMP_FOLDER_VARIABLE).ok_or(WireError::Missing("command"))?;
         let program = ProgramSpec {
             command_line: &program.command_line,
             working_folder: path_from_bytes(&program.working_folder),
-            scratch_folder: Path::new(&scratch), // A temporary folder for the model.
+            scratch_folder: Path::new(&folder),
         };
         CommandBackend::open(&program, &self.model, self.setup)
     }

@@ -30,7 +30,6 @@ use wattrig_types::Fault;
 /// The argument with which the agent starts a worker. The executable must then call [`run`].
 pub const COMMAND: &str = "worker";
 
-/// Opens a backend. An `DeviceToOpen` says which device and model, and with which setup.
 type OpenBackend = fn(&DeviceToOpen) -> Result<Box<dyn Backend>, Fault>;
 
 /// An open device. It has a backend for each call that may be in progress at once.
@@ -88,13 +87,13 @@ fn configure_process() -> io::Result<()> {
 }
 
 fn open_device(start: &Start, open: OpenBackend) -> Result<OpenDevice, Fault> {
-    let assignment = DeviceToOpen::new(start)?;
-    let mut first_backend = open(&assignment)?;
+    let to_open = DeviceToOpen::new(start)?;
+    let mut first_backend = open(&to_open)?;
     let mut other_backends = Vec::new();
-    for _ in 1..assignment.setup.in_flight {
+    for _ in 1..to_open.setup.in_flight {
         other_backends.push(first_backend.another_request()?); // A backend for the same model.
     }
-    Ok(OpenDevice { first_backend, other_backends, batch: assignment.setup.batch })
+    Ok(OpenDevice { first_backend, other_backends, batch: to_open.setup.batch })
 }
 
 fn answer_tasks(

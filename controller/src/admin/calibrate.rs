@@ -101,10 +101,10 @@ impl Calibrator {
     }
 
     async fn collect_readings(&self) -> Result<Vec<v1::Reading>, Fault> {
-        let mut watch = ReadingStream::open(&self.host, &self.address.name).await?;
-        let mut readings = watch.next_readings().await?;
+        let mut stream = ReadingStream::open(&self.host, &self.address.name).await?;
+        let mut readings = stream.next_readings().await?;
         loop {
-            readings.extend(watch.next_readings().await?);
+            readings.extend(stream.next_readings().await?);
             let span_ns = readings[readings.len() - 1].end_ns - readings[0].start_ns;
             if span_ns >= wattrig_types::nanos(MIN_READ_TIME)
                 && measured_voltages(&readings).len() >= MIN_SPOT_READINGS

@@ -60,14 +60,13 @@ impl LabHost {
             Err(_) if strip_port(host).is_some() => host.into(),
             Err(_) => format!("{host}:{port}"),
         };
-        let mut new_host = Self { name: name.into(), address, agent, is_fleet: false };
+        let mut lab_host = Self { name: name.into(), address, agent, is_fleet: false };
         if name.is_empty() {
-            new_host.name = default_name(new_host.name_or_ip());
+            lab_host.name = default_name(lab_host.name_or_ip());
         }
-        new_host
+        lab_host
     }
 
-    /// Returns the DNS name or the IP address.
     pub fn name_or_ip(&self) -> &str {
         strip_port(&self.address).expect("the address has a port")
     }
@@ -122,10 +121,10 @@ pub fn init(
     }
     let mut certified = Vec::new();
     for host in hosts.into_values() {
-        let existing =
-            valid_credentials(&folder.join(host.certificate_path()), Role::Host, &authority);
+        let path = host.certificate_path();
+        let existing = valid_credentials(&folder.join(&path), Role::Host, &authority);
         if !existing.is_some_and(|credentials| credentials.is_valid_for(host.name_or_ip())) {
-            files.push((host.certificate_path(), authority.for_host(host.name_or_ip(), expires)?));
+            files.push((path, authority.for_host(host.name_or_ip(), expires)?));
             certified.push(host);
         }
     }

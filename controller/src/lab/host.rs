@@ -159,13 +159,9 @@ impl Host {
         self.await_within(CALL_TIMEOUT, call).await
     }
 
-    async fn await_within<F: Future>(
-        &self,
-        timeout: Duration,
-        call: F,
-    ) -> Result<F::Output, Fault> {
-        let reply = tokio::time::timeout(timeout, call).await;
-        reply.map_err(|_| self.unreachable_fault(format!("it gave no answer in {timeout:?}")))
+    async fn await_within<F: Future>(&self, limit: Duration, call: F) -> Result<F::Output, Fault> {
+        let reply = tokio::time::timeout(limit, call).await;
+        reply.map_err(|_| self.unreachable_fault(format!("it gave no answer in {limit:?}")))
     }
 
     pub fn fault_for_status(&self, status: &Status) -> Fault {

@@ -12,7 +12,7 @@ mod target;
 
 pub(crate) use clock_probes::{Prober, RECONNECT_AFTER}; // `Prober` sends clock probes.
 pub(crate) use concurrency::{on_other_thread, run_concurrently};
-pub(crate) use health::HealthReader; // Asks an agent for its host's health.
+pub(crate) use health::HealthReader;
 pub use host::AgentKind;
 pub(crate) use host::{Host, device_client, host_record, strip_port};
 pub use inventory::{Address, DeviceEntry, Lab}; // `DeviceEntry`: a device's entry in the lab file.

@@ -23,7 +23,7 @@ pub(crate) struct Target {
     pub bystanders: Vec<Bystander>,
     pub hosts: BTreeMap<String, HostRecord>,
     /// The bytes of memory that each host has available, or 0 if its agent does not say.
-    pub free_memory_bytes: BTreeMap<String, u64>,
+    pub free_memory: BTreeMap<String, u64>,
     /// How long it took to ask all hosts for their descriptions. LoadGen's record includes it.
     pub describe_time: Duration,
     pub links: Links, // The network connections to the devices' hosts.
@@ -71,24 +71,15 @@ impl Target {
         let start = Instant::now();
         let descriptions = describe_hosts(hosts_of(&devices, &sensors).collect()).await?;
         let describe_time = start.elapsed();
-        let mut memory = BTreeMap::new();
+        let mut free_memory = BTreeMap::new();
         let mut hosts = BTreeMap::new();
         for (name, info) in descriptions {
-            memory.insert(name.clone(), info.memory_available_bytes);
+            free_memory.insert(name.clone(), info.memory_available_bytes);
             hosts.insert(name, host_record(info));
         }
         let links = Links::measure(hosts_of(&devices, &[]).cloned().collect()).await;
         let label = lab.target_name(names);
-        Ok(Self {
-            label,
-            devices,
-            sensors,
-            bystanders,
-            hosts,
-            free_memory_bytes: memory,
-            describe_time,
-            links,
-        })
+        Ok(Self { label, devices, sensors, bystanders, hosts, free_memory, describe_time, links })
     }
 
     /// Fails if a device has changed its kind since the target was found. That can happen when an
@@ -209,7 +200,6 @@ impl Device {
         Ok(Self { name: name.into(), host, agent_info: device, sensors, cache_bytes })
     }
 
-    /// Finds the device `name`, or the first member if `name` is a pool.
     pub async fn find_or_first_in_pool(lab: &Lab, name: &str) -> Result<Self, Fault> {
         Self::find(lab, &lab.members(name)?[0]).await
     }
@@ -236,7 +226,7 @@ impl Sensor {
     async fn find(lab: &Lab, address: &Address, bystanders: &[Bystander]) -> Result<Self, Fault> {
         let names = bystanders.iter().map(|bystander| &bystander.name);
         let located = names.filter(|name| lab.devices[*name].sensors.contains(address));
-        // `sensors_of_unlocated` has the devices whose host was not found in a fleet. They may draw power.
+        // A device whose host was not found in a fleet may still draw power.
         let unlocated =
             lab.sensors_of_unlocated.iter().filter(|(_, sensors)| sensors.contains(address));
         let record = SensorRecord {

@@ -36,7 +36,7 @@ struct DataId {
 
 #[derive(Default)]
 pub(crate) struct PlanCache {
-    opened_models: ResultCache<PathBuf, ModelSource>, // The opened models, by path.
+    opened_models: ResultCache<PathBuf, ModelSource>,
     models_in_format: HashMap<(PathBuf, ModelFormat), Rc<ModelInFormat>>,
     /// The `bool` says whether the model's answers are scored.
     data_sets: ResultCache<(DataId, bool), Arc<DataSet>>,
@@ -71,11 +71,10 @@ impl PlanCache {
         is_scored: bool,
     ) -> Result<Arc<DataSet>, Fault> {
         let id = DataId::new(params, model_in_format, &[]);
-        // `declared` is what the model's files and the catalogue say about its data.
-        let ModelInFormat { model, metadata: declared, .. } = model_in_format;
+        let ModelInFormat { model, metadata, .. } = model_in_format;
         let data_set = self.data_sets.entry((id, is_scored)).or_insert_with(|| {
             let settings = params.data_settings();
-            DataSet::open(&settings, &model.interface, declared, is_scored).map(Arc::new)
+            DataSet::open(&settings, &model.interface, metadata, is_scored).map(Arc::new)
         });
         data_set.clone()
     }
@@ -127,7 +126,6 @@ impl PlanCache {
 }
 
 impl DataId {
-    /// The values of `ignored_keys` are left out of the id.
     fn new(params: &Params, model_in_format: &ModelInFormat, ignored_keys: &[&str]) -> Self {
         let samples = match &params.data {
             Some(folder) => format!("{folder:?}"),

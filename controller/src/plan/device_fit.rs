@@ -9,7 +9,6 @@ use crate::lab::{Device, Lab, Target};
 use crate::plan::model_source::ModelSource;
 use crate::progress::Progress;
 
-/// What the machine that runs the controller can do.
 #[derive(Clone, Copy)]
 pub struct LocalAbilities {
     /// Returns true if this kind of USB accelerator is plugged in.

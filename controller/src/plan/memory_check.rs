@@ -81,7 +81,7 @@ impl MemoryCheck<'_> {
         for device in &self.target.devices {
             let host = &device.host.name;
             stores.push(SampleStore {
-                bytes: self.target.free_memory_bytes[host],
+                bytes: self.target.free_memory[host],
                 model_bytes,
                 description: format!("the free memory of the host `{host}`"),
                 extra_help: "",

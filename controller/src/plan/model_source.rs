@@ -17,12 +17,10 @@ use crate::study::published_models::PublishedModel;
 #[derive(Clone, Debug)]
 pub struct ModelSource {
     name: String, // Made from the model's path, or from its built-in name.
-    /// The name that the study gives the model, if it gives one.
     pub(crate) name_in_study: Option<String>,
     origin: ModelOrigin,
 }
 
-/// A model in one format.
 pub(crate) struct ModelInFormat {
     pub model: Model,
     pub path: Option<PathBuf>, // `None` for a built-in model.

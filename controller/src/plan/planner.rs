@@ -47,7 +47,6 @@ pub struct CellSummary {
     pub simulated: Option<bool>,
     pub params: wattrig_records::Params,
     pub repeats: usize,
-    /// The shortest time that one run can take.
     pub min_run_time: Duration,
 }
 
@@ -61,7 +60,7 @@ impl Planner {
     pub async fn choose_devices(
         &mut self,
         lab: &Lab,
-        host: LocalAbilities, // The controller's machine: its sticks, and what its `cpu` can load.
+        host: LocalAbilities,
         check_name: impl Fn(&str) -> Result<(), Fault>,
         progress: &Progress,
     ) {

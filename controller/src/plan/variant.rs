@@ -65,7 +65,7 @@ impl Variants {
 
         // Each distinct pair of an index in `sources` and a format becomes a variant.
         let mut pairs = Vec::new();
-        let mut of_device = Vec::new();
+        let mut index_by_device = Vec::new();
         for (device, &source) in target.devices.iter().zip(&source_of_device) {
             let formats = device.formats_for(&sources[source]).map_err(|mut fault| {
                 if target.devices.len() > 1 {
@@ -85,12 +85,12 @@ impl Variants {
             if !pairs.contains(&pair) {
                 pairs.push(pair);
             }
-            of_device.extend(pairs.iter().position(|known| *known == pair));
+            index_by_device.extend(pairs.iter().position(|known| *known == pair));
         }
         let is_trained = pairs.iter().all(|&(source, _)| sources[source].is_trained());
         let is_scored =
             loadgen_settings.logs_answers() && is_trained && !target.has_simulated_device();
-        let mut variants = Self { all: Vec::new(), index_by_device: of_device };
+        let mut variants = Self { all: Vec::new(), index_by_device };
         for (source, format) in pairs {
             variants.all.push(Variant::new(&sources[source], format, params, is_scored, cache)?);
         }
@@ -107,7 +107,6 @@ impl Variants {
         &self.all[0]
     }
 
-    /// Returns the variant that runs on the target's device with this index.
     pub fn on_device(&self, device: usize) -> &Variant {
         &self.all[self.index_by_device[device]]
     }

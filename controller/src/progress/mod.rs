@@ -9,8 +9,8 @@ use forecast::Forecast;
 pub(crate) use forecast::ModelOnTargetId;
 pub use forecast::TimeLeft;
 
-/// Sends [`ProgressUpdate`]s to the user interface. Sending never waits, so that a slow terminal cannot add
-/// to a latency. `Progress::default()` discards every update.
+/// Sends [`ProgressUpdate`]s to the user interface. Sending never waits, so that a slow terminal
+/// cannot add to a latency. `Progress::default()` discards every update.
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
     updates: Option<mpsc::Sender<ProgressUpdate>>,
@@ -21,11 +21,16 @@ pub struct Progress {
 pub enum ProgressUpdate {
     /// A line for the user to read, such as a choice that wattrig has made for them.
     Note(String),
-    /// A run begins.
-    Run { title: String },
+    Run {
+        title: String,
+    },
     /// A step, such as "loading samples", is under way. `done` is the finished share of the step,
     /// from 0 to 1. `left` is the time that the whole command still needs.
-    Step { name: &'static str, done: f64, left: TimeLeft },
+    Step {
+        name: &'static str,
+        done: f64,
+        left: TimeLeft,
+    },
 }
 
 impl Progress {

@@ -23,7 +23,6 @@ pub(crate) enum PreprocessingFault {
     DeviceFailed(Fault),
 }
 
-/// The device that runs the model for the search.
 struct SearchDevice<'a> {
     cell: &'a Cell,
     driver: Driver,
@@ -129,7 +128,7 @@ impl SearchDevice<'_> {
             Ok(())
         });
         all_answered.await?;
-        answers.sort_by_key(|answered| answered.task.sample_id); // Numbered in the order of sending.
+        answers.sort_by_key(|answered| answered.task.sample_id); // Numbered in order of sending.
         Ok(answers)
     }
 }

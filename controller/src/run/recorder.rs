@@ -74,7 +74,7 @@ impl WriterThread {
         with_answers: bool,
         scoring: Option<&Scoring>,
     ) -> Result<Self, FolderError> {
-        let tables = RecordFiles {
+        let files = RecordFiles {
             events: RecordWriter::create_json_lines(folder)?,
             queries: RecordWriter::create(folder)?,
             power: RecordWriter::create(folder)?,
@@ -87,7 +87,7 @@ impl WriterThread {
         let (dropped_at_end, ended) = oneshot::channel();
         let thread = std::thread::spawn(move || {
             let _dropped_at_end = dropped_at_end;
-            tables.write_all(&queue)
+            files.write_all(&queue)
         });
         Ok(Self { recorder: Recorder(sender), thread, ended })
     }

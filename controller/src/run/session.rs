@@ -207,10 +207,9 @@ impl Session {
         let &device =
             stream.devices.get(message.slot as usize).ok_or(WireError::Missing("slot"))?;
         match message.reply.ok_or(WireError::Missing("reply"))? {
-            Reply::Lost(why_device_stopped) => {
+            Reply::Lost(why_stopped) => {
                 let name = &self.device_names[device];
-                Err(Fault::from(why_device_stopped)
-                    .prefixed(format!("device `{name}`, {activity}")))
+                Err(Fault::from(why_stopped).prefixed(format!("device `{name}`, {activity}")))
             }
             reply => Ok((device, reply)),
         }

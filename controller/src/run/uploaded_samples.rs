@@ -89,8 +89,8 @@ pub(crate) async fn prepare_inline_samples(
         progress.step("loading samples", done, start.elapsed());
         let data = Arc::clone(data);
         let group = group.to_vec();
-        for PreparedSample { row, content } in on_other_thread(move || data.prepare(&group)).await?
-        {
+        let prepared = on_other_thread(move || data.prepare(&group)).await?;
+        for PreparedSample { row, content } in prepared {
             let tensors = v1::Sample::decode(content).map_err(WireError::from)?;
             samples.tensors.insert(row.sample_index, tensors);
             samples.rows.push(row);

@@ -95,7 +95,7 @@ impl ScheduledCell {
                 }
             }
             Err(error) => {
-                let damage = folder.damage_fault(error)?; // A fault that names the unreadable file.
+                let damage = folder.damage_fault(error)?;
                 progress.note(format!("a run is to be made again: {damage}"));
                 self.histories.insert(repeat, AttemptHistory::after_damage(damage));
             }
@@ -135,10 +135,9 @@ fn adopt_steps(variant: &Variant, stored: &DataRecord) -> Result<(), String> {
 }
 
 fn study_has_changed(folder: &Folder, change: &str) -> Fault {
-    Fault::new(
-        format!("the study has changed since {} was begun: {change}", folder.path().display()),
-        "undo the change to go on, or leave out --resume and choose another folder",
-    )
+    let path = folder.path().display();
+    let help = "undo the change to go on, or leave out --resume and choose another folder";
+    Fault::new(format!("the study has changed since {path} was begun: {change}"), help)
 }
 
 /// Describes the first difference between two studies. It ignores a new path for a file with the
@@ -217,10 +216,8 @@ mod tests {
     use super::*;
 
     fn change_from_defaults(key: &str, value: &str) -> Option<String> {
-        key_change(
-            &Params::default().to_record(),
-            &Params::of(&[(key, value)]).unwrap().to_record(),
-        )
+        let changed = Params::of(&[(key, value)]).unwrap();
+        key_change(&Params::default().to_record(), &changed.to_record())
     }
 
     #[test]

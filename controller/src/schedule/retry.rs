@@ -73,9 +73,9 @@ impl AttemptHistory {
 }
 
 /// Returns an attempt's setback: its failure, or a fault that its performance pass shows.
-pub fn find_setback(record: &RunRecord, performance_path: &Path) -> Result<Option<Fault>, Fault> {
+pub fn find_setback(record: &RunRecord, performance_folder: &Path) -> Result<Option<Fault>, Fault> {
     Ok(match &record.failure {
-        None if record.performance.is_some() => setback_in_pass(performance_path)?,
+        None if record.performance.is_some() => setback_in_pass(performance_folder)?,
         failure => failure.clone(),
     })
 }
@@ -283,11 +283,10 @@ impl FinishedAttempt {
     /// An attempt that completed a pass becomes the run's result, unless `is_worse_than_earlier`.
     pub fn save(self) -> Result<(), Fault> {
         let Self { attempt, record, is_worse_than_earlier, .. } = self;
-        Ok(if is_worse_than_earlier {
-            attempt.save_in_attempts(&record)
-        } else {
-            attempt.save_as_run(&record)
-        }?)
+        if is_worse_than_earlier {
+            return Ok(attempt.save_in_attempts(&record)?);
+        }
+        Ok(attempt.save_as_run(&record)?)
     }
 
     /// Returns `None` if the attempt succeeded, or if another attempt would fail in the same way.

@@ -64,14 +64,11 @@ impl Schedule {
         schedule
     }
 
-    /// Makes each cell's timed phase run the load from `make_load`, and not its LoadGen scenario.
-    pub fn with_timed_phase_load(
-        mut self,
-        make_load: impl Fn() -> Box<dyn Load> + 'static,
-    ) -> Self {
-        let make_load = Rc::new(make_load);
-        for cell_progress in &mut self.cells {
-            cell_progress.cell_state.custom_load = Some(make_load.clone());
+    /// Makes each cell's timed phase run the load from `new_load`, and not its LoadGen scenario.
+    pub fn with_timed_phase_load(mut self, new_load: impl Fn() -> Box<dyn Load> + 'static) -> Self {
+        let new_load = Rc::new(new_load);
+        for scheduled in &mut self.cells {
+            scheduled.cell_state.custom_load = Some(new_load.clone());
         }
         self
     }
@@ -118,11 +115,11 @@ impl Schedule {
         progress.send(ProgressUpdate::Run { title });
         let run_time = self.cells[run.cell].cell.min_run_time();
         let mut time_left = Duration::ZERO;
-        for cell_progress in &self.cells {
-            time_left += cell_progress.cell.min_run_time() * cell_progress.runs_left() as u32;
+        for scheduled in &self.cells {
+            time_left += scheduled.cell.min_run_time() * scheduled.runs_left() as u32;
         }
         // Only repeat 0 of a cell has accuracy passes, so a cell is unscored until that is done.
-        let unscored = self.cells.iter().filter(|cell_progress| cell_progress.needs(0));
+        let unscored = self.cells.iter().filter(|scheduled| scheduled.needs(0));
         let accuracy_passes = unscored.flat_map(|unscored| unscored.cell.accuracy_passes());
         progress.forecast().begin_run(run_time, time_left - run_time, accuracy_passes);
     }
@@ -134,28 +131,28 @@ impl Schedule {
         output: &Path,
         progress: &Progress,
     ) -> Result<(), Fault> {
-        let cell_progress = &mut self.cells[run.cell];
-        let mut attempts = AttemptRunner {
+        let scheduled = &mut self.cells[run.cell];
+        let mut runner = AttemptRunner {
             output,
             study: &self.record,
             folder: &mut self.folder,
             run,
-            cell: &cell_progress.cell,
-            cell_state: &mut cell_progress.cell_state,
-            history: cell_progress.histories.entry(run.repeat).or_default(),
+            cell: &scheduled.cell,
+            cell_state: &mut scheduled.cell_state,
+            history: scheduled.histories.entry(run.repeat).or_default(),
             outages: &mut self.outages,
             if_missing,
             progress,
         };
-        let outcome = match cell_progress.cell.params.mode {
-            Mode::Peak => search_for_peak(&mut attempts).await?,
-            _ => attempts.measure().await?,
+        let outcome = match scheduled.cell.params.mode {
+            Mode::Peak => search_for_peak(&mut runner).await?,
+            _ => runner.measure().await?,
         };
         if outcome == RunOutcome::Recorded || if_missing == IfHardwareMissing::Proceed {
-            cell_progress.done.insert(run.repeat);
+            scheduled.done.insert(run.repeat);
         }
-        if cell_progress.runs_left() == 0 {
-            cell_progress.cell_state.uploaded_samples.clear();
+        if scheduled.runs_left() == 0 {
+            scheduled.cell_state.uploaded_samples.clear();
         }
         Ok(())
     }
@@ -164,10 +161,9 @@ impl Schedule {
 impl ScheduledCell {
     pub fn runs_left(&self) -> usize {
         if self.cell_state.batch_size_refused {
-            0
-        } else {
-            self.cell.params.repeats - self.done.len()
+            return 0;
         }
+        self.cell.params.repeats - self.done.len()
     }
 
     fn needs(&self, repeat: usize) -> bool {

@@ -28,7 +28,6 @@ const MAX_FILE_MIB: u64 = 4;
 #[derive(Default)]
 pub(super) struct StudyFile {
     pub path: PathBuf,
-    /// True if the file says `shuffle = false`, so the runs are not made in a random order.
     pub is_shuffle_off: bool,
     /// The settings above the first table. They apply to every sweep.
     pub defaults: Vec<Setting>,
@@ -240,10 +239,9 @@ impl EntryReader<'_> {
 /// Returns the path that `text` means in a study file. A relative path starts at the file's folder.
 pub(super) fn path_in_study(study_file: &Path, text: &str) -> PathBuf {
     if text.starts_with(Builtin::PREFIX) {
-        text.into()
-    } else {
-        study_file.with_file_name("").join(text)
+        return text.into();
     }
+    study_file.with_file_name("").join(text)
 }
 
 /// Returns the table's entries in the order written.

@@ -31,11 +31,8 @@ impl Study {
     pub fn of(points: impl IntoIterator<Item = (PathBuf, Params)>) -> Self {
         let mut study = Self::default();
         for (model, params) in points {
-            study.points.push(Point {
-                study_model: StudyModel::from_argument(model),
-                params,
-                fault: None,
-            });
+            let study_model = StudyModel::from_argument(model);
+            study.points.push(Point { study_model, params, fault: None });
         }
         study
     }

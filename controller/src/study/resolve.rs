@@ -120,7 +120,6 @@ impl Params {
         }
     }
 
-    /// Returns the keys that the user set, and that have no effect on a cell with these settings.
     fn ineffective_keys_with(&self, settings: &LoadgenSettings) -> Vec<IneffectiveKey> {
         let mut ineffective = Vec::new();
         for spec in Self::SPECS {

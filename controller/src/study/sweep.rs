@@ -172,10 +172,8 @@ impl StudyFile {
             return Ok(SweptModel { study_model: StudyModel::from_argument(path), settings: &[] });
         }
         if model_names().any(|published| published == name) {
-            return Ok(SweptModel {
-                study_model: StudyModel::from_argument(name.into()),
-                settings: &[],
-            });
+            let study_model = StudyModel::from_argument(name.into());
+            return Ok(SweptModel { study_model, settings: &[] });
         }
         let known = tables.keys().map(String::as_str).chain(model_names());
         let help = suggest(name, known.chain(Builtin::names()));

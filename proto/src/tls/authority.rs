@@ -68,10 +68,8 @@ impl Authority {
     /// Returns the text of a new credentials file for `host`, which is a DNS name or an IP address.
     pub fn for_host(&self, host: &str, expires: Timestamp) -> Result<String, Fault> {
         let name = server_name(host).ok_or_else(|| {
-            Fault::new(
-                format!("`{host}` is not a valid host name"),
-                "give a DNS name or an IP address",
-            )
+            let help = "give a DNS name or an IP address";
+            Fault::new(format!("`{host}` is not a valid host name"), help)
         })?;
         let alt_names = CertificateParams::new([name.to_str().into()]).map_err(generation_fault)?;
         let mut params = params_for(&name.to_str());

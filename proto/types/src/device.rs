@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::ModelFormat::{Ir, Manifest, Onnx, Tflite};
 use crate::Setting::{Batch, Clock, InFlight, Threads};
-use crate::text::suggest; // Writes advice for a user who typed an unknown name.
+use crate::text::suggest;
 use crate::{ModelFormat, Setting, TimeSpan, nanos};
 
 /// The one list of runtimes. `cpu` is the built-in crate rten, and `tflitec` is TFLite through the

@@ -30,9 +30,7 @@ pub trait ErrorWithHelp: Error {
 impl Fault {
     /// The device can run the model, but not with the requested batch size.
     pub const BATCH_REFUSED: &str = "batch-refused";
-    /// A kernel driver is using the sensor's chip.
     pub const KERNEL_HAS_CHIP: &str = "bus-held";
-    /// A sensor's bus is too slow for the sensor's settings.
     pub const BUS_TOO_SLOW: &str = "bus-too-slow";
     /// Another controller is using the device.
     pub const DEVICE_IN_USE: &str = "device-held";

@@ -51,7 +51,6 @@ impl Setup {
         Setting::iter().filter(move |&setting| self.with_default(setting) != self)
     }
 
-    /// Returns the setup with `setting` at its default.
     pub fn with_default(self, setting: Setting) -> Self {
         let default = Self::default();
         match setting {

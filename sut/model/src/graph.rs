@@ -49,16 +49,13 @@ impl Graph {
     pub(crate) fn add_work(&mut self, operator: &str, work: Option<Work>) {
         let sum = work.and_then(|work| {
             let multiply_adds = self.counted_work.multiply_adds.checked_add(work.multiply_adds)?;
-            Some(Work {
-                multiply_adds,
-                weights: self.counted_work.weights.checked_add(work.weights)?,
-            })
+            let weights = self.counted_work.weights.checked_add(work.weights)?;
+            Some(Work { multiply_adds, weights })
         });
-        match sum {
-            Some(sum) => self.counted_work = sum,
-            None => {
-                self.mark_incomplete(format!("the sizes of a {operator} are not fixed in the file"))
-            }
+        if let Some(sum) = sum {
+            self.counted_work = sum;
+        } else {
+            self.mark_incomplete(format!("the sizes of a {operator} are not fixed in the file"));
         }
     }
 

@@ -57,8 +57,9 @@ impl Model {
     fn with_external_data(path: &Path, main_file: &[u8]) -> ContentResult<Self> {
         let mut data_files = DataFiles::for_model(path);
         let joined = onnx::join_external_data(main_file, |location| data_files.read(location))?;
-        let joined_from = [Sha256::of(main_file)].into_iter().chain(data_files.hashes()).collect();
-        Ok(Self { source_hashes: joined_from, ..Self::parse(joined.into())? })
+        let source_hashes =
+            [Sha256::of(main_file)].into_iter().chain(data_files.hashes()).collect();
+        Ok(Self { source_hashes, ..Self::parse(joined.into())? })
     }
 
     fn from_manifest(path: &Path, bytes: Bytes) -> Result<Self, Fault> {

@@ -29,38 +29,31 @@ pub struct CommandBackend {
 }
 
 impl CommandBackend {
-    pub fn open(program: &ProgramSpec, files: &ModelFiles, setup: Setup) -> Result<Self, Fault> {
-        let model = write_model(files, program.scratch_folder)?;
+    pub fn open(spec: &ProgramSpec, files: &ModelFiles, setup: Setup) -> Result<Self, Fault> {
+        let model = write_model(files, spec.scratch_folder)?;
         let takes_text = model.inputs.iter().all(TensorSpec::is_text);
         let declared_outputs = model.outputs.clone();
-        let mut running = RunningProgram::start(program)?;
+        let mut program = RunningProgram::start(spec)?;
         let Setup { batch, threads, .. } = setup;
         let open = Request::Open { protocol: PROTOCOL_VERSION, model, batch, threads };
-        let (reply, _) = running.ask(&open, &[])?;
+        let (reply, _) = program.ask(&open, &[])?;
         let Reply::Opened { protocol, runtime: mut facts, settings } = reply else {
-            return Err(running.protocol_error("it did not answer `open` with `opened`").into());
+            return Err(program.protocol_error("it did not answer `open` with `opened`").into());
         };
         if protocol != PROTOCOL_VERSION {
             let reason = format!(
                 "it uses version {protocol} of the protocol, but wattrig needs version {PROTOCOL_VERSION}"
             );
-            return Err(running.protocol_error(reason).into());
+            return Err(program.protocol_error(reason).into());
         }
         // The program must confirm each non-default setting, or results could list an ignored one.
-        if let Some(ignored) = setup.non_defaults().find(|one| !settings.contains(&one.to_string()))
-        {
+        let mut non_defaults = setup.non_defaults();
+        if let Some(ignored) = non_defaults.find(|one| !settings.contains(&one.to_string())) {
             return Err(BackendError::Unsupported(ignored).into());
         }
-        facts.insert("command".into(), program.command_line.join(" "));
-        let checks_layouts = files.format == ModelFormat::Manifest;
-        Ok(Self {
-            program: running,
-            facts,
-            takes_text,
-            declared_outputs,
-            checks_type_and_shape: checks_layouts,
-            batch,
-        })
+        facts.insert("command".into(), spec.command_line.join(" "));
+        let checks_type_and_shape = files.format == ModelFormat::Manifest;
+        Ok(Self { program, facts, takes_text, declared_outputs, checks_type_and_shape, batch })
     }
 
     /// Checks the outputs against the model's, so that a program that runs another model is caught.
@@ -90,11 +83,7 @@ impl CommandBackend {
             && dimensions.all(|(declared, given)| declared.is_none_or(|size| size == *given))
     }
 
-    fn send_expecting_done(
-        &mut self,
-        request: &Request,
-        tensors: &[Tensor],
-    ) -> Result<(), BackendError> {
+    fn expect_done(&mut self, request: &Request, tensors: &[Tensor]) -> Result<(), BackendError> {
         let (Reply::Done, _) = self.program.ask(request, tensors)? else {
             return Err(self.program.protocol_error("it gave another reply instead of `done`"));
         };
@@ -108,13 +97,12 @@ impl Backend for CommandBackend {
     }
 
     fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {
-        let request =
-            Request::SetInputs { tensors: inputs.iter().map(TensorHeader::from).collect() };
-        self.send_expecting_done(&request, inputs)
+        let headers = inputs.iter().map(TensorHeader::from).collect();
+        self.expect_done(&Request::SetInputs { tensors: headers }, inputs)
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        self.send_expecting_done(&Request::Invoke, &[])
+        self.expect_done(&Request::Invoke, &[])
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {

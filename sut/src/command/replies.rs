@@ -26,7 +26,7 @@ pub enum NoReply {
 pub fn read_reply(pipe: &mut impl BufRead) -> Result<(Reply, Vec<Tensor>), NoReply> {
     let reply = read_json_line(pipe)?;
     let tensors = match &reply {
-        Reply::Outputs { tensors: layouts } => read_tensors(pipe, layouts)?,
+        Reply::Outputs { tensors: headers } => read_tensors(pipe, headers)?,
         _ => Vec::new(),
     };
     Ok((reply, tensors))
@@ -50,10 +50,10 @@ fn bad_line(line: &[u8], reason: impl Display) -> NoReply {
     NoReply::ProtocolError(format!("it wrote {start:?}, which is not a valid reply ({reason})"))
 }
 
-fn read_tensors(pipe: &mut impl BufRead, layouts: &[TensorHeader]) -> Result<Vec<Tensor>, NoReply> {
+fn read_tensors(pipe: &mut impl BufRead, headers: &[TensorHeader]) -> Result<Vec<Tensor>, NoReply> {
     let mut tensors = Vec::new();
     let mut bytes_left = MAX_OUTPUT_BYTES;
-    for TensorHeader { element, shape } in layouts {
+    for TensorHeader { element, shape } in headers {
         let Some(size) = element.bytes_for(shape).filter(|&size| size <= bytes_left) else {
             let reason = format!("its outputs are over 255 MiB; one has the shape {shape:?}");
             return Err(NoReply::ProtocolError(reason));

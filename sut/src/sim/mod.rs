@@ -63,15 +63,12 @@ impl SimBackend {
             return Err(BackendError::BatchRefused { batch: setup.batch });
         }
         make_sleep_precise();
-        let profile = SimStickProfile {
-            stick,
-            usb: environment.usb,
-            setup,
-            work: work.unwrap_or(MOBILENET_V1),
-        };
+        let work_is_known = work.is_some();
+        let work = work.unwrap_or(MOBILENET_V1);
+        let profile = SimStickProfile { stick, usb: environment.usb, setup, work };
         let chip = Chip {
             profile,
-            work_is_known: work.is_some(),
+            work_is_known,
             environment,
             engines: (0..profile.calls_at_once()).map(|_| Mutex::default()).collect(),
             first_call_at: OnceLock::new(),

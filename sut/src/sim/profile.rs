@@ -155,15 +155,15 @@ mod tests {
         (multiply_adds, weights, side): Model,
         usb: UsbVersion,
         setup: Setup,
-        order: CallPosition,
+        position: CallPosition,
     ) -> CallTimes {
         let work = Work { multiply_adds, weights };
         let profile = SimStickProfile { stick: SimStick::Imitating(stick), usb, setup, work };
-        profile.call_times(side * side * 3 * setup.batch as u64, order)
+        profile.call_times(side * side * 3 * setup.batch as u64, position)
     }
 
-    fn millis(CallTimes { host_work: host, transfer, compute }: CallTimes) -> f64 {
-        (host + transfer + compute).as_secs_f64() * 1e3
+    fn millis(CallTimes { host_work, transfer, compute }: CallTimes) -> f64 {
+        (host_work + transfer + compute).as_secs_f64() * 1e3
     }
 
     fn coral_ms(model: Model, usb: UsbVersion, clock: CoralClock) -> f64 {
@@ -208,8 +208,9 @@ mod tests {
 
     #[test]
     fn the_first_call_sends_the_weights() {
-        let [first, later] = [First, Later]
-            .map(|order| millis(call(Stick::Coral, MOBILENET, Usb3, Setup::default(), order)));
+        let [first, later] = [First, Later].map(|position| {
+            millis(call(Stick::Coral, MOBILENET, Usb3, Setup::default(), position))
+        });
         assert!((first - later - MOBILENET_V1.weights as f64 / USB3_BYTES_PER_MS).abs() < 0.001);
     }
 }

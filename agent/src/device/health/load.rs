@@ -64,9 +64,8 @@ fn ticks(pid: &str, field_count: usize) -> Option<u64> {
 
 fn ticks_with_descendants(pid: &str) -> Option<u64> {
     let threads = entries(format!("/proc/{pid}/task"), /* name prefix */ "");
-    let child_lists =
-        Vec::from_iter(threads.iter().filter_map(|task| read_text(task.join("children"))));
-    let children = child_lists.iter().flat_map(|list| list.split_whitespace());
+    let lists = Vec::from_iter(threads.iter().filter_map(|task| read_text(task.join("children"))));
+    let children = lists.iter().flat_map(|list| list.split_whitespace());
     let own_ticks = ticks(pid, OWN_AND_CHILDREN_TIME_FIELDS)?;
     Some(own_ticks + children.filter_map(ticks_with_descendants).sum::<u64>())
 }

@@ -27,11 +27,9 @@ impl StickFinder {
     pub fn list(&self, kind: Stick) -> Vec<PluggedStick> {
         let usb_folders = sysfs::entries(self.system_root.join(USB_DEVICES), ""); // No name prefix.
         let pci_folders = sysfs::entries(self.system_root.join(PCI_DEVICES), "");
-        let mut sticks = Vec::new();
-        sticks
-            .extend(usb_folders.iter().filter_map(|folder| PluggedStick::from_usb_folder(folder)));
-        sticks
-            .extend(pci_folders.iter().filter_map(|folder| PluggedStick::from_pci_folder(folder)));
+        let on_usb = usb_folders.iter().filter_map(|folder| PluggedStick::from_usb_folder(folder));
+        let on_pci = pci_folders.iter().filter_map(|folder| PluggedStick::from_pci_folder(folder));
+        let mut sticks = Vec::from_iter(on_usb.chain(on_pci));
         sticks.retain(|stick| stick.kind == kind);
         sticks.sort_by(|a, b| a.stable_port().cmp(b.stable_port()));
         sticks

@@ -17,12 +17,9 @@ pub struct PresenceCheck {
 impl PresenceCheck {
     /// Returns `None` if the port has no device. `system_root` has Linux's `sys`: normally `/`.
     pub fn new(system_root: &Path, port: &str) -> Option<Self> {
-        let number_file = system_root.join(USB_DEVICES).join(port).join("devnum");
-        Some(Self {
-            devnum_at_start: sysfs::read_text(&number_file)?,
-            devnum_file: number_file,
-            port: port.into(),
-        })
+        let devnum_file = system_root.join(USB_DEVICES).join(port).join("devnum");
+        let devnum_at_start = sysfs::read_text(&devnum_file)?;
+        Some(Self { devnum_file, devnum_at_start, port: port.into() })
     }
 
     pub fn check(&self) -> Result<(), Fault> {

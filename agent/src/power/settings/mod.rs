@@ -19,7 +19,6 @@ use super::kinds::KINDS;
 use super::sensor::{Sensor, SensorKind};
 use crate::layers::{ConfigFile, Flags, Variable};
 
-/// Each key that an environment variable can set.
 const ENVIRONMENT_KEYS: &[Variable] = &[
     Variable::Text("listen"),
     Variable::Text("insecure"),
@@ -57,7 +56,6 @@ pub(super) struct Settings {
     sensors: BTreeMap<String, BTreeMap<SensorKey, IgnoredAny>>,
 }
 
-/// The keys that every kind of sensor takes.
 #[derive(Deserialize)]
 struct CommonKeys {
     #[serde(deserialize_with = "kind_by_name")]
@@ -74,7 +72,7 @@ struct SensorKey(&'static str);
 /// A sensor whose keys have been checked.
 pub(super) struct ConfiguredSensor {
     pub sensor: Box<dyn Sensor>,
-    pub labels: ConfiguredProperties, // The sensor's name, and the values of its `CommonKeys`.
+    pub properties: ConfiguredProperties, // The sensor's name, and the values of its `CommonKeys`.
 }
 
 impl Default for Settings {
@@ -93,7 +91,7 @@ impl Default for Settings {
 
 impl Settings {
     pub fn load(flags: &Flags, file: &ConfigFile) -> Result<Self, Fault> {
-        let mut settings: Self = flags.override_file(file, ENVIRONMENT_KEYS)?;
+        let mut settings: Self = flags.merge_settings(file, ENVIRONMENT_KEYS)?;
         flags.join_to_config_folder(&mut settings.system_root);
         if let Some(tls) = &mut settings.tls {
             flags.join_to_config_folder(tls);
@@ -126,9 +124,8 @@ impl Settings {
                 flags,
                 shared_objects: &mut shared_objects,
             };
-            let configured = self
-                .build_sensor(config, &mut context)
-                .map_err(|fault| fault.prefixed(format!("[sensors.{name}]")))?;
+            let built = self.build_sensor(config, &mut context);
+            let configured = built.map_err(|fault| fault.prefixed(format!("[sensors.{name}]")))?;
             // Two sensors on one chip could consume each other's data, or count its power twice.
             if let Some(hardware) = configured.sensor.hardware_id()
                 && let Some(earlier) = name_by_hardware.insert(hardware, name.clone())
@@ -152,14 +149,14 @@ impl Settings {
             return Err(Fault::new(message, format!("its keys are {}", allowed.join(", "))));
         }
         let sensor = (config.kind.open)(context)?;
-        let labels = ConfiguredProperties {
+        let properties = ConfiguredProperties {
             name: context.sensor_name.into(),
             kind: config.kind.name.into(),
             scope: config.scope.unwrap_or(sensor.default_scope()),
             supply: config.supply,
             power_range: config.power_range.map(checked_range).transpose()?,
         };
-        Ok(ConfiguredSensor { sensor, labels })
+        Ok(ConfiguredSensor { sensor, properties })
     }
 }
 

@@ -55,7 +55,7 @@ impl DoctorReport {
         // A host that is down has been reported already.
         if self.agent_on(&lab_entry.at.host).is_some() {
             let context = format!("device `{name}`");
-            match check.run_check(lab, models).await {
+            match check.run(lab, models).await {
                 Ok(warning) => {
                     check.ready = true;
                     self.warnings.extend(warning.map(|warning| warning.prefixed(context)));
@@ -69,11 +69,7 @@ impl DoctorReport {
 
 impl DeviceCheck {
     /// Asks the agent about the device, and tries an inference on it. Returns any warning.
-    async fn run_check(
-        &mut self,
-        lab: &Lab,
-        models: &[ModelSource],
-    ) -> Result<Option<Fault>, Fault> {
+    async fn run(&mut self, lab: &Lab, models: &[ModelSource]) -> Result<Option<Fault>, Fault> {
         let device = Device::find(lab, &self.name).await?;
         let agent_info = device.agent_info.clone();
         self.kind = Some(agent_info.kind);

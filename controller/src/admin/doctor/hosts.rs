@@ -72,11 +72,11 @@ impl DoctorReport {
         check.offers = usable.map(|device| device.name).collect();
         // The health is measured over the time that the check of the clock takes.
         let simulated = false; // `check.offers` has only real devices.
-        let mut watch = HealthReader::new(host.clone(), check.offers.clone(), simulated);
-        watch.read().await; // The next `read` returns the health since this one.
+        let mut reader = HealthReader::new(host.clone(), check.offers.clone(), simulated);
+        reader.read().await; // The next `read` returns the health since this one.
         self.check_clock(host, check).await?;
         let mut health = HostHealth::unknown(&host.name);
-        if let Some(row) = watch.read().await {
+        if let Some(row) = reader.read().await {
             let span = row.start_ns..row.end_ns;
             health = HostHealth::during(&host.name, &[row], &span);
         }

@@ -108,11 +108,8 @@ async fn run_pulses(
     ])?;
     let cell = CellPreparer::new(&lab, progress).prepare(&model, params).await?;
     let temporary = tempfile::tempdir().map_err(|error| {
-        Fault::with_cause(
-            "cannot make a temporary folder",
-            &error,
-            "set TMPDIR to a writable folder",
-        )
+        let help = "set TMPDIR to a writable folder";
+        Fault::with_cause("cannot make a temporary folder", &error, help)
     })?;
     let schedule =
         Schedule::new(vec![cell], &lab).with_timed_phase_load(move || Box::new(pulses.clone()));

@@ -119,10 +119,8 @@ impl Lab {
 
     /// Returns the sorted names of the file's `[devices]` tables. A pool's members are left out.
     pub(crate) fn names_in_lab_file(&self) -> impl Iterator<Item = &String> {
-        BTreeSet::from_iter(
-            self.device_and_pool_names().filter(|name| self.pool_of(name).is_none()),
-        )
-        .into_iter()
+        let names = self.device_and_pool_names().filter(|name| self.pool_of(name).is_none());
+        BTreeSet::from_iter(names).into_iter()
     }
 
     /// Returns the pool `POOL`, if `name` starts with `POOL@`. Its members have such names.

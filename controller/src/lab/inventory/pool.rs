@@ -11,7 +11,7 @@ use wattrig_types::text::suggest;
 use wattrig_types::{DeviceKind, DeviceName, Fault};
 
 use super::fleet::FleetMember;
-use super::{Address, DeviceEntry, Lab}; // A `DeviceEntry` has a device's address (`at`) and sensors.
+use super::{Address, DeviceEntry, Lab};
 
 /// This name matches every stick of an agent, and every device that the agent's file declares.
 pub(super) const ALL_DEVICES: &str = "*";
@@ -112,8 +112,8 @@ impl Lab {
             }
             (Err(fault), _) | (_, Err(fault)) => {
                 // A host was not found. Keep the known sensors, as the device may be a bystander.
-                self.sensors_of_unlocated
-                    .insert(name.into(), sensors.into_iter().flatten().collect());
+                let known_sensors = sensors.into_iter().flatten().collect();
+                self.sensors_of_unlocated.insert(name.into(), known_sensors);
                 Err(fault)
             }
         }

@@ -22,7 +22,6 @@ const PROGRESS_UPDATES_WHILE_IDLE: u32 = 10;
 /// The analysis of the idle power needs 10 readings. It skips the phase's two ends, so 5 are added.
 const MIN_READINGS_PER_IDLE_PHASE: u32 = 15;
 const MIN_READINGS_PER_PULSE: u32 = 6;
-/// The shortest time for which one half of a pool is pulsed, while the other half is idle.
 const MIN_HALF_POOL_PULSE: Duration = Duration::from_millis(60);
 
 impl Run<'_> {

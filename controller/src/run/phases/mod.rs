@@ -73,7 +73,7 @@ pub(crate) struct Run<'a> {
     /// The samples that are ready for queries. The rows are those of the model's first variant.
     loaded_samples: Vec<SampleRow>,
     is_warmed_up: bool,
-    /// Starts as [`CellState::chosen_load`]. Offline's rate is not stored there: each run chooses anew.
+    /// Starts as [`CellState::chosen_load`]. Offline's rate is not stored there: each run picks it.
     chosen_load: Option<f64>,
 }
 

@@ -9,12 +9,9 @@ use crate::run::recorder::Recorder;
 
 /// Updates each sensor's description, because the agent or its sensors may have changed since the
 /// study began. Returns the sensors that work, and records the faults of the others.
-pub(super) async fn update_descriptions(
-    sensors: &mut [Sensor],
-    recorder: &Recorder,
-) -> Vec<Sensor> {
+pub(super) async fn update_descriptions(all: &mut [Sensor], recorder: &Recorder) -> Vec<Sensor> {
     let mut working = Vec::new();
-    for sensor in sensors {
+    for sensor in all {
         match sensor.refresh().await {
             Ok(None) => working.push(sensor.clone()),
             // `Ok`: the agent says that the sensor gives no readings. `Err`: the request failed.

@@ -29,21 +29,21 @@ enum Judgement {
 }
 
 /// Starts at the peak of the cell's previous repeat, or else at the load used without a search.
-pub(super) async fn search_for_peak(attempts: &mut AttemptRunner<'_>) -> Result<RunOutcome, Fault> {
-    let params = &attempts.cell.params;
+pub(super) async fn search_for_peak(runner: &mut AttemptRunner<'_>) -> Result<RunOutcome, Fault> {
+    let params = &runner.cell.params;
     let (unit, given_load) = match params.scenario {
         ScenarioName::PeriodicMultiStream => {
             (LoadUnit::Streams, params.samples_per_query.map(|streams| streams as f64))
         }
         _ => (LoadUnit::QueriesPerSecond, params.target_qps),
     };
-    attempts.cell_state.chosen_load = attempts.cell_state.chosen_load.or(given_load);
+    runner.cell_state.chosen_load = runner.cell_state.chosen_load.or(given_load);
 
     let mut search = None;
     let mut purpose = RunPurpose::Trial;
     let mut trials = Vec::new();
     loop {
-        let Some(finished) = attempts.run_with_retries(purpose).await? else {
+        let Some(finished) = runner.run_with_retries(purpose).await? else {
             return Ok(RunOutcome::HardwareMissing);
         };
         let failure = match judge(&finished)? {
@@ -58,8 +58,8 @@ pub(super) async fn search_for_peak(attempts: &mut AttemptRunner<'_>) -> Result<
             Judgement::Passed => None,
             Judgement::Overloaded(reason) => Some(reason),
         };
-        let load = attempts.cell_state.chosen_load.expect("every timed phase has a load");
-        let warm_up_rate = attempts.cell_state.warm_up_rate;
+        let load = runner.cell_state.chosen_load.expect("every timed phase has a load");
+        let warm_up_rate = runner.cell_state.warm_up_rate;
         let search = search.get_or_insert_with(|| new_search(unit, load, warm_up_rate));
         let next = match purpose {
             RunPurpose::Trial if failure.is_none() => search.after_passed_trial(load),
@@ -68,13 +68,13 @@ pub(super) async fn search_for_peak(attempts: &mut AttemptRunner<'_>) -> Result<
         };
         let trial = Trial { attempt: finished.attempt.number, load, failure };
         finished.attempt.save_in_attempts(&finished.record)?;
-        report_trial(attempts, &trial, unit, next);
+        report_trial(runner, &trial, unit, next);
         trials.push(trial);
 
         let (NextStep::Try(next_load) | NextStep::Confirm(next_load)) = next else {
-            return measure_light_load(attempts, unit, trials).await;
+            return measure_light_load(runner, unit, trials).await;
         };
-        attempts.cell_state.chosen_load = Some(next_load);
+        runner.cell_state.chosen_load = Some(next_load);
         purpose = if let NextStep::Try(_) = next { RunPurpose::Trial } else { RunPurpose::Confirm };
     }
 }
@@ -102,19 +102,16 @@ fn judge(finished: &FinishedAttempt) -> Result<Judgement, Fault> {
 
 /// Used if no load has passed. Makes one run at a light load, so that the cell has results.
 async fn measure_light_load(
-    attempts: &mut AttemptRunner<'_>,
+    runner: &mut AttemptRunner<'_>,
     unit: LoadUnit,
     trials: Vec<Trial>,
 ) -> Result<RunOutcome, Fault> {
-    let light_rate = default_server_rate(attempts.cell_state.warm_up_rate).min(trials[0].load);
-    attempts.cell_state.chosen_load =
-        Some(if unit == LoadUnit::Streams { 1.0 } else { light_rate });
-    match attempts.run_with_retries(RunPurpose::Measure).await? {
-        Some(finished) => {
-            save_result(finished, PeakRecord { end: PeakSearchEnd::NotFound, trials })
-        }
-        None => Ok(RunOutcome::HardwareMissing),
-    }
+    let light_rate = default_server_rate(runner.cell_state.warm_up_rate).min(trials[0].load);
+    runner.cell_state.chosen_load = Some(if unit == LoadUnit::Streams { 1.0 } else { light_rate });
+    let Some(finished) = runner.run_with_retries(RunPurpose::Measure).await? else {
+        return Ok(RunOutcome::HardwareMissing);
+    };
+    save_result(finished, PeakRecord { end: PeakSearchEnd::NotFound, trials })
 }
 
 fn save_result(mut finished: FinishedAttempt, peak: PeakRecord) -> Result<RunOutcome, Fault> {
@@ -122,8 +119,8 @@ fn save_result(mut finished: FinishedAttempt, peak: PeakRecord) -> Result<RunOut
     finished.save().map(|()| RunOutcome::Recorded)
 }
 
-fn report_trial(attempts: &AttemptRunner, trial: &Trial, unit: LoadUnit, next: NextStep) {
-    let AttemptRunner { cell, progress, .. } = attempts;
+fn report_trial(runner: &AttemptRunner, trial: &Trial, unit: LoadUnit, next: NextStep) {
+    let AttemptRunner { cell, progress, .. } = runner;
     let is_streams = unit == LoadUnit::Streams;
     let load = notation::format_load(trial.load, is_streams);
     let outcome = trial.failure.as_ref().map_or("passed".into(), |why| format!("failed: {why}"));

@@ -42,7 +42,6 @@ impl ConfFile {
         Ok(Self(ConfRecord { path: name, text }))
     }
 
-    /// Applies the file's lines for `model` to `config`.
     pub fn apply(&self, config: &mut Config, model: &str) -> Result<AppliedConf, Fault> {
         let text = &decode_lossy(self.0.text.as_bytes()); // This only removes a byte order mark.
         let lines: Vec<&str> = text.split('\n').collect();

@@ -79,7 +79,6 @@ impl LoadgenSettings {
         Ok(file.0) // The file's record, which is stored with the run.
     }
 
-    /// Sets the setting `name` to a value that came from the study key `key`.
     fn set(&mut self, name: &'static str, value: impl ToString, key: String) {
         let before = self.config.get(name);
         self.config.set(name, &value.to_string()).expect("the key's value was checked");

@@ -5,7 +5,6 @@ use wattrig_loadgen::{Config, Mode, Plan, Scenario};
 use super::LoadgenSettings;
 
 impl LoadgenSettings {
-    /// `plans` has the plan of each pass of a run.
     pub fn notes(&self, plans: &[(Mode, Plan)]) -> Vec<String> {
         let mut notes = Vec::new();
         if let Some(conf_file) = &self.audit_config {

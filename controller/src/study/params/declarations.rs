@@ -24,7 +24,6 @@ pub(crate) const ALLOWED_RATES: RangeInclusive<f64> = 0.001..=1e8;
 const MAX_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
 const NANOS_PER_MILLI: u128 = 1_000_000;
 
-/// The key applies only to the devices on which the user can change this setting.
 const DEVICES_WITH_SETTING: Scope = Scope::Devices { description: "devices that can change it" };
 const ACCURACY_PASS: Scope = Scope::Cells {
     description: "`data` with a `mode` of accuracy or both",

@@ -87,7 +87,6 @@ impl Params {
         Ok(())
     }
 
-    /// Returns every key with its value, as the results store them.
     pub fn to_record(&self) -> wattrig_records::Params {
         let Ok(serde_json::Value::Object(mut keys)) = serde_json::to_value(self) else {
             unreachable!("the fields are plain values, and all paths among them are UTF-8")

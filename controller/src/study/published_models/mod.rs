@@ -21,7 +21,7 @@ pub struct PublishedModel {
 
 /// One file of a published model.
 pub(crate) struct Download {
-    pub url: &'static str, // A URL.
+    pub url: &'static str,
     pub checksum: Checksum,
     /// The kind of device that the file is for. `None` means any kind.
     pub kind: Option<&'static str>,
@@ -68,11 +68,11 @@ pub(crate) fn model_names<'a>() -> impl Iterator<Item = &'a str> {
 }
 
 impl Download {
-    pub const fn of(address: &'static str, checksum: Checksum) -> Self {
-        Self { url: address, checksum, kind: None, member: None, tensors_toml: None }
+    pub const fn of(url: &'static str, checksum: Checksum) -> Self {
+        Self { url, checksum, kind: None, member: None, tensors_toml: None }
     }
 
-    /// Returns the file name at the end of the address.
+    /// Returns the file name at the end of the URL.
     pub fn name(&self) -> &'static str {
         let path = self.url.split('?').next().unwrap_or_default();
         path.rsplit('/').next().unwrap_or_default()
@@ -85,7 +85,6 @@ impl Download {
             && self.checksum.mismatch(file).is_ok_and(|mismatch| mismatch.is_none())
     }
 
-    /// Returns the name that the file has in the cache.
     pub fn cached_name(&self) -> &'static str {
         self.member.unwrap_or(self.name())
     }

@@ -120,7 +120,6 @@ pub(super) fn next_field_or_error<'a>(rest: &mut &'a [u8]) -> ContentResult<Fiel
     }
 }
 
-/// Appends a field that holds bytes or a message.
 pub(super) fn append_bytes_field(message: &mut Vec<u8>, number: u32, content: &[u8]) {
     encode_key(number, WireType::LengthDelimited, message);
     encode_varint(content.len() as u64, message);

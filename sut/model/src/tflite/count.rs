@@ -61,7 +61,7 @@ pub(super) fn operators_and_work(
         let inputs = node.integers(operator::INPUTS)?;
         let outputs = node.integers(operator::OUTPUTS)?;
         Operator { name, node, inputs: &inputs, tensors: &tensors, buffers: &buffers }
-            .infer_output_shape(outputs.first(), &mut shapes);
+            .infer_shape(outputs.first(), &mut shapes);
 
         let [shape_0, shape_1, shape_2] = [0, 1, 2].map(|i| shape_at(&shapes, inputs.get(i)));
         let output = shape_at(&shapes, outputs.first());

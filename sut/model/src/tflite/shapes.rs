@@ -34,11 +34,7 @@ pub(super) struct Operator<'a> {
 impl Operator<'_> {
     /// Fills in the open dimensions of `shapes[output]`. `shapes` has the shape of every tensor.
     /// Returns `None` if there is nothing to fill in, or if the operator has no `ShapeRule`.
-    pub fn infer_output_shape(
-        &self,
-        output: Option<&i32>,
-        shapes: &mut [PartialShape],
-    ) -> Option<()> {
+    pub fn infer_shape(&self, output: Option<&i32>, shapes: &mut [PartialShape]) -> Option<()> {
         let index = *output? as usize;
         let output = shapes.get(index)?;
         if output.len().max(self.inputs.len()) > MAX_AXES_OR_INPUTS || !output.contains(&None) {

@@ -4,7 +4,7 @@ use wattrig_types::Setup;
 
 use crate::BackendError;
 
-pub const RUNTIME_NAME: &str = "OpenVINO"; // The runtime's name in messages and in the results.
+pub const RUNTIME_NAME: &str = "OpenVINO";
 /// OpenVINO's name for the host's processor.
 pub const CPU: &str = "CPU";
 
@@ -14,11 +14,8 @@ pub fn require_listed(device: &str, listed: Vec<String>) -> Result<(), BackendEr
     if listed.iter().any(|name| name == device || name.strip_suffix(".0") == Some(device)) {
         return Ok(());
     }
-    Err(BackendError::DeviceNotListed {
-        runtime: RUNTIME_NAME,
-        wanted: format!("`{device}`"),
-        listed,
-    })
+    let wanted = format!("`{device}`");
+    Err(BackendError::DeviceNotListed { runtime: RUNTIME_NAME, wanted, listed })
 }
 
 /// OpenVINO's streams are the inferences that run side by side. Each needs a thread.

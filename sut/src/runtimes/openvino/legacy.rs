@@ -10,8 +10,9 @@ use super::common::{CPU, RUNTIME_NAME, invoke_error, load_error, require_listed,
 use super::legacy_api::{self as api, Core, ExecutableNetwork, Network, Request};
 use super::library::LIBRARY;
 use crate::backend::{Backend, Facts, check_input_count, facts};
+use crate::batch::{self, reshape_error};
 use crate::library::{VendorLibrary, has_symbol};
-use crate::{BackendError, ModelFiles, OpenRequest, batch};
+use crate::{BackendError, ModelFiles, OpenRequest};
 
 /// Owns one `Request`: OpenVINO's reusable object for inference calls. Several can share a model.
 pub struct LegacyBackend {
@@ -48,8 +49,8 @@ struct NamedTensor {
 pub fn start_core(library: &VendorLibrary, path: &Path) -> Result<Core, BackendError> {
     // `UNIQUE_SYMBOL` is a function that the C API of later releases lacks.
     if !has_symbol(library.load(path)?, api::UNIQUE_SYMBOL) {
-        return Err(library
-            .unusable_error(path, "it is too new: releases after 2022.3 do not support the NCS2"));
+        let reason = "it is too new: releases after 2022.3 do not support the NCS2";
+        return Err(library.unusable_error(path, reason));
     }
     let found = openvino_2022_sys::library::find().and_then(|found| found.canonicalize().ok());
     if found != path.canonicalize().ok() {
@@ -67,11 +68,10 @@ impl PreparedModel {
             return Err(load_error("OpenVINO 2022 cannot read TFLite files"));
         }
         let interface = files.interface_with_sizes()?;
-        let mut network = core
-            .read_network(&files.graph, files.weights.as_deref().unwrap_or_default())
-            .map_err(|error| {
-                load_error(format!("{error}; the model may need a newer OpenVINO than 2022"))
-            })?;
+        let weights = files.weights.as_deref().unwrap_or_default();
+        let mut network = core.read_network(&files.graph, weights).map_err(|error| {
+            load_error(format!("{error}; the model may need a newer OpenVINO than 2022"))
+        })?;
         let inputs = interface.inputs.iter().map(NamedTensor::of).collect::<Result<Vec<_>, _>>()?;
         let outputs =
             interface.outputs.iter().map(NamedTensor::of).collect::<Result<Vec<_>, _>>()?;
@@ -83,10 +83,7 @@ impl PreparedModel {
             let names = Vec::from_iter(inputs.iter().map(|input| input.name.as_c_str()));
             network.reshape(&names, &shapes).map_err(|error| match batch {
                 1 => load_error(error),
-                _ => batch::reshape_error(
-                    batch,
-                    format!("{RUNTIME_NAME} cannot reshape it ({error})"),
-                ),
+                _ => reshape_error(batch, format!("{RUNTIME_NAME} cannot reshape it ({error})")),
             })?;
         }
         // Unless types are set, FP16 weights make the inputs FP16, whatever the model declares.

@@ -80,7 +80,7 @@ impl Delegate {
 
 impl Drop for Delegate {
     fn drop(&mut self) {
-        // SAFETY: the caller of `from_raw` promised that `delete` frees the handle. It is freed once.
+        // SAFETY: `from_raw`'s caller promised that `delete` frees the handle. It is freed once.
         unsafe { (self.delete)(self.handle) }
     }
 }

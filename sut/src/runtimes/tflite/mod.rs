@@ -12,7 +12,8 @@ use interpreter::{Failure, Interpreter};
 use wattrig_types::{Build, Package, Tensor, Wheel};
 
 use crate::backend::{Backend, Facts, check_input_count, facts};
-use crate::{BackendError, ModelFiles, OpenRequest, Runtime, VendorLibrary, batch};
+use crate::batch::{self, reshape_error};
+use crate::{BackendError, ModelFiles, OpenRequest, Runtime, VendorLibrary};
 
 pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
@@ -119,9 +120,8 @@ impl Tflite {
     fn set_batch_size(&mut self, model: &ModelFiles, batch: usize) -> Result<(), BackendError> {
         let input_shapes = batch::input_shapes(&model.interface_with_sizes()?, batch)?;
         let reshaped = self.interpreter.reshape(&input_shapes);
-        let output_shapes = reshaped.map_err(|reason| {
-            batch::reshape_error(batch, format!("in {RUNTIME_NAME}, {reason}"))
-        })?;
+        let output_shapes =
+            reshaped.map_err(|why| reshape_error(batch, format!("in {RUNTIME_NAME}, {why}")))?;
         output_shapes.iter().try_for_each(|shape| batch::check_output(shape, batch))
     }
 }

@@ -85,14 +85,12 @@ fn open(context: &mut OpenContext) -> OpenResult {
             return Err(Fault::new("the sensor's keys do not identify one chip", help));
         }
     };
+    let shunt = config.shunt.map(|shunt| require_above_zero("shunt", shunt.0)).transpose()?;
     Ok(Box::new(Hwmon {
         search_path,
         chip_id,
         rail: config.rail,
-        shunt: config
-            .shunt
-            .map(|shunt| require_above_zero("shunt", shunt.0).map(Ohms))
-            .transpose()?,
+        shunt: shunt.map(Ohms),
         shunt_tolerance: shunt_tolerance(config.shunt_tolerance_percent)?,
         accuracy,
     }))

@@ -37,7 +37,7 @@ impl TryFrom<String> for Averaging {
     fn try_from(text: String) -> Result<Self, String> {
         let halves = text.split_once('/');
         match halves.map(|(current, voltage)| (parse_log2(current), parse_log2(voltage))) {
-            Some((Some(log2_samples), Some(_))) => Ok(Self { log2_conversions: log2_samples }),
+            Some((Some(log2_conversions), Some(_))) => Ok(Self { log2_conversions }),
             _ => Err(format!(
                 "`{text}` is not two counts such as \"8x/1x\": the first is for the current, the \
                  second for the voltage, and each is 1, 2, 4 … or 128"

@@ -136,7 +136,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         loop {
             match self.convert() {
                 Ok(Conversion::Reading(reading)) => {
-                    let missed = if has_gap { self.results_missed_before(&reading) } else { 0 };
+                    let missed = if has_gap { self.readings_missed_before(&reading) } else { 0 };
                     self.last_reading_end = Stamp::from_nanos(reading.end_ns);
                     return Ok(v1::Reading { missed, after_reset: resets > 0, ..reading });
                 }
@@ -281,31 +281,26 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
     }
 
     /// Reads the result after [`Self::trigger`]. The chip then stays idle, so no read is too late.
-    fn triggered_result(
-        &mut self,
-        started: &TimeBounds,
-        length: Duration,
-    ) -> ChipResult<Conversion> {
+    fn triggered_result(&mut self, start: &TimeBounds, length: Duration) -> ChipResult<Conversion> {
         let shunt = self.registers.read(SHUNT_REGISTER)?;
         if self.is_reset_check_due() && self.has_reset()? {
             return Ok(Conversion::ChipReset);
         }
         // The gRPC message's name for a spot reading is `probe`.
         let probe = self.config == SPOT_READING_CONFIG;
-        Ok(Conversion::Reading(v1::Reading { probe, ..self.reading(shunt, started, length) }))
+        Ok(Conversion::Reading(v1::Reading { probe, ..self.reading(shunt, start, length) }))
     }
 
     /// Makes a reading. `start` has the earliest and the latest possible start of its window.
     fn reading(&self, shunt: u16, start: &TimeBounds, length: Duration) -> v1::Reading {
         let counts = shunt as i16;
         let estimated_start = start.start.midpoint(start.end);
+        let length_error = self.oscillator.max_error(length);
         v1::Reading {
             start_ns: estimated_start.nanos(),
             end_ns: (estimated_start + self.oscillator.estimate(length)).nanos(),
-            edge_error_ns: nanos(
-                start.end.since(start.start) / 2 + self.oscillator.max_error(length),
-            ),
-            length_error_ns: nanos(self.oscillator.max_error(length)),
+            edge_error_ns: nanos(start.end.since(start.start) / 2 + length_error),
+            length_error_ns: nanos(length_error),
             volts: self.volts,
             amps: f64::from(counts) * SHUNT_VOLTS_PER_COUNT / self.setup.shunt.0,
             clipped: counts.saturating_abs() >= MAX_SHUNT_COUNT,
@@ -340,7 +335,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         Ok(())
     }
 
-    fn results_missed_before(&self, reading: &v1::Reading) -> u32 {
+    fn readings_missed_before(&self, reading: &v1::Reading) -> u32 {
         let gap = Stamp::from_nanos(reading.start_ns).since(self.last_reading_end);
         (gap.div_duration_f64(self.setup.schedule.period()) as u32).max(1)
     }

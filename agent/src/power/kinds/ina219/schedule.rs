@@ -38,12 +38,9 @@ pub struct Schedule {
 impl Schedule {
     /// With no `averaging`, chooses the shortest window that the chip can make continuously.
     pub fn new(averaging: Option<Averaging>, read_time: Duration) -> Result<Self, ChipError> {
-        let automatic = (Averaging::MIN_AUTOMATIC.log2_conversions
-            ..=Averaging::MAX.log2_conversions)
-            .map(|log2_samples| Self {
-                averaging: Averaging { log2_conversions: log2_samples },
-                read_time,
-            })
+        let choices = Averaging::MIN_AUTOMATIC.log2_conversions..=Averaging::MAX.log2_conversions;
+        let automatic = choices
+            .map(|log2_conversions| Self { averaging: Averaging { log2_conversions }, read_time })
             .find(Self::is_continuous)
             .unwrap_or(Self { averaging: Averaging::MAX, read_time });
         let chosen = averaging.map_or(automatic, |averaging| Self { averaging, read_time });

@@ -9,7 +9,7 @@ use wattrig_types::number::Whole;
 
 use super::model::{ChipErrors, ChipModel, InjectedFault, WireLoad};
 use super::sensor::{ChipConfig, open_chip};
-use crate::power::accuracy::signed_percent_to_fraction;
+use crate::power::accuracy::{MAX_PERCENT, to_fraction};
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::sensor::{OpenResult, SensorKind};
 
@@ -27,7 +27,7 @@ struct Config {
 
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
-    let gain_error = signed_percent_to_fraction("gain_error_percent", config.gain_error_percent)?;
+    let gain_error = to_fraction("gain_error_percent", config.gain_error_percent, -MAX_PERCENT)?;
     let errors = match (gain_error, config.seed) {
         (None, None) => ChipErrors::random(seed_from_name(context.sensor_name)),
         (None, Some(Whole(seed))) => ChipErrors::random(seed),

@@ -12,7 +12,7 @@ use std::time::Duration;
 use wattrig_proto::v1;
 use wattrig_types::{AgentClock, Fault, Stamp, nanos};
 
-use crate::power::columns::ParsedLine; // The numbers parsed from one line of text.
+use crate::power::columns::ParsedLine;
 
 /// The fraction by which the board's clock may be fast or slow: a ceramic resonator's tolerance.
 const MAX_DRIFT: f64 = 0.005;
@@ -43,8 +43,7 @@ pub type ReadingResult = Result<Option<v1::Reading>, Fault>;
 
 #[derive(Default)]
 pub(super) struct Timeline {
-    /// The unit of the board's timestamps.
-    tick_seconds: f64,
+    time_unit_seconds: f64,
     /// A line is on time if it arrives at most this long after its timestamp.
     latency: Duration,
     /// The time that each value averages, or `None` for the time since the previous line.
@@ -75,8 +74,8 @@ struct PreviousLine {
 }
 
 impl Timeline {
-    pub fn new(tick_seconds: f64, latency: Duration, window: Option<Duration>) -> Self {
-        Self { tick_seconds, latency, window, ..Self::default() }
+    pub fn new(time_unit_seconds: f64, latency: Duration, window: Option<Duration>) -> Self {
+        Self { time_unit_seconds, latency, window, ..Self::default() }
     }
 
     /// Adds a line, and returns the reading of the line before it, if that line gives one.
@@ -132,7 +131,7 @@ impl Timeline {
     fn step_to(&self, line: ParsedLine) -> Option<Duration> {
         let mut seconds = line.seconds - self.previous?.board_seconds;
         if seconds < 0.0 {
-            seconds += WRAP_COUNT * self.tick_seconds;
+            seconds += WRAP_COUNT * self.time_unit_seconds;
             if seconds >= MAX_WRAPPED_STEP_SECONDS {
                 return None;
             }
@@ -150,7 +149,8 @@ impl Timeline {
     ) -> Option<v1::Reading> {
         let period = self.period?;
         // The board rounds its timestamps down to this resolution.
-        let resolution = Duration::from_secs_f64(self.tick_seconds.min(MAX_RESOLUTION_SECONDS));
+        let resolution =
+            Duration::from_secs_f64(self.time_unit_seconds.min(MAX_RESOLUTION_SECONDS));
         let lost_lines = step > period.mul_f64(MAX_STEP_IN_PERIODS) + resolution;
         let board_window = self.window.unwrap_or(if lost_lines { period } else { step });
         let max_length = latest.since(previous_latest); // Windows must not overlap.

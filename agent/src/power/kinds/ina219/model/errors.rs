@@ -25,7 +25,7 @@ pub struct ChipErrors {
 
 impl ChipErrors {
     /// Returns random errors within the datasheet's limits for grade A at 15 to 35 °C, with a shunt
-    /// of 1% tolerance. The limits of `resistance_drift`, `bus_offset_volts` and the noise are assumed.
+    /// of 1% tolerance. We assume the limits of `resistance_drift`, `bus_offset_volts` and noise.
     pub fn random(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         Self {

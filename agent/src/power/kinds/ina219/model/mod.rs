@@ -98,7 +98,6 @@ impl<L: SimulatedLoad> ChipModel<L> {
         }
     }
 
-    /// Answers an I2C read with the selected register.
     pub fn handle_read(&mut self) -> io::Result<[u8; 2]> {
         let now = self.load.now();
         self.advance_to(now)?;
