@@ -39,7 +39,7 @@ pub(super) struct Retries {
 
 impl Retries {
     /// Returns the answer of a poll, or `None` if the poll failed and should be retried.
-    pub fn check<T>(&mut self, answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    pub fn tolerate_failure<T>(&mut self, answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
         self.failed_in_a_row = if answer.is_ok() { 0 } else { self.failed_in_a_row + 1 };
         match answer {
             Err(_) if self.failed_in_a_row < MAX_FAILED_POLLS_IN_A_ROW => Ok(None),
@@ -76,7 +76,9 @@ impl Gauge {
             let wait = self.period.mul_f64(0.75 + fastrand::f64() / 2.0);
             std::thread::sleep((last_attempt + wait).since(clock.now()));
             last_attempt = clock.now();
-            if let Some((poll, value)) = retries.check(with_time_span(clock, &mut read))? {
+            if let Some((poll, value)) =
+                retries.tolerate_failure(with_time_span(clock, &mut read))?
+            {
                 feed.push(self.with_window(value, &previous, &poll));
                 previous = poll;
             }

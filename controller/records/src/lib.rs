@@ -43,7 +43,7 @@ pub use rows::{
     ClockProbeRow, CsvRow, HealthRow, OutputRow, PowerRow, QueryRow, SampleRow, SampleStatus,
 };
 pub use run::{
-    DataRecord, DeviceRecord, ModelRecord, OtherDeviceRecord, Params, RunRecord, SensorRecord,
+    DataRecord, DeviceRecord, HelperRecord, ModelRecord, Params, RunRecord, SensorRecord,
     WorkRecord, is_polling,
 };
 pub use scoring::{

@@ -29,7 +29,7 @@ pub struct RunRecord {
     /// LoadGen's settings for each of the two passes. `None` unless that pass finished.
     pub performance: Option<Settings>,
     pub accuracy: Option<Settings>,
-    /// The keys and conf files that gave those settings. With `None`, the run gets no MLPerf logs.
+    /// The keys and conf files that gave those settings. MLPerf logs need this; old runs lack it.
     pub loadgen: Option<LoadgenRecord>,
     /// The peak search that led to this run.
     pub peak: Option<PeakRecord>,
@@ -41,10 +41,10 @@ pub struct RunRecord {
     pub sensors: Vec<SensorRecord>,
     /// The real device that ran the accuracy pass, if the target's sticks are simulated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub answerer: Option<OtherDeviceRecord>,
+    pub answerer: Option<HelperRecord>,
     /// The reference device. Its accuracy pass is the run's last pass, and is in `reference/`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reference: Option<OtherDeviceRecord>,
+    pub reference: Option<HelperRecord>,
     /// What ended the run early. The results of a pass that had finished by then are still used.
     pub failure: Option<Fault>,
     /// The fault that ended each earlier attempt at this run.
@@ -56,7 +56,7 @@ pub struct RunRecord {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct OtherDeviceRecord {
+pub struct HelperRecord {
     pub device: DeviceRecord,
     pub hosts: BTreeMap<String, HostRecord>,
     pub model: ModelRecord,
@@ -75,7 +75,7 @@ pub struct ModelRecord {
     pub trained: bool,
     pub inputs: Vec<TensorSpec>,
     pub outputs: Vec<TensorSpec>,
-    pub work: Option<WorkRecord>,
+    pub work: Option<WorkRecord>, // The multiply-adds. Old runs lack this.
 }
 
 /// The multiply-adds of one sample.
@@ -106,7 +106,7 @@ pub struct DataRecord {
     /// The result of the preprocessing search, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<PreprocessingSearch>,
-    /// Where the labels came from, and which of the data's files they left out, in words.
+    /// Where the labels came from, and which files were skipped for having no label, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<String>,
     /// How answers are checked against labels. `None` if they cannot be checked.
@@ -160,7 +160,7 @@ impl RunRecord {
 
     /// Returns the record of the accuracy pass, in which `answerer` replaces the target.
     pub fn for_accuracy_pass(&self) -> Self {
-        let Some(OtherDeviceRecord { device, hosts, model, data }) = self.answerer.clone() else {
+        let Some(HelperRecord { device, hosts, model, data }) = self.answerer.clone() else {
             return self.clone();
         };
         Self { devices: vec![device], hosts, model, data, sensors: Vec::new(), ..self.clone() }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use wattrig_analysis::pass::setback_in_pass;
-use wattrig_records::{Attempt, Folder, OtherDeviceRecord, RunRecord, StudyRecord};
+use wattrig_records::{Attempt, Folder, HelperRecord, RunRecord, StudyRecord};
 use wattrig_types::Fault;
 
 use crate::lab::on_other_thread;
@@ -274,9 +274,9 @@ fn begin_attempt(
     Ok(folder.begin_attempt(run.cell, run.repeat)?)
 }
 
-fn helper_record(mut record: RunRecord) -> OtherDeviceRecord {
+fn helper_record(mut record: RunRecord) -> HelperRecord {
     let device = record.devices.remove(0);
-    OtherDeviceRecord { device, hosts: record.hosts, model: record.model, data: record.data }
+    HelperRecord { device, hosts: record.hosts, model: record.model, data: record.data }
 }
 
 impl FinishedAttempt {

@@ -10,7 +10,7 @@ use crate::layer_work::{LayerShapes, element_count};
 /// The size of each dimension of a tensor. `None` is an open dimension.
 pub(crate) type PartialShape = Vec<Option<u64>>;
 
-/// No real layer has more axes or inputs. A damaged file could claim millions.
+/// No real layer has more axes, inputs or padding values. A damaged file could claim millions.
 pub(crate) const MAX_AXES_OR_INPUTS: usize = 64;
 
 /// How the shape of a layer's output follows from the shapes of its inputs.

@@ -108,7 +108,7 @@ impl Scorer for Detection {
         [(MetricName::Map, map)].into()
     }
 
-    fn paired_score_data(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
+    fn data_for_pairing(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
         let evaluation = evaluate(self, predictions);
         let bootstrap =
             Bootstrap::new(predictions.len(), |weights| evaluation.mean_average_precision(weights));

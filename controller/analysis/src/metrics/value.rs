@@ -46,12 +46,12 @@ pub struct Metric {
     /// For a power or an energy, half the width of its 95% interval, from all causes of error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uncertainty: Option<f64>,
-    /// The 95% interval from random variation alone: between repeats, or samples for an accuracy.
+    /// The 95% interval from the variation of the repeats. For an accuracy, that of the samples.
     pub low: Option<f64>,
     pub high: Option<f64>,
     /// The number of repeats or samples behind the interval.
     pub n: usize,
-    /// The worst cases, from clock errors and the sensor's averaging, gaps and specified errors.
+    /// The worst cases, from clock errors and the sensor's averaging, gaps and datasheet limits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bound_low: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -60,7 +60,7 @@ impl<'a> CheckContext<'a> {
         is_voided(&self.findings, metric)
     }
 
-    pub fn location(&self) -> SensorLocation<'a> {
+    pub fn sensor_location(&self) -> SensorLocation<'a> {
         SensorLocation::of(&self.sensor.spec)
     }
 
@@ -143,7 +143,7 @@ impl<'a> CheckContext<'a> {
             let problem =
                 format!("measured a supply of {lowest:.2} V under load and {idle:.2} V when idle");
             let mut help = String::from("the device may slow down or fail: use a stronger supply");
-            if self.location().is_wired_by_user() {
+            if self.sensor_location().is_wired_by_user() {
                 help += ", a shorter cable or a smaller shunt";
             }
             self.report(FindingCode::SupplySag, &problem, &help);
@@ -151,7 +151,7 @@ impl<'a> CheckContext<'a> {
     }
 
     /// Checks whether another run used a *bystander*: a device on this sensor, outside the target.
-    pub fn check_use_by_other_runs(&mut self) {
+    pub fn check_bystanders_idle(&mut self) {
         let bystanders = &self.sensor.bystanders;
         let used = self.pass.events.iter().find_map(|event| match event {
             Event::BystanderUsed { device } if bystanders.contains(device) => Some(device),

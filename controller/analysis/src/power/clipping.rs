@@ -2,7 +2,7 @@
 //!
 //! The chip clips each conversion before it averages the conversions. So an averaged reading can be
 //! too low although it is far below the top of the range. Peaks show only in spot readings, or as
-//! dips in a voltage that is not averaged.
+//! dips in the supply's voltage, if the chip does not average that voltage.
 
 use wattrig_types::SensorSpec;
 
@@ -23,11 +23,11 @@ const USB_PORT_AMPS: f64 = 1.5; // The most that a USB port can supply.
 pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let spec = &checks.sensor.spec;
     let top_amps = spec.full_scale_a;
-    // An INA219 with no spot readings comes from an old power agent. Its range may be set too low.
+    // Only an old power agent takes no spot readings. It may also give the chip too narrow a range.
     let help = if spec.is_ina219() && !trace.has_spot_readings() {
         "upgrade the power agent and rerun; if the voltage across the shunt exceeds 320 mV, \
          fit a smaller shunt"
-    } else if checks.location().is_wired_by_user() {
+    } else if checks.sensor_location().is_wired_by_user() {
         "fit a smaller shunt"
     } else {
         "measure the supply with a sensor that has a wider range"
@@ -64,7 +64,7 @@ fn peak_amps_from_voltage(checks: &CheckContext, trace: &Trace) -> Option<f64> {
     if has_averaged_voltage(spec) {
         return None;
     }
-    let idle = checks.idle.first()?; // The span from which the first idle power is measured.
+    let idle = checks.idle.first()?; // The time span of the idle phase before the timed phase.
     // The resistance is only in the description: `INA219, 0.1 ohm, up to 0.80 A, 8x/1x`.
     let shunt = spec.description.split(", ").nth(1).and_then(|shunt| shunt.parse().ok());
     trace.peak_amps(&(idle.end..checks.pass.timed_span.end), idle, shunt)

@@ -76,7 +76,7 @@ fn is_built_in(checks: &CheckContext) -> bool {
     let hosts = &checks.record.hosts;
     let sensor_hostname = hosts.get(&checks.sensor.host).map(|host| &host.hostname);
     let mut devices = checks.record.devices_of_sensor(checks.sensor);
-    checks.location().is_on_host_board()
+    checks.sensor_location().is_on_host_board()
         && devices
             .all(|device| hosts.get(&device.host).map(|host| &host.hostname) == sensor_hostname)
 }

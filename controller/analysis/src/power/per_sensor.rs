@@ -50,7 +50,7 @@ pub fn results_in_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>)
         budget: power.budgets.get(&MetricName::PowerAvgW).map(Uncertain::shares),
         budgets: power.budgets,
         bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),
-        class: match checks.location().is_wired_by_user() {
+        class: match checks.sensor_location().is_wired_by_user() {
             true if spec.is_ina219() => SensorClass::Ina219,
             true => SensorClass::UserWired,
             false => SensorClass::BuiltIn,

@@ -55,7 +55,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
     });
     // Zeros and equal readings are normal for a sensor on the host's own board, because a board
     // switches an idle rail off, and its sensors read in coarse steps.
-    let is_on_host_board = checks.location().is_on_host_board();
+    let is_on_host_board = checks.sensor_location().is_on_host_board();
 
     if timed.negative_count > timed_count / 2 {
         let problem = "saw the current flow from the device to its supply";
@@ -102,7 +102,7 @@ pub(super) fn check_no_power(sensors: &[TrustedSensor]) -> Option<Finding> {
 }
 
 fn help_for_sensor(checks: &CheckContext, for_wired_sensor: &'static str) -> &'static str {
-    if checks.location().is_wired_by_user() { for_wired_sensor } else { HELP_FOR_BUILT_IN }
+    if checks.sensor_location().is_wired_by_user() { for_wired_sensor } else { HELP_FOR_BUILT_IN }
 }
 
 fn check_idle_power(checks: &mut CheckContext, trace: &Trace) {
@@ -139,7 +139,7 @@ fn are_equal(trace: &Trace, a: &Window, b: &Window) -> bool {
 /// Describes a power that the USB sticks on the sensor cannot draw. A wrong `shunt` causes that.
 fn find_impossible_stick_power(checks: &CheckContext, trace: &Trace) -> Option<String> {
     let devices = checks.record.devices_of_sensor(checks.sensor).collect_vec();
-    let is_in_their_supply = checks.location() == SensorLocation::Wired(Scope::Device);
+    let is_in_their_supply = checks.sensor_location() == SensorLocation::Wired(Scope::Device);
     if !is_in_their_supply || !devices.iter().all(|device| device.is_stick()) {
         return None;
     }

@@ -1,4 +1,4 @@
-//! Corrects one power sensor's readings in a pass, and runs all the checks on them, in order.
+//! Corrects one sensor's readings in a pass for outliers, lag and a soft supply, and checks them.
 
 use wattrig_records::{RunRecord, SensorRecord};
 
@@ -73,7 +73,7 @@ fn check_readings(checks: &mut CheckContext, corrected: &CorrectedTrace) {
         checks.check_supply_voltage(trace);
     }
     gaps::check(checks, trace);
-    checks.check_use_by_other_runs();
+    checks.check_bystanders_idle();
     if !checks.is_void(MetricName::PowerIdleW) && !is_replay(checks.sensor) {
         checks.settle_idle_phases(trace); // Keeps only the part in which the device is at rest.
     }

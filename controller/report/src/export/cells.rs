@@ -33,10 +33,11 @@ pub(super) fn table(analysis: &Analysis) -> Table {
     let scores = cells
         .iter()
         .map(|cell| cell.metric(MetricName::Top1).or_else(|| cell.metric(cell.main_score()?)));
-    table.add("images", Role::Description, scores.map(|score| Some(score?.n))); // How many were scored.
+    // `images` counts the scored samples, even if they are not images.
+    table.add("images", Role::Description, scores.map(|score| Some(score?.n)));
     let scopes = cells.iter().map(|cell| Some(cell.power_scope?.to_string()));
     table.add("power_scope", Role::Description, scopes);
-    // These are the study keys whose values differ between the cells.
+    // The export formats call a study key that differs between the cells a hyperparameter.
     for key in &analysis.study.varied {
         let values = cells.iter().map(|cell| cell.params.get(key).cloned());
         table.add(key, Role::Hyperparameter, values);

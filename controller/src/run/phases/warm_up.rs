@@ -15,8 +15,8 @@ use crate::run::recorder::Recorder;
 use crate::study::params::{ALLOWED_RATES, Delivery, Mode};
 
 const PILOT_DURATION: Duration = Duration::from_millis(500);
-/// An Offline query has enough samples for the measured rate times this factor. LoadGen adds 10%.
-/// A run that ends too early is INVALID, and a run that ends late is not.
+/// The rate that LoadGen is told to expect in Offline, divided by the measured rate. LoadGen adds
+/// a further 10% of samples. A run that ends too early is INVALID, and a run that ends late is not.
 const OFFLINE_RATE_FACTOR: f64 = 1.15;
 /// Without a `target_qps`, a Server run sends queries at this share of the devices' highest rate.
 const SERVER_RATE_SHARE: f64 = 0.5;
@@ -154,7 +154,7 @@ impl Run<'_> {
         }
     }
 
-    /// Returns the highest samples per second of any query, as other work can only slow a query.
+    /// Returns the samples per second of the fastest query, which other programs disturbed least.
     async fn run_pilot(&mut self, recorder: &Recorder) -> Result<f64, Fault> {
         let cell = self.cell;
         let mut load = UntimedLoad::pilot(&self.loaded_indices(), PILOT_DURATION, &cell.setups);

@@ -1,7 +1,7 @@
 //! A data set opened for one model: its samples, their correct answers, and how answers are read.
 
-mod apply_choice;
 mod origins;
+mod search_copies;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -29,7 +29,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     }
     // Each backend uses its own version of the `openvino` crate, which panics on the other C API.
     if has_symbol(library, legacy_api::UNIQUE_SYMBOL) {
-        Ok(Box::new(LegacyBackend::open_on_processor(request, device)?))
+        Ok(Box::new(LegacyBackend::open_on_processor(request, device)?)) // Refuses all but `CPU`.
     } else if has_symbol(library, current::UNIQUE_SYMBOL) {
         Ok(Box::new(CurrentBackend::open(request, device)?))
     } else {
@@ -38,7 +38,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
 }
 
 /// Gives the selectors of the same hardware (`GPU`, `GPU.0`) one name, so that two controllers do
-/// not use it at once. `None` means the processor. `AUTO`, where OpenVINO chooses, gives `None`.
+/// not use it at once. Returns `None` for the processor, and for `AUTO`, which `open` refuses.
 fn selected_hardware(selector: &str) -> Option<String> {
     if selector.contains(CPU) || selector.starts_with("AUTO") {
         return None;

@@ -51,7 +51,7 @@ fn shell(bench: &Bench, command: &str) -> Command {
 }
 
 /// Runs `command`, which compares a converted model with the float model on a reference device.
-/// The float model's top-1 accuracy is 66.4%, as `docs/preparing-models.md` states.
+/// The float model's top-1 accuracy is 66.4%, as `docs/verification.md` states.
 fn check_answers(bench: &Bench, command: &str, min_agreement: f64) {
     bench.run(&format!("{} -o answers", arguments(command))).expect(0);
     let cell = bench.cell("answers");

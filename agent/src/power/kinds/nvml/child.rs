@@ -51,7 +51,7 @@ fn serve(mut socket: &UnixStream, library: &Path, card: Option<&str>) -> Result<
         Err(NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_)) => POWER_REQUEST,
         _ => ENERGY_REQUEST,
     };
-    let mut line = format!("{quantity} {id} {}\n", device.name().map_err(cannot_read_fault)?);
+    let mut line = format!("{quantity} {id} {}\n", device.name().map_err(card_fault)?);
     let mut requests = BufReader::new(socket).lines().map_while(Result::ok);
     while socket.write_all(line.as_bytes()).is_ok()
         && let Some(request) = requests.next()
@@ -62,7 +62,7 @@ fn serve(mut socket: &UnixStream, library: &Path, card: Option<&str>) -> Result<
         };
         line = match value {
             Ok(value) => format!("{value}\n"),
-            Err(error) => fault_line(&cannot_read_fault(error)),
+            Err(error) => fault_line(&card_fault(error)),
         };
     }
     Ok(())
@@ -73,7 +73,7 @@ fn fault_line(fault: &Fault) -> String {
 }
 
 fn find_card<'a>(nvml: &'a Nvml, card: Option<&str>) -> Result<Device<'a>, Fault> {
-    let count = nvml.device_count().map_err(cannot_read_fault)?;
+    let count = nvml.device_count().map_err(card_fault)?;
     let help = "set `card` to an index, a UUID or a PCI address that `nvidia-smi` shows";
     if card.is_none() && count != 1 {
         return Err(Fault::new(format!("this host has {count} NVIDIA cards"), help));
@@ -87,6 +87,6 @@ fn find_card<'a>(nvml: &'a Nvml, card: Option<&str>) -> Result<Device<'a>, Fault
     found.map_err(|error| Fault::with_cause(format!("NVML has no card `{card}`"), &error, help))
 }
 
-fn cannot_read_fault(error: NvmlError) -> Fault {
+fn card_fault(error: NvmlError) -> Fault {
     Fault::with_cause("NVML cannot read the card", &error, DRIVER_HELP)
 }

@@ -41,7 +41,7 @@ const MIN_WINDOW: Duration = Duration::from_millis(80);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 /// Recent cards give their power as a mean over the last second, so a value can be that old.
 const GAUGE: Gauge = Gauge { period: PERIOD, max_age: Duration::from_secs(1) };
-/// The lowest known fraction: the gauge of an A100 or H100 measures for 25 ms of every 100 ms.
+/// The gauge of an A100 or H100 measures for 25 ms of every 100 ms. No known card measures less.
 const GAUGE_MEASURED_FRACTION: f64 = 0.25;
 
 #[derive(Deserialize)]
@@ -139,7 +139,7 @@ impl NvmlProcess {
         let mut retries = Retries::default();
         loop {
             let answer = with_time_span(clock, || self.ask(ENERGY_REQUEST));
-            if let Some((poll_time, joules)) = retries.check(answer)?
+            if let Some((poll_time, joules)) = retries.tolerate_failure(answer)?
                 && let Some(reading) = counter.record(poll_time, Joules(joules))?
             {
                 feed.push(v1::Reading { gauge_watts: self.ask(POWER_REQUEST).ok(), ..reading });

@@ -7,7 +7,7 @@ use wattrig_analysis::metrics::{Metric, MetricName, MetricSpec};
 use wattrig_analysis::results::Cell;
 
 use super::plot::{error_bar, tooltip};
-use super::series::{Layout, ScopeInLegend};
+use super::series::{Layout, ScopeLabel};
 use crate::html::axis::{Axis, HEADROOM_FACTOR};
 use crate::html::drawing::{Drawing, LEFT, TOP, horizontal_axis, vertical_axis};
 use crate::html::panels::{PanelFigure, RIGHT, moved_by, panel};
@@ -19,7 +19,7 @@ const BOTTOM: f64 = 220.0; // The y of the horizontal axis, in pixels.
 const SUBSETS_WIDTH: f64 = 36.0;
 
 pub(super) fn figure(layout: &Layout) -> PanelFigure {
-    let mut legend = layout.legend(is_shown, ScopeInLegend::Named);
+    let mut legend = layout.legend(is_shown, ScopeLabel::Named);
     let cells = layout.models.iter().flat_map(|model| layout.cells_of(model));
     let cells = cells.filter(|cell| is_shown(cell)).collect_vec();
     let image_counts = cells.iter().flat_map(|cell| subset_scores(cell)).map(|score| score.n);
@@ -28,7 +28,7 @@ pub(super) fn figure(layout: &Layout) -> PanelFigure {
         let label = format!("a subset of {min}{upper} images, drawn beside its cell's point");
         legend.push((html! { circle.subset.plain r="2" {} }, label));
     }
-    // A simulated stick's answers come from `answers_from`. A copy of the figure must say so too.
+    // The legend names a simulated stick's answerer, since users copy figures out of the report.
     let devices = cells.iter().map(|cell| cell.text_param("answers_from"));
     for device in devices.filter(|name| !name.is_empty()).unique() {
         legend.push((html! {}, format!("simulated sticks give the answers of {device}")));
@@ -53,12 +53,12 @@ fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing
     let cells = layout.cells_of(model).filter(|cell| point(cell, name).is_some()).collect_vec();
     let points = cells.iter().filter_map(|cell| point(cell, name)).collect_vec();
     let image_count = points.first()?.1.n;
-    let scale = layout.choose_unit(unit, model, |model| {
-        let points = layout.cells_of(model).filter_map(|cell| point(cell, name));
+    let scale = layout.choose_unit(unit, model, |any_model| {
+        let points = layout.cells_of(any_model).filter_map(|cell| point(cell, name));
         points.map(|(value, _)| value).fold(0.0, f64::max)
     });
     let x_values = points.iter().map(|(value, _)| value * HEADROOM_FACTOR / scale.size);
-    // `scale.size` is the shown unit, in stored units. The 6 here and the 5 below are `max_ticks`.
+    // To show TOPS as GOPS, `scale.size` is 0.001. The 6 here and the 5 below are `max_ticks`.
     let x = Axis::from_zero(x_values, LEFT..RIGHT, 6.0).in_units_of(scale.size);
 
     let scores = cells.iter().flat_map(|cell| subset_scores(cell));

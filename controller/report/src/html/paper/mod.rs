@@ -7,7 +7,7 @@ mod series;
 
 use maud::{Markup, html};
 use plot::{Measure, Plot};
-use series::{Layout, ScopeInLegend};
+use series::{Layout, ScopeLabel};
 use wattrig_analysis::breakdown::{device_ns_per_sample, overhead_ns_per_sample};
 use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::results::Cell;
@@ -49,19 +49,19 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
     let figures = [
         Figure {
             title: "Time per sample",
-            content: grid(&layout, &[Plot::for_metric(MetricName::TimePerSampleNs)], ScopeInLegend::Omitted),
+            content: grid(&layout, &[Plot::for_metric(MetricName::TimePerSampleNs)], ScopeLabel::Omitted),
             caption: "The time from when a query is due until its last answer reaches the controller, divided by the number of its samples. Pauses between queries do not count.".into(),
             needs: "It needs a run with a performance pass",
         },
         Figure {
             title: "Operations per watt",
-            content: grid(&layout, &[Plot::for_metric(MetricName::TopsPerW)], ScopeInLegend::Named),
+            content: grid(&layout, &[Plot::for_metric(MetricName::TopsPerW)], ScopeLabel::Named),
             caption: "Each multiply-add of the model counts as two operations. The energy of the pauses between queries (the idle power multiplied by their duration) is subtracted.".into(),
             needs: "It needs the model's count of multiply-adds, and valid readings from a sensor on each device",
         },
         Figure {
             title: "Idle, average and peak power",
-            content: grid(&layout, &power_plots(), ScopeInLegend::Named),
+            content: grid(&layout, &power_plots(), ScopeLabel::Named),
             caption: "The average is over the timed phase, with any pauses between queries. The peak is the sensor's highest reading.".into(),
             needs: NO_POWER,
         },
@@ -73,7 +73,7 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
         },
         Figure {
             title: "The overhead of wattrig",
-            content: grid(&layout, &overhead_plots(), ScopeInLegend::Omitted),
+            content: grid(&layout, &overhead_plots(), ScopeLabel::Omitted),
             caption: format!(
                 "Overhead is the latency outside the runtime's calls. The percentage is the overhead divided by the time inside those calls. {}",
                 if has_images { IMAGES_CAPTION } else { RANDOM_INPUTS_CAPTION }
@@ -100,7 +100,7 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
 }
 
 /// Makes a figure with a row of panels for each plot, and a column for each model.
-fn grid(layout: &Layout, plots: &[Plot], scope: ScopeInLegend) -> PanelFigure {
+fn grid(layout: &Layout, plots: &[Plot], scope: ScopeLabel) -> PanelFigure {
     let bottom_edge_y = if plots.len() == 1 { 240.0 } else { 170.0 }; // In a panel's SVG pixels.
     let rows = plots.iter().map(|plot| {
         layout.models.iter().filter_map(|model| plot.panel(layout, model, bottom_edge_y)).collect()

@@ -37,7 +37,7 @@ const KEYS_WITHOUT_EFFECT_ON_TIME: [&str; 9] = [
 
 /// Whether the legend names what the sensors measured, such as the host. "The device" is not named.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum ScopeInLegend {
+pub(super) enum ScopeLabel {
     Named,
     Omitted,
 }
@@ -102,7 +102,7 @@ impl<'a> Layout<'a> {
     pub fn legend(
         &self,
         shown: impl Fn(&Cell) -> bool,
-        scope: ScopeInLegend,
+        scope: ScopeLabel,
     ) -> Vec<(Markup, String)> {
         let mut legend = Vec::new();
         let mut invalid_cells: Vec<&Cell> = Vec::new();
@@ -111,7 +111,7 @@ impl<'a> Layout<'a> {
             let mut label = series.label.clone();
             let measured = first.power_scope_text();
             // The text is "-" for a cell whose power was not measured.
-            if scope == ScopeInLegend::Named && !["the device", "-"].contains(&measured.as_str()) {
+            if scope == ScopeLabel::Named && !["the device", "-"].contains(&measured.as_str()) {
                 label += &format!(" (power of {measured})");
             }
             legend.push((series.marker(true), label)); // `true` fills the marker.

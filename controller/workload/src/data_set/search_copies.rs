@@ -22,8 +22,8 @@ impl DataSet {
         let mut data = self.with_keys(&evidence.keys)?;
         data.check_guessed_offset(evidence)?;
         let has_new_scoring = data.scoring() != self.scoring();
-        // A step's origin says what decided it. `Evidence` is the search. `Assumed` is the default
-        // before a search, and `Usual` is the default after a search found nothing clearly better.
+        // A step's origin says what decided it: `Evidence` is the search, and `Assumed` a default.
+        // The step `Labels` is the numbering of the classes. It is `Usual` if the search kept it.
         for (step, origin) in data.origins.iter_mut().flat_map(|origins| &mut origins.steps) {
             *origin = match (step, *origin) {
                 (PreprocessingStep::Labels, _) if has_new_scoring => Origin::Evidence,
