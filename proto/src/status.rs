@@ -6,7 +6,7 @@ use wattrig_types::Fault;
 
 // The names of the gRPC trailers (headers that end a response) for `Fault::help` and `Fault::code`.
 const HELP_TRAILER: &str = "wattrig-help-bin";
-const CODE_TRAILER: &str = "wattrig-code-bin";
+const CODE_TRAILER: &str = "wattrig-code-bin"; // Names a fault that a program must recognise.
 
 /// Makes the status with which an agent reports that a gRPC request has failed.
 pub fn status(code: Code, fault: impl Into<Fault>) -> Status {

@@ -22,11 +22,12 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(1);
 /// Binding is retried, because a lease that is being released keeps its socket for a moment.
 const MAX_TRIES: usize = 50;
 const RETRY_DELAY: Duration = Duration::from_millis(2);
-/// Twice the longest name (`MAX_NAME_BYTES` characters of 4 bytes), to fit an id and an address.
+/// A reply is a controller's id, name and address. The name has up to `MAX_NAME_BYTES` characters
+/// of up to 4 bytes each, and the same space again is allowed for the rest.
 const MAX_REPLY_BYTES: u64 = 8 * limits::MAX_NAME_BYTES as u64;
 
 pub(super) struct MachineLeases {
-    /// The folder with `sys` and `dev`, normally `/`. Agents share hardware only if it is equal.
+    /// Holds `sys` and `dev`: `/`, except in tests and containers. Each root has its own leases.
     root: String,
     by_resource: Mutex<HashMap<String, Weak<MachineLease>>>,
 }
@@ -42,8 +43,7 @@ pub(super) struct ControllerIdentity {
 pub(super) struct MachineLease {
     controller: ControllerIdentity,
     listener: Arc<UnixListener>,
-    /// Answers each connection with the controller's identity.
-    thread: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<()>>, // Answers each connection with the controller's identity.
 }
 
 impl MachineLeases {

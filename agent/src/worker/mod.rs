@@ -39,7 +39,7 @@ struct OpenDevice {
     batch: usize, // The most samples in one call.
 }
 
-/// Receives two pipes from the agent through standard input, a socket. Serves until they close.
+/// Receives the order and reply pipes through standard input, a socket. Serves until they close.
 pub fn run(open: OpenBackend) -> Result<(), Fault> {
     let help = "only `wattrig agent` starts workers";
     serve(open).map_err(|error| Fault::with_cause("the worker lost its agent", &error, help))
@@ -61,6 +61,7 @@ fn serve(open: OpenBackend) -> io::Result<()> {
 
     let cache_dir = path_from_bytes(&start.cache_dir);
     let inbox = &Mutex::new(Inbox::new(orders, cache_dir, start.cache_bytes));
+    // The offset from the system's clock is the agent's. It is 0, except to simulate another host.
     let clock = Clock::ahead_by(Duration::from_nanos(start.clock_offset_ns));
     // Each thread ends when the pipes close. Dropping the last backend closes the device.
     std::thread::scope(|threads| {
@@ -108,7 +109,7 @@ fn answer_tasks(
     loop {
         inbox.lock().expect("a panic aborts").take(runner.batch_size, &mut tasks, outbox)?;
         runner.run(backend, &tasks, &mut answers);
-        if let Some(fault) = &answers[0].failure
+        if let Some(fault) = &answers[0].failure // A failed call fails all its answers.
             && backend.is_lost()
         {
             return outbox.send(Reply::Lost(fault.clone()));

@@ -13,7 +13,7 @@ use wattrig_records::ClockProbeRow;
 use wattrig_types::{AgentClock, ControllerClock, Stamp};
 
 /// The only assumption: the rates of two clocks differ by at most 100 parts per million (crystals
-/// differ by 5 to 30). The extra 0.02 ppm allows for measuring time with the slower clock.
+/// differ by 5 to 30). 0.02 ppm is added, since a slow clock understates the time of the drift.
 pub const MAX_CLOCK_DRIFT: f64 = 100.02e-6;
 /// The offset at an instant is estimated from the bursts that are at most this far from it.
 const FIT_RADIUS_NS: i64 = 5_000_000_000;
@@ -117,7 +117,7 @@ impl Alignment {
         })
     }
 
-    /// This is the delay of the network itself.
+    /// The fastest probe's time to the agent and back, without its time inside the agent.
     pub fn shortest_round_trip(&self) -> Duration {
         self.shortest_round_trip
     }

@@ -10,7 +10,7 @@ use crate::time::{nanos, seconds};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Timing {
-    /// When the query was due: see [`scheduled`](crate::Query::scheduled).
+    /// When the query was due to be issued. Its latency starts then, even if it was issued later.
     pub scheduled: Duration,
     /// When the query's last sample was answered.
     pub completed: Duration,
@@ -35,7 +35,7 @@ pub(crate) struct RunTimings {
     pub last: Timing,
     pub latencies_ns: SortedValues,
     /// For each query, 1 plus the ticks that were skipped while it ran. Empty except in
-    /// PeriodicMultiStream, where queries start only at ticks: `target_rate` of them per second.
+    /// PeriodicMultiStream, where queries start only at ticks (`target_rate` ticks per second).
     pub ticks_per_query: SortedValues,
 }
 

@@ -10,10 +10,10 @@ use crate::Params;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StudyRecord {
     pub format_version: u32,
-    /// Drawn at random when the study begins. A study from an old wattrig release has none.
+    /// A random id that each of the study's runs stores too. Old wattrig releases wrote none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// The name of the study's file, if it has one.
+    /// The study file's name, without its extension. `None` if there is no study file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The study keys that differ between cells, except model and target. The cells go through
@@ -37,10 +37,10 @@ pub struct LabRecord {
     /// Each host's address.
     pub hosts: BTreeMap<String, String>,
     pub devices: BTreeMap<String, LabDeviceRecord>,
-    /// The devices of each pool that comes from a fleet, by their names in `devices`.
+    /// Maps the name of each fleet's pool to the names that its members have in `devices`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pools: BTreeMap<String, Vec<String>>,
-    /// Each device's kind and each sensor's description, by name, as the study first saw them.
+    /// Each device's kind and each sensor's description, by name. A resumed study must match them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub described: BTreeMap<String, String>,
 }
@@ -57,10 +57,10 @@ pub struct CellRecord {
     pub index: usize,
     pub model: String,
     pub target: String,
-    pub simulated: bool,
+    pub simulated: bool, // Whether any device or sensor of the target is simulated.
     pub repeats: usize,
     pub params: Params,
-    /// The hashes of the cell's input files, under the keys `model`, `data` and one per conf file.
+    /// The input files' hashes, under the keys `model`, `data`, `user_conf` and `audit_config`.
     #[serde(default)]
     pub inputs: BTreeMap<String, Sha256>,
     /// Set if another tool made the run. That tool's files are then the only records.

@@ -37,7 +37,7 @@ pub struct Cell {
     pub(crate) passes: Vec<Mode>,
     /// A helper device's cell. It makes the accuracy pass, as simulated sticks compute no answers.
     pub(crate) answerer: Option<Box<Self>>,
-    /// A helper device's cell. This cell's answers are checked against its accuracy pass.
+    /// A helper device's cell. The target's answers are compared with that device's answers.
     pub(crate) reference: Option<Box<Self>>,
     /// The passes use at most this number of samples, from the start of the data.
     pub(crate) samples_used: usize,
@@ -76,7 +76,7 @@ impl Cell {
         }
         let mut plans = Vec::new();
         for &mode in loadgen_settings.passes() {
-            plans.push((mode, loadgen_settings.plan(mode, library, /* other load */ None)?));
+            plans.push((mode, loadgen_settings.plan(mode, library, /* load override */ None)?));
         }
         let loadgen = &loadgen_settings;
         let memory = MemoryCheck { params: &params, loadgen, target: &target, variants: &variants };
@@ -96,6 +96,7 @@ impl Cell {
         for note in variants.all.iter().flat_map(|variant| variant.data().notes.clone()) {
             cache.note_once(note, progress);
         }
+        // The results show the label offset in use, even if the user did not set it.
         params.data_keys.label_offset = data.scoring().and_then(Scoring::label_offset);
 
         Ok(Self {
@@ -145,7 +146,6 @@ impl Cell {
             model_hashes.push(variant.record.sha256);
             model_hashes.extend(variant.record.weights_sha256);
         }
-        // The hashes of the model, the data and the conf files.
         let mut inputs = BTreeMap::from([(CellRecord::MODEL.into(), Sha256::of_all(model_hashes))]);
         if let Some(digest) = self.data_digest {
             inputs.insert(CellRecord::DATA.into(), digest);

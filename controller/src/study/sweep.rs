@@ -194,7 +194,7 @@ impl StudyFile {
                     && self.defaults.iter().any(|default| default.offset == choice.setting.offset)
             }));
             if choices.iter().all(|choice| choice.setting.key != setting.key) {
-                choices.push(Choice { setting, value_index: 0 });
+                choices.push(Choice { setting, value_index: 0 }); // It has only one value.
             }
         }
         replaced
@@ -226,7 +226,7 @@ impl Expansion {
         self.used_settings.extend(choices.iter().map(|choice| choice.setting.offset));
 
         let params = params_of(&choices);
-        // Defaults are filled in first, so that a key at its default equals a key that is not set.
+        // If the keys are valid, defaults are filled in. A default then equals an unset key.
         let keys = params.resolved_or_given(&model_name).to_record();
         let identity = Sha256::of(serde_json::json!([model_name, keys]).to_string().as_bytes());
         let number = self.points.len();

@@ -17,10 +17,9 @@ const MAX_EXIT_POLLS: u32 = 100;
 const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub struct ProgramSpec<'a> {
-    /// The program's name, and then its arguments. It is never empty.
-    pub command_line: &'a [String],
+    pub command_line: &'a [String], // The program's name, then its arguments. It is never empty.
     pub working_folder: &'a Path,
-    /// An empty folder for the model's files, which exists until the program has ended.
+    /// An empty folder to which wattrig writes the model. It exists until the program has ended.
     pub scratch_folder: &'a Path,
 }
 

@@ -13,7 +13,7 @@ pub struct Query {
     pub issued_ns: i64,
     /// Whether every sample of the query succeeded.
     pub is_ok: bool,
-    /// The time that the query's runtime calls took, on the device that answered last.
+    /// The total time of the query's calls on the device that answered last. Overlaps count once.
     pub device_ns: i64,
     /// The time that the last sample to be answered spent travelling to the agent and back.
     pub in_transit_ns: i64,

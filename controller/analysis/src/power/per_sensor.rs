@@ -17,13 +17,13 @@ pub fn results_in_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>)
     let checks = &analysis.checks;
     let SensorRecord { name, host, spec, .. } = checks.sensor;
     let host = checks.record.hosts.get(host);
-    let corrected = analysis.corrected.as_ref(); // The readings, without outliers and lag.
+    let corrected = analysis.corrected.as_ref(); // Outliers are removed, and lag is subtracted.
     let timed = &checks.pass.timed_span;
     let trace = corrected.map(|corrected| &corrected.trace);
     let counts = trace.map(|trace| ReadingCounts::in_span(trace, timed)).unwrap_or_default();
 
     let mut power = match trusted {
-        Some(_) => PowerMetrics::new(checks.pass, trusted.as_slice(), None), // No TOPS value.
+        Some(_) => PowerMetrics::new(checks.pass, trusted.as_slice(), /* tops */ None),
         None => PowerMetrics::default(),
     };
     power.metrics.retain(|name, _| !checks.is_void(*name));
@@ -43,13 +43,15 @@ pub fn results_in_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>)
         lost: counts.lost,     // These readings never reached the controller.
         discarded: corrected.map_or(0, |corrected| corrected.discarded.count as u64),
         lag_ns: corrected.map_or(0, |corrected| corrected.lag_ns),
-        // Every metric starts as null. Those that were computed then replace their null.
+        // A metric that was not computed is null.
         metrics: names.map(|name| (name, Metric::default())).chain(power.metrics).collect(),
         // `budget` gives each cause of error its share of the average power's variance. `budgets`
         // has the size of each cause's error, for every metric.
         budget: power.budgets.get(&MetricName::PowerAvgW).map(Uncertain::shares),
         budgets: power.budgets,
+        // The distance between the energy's two bounds, split by cause, in percent of the energy.
         bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),
+        // The class selects the advice: a user can change a sensor that they connected themselves.
         class: match checks.sensor_location().is_wired_by_user() {
             true if spec.is_ina219() => SensorClass::Ina219,
             true => SensorClass::UserWired,

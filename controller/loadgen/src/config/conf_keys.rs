@@ -10,14 +10,14 @@ pub(super) enum KeyMeaning {
     ForOtherScenarios,
     /// The key has no effect in a conf file, for the given reason.
     Ignored(&'static str),
-    /// The key turns on the per-token metrics of language models.
+    /// The value 1 turns on the per-token metrics of language models, which wattrig refuses.
     TokenMetrics,
     Unknown,
 }
 
 pub(super) struct ConvertedNumber {
     pub value: Value,
-    /// The number as LoadGen reads it, in the key's unit. For example, `20.9` can be read as 20.
+    /// The number as LoadGen reads it, in the key's unit. An integer setting reads `20.9` as 20.
     pub read_as: f64,
 }
 

@@ -14,8 +14,8 @@ const YEAR_MS: u64 = 366 * 24 * 3600 * 1000;
 
 impl Config {
     /// Plans one test, or names the setting that makes the test impossible. A `SubmissionRun` has
-    /// two tests, one for each `mode`. `library` gives the size of the data set. With `lengthen`,
-    /// a test that has too few queries for early stopping is extended.
+    /// two tests, one for each `mode`. `library` counts all samples, and those that fit in memory.
+    /// With `lengthen`, a test gets at least the number of queries that early stopping needs.
     pub fn plan(
         &self,
         mode: Mode,
@@ -37,7 +37,7 @@ impl Config {
 
         let settings = Settings { lengthen, ..self.settings(library) };
         Plan::new(&settings, mode, library).map_err(|error| {
-            // The error names a field of `Settings`. Report the LoadGen name that contains it.
+            // The error names a field of `Settings`. LoadGen's name for it has that as a substring.
             let setting = self.scenario_values().find(|(name, _)| name.contains(error.name));
             SettingsError { name: setting.map_or(error.name, |(name, _)| name), ..error }
         })
@@ -67,8 +67,8 @@ impl Config {
         };
         if settings.equal_issue && self.scenario() == ScenarioName::SingleStream {
             // With `equal_issue`, all samples are issued equally often. LoadGen raises the minimum
-            // query count to twice the expected count, and then to the next multiple of the loaded
-            // samples, even if it is a multiple already, and even if a setting overrides `loaded`.
+            // query count to twice the expected count, and then to the next multiple of `loaded`,
+            // even if it is a multiple already. It ignores `performance_sample_count` here.
             let expected = 2.0 * seconds(settings.min_duration) * settings.scenario.target_rate();
             let minimum = settings.min_query_count.max(expected as u64);
             let loaded = library.loaded.max(1) as u64;

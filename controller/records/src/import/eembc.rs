@@ -40,7 +40,7 @@ pub fn parse(files: &ToolFiles, inferences_flag: Option<u64>) -> Result<Imported
         timed_spans: spans.iter().map(|span| span.start - origin..span.end - origin).collect(),
     };
     let printout = files.text_or_empty(RESULTS_TXT);
-    Ok(ImportedRun::of_runner("EnergyRunner device", windows, power, &printout))
+    Ok(ImportedRun::of_runner(/* target */ "EnergyRunner device", windows, power, &printout))
 }
 
 /// Returns the readings per second, and each reading's µJ. The file has little-endian `f32`s.
@@ -62,7 +62,7 @@ fn parse_trace(bytes: &[u8]) -> Result<(f64, Vec<f64>), Fault> {
     Ok((rate_hz, microjoules))
 }
 
-/// Returns each window's start and end in seconds. The first timestamp marks the device's start.
+/// Returns the windows, in seconds from the trace's start. The first timestamp is in no window.
 fn parse_spans(json: &str, trace_seconds: f64) -> Result<Vec<Range<f64>>, Fault> {
     let times: Vec<f64> = serde_json::from_str(json)
         .map_err(|error| damaged_file(format!("{TIMESTAMPS} is not a list of times: {error}")))?;
@@ -88,7 +88,7 @@ fn parse_spans(json: &str, trace_seconds: f64) -> Result<Vec<Range<f64>>, Fault>
 }
 
 /// Tries `--inferences`, then what EnergyRunner printed, then the script of commands that it ran.
-/// The first that has a count for every window is used.
+/// It uses the first that gives one count for all the windows, or a count for each window.
 fn inferences_per_window(
     flag: Option<u64>,
     files: &ToolFiles,

@@ -29,7 +29,7 @@ pub struct Check {
     pub wrong_to_right: Option<usize>,
     /// Whether the interval includes the sensors' errors, because the cells had different sensors.
     pub with_sensor_error: bool,
-    /// Why the check does not pass, or a note that the true change may still exceed the limit.
+    /// The cause of `Invalid` or `Missing`. With `Pass`, a note if the limit may still be exceeded.
     pub reason: Option<String>,
 }
 
@@ -168,7 +168,7 @@ fn times_100<S: Serializer>(delta: &Option<Difference>, output: S) -> Result<S::
     points.serialize(output)
 }
 
-/// Whether the cells had different sensors. The errors of the same sensors cancel in a ratio.
+/// Whether different sensors measured the metric `name`. One sensor's errors cancel in a ratio.
 fn sensors_differ(old: &Cell, new: &Cell, name: MetricName) -> bool {
     let has_uncertainty = [old, new].iter().all(|cell| cell.budgets.contains_key(&name));
     let same_hosts = old.sensor_hostnames() == new.sensor_hostnames();

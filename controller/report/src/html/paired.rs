@@ -1,4 +1,5 @@
-//! The report's table of accuracies that were measured on the same samples.
+//! The report's table of accuracies that were measured on the same samples. Each row compares a
+//! cell with a baseline: another cell of the study or, if `baseline` is `None`, a reference device.
 
 use maud::{Markup, html};
 use wattrig_analysis::metrics::{Metric, MetricName, MetricSpec};
@@ -80,8 +81,8 @@ fn cell_title(cell: &Cell, title: &str, cell_numbers: &str) -> Markup {
 
 fn score_columns(name: MetricName, difference: &PairedDifference) -> Markup {
     let MetricSpec { label, unit, .. } = name.spec();
-    let candidate = format_metric(difference.candidate, Metric::default(), unit);
-    let baseline = format_metric(difference.baseline, Metric::default(), unit);
+    let candidate = format_metric(difference.candidate, /* no interval */ Metric::default(), unit);
+    let baseline = format_metric(difference.baseline, /* no interval */ Metric::default(), unit);
     let delta = difference.delta;
     html! {
         td { (label) " " (candidate) " " span.note { "from " (baseline) } }

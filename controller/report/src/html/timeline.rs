@@ -15,7 +15,7 @@ use super::power::SensorProfile;
 
 /// The most buckets for the power of an imported run, which is a run that another tool measured.
 const IMPORTED_BUCKETS: usize = 1600;
-/// The close-up, a figure of a run's end, spans at least this many samples and sensor periods.
+/// The close-up, a figure of a run's end, spans at least this many samples and readings.
 const MIN_CLOSE_UP_SAMPLES: usize = 12;
 const MAX_CLOSE_UP_SAMPLES: usize = 200;
 /// The close-up is shortened so that it has at most this many readings of one sensor.
@@ -31,7 +31,7 @@ pub(crate) struct Timeline {
     pub power: Vec<(String, Buckets)>, // Each sensor's name and its power in watts.
     pub queries: Option<Queries>,      // `None` for an imported run.
     pub close_up: Option<CloseUp>,
-    pub profiles: Vec<SensorProfile>, // Curves of the power over the course of an average call.
+    pub profiles: Vec<SensorProfile>, // The power during a call, averaged over a device's calls.
 }
 
 pub(crate) enum Queries {
@@ -52,7 +52,7 @@ pub(crate) struct TimeBucket {
     pub max: f64,
 }
 
-/// The run's last samples. Times are in milliseconds from its last answer.
+/// The run's last samples. Times are in milliseconds from the end of the timed phase.
 pub(crate) struct CloseUp {
     pub span: Range<f64>,
     /// For each sensor, the span of time that each reading averages, and its watts.
@@ -68,7 +68,8 @@ pub(crate) struct SampleBar {
 }
 
 impl Timeline {
-    /// Queries or readings are grouped into buckets if there are more than `max_marks` to draw.
+    /// `max_marks` limits the points to draw: once for the queries, and once for all the sensors
+    /// together. Above the limit, the values are grouped into buckets.
     pub fn new(analysed: &PerformancePass, max_marks: usize) -> Self {
         let PerformancePass { run, record, pass, power, .. } = *analysed;
         let traces = &power.traces;
@@ -177,7 +178,7 @@ fn close_up_span(pass: &Pass, traces: &[Option<Trace>]) -> Span {
     start..end + tail.min(TAIL)
 }
 
-/// Returns the time of the answer after which only `count` more samples were answered.
+/// Returns when the sample that was issued just before the last `count` samples was answered.
 fn start_of_last_samples(count: usize, pass: &Pass) -> Stamp<ControllerClock> {
     let index = pass.query_log.sample_count().checked_sub(count + 1);
     let row = index.and_then(|index| pass.query_log.row(index));
@@ -208,7 +209,7 @@ fn power_buckets(trace: &Trace, pass: &Pass, span: &Span, max_marks: usize) -> B
     let mut points =
         windows.map(|window| (seconds_from_start(pass, window.middle()), window.watts.value));
     let first_points: Vec<_> = points.by_ref().take(max_marks + 1).collect();
-    // A bucket is wider than the longest step between two windows, so an empty one is a real gap.
+    // A bucket is wider than any expected step between windows, so an empty one is a real gap.
     let min_width = 1.5 * trace.longest_stride().as_secs_f64();
     if first_points.len() <= max_marks {
         return bucket_per_point(&first_points, min_width);

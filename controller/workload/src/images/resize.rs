@@ -53,7 +53,7 @@ impl ImageResizer {
         self.steps.resize != Resize::Stretch || self.steps.crop_share != 1.0
     }
 
-    /// Returns the width and height before the crop: exact for `Stretch`, a minimum for `Cover`.
+    /// The size before the crop: exact for `Stretch`, a minimum for `Cover`, which keeps the shape.
     fn wanted_size(&self) -> [u64; 2] {
         [self.width, self.height].map(|side| (f64::from(side) / self.steps.crop_share) as u64)
     }

@@ -1,6 +1,6 @@
 //! Merges the preprocessing steps from several places. The first place that sets a step wins: the
-//! user's keys, the default keys in the model's manifest or catalogue entry, and then one of a
-//! preset (the key `preprocess`), the catalogue's steps or the model's metadata.
+//! user's keys, the default keys in the model's manifest or catalogue entry, and then only the
+//! first that exists of: a preset (the key `preprocess`), the catalogue's steps, model metadata.
 
 use wattrig_records::Origin;
 
@@ -41,6 +41,7 @@ impl StepSources {
         let mut merged =
             self.0.iter().fold(PreprocessingSteps::default(), |all, (_, steps)| all.or(*steps));
         // A `mean` and a `std` for red, green and blue imply RGB, unless another order is set.
+        // With `scales_by_position`, they are for channels 1 to 3 instead, and imply no order.
         if merged.has_scaling() && !merged.scales_by_position {
             merged.channel_order.get_or_insert(ChannelOrder::Rgb);
         }

@@ -23,7 +23,7 @@ pub(crate) fn is_this_format(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(schema::IDENTIFIER.as_bytes())
 }
 
-/// `shapes` gives sizes to the open dimensions. It has one sample's shape for each input, or none.
+/// `shapes` gives sizes to the open dimensions. It is empty, or has each input's sample shape.
 pub(crate) fn read(bytes: &[u8], shapes: &[Vec<usize>]) -> ContentResult<(Interface, Graph)> {
     let budget = ReadBudget::for_file(bytes); // Limits how many bytes the parser may copy.
     let model = Table::root(bytes, &budget)?;

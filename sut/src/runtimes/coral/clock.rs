@@ -13,7 +13,7 @@ const CLOCK_VERBOSITY: i32 = 2;
 /// The library logs to standard error. In a worker process that is a file, which can be read back.
 const STANDARD_ERROR: &str = "/proc/self/fd/2";
 
-/// The name and the value of the option that sets `clock`. The library calls `Std` "High".
+/// The name and the value of the option that sets `clock`. Its value for `Std` is "High".
 pub fn delegate_option(clock: CoralClock) -> (&'static CStr, &'static CStr) {
     (c"Performance", if clock == CoralClock::Max { c"Max" } else { c"High" })
 }

@@ -16,6 +16,7 @@ use library::{LIBRARY, prepare_worker};
 use crate::library::has_symbol;
 use crate::{Backend, BackendError, OpenRequest, Runtime};
 
+/// `prepare_worker` adds OpenVINO's folders to the library path of a worker, before it starts.
 pub const RUNTIME: Runtime =
     Runtime { prepare_worker, selected_hardware, ..Runtime::new(&[LIBRARY], open) };
 
@@ -37,8 +38,8 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     }
 }
 
-/// Gives the selectors of the same hardware (`GPU`, `GPU.0`) one name, so that two controllers do
-/// not use it at once. Returns `None` for the processor, and for `AUTO`, which `open` refuses.
+/// Returns the name under which the hardware is leased: `GPU` and `GPU.0` share a lease. `None`
+/// leases the processor. `AUTO` gets `None` too, but both backends refuse to open it.
 fn selected_hardware(selector: &str) -> Option<String> {
     if selector.contains(CPU) || selector.starts_with("AUTO") {
         return None;

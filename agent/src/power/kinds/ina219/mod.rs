@@ -14,7 +14,7 @@ pub mod model; // A simulation of the chip.
 mod oscillator; // Estimates how fast the chip's own clock runs.
 mod schedule; // Decides when the chip measures the current, and when the voltage.
 mod sensor; // The keys and the reading loop that the three kinds share.
-mod setup; // The values for the configuration register, and the errors of the readings.
+mod setup; // The values for the configuration register, and the accuracy of the readings.
 pub(super) mod simulated;
 #[cfg(test)]
 mod tests;

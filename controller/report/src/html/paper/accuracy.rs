@@ -1,5 +1,5 @@
-//! Plots top-1 against speed and energy efficiency, like figure 6 of the paper cited in `mod.rs`.
-//! Each cell has a point, and a smaller point for each subset of its images (the key `subsets`).
+//! Plots top-1 against speed and energy efficiency, like figure 6 of Libutti et al. (see `mod.rs`).
+//! Each cell has a point. The key `subsets` splits its images at random, for a small point each.
 
 use itertools::Itertools;
 use maud::html;
@@ -19,7 +19,7 @@ const BOTTOM: f64 = 220.0; // The y of the horizontal axis, in pixels.
 const SUBSETS_WIDTH: f64 = 36.0;
 
 pub(super) fn figure(layout: &Layout) -> PanelFigure {
-    let mut legend = layout.legend(is_shown, ScopeLabel::Named);
+    let mut legend = layout.legend(is_shown, ScopeLabel::Named); // Says what the sensors measured.
     let cells = layout.models.iter().flat_map(|model| layout.cells_of(model));
     let cells = cells.filter(|cell| is_shown(cell)).collect_vec();
     let image_counts = cells.iter().flat_map(|cell| subset_scores(cell)).map(|score| score.n);
@@ -55,10 +55,10 @@ fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing
     let image_count = points.first()?.1.n;
     let scale = layout.choose_unit(unit, model, |any_model| {
         let points = layout.cells_of(any_model).filter_map(|cell| point(cell, name));
-        points.map(|(value, _)| value).fold(0.0, f64::max)
+        points.map(|(value, _)| value).fold(0.0, f64::max) // Decides if models share a unit.
     });
     let x_values = points.iter().map(|(value, _)| value * HEADROOM_FACTOR / scale.size);
-    // To show TOPS as GOPS, `scale.size` is 0.001. The 6 here and the 5 below are `max_ticks`.
+    // To show TOPS as GOPS, `scale.size` is 0.001. 6 here, and 5 below, limit an axis's ticks.
     let x = Axis::from_zero(x_values, LEFT..RIGHT, 6.0).in_units_of(scale.size);
 
     let scores = cells.iter().flat_map(|cell| subset_scores(cell));
