@@ -32,7 +32,7 @@ async fn serve(
     log.iter().for_each(Log::wait_until_written);
     let listener = listener?;
     let mut signals = StopSignals::listen()?;
-    terminal::print(&format!("{LISTENING_PREFIX}{}\n", listener.address())); // For a controller.
+    terminal::print(&format!("{LISTENING_PREFIX}{}\n", listener.address())); // wattrig parses this.
     // An embedded agent's standard input is a pipe that closes when its controller exits.
     let controller_gone =
         async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };

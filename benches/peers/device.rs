@@ -11,7 +11,7 @@ const OPENVINO_MODEL: &str = "data/models/mobilenet_v1_1.0_224_fp16.xml";
 const TFLITE_MODEL: &str = "data/models/mobilenet_v1_1.0_224_quant.tflite";
 /// Installed without their dependencies, because `openvino-telemetry` sends usage data.
 const OPENVINO_PACKAGES: &str = "openvino==2026.5.1 numpy==2.4.6 packaging==25.0";
-/// Many repeats, because a shared machine varies by far more than the 3% allowed between two tools.
+/// Many rounds, because a shared machine varies by far more than the 3% allowed between two tools.
 const ROUNDS: usize = 31;
 
 /// Index 0 labels the median call, and 1 the fastest call, which other processes affect least.
@@ -57,6 +57,7 @@ fn labelled(labels: Labels, millis: [f64; 2]) -> Values {
 fn benchmark_app_ms(rig: &Rig) -> [f64; 2] {
     let pip_command = PIP_INSTALL.replace("--target", "--no-deps --target");
     let package_folder = install_once(OPENVINO_PACKAGES, &pip_command);
+    // One call at a time, on one thread that may use any core, with float32 arithmetic and input.
     let settings =
         "-api sync -hint none -nthreads 1 -nstreams 1 -pin NO -infer_precision f32 -ip f32";
     let mut python = Command::new("python3");

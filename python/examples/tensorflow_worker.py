@@ -15,7 +15,7 @@ from wattrig_worker import Array, Model, Worker, serve
 
 
 class TensorFlowWorker(Worker):
-    # The setup keys that this worker obeys. wattrig refuses `in_flight` and `clock`.
+    # The setup keys that this worker obeys. Any other must keep its default value.
     settings = ("batch", "threads")
 
     def __init__(self, model: Model) -> None:
@@ -41,7 +41,7 @@ class TensorFlowWorker(Worker):
 
     def run(self, inputs: Any) -> Any:
         outputs = self.function(*inputs)
-        # `run` is timed. A GPU call only queues the work, so wait for its end.
+        # `run` is the device time. A GPU call only queues work, so wait for its end.
         if self.has_gpu:
             tf.test.experimental.sync_devices()
         return outputs

@@ -17,7 +17,7 @@ pub(super) type KeyNames = &'static [&'static str];
 /// One `[sensors.NAME]` table. It knows the position of each value, so an error can name its line.
 pub(super) type SensorTable<'a> = Spanned<DeValue<'a>>;
 
-/// What the sensors on one bus or port share, such as an adapter. The key is (its type, the path).
+/// Objects that the sensors on one bus or port share, by object type and the bus's or port's path.
 pub(super) type SharedObjects = BTreeMap<(TypeId, String), Arc<dyn Any + Send + Sync>>;
 
 pub(super) fn sensor_tables(file: &ConfigFile) -> Result<BTreeMap<String, SensorTable<'_>>, Fault> {

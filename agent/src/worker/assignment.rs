@@ -37,7 +37,7 @@ impl<'a> DeviceToOpen<'a> {
         Ok(Self { model: files, setup, kind, work: model.work.map(v1::Work::into), start })
     }
 
-    /// Loads the model on the device. Fails for `tflitec`, whose worker is another executable.
+    /// Loads the model on the device. Fails for the kind `tflitec`, which has its own executable.
     pub fn open(&self) -> Result<Box<dyn Backend>, Fault> {
         Ok(match self.kind {
             DeviceKind::Runtime(_) | DeviceKind::Stick(_) => self.open_runtime()?,
@@ -79,10 +79,11 @@ impl<'a> DeviceToOpen<'a> {
         // The sticks on one USB bus take turns to transfer data, by locking one file.
         let bus = link.and_then(|link| Link::usb(&link.port)?.bus);
         let cache_dir = path_from_bytes(&self.start.cache_dir);
+        let coral_clock_speed = self.setup.clock;
         let environment = SimEnvironment {
             usb: if is_usb2 { UsbVersion::Usb2 } else { UsbVersion::Usb3 },
             bus_lock_file: bus.map(|bus| cache_dir.join(format!("{bus}.lock"))),
-            power: simulation.plug_in(self.setup.clock)?, // Starts to write its power to a file.
+            power: simulation.plug_in(coral_clock_speed)?, // Starts to log the stick's power.
             fault: simulation.injected_fault.and_then(InjectedFault::from_repr),
         };
         SimBackend::new(stick, self.work, self.setup, environment)

@@ -21,11 +21,11 @@ const MIN_LOAD_SHARE: f64 = 0.1;
 pub const HEALTH_HEADINGS: [&str; 6] =
     ["host", "temperature", "throttled", "under-voltage", "other load", "USB resets"];
 
-/// `None` means unknown. `false` and 0 are given only if the records cover the whole time span.
+/// `None` means unknown. A flag is `false`, or `usb_resets` 0, only if rows cover the whole phase.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct HostHealth {
     pub host: String,
-    pub temperature_c: Option<f64>,
+    pub temperature_c: Option<f64>, // The highest value.
     pub throttled: Option<bool>,
     pub under_voltage: Option<bool>,
     /// The mean number of cores that other programs kept busy.

@@ -1,11 +1,11 @@
 //! The "early stopping" rule of MLPerf's LoadGen. It stops nothing: it is a binomial test of
 //! whether a finished run had enough queries to confirm a latency percentile with 99% confidence.
 //!
-//! `percentile` is from 0 to 1. `over` counts the queries above the latency that is claimed for it.
+//! `percentile` is from 0 to 1. `over` counts the queries slower than the latency to be confirmed.
 
 const SIGNIFICANCE_LEVEL: f64 = 0.01;
 
-/// The smallest number of queries that confirms the percentile, if `over` of them exceed it.
+/// The smallest number of queries that confirms the percentile, if `over` of them are slower.
 pub(crate) fn queries_needed(percentile: f64, over: u64) -> u64 {
     first_true(|queries| is_confirmed(percentile, queries, over))
 }

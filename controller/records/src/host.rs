@@ -19,7 +19,7 @@ pub struct HostRecord {
 pub struct CpuPolicy {
     pub cores: u32,       // The number of cores in the group.
     pub governor: String, // The algorithm that chooses the frequency.
-    pub min_khz: u64,
+    pub min_khz: u64,     // This and `max_khz` are the limits that the governor must obey.
     pub max_khz: u64,
 }
 

@@ -81,7 +81,7 @@ impl SampleSource for Sentences {
     }
 
     fn shapes(&self) -> Vec<Vec<usize>> {
-        Vec::new()
+        Vec::new() // The samples have no common shape.
     }
 
     fn sample_bytes(&self) -> usize {

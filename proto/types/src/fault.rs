@@ -30,8 +30,8 @@ pub trait ErrorWithHelp: Error {
 impl Fault {
     /// The device can run the model, but not with the requested batch size.
     pub const BATCH_REFUSED: &str = "batch-refused";
-    pub const KERNEL_HAS_CHIP: &str = "bus-held";
-    pub const BUS_TOO_SLOW: &str = "bus-too-slow";
+    pub const KERNEL_HAS_CHIP: &str = "bus-held"; // A Linux driver is using the INA219 sensor.
+    pub const BUS_TOO_SLOW: &str = "bus-too-slow"; // The I2C bus, for an INA219's averaging.
     /// Another controller is using the device.
     pub const DEVICE_IN_USE: &str = "device-held";
     /// An agent cannot be reached, or has restarted.

@@ -158,7 +158,7 @@ impl BatchTracker {
         // Parts of the names of operators that can make the first dimension exceed the batch size.
         const GROWS_FIRST: [&str; 7] =
             ["spacetobatch", "roi", "nonmaxsuppression", "nonzero", "where", "tile", "gathernd"];
-        // These operators change some dimension. If no known size differs, it was an open one.
+        // These resize some axis. If the two shapes look equal, that axis must be an open one.
         const RESIZES: [&str; 6] = ["concat", "pad", "slice", "split", "gather", "broadcast"];
         let name = operator.replace('_', "").to_lowercase();
         let changes_first = GROWS_FIRST.iter().any(|part| name.contains(part))

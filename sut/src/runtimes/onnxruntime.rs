@@ -51,7 +51,7 @@ const LIBRARY: VendorLibrary = VendorLibrary {
 
 const X86_WHEEL: Wheel = Wheel {
     requirement: "onnxruntime==1.32.0",
-    python_version: "3.11",
+    python_version: "3.11", // Only tells pip which wheel to download.
     platform: "manylinux_2_28_x86_64",
     sha256: "5a34fc4dfeb5a7b4a74c95dcba1e773d722abda720b474edf1b0c419dc6d163d",
     path_prefixes: &["onnxruntime/capi/libonnxruntime.so"], // The files to unpack.
@@ -122,7 +122,7 @@ impl Backend for OnnxRuntime {
 /// Asks the library itself for its version. `ort` checks the version, but does not return it.
 fn library_version(path: &Path) -> Result<String, BackendError> {
     crate::library::c_functions!(EntryPoint {
-        api_base = OrtGetApiBase() -> *const ort::sys::OrtApiBase; // A field, and its C function.
+        api_base = OrtGetApiBase() -> *const ort::sys::OrtApiBase; // Field = C function.
     });
     let entry = LIBRARY.load_functions(path, EntryPoint::look_up)?;
     // SAFETY: both calls take no arguments, and return pointers to static data.

@@ -61,7 +61,7 @@ impl PluggedStick {
         let port = folder.file_name()?.to_str()?.into();
         let speed_mbps = pci_speed_mbps(folder);
         // The Coral's kernel driver is called apex.
-        let driver_entries = sysfs::entries(folder.join("apex"), "");
+        let driver_entries = sysfs::entries(folder.join("apex"), /* name prefix */ "");
         let device_file = driver_entries.first().and_then(|path| path.file_name()?.to_str());
         Some(Self {
             kind: Stick::Coral,
@@ -72,7 +72,7 @@ impl PluggedStick {
         })
     }
 
-    /// The name by which users choose the stick, such as `coral:2-1`.
+    /// The name by which users choose the stick, such as `coral:2-1` for port 1 of USB bus 2.
     pub fn name(&self) -> String {
         format!("{}:{}", self.kind, self.stable_port())
     }

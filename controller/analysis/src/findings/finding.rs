@@ -15,7 +15,7 @@ pub struct Finding {
     pub affects: Vec<MetricName>,
     pub message: String,
     pub help: String, // What the user can do about the finding.
-    /// `Some` if a run may have the same finding for several devices, sensors or hosts.
+    /// If set, the findings of a run that differ only in their subject are merged into one.
     #[serde(skip)]
     pub(crate) subject: Option<Box<Subject>>,
 }

@@ -1,6 +1,6 @@
 //! Findings: what the analysis noticed about a run or a cell, such as a clipped sensor.
 //!
-//! `declarations.rs` declares each finding's code. A check makes a finding with [`Finding::new`].
+//! `declarations.rs` lists the kinds of finding. A check makes a finding with [`Finding::new`].
 
 mod declarations;
 mod finding;

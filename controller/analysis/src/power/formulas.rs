@@ -64,7 +64,7 @@ impl PowerMetrics {
         self.budgets.insert(MetricName::TopsPerW, uncertain);
     }
 
-    /// Adds up the sensors' powers at the time of each averaged reading. The peak is the highest.
+    /// Stores the highest sum of the sensors' powers during a *full window* (not a spot reading).
     fn insert_peak(&mut self, sensors: &[TrustedSensor], span: &Span) {
         self.metrics.insert(MetricName::PowerPeakW, Metric::default()); // It has no value yet.
         if sensors.iter().any(|sensor| sensor.may_have_lost_peaks(span)) {
@@ -80,7 +80,7 @@ impl PowerMetrics {
         let window_lengths = sensors
             .iter()
             .filter_map(|each| median(each.trace.full_windows(span).map(|window| window.length)));
-        // The peak is a mean over the longest window. No sensor knows that time better than 1 µs.
+        // The peak is a mean over the slowest sensor's window, which is known to 1 µs at best.
         let averaging_ns = window_lengths.max().map(|time| (nanos(time) + 500) / 1000 * 1000);
         self.metrics.entry(MetricName::PowerPeakW).or_default().averaging_ns = averaging_ns;
     }

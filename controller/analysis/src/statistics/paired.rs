@@ -37,7 +37,7 @@ pub struct PairedCounts {
 }
 
 impl PairedCounts {
-    /// The candidate's accuracy minus the baseline's, with the interval by Tango.
+    /// The candidate's accuracy minus the baseline's, with the interval that Tango published.
     pub fn difference(self) -> Difference {
         let value = (self.wrong_to_right as f64 - self.right_to_wrong as f64) / self.samples();
         Difference {
@@ -112,8 +112,8 @@ fn interval_end(mut inside: f64, mut outside: f64, accepts: impl Fn(f64) -> bool
     inside
 }
 
-/// A score that is not a simple proportion, such as BLEU, with its value in each bootstrap
-/// resample. A resample draws the samples again at random, with replacement.
+/// A score from 0 to 1 that is not a simple proportion, such as BLEU, with its value in each
+/// bootstrap resample. A resample draws the samples again at random, with replacement.
 ///
 /// The draws depend only on the number of samples. So two scores of the same samples have the same
 /// resamples, and can be compared resample by resample.
@@ -147,7 +147,7 @@ impl Bootstrap {
         Some(Ratio::from_log(log, observed.hypot(unobserved)))
     }
 
-    /// The share of untested samples whose answers may differ if no tested answer does (95% limit).
+    /// Even if no tested answer changed, this share of untested answers might (a 95% upper limit).
     /// Resampling cannot see that, so without this term the interval would be far too narrow.
     fn unobserved_change(&self) -> f64 {
         proportion_interval(0, self.samples).1

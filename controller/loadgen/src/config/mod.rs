@@ -24,9 +24,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 /// let mut config = Config::default();
 /// config.set("scenario", "Server")?;
 /// config.apply_official("resnet50");
-/// config.apply_conf("*.Server.target_qps = 500", "resnet50")?;
-/// let library = Library { total: 50_000, loaded: 64 }; // The official 1024 overrides `loaded`.
-/// let plan = config.plan(Mode::Performance, library, /* lengthen */ false)?;
+/// config.apply_conf("*.Server.target_qps = 500", "resnet50")?; // `*` matches any model.
+/// let data_set = Library { total: 50_000, loaded: 64 }; // Official values load 1024 samples.
+/// let lengthen = false; // `true` extends a test that has too few queries for early stopping.
+/// let plan = config.plan(Mode::Performance, data_set, lengthen)?;
 /// assert_eq!((plan.samples_loaded(), plan.settings().min_duration.as_secs()), (1024, 600));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```

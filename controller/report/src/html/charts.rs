@@ -33,7 +33,7 @@ impl CellCharts {
         Self { max_marks, by_cell_index: BTreeMap::new() }
     }
 
-    /// Makes a cell's charts from its first run. If the run has no p50, it gets no latency chart.
+    /// Makes a cell's charts from its first run. The latency chart needs a median latency.
     pub fn add_run(&mut self, analysed: &PerformancePass) {
         let PerformancePass { record, pass, run, .. } = *analysed;
         if record.cell >= MAX_CELLS_WITH_FIGURES {

@@ -119,12 +119,12 @@ fn metric_text(cell: &Cell, name: MetricName) -> MetricText {
     let Some(value) = metric.value else {
         return plain_text(if cell.is_void(name) { "invalid" } else { "-" }.into());
     };
-    let unit = name.spec().unit;
+    let unit = name.spec().unit; // `Score` marks MLPerf's result, whose unit depends on the test.
     let unit = match (unit, cell.text_param("scenario")) {
         (Unit::Score, "SingleStream" | "MultiStream") => Unit::Nanoseconds,
-        (Unit::Score, "PeriodicMultiStream") => Unit::Streams,
+        (Unit::Score, "PeriodicMultiStream") => Unit::Streams, // Samples per query.
         (Unit::Score, _) if cell.params.contains_key(TOKEN_SCORE_KEY) => Unit::TokensPerSecond,
-        (Unit::Score, _) => Unit::PerSecond, // MLPerf's score in Server and Offline.
+        (Unit::Score, _) => Unit::PerSecond, // Server and Offline.
         _ if name == MetricName::ReferenceAccuracy => {
             cell.main_score().map_or(unit, |score| score.spec().unit)
         }

@@ -32,14 +32,14 @@ use crate::run::session::Session;
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// After it has issued this many queries in a row, the driver checks for answers.
 const MAX_ISSUED_AT_ONCE: usize = 1024;
-/// Above this number of unanswered queries, a run cannot recover, and would fill the memory.
+/// With more unanswered queries, the target cannot catch up, and the queue would fill the memory.
 const MAX_OPEN_QUERIES: usize = 100_000;
 
 pub(crate) type TimeSpan = Range<Stamp<ControllerClock>>;
 
 pub(crate) struct Driver {
     pub session: Session,
-    /// For each model variant, what a task carries as its input.
+    /// For each model variant, what tasks carry: a sample, or its index (the study key `delivery`).
     pub inputs: Vec<Inputs>,
     /// Whether a load was abandoned because the devices could not keep up with it.
     pub overloaded: bool,
@@ -155,6 +155,7 @@ impl Driver {
         let mut last_answer = Duration::ZERO;
         let mut last_check = Duration::ZERO;
         loop {
+            // The wait runs from when the last query was due until the next one is due.
             let wait_for_query = match self.issue_due(&mut active, start) {
                 LoadStep::Done => {
                     self.check_not_suspended(self.clock.now().since(start) - last_check)?;

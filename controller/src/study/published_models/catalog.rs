@@ -1,6 +1,6 @@
 //! The models that `wattrig install` can download: their URLs, checksums and default study keys.
 
-use super::checksum::Checksum::{GitBlob, Md5, Sha384, Unpublished};
+use super::checksum::Checksum::{GitBlob, Md5, Sha384, Unpublished}; // `Unpublished`: no checksum.
 use super::{Download, PublishedModel};
 
 /// Makes the two downloads of a quantized model from Google's Coral repository: the uncompiled
@@ -26,7 +26,7 @@ macro_rules! coral {
     };
 }
 
-const MOBILENET_PRESET: (&str, &str) = ("preprocess", "mobilenet");
+const MOBILENET_PRESET: (&str, &str) = ("preprocess", "mobilenet"); // Other networks use it too.
 const SSD_PRESET: (&str, &str) = ("preprocess", "ssd-mobilenet");
 const RESNET50_KEYS: &[(&str, &str)] =
     &[("preprocess", "resnet50"), ("multiply_adds", "4089186304")];
@@ -35,7 +35,7 @@ const RESNET50_KEYS: &[(&str, &str)] =
 const LOOPING_SSD_KEYS: &[(&str, &str)] =
     &[SSD_PRESET, ("image_size", "300"), ("multiply_adds", "1247000000")];
 
-/// If a model has no default for `multiply_adds`, wattrig counts the operations in its graph.
+/// If a model has no default for `multiply_adds`, wattrig tries to count them in its graph.
 pub static MODELS: [PublishedModel; 15] = [
     PublishedModel {
         name: "mobilenet-v1",
@@ -126,7 +126,7 @@ pub static MODELS: [PublishedModel; 15] = [
     PublishedModel {
         name: "resnet50-tf",
         downloads: &[Download {
-            // wattrig cannot read this format, so TOML describes it. -1 is an open dimension.
+            // wattrig cannot read a `.pb` file, so this lists its tensors. -1 is an open dimension.
             tensors_toml: Some(
                 "inputs = [{ name = 'input_tensor:0', element = 'float32', shape = [-1, 224, 224, 3] }]
 outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] }]",

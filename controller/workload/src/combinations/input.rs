@@ -13,7 +13,7 @@ pub(super) struct InputArray {
     pub element: ElementType,
     /// The shape of one row's tensor, as the model takes it.
     pub shape: Vec<usize>,
-    pub used_rows: Range<usize>, // The rows from which samples are made.
+    pub used_rows: Range<usize>, // Each sample takes one of them. Study keys can narrow them.
 }
 
 impl InputArray {

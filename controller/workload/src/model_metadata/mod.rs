@@ -21,7 +21,7 @@ use crate::steps::PreprocessingSteps;
 
 const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
 const MODEL_CONFIG: &str = "config.json";
-/// The largest configuration files on Hugging Face name 21,843 classes, and have about 2 MB.
+/// Far above the largest configuration files on Hugging Face: about 2 MB, for 21,843 class names.
 const MAX_CONFIG_BYTES: u64 = 64 << 20;
 const CONFIG_HELP: &str = "use the file as it was published, or move it to another folder; \
                            or override the file with --set preprocess=NAME";

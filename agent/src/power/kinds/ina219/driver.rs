@@ -42,7 +42,7 @@ const MAX_WAKE_TIME: Duration = Duration::from_micros(40);
 const MAX_POLL_INTERVAL: Duration = Duration::from_micros(250);
 /// The chip has stalled if a conversion has not ended this long after its latest predicted end.
 const MAX_OVERDUE_TIME: Duration = Duration::from_secs(1);
-/// The driver fails if it reads every window too late for this long and for this many windows.
+/// The driver fails if it reads every window too late until both of these limits are reached.
 const MAX_LATE_TIME: Duration = Duration::from_secs(1);
 const MAX_LATE_WINDOWS: u32 = 8;
 const MAX_RESETS_IN_A_ROW: u32 = 3;
@@ -55,8 +55,8 @@ pub struct Ina219<R, T> {
     pub(super) registers: R,
     timer: T,
     setup: ChipSetup,
-    oscillator: Oscillator,
-    random: Rng,
+    oscillator: Oscillator, // An estimate of how fast the chip's own clock runs.
+    random: Rng, // Varies the timing, so that regular peaks cannot always fall in the gaps.
     /// The value that was last written to the configuration register.
     config: u16,
     windows_until_spot_reading: u32,
@@ -170,7 +170,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             return self.spot_reading();
         }
         self.windows_until_spot_reading -= 1;
-        let length = self.setup.schedule.averaging.window_length(); // By the datasheet.
+        let length = self.setup.schedule.averaging.window_length(); // The datasheet's value.
         if self.setup.schedule.is_continuous() {
             return self.continuous_window(length);
         }
@@ -254,7 +254,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         Ok(before..self.timer.now() + MAX_WAKE_TIME)
     }
 
-    /// Polls until the ready flag is set. `due` is the predicted end of a conversion of `length`.
+    /// Polls until the ready flag is set, as predicted for `due`. `length` sets the poll rate.
     fn poll_until_ready(&mut self, due: &TimeBounds, length: Duration) -> ChipResult<PollResult> {
         let interval = MAX_POLL_INTERVAL.min(length / 4);
         // Polling starts while the flag is still clear, so that two polls enclose the true end.

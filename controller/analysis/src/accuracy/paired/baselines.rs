@@ -1,8 +1,8 @@
 //! Chooses the baselines with which each cell's answers are compared.
 //!
 //! A cell is compared with its `reference` device, and with its model's first cell that has the
-//! same samples. That first cell is compared with the first cells of earlier models, because a
-//! quantized model may have another name. The order is the study's, with simulated cells last.
+//! same samples. That first cell is compared with the first cells of earlier models, since one may
+//! be the same network before quantization. The order is the study's, with simulated cells last.
 
 use itertools::Itertools;
 use wattrig_records::{Folder, FolderError};
@@ -10,7 +10,7 @@ use wattrig_records::{Folder, FolderError};
 use super::ScoredPass;
 use crate::results::{Baseline, Cell, PairedComparison};
 
-/// How many baselines from earlier models are kept. This limits the comparisons and the memory use.
+/// Only the first this many baselines serve later models. This limits comparisons and memory use.
 const MAX_EARLIER_BASELINES: usize = 8;
 
 /// A model's first cell that was scored on a given set of samples.

@@ -46,8 +46,8 @@ impl SimulatedLoad for WireLoad {
             read => read?,
         };
         for step in new_steps {
-            // A device logs the steps of an inference in advance. A new step that is earlier than
-            // those means that the device was stopped, and that the later steps never happened.
+            // A device logs the steps of an inference in advance. If some of those are later than
+            // this new step, then the device was stopped, and those later steps never happened.
             self.steps.truncate(self.steps.partition_point(|earlier| earlier.at <= step.at));
             self.steps.push(step);
         }
