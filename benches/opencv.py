@@ -35,7 +35,7 @@ def preprocess(path: Path) -> int:
         case "mobilenet-uint8":
             np.ascontiguousarray(centre_crop(image, cv2.INTER_LINEAR))
         case "mobilenet-float":
-            tensor = to_planes(centre_crop(image, cv2.INTER_LINEAR), 127.5)
+            tensor = to_planes(centre_crop(image, cv2.INTER_LINEAR), mean=127.5)
             tensor *= 1 / 127.5  # Pixels of 0 to 255 are now -1 to 1.
         case "resnet50-float":
             to_planes(centre_crop(image, cv2.INTER_AREA), RESNET50_MEAN_RGB)

@@ -16,7 +16,7 @@ use super::connection::{CallPermit, Reply};
 pub(super) struct HostService {
     pub info: v1::HostInfo,
     pub clock: Clock<AgentClock>,
-    /// Normally `/`. The processor's frequency settings are read from its `sys`. It is
+    /// Normally `/`. The processor's frequency settings are read from its folder `sys`. It is
     /// `None` for a power agent, because the speed of its host affects no result.
     pub system_root: Option<PathBuf>,
 }
@@ -29,14 +29,14 @@ impl Host for HostService {
         let cpu_policies = self.system_root.as_deref().map(v1::CpuPolicy::read_all);
         Ok(Response::new(v1::HostInfo {
             memory_available_bytes: v1::HostInfo::memory_available_here(),
-            processor: v1::ProcessorTime::of_this_host(), // The cores' total busy time so far.
+            processor: v1::ProcessorTime::of_this_host(), // The cores' busy time since the boot.
             cpu_policies: cpu_policies.unwrap_or_default(), // Linux's cpufreq settings.
             ..self.info.clone()
         }))
     }
 
     async fn probe(&self, request: Request<Streaming<ProbeRequest>>) -> Reply<Self::ProbeStream> {
-        let (permit, probes) = CallPermit::split_from(request); // Limits the open gRPC calls.
+        let (permit, probes) = CallPermit::split_from(request); // An open gRPC call needs a permit.
         let clock = self.clock;
         Ok(permit.respond_with(probes.map(move |probe| {
             let received_ns = clock.now().nanos();

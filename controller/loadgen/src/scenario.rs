@@ -11,8 +11,9 @@ use crate::time::{as_nanoseconds, from_seconds};
 
 /// When queries are sent, and what makes a run valid. A `percentile` is a share from 0 to 1.
 ///
-/// LoadGen computes a run's largest number of queries from `expected_latency_ns`. This crate only
-/// logs it, and uses it to choose how many answers the [accuracy log](crate::AccuracyLog) keeps.
+/// In LoadGen, `expected_latency_ns` limits a run's number of queries. Here it sets no such limit.
+/// It affects the logs, such as the share of answers in the [accuracy log](crate::AccuracyLog), and
+/// SingleStream's minimum query count under LoadGen's `sample_concatenate_permutation`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name")]
 #[non_exhaustive]
@@ -96,7 +97,7 @@ impl Scenario {
         Self::Server { target_qps, latency_bound, percentile: 0.99, max_async_queries: 0 }
     }
 
-    /// Offline. A system over 10% faster than expected ends before the minimum duration: INVALID.
+    /// Offline. The query has 10% spare samples. A run that ends before `min_duration` is INVALID.
     pub fn offline(expected_qps: f64) -> Self {
         Self::Offline { expected_qps }
     }

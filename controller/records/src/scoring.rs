@@ -104,7 +104,7 @@ impl Scoring {
                 .map(|label_offset| Classification { label_offset, ..*old })
                 .map(Self::Classification)
                 .into(),
-            // Every box order, with every numbering, with each of three values of `label_offset`.
+            // Every box order, with every numbering, with a `label_offset` of 0, -1 or 1.
             Self::Detection(old) => itertools::iproduct!(BoxOrder::ALL, Numbering::ALL, [0, -1, 1])
                 .map(|((_, box_order), (_, class_numbering), label_offset)| Detection {
                     box_order,
@@ -140,7 +140,8 @@ impl fmt::Display for Scoring {
                 "box coordinates are in the order {box_order} (`box_order`), and the model's class number is the category's {class_numbering} {label_offset:+} (`class_numbering`, `label_offset`)"
             ),
             Self::Translation(_) => {
-                // sacreBLEU's signature: its standard notation for the settings that it used.
+                // sacreBLEU's notation for its defaults: one reference translation, letter case
+                // matters, no "effective n-gram order", tokenizer 13a, and exponential smoothing.
                 f.write_str("BLEU is sacreBLEU's nrefs:1|case:mixed|eff:no|tok:13a|smooth:exp")
             }
             Self::Combinations(rules) => write!(

@@ -18,7 +18,7 @@ pub fn json_for_terminal(json: &str) -> Cow<'_, str> {
     replace_controls(json, |control| format!("\\u{:04x}", u32::from(control)))
 }
 
-/// Escapes a field of a CSV table. Text that a spreadsheet would read as a formula gets an
+/// Escapes a CSV field, but adds no quotes. Text that a spreadsheet would read as a formula gets an
 /// apostrophe in front. Escaping a field twice gives the same result as escaping it once.
 pub fn for_csv(text: &str) -> Cow<'_, str> {
     let escaped = for_terminal(text);

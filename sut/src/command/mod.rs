@@ -46,7 +46,7 @@ impl CommandBackend {
             );
             return Err(program.protocol_error(reason).into());
         }
-        // The program must confirm each non-default setting, or results could list an ignored one.
+        // The program must name each non-default setting, or results could list an ignored one.
         let mut non_defaults = setup.non_defaults();
         if let Some(ignored) = non_defaults.find(|one| !settings.contains(&one.to_string())) {
             return Err(BackendError::Unsupported(ignored).into());
@@ -129,7 +129,7 @@ fn write_model(model: &ModelFiles, folder: &Path) -> Result<ModelDescription, Fa
     let mut files = Vec::new();
     let mut options = toml::Table::new();
     let interface = if model.format == ModelFormat::Manifest {
-        // `model.graph` is the manifest. `model.weights` is its file, which wattrig cannot parse.
+        // `graph` is the manifest. `weights` is the file that it names, which wattrig cannot parse.
         let manifest = Manifest::parse(Path::new("the manifest"), &model.graph)?;
         if let Some(content) = &model.weights {
             let extension = manifest.file.as_deref().and_then(Path::extension).unwrap_or_default();

@@ -35,7 +35,7 @@ pub struct SimBackend {
     chip: Arc<Chip>,
     /// The position among the chip's backends, from 0. It selects one of the chip's `engines`.
     index: usize,
-    next_index: usize, // The `index` of the next backend that `another_request` makes.
+    next_index: usize, // The `index` of the next new backend. Only backend 0 makes new ones.
     input_elements: u64, // The number of elements in the latest inputs.
 }
 
@@ -47,7 +47,7 @@ struct Chip {
     /// One lock for each part of the chip that can compute a call in parallel with the others.
     engines: Vec<Mutex<()>>,
     first_call_at: OnceLock<Instant>,
-    has_received_weights: AtomicBool,
+    has_received_weights: AtomicBool, // The first call also transfers the model's weights.
 }
 
 impl SimBackend {
@@ -77,8 +77,8 @@ impl SimBackend {
         Ok(Self { chip: Arc::new(chip), index: 0, next_index: 1, input_elements: 0 })
     }
 
-    /// Sleeps until the end of a call that began at `start`. Every sleep ends a little late, so
-    /// a call that shares neither the bus nor the chip sleeps only once.
+    /// Sleeps through a call from `start`: the host's work, the transfer, then the computation. Any
+    /// sleep ends a little late, so a call that shares neither bus nor chip sleeps only once.
     fn sleep_for_call(&self, times: CallTimes, start: Instant) -> Result<(), BackendError> {
         let chip = &self.chip;
         let mut transfer_end = start + times.host_work + times.transfer;
@@ -100,7 +100,7 @@ impl SimBackend {
 /// Makes this thread's sleeps end on time. By default Linux adds up to 50 µs, to save power.
 pub fn make_sleep_precise() {
     // If the kernel refuses, sleeps last a little longer, and the measured times include that.
-    let _ = rustix::thread::set_current_timer_slack(NonZero::new(1));
+    let _ = rustix::thread::set_current_timer_slack(NonZero::new(1)); // In nanoseconds.
 }
 
 impl Backend for SimBackend {
@@ -151,6 +151,7 @@ impl Backend for SimBackend {
         Ok(Box::new(Self { chip: Arc::clone(&self.chip), index, next_index: 0, input_elements: 0 }))
     }
 
+    /// This is asked only after a call has failed, so the unplugging has already happened.
     fn is_lost(&self) -> bool {
         self.chip.environment.fault == Some(InjectedFault::Unplug)
     }

@@ -3,7 +3,7 @@
 
 mod mlperf;
 mod power_log;
-mod session; // For the files of EEMBC's EnergyRunner and of MLPerf Tiny's runner.
+mod session; // For EEMBC's EnergyRunner and MLPerf Tiny's runner, which test microcontrollers.
 
 use itertools::Itertools;
 use wattrig_records::import::{ImportedRun, Measurements};

@@ -1,6 +1,6 @@
 //! Checks the log of an imported MLPerf run's power meter (the "analyzer") for spikes, gaps and
-//! other problems. Each row is a pair of a time in seconds and a power. "Timed" rows are those in
-//! the timed phase. Of these, `valid_rows` are above 0 W, and the others are `empty_rows`.
+//! other problems. Only rows in the timed phase ("timed" rows) are checked. Each is a pair: seconds
+//! since the phase's start, and watts. `valid_rows` are above 0 W, and the others are `empty_rows`.
 
 use wattrig_records::files::POWER_LOG;
 use wattrig_records::import::PowerLog;
@@ -10,7 +10,7 @@ use crate::metrics::MetricName;
 use crate::power::gap_finding;
 use crate::statistics::quantile;
 
-/// The period is the usual time between rows. MLPerf's analyzers write one row per second.
+/// A longer period (the usual time between rows) gives a warning. MLPerf's analyzers use 1 s.
 const MAX_PERIOD_S: f64 = 2.5;
 const MAX_SHARE_OF_REPEATED_TIMES: f64 = 0.02;
 /// A row above this many times the median power is a spike: no real system draws that for a second.
@@ -24,9 +24,8 @@ const MAX_PERIODS_BETWEEN_ROWS: f64 = 1.5;
 pub struct PowerLogChecks<'a> {
     pub log: &'a PowerLog,
     pub timed_seconds: f64,
-    pub peak_watts: f64,
-    /// The run's metrics that need the power.
-    pub affects: Vec<MetricName>,
+    pub peak_watts: f64,          // The highest power in `valid_rows`.
+    pub affects: Vec<MetricName>, // The run's metrics that need the power.
 }
 
 impl PowerLogChecks<'_> {

@@ -1,5 +1,6 @@
 //! Recognises outliers: single readings that a working sensor on a working device is unlikely to
-//! give, such as a number that a serial line has garbled.
+//! give, such as a number that a serial line has garbled. A `Corrupt` outlier is ignored, and a
+//! `Doubtful` one adds only to the uncertainty and bounds. `watts.low` and `watts.high` are bounds.
 
 use itertools::Itertools;
 use wattrig_records::{RunRecord, SensorRecord};
@@ -51,6 +52,7 @@ impl OutlierLimits {
         let has_range = spec.full_scale_a > 0.0; // The top of the range in amperes, or 0.
         let busy_watts = if has_range { None } else { busy_watts(record, pass, sensor, trace) };
         let factor = if spec.counter { MAX_COUNTER_SPIKE_FACTOR } else { MAX_SPIKE_FACTOR };
+        // The user's `power_range` says what the hardware can draw. A power in it is not a spike.
         let stated_max_watts = spec.power_range.map_or(0.0, |range| range.highest_w);
         Self {
             median_volts: median_volts.filter(|volts| *volts > 0.0),

@@ -2,6 +2,8 @@
 //! passed its checks. Each value comes with its worst-case bounds and the terms of its uncertainty.
 //!
 //! A *soft supply* loses voltage as the current rises, which makes the readings a little too high.
+//! `with_deviation` adds an error by its standard deviation, and `with_limit` by its largest size.
+//! Values with an equal `ErrorId` (an `ErrorSource`, and any label) share one and the same error.
 
 use super::checks::CheckContext;
 use super::estimate::Estimate;
@@ -10,7 +12,7 @@ use crate::statistics::mean;
 use crate::trace::{GapTiming, Span, Trace, Window, length};
 use crate::uncertainty::{ErrorId, ErrorSource, MeanReading, SensorErrors, Uncertain};
 
-/// The standard deviation of the correction for a soft supply, as a share of the correction.
+/// The standard deviation of the estimated bias from a soft supply, as a share of that bias.
 const SUPPLY_CORRECTION_ERROR_SHARE: f64 = 0.2;
 /// A correction below this share of the power is not made, and counts in the uncertainty instead.
 const MIN_SUPPLY_CORRECTION_SHARE: f64 = 0.001;
@@ -34,7 +36,7 @@ impl TrustedSensor<'_> {
         let deviation = (SUPPLY_CORRECTION_ERROR_SHARE * bias_j).hypot(bias_j - correction_j);
         let supply = ErrorId::new(ErrorSource::Supply, ());
         let bounded = Bounded { value: correction_j, low: 0.0, high: correction_j };
-        let degrees_of_freedom = f64::INFINITY;
+        let degrees_of_freedom = f64::INFINITY; // `deviation` is taken as exactly known.
         let uncertain =
             Uncertain::exact(correction_j).with_deviation(supply, deviation, degrees_of_freedom);
         self.energy(timed, self.context.gap_timing) - Estimate { bounded, uncertain }
@@ -84,7 +86,7 @@ impl TrustedSensor<'_> {
             volts: window.volts.unwrap_or_default(),
             amps: window.amps.unwrap_or_default(),
         };
-        // `Edges` is the error in the start and end times of a span.
+        // `Edges` is the error in start and end times. Here it affects only an energy counter.
         let timing = ErrorId::new(ErrorSource::Edges, self.context.sensor.name.as_str());
         let timing_error_w = reading.watts * self.trace.relative_error_from_length(window);
         let uncertain = self.errors.power(reading).with_limit(timing, timing_error_w);
@@ -101,6 +103,7 @@ impl TrustedSensor<'_> {
         self.trace.mean_watts(earlier) - self.trace.mean_watts(later)
     }
 
+    /// `gap_timing` says whether the gaps fall at random, or always in one part of a periodic load.
     fn energy(&self, span: &Span, gap_timing: GapTiming) -> Estimate {
         let readings = self.trace.summary(span).all_readings; // Both full windows and spot readings.
         let reading = MeanReading {
@@ -113,7 +116,7 @@ impl TrustedSensor<'_> {
         // `phase` is the number of an idle phase, or `None` for the timed phase.
         let phase = self.context.idle.iter().position(|idle| idle == span);
         let sensor_and_phase = (self.context.sensor.name.as_str(), phase);
-        let sampling = ErrorId::new(ErrorSource::Sampling, sensor_and_phase);
+        let sampling = ErrorId::new(ErrorSource::Sampling, sensor_and_phase); // Only short gaps.
         let start = ErrorId::new(ErrorSource::Edges, (phase, "start"));
         let end = ErrorId::new(ErrorSource::Edges, (phase, "end"));
         let uncertain = (self.errors.power(reading) * length(span).as_secs_f64())

@@ -181,7 +181,7 @@ fn retry_finding(record: &RunRecord) -> Option<Finding> {
 /// Returns the finding for a run that failed after it had finished one of its passes.
 fn failed_pass_finding(record: &RunRecord) -> Option<Finding> {
     let fault = record.failure.as_ref()?;
-    // The reference pass starts only after the others succeed. Otherwise, the missing pass failed.
+    // `reference` is set once that last pass has started, but `performance` only if it finished.
     let (pass, lost_metrics) = if record.reference.is_some() {
         ("reference", MetricName::needing(Source::ReferenceAnswers))
     } else if record.performance.is_some() {

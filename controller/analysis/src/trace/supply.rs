@@ -4,7 +4,7 @@
 //! current then exceeds the true mean power, by R times the current's variance. This is the *bias*.
 //!
 //! Some sensors read the voltage with every current. An INA219 reads it only in its spot readings
-//! (*spots*). Each is one fast conversion. The averaged readings between them are *full* windows.
+//! (*spots*), which are not averaged. The averaged readings between them are *full* windows.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -32,8 +32,7 @@ const MIN_DROP_VOLTS: f64 = 1e-9;
 /// The voltage that the supply would give with no load, from the spot readings near one window.
 struct NoLoadVoltage {
     mean: f64,
-    /// The largest distance of one of those readings from the mean.
-    max_deviation: f64,
+    max_deviation: f64, // The largest distance of one of those readings from the mean.
 }
 
 impl Trace {
@@ -66,7 +65,7 @@ impl Trace {
             if let Some((no_load, amps)) = no_load.as_ref().zip(window.amps) {
                 let watts = (no_load.mean - self.supply_ohms * amps) * amps;
                 let error = no_load.max_deviation * amps.abs();
-                window.watts = window.watts.moved_to(watts).widened_by(error); // It has bounds.
+                window.watts = window.watts.moved_to(watts).widened_by(error); // Bounds move too.
             }
             window
         });
@@ -140,17 +139,17 @@ impl Trace {
         let summary = self.summary(span);
         let whole_bias = self.supply_ohms * summary.spots.amps.variance()?;
         let already_removed = self.supply_ohms * summary.full.amps.variance()?;
-        // A spot reading is a mean over one conversion, so `whole_bias` is a little too low. The
+        // A spot's current is a mean over one conversion, so `whole_bias` is a little too low. The
         // voltage is read one conversion after the current. Without this delay, their covariance
-        // would be `-whole_bias`. If the load changes in steps, the mean hides half as much bias
-        // as the delay does.
+        // would be `-whole_bias`. If the load changes in steps, that mean over one conversion
+        // hides half as much bias as the delay does.
         let hidden_by_delay = whole_bias + summary.spots.amps_and_volts.covariance()?;
         Some(whole_bias + hidden_by_delay.max(0.0) / 2.0 - already_removed)
     }
 
     /// Each reading has a voltage, but from another instant than its current. The whole bias is the
-    /// voltage's variance divided by R. A part of it is already absent from the readings' power. To
-    /// subtract that part, the negative covariance of their current and voltage is added.
+    /// voltage's variance divided by R. But the two values are still correlated, so the readings'
+    /// power lacks a part of that bias. Adding their covariance, which is negative, subtracts it.
     fn bias_from_voltage(&self, span: &Span, idle: &Span) -> Option<f64> {
         let busy = self.summary(span).all_readings;
         let idle = self.summary(idle).all_readings;

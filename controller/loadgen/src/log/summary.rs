@@ -98,7 +98,7 @@ fn statistics(outcome: &Outcome) -> Vec<String> {
             lines.push(format!("Scheduled samples per second : {:.2}", outcome.issue_rate()));
         }
         Scenario::PeriodicMultiStream { .. } => {
-            lines.push("Intervals between each IssueQuery:".into());
+            lines.push("Intervals between each IssueQuery:".into()); // In ticks. 1 skips no tick.
             for (label, ticks) in outcome.queries.ticks_per_query.reported_percentiles() {
                 lines.push(format!("{label} percentile : {ticks}"));
             }
@@ -140,7 +140,7 @@ fn parameters(test: &LoggedTest) -> Vec<String> {
             _ => format!("{label}: {value}"),
         });
     }
-    // `equal_issue` is the setting that LoadGen calls `sample_concatenate_permutation`.
+    // `equal_issue` sends all samples equally often. The warning has LoadGen's name for it.
     if test.plan.settings().equal_issue {
         lines.push("WARNING: sample_concatenate_permutation is on, so the detailed log's".into());
         lines.push("generated_samples_per_query may be more than samples_per_query.".into());

@@ -13,12 +13,12 @@ pub(super) const FOLDER: &str = FIGURES;
 pub(super) struct FigureFiles(pub Vec<(String, String)>);
 
 /// Whether wattrig could have written a file of this name. Other files belong to the user.
-/// Digits are ignored, so `cell--latency` stands for `cell-0-latency`, `cell-1-latency` and so on.
+/// Digits are ignored, so `cell--profile-` stands for `cell-0-profile-0`, `cell-3-profile-1`, etc.
 pub(super) fn is_figure(file: &str) -> bool {
     let Some(name) = file.strip_suffix(".svg") else { return false };
     let names_without_digits =
         ["cell--latency", "cell--timeline", "cell--close-up", "cell--profile-"];
-    // The module `paper` draws figures like those of Libutti et al. (see `docs/method.md`).
+    // The module `paper` draws figures like those in a paper on USB sticks by Libutti et al.
     super::paper::FILE_NAMES.contains(&name)
         || names_without_digits.contains(&name.replace(|c: char| c.is_ascii_digit(), "").as_str())
 }
@@ -32,7 +32,7 @@ impl FigureFiles {
         &mut self,
         name: &str,
         alt_text: &str,
-        panels: &PanelFigure,
+        panels: &PanelFigure, // Several plots with one legend.
         caption: Markup,
     ) -> Markup {
         self.add(name, &panels.to_drawing(alt_text), panels.to_html(), caption)

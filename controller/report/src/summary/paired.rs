@@ -62,7 +62,7 @@ impl PairedRow<'_> {
         }
     }
 
-    /// The main score's difference and its interval, in percentage points. For example:
+    /// The candidate's main score minus the baseline's, and its 95% interval, in percentage points:
     /// `top-1 -0.60 points (-2.63 to +1.41)`.
     pub fn headline(&self) -> Option<String> {
         let (main_score, difference) = self.comparison.differences.first_key_value()?;

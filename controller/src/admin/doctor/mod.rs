@@ -37,7 +37,7 @@ impl DoctorReport {
     /// Checks the lab. Each device runs the first of `models` that suits it, or a built-in model.
     pub async fn of(lab: &Lab, models: &[ModelSource], progress: &Progress) -> Self {
         let mut report = Self::default();
-        progress.step("checking the hosts", 0.0, Duration::ZERO); // 0% is done, after no time.
+        progress.step("checking the hosts", 0.0, Duration::ZERO); // Share done, and time so far.
         // The hosts are checked in parallel. Each takes a second, or several if it is down.
         let host_checks = lab.hosts.keys().map(|name| Self::for_host(lab.host(name)));
         for mut host_report in run_concurrently(host_checks).await {

@@ -51,7 +51,7 @@ impl Search {
 
     pub fn after_failed_trial(&mut self, load: f64) -> NextStep {
         self.failed.push(load);
-        // Repeat a failed trial only once some load has passed. Before, it may be far too high.
+        // Until some load has passed, `load` may be far too high, so it is not repeated at once.
         if self.highest_passed.is_some() && self.deserves_second_try(load) {
             return NextStep::Try(load);
         }
@@ -88,8 +88,8 @@ impl Search {
         }
     }
 
-    /// A load counts as too high only after it has failed twice. A short stall of a host can make
-    /// any load fail once, and the search would then never try a higher one.
+    /// The search ends below a load only after that load has failed twice. A short stall of a host
+    /// can make any load fail once, and the search would then never try a higher one.
     fn deserves_second_try(&self, load: f64) -> bool {
         self.failed.iter().filter(|&&failed| failed == load).count() < 2
     }
@@ -136,7 +136,7 @@ mod tests {
                 assert!(is_close && runs < 40, "{limit} from {start}");
                 let streams = search(start, Streams, |_, load| load <= limit).0.unwrap();
                 let is_just_below = (limit / 1.02..limit).contains(&streams);
-                // Up to 50 streams, one stream is at least `PRECISION`, so the result is exact.
+                // Up to 50 streams, one more adds at least `PRECISION`, so the result is exact.
                 assert!(streams == limit || limit > 50.0 && is_just_below);
             }
         }

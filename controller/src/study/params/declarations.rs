@@ -1,7 +1,11 @@
 //! Declares the study keys. `wattrig_workload` declares those that prepare and score the data.
 //!
-//! The comment above a declaration is the key's meaning in `docs/study-keys.md`. [`KeySpec`]
-//! explains the attributes. After a change here, run `cargo xtask manual`.
+//! A key's comment is its meaning in `docs/study-keys.md`, so run `cargo xtask manual` after a
+//! change. `if_unset` is that page's text for an unset key. The other attributes ([`KeySpec`]) say:
+//! - `only_for`: which cells the key affects. `form`: whether its value is a list or a path.
+//! - `model_default`: whether a model's manifest or catalogue entry may give the key a default.
+//! - `on_resume`: whether the value may differ in a resumed study. By default it may not.
+//! - `loadgen`: which LoadGen settings the key sets. `assign`: how a prefixed key is stored.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -75,7 +79,7 @@ wattrig_workload::declare_keys! {
             default: Setup::default().threads, parse: |text| number(text, 1..=Setup::MAX_THREADS),
             only_for: DEVICES_WITH_SETTING,
         }
-        /// The clock speed of a [Coral](devices.md): `std` or `max`. Its library is libedgetpu.
+        /// A [Coral's](devices.md) clock: `std` (250 MHz) or `max` (500 MHz), set by its library.
         clock: Option<CoralClock> {
             default: None, parse: |text| named(text, [CoralClock::Std, CoralClock::Max]).map(Some),
             if_unset: "the library's choice", only_for: DEVICES_WITH_SETTING,
@@ -89,8 +93,8 @@ wattrig_workload::declare_keys! {
     }
     prefixed { // Each declaration here stands for all keys that start with one prefix.
         /// The model's file for the devices of the kind `KIND`, such as `files.coral`. Use it for a
-        /// [pool](devices.md) whose devices share no model format. If a study's model does not set
-        /// `file`, `sim:coral` uses `files.coral`, and `sim:ncs2` uses `files.ncs2`.
+        /// [pool](devices.md) whose devices share no model format. If the model has no general
+        /// `file` for all kinds, `sim:coral` uses `files.coral`, and `sim:ncs2` uses `files.ncs2`.
         "files." + KIND {
             assign: Params::set_model_file,
             only_for: Scope::Devices { description: "devices of that kind" },
@@ -110,7 +114,7 @@ wattrig_workload::declare_keys! {
             default: Mode::Performance, parse: enum_value,
             loadgen: |params, _| vec![("mode", params.loadgen_mode().into())],
         }
-        /// The minimum length of the timed phase, which [may be longer](mlperf.md). Flag: `-t`.
+        /// The timed phase's minimum length. It also needs [enough queries](mlperf.md). Flag: `-t`.
         duration: TimeSpan {
             default: seconds(10), parse: str::parse,
             loadgen: |params, _| {
@@ -172,7 +176,7 @@ wattrig_workload::declare_keys! {
     }
 
     topic "The accuracy pass" {
-        /// The number of [random parts](studies.md) of the data to score separately (2 to 1000).
+        /// Splits the data into this many [random parts](studies.md) (2 to 1000), and scores each.
         subsets: Option<usize> {
             default: None, parse: |text| number(text, 2..=1000).map(Some),
             only_for: ACCURACY_PASS,
@@ -240,9 +244,9 @@ wattrig_workload::declare_keys! {
         warmup: TimeSpan {
             default: seconds(1), parse: str::parse,
         }
-        /// The length of each of the two idle phases, which give the idle power if there is a
-        /// sensor. One is before the timed phase, and one is after it. Each lasts for at least 15
-        /// readings of the slowest sensor.
+        /// The length of each of the two idle phases, which give the idle power. One is before the
+        /// timed phase, and one is after it. Each lasts for at least 15 readings of the slowest
+        /// sensor. A target with no sensor has no idle phases.
         idle: TimeSpan {
             default: seconds(2), parse: positive_time,
         }
@@ -256,7 +260,7 @@ wattrig_workload::declare_keys! {
             default: 2, parse: |text| number(text, 0..=100),
             on_resume: OnResume::MayChange,
         }
-        /// How long wattrig waits for a disconnected host or device to return.
+        /// How long wattrig waits, each time, for a disconnected host or device to return.
         recovery: TimeSpan {
             default: seconds(60), parse: str::parse,
             on_resume: OnResume::MayChange,

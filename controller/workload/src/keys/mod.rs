@@ -68,7 +68,7 @@ impl DataKeys {
         Ok(keys)
     }
 
-    /// Returns the preprocessing that the keys set. `crop_share` of each image side is kept.
+    /// Returns the preprocessing that the keys set. A stretched image is by default not cropped.
     pub(crate) fn steps(&self) -> PreprocessingSteps {
         let is_stretched = self.resize == Some(Resize::Stretch);
         PreprocessingSteps {

@@ -12,8 +12,7 @@ use super::image_list::ClassCount;
 use crate::model_metadata::Declaration; // A model's metadata, from its file or a config file.
 
 pub(super) struct ClassNames {
-    /// The name of the file or the metadata that lists the classes, for messages.
-    source: String,
+    source: String, // The name of the file or the metadata that lists the classes, for messages.
     pub origin: Origin, // `Keys` for the study key `class_names`, or `Model` for metadata.
     count: usize,
     matches: HashMap<(MatchKind, String), Vec<ClassPosition>>,
@@ -36,8 +35,7 @@ enum MatchKind {
 #[derive(Clone, Copy)]
 struct ClassPosition {
     class: usize,
-    /// The number of the line, from 1.
-    line: usize,
+    line: usize, // Counted from 1.
 }
 
 struct ClassLine<'a> {
@@ -106,7 +104,7 @@ impl ClassNames {
         ClassCount { count: self.count, listed_in: self.source.clone(), origin: self.origin }
     }
 
-    /// Whether the user gave the names with the key `class_names`. They are then never ignored.
+    /// Whether the key `class_names` gave the names. Unlike a model's, they are never ignored.
     pub fn are_from_user(&self) -> bool {
         self.origin == Origin::Keys
     }
@@ -156,8 +154,8 @@ fn parse_lines<'a>(lines: &[&'a str]) -> Vec<ClassLine<'a>> {
 }
 
 /// Parses lines that each have a class's number and its name, which `split` separates. There may be
-/// headings before them, and empty lines among them. Returns `None` unless the numbers count from
-/// 0 or from 1 without a gap, in any order.
+/// headings before them, and empty lines among them. Returns `None` unless most lines have numbers,
+/// which count from 0 or from 1 without a gap, in any order. The lowest number becomes class 0.
 fn parse_numbered<'a>(
     lines: &[&'a str],
     split: fn(&str) -> Option<(usize, &str)>,

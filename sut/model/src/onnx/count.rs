@@ -55,8 +55,8 @@ fn work(node: &Node, shapes: &Shapes) -> Option<Work> {
     if !node.op_type.contains("Conv") {
         return layer.matrix_product_work();
     }
-    // The weights' axes are: filters, channels, and the kernel's axes. The work is one filter for
-    // each output value, or for each input value if the convolution is transposed.
+    // The weights' axes after the first are one filter: its channels and its kernel. The work is
+    // one filter for each output value, or for each input value if the convolution is transposed.
     let filter = layer.weights.get(1..)?;
     let is_transposed = node.op_type == "ConvTranspose";
     if is_transposed { layer.work_over_inputs(filter) } else { layer.work_over_outputs(filter) }

@@ -87,7 +87,7 @@ impl<'a> Shapes<'a> {
         }
         let inputs = self.inputs(node);
         if !is_safe_to_infer(&node.op_type, &inputs) {
-            return None;
+            return None; // The rule could panic, or allocate a huge amount of memory.
         }
         with_rule(node, inputs.first()?.as_ref(), |rule| {
             rule.infer_shapes(InferShapesContext::new(&inputs), &mut self.symbols).ok()
@@ -150,7 +150,7 @@ fn with_rule<T>(
         "ConstantOfShape" => {
             let fill = node.attribute("value").and_then(|value| value.tensor.as_ref()?.integers());
             let shape = first_input?.to_constant()?;
-            // With a fill value, the rule lists the output's values, so the output must be small.
+            // Given a fill value, the rule stores every output value, so the output must be small.
             let is_small = shape.values().iter().all(|&size| size <= MAX_KEPT_VALUES as i32);
             let value = if is_small { fill.and_then(|fill| fill.first().copied()) } else { None };
             apply(&ops::ConstantOfShape { value: value.map(clamp_to_i32) })

@@ -81,7 +81,7 @@ impl EdgeTpu {
 }
 
 impl Logging {
-    /// Sets the verbosity, from 0 to 10. The library logs to standard error.
+    /// Sets the verbosity, from 0 (the least) to 10. The library logs to standard error.
     pub fn set_verbosity(&self, level: c_int) {
         // SAFETY: the call takes any number.
         unsafe { (self.verbosity)(level) }

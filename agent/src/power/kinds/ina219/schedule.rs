@@ -19,12 +19,12 @@ const MIN_READS_PER_WINDOW: u32 = 5;
 /// A conversion that the agent triggers takes a write, 1 or 2 polls, and a read. This is the mean.
 const TRANSFERS_PER_TRIGGER: f64 = 3.5;
 /// The longest series lasts this many times as long as the gap of one spot reading. That is, for
-/// example, 39 windows with `8x` averaging on a 400 kHz bus. The mean series is half as long, so
+/// example, 39 windows of 8 conversions each on a 400 kHz bus. The mean series is half as long, so
 /// gaps take about 2.5% of the time.
 const MAX_SERIES_TO_GAP_RATIO: f64 = 95.0;
 /// Even on a slow bus, a run needs enough spot readings to see the peaks of the load.
 const MAX_SERIES_TIME: Duration = Duration::from_secs(1);
-/// A schedule that measures the current for less than this fraction of the time is refused.
+/// A schedule is refused if a window is less than this fraction of the time between two readings.
 const MIN_MEASURED_FRACTION: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +36,8 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// With no `averaging`, chooses the shortest window that the chip can make continuously.
+    /// With no `averaging`, chooses the shortest window of at least 8 conversions that the chip can
+    /// make continuously. If there is none, it chooses the longest window.
     pub fn new(averaging: Option<Averaging>, read_time: Duration) -> Result<Self, ChipError> {
         let choices = Averaging::MIN_AUTOMATIC.log2_conversions..=Averaging::MAX.log2_conversions;
         let automatic = choices
@@ -94,7 +95,7 @@ impl Schedule {
     }
 
     fn max_pause(&self) -> Duration {
-        ADC_SAMPLE_TIME.max(self.read_time)
+        ADC_SAMPLE_TIME.max(self.read_time) // `ADC_SAMPLE_TIME` is the time of one conversion.
     }
 
     /// Returns the mean time that it takes to trigger a conversion and to read its result.

@@ -3,7 +3,7 @@
 //!
 //! The board never receives, so clock probes are impossible. But the true time of a timestamp has
 //! two upper limits: the line's arrival, and the previous line's limit plus the step and its drift.
-//! A step is the difference of two consecutive timestamps. The earlier limit is called `latest`.
+//! A step is the difference of two consecutive timestamps. `latest` is the lower of the limits.
 //! The sensor's key `latency` says how much earlier than `latest` the true time can be.
 
 use std::ops::Range;
@@ -30,7 +30,7 @@ const WRAP_COUNT: f64 = 4_294_967_296.0;
 const MAX_WRAPPED_STEP_SECONDS: f64 = 10.0;
 /// A longer step could overflow the agent's timestamps.
 const MAX_STEP_SECONDS: u64 = 1 << 32;
-/// The coarsest resolution assumed: a timestamp in seconds must have at least three decimals.
+/// The coarsest resolution: a timestamp in seconds is assumed to have at least three decimals.
 const MAX_RESOLUTION_SECONDS: f64 = 1e-3;
 /// The allowed ratio of the board's time to the agent's time in a warm-up. It is wide because the
 /// port's buffers can hold seconds of old lines. It still catches a wrong unit (a factor of 1000).
@@ -44,7 +44,7 @@ pub type ReadingResult = Result<Option<v1::Reading>, Fault>;
 #[derive(Default)]
 pub(super) struct Timeline {
     time_unit_seconds: f64,
-    /// A line is on time if it arrives at most this long after its timestamp.
+    /// A line is on time if it arrives at most this long after its true time, taken as `latest`.
     latency: Duration,
     /// The time that each value averages, or `None` for the time since the previous line.
     window: Option<Duration>,
@@ -54,14 +54,12 @@ pub(super) struct Timeline {
     previous: Option<PreviousLine>,
     /// The newest line and its time of arrival. Only the next line shows whether it is corrupt.
     pending: Option<(ParsedLine, Stamp<AgentClock>)>,
-    /// Whether the board has restarted since the last reading.
-    after_reset: bool,
+    after_reset: bool, // Whether the board has restarted since the last reading.
 }
 
 struct WarmUp {
     started: Stamp<AgentClock>,
-    /// The times between consecutive lines, on the board's clock.
-    steps: Vec<Duration>,
+    steps: Vec<Duration>, // The times between consecutive lines, on the board's clock.
 }
 
 #[derive(Clone, Copy)]
@@ -167,7 +165,7 @@ impl Timeline {
         Some(v1::Reading {
             start_ns: (latest - end_error - length).nanos(),
             end_ns: (latest - end_error).nanos(),
-            edge_error_ns: nanos(end_error + resolution + length_error),
+            edge_error_ns: nanos(end_error + resolution + length_error), // Of the start or end.
             length_error_ns: nanos(length_error),
             missed: if lost_lines { lost_count } else { 0 },
             after_reset: std::mem::take(&mut self.after_reset),

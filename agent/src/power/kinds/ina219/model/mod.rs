@@ -28,7 +28,7 @@ const BUS: usize = 2;
 const POWER: usize = 3;
 const CURRENT: usize = 4;
 const CALIBRATION: usize = 5;
-const VALUES_AFTER_RESET: [u16; 6] = [0x399f, 0, 0, 0, 0, 0];
+const VALUES_AFTER_RESET: [u16; 6] = [0x399f, 0, 0, 0, 0, 0]; // Indexed by address.
 
 // The fields of the configuration register. A `SHIFT` is the position of a field's lowest bit.
 const RESET_BIT: u16 = 0x8000;
@@ -103,7 +103,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
         self.advance_to(now)?;
         let value = self.registers[self.selected_register];
         if self.selected_register == POWER {
-            self.registers[BUS] &= !READY_BIT;
+            self.registers[BUS] &= !READY_BIT; // The real chip does this too.
         }
         Ok(value.to_be_bytes())
     }
