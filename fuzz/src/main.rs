@@ -25,7 +25,7 @@ static TARGET: LazyLock<&Target> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(init: start(), |input: &[u8]| {
-    TARGET.check(input);
+    TARGET.check(input); // Parses the input. A panic shows a bug.
 });
 
 fn start() {

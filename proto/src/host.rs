@@ -33,9 +33,9 @@ impl v1::HostInfo {
             instance: RandomState::new().hash_one(()),
             memory_available_bytes: Self::memory_available_here(),
             processor: v1::ProcessorTime::of_this_host(),
-            revision: crate::REVISION,
+            revision: crate::REVISION, // The revision of the protocol.
             least_revision: 0, // Controllers with any revision of the protocol may connect.
-            certificate_expires_unix_s: None,
+            certificate_expires_unix_s: None, // An agent that uses TLS sets it later.
             cpu_policies: Vec::new(), // The agent adds these frequency settings later.
         }
     }

@@ -51,7 +51,7 @@ impl Agents {
         let launcher = AgentLauncher {
             command: command.into(),
             folder: self.folder().into(),
-            agent_index: self.children.len(),
+            agent_index: self.children.len(), // Makes the agent's file names unique.
             config: config.clone(),
             credentials: self.authority.for_host(LOOPBACK, NEVER_EXPIRES)?,
         };

@@ -29,7 +29,7 @@ pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
     Err(reshape_error(batch, format!("an output has the shape {shape:?}")))
 }
 
-/// A `runtime` that cannot reshape a model needs open first dimensions for a `batch` above 1.
+/// For a runtime that cannot reshape a model: a batch needs each tensor's first dimension open.
 pub fn check_open_dimension(request: &OpenRequest, runtime: &str) -> Result<(), BackendError> {
     let batch = request.setup.batch;
     if batch == 1 {

@@ -27,7 +27,7 @@ impl VendorLibrary {
         runtimes_folder.join(self.package.folder).join(self.package.library)
     }
 
-    /// Does not load the file, so it cannot crash. An agent may call it, not only a worker.
+    /// This check does not load the library, so it cannot crash, and an agent may call it too.
     pub fn check_installed(&self, path: &Path) -> Result<(), BackendError> {
         if path.is_file() {
             return Ok(());
@@ -78,7 +78,7 @@ pub(crate) fn prepend_library_path(command: &mut Command, folders: &[&Path]) -> 
     Ok(())
 }
 
-/// The last manual steps of installing a stick's libraries. They let `plugdev` users open a stick.
+/// What a user must do after installing a stick's libraries, so that the user may open the stick.
 pub(crate) const USB_PERMISSION_STEPS: &str =
     "Unless you installed wattrig's Debian package, run this in wattrig's source folder:
     sudo cp deploy/99-wattrig.rules /etc/udev/rules.d/ && sudo udevadm control --reload

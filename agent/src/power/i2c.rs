@@ -30,7 +30,7 @@ impl ChipLocation {
     }
 
     /// Returns the chip's id. The agent refuses two sensors with the same id. With the default
-    /// address, the id is only the bus's path, like the id of a `serial` sensor on the same port.
+    /// address, the id is only the bus's path, so a `serial` sensor on that port is refused too.
     pub fn hardware_id(&self) -> String {
         let bus = follow_symlinks(&self.bus);
         if self.address == DEFAULT_ADDRESS { bus } else { format!("{bus} at {}", self.address) }

@@ -70,7 +70,7 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
 
 /// The work of one sensor's thread. It does no other work, so that no reading is delayed.
 fn read_forever(mut sensor: Box<dyn Sensor>, clock: Clock<AgentClock>, feed: &Feed) {
-    wattrig_sut::sim::make_sleep_precise();
+    wattrig_sut::sim::make_sleep_precise(); // Real sensors need it too.
     loop {
         let Err(fault) = sensor.run(clock, feed);
         feed.report_fault(fault);

@@ -106,7 +106,7 @@ pub(super) struct EnergyCounter {
     period: Duration,
     /// Changes that are closer together than this are joined into one window.
     min_window: Duration,
-    /// How old a polled count can be. `None` means up to the time since the previous poll.
+    /// The longest time from a rise to the poll that sees it. `None`: since the previous poll.
     max_age: Option<Duration>,
     last_poll: Option<CounterPoll>,
     window_start: Option<WindowEdge>,

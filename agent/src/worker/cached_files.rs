@@ -34,7 +34,7 @@ pub fn read(cache: &Path, hash: Sha256) -> Result<Bytes, Fault> {
     Ok(content)
 }
 
-/// Lets `read` remove every damaged file, so that the controller can resend them all in one retry.
+/// Reads each file, which removes it if it is damaged. One retry can then resend all such files.
 pub fn remove_damaged<'a>(cache: &Path, hashes: impl Iterator<Item = &'a Bytes>) {
     for hash in hashes.filter_map(|hash| hash_from_wire(hash).ok()) {
         let _ = read(cache, hash);

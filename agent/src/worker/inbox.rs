@@ -18,7 +18,7 @@ use super::pipe::WorkerEnd;
 use super::protocol::{Order, read_order};
 use super::replies::Outbox;
 
-/// Even an empty tensor takes memory, so each counts at least this much towards `loaded_bytes`.
+/// Even an empty tensor takes memory, so a sample counts as at least this many bytes per tensor.
 const MIN_TENSOR_BYTES: usize = 128;
 
 pub struct Inbox<'a> {
@@ -37,7 +37,7 @@ pub struct Task {
     pub id: u64,
     /// When the task reached the agent, on the agent's clock.
     pub arrived_ns: i64,
-    pub return_outputs: bool,
+    pub return_outputs: bool, // Whether the answer must include the model's output tensors.
     pub sample: Arc<[Tensor]>,
 }
 
@@ -63,9 +63,9 @@ impl<'a> Inbox<'a> {
                 Order::Load(load) => match self.load(&load) {
                     Ok(()) if load.more => {} // Only the last `Load` of a series gets a reply.
                     Ok(()) => outbox.send(Reply::Loaded(v1::Loaded {}))?,
-                    Err(fault) => outbox.send(Reply::Lost(fault.into()))?, // The device is lost.
+                    Err(fault) => outbox.send(Reply::Lost(fault.into()))?, // The attempt fails.
                 },
-                Order::Polling(is_on) => self.orders.is_polling = is_on,
+                Order::Polling(is_on) => self.orders.is_polling = is_on, // Wait without sleeping.
                 Order::Run(run) => {
                     for task in run.tasks {
                         self.enqueue(task, run.arrived_ns, outbox)?;

@@ -82,7 +82,7 @@ pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdic
             if count < needed {
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
             }
-            // LoadGen divides the number of gaps between queries by the last query's end time.
+            // LoadGen divides one less than the number of queries by the last query's end time.
             Some((count - 1) as f64 / seconds(last_query.completed))
         }
         Scenario::Offline { .. } => Some(last_query.samples as f64 / seconds(last_query.latency())),

@@ -1,4 +1,4 @@
-//! One attempt at a run, and how its files become the run's files, even if the controller dies.
+//! One attempt at a run, and how it becomes the stored run, even if the controller dies.
 
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};

@@ -47,7 +47,7 @@ pub struct CellSummary {
     pub simulated: Option<bool>,
     pub params: wattrig_records::Params,
     pub repeats: usize,
-    pub min_run_time: Duration,
+    pub min_run_time: Duration, // Of one repeat.
 }
 
 impl Planner {
@@ -60,7 +60,7 @@ impl Planner {
     pub async fn choose_devices(
         &mut self,
         lab: &Lab,
-        host: LocalAbilities,
+        host: LocalAbilities, // This computer's sticks, and the models that its `cpu` can load.
         check_name: impl Fn(&str) -> Result<(), Fault>,
         progress: &Progress,
     ) {
@@ -86,7 +86,7 @@ impl Planner {
     }
 
     /// Returns the device names of the target and of each helper, for every point with no fault so
-    /// far. The caller may rename a device that a list names twice, as in `sim:coral#2`.
+    /// far. If a list has `sim:coral` twice, the caller may rename the second to `sim:coral#2`.
     pub fn device_lists(&mut self) -> impl Iterator<Item = &mut [String]> {
         let faultless = self.study.points.iter_mut().filter(|point| point.fault.is_none());
         faultless.flat_map(|point| {

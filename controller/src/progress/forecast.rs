@@ -19,7 +19,7 @@ pub struct TimeLeft {
 
 #[derive(Debug, Default)]
 pub(crate) struct Forecast {
-    /// When this run is expected to have done both its planned phases and its loaded samples.
+    /// The expected end of this run's planned phases, or of running its loaded samples if later.
     busy_until: Option<Instant>,
     later_runs: Duration, // The planned time of all runs after the current one.
     accuracy_work: HashMap<ModelOnTargetId, AccuracyWork>,
@@ -45,7 +45,7 @@ impl Forecast {
     /// that is left in the study, including any in this run.
     pub fn begin_run(
         &mut self,
-        this_run: Duration,
+        this_run: Duration, // This and `later_runs` are planned times, without accuracy passes.
         later_runs: Duration,
         accuracy_passes: impl Iterator<Item = (ModelOnTargetId, usize)>,
     ) {

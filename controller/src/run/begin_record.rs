@@ -13,7 +13,7 @@ pub(crate) fn begin_record(cell: &Cell, cell_index: usize, repeat: usize) -> Run
     let target = &cell.target;
     RunRecord {
         format_version: FORMAT_VERSION,
-        study_id: None,
+        study_id: None, // The schedule sets it.
         cell: cell_index,
         repeat,
         started_utc: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
@@ -26,7 +26,7 @@ pub(crate) fn begin_record(cell: &Cell, cell_index: usize, repeat: usize) -> Run
         model: cell.variants.first().record.clone(),
         data: cell.variants.first().data().record(),
         controller: host_record(v1::HostInfo {
-            cpu_policies: v1::CpuPolicy::read_all("/".as_ref()), // From cpufreq, under `/sys`.
+            cpu_policies: v1::CpuPolicy::read_all("/".as_ref()), // Reads cpufreq in `/sys`.
             ..v1::HostInfo::of_this_host()
         }),
         hosts: target.hosts.clone(),
@@ -53,7 +53,7 @@ fn device_record(cell: &Cell, index: usize) -> DeviceRecord {
         simulated: device.agent_info.simulated,
         runtime: Default::default(), // The runtime's facts, known once the device is open.
         setup: Some(cell.setups[index]),
-        link_before: None, // A stick's link before the stick is opened. `link` is the one after.
+        link_before: None, // This and `link` will hold a stick's link before and after opening.
         link: None,
         model: other_variant.map(|variant| variant.record.clone()),
         data: other_variant.map(|variant| variant.data().record()),

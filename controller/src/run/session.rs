@@ -1,7 +1,7 @@
 //! Opens the devices of a run on their agents, and exchanges tasks and answers with them.
 //!
-//! The devices of a pool may run different files (variants) of one model. There is one gRPC stream
-//! for each agent and variant. A device's slot is its number among the devices on its stream.
+//! The devices of a pool may run different files (variants) of one model. So one `Session` has a
+//! gRPC stream (a session of the protocol) for each agent and variant.
 
 use std::pin::Pin;
 use std::time::Duration;
@@ -43,7 +43,7 @@ pub(crate) struct Session {
 
 struct Route {
     stream: usize,
-    slot: u32,
+    slot: u32, // The device's index among the devices on its stream.
 }
 
 struct AgentStream {

@@ -18,7 +18,7 @@ const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
 pub(crate) struct OutageTracker {
     /// The study's leases. A lease that was lost in an outage is renewed when the device is back.
     pub leases: Leases,
-    /// The hardware that was still missing after the longest wait, by [`Hardware::id`].
+    /// The hardware that was still missing when its wait timed out, by [`Hardware::id`].
     unreachable: HashMap<String, Outage>,
 }
 
@@ -30,7 +30,7 @@ struct Outage {
 pub(crate) enum MissingHardware {
     /// A device or its host is missing, so the run cannot be made.
     Device(Fault),
-    /// A power agent is missing, so the run would have no power metrics.
+    /// A power agent is missing. The run can be made, but would have no power metrics.
     Power(Fault),
 }
 
@@ -41,8 +41,8 @@ enum Hardware<'a> {
 }
 
 impl OutageTracker {
-    /// Waits for each host and device that a run of `cell` needs. The study key `recovery` limits
-    /// each wait. After a wait has failed, later runs do not wait until that hardware is back.
+    /// Waits for each host and device that a run of `cell` needs, each for up to the study key
+    /// `recovery`. If a wait fails, later runs skip that wait for as long as the hardware is away.
     pub async fn wait_for_lab(
         &mut self,
         cell: &Cell,

@@ -53,8 +53,8 @@ impl Authority {
         self.issuer.key().serialize_pem()
     }
 
-    /// Whether `credentials` lists this authority. Its first certificate is that of its owner, and
-    /// the others are those of authorities.
+    /// Whether `credentials` includes this authority's certificate. No signature is checked. In
+    /// `credentials`, the owner's certificate is first, and those of authorities follow.
     pub fn has_issued(&self, credentials: &Credentials) -> bool {
         let authority = CertificateDer::from_pem_slice(self.certificate.as_bytes());
         authority.is_ok_and(|authority| credentials.certificates[1..].contains(&authority))

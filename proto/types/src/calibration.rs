@@ -16,7 +16,7 @@ const MIN_LOAD_RATIO: f64 = 2.0;
 const MAX_CURRENT_GAIN_ERROR: f64 = 0.007;
 const MAX_VOLTAGE_GAIN_ERROR: f64 = 0.006;
 /// A working chip's largest offsets in the shunt and supply voltages, with a margin for noise.
-const MAX_SHUNT_OFFSET: Volts = Volts(250e-6);
+const MAX_SHUNT_OFFSET: Volts = Volts(250e-6); // The datasheet's limit is 200 µV.
 const MAX_SUPPLY_OFFSET: Volts = Volts(0.008);
 const MAX_METER_ERROR_PERCENT: f64 = 5.0;
 
@@ -176,7 +176,7 @@ fn interpolate(value: f64, from: [Amps; 2], to: [Amps; 2]) -> f64 {
 fn two_plausible_loads_can_together_imply_an_impossible_offset() {
     let limits = CurrentErrorLimits::new(Ohms(0.1), 0.01, 0.2);
     let meter = [Amps(0.1), Amps(0.7)];
-    // The offsets are 1.5 mA and 6.3 mA. The limit is 3.3 mA: the datasheet's 2 mA, plus margins.
+    // The offsets are 1.5 mA and 6.3 mA. The limit is 3.3 mA: the chip's 2.5 and the meter's 0.8.
     for (sensor, is_possible) in [([0.1025, 0.7085], true), ([0.104, 0.69], false)] {
         let sensor = sensor.map(Amps);
         for (reading, true_amps) in sensor.into_iter().zip(meter) {

@@ -11,8 +11,7 @@ pub(crate) struct Network {
     activation: Activation,
     /// The number of the tensor that is the next layer's input.
     current: usize,
-    /// A Mersenne Twister, which generates the random weights.
-    random: Mt,
+    random: Mt, // A Mersenne Twister, which generates the random weights.
 }
 
 /// The shape of a tensor, for one sample.
@@ -64,11 +63,11 @@ pub(crate) enum Padding {
 pub(crate) struct Convolution {
     pub kernel: usize, // The side of the square kernel, in pixels.
     pub stride: usize,
-    /// The pixels of padding before and after each row and each column.
+    /// The pixels of padding, as `[before, after]`. Rows and columns have the same padding.
     pub padding: [usize; 2],
     pub depthwise: bool,
     pub activation: Activation,
-    /// The number of filters, the input channels of each filter, the rows and the columns.
+    /// The number of filters, the input channels of each filter, and the kernel's height and width.
     pub weight_shape: [usize; 4],
     pub weights: Vec<f32>,
     pub bias: Vec<f32>,
@@ -95,7 +94,7 @@ impl Network {
         let (side, channels) = self.side_and_channels();
         let side = match padding {
             Padding::Same => side.div_ceil(stride),
-            Padding::Valid => (side - 2).div_ceil(stride), // 3 pixels fit at `side - 2` offsets.
+            Padding::Valid => (side - 2).div_ceil(stride), // A square has `side - 2` positions.
         };
         self.push(Operation::MaxPool { stride, padding }, Shape::Image { side, channels });
     }

@@ -8,9 +8,10 @@ use crate::findings::Finding;
 use crate::health::HostHealth;
 use crate::metrics::{Budgets, Metric, MetricName, Metrics, Source};
 
+/// The scores on one of the random parts into which the study key `subsets` splits the data.
 #[derive(Clone, Debug, Serialize)]
 pub struct SubsetAccuracy {
-    pub subset: usize, // Its index.
+    pub subset: usize, // The part's index, from 0.
     pub metrics: Metrics,
 }
 

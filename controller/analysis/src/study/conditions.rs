@@ -34,7 +34,7 @@ pub struct ChangedCondition<'a> {
     component: Component<'a>,
 }
 
-/// The part of the lab that a condition describes. A later variant is more important.
+/// The part of the lab that a condition describes, from the least to the most serious to change.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Component<'a> {
     /// Software versions, processor settings and USB links.
@@ -90,7 +90,7 @@ fn conditions<'a>((record, run): RecordAndResults<'a>) -> Vec<Condition<'a>> {
             all.push(Environment.condition(format!("the link of `{name}`"), speed));
         }
     }
-    // An agent may not know the type of its sensor until the sensor has given a reading.
+    // A sensor's `description` may be incomplete until the sensor has given a reading.
     for sensor in run.per_sensor.iter().filter(|sensor| sensor.readings > 0) {
         let name = sensor.name.as_str();
         let component = Sensor { counted: sensor.counted, name };
@@ -150,8 +150,8 @@ pub(crate) fn void_if_runs_differ(records: &[RunRecord], cell: &mut Cell) -> Opt
     }
     let finding = Finding::new(FindingCode::RunsDiffer, message, help);
     let finding = match component {
-        Component::Environment => finding,
-        Component::Sensor { counted: false, .. } => finding.affecting(&[]), // Affects none.
+        Component::Environment => finding, // A warning about all metrics of the performance pass.
+        Component::Sensor { counted: false, .. } => finding.affecting(&[]), // Marks no metric.
         Component::Sensor { .. } => finding.only_metrics_needing(Source::Power).invalid(),
         Component::Device => finding.invalid(),
     };

@@ -24,7 +24,7 @@ const MIN_CACHED_SPAN: Duration = Duration::from_secs(60);
 pub struct BoundParts {
     /// Each window's start and end (its edges) are uncertain, and so are the clocks.
     pub clocks_and_edges: f64,
-    /// The sensor pauses between its readings.
+    /// The sensor does not measure all the time, even if no reading is missing.
     pub between_windows: f64,
     /// Some readings are missing.
     pub gaps: f64,
@@ -35,7 +35,7 @@ pub struct BoundParts {
 impl Trace {
     /// The energy of `span`, in joules.
     pub fn energy(&self, span: &Span) -> Bounded {
-        // The bounds start at the load's lowest and highest power. Each window inside narrows them.
+        // The bounds start at the lowest and highest possible power. Windows in `span` narrow them.
         let PowerRange { lowest_w, highest_w } = self.possible_power.watts;
         let mut low = joules(lowest_w, length(span));
         let mut high = joules(highest_w, length(span));
@@ -65,7 +65,8 @@ impl Trace {
     /// The power of a short span, for deciding whether the power has changed.
     ///
     /// If an energy counter is read late, a steady power seems too low in one window and too high
-    /// in the next. The median of three or more windows hides that, and still shows a true change.
+    /// in the next. So this takes the median of the span's windows and one more on each side.
+    /// That hides a late read, and still shows a true change.
     pub(crate) fn typical_watts(&self, span: &Span) -> f64 {
         if !self.is_counter {
             return self.mean_watts(span);
@@ -128,8 +129,8 @@ impl Trace {
         }
         // A spot reading counts only for its own short time, not for the pause around it.
         for spot in self.windows_in(span).filter(|window| !self.is_full(window)) {
-            let replaced_watts = self.window_at(spot.middle()).watts.value;
-            total += joules(spot.watts.value - replaced_watts, overlap(&spot.span, span));
+            let nearest_full_watts = self.window_at(spot.middle()).watts.value;
+            total += joules(spot.watts.value - nearest_full_watts, overlap(&spot.span, span));
         }
         total
     }

@@ -13,7 +13,8 @@ const PART_NAMES: [&str; 3] = ["device", "queue", "network"];
 const BOTTOM: f64 = 190.0; // The y of the plots' lower edge, in pixels.
 
 pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigure {
-    // `curve` has (latency, percentile) points. A band holds the queries between two percentiles.
+    // `curve` has (latency, percentile) points. A band holds the queries between two percentiles,
+    // as (label, mean ns of each part). `is_per_sample` is true if the run has only one query.
     let Latencies { is_per_sample, curve, bands } = latencies;
     let noun = if *is_per_sample { "samples" } else { "queries" };
     let min = curve[0].0;
@@ -33,7 +34,7 @@ pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigur
     };
 
     let totals = bands.iter().map(|(_, parts)| parts.iter().sum::<f64>() / scale.size);
-    let y = Axis::from_zero(totals, BOTTOM..TOP, 5.0);
+    let y = Axis::from_zero(totals, BOTTOM..TOP, 5.0); // At most 5 marks.
     let band_width = (RIGHT - LEFT) / bands.len() as f64;
     let middles: Vec<f64> =
         (0..bands.len()).map(|band| (LEFT + band_width * (band as f64 + 0.5)).round()).collect();

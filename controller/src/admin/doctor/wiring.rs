@@ -96,13 +96,13 @@ async fn run_pulses(
     let lab = lab.with_only_device(device_name, addresses);
     let model = model_for(&Device::find(&lab, device_name).await?, models)?;
 
-    let total_time = format!("{}ms", pulses.min_size().duration.as_millis());
+    let time_for_all_pulses = format!("{}ms", pulses.min_size().duration.as_millis());
     let params = Params::of(&[
         ("device", device_name),
         ("samples", "1"),
         ("idle", "1s"),
         ("warmup", "0s"),
-        ("duration", &total_time),
+        ("duration", &time_for_all_pulses),
         ("retries", "0"),
         ("recovery", "0s"), // Do not wait for a lost device or host to return.
     ])?;

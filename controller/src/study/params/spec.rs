@@ -65,7 +65,7 @@ impl From<&DataKeySpec> for KeySpec {
             only_for: spec.only_for.map_or(Scope::AllCells, Scope::Data),
             form: spec.form,
             model_default: spec.model_default,
-            // Such a path names samples or labels, and a cell's record has a hash of those.
+            // A data key's path names samples or labels, and a cell's record has a hash of those.
             on_resume: if is_path { OnResume::ContentMustMatch } else { OnResume::MustMatch },
             ..Self::DEFAULTS
         }

@@ -1,5 +1,5 @@
-//! Each input of the model has a file of tensors, called rows. This selects the rows that a run
-//! uses: `value_index.NAME` is the first, and `batch_size.NAME` is their number (not a batch).
+//! Selects the rows (tensors) that a run uses from the file of each of the model's inputs. The
+//! study key `value_index.NAME` is the first row, from 0. `batch_size.NAME` is the number of rows.
 
 use wattrig_types::Fault;
 use wattrig_types::text::suggest;
@@ -41,6 +41,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
     let mut by_input = vec![RowKeys::default(); input_names.len()];
     for (key, &value) in &keys.row_keys {
         let (_, name_or_index) = key.split_once('.').expect("both prefixes end with a dot");
+        // The text is tried first as a name, and then as an index.
         let Some(index) = find_tensor(input_names, name_or_index, name_or_index) else {
             let help = suggest(name_or_index, input_names.iter().map(String::as_str));
             return Err(Fault::new(format!("`{key}` does not name an input of the model"), help));
@@ -55,7 +56,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
     Ok(by_input)
 }
 
-/// Copies one input's selection to all inputs with several rows, because sample N is row N of each.
+/// Gives all inputs with several rows one selection: `combine = "rows"` joins row N of each input.
 pub(super) fn use_same_rows(inputs: &mut [InputArray]) -> Result<(), Fault> {
     let mut narrowed = inputs.iter().filter(|input| input.used_rows.len() < input.row_count());
     let Some(first) = narrowed.next() else { return Ok(()) };

@@ -56,7 +56,7 @@ impl DataConfig {
         Ok(Declaration { steps, image_shape: self.input_size, ..Declaration::default() })
     }
 
-    /// Returns `None` if timm would pad the image, which wattrig does not do.
+    /// Returns `None` for what wattrig cannot do: padding the image, or a `crop_share` below 0.1.
     fn resizing_steps(&self, inputs: &[TensorSpec]) -> Option<PreprocessingSteps> {
         let crop_share = match self.test_crop_pct {
             Some(share) if self.takes_test_size(inputs) => share,
@@ -69,7 +69,7 @@ impl DataConfig {
                 Some(_) => return None,
             }),
             crop_share: Some(checked_crop_share(crop_share)?),
-            // timm crops with torchvision, which rounds a cut-off border of 3.5 pixels to even.
+            // timm crops with torchvision, which rounds a border of N.5 pixels to an even width.
             rounds_ties_to_even: Some(true),
             interpolation: Some(match self.interpolation.as_deref() {
                 Some("bilinear") => Interpolation::Bilinear,

@@ -30,7 +30,7 @@ const ENTER_I2C_MODE: u8 = 0x02;
 /// Turns on the bus's pull-up resistors, and the adapter's power output, which may supply the chip.
 const ENABLE_POWER_AND_PULL_UPS: u8 = 0x4c;
 const SET_SPEED_100_KHZ: u8 = 0x62;
-const WRITE_THEN_READ: u8 = 0x08;
+const WRITE_THEN_READ: u8 = 0x08; // One I2C transaction: the address byte, then data in or out.
 /// The adapter's two answers to a command.
 const SUCCESS: u8 = 0x01;
 const NOT_ACKNOWLEDGED: u8 = 0x00;
@@ -54,6 +54,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let location = ChipLocation::new(context, config.port, config.address);
     let adapter: Arc<Adapter> = context.shared(&location.bus); // `bus` is the serial port's path.
+    // The sensor calls this closure at its start, and again after each failure.
     open_chip(context, Some(location.clone()), move |_shunt| {
         adapter.connect(&location.bus)?;
         Ok(Chip { adapter: Arc::clone(&adapter), address: location.address as u8, selected: None })
@@ -151,8 +152,8 @@ struct Chip {
 }
 
 impl Chip {
-    /// Selects the register if necessary, and reads it. The adapter cannot write and then read in
-    /// one transaction (it sends no repeated start), so selecting takes a transaction of its own.
+    /// Selects the register if necessary, and reads it. Leaves `selected` as `None`. The adapter
+    /// sends no I2C repeated start, so selecting and reading are two transactions.
     fn select_and_read(&mut self, register: u8) -> io::Result<u16> {
         if self.selected.take() != Some(register) {
             self.adapter.transfer(&[self.address << 1, register], &mut [])?;
@@ -166,7 +167,7 @@ impl Chip {
 impl Registers for Chip {
     fn read(&mut self, register: u8) -> io::Result<u16> {
         let mut value = self.select_and_read(register)?;
-        // A chip's reset selects its configuration register. The second call selects `register`.
+        // A reset makes the chip send its configuration register. If so, select `register` again.
         if value == CONFIG_AFTER_RESET && register != CONFIG_REGISTER {
             value = self.select_and_read(register)?;
         }

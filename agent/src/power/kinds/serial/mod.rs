@@ -41,8 +41,8 @@ struct Config {
     port: PathBuf,
     columns: Columns, // What each number on a line means.
     baud: Option<Whole<NonZeroU32>>,
-    /// The assumed delay from a line's timestamp to its arrival, for converting the board's times.
-    /// In every second, at least one line must arrive with at most this delay.
+    /// A limit on the delay from a line's timestamp to its arrival, for converting the board's
+    /// times. At least one line in every second must keep this limit. The others may be later.
     latency: Option<TimeSpan>,
     /// The time over which each value is averaged. That time ends at the value's timestamp.
     window: Option<TimeSpan>,
@@ -106,7 +106,7 @@ impl Sensor for Serial {
                             }
                             feed.push(reading);
                         }
-                        Ok(None) => {} // The line is valid, but gives no reading yet.
+                        Ok(None) => {} // Valid, but no reading, as in the port's first second.
                         Err(fault) => feed.report_fault(fault),
                     }
                 }

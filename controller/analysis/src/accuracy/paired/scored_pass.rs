@@ -14,7 +14,7 @@ pub struct ScoredPass {
     /// The device that gave the answers, or the first device of a pool.
     pub(super) device: String,
     pub(super) scorecard: Scorecard, // The per-sample data of each score, and the samples' hashes.
-    scoring: Scoring,
+    scoring: Scoring,                // The workload's rules for scoring an answer.
     /// The answers, in the data set's order and class numbering. `None` for an unanswered sample.
     /// It is not a `Vec`, because `collect` would reuse the much larger buffer of the predictions.
     answers: Box<[Option<Answer>]>,
@@ -56,7 +56,7 @@ impl ScoredPass {
         Ok(Some(Self { device: device.name.clone(), scorecard, scoring, answers }))
     }
 
-    /// Returns the difference in each score. The map is empty if the passes had different samples.
+    /// Returns each score minus that of `baseline`. Empty if the passes had different samples.
     pub fn differences_from(&self, baseline: &Self) -> BTreeMap<MetricName, PairedDifference> {
         let names = scorer_for(&self.scoring).metric_names().iter();
         let old = &baseline.scorecard;
@@ -72,6 +72,7 @@ impl ScoredPass {
         let differing = (0..samples).filter(|&index| !self.agrees_with(baseline, index));
         let main_metric = scorer_for(&self.scoring).main_metric();
         let per_sample = [baseline, self].map(|pass| pass.scorecard.score_data.get(&main_metric));
+        // `Hits` is the set of the samples with a right answer. A score such as mAP has none.
         let [Some(ScoreData::Hits(old)), Some(ScoreData::Hits(new))] = per_sample else {
             let changed = differing.count();
             return Some(AnswerChanges { samples, changed, ..AnswerChanges::default() });

@@ -93,7 +93,7 @@ impl DetailLog {
 
     pub fn queries(&self, scenario: MlperfScenario) -> Option<f64> {
         match self.number("result_query_count") {
-            // The generated count equals the count that ran only in PeriodicMultiStream.
+            // Only in PeriodicMultiStream does LoadGen run every query that it generates.
             None if scenario == PeriodicMultiStream => self.number("generated_query_count"),
             count => count,
         }
@@ -117,6 +117,7 @@ impl DetailLog {
         }
     }
 
+    /// Server counts completed samples since v4.1 or if `uses_tokens`, and else scheduled samples.
     pub fn throughput(&self, scenario: MlperfScenario) -> Option<f64> {
         self.number(match scenario {
             SingleStream => "result_qps_with_loadgen_overhead",
@@ -147,7 +148,7 @@ impl DetailLog {
     }
 }
 
-/// Parses a date as LoadGen and the power analyzer write it.
+/// Parses a date from LoadGen's log, or from `spl.txt`, the log of MLPerf's power meter.
 pub fn parse_date(text: &str) -> Option<DateTime> {
     DateTime::strptime("%m-%d-%Y %H:%M:%S%.f", text.trim()).ok()
 }
