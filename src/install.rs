@@ -10,7 +10,7 @@ use crate::exit::Exit;
 use crate::progress::ProgressThread;
 use crate::terminal;
 
-/// Installs each of `names`. If one fails, the others are still installed.
+/// Installs nothing if a name is unknown. If an installation fails, the others are still made.
 pub fn run(names: &[String]) -> Result<Exit, Fault> {
     let wanted: Vec<Installable> = names.iter().map(|name| find(name)).collect::<Result<_, _>>()?;
     let mut exit = Exit::Success;
@@ -51,7 +51,7 @@ fn install_model(model: &PublishedModel) -> Result<(), Fault> {
 
 fn install_runtime(package: &Package) -> Result<(), Fault> {
     let runtimes_folder = &runtimes_folder()?;
-    // A Coral needs two libraries. Install them unless wattrig's or a system folder has both.
+    // A Coral's two libraries have no download. Without them, `install` fails with manual steps.
     let is_coral = package.name == coral::EDGETPU.package.name;
     if is_coral && let Some([edgetpu, tflite]) = coral::find_libraries(runtimes_folder) {
         print_installed(package.name, format!("{} with {}", edgetpu.display(), tflite.display()));

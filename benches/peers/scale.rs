@@ -1,5 +1,6 @@
 //! The benchmarks of large labs and long runs. `Row::new` takes a title, and how many times to
-//! repeat each measurement. The model `builtin:null` does almost no work.
+//! repeat each measurement. The model `builtin:null` does almost no work. `sim:2.4ms` takes 2.4 ms
+//! per sample. A ratio is its first measurement divided by its second.
 
 use crate::rig::Rig;
 use crate::row::{Row, at_least, at_most};
@@ -33,7 +34,7 @@ fn start_fleet(rig: &Rig, hosts: usize) -> Vec<Agent> {
             config += &format!("devices.s{stick}.kind = 'sim:2.4ms'\n");
             lab += &format!("devices.d{stick}.at = 'h{host}/s{stick}'\n");
         }
-        // The last two arguments mean that the agent's clock is not shifted.
+        // Runs `wattrig agent`, with an offset of 0 s injected into its clock.
         let agent = Agent::start(&rig.bench, "agent", &config, Clocks::Injected, 0);
         lab += &format!("hosts.h{host} = '{}'\n", agent.address);
         agents.push(agent);
@@ -76,8 +77,8 @@ fn server_cost(rig: &Rig, queries: u32) -> [f64; 3] {
 
 /// Runs LoadGen at 50,000 queries per second. Its device is in the same process, and takes no time.
 fn loadgen_bytes_per_query(rig: &Rig) -> f64 {
-    let [short_run, long_run] =
-        [1, 10].map(|seconds| rig.run_peer(&format!("loadgen local Server {seconds} 50000 0 0")));
+    let run = |seconds| rig.run_peer(&format!("loadgen local Server {seconds} 50000 0 0"));
+    let [short_run, long_run] = [1, 10].map(run); // `0 0`: 0 ns per call, and 0 bytes per sample.
     let growth = |name: &str| long_run(name) - short_run(name);
     growth("peak_bytes") / growth("queries")
 }

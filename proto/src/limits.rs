@@ -7,7 +7,7 @@ use crate::status::status;
 
 /// The size of one gRPC message, which can hold many samples or a model's outputs.
 pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
-/// The fields of one message, including nested ones. A field of 2 bytes can decode to 100 bytes.
+/// The fields of one message, nested ones too. A 2-byte field can take 100 bytes once decoded.
 pub const MAX_MESSAGE_FIELDS: usize = 1 << 20;
 /// The devices or sensors that one request can name.
 pub const MAX_NAMES_PER_REQUEST: usize = 1024;

@@ -16,13 +16,13 @@ pub fn generated_dir() -> PathBuf {
 
 pub fn generate(into: &Path) -> Outcome {
     let descriptors = protox::compile(FILES, [repository_root().join("proto")])?;
-    // gRPC's reflection service gives this file to clients.
+    // gRPC's reflection service gives `wattrig.v1.bin` to clients.
     std::fs::write(into.join("wattrig.v1.bin"), descriptors.encode_to_vec())?;
     tonic_prost_build::configure()
         .out_dir(into)
         .bytes(".") // The protobuf name "." selects every field of every message.
         .btree_map(".")
-        .codec_path("crate::codec::Codec")
+        .codec_path("crate::codec::Codec") // In wattrig-proto. It limits a message's fields.
         .build_transport(false)
         .emit_rerun_if_changed(false)
         .compile_fds(descriptors)?;

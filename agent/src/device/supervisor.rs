@@ -47,7 +47,7 @@ pub(super) struct Supervisor {
 struct SharedState {
     /// The number of samples that the worker has been sent, and has not answered.
     unanswered: AtomicUsize,
-    /// Whether replies are awaited in a busy loop, which is quicker than sleeping.
+    /// Whether the agent awaits the worker's replies in a busy loop, which is quicker than sleep.
     is_polling: AtomicBool,
 }
 
@@ -55,7 +55,7 @@ struct Relay {
     agent: Arc<Agent>,
     /// The device's index in its session, by which the controller knows it.
     slot: u32,
-    claimed: ClaimedDevice, // Its field `ready` is the device, and `claim` is the hold on it.
+    claimed: ClaimedDevice, // The device with all that its worker needs, and the hold on it.
     replies: ReplyQueue,
     shared: Arc<SharedState>,
     /// Checks that a USB stick stays plugged in. It holds `None` for other devices. It is set at
@@ -87,12 +87,12 @@ impl Supervisor {
                 _ = stopped => false,
             };
             process.end().await;
-            // An unplugged stick may never return, so the agent leaves that wait to the controller.
+            // An unplugged stick may never return, so the controller waits for it, not the agent.
             if !was_unplugged {
                 relay.wait_for_stick_reset().await;
             }
         });
-        // The device itself can hold `in_flight * batch` samples. Twice that is added to the limit.
+        // The device itself can hold `in_flight * batch` samples, so the limit is raised for them.
         let max_unanswered = limits::MAX_UNANSWERED_SAMPLES + 2 * setup.in_flight * setup.batch;
         Ok(Self { orders, shared, max_unanswered, stop, task })
     }
@@ -151,7 +151,7 @@ impl Relay {
                     Reply::Answers(_) => {
                         self.presence.get_or_init(|| self.on_first_answer(opened_stick.take()));
                     }
-                    Reply::Loaded(_) => {}
+                    Reply::Loaded(_) => {} // The samples are in the worker's memory.
                 }
                 boot_lock.take();
                 self.forward_reply(reply, bytes, process).await;
@@ -180,7 +180,7 @@ impl Relay {
                 self.shared.unanswered.fetch_sub(answers.len(), Ordering::Relaxed);
                 let failures = answers.iter_mut().filter_map(|answer| answer.failure.as_mut());
                 failures.for_each(|fault| process.append_printed_text(fault));
-                let departed_ns = self.agent.clock.now().nanos();
+                let departed_ns = self.agent.clock.now().nanos(); // When they leave the agent.
                 answers.iter_mut().for_each(|answer| answer.departed_ns = departed_ns);
             }
             Reply::Lost(fault) => process.append_printed_text(fault),
@@ -194,10 +194,10 @@ impl Relay {
     }
 
     fn on_first_answer(&self, stick: Option<PluggedStick>) -> Option<PresenceCheck> {
-        if let Some(schedule) = &self.claimed.ready.device.fault_schedule {
-            schedule.record_first_answer(); // A simulated stick's injected fault is timed from now.
+        if let Some(injected) = &self.claimed.ready.device.fault_schedule {
+            injected.record_first_answer(); // From it, the agent estimates when the fault begins.
         }
-        PresenceCheck::new(&self.agent.system_root, &stick?.link.port) // The root is usually `/`.
+        PresenceCheck::new(&self.agent.system_root, &stick?.link.port) // It reads `/sys`.
     }
 
     /// Returns only if the stick is unplugged. Its runtime may then hang, or fail every sample.

@@ -39,7 +39,7 @@ pub(super) fn join_assumptions(texts: [Option<String>; 2]) -> Option<String> {
     texts.into_iter().flatten().reduce(|all, next| format!("{all}; and that {next}"))
 }
 
-/// Checks the value of the key `shunt_tolerance_percent`, and returns it as a fraction.
+/// Checks the key `shunt_tolerance_percent`, and returns it as a fraction. Its sign is ignored.
 pub(super) fn shunt_tolerance(percent: Option<f64>) -> Result<f64, Fault> {
     let given = to_fraction("shunt_tolerance_percent", percent, -MAX_PERCENT)?;
     Ok(given.map_or(DEFAULT_SHUNT_TOLERANCE, f64::abs))

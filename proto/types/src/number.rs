@@ -1,4 +1,4 @@
-//! Parses numbers in the forms that people and scripts write, such as `2.0`, `1e3` or `1,000`.
+//! Parses whole numbers in forms such as `2.0` and `1e3`, and removes thousands separators.
 
 use std::fmt;
 use std::marker::PhantomData;

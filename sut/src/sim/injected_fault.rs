@@ -6,7 +6,8 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::BackendError;
 
-/// In a slowdown, the computing time rises steadily for this long, and then stays at double.
+/// In a slowdown, the computing time rises linearly from the first call. After this long it is
+/// double, and it stays so.
 const TIME_TO_HALF_SPEED: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, strum::FromRepr)]

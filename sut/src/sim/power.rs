@@ -21,7 +21,7 @@ const BURST_SWING: f64 = 0.6;
 /// How far a tail is above idle power, as a share of the rise from idle to busy.
 const TAIL_HEIGHT: f64 = 0.3;
 const TAIL_LENGTH: Duration = Duration::from_millis(1);
-const CABLE_RESISTANCE: Ohms = Ohms(0.15);
+const CABLE_RESISTANCE: Ohms = Ohms(0.15); // It makes the voltage fall under load.
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum PowerShape {
@@ -42,7 +42,7 @@ pub struct PowerDraw {
 struct DrawState {
     wire: WireWriter,
     calls_in_progress: usize,
-    /// The end of the bursts that are already written to the wire.
+    /// The end of the bursts on the wire. They are written in advance, so it may be in the future.
     bursts_until: Instant,
     /// The end of the current tail. `None` if the stick is not in a tail.
     tail_until: Option<Instant>,
@@ -86,7 +86,7 @@ impl PowerDraw {
             let steps = [(Duration::ZERO, self.busy)]; // A step is a delay from now, and a power.
             return if was_idle { state.wire.log_power(&steps) } else { Ok(()) };
         }
-        // Where calls overlap, the new call's bursts follow those that are already on the wire.
+        // Where calls overlap, the new call's bursts are shortened to fit after the earlier ones.
         let now = Instant::now();
         let delay = state.bursts_until.saturating_duration_since(now);
         state.bursts_until = state.bursts_until.max(now + length);

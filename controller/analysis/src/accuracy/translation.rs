@@ -64,7 +64,7 @@ impl Scorer for Translation {
     }
 
     /// Returns the sentence in UTF-8, as MLPerf logged it for its translation model, GNMT.
-    fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
+    fn mlperf_response(&self, _sample_index: u32, answer: &Answer) -> Vec<u8> {
         text(answer).unwrap_or_default().into()
     }
 

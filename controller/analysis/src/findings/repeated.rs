@@ -9,7 +9,7 @@ use crate::notation::{and_more, count_of};
 /// The most devices, sensors or hosts that a merged message names after the first one.
 const MAX_OTHER_NAMES: usize = 3;
 
-/// Merges the findings of one run that differ only in their subject: a device, sensor or host.
+/// Merges a run's findings that differ only in their numbers and their device, sensor or host.
 pub(crate) fn merge_similar_findings(findings: &[Finding]) -> Vec<Finding> {
     let mut merged = Vec::new();
     for group in group_similar(findings, are_similar_findings) {
@@ -69,7 +69,7 @@ fn are_similar_findings(one: &Finding, other: &Finding) -> bool {
     subjects.is_some_and(|(a, b)| a.kind == b.kind)
         && one.code == other.code
         && one.severity == other.severity
-        && one.affects == other.affects
+        && one.affects == other.affects // The affected metrics.
         && one.help == other.help
         && letters_to_compare(&one.message).eq(letters_to_compare(&other.message))
 }
@@ -100,7 +100,8 @@ fn with_other_names(message: &str, kind: &str, names: &[&str]) -> String {
 }
 
 /// Merges the findings of a cell's runs. For each code and severity, it keeps the findings of the
-/// first run that has them. It adds the number of such runs, unless the code `is_in_every_run`.
+/// first run that has them. It adds how many of the `repeats` planned runs have them, unless the
+/// finding's cause is always common to all runs (`is_in_every_run`).
 pub(crate) fn merge_findings_of_runs<'a>(
     runs: impl Iterator<Item = &'a [Finding]> + Clone,
     repeats: usize,

@@ -1,13 +1,15 @@
 //! The declaration of every metric, in the order of the results.
 //!
-//! The comment above a declaration is the metric's definition in `docs/metrics.md`. [`MetricSpec`]
-//! explains the fields. `summary` is the metric's group in the summary table. `is_per_query` means
-//! that it depends on the size and rate of the queries. `statistic` says if its value and 95%
-//! interval come from the runs or from the samples. After a change, run `cargo xtask manual`.
+//! The comment above a declaration is the metric's definition in `docs/metrics.md`. After a change,
+//! run `cargo xtask manual`. `label` is the name in tables, and `better` the direction of progress.
+//! `summary` is the group in the summary table. `is_per_query` means that the value depends on the
+//! queries' size and rate. `is_import_only` means that only imported runs have it. A cell's value
+//! is its runs' mean, unless `statistic` says it is their highest, or is computed from the samples.
 //!
-//! `needs` lists each [`Source`] that must be correct, such as `Pace` (no query was delayed),
+//! `needs` lists each [`Source`] that must be correct, such as `Pace` (queries were sent on time),
 //! `BusyPool` (no device waited for work), `SampleCount` (the count is known), `OwnEnergy` (no
-//! other work used energy) and `MeasuredWork` (the sensors cover all operations).
+//! other work used energy), `UnsharedSensors` (no bystanders) and `MeasuredWork` (the sensors
+//! cover all operations).
 
 use std::str::FromStr;
 
@@ -45,7 +47,8 @@ declare_metrics! {
         summary: Some(Speed), is_per_query: true,
     }
     /// The [scenario's score](mlperf.md): a latency in nanoseconds, samples per second, or a
-    /// number of streams (samples per query). `params.score_unit` says if it is tokens per second.
+    /// number of streams (samples per query). An imported run may have tokens per second
+    /// instead, which `params.score_unit` then says.
     "mlperf_score" => MlperfScore {
         label: "MLPerf score", unit: Score, better: Neither,
         needs: [PerformancePass, Verdict, Pace, BusyPool],
@@ -173,8 +176,8 @@ declare_metrics! {
         needs: [PerformancePass, TokenCount, Power],
         summary: Some(Power), is_import_only: true,
     }
-    /// Trillions of operations for each joule. The energy of the pauses between queries (their time
-    /// multiplied by the idle power) is subtracted. It has no upper bound if the rest could be 0.
+    /// Trillions of operations per joule. The energy excludes the pauses between queries (their
+    /// time × the idle power). If that energy could be 0, the metric has no upper bound.
     "tops_per_w" => TopsPerW {
         label: "operations per watt", unit: TopsPerWatt, better: Higher,
         needs: [PerformancePass, SteadyDevice, FullBatches, OperationCount, Power, IdlePower,
@@ -213,7 +216,7 @@ declare_metrics! {
         needs: [Answers],
         summary: Some(Accuracy), statistic: ScoreOfSamples, is_main_score: true,
     }
-    /// The share of the samples whose outputs are [within the tolerance](data.md), from 0 to 1.
+    /// The share (0 to 1) of samples with the expected outputs, [within the tolerance](data.md).
     "within_tolerance" => WithinTolerance {
         label: "within tolerance", unit: Share, better: Higher,
         needs: [Answers],

@@ -41,7 +41,7 @@ fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> 
     let help = "give the count with --set multiply_adds=N, or put a compiled model's uncompiled twin in \
          the same folder";
     let mut finding = Finding::new(FindingCode::NoOperationCount, message, help);
-    // A simulated stick with no operation count takes the time of the model that `timed_as` names.
+    // With no count, a simulated stick takes another model's time. The fact `timed_as` names it.
     let timed_as = record.devices.iter().find_map(|device| device.runtime.get("timed_as"));
     let Some(other_model) = timed_as else {
         return Some(finding.only_metrics_needing(Source::OperationCount));
@@ -68,7 +68,6 @@ fn counts_differ(count: u64, baseline: u64) -> bool {
     count.abs_diff(baseline) as f64 > COUNT_TOLERANCE * baseline as f64
 }
 
-/// Returns a finding if the count that the user gave differs from the count of the model's graph.
 fn conflicting_count(model: &ModelRecord, work: &WorkRecord) -> Option<Finding> {
     let (given, counted) = work.given.zip(work.counted)?;
     let message = format!(
@@ -87,7 +86,8 @@ fn operators_on_cpu(model: &ModelRecord, work: &WorkRecord) -> Option<Finding> {
     let message =
         format!("the Edge TPU compiler left operators of {name} to the host's processor: {list}");
     let help = "their time counts as the device's, and a sensor on the stick misses their energy; \
-                `wattrig inspect` gives their share, and `edgetpu_compiler -s` gives the reasons";
+                `wattrig inspect` gives their share of the work, and `edgetpu_compiler -s` gives \
+                the reasons";
     (!list.is_empty()).then(|| Finding::new(FindingCode::OperatorsOnCpu, message, help))
 }
 
@@ -101,7 +101,7 @@ fn padded_batches(record: &RunRecord, usage: &[DeviceUsage]) -> Option<Finding> 
     );
     let help = match record.params.get("scenario").and_then(|name| name.as_str()) {
         Some("Offline") => {
-            "set `loadgen.min_query_count` to a multiple of `batch` above the timed sample count"
+            "set `loadgen.min_query_count` to a multiple of `batch` above this run's sample count"
         }
         Some("MultiStream" | "PeriodicMultiStream") => {
             "make `samples_per_query` a multiple of `batch`"

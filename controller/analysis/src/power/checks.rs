@@ -25,7 +25,7 @@ pub(super) struct CheckContext<'a> {
     pub record: &'a RunRecord,
     pub pass: &'a Pass,
     pub sensor: &'a SensorRecord,
-    /// The part of each idle phase from which the idle power is measured.
+    /// The part of each idle phase from which the idle power is measured. The caller fills it.
     pub idle: Vec<Span>,
     /// Whether the pauses between readings fall at random, or always in the same part of a call.
     pub gap_timing: GapTiming,
@@ -64,7 +64,6 @@ impl<'a> CheckContext<'a> {
         SensorLocation::of(&self.sensor.spec)
     }
 
-    /// Returns `advice` if the sensor is an INA219, or else an empty text.
     pub fn if_ina219(&self, advice: &'static str) -> &'static str {
         if self.sensor.spec.is_ina219() { advice } else { "" }
     }

@@ -8,14 +8,14 @@ use crate::metrics::{MetricName, Source};
 use crate::pass::Pass;
 use crate::results::{ClockOffset, Run};
 
-/// Adds each host's clock offset, and the findings about clocks, to `run`. A clock that cannot be
-/// aligned voids the power metrics only if one of the `counted` sensors is on its host.
+/// Adds how far each host's clock is ahead in the middle of the timed phase, and the findings. An
+/// unaligned clock voids the power metrics only if one of the `counted` sensors is on its host.
 pub(super) fn add_to_results(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
     for (host, alignment) in &pass.clocks {
         match alignment {
             Ok(alignment) => {
-                let (offset_ns, bound) = alignment.offset_and_bound_in(&pass.timed_span);
-                let bound_ns = nanos(bound);
+                let (offset_ns, worst_bound) = alignment.offset_and_bound_in(&pass.timed_span);
+                let bound_ns = nanos(worst_bound);
                 run.clocks.push(ClockOffset { host: host.clone(), offset_ns, bound_ns });
             }
             Err(error) => {

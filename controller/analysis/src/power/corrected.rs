@@ -1,5 +1,5 @@
-//! Corrects a sensor's raw readings before metrics are computed from them. It removes the outliers
-//! and the sensor's lag (its delay), and allows for a supply whose voltage falls under load.
+//! Corrects a sensor's raw readings for the metrics. It removes the outliers and the lag (delay).
+//! It estimates an INA219's voltage from its current, as a supply's voltage falls under load.
 
 use std::time::Duration;
 

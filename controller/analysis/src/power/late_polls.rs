@@ -1,6 +1,7 @@
 //! Distinguishes a true fall of a graphics card's power from the effect of late polls.
-//! Here a poll is one read of the card's energy counter. A late poll makes a steady power look
-//! uneven, but that error has a known limit. The card's power gauge is not affected.
+//! Here a poll is one read of the card's energy counter. A poll that comes late after the counter's
+//! update makes a steady power seem too low in one window and too high in the next. That error has
+//! a known limit. The card's power gauge is not affected.
 
 use std::time::Duration;
 
@@ -14,13 +15,13 @@ const MAX_MISSING_GAUGE_READINGS: usize = 1;
 /// A steady gauge stays within this share of its highest reading.
 const GAUGE_TOLERANCE_SHARE: f64 = 0.005;
 
-/// Whether the gauge is steady in `span`, and does not fall between `span` and `until`. It may rise
+/// Whether the gauge is steady in `span`, and does not drop from then up to `until`. It may rise
 /// after `span`, when the next work starts. Returns false for a sensor that has no gauge.
 pub(super) fn gauge_is_steady(trace: &Trace, span: &Span, until: Stamp<ControllerClock>) -> bool {
     let mut in_span = Vec::new();
     let mut afterwards = Vec::new();
     let mut missing = 0;
-    // A reading has the gauge's value at its end, so the value at `span.start` is one period back.
+    // The gauge is read at a window's end, so its value at `span.start` is in the window before.
     for reading in trace.windows_in(&(span.start - trace.period()..until)) {
         match reading.gauge_watts {
             Some(watts) if reading.span.end <= span.end => in_span.push(watts),

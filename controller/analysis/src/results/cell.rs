@@ -33,7 +33,7 @@ pub struct Cell {
     pub per_run: Vec<Run>,
     pub per_device: Vec<DeviceResults>,
     pub per_sensor: Vec<SensorResults>,
-    pub per_subset: Vec<SubsetAccuracy>, // For each random subset of the data.
+    pub per_subset: Vec<SubsetAccuracy>, // The study key `subsets` splits the data at random.
     /// The cell's accuracy, compared with other cells or a reference device on the same samples.
     pub paired: Vec<PairedComparison>,
     pub findings: Vec<Finding>,
@@ -126,12 +126,12 @@ impl Cell {
         Some(self.ratio_by_uncertainty(old, name).unwrap_or(of_runs))
     }
 
-    /// Like [`Self::ratio_to`], for a positive metric that has an uncertainty. One run is enough.
+    /// Like [`Self::ratio_to`], for a positive metric with an uncertainty, but one run is enough.
     pub fn ratio_by_uncertainty(&self, old: &Self, name: MetricName) -> Option<Ratio> {
         let after = self.budgets.get(&name).filter(|budget| budget.value > 0.0)?;
         let before = old.budgets.get(&name).filter(|budget| budget.value > 0.0)?;
-        // A sensor's error cancels in the ratio only if both cells used the same sensor. Sensors on
-        // different hosts may have the same name, but their errors are independent.
+        // A sensor's error cancels in the ratio only if both cells used the same sensor. Errors are
+        // matched by the sensor's name, but sensors on different hosts are independent.
         let log_ratio = match self.sensor_hostnames() == old.sensor_hostnames() {
             true => after.log_ratio_to(before),
             false => after.log_ratio_to(&before.independent_copy()),
@@ -145,7 +145,7 @@ impl Cell {
         counted.map(|sensor| sensor.hostname.as_str()).collect()
     }
 
-    /// Whether the load is the most that the target can do, and so differs between targets.
+    /// Whether the load is the target's maximum (as a peak search finds), and so varies by target.
     pub fn is_at_full_load(&self) -> bool {
         self.text_param("scenario") == "Offline" || self.text_param("mode") == "peak"
     }

@@ -6,7 +6,7 @@ use wattrig_types::nanos;
 
 use crate::spool::Spool;
 
-/// A longer list is sorted in a temporary file.
+/// A list of this length or more is sorted in a temporary file.
 const MAX_VALUES_IN_MEMORY: usize = 1 << 20;
 
 /// For an even count, the median is the higher of the two middle values.
@@ -46,7 +46,7 @@ fn at_rank(mut values: impl Iterator<Item = i64>, rank: impl Fn(usize) -> usize)
     }
 }
 
-/// A sorted list of integers. A `Spool` is a compressed list that moves to the disk if it is long.
+/// A `Spool<1>` is a compressed list, with 1 number per entry. It moves to the disk if it is long.
 pub(crate) struct SortedIntegers(Spool<1>);
 
 impl FromIterator<i64> for SortedIntegers {

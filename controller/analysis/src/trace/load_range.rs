@@ -23,7 +23,7 @@ pub(super) enum RangeOrigin {
     Assumed, // From 0 to `ASSUMED_HEADROOM` times the highest reading.
 }
 
-/// The extremes of the readings so far. Each reading's power has a lower and an upper bound.
+/// The extremes of the readings (`Window`s) so far. Each one's power has a lower and upper bound.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ReadingExtremes {
     min_upper_bound_w: f64,

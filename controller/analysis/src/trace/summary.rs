@@ -13,9 +13,9 @@ pub struct Summary {
     pub all_readings: ReadingMoments,
     /// The spot readings: an INA219's single conversions between its averaged readings.
     pub spots: ReadingMoments,
-    /// The averaged readings. In a trace that has only spot readings, it is those instead.
+    /// The readings with a full averaging window, or the spot readings if the trace has no others.
     pub full: ReadingMoments,
-    /// The power that an NVIDIA card's gauge showed. The readings come from its energy counter.
+    /// The power that an NVIDIA card's gauge showed. The other fields are from its energy counter.
     pub gauge_watts: Moments,
     lower_bound_watts: Moments, // Each reading adds the lower bound of its power.
     /// The number of readings whose power is certainly below zero.

@@ -11,7 +11,7 @@ use crate::files::POWER_LOG;
 pub use crate::layout::DETAIL_LOG;
 use crate::layout::SUMMARY_LOG;
 
-/// MLPerf's settings of the host that ran LoadGen (client), and of the power analyzer's (server).
+/// MLPerf's settings of two hosts: the client ran LoadGen, and the server read the power analyzer.
 pub const CLIENT_JSON: &str = "client.json";
 pub const SERVER_JSON: &str = "server.json";
 /// The next three files are those of EEMBC's EnergyRunner, a tool that measures microcontrollers.
@@ -22,10 +22,10 @@ pub const TRIALS_JSON: &str = "results.json"; // Each measurement that MLPerf Ti
 /// The text that EEMBC's EnergyRunner or MLPerf Tiny's runner printed.
 pub const RESULTS_TXT: &str = "results.txt";
 
-/// An imported span may not be longer. No run lasts a year, and centuries overflow 64-bit ns.
+/// The limit for an imported duration. No run lasts a year, and centuries overflow 64-bit ns.
 pub const SECONDS_PER_YEAR: f64 = 366.0 * 24.0 * 3600.0;
 pub const TIMESTAMP_PIN_HELP: &str =
-    "check the wire to the timestamp pin (which marks the inferences), and run the tool again";
+    "check the wire to the device's pin that marks the inferences, and run the tool again";
 
 /// The content of each file of one run. The keys are file names such as the constants above.
 pub struct ToolFiles(pub BTreeMap<&'static str, Vec<u8>>);

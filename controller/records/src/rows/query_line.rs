@@ -5,7 +5,7 @@ use super::{QueryRow, SampleStatus};
 
 impl QueryRow {
     pub fn write_line(&self, text: &mut Vec<u8>) {
-        // The sequence numbers of the query and the sample, then the sample's index in the data.
+        // `query` and `sample` count through the pass. `sample_index` is the index in the data.
         for id in [self.query, self.sample, self.sample_index.into()] {
             write_number_and_comma(id, text);
         }
@@ -22,7 +22,7 @@ impl QueryRow {
         for time in [self.scheduled_ns, self.issued_ns, self.completed_ns] {
             write_number_and_comma(time, text);
         }
-        // The agent received the sample (arrived), called the runtime, and answered (departed).
+        // On the agent's clock: it got the sample (arrived), ran it, and answered (departed).
         for time in [self.arrived_ns, self.invoke_start_ns, self.invoke_end_ns, self.departed_ns] {
             write_number_and_comma(time.nanos(), text);
         }

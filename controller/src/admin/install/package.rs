@@ -26,8 +26,8 @@ impl PackageInstaller<'_> {
         self.folder().join(self.package.library)
     }
 
-    /// Whether the package is installed and undamaged. If no build runs on this host, the user must
-    /// supply the library. Any library is then accepted, except a build for another processor.
+    /// Whether the package is installed and undamaged. If no build suits this processor, the user
+    /// must supply the library. Any library is then accepted, except one of the package's builds.
     pub fn is_installed(&self) -> bool {
         let Ok(found) = hash_of_files(&self.folder()) else {
             return self.find_build().is_err() && self.library_path().is_file();
@@ -48,7 +48,7 @@ impl PackageInstaller<'_> {
         let unpacked = scratch.path().join("unpacked");
         fs::create_dir(&unpacked).map_err(|error| self.disk_fault(error))?;
         for wheel in build.wheels {
-            on_download(wheel.requirement); // The text `NAME==VERSION`.
+            on_download(wheel.requirement); // Announces the wheel, as `NAME==VERSION`.
             let content = wheel::download(wheel, scratch.path())?;
             wheel::unpack(wheel, &content, &unpacked).map_err(|error| self.disk_fault(error))?;
         }

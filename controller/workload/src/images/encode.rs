@@ -52,7 +52,7 @@ pub(super) struct Encoder {
     shape: Vec<usize>,
     element: ElementType,
     encoding: Encoding,
-    /// `lookup[colour][level]` is the element for a level (0 to 255) of a colour, in 4 bytes.
+    /// `lookup[colour][level]` is the element for a colour's level (0 to 255), padded to 4 bytes.
     lookup: Box<[[[u8; 4]; 256]; 3]>,
 }
 
@@ -167,7 +167,7 @@ impl Encoding {
             ElementType::Uint8 | ElementType::Int8 => {}
             _ => return Err(not_an_image(input)),
         }
-        let keys_set_scaling = colours.keys_set_scaling;
+        let keys_set_scaling = colours.keys_set_scaling; // The user gave `mean` or `std`.
         match input.quantization {
             None if keys_set_scaling => {
                 let reason = format!("the model's input {input} takes unscaled pixel values");
@@ -244,8 +244,8 @@ mod tests {
             scale_and_zero_point.map(|(scale, zero_point)| Quantization { scale, zero_point });
         let input =
             TensorSpec { name: "x".into(), element, shape: shape.map(Some).into(), quantization };
-        let colours =
-            keys.steps().colour_steps(/* is_scaling_from_keys */ keys.mean.is_some());
+        let keys_set_scaling = keys.mean.is_some();
+        let colours = keys.steps().colour_steps(keys_set_scaling); // Default `mean`, `std`: 127.5.
         Encoder::new(&input, colours).unwrap().encode(pixels.into())
     }
 

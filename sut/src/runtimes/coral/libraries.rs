@@ -10,7 +10,7 @@ use crate::library::USB_PERMISSION_STEPS;
 
 pub const EDGETPU: VendorLibrary = VendorLibrary {
     title: "libedgetpu",
-    config_key: "edgetpu_library",
+    config_key: "edgetpu_library", // The key in the agent's file that overrides the path.
     help: "a Coral needs libedgetpu and the TFLite that it was built for: `wattrig install coral` \
            gives the steps",
     // There is nothing to download: nobody publishes libedgetpu with a matching TFLite C library.
@@ -32,7 +32,7 @@ pub const EDGETPU_TFLITE: VendorLibrary = VendorLibrary {
 
 /// Returns the paths of libedgetpu and of its TFLite, from the first folder that has both:
 /// wattrig's folder for the Coral, or a system folder. Libraries from two folders may be for
-/// different TFLite versions. For that reason the one from `wattrig install tflite` is not used.
+/// different TFLite versions. So the library from `wattrig install tflite` is not used.
 pub fn find_libraries(runtimes_folder: &Path) -> Option<[PathBuf; 2]> {
     let folders = [
         runtimes_folder.join(EDGETPU.package.folder),

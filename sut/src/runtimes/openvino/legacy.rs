@@ -44,8 +44,8 @@ struct NamedTensor {
     element: ElementType,
 }
 
-/// Loads the library at `path`, and starts OpenVINO. The `openvino` crate cannot be given a path:
-/// it searches `LD_LIBRARY_PATH`. So this function checks that the search finds the file at `path`.
+/// Loads the library at `path`, and starts OpenVINO. The `openvino` crate takes no path, but
+/// searches `LD_LIBRARY_PATH`, which the agent has set. So this checks that it finds `path`.
 pub fn start_core(library: &VendorLibrary, path: &Path) -> Result<Core, BackendError> {
     // `UNIQUE_SYMBOL` is a function that the C API of later releases lacks.
     if !has_symbol(library.load(path)?, api::UNIQUE_SYMBOL) {
@@ -77,7 +77,7 @@ impl PreparedModel {
             interface.outputs.iter().map(NamedTensor::of).collect::<Result<Vec<_>, _>>()?;
 
         let shapes = batch::input_shapes(&interface, batch)?;
-        // The API runs only fixed shapes.
+        // The API runs only fixed shapes. `input_shapes` has the sizes for the open dimensions.
         let has_open_dimension = interface.inputs.iter().any(|input| input.shape.contains(&None));
         if batch > 1 || has_open_dimension || !files.input_shapes.is_empty() {
             let names = Vec::from_iter(inputs.iter().map(|input| input.name.as_c_str()));
@@ -93,7 +93,7 @@ impl PreparedModel {
         for NamedTensor { name, element } in &outputs {
             network.set_output_type(name, *element).map_err(|error| tensor_error(name, error))?;
             let shape = network.output_shape(name).map_err(|error| tensor_error(name, error))?;
-            batch::check_output(&shape, batch)?;
+            batch::check_output(&shape, batch)?; // It must have a row for each sample.
         }
         Ok(Self { network, inputs, outputs })
     }
@@ -133,7 +133,7 @@ impl LegacyBackend {
     /// Fails unless `device` is the host's processor. The module `ncs2` opens a stick.
     pub fn open_on_processor(request: &OpenRequest, device: &str) -> Result<Self, BackendError> {
         require_listed(device, vec![CPU.into()])?;
-        let core = start_core(&LIBRARY, &request.library_paths[0])?;
+        let core = start_core(&LIBRARY, &request.library_paths[0])?; // The only library.
         let model = PreparedModel::new(&core, request.model, request.setup.batch)?;
         let threads = request.setup.threads.to_string();
         let streams = stream_count(request.setup).to_string(); // The calls that run in parallel.
@@ -174,7 +174,7 @@ impl Backend for LegacyBackend {
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        // An NCS2 has one queue of results. Only an asynchronous run is sure to get its own result.
+        // Concurrent calls share an NCS2's result queue. Only async calls surely get their own.
         let run = if self.is_concurrent { Request::run_async_and_wait } else { Request::run };
         run(&mut self.request).map_err(invoke_error)
     }

@@ -21,14 +21,14 @@ pub const KIND: SensorKind =
 #[derive(Deserialize)]
 struct Config {
     bus: PathBuf,
-    address: Option<Whole<u16>>, // The chip's I2C address, as a whole number.
+    address: Option<Whole<u16>>, // The chip's I2C address, by default 0x40.
 }
 
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let location = ChipLocation::new(context, config.bus, config.address);
-    let system_root = context.system_root.to_owned(); // The parent of `sys`: by default `/`.
-    open_chip(context, Some(location.clone()), move |_shunt| connect(&location, &system_root))
+    let system_root = context.system_root.to_owned(); // Where the folder `sys` is: usually `/`.
+    open_chip(context, Some(location.clone()), move |_shunt_ohms| connect(&location, &system_root))
 }
 
 fn connect(chip: &ChipLocation, system_root: &Path) -> Result<LinuxI2CDevice, Fault> {

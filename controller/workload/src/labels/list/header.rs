@@ -15,7 +15,7 @@ const FILE_COLUMN_NAMES: &str =
     "file filename filepath path image imagename imagepath imageid img name id";
 const LABEL_COLUMN_NAMES: &str =
     "label labelid classid classindex class truelabel target category classname predictionstring";
-/// In Kaggle's ImageNet, this column has each object's class and box. An image has only one class.
+/// In Kaggle's ImageNet, this column has each object's class and box. A row's classes are equal.
 const KAGGLE_BOXES_COLUMN: &str = "predictionstring";
 /// How many lines of free text may come before the header.
 const MAX_TITLE_LINES: usize = 3;
@@ -46,7 +46,7 @@ pub(super) fn count_title_lines<'a>(lines: impl Iterator<Item = &'a str>) -> usi
 }
 
 /// Returns whether the list's first line is a header. A line with a bad label must not count as a
-/// header, because its image would be silently dropped.
+/// header, because its image would be silently dropped. The images are in `folder`.
 pub(super) fn is_header(line: &str, folder: &Path, names: Option<&ClassNames>) -> bool {
     if has_known_column_names(line) {
         return true;
@@ -75,7 +75,7 @@ fn is_path_or_number(word: &str) -> bool {
 }
 
 impl Columns {
-    /// `None` means that the names are unknown, and that each line is read as a file and a label.
+    /// Returns `None` for unknown column names. Each line is then read as a file and a label.
     pub fn from_header(header: &str) -> Result<Option<Self>, Fault> {
         let separator = guess_separator(header);
         let names = split_fields(header, separator);
