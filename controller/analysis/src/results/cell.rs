@@ -131,7 +131,7 @@ impl Cell {
         let after = self.budgets.get(&name).filter(|budget| budget.value > 0.0)?;
         let before = old.budgets.get(&name).filter(|budget| budget.value > 0.0)?;
         // A sensor's error cancels in the ratio only if both cells used the same sensor. Errors are
-        // matched by the sensor's name, but sensors on different hosts are independent.
+        // matched by a sensor's name and description, but sensors on two hosts are independent.
         let log_ratio = match self.sensor_hostnames() == old.sensor_hostnames() {
             true => after.log_ratio_to(before),
             false => after.log_ratio_to(&before.independent_copy()),
