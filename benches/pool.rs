@@ -14,16 +14,17 @@ const MIN_RATIO: f64 = 0.97;
 const ROUNDS: usize = 5;
 
 fn main() -> ExitCode {
-    let bench = Bench::timed(); // The test harness, set up for a test that measures time.
+    let bench = Bench::timed(); // The test harness. Its `run` starts `wattrig` with arguments.
     let _agents = mixed_speed_pool(&bench); // Starts both agents, and writes `lab.toml`.
     println!("samples a second, in Offline, on SIMULATED sticks");
     println!("{:>8}{:>8}{:>8}{:>8}{:>8}", "2 ms", "4 ms", "12 ms", "pool", "ratio");
     let mut ratios = Vec::new();
     for round in 0..ROUNDS {
         let [fast, middle, slow, pool] = ["fast", "middle", "slow", "fast,middle,slow"].map(|target| {
-            let folder = format!("{round}-{target}"); // For the results. The exit code must be 0.
+            let folder = format!("{round}-{target}"); // The results folder.
+            // `-d` is the target, `-t` the duration, and `expect(0)` checks the exit code.
             bench.run(&format!("bench builtin:null --lab lab.toml -d {target} --scenario Offline -t 3s -o {folder}")).expect(0);
-            metric(&bench.cell(&folder), "throughput_per_s")
+            metric(&bench.cell(&folder), "throughput_per_s") // From the only cell in the results.
         });
         let ratio = pool / (fast + middle + slow);
         println!("{fast:>8.1}{middle:>8.1}{slow:>8.1}{pool:>8.1}{:>7.1}%", ratio * 100.0);

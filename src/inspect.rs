@@ -17,7 +17,7 @@ struct Inspection {
     name: String,
     format: ModelFormat,
     sha256: Sha256,
-    weights_sha256: Option<Sha256>,
+    weights_sha256: Option<Sha256>, // Of the model's files other than the main one, if it has any.
     inputs: Vec<TensorSpec>,
     outputs: Vec<TensorSpec>,
     weight_type: Option<String>,
@@ -25,7 +25,7 @@ struct Inspection {
     multiply_adds: Option<u64>,
     /// Why the multiply-adds could not be counted.
     uncounted: Option<String>,
-    edge_tpu: Option<EdgeTpuSplit>,
+    edge_tpu: Option<EdgeTpuSplit>, // How a compiled model is divided between Edge TPU and CPU.
 }
 
 pub fn run(model: &Path, json: bool) -> Result<Exit, Fault> {
@@ -40,9 +40,9 @@ pub fn run(model: &Path, json: bool) -> Result<Exit, Fault> {
 
 impl Inspection {
     fn of(source: &ModelSource) -> Self {
-        let preferred_format = source.formats()[0];
+        let preferred_format = source.formats()[0]; // A model may be available in several formats.
         let model = source.in_format(preferred_format);
-        let work_count = WorkCount::of(&model, source.path());
+        let work_count = WorkCount::of(&model, source.path()); // The path helps to find a twin.
         Self {
             name: source.name().into(),
             format: model.format,

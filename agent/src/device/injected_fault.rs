@@ -1,4 +1,4 @@
-//! Decides when a simulated stick's injected fault occurs. The agent's configuration names it.
+//! Decides when a simulated stick has the injected fault that the agent's configuration asks for.
 
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -30,9 +30,9 @@ impl FaultSchedule {
         self.first_answer_at.get_or_init(Instant::now);
     }
 
-    /// Fails while the stick is unplugged. The worker unplugs it `DELAY` after the first call. The
-    /// agent only knows the time of the first answer, which is later. So that this check does not
-    /// begin to fail too late, it begins `DELAY / 2` after that answer.
+    /// Fails while the stick is unplugged. The worker's calls fail from `DELAY` after its first
+    /// inference call. The agent knows only the time of the first answer, which is later. So that
+    /// the stick is gone before a call fails, its absence begins `DELAY / 2` after that answer.
     pub fn check_injected_unplug(&self) -> Result<(), Fault> {
         let absence = InjectedFault::DELAY / 2..InjectedFault::DELAY + UNPLUGGED_FOR;
         let is_absent = self.fault == InjectedFault::Unplug

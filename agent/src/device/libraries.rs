@@ -21,7 +21,7 @@ impl LibraryFinder {
     /// Returns the libraries that this kind of device needs, or fails if one is missing.
     pub fn paths_for(&self, kind: DeviceKind) -> Result<Vec<PathBuf>, Fault> {
         let Some(runtime) = runtimes::of_kind(kind) else { return Ok(Vec::new()) };
-        // The Coral's two libraries must match, so they are taken from one folder if possible.
+        // A Coral's two libraries must be for one TFLite version, so prefer a folder with both.
         if kind == DeviceKind::CORAL
             && !self.configured.contains_key(coral::EDGETPU.config_key)
             && let Some(edgetpu_and_tflite) = coral::find_libraries(&self.runtimes_folder.0)

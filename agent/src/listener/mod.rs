@@ -1,5 +1,5 @@
-//! The gRPC server that the device agent and the power agent both use. It listens on a port, admits
-//! controllers, and offers the services that both agents have.
+//! The gRPC server that the device agent and the power agent both use. It checks the clients' TLS
+//! certificates, limits their connections and calls, and offers the services that both agents have.
 
 mod admission;
 mod connection;
@@ -37,8 +37,9 @@ pub struct Listener {
 }
 
 impl Listener {
-    /// `tls` is the file with the host's key and certificate. `insecure` allows any address without
-    /// TLS. `system_root` is the folder with Linux's `sys`, usually `/`. A power agent passes none.
+    /// `tls` is the file with the host's key and certificate. Without it, `address` must be a
+    /// loopback address, unless `insecure` is set. The processor's frequency settings are read from
+    /// `sys` in `system_root`, usually `/`. A power agent reports none, so it passes `None`.
     pub(crate) fn bind(
         address: SocketAddr,
         tls: Option<&Path>,

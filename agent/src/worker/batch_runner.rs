@@ -92,7 +92,7 @@ impl BatchRunner {
     }
 }
 
-/// A batch needs its own limit, because a small request can name one large sample many times.
+/// The limit on a message does not bound a batch: small tasks can all name one large loaded sample.
 fn check_batch_bytes(bytes: usize) -> Result<(), BackendError> {
     if bytes > MAX_MESSAGE_BYTES {
         let limit = ByteSize(MAX_MESSAGE_BYTES as u64);

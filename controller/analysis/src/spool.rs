@@ -19,7 +19,7 @@ const MAX_BLOCKS_IN_MEMORY: usize = 64;
 const SORT_CHUNK_BYTES: usize = 8 << 20;
 
 /// A list of records of `N` numbers. Each number is stored as its difference from the number at
-/// the same index of the previous record, in as few bytes as possible: 2 or 3 for a timestamp.
+/// the same index of the previous record, in as few bytes as possible. A timestamp takes 2 or 3.
 pub struct Spool<const N: usize> {
     full_blocks: Vec<Block>,
     last_block: Vec<u8>, // Records are added to it.

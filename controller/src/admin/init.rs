@@ -38,8 +38,7 @@ pub struct LabHost {
 pub struct InitOutcome {
     /// The files that were written, relative to the lab's folder.
     pub files: Vec<PathBuf>,
-    /// The hosts that got a new certificate.
-    pub certified: Vec<LabHost>,
+    pub certified: Vec<LabHost>, // The hosts that got a new certificate.
     /// Each line that the user must add to an existing lab file, and where. `init` never edits it.
     pub missing_lines: Vec<String>,
 }
@@ -194,6 +193,7 @@ fn listed_hosts(lab: &Lab) -> impl Iterator<Item = LabHost> {
 }
 
 /// Reads the folder's certificate authority. If there is none, creates one, and adds it to `files`.
+/// If the controller has a certificate, an authority has existed, so missing files are an error.
 fn read_or_create_authority(folder: &Path, files: &mut NewFiles) -> Result<Authority, Fault> {
     let key_path = folder.join(AUTHORITY_KEY_FILE);
     let certificate_path = folder.join(AUTHORITY_CERTIFICATE_FILE);

@@ -1,6 +1,6 @@
-//! Finds out how a model's images must be preprocessed, if no key and no metadata states it. Before
-//! the first run, a device runs the model on labelled images, with each candidate preprocessing.
-//! The scores are called evidence. The devices are then closed, so the search warms up no run.
+//! Chooses the steps of image preprocessing that the study keys and the model's metadata leave
+//! open. Before the first run, a device runs the model on labelled images with each candidate. The
+//! scores are the evidence. The devices are then closed, so that the search does not warm them up.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -18,23 +18,22 @@ use crate::run::session::Session;
 use crate::run::uploaded_samples::prepare_inline_samples;
 
 pub(crate) enum PreprocessingFault {
-    /// The devices could not be opened, or the evidence shows that the data is wrong.
+    /// The devices could not be opened, or the labels do not fit the model's classes.
     CannotRun(Fault),
-    DeviceFailed(Fault),
+    DeviceFailed(Fault), // The search began, and then failed. This is recorded as a failed attempt.
 }
 
 struct SearchDevice<'a> {
     cell: &'a Cell,
     driver: Driver,
-    /// The device's index among the cell's devices.
-    index: usize,
+    index: usize, // The device's index among the cell's devices.
     progress: &'a Progress,
     search_start: Instant,
     has_any_success: bool,
 }
 
-/// Gives each variant (file) of the cell's model its final preprocessing. The evidence that another
-/// cell has gathered for the same model and data is reused.
+/// Gives each variant (file) of the cell's model its final preprocessing. Cells with the same model
+/// and data reuse conclusive evidence, which `adopt_search_result` stores in `shared_evidence`.
 pub(crate) async fn choose_preprocessing(
     cell: &Cell,
     progress: &Progress,
@@ -63,7 +62,7 @@ async fn gather_evidence(
     let index = cell.variants.index_by_device.iter().position(|&variant| variant == variant_index);
     progress.step("loading the model", 0.0, Default::default());
     let session = Session::open(cell).await.map_err(PreprocessingFault::CannotRun)?;
-    let driver = Driver::new(session, cell, Progress::default());
+    let driver = Driver::new(session, cell, Progress::default()); // It shows no progress itself.
     let mut device = SearchDevice {
         cell,
         driver: driver.map_err(PreprocessingFault::CannotRun)?,
@@ -73,7 +72,8 @@ async fn gather_evidence(
         has_any_success: false,
     };
     let data = cell.variants.all[variant_index].data();
-    let evidence = preprocessing_search::run_search(data, cell.samples_used, &mut device).await;
+    let max_samples = cell.samples_used;
+    let evidence = preprocessing_search::run_search(data, max_samples, &mut device).await;
     device.driver.session.close().await;
     evidence.map_err(PreprocessingFault::DeviceFailed)
 }
@@ -109,7 +109,7 @@ impl LoadedModel for SearchDevice<'_> {
 }
 
 impl SearchDevice<'_> {
-    /// Runs the samples as one query, and returns their answers in the same order.
+    /// Runs one query, whose tasks carry their samples ("inline"). Returns the answers in order.
     async fn run_query(
         &mut self,
         data: &Arc<DataSet>,

@@ -36,7 +36,7 @@ impl Schedule {
                 entry.insert(sensor.record.spec.description);
             }
         }
-        faults.into_result(1)?; // With a cell count of 1, the messages name no cells.
+        faults.into_result(/* cell_count */ 1)?; // Claim one cell, so that no message names a cell.
         self.record_or_check_descriptions(descriptions).map_err(|fault| vec![fault])
     }
 
@@ -47,8 +47,8 @@ impl Schedule {
         let cells = self.unfinished_cells().flat_map(|(_, cell)| cell.with_helpers());
         let targets = cells.map(|cell| &*cell.target);
         let max_recovery = self.unfinished_cells().map(|(_, cell)| cell.params.recovery.0).max();
-        let recovery = if wait_if_busy { max_recovery } else { None };
-        // `outages` waits for lost devices. It needs the leases, to renew them after that wait.
+        let recovery = if wait_if_busy { max_recovery } else { None }; // `None` means no waiting.
+        // `outages` keeps the leases, to renew one when a lost device comes back during the study.
         self.outages.leases = Leases::acquire(targets, recovery, progress).await?;
         Ok(())
     }
@@ -71,7 +71,7 @@ impl Schedule {
         for (done, (index, cell)) in distinct_cells.iter().enumerate() {
             let share_done = done as f64 / distinct_cells.len() as f64;
             progress.step("checking that the models load", share_done, start.elapsed());
-            // A refused batch size is a result of the study, which the cell's run will record.
+            // If a device refuses the batch size, the study goes on: the cell's run records that.
             if let Err(fault) = check_model_can_load(cell).await
                 && !fault.is_batch_refused()
             {

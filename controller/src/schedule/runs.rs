@@ -33,8 +33,7 @@ pub(super) struct ScheduledCell {
     pub cell_state: CellState, // What one run of the cell passes on to the next.
     /// The repeats that need no further attempt.
     pub done: BTreeSet<usize>,
-    /// The earlier attempts at each repeat.
-    pub histories: BTreeMap<usize, AttemptHistory>,
+    pub histories: BTreeMap<usize, AttemptHistory>, // The earlier attempts at each repeat.
 }
 
 impl Schedule {
@@ -83,11 +82,11 @@ impl Schedule {
 
     /// Makes the runs. They go into a new results folder at `output`, unless the study was resumed.
     ///
-    /// Without a study file, the folder is created only when the first run's devices have loaded
-    /// the model and the samples, so an earlier fault leaves nothing behind. Any other run that
-    /// fails is recorded as failed, and the study goes on. Only a folder that cannot be written
-    /// stops it. A run whose hardware is missing is postponed to a second round. There it goes on
-    /// without a missing power agent, or is recorded as failed if a device is missing.
+    /// A run that fails is recorded as failed, and the study goes on, except in two cases. It stops
+    /// if the folder cannot be written. Without a study file, it also stops, and creates no folder,
+    /// if the first run cannot load its model or samples (unless a device refused the batch size).
+    /// A run whose hardware is missing is postponed to a second round. If a power agent is still
+    /// missing then, the run is made without it. If a device is, the run is recorded as failed.
     pub async fn perform(mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
         let repeats: Vec<usize> = self.record.cells.iter().map(|cell| cell.repeats).collect();
         let total_runs: usize = repeats.iter().sum();
@@ -161,7 +160,7 @@ impl Schedule {
 impl ScheduledCell {
     pub fn runs_left(&self) -> usize {
         if self.cell_state.batch_size_refused {
-            return 0;
+            return 0; // A device would refuse the batch size in every further run too.
         }
         self.cell.params.repeats - self.done.len()
     }

@@ -43,7 +43,7 @@ pub enum Role {
 pub struct Credentials {
     client: Arc<ClientConfig>,
     server: Arc<ServerConfig>,
-    /// The owner's certificate, followed by those of the authorities that the owner trusts.
+    /// The owner's certificate, then the lab authority's. Any further ones are trusted too.
     pub(super) certificates: Arc<[CertificateDer<'static>]>,
     /// The name that an agent's certificate must have. If `None`, `connect` uses its `host`.
     expected_host: Option<Arc<str>>,

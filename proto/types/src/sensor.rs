@@ -7,8 +7,8 @@ use crate::calibration::Calibration;
 use crate::gain::{GainCause, GainLimit};
 use crate::units::Ohms;
 
-/// For runs that do not store [`SensorSpec::in_view`]: its lowest known value for each sensor kind.
-/// The values are those of an INA219 with its kernel driver (`hwmon`), and of an A100 (`nvml`).
+/// The lowest known duty cycles, for runs that do not store [`SensorSpec::in_view`]. They are those
+/// of an INA219 with its kernel driver (the kind `hwmon`), and of NVIDIA's A100 (the kind `nvml`).
 const HWMON_DUTY_CYCLE: f64 = 0.05;
 const NVML_DUTY_CYCLE: f64 = 0.25;
 
@@ -39,7 +39,7 @@ pub struct SensorSpec {
     /// Whether the readings come from an energy counter, so that each starts where the last ended.
     #[serde(default)]
     pub counter: bool,
-    /// The unproven assumptions on which the errors above rely, as text for people.
+    /// The unproven assumptions behind the gain and offset errors, as text for people.
     pub assumed: Option<String>,
     /// What the sensor measures, if that is only a part of its scope, such as "the rail VDD_CPU".
     pub part: Option<String>,
@@ -77,17 +77,18 @@ pub struct PowerRange {
 }
 
 impl SensorSpec {
-    /// Explains to the user why a sensor's `description` can change while its keys stay the same.
+    /// Explains to the user why a sensor's `description` can change with no new configuration.
     pub const SET_AVERAGING_HELP: &str = "an agent chooses an INA219's `averaging` again each time \
         the agent starts, unless its configuration sets one";
 
-    /// Returns whether wattrig's own INA219 driver reads the sensor. Only such a sensor has the
-    /// keys `averaging` and `calibration`.
+    /// Returns whether wattrig's own INA219 driver reads the sensor. `buspirate` is an INA219
+    /// behind a USB adapter. Only these kinds have the keys `averaging` and `calibration`.
     pub fn is_ina219(&self) -> bool {
         matches!(self.kind.as_str(), "ina219" | "sim:ina219" | "buspirate")
     }
 
-    /// Returns the separate gain errors. If only their total is stored, they are derived from it.
+    /// Returns the separate gain errors. If only their total is stored, an INA219's is split into
+    /// the chip's known errors and the shunt's tolerance. Any other sensor's total is one part.
     pub fn gain_error_parts(&self) -> Vec<GainLimit> {
         if !self.gain_limits.is_empty() {
             return self.gain_limits.clone();

@@ -1,4 +1,4 @@
-//! Timestamps whose type names their clock, so that times from two clocks cannot be mixed up.
+//! Timestamps whose type names their clock, so the controller's and an agent's cannot be mixed up.
 
 use std::marker::PhantomData;
 use std::ops::{Add, Sub};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Stamp<C> {
-    nanos: i64,
+    nanos: i64, // Since the clock's arbitrary start, which differs from host to host.
     #[serde(skip)]
     clock: PhantomData<C>,
 }
@@ -19,7 +19,7 @@ pub struct Stamp<C> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ControllerClock {}
 
-/// The clock of the host that a device agent or a power agent runs on.
+/// The clock of the host that an agent runs on. All agents share this type, but not one clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AgentClock {}
 

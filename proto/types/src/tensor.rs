@@ -53,7 +53,7 @@ impl Tensor {
     }
 
     /// Joins tensors along their first dimension. `None` if their types or shapes differ. The
-    /// result is stored in `memory`. Once it is dropped, a later call can reuse that allocation.
+    /// result is stored in `memory`, which a later call can reuse once the result is dropped.
     pub fn stack(parts: &[&Self], memory: &mut BytesMut) -> Option<Self> {
         let Self { element, shape, .. } = *parts.first()?;
         if !parts.iter().all(|part| part.element == *element && part.shape == *shape) {
@@ -164,7 +164,7 @@ impl TensorSpec {
         self.element == ElementType::Uint8 && self.shape == [None; 2]
     }
 
-    /// One sample's shape. An open first (batch) dimension becomes 1. `None` if any other is open.
+    /// Returns `shape`, with 1 for an open first (batch) dimension. `None` if any other is open.
     pub fn sample_shape(&self) -> Option<Vec<usize>> {
         self.shape.iter().enumerate().map(|(axis, dim)| dim.or((axis == 0).then_some(1))).collect()
     }

@@ -27,7 +27,6 @@ const IMAGE_INPUT: Shape = Shape::Image { side: 224, channels: 3 };
 const WEIGHT_SEED: u32 = 1704;
 
 impl Builtin {
-    /// The start of every built-in model's name.
     pub const PREFIX: &str = "builtin:";
     /// The formats in which the models can be built, with the preferred format first.
     pub const FORMATS: [ModelFormat; 2] = [ModelFormat::Onnx, ModelFormat::Tflite];
@@ -58,13 +57,14 @@ fn advice_on_unknown_name(name: &str) -> String {
 
 /// There are no batch normalisation layers, because converters merge them into the convolutions.
 fn mobilenet_v1() -> Network {
+    // The activation follows each convolution, except the classifier's.
     let mut network = Network::new(IMAGE_INPUT, Activation::Relu6, WEIGHT_SEED);
     network.convolution(3, 2, 32); // The kernel's side, the stride, and the number of filters.
     // The five stages of the network. Only the first block of a stage has the stage's stride.
     let stages = [(1, 64, 1), (2, 128, 2), (2, 256, 2), (2, 512, 6), (2, 1024, 2)];
     for (stride, filters, blocks) in stages {
         for block in 0..blocks {
-            network.depthwise(3, if block == 0 { stride } else { 1 });
+            network.depthwise(3, if block == 0 { stride } else { 1 }); // 3 is the kernel's side.
             network.convolution(1, 1, filters);
         }
     }
@@ -90,7 +90,7 @@ fn inception_v1() -> Network {
     ];
     let mut network = Network::new(IMAGE_INPUT, Activation::Relu, WEIGHT_SEED);
     network.convolution(7, 2, 64);
-    network.max_pool(2, Padding::Valid); // The stride is 2. `Valid` means no padding.
+    network.max_pool(2, Padding::Valid); // Always 3x3. The stride is 2. `Valid` means no padding.
     reduce_and_convolve(&mut network, 64, 3, 192);
     for stage in STAGES {
         network.max_pool(2, Padding::Valid);
@@ -118,7 +118,7 @@ fn reduce_and_convolve(network: &mut Network, channels: usize, kernel: usize, fi
 
 fn null() -> Network {
     let mut network = Network::new(Shape::Vector(1), Activation::None, WEIGHT_SEED);
-    network.push(Operation::Relu, Shape::Vector(1));
+    network.push(Operation::Relu, /* output */ Shape::Vector(1));
     network
 }
 

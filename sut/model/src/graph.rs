@@ -13,11 +13,11 @@ pub const EDGE_TPU_OPERATOR: &str = "edgetpu-custom-op";
 pub struct Graph {
     /// How many operators of each name there are. The names are those of the file's format.
     pub operators: BTreeMap<String, usize>,
-    /// The work (multiply-adds and weights) of the layers that could be counted.
+    /// The numbers of multiply-adds and of weights in the layers that could be counted.
     pub(crate) counted_work: Work,
     /// The first reason why the count is incomplete, other than an [`EDGE_TPU_OPERATOR`].
     pub(crate) why_incomplete: Option<String>,
-    /// How many constant values there are of each element type.
+    /// For each element type, the total number of elements in the constant tensors.
     constant_counts: BTreeMap<String, u64>,
 }
 

@@ -13,7 +13,7 @@ const PROCESSOR_DRIVERS: [&str; 2] = ["k10temp", "zenpower"];
 
 /// The bit of a Raspberry Pi's `get_throttled` that means a low supply voltage.
 const PI_UNDER_VOLTAGE: u64 = 0b0001;
-/// The bits that mean a capped clock speed, throttling, and slowing down because of heat.
+/// Bit 1 means a capped clock speed, bit 2 throttling, and bit 3 a slowdown because of heat.
 const PI_THROTTLED: u64 = 0b1110;
 /// Each bit has a "sticky" copy this many bits higher, which stays set after the condition is over.
 const PI_STICKY_SHIFT: u32 = 16;

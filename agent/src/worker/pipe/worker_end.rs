@@ -5,10 +5,10 @@ use std::os::unix::net::UnixStream;
 
 use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 
-/// An end only reads or only writes. Both fail as soon as the agent has closed its end.
+/// It only reads or only writes, as its `ring` says. Either fails once the agent closes its end.
 pub(crate) struct WorkerEnd {
     ring: Ring, // The ring buffer in the shared memory.
-    /// The agent sends a byte here to wake the worker. The socket closes when the agent exits.
+    /// Each byte from the agent is a signal to wake up. The socket closes when the agent exits.
     socket: UnixStream,
     /// Whether this end waits in a busy loop, which is quicker than sleeping.
     pub is_polling: bool,
@@ -31,7 +31,7 @@ impl WorkerEnd {
             } else if self.is_polling {
                 std::thread::yield_now();
             } else if self.ring.prepare_to_sleep()? {
-                // The agent now knows that it must wake us. A read of 0 bytes means that it exited.
+                // Still not ready, and the agent will wake us. A read of 0 bytes means it exited.
                 let 1.. = self.socket.read(&mut [0; MAX_WAKE_UP_BYTES])? else { break };
             }
         }

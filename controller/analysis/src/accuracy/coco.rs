@@ -13,7 +13,7 @@ use crate::statistics::mean;
 const THRESHOLD_COUNT: usize = 10; // A `level` is the index of one of these IoU thresholds.
 const RECALL_STEPS: usize = 100;
 const MAX_BOXES_PER_IMAGE_AND_CATEGORY: usize = 100;
-/// An unmatched box is a miss only if its area in pixels is in this range, as in pycocotools.
+/// As in pycocotools, an unmatched box is a false positive only if it has this area, in pixels.
 const COUNTED_AREAS: std::ops::RangeInclusive<f64> = 0.0..=1e10;
 
 #[derive(Clone, Copy, Debug)]
@@ -38,8 +38,7 @@ pub struct Evaluation(Vec<Category>);
 struct Category {
     /// For each object that is not a crowd, the index of its image.
     object_images: Vec<usize>,
-    /// The box with the highest confidence score is first.
-    boxes: Vec<EvaluatedBox>,
+    boxes: Vec<EvaluatedBox>, // The box with the highest confidence score is first.
 }
 
 struct EvaluatedBox {
@@ -69,7 +68,7 @@ impl Evaluation {
                 categories.entry(*id).or_default().add_image(index, objects, detected);
             }
         }
-        // Equal scores are common, and their order changes the mAP. pycocotools uses the image id.
+        // Ties are common, and their order changes the mAP. pycocotools puts low image ids first.
         for Category { boxes, .. } in categories.values_mut() {
             boxes.sort_by(|a, b| {
                 let by_image_id = images[a.image_index].id.cmp(&images[b.image_index].id);
@@ -79,7 +78,8 @@ impl Evaluation {
         Self(categories.into_values().collect())
     }
 
-    /// Returns the mAP, with image `i` counted `weights[i]` times. `None` if there is no object.
+    /// Returns the mAP, or `None` if there is no object. Image `i` counts `weights[i]` times, so
+    /// that a bootstrap can resample the images.
     pub fn mean_average_precision(&self, weights: &[u32]) -> Option<f64> {
         let all = iproduct!(&self.0, 0..THRESHOLD_COUNT);
         mean(all.filter_map(|(category, level)| category.average_precision(level, weights)))
@@ -112,7 +112,7 @@ impl Category {
                 best.inspect(|&i| is_matched[i][level] = true);
                 match best.map(|i| objects[i]) {
                     Some(object) if object.iscrowd => Outcome::Ignored,
-                    // pycocotools writes 0 for "no match", so an object with id 0 is never a hit.
+                    // As in pycocotools, where 0 means "no match", the id 0 is never a hit.
                     Some(object) if object.id != 0 => Outcome::Hit,
                     _ if COUNTED_AREAS.contains(&area(entry.bbox)) => Outcome::Miss,
                     _ => Outcome::Ignored,

@@ -4,9 +4,9 @@ use itertools::Itertools;
 use serde_json::Value;
 use wattrig_records::Params;
 
-const MAX_CELL_RANGES: usize = 12; // A list of cells shows at most this many, such as `0 to 3`.
+const MAX_CELL_RANGES: usize = 12; // The most ranges, such as `0 to 3`, that a list of cells shows.
 
-/// Formats the value of a study key, without JSON's quotes. Returns `None` for null.
+/// Formats the value of a study key, without JSON's quotes or a final `.0`. `None` for null.
 pub fn param_text(value: &Value) -> Option<String> {
     match value {
         Value::Null => None,

@@ -25,7 +25,7 @@ const MIN_OFFLINE_BUSY_PERCENT: f64 = 80.0;
 struct PoolDevice<'a> {
     record: &'a DeviceRecord,
     usage: &'a DeviceUsage,
-    /// A call's mean time in the pool, divided by its time when the device ran alone. 0 if unknown.
+    /// A call's mean time in the pool, divided by its mean time alone in the warm-up. 0 if unknown.
     slowdown: f64,
 }
 
@@ -52,7 +52,7 @@ pub(crate) fn bottlenecks(
     let devices = devices.map(|(device, usage)| PoolDevice::new(device, usage, pass)).collect_vec();
     let is_offline = matches!(settings.scenario, Scenario::Offline { .. });
     let mut findings = Vec::new();
-    // With `polling`, threads are busy even if they are not a bottleneck. See `polling.rs`.
+    // With the study key `polling`, threads are busy even if they are not a bottleneck.
     if !is_polling(&record.params) {
         let events = pass.events.iter();
         findings.extend(events.filter_map(|event| saturated_host(event, &devices, is_offline)));
@@ -68,11 +68,11 @@ pub(crate) fn bottlenecks(
 
 /// Returns a finding if the pool mixes kinds of device, because any kind may answer any sample.
 pub(crate) fn mixed_kinds_finding(record: &RunRecord) -> Option<Finding> {
-    // All external programs share one `kind`, so they are compared by their fact `command`.
+    // All `command` devices share a kind, so the fact `command` (in `runtime`) tells them apart.
     let kinds = record.devices.iter().map(|one| one.runtime.get("command").unwrap_or(&one.kind));
     let kinds: BTreeSet<&String> = kinds.collect();
     if kinds.len() <= 1 || record.data.scoring.is_none() {
-        return None;
+        return None; // Without `scoring`, the answers are not checked, so there is no accuracy.
     }
     let message =
         format!("the answers come from {}, which may disagree", kinds.iter().join(" and "));
@@ -82,8 +82,9 @@ pub(crate) fn mixed_kinds_finding(record: &RunRecord) -> Option<Finding> {
 }
 
 fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Option<Finding> {
-    // `host` is `None` for the controller, which serves every device. `total_ns` is summed over the
-    // cores, and `thread_ns` is the processor time of the one thread that passes queries on.
+    // `host` is `None` for the controller, which serves every device. `total_ns` is the phase's
+    // length times `cores`, and `busy_ns` is the part of it that was not idle. `thread_ns` is the
+    // processor time of the one thread that passes queries on.
     let Event::ProcessorUse { host, cores, busy_ns, total_ns, thread_ns } = event else {
         return None;
     };

@@ -26,16 +26,16 @@ const MIN_STEP_DEVIATIONS: f64 = 3.0;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Lag {
-    /// The readings are to be moved earlier by this time.
+    /// The readings are to be moved earlier by this time. It is negative if they were too early.
     pub correction_ns: i64,
-    pub remaining_error: Duration,
+    pub remaining_error: Duration, // How far the readings' times may still be wrong after that.
 }
 
 /// The change of the mean power at the start or the end of a pulse, if the lag is `lag_ns`.
 struct Step {
     lag_ns: i64,
     watts: f64,
-    /// The largest error in `watts` that can come from reading an energy counter late.
+    /// The largest error in `watts` from not knowing exactly when an energy counter was read.
     read_error_w: f64,
 }
 
@@ -55,7 +55,7 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     // delays only the rise. A sensor delays both, so its lag is the smaller of the two delays.
     let lag_ns = match fall.lag_ns.signum() == rise.lag_ns.signum() {
         true => std::cmp::min_by_key(fall.lag_ns, rise.lag_ns, |lag_ns| lag_ns.abs()),
-        false => 0,
+        false => 0, // One step is early and one is late, which no lag can explain.
     };
     // The third quarter of the pause is used as idle time, because it is away from both steps.
     let idle_span = shifted(&(pulse_1.end + pause / 2..pulse_2.start - pause / 4), lag_ns);
@@ -71,7 +71,7 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     if lag <= MAX_DEVICE_DELAY + trace.period() {
         return Some(Lag { correction_ns: 0, remaining_error: lag });
     }
-    // A sensor's filter also blurs a step. No time shift undoes that, so half the lag is an error.
+    // A sensor's filter also blurs a step. No shift undoes that, so half the lag stays uncertain.
     Some(Lag { correction_ns: lag_ns, remaining_error: trace.period() + lag / 2 })
 }
 

@@ -51,7 +51,7 @@ table! {
         /// The writer escapes the name with [`for_csv`], once for all of the device's rows.
         device: std::sync::Arc<str>,
         status: SampleStatus,
-        /// When the query was due, when it was sent, and when its answer came. These three times
+        /// When the query was due, when it was sent, and when this sample's answer came. All three
         /// are on the controller's clock, counted from the start of the timed phase.
         scheduled_ns: i64,
         issued_ns: i64,
@@ -61,7 +61,7 @@ table! {
         invoke_start_ns: Stamp<AgentClock>,
         invoke_end_ns: Stamp<AgentClock>,
         departed_ns: Stamp<AgentClock>,
-        simulated: bool,
+        simulated: bool, // Whether the device is simulated.
     }
 }
 
@@ -103,12 +103,12 @@ table! {
         voltage_v: Option<f64>,
         current_a: Option<f64>,
         clipped: bool,
-        simulated: bool,
+        simulated: bool, // Whether the sensor is simulated.
         /// A run from an early release may lack this column and the columns after it.
         #[serde(default)]
-        power_w: Option<f64>,
+        power_w: Option<f64>, // If it is empty, the power is the voltage times the current.
         #[serde(default)]
-        missed: u32, // Measurements since the last reading that the agent did not fetch in time.
+        missed: u32, // How many measurements the agent failed to fetch since the previous row.
         #[serde(default)]
         after_reset: bool, // The sensor has reset itself since the previous reading.
         /// The row is a spot reading: one short measurement at a random time, and not an average.
@@ -146,12 +146,12 @@ table! {
         file: Option<String>,
         label: Option<i64>,
         sha256: Sha256,
-        preprocess_ns: Option<i64>,
+        preprocess_ns: Option<i64>, // How long its preprocessing took, if that was timed.
     }
 }
 
 table! {
-    /// A classifier's five best classes for one sample, in the model's own numbering.
+    /// A classifier's five best classes for one sample, best first. No label offset is applied.
     "outputs.csv" => OutputRow {
         sample: u64, // As in `QueryRow`.
         sample_index: u32,
@@ -161,7 +161,7 @@ table! {
         class3: Option<u32>,
         class4: Option<u32>,
         class5: Option<u32>,
-        postprocess_ns: i64,
+        postprocess_ns: i64, // How long it took to turn the model's outputs into these classes.
     }
 }
 
@@ -200,6 +200,6 @@ table! {
         usb_resets: Option<usize>,
         /// The USB ports that were reset, separated by spaces.
         usb_ports: String,
-        simulated: bool,
+        simulated: bool, // Whether the run is simulated.
     }
 }

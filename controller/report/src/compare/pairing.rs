@@ -8,10 +8,10 @@ use wattrig_records::CellRecord;
 
 use super::ComparedCell;
 
-/// Cells match if they have equal values for `keys`, the study keys that vary. Their models must be
-/// equal only if a results folder has several models. The same rule applies to targets. So two
-/// folders with one model each can be compared, even if the models differ.
-/// The field `planned` of a `ComparedCell` is its entry in `study.json`.
+/// Cells match if they have equal values for `keys`, the study keys that vary. If either side has
+/// several models, the models must be equal too, and likewise the targets. So two folders with one
+/// model each can be compared, even if the models differ. `planned` is a cell's `study.json` entry.
+/// Returns `[baseline, candidate]` pairs in the baseline's order, then the unmatched candidates.
 pub(super) fn match_cells<'a>(
     baseline: &'a [ComparedCell],
     candidate: &'a [ComparedCell],
@@ -22,7 +22,7 @@ pub(super) fn match_cells<'a>(
     let by_target = sides.iter().any(|all| !all.iter().map(|one| &one.planned.target).all_equal());
     let mut pairs: Vec<_> = baseline.iter().map(|compared| [Some(compared), None]).collect();
     let mut unmatched: Vec<&ComparedCell> = candidate.iter().collect();
-    // A file that has moved matches by its contents. A file that has changed matches by its path.
+    // If a key's value is a file, match by its contents (it may have moved), then by its path.
     for value_of in [value_with_hash, value_as_written] {
         let matcher = Matcher { by_model, by_target, keys, value_of };
         let mut by_identity: HashMap<_, Vec<&ComparedCell>> = HashMap::new();
@@ -63,7 +63,7 @@ fn value_as_written(cell: &CellRecord, key: &str) -> Option<String> {
 
 /// Returns the value of a key, with the hash of a file's contents in place of its path.
 fn value_with_hash(cell: &CellRecord, key: &str) -> Option<String> {
-    // A key `files.*` names one of the model's files, so the model's hash is used for it.
+    // `inputs` has the hashes of the cell's files. A key `files.*` names a part of the model.
     let file_key = if key.starts_with("files.") { CellRecord::MODEL } else { key };
     cell.inputs.get(file_key).map(ToString::to_string).or_else(|| value_as_written(cell, key))
 }

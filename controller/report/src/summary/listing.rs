@@ -19,7 +19,7 @@ const COLUMNS: [MetricName; 8] = [
     MetricName::EnergyPerTokenJ,
     MetricName::TopsPerW,
 ];
-/// These study keys affect every metric, so each is shown in a column or in the legend.
+/// These study keys affect every metric. Each gets a column, or is in the legend if it is constant.
 const LOAD_KEYS: [&str; 3] = ["scenario", "samples_per_query", "target_qps"];
 const PAUSES_NOTE: &str = "Power and energy include the pauses between queries; time per sample and operations per watt do not.";
 const ANSWERS_FROM_NOTE: &str =
@@ -103,6 +103,7 @@ fn legend(cells: &[&Cell], shared_keys: &[String]) -> Vec<String> {
         }),
         (OFFLINE_NOTE, &|cell| cell.text_param("scenario") == "Offline"),
         (CONFIDENCE_NOTE, &|cell| {
+            // `low` is the lower end of the 95% confidence interval.
             cell.metric(MetricName::TimePerSampleNs).is_some_and(|time| time.low.is_some())
         }),
         (UNCERTAINTY_NOTE, &|cell| {
@@ -123,7 +124,7 @@ fn needs_column(cell: &Cell, name: MetricName) -> bool {
     (cell.value(name).is_some() || is_voided) && applies(name, cell)
 }
 
-/// The MLPerf score has the column title `peak`, so it is shown only for a peak search.
+/// The MLPerf score is shown only for a peak search, where it is the highest valid load (`peak`).
 fn applies(name: MetricName, cell: &Cell) -> bool {
     name != MetricName::MlperfScore || cell.text_param("mode") == "peak"
 }

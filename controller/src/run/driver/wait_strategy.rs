@@ -35,8 +35,8 @@ pub(super) enum Wait {
 }
 
 impl WaitStrategy {
-    /// Wakes early only where spinning does no harm. It must not take a core that a local runtime
-    /// or agent needs. It must not add to the power of a measured host, which may be this one.
+    /// Wakes early only if spinning takes no core from a local agent or runtime (a stick needs
+    /// none), and adds nothing to the power of a measured host, which may be this one.
     pub fn for_cell(cell: &Cell) -> Self {
         let Target { devices, sensors, .. } = &*cell.target;
         let may_spin = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
@@ -51,6 +51,7 @@ impl WaitStrategy {
 
     /// `for_query` is the wait until the next query is due, and `for_answer` the wait for an answer
     /// if exactly one query is unanswered. Each range is from the wait's start to its expected end.
+    /// All times count from the phase's start.
     pub fn next_wait(
         self,
         now: Duration,

@@ -1,5 +1,5 @@
-//! Runs the phases that only power sensors need: the idle phases, which measure the idle power, and
-//! the pulses (short periods of work) before and after the first idle phase.
+//! Runs the phases that only power sensors need: an idle phase before the timed phase and one after
+//! it, and a pulse (a short period of work) before and after the first idle phase.
 //!
 //! A pulse shows that a sensor is wired to its device, even if the timed load is light. The fall
 //! and the rise of the power between the two pulses show how late the sensor's readings are.
@@ -19,10 +19,10 @@ use crate::run::recorder::Recorder;
 use crate::study::params::MIN_PULSE;
 
 const PROGRESS_UPDATES_WHILE_IDLE: u32 = 10;
-/// The analysis of the idle power needs 10 readings. It skips the phase's two ends, so 5 are added.
+/// The idle power needs 10 readings. 5 more make up for the phase's two ends, which are skipped.
 const MIN_READINGS_PER_IDLE_PHASE: u32 = 15;
 const MIN_READINGS_PER_PULSE: u32 = 6;
-const MIN_HALF_POOL_PULSE: Duration = Duration::from_millis(60);
+const MIN_HALF_POOL_PULSE: Duration = Duration::from_millis(60); // A pulse on half of a pool.
 
 impl Run<'_> {
     /// Runs all phases between the warm-up and the timed phase. The last pulse makes the devices as
@@ -58,8 +58,8 @@ impl Run<'_> {
     }
 
     /// Reveals a sensor that is wired to the wrong device of a pool. For each bit of the device
-    /// index, it pulses the devices whose index has a 0 there, then the rest. So any two devices
-    /// are in different halves at least once. It does nothing if all devices have the same sensors.
+    /// index, it pulses the devices with a 0 there, then the rest. Each such pulse is a `Turn`. Any
+    /// two devices are in different halves at least once. Skipped if all have the same sensors.
     async fn pulse_halves_in_turn(
         &mut self,
         devices: &[PulsedDevice],

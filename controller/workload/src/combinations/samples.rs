@@ -12,7 +12,7 @@ use crate::keys::{Combine, MAX_SAMPLES};
 use crate::npy::NpyFile;
 use crate::sample_source::{Sample, SampleSource};
 
-const USE_FEWER_ROWS: &str = "use fewer rows of the input NAME: `batch_size.NAME` sets how many";
+const USE_FEWER_ROWS: &str = "set `batch_size.NAME` to use fewer rows of the input called NAME";
 /// The memory that the analysis needs to compare one number with its expected value.
 const BYTES_PER_CHECKED_VALUE: u64 = 64;
 
@@ -23,10 +23,9 @@ pub(super) struct TensorSamples {
 }
 
 struct ExpectedOutput {
-    /// The file has a row for every possible sample, even if only some rows of the inputs are used.
+    /// It has a row for every possible sample, even if study keys limit the inputs' `used_rows`.
     file: NpyFile,
-    /// The shape of one sample's output.
-    shape: Vec<usize>,
+    shape: Vec<usize>, // The shape of one sample's output.
     element_count: usize,
 }
 
@@ -80,6 +79,7 @@ impl TensorSamples {
         Err(Fault::new(message, format!("{USE_FEWER_ROWS}, or check fewer outputs")))
     }
 
+    /// Returns the sample's row in each input. With `All`, the last input's row changes fastest.
     fn input_rows(&self, sample_index: usize) -> Vec<usize> {
         let mut rows = vec![0; self.inputs.len()];
         let mut rest = sample_index;
@@ -142,7 +142,7 @@ impl SampleSource for TensorSamples {
 
     fn check_and_hash(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
         let truth = serde_json::to_vec(&self.truth(index)?).expect("plain values become JSON");
-        let tensors = self.sample(index)?.tensors;
+        let tensors = self.sample(index)?.tensors; // The check is that the sample can be read.
         let tensor_hashes = tensors.iter().map(|tensor| Sha256::of(tensor.data()));
         Ok(tensor_hashes.chain([Sha256::of(&truth)]).collect())
     }

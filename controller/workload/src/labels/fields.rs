@@ -17,7 +17,7 @@ impl FileAndLabel {
             let file = file.trim_end();
             by_last_space = Some(Self { file: unquote(file).into(), label: unquote(label).into() });
             let has_non_space_separator = file.ends_with(SEPARATORS) || file.contains('\t');
-            // A file's name may hold spaces and commas, so a number at the end is the label.
+            // A file's name may hold commas, so a number after the last space is tried first.
             if class_number(label).is_some() && !has_non_space_separator {
                 return by_last_space;
             }
@@ -62,7 +62,7 @@ pub(super) fn strip_quotes(word: &str, quote: char) -> Option<&str> {
     word.strip_prefix(quote)?.strip_suffix(quote)
 }
 
-/// Parses a class's number. Python's pandas writes 281 as `281.0` if its column lacks a value.
+/// Parses a class's number. Python's pandas writes 281 as `281.0` if any row has no label.
 pub(super) fn class_number(word: &str) -> Option<i64> {
     let word = unquote(word);
     word.strip_suffix(".0").unwrap_or(word).parse::<u32>().ok().map(Into::into)

@@ -22,11 +22,10 @@ pub(super) struct ShapeInference<'a> {
     fed_by: HashMap<PortId<'a>, PortId<'a>>,
     /// The shapes at the output ports of the layers visited so far.
     shapes: HashMap<PortId<'a>, PartialShape>,
-    /// The constant layers visited so far, by id.
-    constants: HashMap<Option<&'a str>, Layer<'a>>,
+    constants: HashMap<Option<&'a str>, Layer<'a>>, // The `Const` layers visited so far, by id.
     /// The model's inputs that have not been visited yet. Each input is a `Parameter` layer.
     inputs: std::slice::Iter<'a, TensorSpec>,
-    weights: &'a [u8],
+    weights: &'a [u8], // The contents of the `.bin` file, which has the constants' values.
 }
 
 pub(super) struct PortShapes {
@@ -100,7 +99,7 @@ impl<'a> ShapeInference<'a> {
             }
             "Transpose" => ShapeRule::Transpose(self.constant_input(layer, 1)?),
             "Concat" => ShapeRule::Concatenate(layer.setting("axis")?.parse().ok()?),
-            "Reshape" => ShapeRule::Flatten, // The rule ignores a reshape that does not flatten.
+            "Reshape" => ShapeRule::Flatten, // It applies only to a reshape to [batch, N].
             name if ELEMENTWISE.split(' ').any(|known| known.eq_ignore_ascii_case(name)) => {
                 ShapeRule::Broadcast
             }
@@ -108,7 +107,7 @@ impl<'a> ShapeInference<'a> {
         })
     }
 
-    /// The values of the layer's input number `input`, if it is a short constant list of integers.
+    /// The values of the layer's `input` (counted from 0), if it is a short list of fixed integers.
     fn constant_input(&self, layer: Layer<'a>, input: usize) -> Option<Vec<i64>> {
         let port = layer.input_ports().nth(input)?;
         let feeder = self.fed_by.get(&layer.port_id(port))?;
@@ -116,7 +115,7 @@ impl<'a> ShapeInference<'a> {
         let offset: usize = constant.setting("offset")?.parse().ok()?;
         let size: usize = constant.setting("size")?.parse().ok()?;
         if size > MAX_AXES_OR_INPUTS * size_of::<i64>() {
-            return None;
+            return None; // No real list is so long, but a damaged file could claim any size.
         }
         let bytes = self.weights.get(offset..)?.get(..size)?;
         let four_byte_chunks = bytes.as_chunks().0.iter();
@@ -128,7 +127,8 @@ impl<'a> ShapeInference<'a> {
     }
 }
 
-/// The rule for a convolution or a pooling layer. `kernel` has a size for each spatial axis.
+/// The rule for a convolution or a pooling layer. `kernel` has a size for each spatial axis. Only
+/// a damaged file has more than `MAX_AXES_OR_INPUTS` axes.
 fn sliding_window(layer: Layer, kernel: &[u64]) -> Option<ShapeRule> {
     let strides = number_list(layer, "strides")?;
     let dilations = number_list(layer, "dilations").unwrap_or(vec![1; kernel.len()]);
@@ -141,7 +141,7 @@ fn sliding_window(layer: Layer, kernel: &[u64]) -> Option<ShapeRule> {
             stride: *strides.get(spatial_axis)?,
             dilation: *dilations.get(spatial_axis)?,
             padding: match layer.setting("auto_pad") {
-                Some("same_upper" | "same_lower") => None, // Automatic padding.
+                Some("same_upper" | "same_lower") => None, // Keeps the size at a stride of 1.
                 Some("valid") => Some(0),
                 _ => Some(explicit_padding(layer, spatial_axis)?),
             },

@@ -1,7 +1,8 @@
 //! Reads and rewrites an ONNX file as raw protobuf fields. An ordinary decoder would drop the
 //! fields that it does not know, and keep only the last copy of a field that appears twice.
 //!
-//! The runtimes use Google's C++ decoder or that of the runtime rten, and the two can disagree.
+//! The runtime rten has its own decoder, and the others use Google's C++ decoder. The two can read
+//! different fields from the same bytes. Such bytes are called ambiguous here.
 
 use prost::encoding::{WireType, encode_key, encode_varint};
 
@@ -36,7 +37,6 @@ pub enum Value<'a> {
     Other, // A fixed-size number, or the start or end of a group.
 }
 
-/// Whether every decoder reads the same fields in a file.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Encoding {
     Unambiguous,

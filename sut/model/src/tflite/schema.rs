@@ -45,10 +45,10 @@ pub mod metadata {
 }
 
 pub mod operator {
-    pub const OPCODE_INDEX: u16 = 0;
+    pub const OPCODE_INDEX: u16 = 0; // An index into the model's `OPERATOR_CODES`.
     pub const INPUTS: u16 = 1;
     pub const OUTPUTS: u16 = 2;
-    pub const OPTIONS_TYPE: u16 = 3;
+    pub const OPTIONS_TYPE: u16 = 3; // Says which type of table `OPTIONS` is.
     pub const OPTIONS: u16 = 4;
 }
 

@@ -29,13 +29,13 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     if !request.model.parse()?.graph.is_for_edge_tpu() {
         return Err(BackendError::NotForEdgeTpu);
     }
-    let edgetpu_path = &request.library_paths[0];
+    let edgetpu_path = &request.library_paths[0]; // In the order of the list in `RUNTIME`.
     let tflite_path = &request.library_paths[1];
     let tflite_api = EDGETPU_TFLITE.load_functions(tflite_path, Api::look_up)?;
     let edgetpu = EDGETPU.load_functions(edgetpu_path, EdgeTpu::look_up)?;
-    let logging = EDGETPU.load_functions(edgetpu_path, Logging::look_up).ok();
+    let logging = EDGETPU.load_functions(edgetpu_path, Logging::look_up).ok(); // May be missing.
 
-    let device_path = request.selector.unwrap_or_default();
+    let device_path = request.selector.unwrap_or_default(); // Here it is a path in /sys or /dev.
     let device = find_device(&edgetpu, device_path)?;
     let clock_option = request.setup.clock.map(clock::delegate_option);
     let delegate = clock::with_logging(logging, || edgetpu.open(&device, clock_option.as_slice()))
@@ -48,8 +48,9 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
         ("tflite_sha256", &sha256_of(&EDGETPU_TFLITE, tflite_path)?),
         ("path", device_path),
     ]);
-    facts.extend(clock::facts_from_log(request.setup.clock)?);
-    match Tflite::new(tflite_api, delegate, request.model.graph.clone(), facts) {
+    facts.extend(clock::facts_from_log(request.setup.clock)?); // Fails if the clock was lowered.
+    let model_bytes = request.model.graph.clone();
+    match Tflite::new(tflite_api, delegate, model_bytes, facts) {
         Ok(backend) => Ok(Box::new(backend)),
         Err(reason) => Err(BackendError::EdgeTpuLoad { version: edgetpu.version(), reason }),
     }

@@ -16,13 +16,13 @@ pub(super) const USB_METER_RAIL: &str = "VBUS";
 /// Numbers above 3 are not rails: on the INA3221, `curr4` is a sum and `in4` a shunt's voltage.
 const CHANNEL_NUMBERS: RangeInclusive<u8> = 0..=3;
 const MAX_VOLTAGE_NUMBER: u8 = 15; // The highest N for which a file `inN_input` is looked for.
-/// Chips whose names start like this measure `curr1` and `in1` on one rail. Other chips may not.
+/// Chips whose names start like this measure `currN` and `inN` on one rail. Other chips may not.
 const PAIRED_BY_NUMBER: [&str; 4] = ["ina2", "ina3221", "ina7", "sy24655"];
 
 pub(super) enum SearchPath {
     /// The folder of one chip, or of the chip's driver.
     Chip(PathBuf),
-    /// Every chip that the kernel shows in the folder `sys` of `system_root`, usually `/`.
+    /// Every chip that the kernel shows under `system_root/sys`. `system_root` is usually `/`.
     AllChips { system_root: PathBuf },
 }
 
