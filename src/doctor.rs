@@ -23,6 +23,7 @@ pub async fn run(Doctor { lab: lab_file, wiring, model, json }: Doctor) -> Resul
     if lab_file.is_none() {
         local_devices = local_device_names(install::runtimes_folder_for_agent()?)?;
     }
+    // The embedded lab's agents serve the local devices, and run until `_agents` is dropped.
     let one_target_per_device = local_devices.chunks_mut(1);
     let _agents = embedded::add_missing_devices(&mut lab, one_target_per_device)?;
     let (progress, display) = ProgressThread::start();
@@ -57,10 +58,10 @@ fn print_report(report: &DoctorReport, has_lab: bool, wiring_checked: bool) {
     let titles =
         ["device", "kind", "state", "runtime", "first inference", "sensor in the lab file"];
     print_rows(&titles, report.devices.iter().map(device_row));
-    // The columns: `measures` is the scope, `reads` the present power, `setup` the description.
+    // `measures` is the scope, `reads` the present power, and `setup` the chip and its settings.
     let titles = ["sensor", "measures", "state", "reads", "setup"];
     print_rows(&titles, report.sensors.iter().map(sensor_row));
-    // The column `answers` names each sensor whose power rose during the device's pulses.
+    // `answers` names each sensor whose power rose in the device's pulses, `lag` after their start.
     print_rows(&["device", "answers", "rise", "lag"], report.devices.iter().flat_map(wiring_rows));
     print_faults("warning:", WARNING, &report.warnings);
     print_faults("fault:", ERROR, &report.faults);

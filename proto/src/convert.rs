@@ -30,7 +30,7 @@ impl ErrorWithHelp for WireError {
     fn remedy(&self) -> String {
         match self {
             Self::TooManyFields => "send less at a time: lower `batch`".into(),
-            // New releases only add to the protocol, so this host must have the older release.
+            // New releases only add to the protocol, which implies that this host's is the older.
             _ => format!(
                 "upgrade the wattrig {VERSION} on {} to the release that the other host runs",
                 rustix::system::uname().nodename().to_string_lossy()
@@ -119,7 +119,7 @@ macro_rules! convert_struct {
 
 convert_struct!(Link, port, bus, hubs, speed_mbps, id);
 convert_struct!(PowerRange, lowest_w, highest_w);
-convert_struct!(Work, multiply_adds, weights); // Both fields are counts.
+convert_struct!(Work, multiply_adds, weights); // `weights` is the number of weight values.
 
 impl From<Vec<usize>> for v1::Shape {
     fn from(sizes: Vec<usize>) -> Self {

@@ -62,8 +62,7 @@ struct Index {
 }
 
 struct Entry {
-    /// The value of `use_count` when the file was last used.
-    last_use: u64,
+    last_use: u64, // The value of `use_count` when the file was last used.
     size: u64,
     /// The version of the file that was found to match its hash. `None` if it is not yet checked.
     verified: Option<FileVersion>,
@@ -141,7 +140,7 @@ impl Cache {
         Ok(())
     }
 
-    /// Marks a file as the most recently used, and removes the oldest files until the cache is
+    /// Marks a file as just used, and removes the least recently used files until the cache is
     /// within its limits. Returns false if the file itself was too large, and had to be removed.
     fn record_use(&self, hash: Sha256, size: u64, verified: Option<FileVersion>) -> bool {
         let mut index = self.index();
@@ -159,7 +158,7 @@ impl Cache {
         index.files.contains_key(&hash)
     }
 
-    /// Indexes the files in the folder, oldest first, and removes uploads that were abandoned.
+    /// Indexes the folder's files in the order they were written, and removes abandoned uploads.
     fn scan(&self) -> io::Result<()> {
         std::fs::create_dir_all(&self.folder)?;
         let mut sizes_oldest_first = BTreeMap::new();

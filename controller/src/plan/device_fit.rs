@@ -11,8 +11,7 @@ use crate::progress::Progress;
 
 #[derive(Clone, Copy)]
 pub struct LocalAbilities {
-    /// Returns true if this kind of USB accelerator is plugged in.
-    pub has_stick: fn(Stick) -> bool,
+    pub has_stick: fn(Stick) -> bool, // Whether this kind of stick is plugged into this host.
     /// Returns the reason why the built-in device `cpu` cannot load an ONNX model, if there is one.
     pub why_cpu_cannot_load: fn(&Model) -> Option<String>,
 }
@@ -76,8 +75,8 @@ struct Drawbacks {
 }
 
 impl Target {
-    /// Returns the runtime settings of each device, such as its threads. A setting applies only to
-    /// the devices that support it. Fails if none does, or if any device does not support `batch`.
+    /// Returns the runtime settings of each device, such as its threads. A non-default setting goes
+    /// only to the devices that support it. At least one must support it, and for `batch`, all.
     pub fn setups(&self, asked: Setup) -> Result<Vec<Setup>, Fault> {
         let mut setups = vec![asked; self.devices.len()];
         for setting in asked.non_defaults() {
@@ -138,7 +137,7 @@ impl Device {
 }
 
 fn other_device_help(model: &ModelSource) -> String {
-    match model.best_device_kind(|_plugged_in_stick| false) {
+    match model.best_device_kind(/* has_stick */ |_| false) {
         DeviceKind::Command => DeviceKind::COMMAND_HELP.into(),
         kind => format!("use a device that can run the model, such as -d {kind}"),
     }

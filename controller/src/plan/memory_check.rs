@@ -26,10 +26,8 @@ pub(crate) struct MemoryCheck<'a> {
 
 /// A memory or a cache that must hold all the loaded samples.
 struct SampleStore {
-    /// The store's capacity. 0 means that it is not known.
-    bytes: u64,
-    /// The space that the model's files take in the same store.
-    model_bytes: u64,
+    bytes: u64,       // The store's capacity. 0 means that it is not known.
+    model_bytes: u64, // The space that the model's files take in the same store.
     description: String,
     /// Text to add to the help, if there is a remedy other than loading fewer samples.
     extra_help: &'static str,
@@ -41,6 +39,7 @@ impl MemoryCheck<'_> {
         let sample_bytes = sizes.sum();
         self.check_batch(sample_bytes)?;
         let controller_bytes = v1::HostInfo::memory_available_here();
+        // With `Inline`, each query carries its samples. With `Preloaded`, the agents hold them.
         let stores = match self.params.delivery {
             Delivery::Inline => vec![SampleStore {
                 bytes: controller_bytes,
@@ -103,6 +102,7 @@ impl MemoryCheck<'_> {
         if count <= max_count {
             return Ok(());
         }
+        // LoadGen's setting for the number of loaded samples, if given, overrides the study key.
         let key = match plan.settings().performance_sample_count {
             Some(_) => self.loadgen.place_to_edit("performance_sample_count_override"),
             None => "`performance_samples`".into(),
@@ -132,6 +132,7 @@ impl MemoryCheck<'_> {
         let limit = if settings.max_query_count > 0 { settings.max_query_count } else { u64::MAX };
         let samples = queries.min(limit as f64) * settings.samples_per_query() as f64;
         let needed_bytes = samples * ANALYSIS_BYTES_PER_SAMPLE;
+        // `samples` does not apply with `issue_unique`, where the run sends no sample twice.
         if settings.issue_unique || needed_bytes <= available_bytes as f64 {
             return Ok(());
         }

@@ -37,8 +37,8 @@ impl Schedule {
         Ok(())
     }
 
-    /// Records `described`, which maps each device's or sensor's name to its description. In a
-    /// resumed study (only that has a `folder` yet), it fails if a description has changed.
+    /// Records `described`: each device's kind and each sensor's description, by name. Fails if one
+    /// has changed in a resumed study. At this point, only a resumed study has a `folder`.
     pub(super) fn record_or_check_descriptions(
         &mut self,
         described: BTreeMap<String, String>,
@@ -50,6 +50,7 @@ impl Schedule {
             {
                 let change = format!("`{name}` was {old}, and is {new}");
                 let mut fault = study_has_changed(folder, &change);
+                // A description includes an INA219's averaging, which its agent may choose anew.
                 let is_sensor = !self.record.lab.devices.contains_key(&name);
                 if is_sensor {
                     fault.help += &format!("; {}", SensorSpec::SET_AVERAGING_HELP);
@@ -77,7 +78,7 @@ impl ScheduledCell {
                 adopt_preprocessing(&self.cell, &run).map_err(|change| {
                     study_has_changed(folder, &format!("in cell {index}, {change}"))
                 })?;
-                // Later repeats start from the query rate or query size that wattrig chose.
+                // Later repeats start from the query rate or size that wattrig chose for this run.
                 self.cell_state.chosen_load = run.chosen_load().or(self.cell_state.chosen_load);
                 if let Some(setback) = find_setback(&run, &folder.run_path(index, repeat))? {
                     self.histories.insert(repeat, AttemptHistory::after_setback(run, setback));
@@ -128,7 +129,8 @@ fn adopt_steps(variant: &Variant, stored: &DataRecord) -> Result<(), String> {
         variant.adopt_search_result(evidence.clone()).map_err(|fault| fault.message)?;
     }
     let preprocessing = variant.data().record().preprocessing;
-    if stored.scoring.is_some() && preprocessing != stored.preprocessing {
+    let answers_are_scored = stored.scoring.is_some();
+    if answers_are_scored && preprocessing != stored.preprocessing {
         return Err(format!("the samples were {}, and are {preprocessing}", stored.preprocessing));
     }
     Ok(())
@@ -141,7 +143,7 @@ fn study_has_changed(folder: &Folder, change: &str) -> Fault {
 }
 
 /// Describes the first difference between two studies. It ignores a new path for a file with the
-/// same content, and a new address for a host.
+/// same content, and a host's new network address. A device's address, `host/name`, must stay.
 fn study_change(old: &StudyRecord, new: &StudyRecord) -> Option<String> {
     if old.cells.len() != new.cells.len() {
         let old_count = count_of(old.cells.len(), "cell");

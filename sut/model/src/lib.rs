@@ -19,7 +19,7 @@ mod onnx;
 mod open_dimensions;
 mod read_budget; // Limits how many bytes a parser may copy from a file.
 #[cfg(test)]
-mod refusal_tests; // A model must not make a runtime read other files.
+mod refusal_tests; // Tests that a model is refused if it would make a runtime read other files.
 mod tflite;
 mod work_count; // Counts a whole model's work, and how it is split between Edge TPU and host.
 

@@ -6,7 +6,7 @@ use wattrig_proto::v1::ProcessorTime;
 
 use crate::sysfs::{entries, read_text};
 
-/// The kernel counts processor time in ticks of 10 ms, so an interval must be at least this long.
+/// The shortest time over which the load is measured, because the kernel counts in ticks of 10 ms.
 const MIN_INTERVAL_NS: u64 = 200_000_000;
 
 /// The fields of `/proc/PID/stat` between the process's name and its times: see proc_pid_stat(5).
@@ -27,7 +27,7 @@ pub(super) struct LoadCounters {
 }
 
 impl LoadCounters {
-    /// `controller_ns` is the controller's processor time, or 0 if it runs on another host.
+    /// `controller_ns` is the controller's processor time so far, or 0 if it runs on another host.
     /// `root` is the folder that holds `proc/stat`. It is `/`, except in tests and containers.
     pub fn read(root: &Path, worker_pids: &[u32], controller_ns: u64) -> Option<Self> {
         let ProcessorTime { cores, busy_ns, total_ns, .. } = ProcessorTime::of_cores(
@@ -42,7 +42,7 @@ impl LoadCounters {
     }
 
     /// Returns the mean number of cores that other programs kept busy. It is `None` if too little
-    /// time has passed, or if a worker has ended since `earlier`, so that its time is unknown.
+    /// time has passed, or if `own_ns` has fallen because a worker ended and its time is lost.
     pub fn other_load_since(self, earlier: Self) -> Option<f64> {
         let interval_ns = self.total_ns.checked_sub(earlier.total_ns)? / u64::from(self.cores);
         if interval_ns < MIN_INTERVAL_NS || self.cores != earlier.cores {

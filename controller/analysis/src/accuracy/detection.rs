@@ -12,12 +12,12 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Metrics};
 use crate::statistics::Bootstrap;
 
-/// An mAP up to this value may be luck. A wrong `class_numbering` (a category's id, or its position
-/// in the list) can reach it, because both numberings agree on COCO's first 11 categories.
+/// An mAP up to this value may be luck. Even a wrong `class_numbering` (a category's id, or its
+/// position in the list) can score this much, as both agree on COCO's first 11 categories.
 const MAX_MAP_BY_LUCK: f64 = 0.05;
 /// Two boxes show the same object if their intersection over union (IoU) reaches this value.
 const MIN_SAME_OBJECT_IOU: f64 = 0.5;
-/// When two devices are compared, only a box with at least this score needs a match.
+/// When two devices are compared, a box with at least this score needs a match, of any score.
 const MIN_CONFIDENT_SCORE: f32 = 0.5;
 /// The id for a class that has no category. As in pycocotools, its boxes are not counted.
 const NO_CATEGORY: i64 = -1;
@@ -77,7 +77,7 @@ fn matches_all(spec: &Detection, ours: &[FoundBox], theirs: &[FoundBox]) -> bool
     confident.all(|found| ours.iter().any(|own| is_same_object(spec, own, found)))
 }
 
-/// The boxes are in an image of size 1 × 1, since the size does not change their IoU.
+/// Uses an image of size 1 × 1, since size does not change an IoU. Equal boxes always match.
 fn is_same_object(spec: &Detection, a: &FoundBox, b: &FoundBox) -> bool {
     let iou = intersection_over_union(in_pixels(spec, a, 1, 1).bbox, in_pixels(spec, b, 1, 1).bbox);
     a == b || (a.class == b.class && iou >= MIN_SAME_OBJECT_IOU)
@@ -108,6 +108,7 @@ impl Scorer for Detection {
         [(MetricName::Map, map)].into()
     }
 
+    /// Returns the mAP of each resample, so that two passes can be compared.
     fn data_for_pairing(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
         let evaluation = evaluate(self, predictions);
         let bootstrap =
@@ -115,6 +116,7 @@ impl Scorer for Detection {
         bootstrap.map(|map| (MetricName::Map, ScoreData::Resampled(map))).into_iter().collect()
     }
 
+    /// Converts each box to COCO's category id and to the order of `edges`, to compare two models.
     fn to_data_classes(&self, answer: Answer) -> Answer {
         let Answer::Boxes(found) = answer else { return answer };
         let renumbered = found.iter().map(|one| FoundBox {

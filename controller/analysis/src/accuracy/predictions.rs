@@ -18,7 +18,7 @@ pub struct Predictions<'a> {
     pub(super) scoring: &'a Scoring, // The kind of workload, and the settings for `scorer`.
     pub scorer: &'a dyn Scorer,
     pub all: Vec<Prediction>,
-    pub(super) postprocess_mean_ns: Option<f64>,
+    pub(super) postprocess_mean_ns: Option<f64>, // The time to turn outputs into one answer.
     /// The number of random subsets that are also scored separately. 0 if the data is not split.
     pub subset_count: usize,
 }
@@ -80,7 +80,7 @@ impl<'a> Predictions<'a> {
     }
 }
 
-/// Returns the answers of the pass in `folder`, in the order of their arrival.
+/// Returns the pass's answers in order of arrival. A classifier's are stored as CSV, not as JSON.
 pub fn read_answers(scoring: &Scoring, folder: &Path) -> Result<Vec<AnswerLine>, FolderError> {
     let Scoring::Classification(_) = scoring else { return read_lines(folder) };
     Ok(read_rows::<OutputRow>(folder)?.into_iter().map(Into::into).collect())

@@ -1,5 +1,6 @@
 //! Reports the result of the preprocessing search, which tries several ways to turn an image into
 //! a tensor, and scores each way on some labelled samples. Its result is stored as `evidence`.
+//! `origins` says what decided each step: study keys, the model, the search or a default.
 
 use itertools::{Itertools, chain};
 use wattrig_records::{
@@ -10,7 +11,7 @@ use super::Scorer;
 use crate::findings::{Finding, FindingCode};
 use crate::notation::count_of;
 
-/// Returns findings for each model variant, as a pool or a reference device may use other formats.
+/// Returns findings for each model variant: a pool or a reference device may use other formats.
 pub(super) fn findings(record: &RunRecord, scorer: &dyn Scorer) -> Vec<Finding> {
     let pooled = record.devices.iter().filter_map(|one| one.model.as_ref().zip(one.data.as_ref()));
     let reference = record.reference.iter().map(|reference| (&reference.model, &reference.data));
@@ -41,7 +42,8 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
     if steps.is_empty() {
         return None;
     }
-    let (TriedChoice { name, samples, .. }, others) = evidence.tried.split_first()?;
+    let (winner, others) = evidence.tried.split_first()?;
+    let TriedChoice { name, samples, .. } = winner;
     let mut message = format!("nothing specifies the model's {}", steps.iter().join(" or "));
     let labelled = count_of(*samples, &format!("labelled {}", scorer.sample_noun()));
     message += &match evidence.is_conclusive {
@@ -55,7 +57,7 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
             message += &format!(". {heading}: {names}");
         }
     }
-    // The crop that scores best on these images may not be the crop that the model's authors used.
+    // Resizing is not searched: the best crop on these images may not be the model's own crop.
     if origins.steps.get(&PreprocessingStep::Resizing) == Some(&Origin::Assumed) {
         message += ". The score is for the default resizing; for the model's own resizing, put its \
                     config.json or preprocessor_config.json beside the model's file";
@@ -69,17 +71,17 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
 /// Returns a finding if a specified step scores clearly worse than an alternative.
 fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
     let (origins, evidence) = data.origins.as_ref().zip(data.evidence.as_ref())?;
-    // `rival` scored clearly better than the choice used, but the keys or the model excluded it.
+    // `rival` scored clearly better than the choice used, which the keys or the model specified.
     let rival = evidence.rival.as_ref()?;
     let steps: Vec<PreprocessingStep> =
         rival.keys.iter().map(|key| PreprocessingStep::of_setting(key)).unique().collect();
-    // The smallest `Origin` has the highest priority.
+    // The smallest `Origin` overrides the others: the keys, then the catalogue, then the model.
     let deciding_origin = steps.iter().filter_map(|step| origins.steps.get(step)).min();
     // If a key gave half of a step, such as `mean` without `std`, the search chose the other half.
     // The message then says that the keys specified the step.
     let origin = deciding_origin.copied().filter(|&origin| origin != Origin::Evidence);
     let origin = origins.name_of(origin.unwrap_or(Origin::Keys));
-    let ExcludedChoice { samples, merit: better, used, .. } = rival; // Both are mean scores.
+    let ExcludedChoice { samples, merit: better, used, .. } = rival; // Means over the samples.
     let mut message = format!(
         "the {} given by {origin} was used, but another does clearly better: it scores \
          {:.0}% against {:.0}% on {}",
@@ -88,7 +90,7 @@ fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding>
         used.score * 100.0,
         count_of(*samples, scorer.sample_noun()),
     );
-    // `confidence` is a classifier's probability for the right class. A detector repeats `score`.
+    // `confidence` is a classifier's probability for the right class. A detector's is `score`.
     if better.confidence != better.score || used.confidence != used.score {
         message += &format!(
             ", and gives the right class a mean probability of {:.2} against {:.2}",

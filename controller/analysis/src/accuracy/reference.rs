@@ -10,10 +10,10 @@ use crate::metrics::{Metric, MetricName, Source};
 use crate::notation::{count_of, labelled_score};
 use crate::results::Run;
 
-/// A lower `agreement` gets a finding. On quantized models, correct runtimes reach 97-98%.
+/// A clearly lower `agreement` gets a finding. On quantized models, correct runtimes reach 97-98%.
 const MIN_AGREEMENT: f64 = 0.9;
 
-/// Adds to `run` the agreement (the share of equal answers) and the reference's score. The
+/// Adds to `run` the agreement (the share of matching answers) and the reference's score. The
 /// reference's predictions are read from `folder`, and are also passed to `on_read`.
 pub(crate) fn compare_with_reference(
     run: &mut Run,

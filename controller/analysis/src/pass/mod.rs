@@ -27,16 +27,15 @@ use crate::trace::{Span, Trace};
 
 /// The raw records of a performance pass or an accuracy pass.
 pub struct Pass {
-    pub events: Vec<Event>,
-    /// The span from the start of the first timed phase to the end of the last.
+    pub events: Vec<Event>, // What happened in the pass, such as its phases and failures.
+    /// From the start of the first timed phase to the end of the last, on the controller's clock.
     /// An accuracy pass has one timed phase for each set of loaded samples.
     pub timed_span: Span,
     /// The rows of `queries.csv`. There is at least one.
     pub query_log: QueryLog,
     /// The samples of the data set from which the pass's queries were chosen.
     pub samples: Vec<SampleRow>,
-    /// The power readings, by the sensor's name.
-    traces: BTreeMap<String, Trace>,
+    traces: BTreeMap<String, Trace>, // The power readings, by the sensor's name.
     pub health: Vec<HealthRow>,
     pub clocks: Clocks, // The alignment of each host's clock, by the host's name.
 }
@@ -84,7 +83,7 @@ impl Pass {
         self.phases().filter(move |(one, _)| *one == phase).map(|(_, span)| span)
     }
 
-    /// Returns the readings as recorded. `None` if there are none, or their clock is not aligned.
+    /// Returns the uncorrected readings. `None` if there are none, or their clock is not aligned.
     pub fn trace(&self, sensor: &SensorRecord) -> Option<Trace> {
         self.traces.get(&sensor.name).cloned()
     }
@@ -126,7 +125,6 @@ impl Pass {
         })
     }
 
-    /// Returns the length of the timed phase.
     pub fn duration(&self) -> Duration {
         self.timed_span.end.since(self.timed_span.start)
     }
@@ -169,10 +167,11 @@ fn check_complete(
     let mut is_listed = true;
     let mut last_completed_ns = None;
     for (expected, row) in (first_sample..).zip(query_log.rows()) {
-        is_consecutive &= row.sample == expected;
+        is_consecutive &= row.sample == expected; // `sample` is the sequence number.
         is_listed &= listed.contains(&row.sample_index);
         last_completed_ns = last_completed_ns.max(Some(row.completed_ns));
     }
+    // The timed phase ends at its last answer, so an earlier `end` means that rows are missing.
     let end = last_completed_ns.map(|last| Stamp::from_nanos(timed.start.nanos() + last));
     if !is_consecutive || end != Some(timed.end) {
         Err(damaged::<QueryRow>(folder, "it does not have each sample exactly once"))

@@ -23,9 +23,8 @@ pub(crate) struct CheckedPass<'a> {
     pub record: &'a RunRecord,
     pub settings: &'a Settings,
     pub query_log: &'a QueryLog,
-    /// The limit that ended the pass early, if any did.
-    pub cut_short: Option<CutShort>,
-    pub verdict: Verdict, // Its `shortfalls` are the rules that the pass broke.
+    pub cut_short: Option<CutShort>, // The limit that ended the pass early, if any did.
+    pub verdict: Verdict,            // Its `shortfalls` are the rules that the pass broke.
 }
 
 pub(crate) fn add_results(run: &mut Run, record: &RunRecord, settings: &Settings, pass: &Pass) {
@@ -141,6 +140,7 @@ impl<'a> CheckedPass<'a> {
                 ),
                 _ => format!("early stopping needs {needed} queries, not {seen}"),
             },
+            // In PeriodicMultiStream, a tick is skipped if the previous query is still running.
             Shortfall::Skipped { seen, allowed } => format!(
                 "{seen} of {count} queries took longer than their interval of {deadline:.2?}, and at \
                  most {allowed} may take that long"

@@ -19,17 +19,17 @@ const TRIM_DIVISOR: u32 = 10;
 const SLICES: u32 = 20;
 /// The median of this many slices at the end is the resting power.
 const RESTING_SLICES: usize = 5;
-/// The margin after the trimmed phase is at least this many slices long.
+/// With the values above, the margin after the trimmed phase has room for this many slices.
 const SLICES_IN_MARGIN: u32 = 2;
-/// A slice is in the tail if its power exceeds the resting power by a tolerance: the larger of
-/// `TOLERANCE_SHARE` of the resting power, and `TOLERANCE_CHANGES` times the median change of the
-/// power from one slice to the next.
+/// The tail ends at the first slice whose power is at most one tolerance above the resting power.
+/// The tolerance is the larger of `TOLERANCE_SHARE` of the resting power, and `TOLERANCE_CHANGES`
+/// times the median change of the power from one slice to the next.
 const TOLERANCE_SHARE: f64 = 0.02;
 const TOLERANCE_CHANGES: f64 = 3.0;
-/// The tail has not ended if, in the margin at the end, the power falls by this many tolerances.
+/// The power still falls if the end margin's first slice is this many tolerances below resting.
 const MAX_FALL_IN_MARGIN: f64 = 2.0;
-/// A graphics card's power gauge shows the mean of the last second. From the slice with this index
-/// on, wattrig assumes that this second holds none of the work before the idle phase.
+/// A graphics card's power gauge shows the mean of the last second. After this many slices, wattrig
+/// assumes that the mean no longer includes the work before the idle phase.
 const FIRST_GAUGE_SLICE: u32 = 13;
 
 /// Each idle phase without its margins, which may hold some work from before and after it. A sensor
@@ -42,9 +42,11 @@ pub(super) fn trimmed_phases(pass: &Pass, lag: Duration) -> Vec<Span> {
     trimmed.collect()
 }
 
-/// The part of a trimmed phase after the tail. `None` if the tail exceeds half of the phase.
+/// The part of the trimmed phase `span` after the tail. `None` if the tail exceeds half of `span`
+/// or the power still falls, unless a graphics card's gauge shows that the card is at rest.
 pub(super) fn resting_part(trace: &Trace, span: &Span) -> Option<Span> {
     let slice_time = length(span) / SLICES;
+    // A slice's typical power is its mean or, for an energy counter, the median of its readings.
     // One extra slice lies in the margin. The next work may raise its power, but not lower it.
     let all_slices = consecutive_spans(span.start, slice_time, SLICES + 1);
     let mut watts = all_slices.map(|slice| trace.typical_watts(&slice)).collect_vec();
@@ -57,7 +59,7 @@ pub(super) fn resting_part(trace: &Trace, span: &Span) -> Option<Span> {
     if tail_slices <= SLICES / 2 && !still_falls {
         return Some(span.start + slice_time * tail_slices..span.end);
     }
-    // If the agent reads an energy counter late, a steady power can seem to fall. Check the gauge.
+    // Late polls of an energy counter make a steady power seem to fall. The gauge is not affected.
     let gauge_span = span.start + slice_time * FIRST_GAUGE_SLICE..span.end;
     let phase_end = span.end + slice_time * SLICES_IN_MARGIN;
     let is_at_rest = late_polls::gauge_is_steady(trace, &gauge_span, phase_end)

@@ -15,8 +15,8 @@ mod formulas;
 mod gaps;
 mod idle;
 mod lag;
-mod late_polls; // Detects a false fall of a graphics card's power.
-mod location; // Where a sensor is in a power supply.
+mod late_polls; // Detects when late polls make a graphics card's steady power seem to fall.
+mod location; // Which sensors measure the same current, and which may include a USB device.
 mod miswiring;
 mod outliers;
 mod per_sensor;
@@ -42,11 +42,11 @@ use crate::trace::Trace;
 /// The traces from which a run's power metrics were computed.
 #[derive(Default)]
 pub struct PowerTraces {
-    /// The corrected trace of each of the run's sensors. `None` if it has no usable readings.
+    /// Each sensor's trace, without outliers and lag. `None` if it has no usable readings.
     pub traces: Vec<Option<Trace>>,
     /// The traces whose sum is the target's power. Empty unless all of them are trusted.
     pub counted: Vec<Trace>,
-    /// The watts that were subtracted from that sum, because the supply's voltage falls under load.
+    /// A soft supply makes that sum this much too high in the timed phase. The metrics subtract it.
     pub correction_watts: f64,
 }
 
@@ -69,6 +69,7 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     let is_miswired = wiring_findings.iter().any(|found| found.code == FindingCode::NoPowerRise);
     for sensor in &sensors {
         let mut results = per_sensor::results_in_run(sensor, sensor.as_trusted(&counted));
+        // If a wiring finding voids the target's power, there is no total to count the sensor in.
         results.counted &= !is_voided(&wiring_findings, MetricName::PowerAvgW);
         if sensor.is_counted && is_miswired {
             results.void_inference_energy();
@@ -87,7 +88,7 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
         let message = "the run has no idle phase";
         run.findings.push(Finding::new(FindingCode::NoIdle, message, "run it again"));
     }
-    let power = PowerMetrics::new(pass, &trusted, run.value(MetricName::Tops));
+    let power = PowerMetrics::new(pass, &trusted, run.value(MetricName::Tops)); // For TOPS/W.
     run.metrics.extend(power.metrics);
     run.budgets = power.budgets;
     PowerTraces {

@@ -16,8 +16,7 @@ pub struct DeviceResults {
     pub simulated: bool,
     pub samples: usize,
     pub host: String,
-    /// The device's share of all the target's samples, from 0 to 1.
-    pub share: f64,
+    pub share: f64, // The device's share of all the target's samples, from 0 to 1.
     pub throughput_per_s: Option<f64>,
     pub device_busy_percent: Option<f64>, // How much of the timed phase had a call under way.
     pub device_mean_ns: Option<i64>,      // The mean duration of a call.
@@ -26,7 +25,7 @@ pub struct DeviceResults {
     pub link: Option<Link>,
 }
 
-/// What one sensor measured, in one run or over all the runs of a cell.
+/// What one sensor measured, in one run or in a whole cell. A cell sums the counts of its runs.
 #[derive(Clone, Debug, Serialize)]
 pub struct SensorResults {
     pub name: String,
@@ -45,10 +44,10 @@ pub struct SensorResults {
     pub lost: u64,
     /// Readings with impossible values. They count as gaps.
     pub discarded: u64,
-    /// The sensor's delay. Its readings were moved earlier by this time.
+    /// The sensor's delay. Its readings were moved earlier by this time. A cell has the runs' mean.
     pub lag_ns: i64,
     pub metrics: Metrics,
-    /// The share that each cause of error has in the variance of the average power.
+    /// The share that each cause of error has in the variance of the average power, from 0 to 1.
     pub budget: Option<BTreeMap<ErrorSource, f64>>,
     /// The distance between the energy's two bounds, split by cause, in percent of the energy.
     pub bound_width_percent: Option<BoundParts>,

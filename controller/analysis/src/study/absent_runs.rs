@@ -11,12 +11,9 @@ const RESUME_HELP: &str =
 
 #[derive(Default)]
 pub(super) struct AbsentRuns {
-    /// A finding for each run that failed or did not finish.
-    pub missing: Vec<Finding>,
-    /// What is wrong with each run whose files are damaged.
-    pub damaged: Vec<Fault>,
-    /// The number of runs that a running study has not finished yet.
-    pending: usize,
+    pub missing: Vec<Finding>, // A finding for each run that failed or did not finish.
+    pub damaged: Vec<Fault>,   // What is wrong with each run whose files are damaged.
+    pending: usize,            // The number of runs that a running study has not finished yet.
 }
 
 impl AbsentRuns {
@@ -28,7 +25,7 @@ impl AbsentRuns {
             None => {
                 let message = "the run did not finish";
                 let finding = Finding::new(FindingCode::RunMissing, message, RESUME_HELP);
-                self.missing.push(finding.affecting(&[])); // The finding affects no metric.
+                self.missing.push(finding.affecting(&[])); // No metric, unlike the code's default.
             }
         }
     }
@@ -47,7 +44,7 @@ impl AbsentRuns {
     }
 
     pub fn pending_finding(&self, repeats: usize) -> Option<Finding> {
-        let done = repeats - self.pending;
+        let done = repeats - self.pending; // It includes the failed and the damaged runs.
         let message =
             format!("the study is still running: {done} of {} finished", count_of(repeats, "run"));
         let help = "the metrics cover the runs so far: run `wattrig report` again later";

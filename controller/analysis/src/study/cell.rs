@@ -26,8 +26,7 @@ pub struct AnalysedCell {
 pub(super) struct StoredStudy<'a> {
     pub folder: &'a Folder,
     pub record: &'a StudyRecord,
-    /// A controller is still measuring the study.
-    pub is_running: bool,
+    pub is_running: bool, // A controller is still measuring the study.
 }
 
 #[derive(Default)]
@@ -68,16 +67,17 @@ impl CellBuilder {
     fn add_run(&mut self, AnalysedRun { record, mut run, usage }: AnalysedRun) {
         let cell = &mut self.cell;
         if let Some(rate) = warnings::automatic_query_rate(&record) {
-            cell.params.insert("target_qps".into(), rate.into());
+            cell.params.insert("target_qps".into(), rate.into()); // wattrig chose this rate.
         }
         if self.records.is_empty() {
+            // If an answerer made the accuracy pass, its data is described instead of the target's.
             cell.describe_data(record.for_accuracy_pass().data);
         }
         // A cell shows the lowest load that the peak searches of its runs found.
         if cell.per_run.is_empty() || peak::found_lower_load(&cell.params, &record) {
             peak::set_found_load(&mut cell.params, &record);
         }
-        peak::set_found_load(&mut run.peak_params, &record);
+        peak::set_found_load(&mut run.peak_params, &record); // The run keeps its own load too.
         cell.per_subset.append(&mut run.per_subset); // The scores on subsets of the data.
         cell.simulated |= record.simulated;
         cell.per_run.push(run);
@@ -95,7 +95,7 @@ impl CellBuilder {
         }
         cell.per_sensor = power::sensors_over_runs(&cell.per_run);
         cell.power_scope = records.first().and_then(power::scope);
-        let differing_runs_finding = void_if_runs_differ(&records, &mut cell);
+        let changed_conditions_finding = void_if_runs_differ(&records, &mut cell);
         if let Some(record) = records.first() {
             cell.per_device = usage::over_runs(&cell, record, &usages);
         }
@@ -107,7 +107,7 @@ impl CellBuilder {
         cell.findings = absent.damage_findings().collect();
         cell.findings.extend(merge_findings_of_runs(per_run, repeats));
         cell.findings.extend(absent.pending_finding(repeats));
-        cell.findings.extend(differing_runs_finding);
+        cell.findings.extend(changed_conditions_finding);
         cell.findings.extend(peak::check_peak_loads_agree(&records));
         cell.findings.extend(steadiness::check_for_outlier(&cell));
         cell.findings.extend(steadiness::too_few_queries(&cell));

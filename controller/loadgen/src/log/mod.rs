@@ -32,7 +32,7 @@ pub struct LogFiles {
 }
 
 impl Log {
-    /// Makes a LoadGen test's logs. `plan`, an iterator, must come from `config` and be unused.
+    /// Makes a test's logs. The iterator `plan` must come from `config`, and still be at its start.
     pub fn files(&self, config: &Config, plan: &Plan) -> LogFiles {
         let queries = self.queries.iter().copied();
         self.files_streamed(config, plan, queries, self.sample_latencies.iter().copied())
@@ -51,7 +51,7 @@ impl Log {
             Mode::Performance => {
                 Outcome::new(plan.settings(), queries, sample_latencies, self.failed_samples)
             }
-            Mode::Accuracy => None,
+            Mode::Accuracy => None, // Only a performance test has a verdict and latencies.
         };
         let test = LoggedTest { log: self, config, plan, outcome };
         LogFiles {

@@ -77,7 +77,8 @@ fn largest_source(budget: &Uncertain) -> Option<ErrorSource> {
 /// Says how to reduce the largest cause of uncertainty. That depends on the class of the sensors.
 fn advice(cell: &Cell, name: MetricName, budget: &Uncertain) -> Markup {
     let classes = cell.per_sensor.iter().filter(|one| one.counted).map(|one| one.class);
-    // The highest class allows the fewest changes, so its advice suits all the sensors.
+    // The classes rise from an INA219, to another sensor that the user wired, to a built-in one.
+    // The user can change the least about the highest class, so its advice suits all the sensors.
     let class = classes.max().unwrap_or(SensorClass::UserWired);
     html! {
         @if let Some(source) = largest_source(budget) {
@@ -120,7 +121,7 @@ pub(super) fn worst_cases(cell: &Cell) -> Markup {
     }
 }
 
-/// Shows how much each cause adds to the distance between the bounds of each sensor's energy.
+/// Shows what each cause adds to the distance between a sensor's energy bounds, in % of the energy.
 fn bound_width_table(cell: &Cell) -> Markup {
     let rows = html! {
         @for sensor in &cell.per_sensor {

@@ -1,4 +1,4 @@
-//! Counts the queries that miss their deadline, to stop a run early once it can no longer be valid.
+//! Counts queries that miss their deadline, to stop a peak search's run once it cannot be valid.
 //! A run that is not stopped may still be invalid. Time 0 is the start of the timed phase.
 
 use std::collections::VecDeque;
@@ -9,9 +9,8 @@ use wattrig_types::Fault;
 
 #[derive(Default)]
 pub(crate) struct LateQueryCounter {
-    /// A query with a longer latency is late.
-    max_latency: Duration,
-    max_late: u64, // The most late queries that a valid run can have.
+    max_latency: Duration, // A query with a longer latency is late.
+    max_late: u64,         // The most late queries that a valid run can have.
     /// The deadlines that are still in the future, earliest first.
     future_deadlines: VecDeque<Duration>,
     deadlines_elapsed: u64,
@@ -19,9 +18,9 @@ pub(crate) struct LateQueryCounter {
 }
 
 impl LateQueryCounter {
-    pub fn new(scenario: Scenario, max_queries: u64) -> Self {
+    pub fn new(scenario: Scenario, planned_queries: u64) -> Self {
         let max_latency = scenario.deadline().unwrap_or_default();
-        Self { max_latency, max_late: scenario.late_allowed(max_queries), ..Self::default() }
+        Self { max_latency, max_late: scenario.late_allowed(planned_queries), ..Self::default() }
     }
 
     pub fn note_issued(&mut self, scheduled_at: Duration) {
@@ -33,7 +32,7 @@ impl LateQueryCounter {
     }
 
     /// Fails if too many queries are late. An unanswered query counts as soon as its deadline has
-    /// passed, because waiting for its answer would build a backlog that takes minutes to clear.
+    /// passed, or the queries sent meanwhile would build a backlog that takes minutes to clear.
     pub fn check(&mut self, now: Duration) -> Result<(), Fault> {
         while self.future_deadlines.pop_front_if(|deadline| *deadline < now).is_some() {
             self.deadlines_elapsed += 1;
@@ -55,7 +54,7 @@ impl LateQueryCounter {
 #[test]
 fn a_run_fails_only_when_more_queries_are_late_than_allowed() {
     let ms = Duration::from_millis;
-    // LoadGen's early stopping rule allows one late query among 662.
+    // Server at 1 query a second, with a 10 ms bound. Early stopping allows 1 late query in 662.
     let mut counter = LateQueryCounter::new(Scenario::server(1.0, ms(10)), 662);
     (0..4).for_each(|scheduled| counter.note_issued(ms(scheduled)));
     counter.note_completed(ms(10));

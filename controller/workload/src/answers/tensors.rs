@@ -8,7 +8,7 @@ use crate::keys::{Combine, DataKeys};
 
 /// The tests of the ONNX project allow this relative error.
 const DEFAULT_RELATIVE_TOLERANCE: f64 = 1e-3;
-/// The absolute error that is allowed too, which matters for values near zero.
+/// This absolute error is added to the allowed relative error. It matters for values near zero.
 const DEFAULT_ABSOLUTE_TOLERANCE: f64 = 1e-5;
 
 /// An output of the model for which the data has expected values.
@@ -24,14 +24,15 @@ impl AnswerReader {
         model: &Interface,
         checked: Vec<CheckedOutput>,
         keys: &DataKeys,
-        combine: Combine, // How the rows of the input files are combined into samples.
+        combine: Combine, // The samples are row N of each input, or all combinations of rows.
     ) -> Self {
+        // `Combinations` is the workload whose outputs are compared with expected tensors.
         let scoring = Scoring::Combinations(Combinations {
             inputs: model.inputs.iter().map(|input| input.name.clone()).collect(),
             outputs: checked.iter().map(|one| model.outputs[one.index].name.clone()).collect(),
             absolute_tolerance: keys.absolute_tolerance.unwrap_or(DEFAULT_ABSOLUTE_TOLERANCE),
             relative_tolerance: keys.relative_tolerance.unwrap_or(DEFAULT_RELATIVE_TOLERANCE),
-            by_rows: combine == Combine::Rows, // Sample N has row N of each input.
+            by_rows: combine == Combine::Rows,
         });
         let specs = model.outputs.clone();
         Self::new(scoring, &model.outputs, move |outputs| {

@@ -8,7 +8,7 @@ mod open; // Opens a list of images for a model, and decides their preprocessing
 mod pipeline;
 mod resize;
 mod resize_by_area;
-mod step_sources; // Merges the preprocessing steps from study keys, presets and model metadata.
+mod step_sources; // Merges the preprocessing steps from study keys, the catalogue and the model.
 
 pub(crate) use choices::PreprocessingChoice;
 pub(crate) use image_set::ImageSet;

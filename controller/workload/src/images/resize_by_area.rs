@@ -1,10 +1,10 @@
 //! Resizes as OpenCV's `INTER_AREA` does: each new pixel is the mean of the old area that it
 //! covers. The box filter of `fast_image_resize` counts an old pixel fully or not at all, which
-//! gives a different result in the usual case, where an image shrinks by a factor of 1 to 2.
+//! gives a different result in the usual case, where an image shrinks by a factor below 2.
 
 use image::RgbImage;
 
-/// Along one axis, the range of old pixels that is resized to `new_pixels` pixels.
+/// Along one axis, the range of old pixels, with fractions, that is resized to `new_pixels` pixels.
 #[derive(Clone, Copy)]
 pub(super) struct AxisCrop {
     pub start: f64,
@@ -14,8 +14,7 @@ pub(super) struct AxisCrop {
 
 /// Along one axis, how much each old pixel adds to each new pixel.
 struct AxisWeights {
-    /// For each new pixel, the first old pixel that has a weight.
-    first_old_pixels: Vec<usize>,
+    first_old_pixels: Vec<usize>, // For each new pixel, the first old pixel that has a weight.
     /// For each new pixel, the weights of `weights_per_pixel` consecutive old pixels.
     weights: Vec<f32>,
     weights_per_pixel: usize,

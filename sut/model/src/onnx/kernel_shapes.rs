@@ -14,7 +14,7 @@ const CONVOLUTIONS: [&str; 3] = ["Conv", "ConvInteger", "ConvTranspose"];
 const KERNEL_SHAPE: &str = "kernel_shape";
 const ATTRIBUTE_FIELD: u32 = 5; // The number of the protobuf field `NodeProto.attribute`.
 
-/// Returns a copy of `model` in which each convolution of the main graph has `kernel_shape`.
+/// Copies `model`, and adds `kernel_shape` in the main graph wherever the weights' shape is known.
 pub fn with_kernel_shapes(model: &Bytes) -> ContentResult<Vec<u8>> {
     let graph = decode::main_graph(model.clone())?;
     if !graph.node.iter().any(lacks_kernel_shape) {

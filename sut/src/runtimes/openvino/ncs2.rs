@@ -28,6 +28,7 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
             architecture: "x86_64",
             processor_is_supported: || true, // The library runs on every x86-64 processor.
             wheels: &[CORE_WHEEL, PLUGIN_WHEEL],
+            // What `LC_ALL=C sha256sum * | sha256sum` prints in the installed folder.
             installed_files_sha256: "c477f130f473a3afb292871869093112a92d7a20e0e3f919a04851e6a1473b22",
         }],
         manual_steps, // Tells the user how to install the library on any other architecture.
@@ -37,10 +38,10 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
 /// This wheel (a Python package) has OpenVINO's main library, and its readers for ONNX and IR.
 const CORE_WHEEL: Wheel = Wheel {
     requirement: "openvino==2022.2.0",
-    python_version: "3.9",
+    python_version: "3.9", // With `platform`, it chooses the file. The libraries need no Python.
     platform: "manylinux_2_27_x86_64",
     sha256: "b418a4312cf40a3010f31c09ff360d2a8aa8bc67c5c0b20859c80acafa630833",
-    path_prefixes: &["openvino/libs/"],
+    path_prefixes: &["openvino/libs/"], // Only the files whose paths start with this are unpacked.
 };
 
 /// This wheel, from the same build of OpenVINO, has the C API, the plugin and the stick's firmware.
@@ -141,7 +142,7 @@ mod tests {
 
     #[test]
     fn the_error_names_the_batch_only_if_the_same_stick_accepts_a_batch_of_one() {
-        // (largest batch that compiles, largest that loads, failed boots, outcome for batch 8)
+        // (largest batch that compiles, largest that loads, failed first boots, batch 8's outcome)
         let cases = [
             (8, 8, 0, "loaded 8"),
             (8, 8, 1, "loaded 8"),

@@ -53,13 +53,12 @@ const KNOWN_CHIPS: [ChipFamily; 3] = [
 
 #[derive(Deserialize)]
 struct Config {
-    /// The chip's I2C bus, such as `/dev/i2c-1`, and its address there.
+    /// The chip's I2C bus, such as `/dev/i2c-1`, and its address there (by default 0x40).
     bus: Option<PathBuf>,
     address: Option<Whole<u16>>,
     /// The chip's folder under `/sys`, as an alternative to `bus`.
     path: Option<PathBuf>,
-    /// The label or the number of the rail.
-    rail: Option<String>,
+    rail: Option<String>, // The label or the number of the rail.
     shunt: Option<Ohms>,
     shunt_tolerance_percent: Option<f64>,
     accuracy_percent: Option<f64>, // The largest gain error.
@@ -98,7 +97,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
 
 struct Hwmon {
     search_path: SearchPath,
-    chip_id: String,
+    chip_id: String, // Names the chip, so that the agent can refuse two sensors on the same rail.
     rail: Option<String>,
     shunt: Option<Ohms>,
     shunt_tolerance: f64,
@@ -106,13 +105,14 @@ struct Hwmon {
 }
 
 impl Sensor for Hwmon {
+    /// `run` replaces these values when it has found the chip.
     fn spec(&self) -> SensorSpec {
         let period_ns = nanos(MIN_POLL_PERIOD);
         SensorSpec { description: "hwmon".into(), period_ns, ..SensorSpec::default() }
     }
 
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
-        // Each call searches again, because a chip that is plugged in again gets another folder.
+        // The agent calls this again after a failure. A reconnected chip then has another folder.
         let channel = self.search_path.find(self.rail.as_deref())?;
         let shunt = self.real_shunt(&channel)?;
         let _claim = feed.claim(channel.id())?; // No other sensor may read this rail meanwhile.
@@ -141,7 +141,7 @@ impl Sensor for Hwmon {
         Some(self.chip_id.clone() + &rail_text.unwrap_or_default())
     }
 
-    /// A sensor with the key `rail` but no `shunt` is assumed to be built into the host's board.
+    /// With `rail` but no `shunt`, the host's board is assumed, except for a meter in a USB cable.
     fn default_scope(&self) -> Scope {
         let is_board_rail = self.rail.as_deref().is_some_and(|rail| rail != USB_METER_RAIL);
         if is_board_rail && self.shunt.is_none() { Scope::Host } else { Scope::Device }

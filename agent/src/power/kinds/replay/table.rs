@@ -9,7 +9,7 @@ use crate::power::columns::{Columns, ParsedLine, SKIP, find_column};
 
 pub(super) const FORMAT_HELP: &str = "docs/sensors.md describes the file format of a trace";
 const DELIMITERS: [u8; 3] = *b",;\t";
-/// The header must be within this many rows of the top. The rows above the header are a title.
+/// The header must be among this many non-empty rows at the top. The rows above it are a title.
 const MAX_TITLE_ROWS: usize = 100;
 /// What a spreadsheet writes for a cell that it cannot compute. These are not comments.
 const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];
@@ -24,7 +24,7 @@ pub(super) struct Table {
 
 pub(super) struct Row {
     pub line_number: u64,
-    /// The row's value in the column `sensor`, which the `power.csv` of a run has.
+    /// The row's value in the column `sensor`, if the file has one, as a run's `power.csv` does.
     pub sensor: Option<String>,
     fields: Vec<String>,
 }
@@ -103,7 +103,7 @@ impl Table {
     }
 }
 
-/// Returns the name that [`Columns`] has for a heading. In `power.csv`, `end_ns` is the time.
+/// Returns a name that [`Columns`] accepts. In `power.csv`, a reading's time is its window's end.
 fn column_name(heading: &str) -> String {
     if heading.eq_ignore_ascii_case("end_ns") {
         "time_ns".into()

@@ -18,7 +18,7 @@ const MAX_STALLED_ATTEMPTS: usize = 2;
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const BUFFER_BYTES: usize = 256 << 10;
 
-/// Downloads the rest of `file`, which must be open for appending. A failure keeps what arrived.
+/// Downloads the rest of `file`, which must be open for appending. A partial download is kept.
 pub(super) fn download(url: &str, file: &mut File, progress: &Progress) -> Result<(), Error> {
     // Trust the system's root certificates, because a lab's proxy or mirror may need a private one.
     let tls = TlsConfig::builder()
