@@ -65,8 +65,8 @@ fn print_usage(usage: &clap::Error) -> Exit {
 
 fn run(command: Command) -> Exit {
     use Command::{Compare, Export, Import, Report};
-    // These commands read earlier results, so a failed write leaves their work incomplete.
-    // For the other commands, a folder that cannot be written to is bad input.
+    // These commands read earlier results. If a write fails, that input was still good, so the exit
+    // is `Incomplete`. For the other commands, a folder that cannot be written to is bad input.
     let reads_results = matches!(command, Report { .. } | Export(_) | Compare(_) | Import { .. });
     dispatch(command).unwrap_or_else(|fault| {
         terminal::print_fault(&fault);
@@ -101,8 +101,9 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
         Command::Install { names } => install::run(&names),
         Command::Report { dir, json } => measure::report_results(&Folder::open(&dir)?, json),
         Command::Import { dir, inferences, output } => {
-            let (folder, _remove_if_empty) = output_paths::chosen_or_new(output.output);
-            let folder = wattrig_records::import::import(&dir, &folder, inferences.map(u64::from))?;
+            let (folder, _remove_on_drop_if_empty) = output_paths::chosen_or_new(output.output);
+            let inferences = inferences.map(u64::from); // Per series that EnergyRunner timed.
+            let folder = wattrig_records::import::import(&dir, &folder, inferences)?;
             measure::report_results(&folder, output.json)
         }
         Command::Doctor(arguments) => block_on(doctor::run(arguments)),

@@ -47,7 +47,7 @@ impl StudyCommand {
         if self.resume && chosen_folder.is_none() {
             chosen_folder = study.name().and_then(output_paths::newest_of_study);
         }
-        let (output, _folder_reservation) = output_paths::chosen_or_new(chosen_folder);
+        let (output, _remove_on_drop_if_empty) = output_paths::chosen_or_new(chosen_folder);
         let resumes = self.resume && Folder::open(&output).is_ok();
         let is_study_file = study.name().is_some(); // Only a study from a file has a name.
         if !resumes && let Err(mut fault) = Folder::check_no_results(&output).map_err(Fault::from) {
@@ -131,15 +131,16 @@ impl StudyCommand {
         }
     }
 
-    /// Leases the devices. For a study file it also checks the lab, and that each model loads.
+    /// Leases the devices, except in a dry run. With `--wait`, it waits for other controllers. For
+    /// a study file it also checks the lab and, after leasing, that each model loads.
     /// `bench` skips those checks, because its few runs reveal any fault just as quickly.
     async fn prepare(
         &self,
         schedule: &mut Schedule,
-        resumed: Option<&Path>,
+        folder_to_resume: Option<&Path>,
         progress: &Progress,
     ) -> Result<(), Vec<Fault>> {
-        if let Some(folder) = resumed {
+        if let Some(folder) = folder_to_resume {
             schedule.resume(folder, progress).map_err(|fault| vec![fault])?;
         }
         if schedule.is_from_study_file() {

@@ -73,7 +73,7 @@ impl ProgressView {
                 self.logged_step = "";
             }
             ProgressUpdate::Step { name, done: share_done, left } => {
-                let time_left = describe_time_left(left);
+                let time_left = describe_time_left(left); // For the whole command, not this step.
                 if !self.bar.is_hidden() {
                     self.bar.set_prefix(name);
                     self.bar.set_message(time_left);

@@ -3,7 +3,8 @@
 //!
 //! Each line is `nanoseconds,watts`: the Unix time of a change, and the new power. No result stores
 //! these times. They use `CLOCK_REALTIME`, the only clock that is equal in all of Linux's time
-//! namespaces, where tests run agents. The file `NAME.cable` has the resistance of a stick's cable.
+//! namespaces, in which some tests run agents. Beside a wire file `NAME`, the file `NAME.cable` has
+//! the resistance of the stick's cable, across which the simulated supply voltage drops.
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
@@ -48,8 +49,8 @@ impl WireWriter {
         Ok(wire)
     }
 
-    /// Logs changes of power, each as a delay from now and the new power. A step is postponed if it
-    /// would come before a step that is already written.
+    /// Logs changes of power, each as a delay from now and the new power. A step that would come
+    /// before the last written step is postponed to that step's time.
     pub fn log_power(&mut self, steps: &[(Duration, Watts)]) -> Result<(), BackendError> {
         let written = self.file.lock().and_then(|()| {
             // The clock is read under the lock, so a reader that gets the lock misses no past step.

@@ -33,7 +33,7 @@ fn main() -> ExitCode {
         ["campaign", fault_count, seed] => test::run_campaign(fault_count, Some(seed)),
         ["frameworks"] => test::run_only(test::Need::Frameworks),
         ["fuzz"] => fuzz::run(None, &[]),
-        ["fuzz", parser, ref options @ ..] => fuzz::run(Some(parser), options),
+        ["fuzz", parser, ref libfuzzer_args @ ..] => fuzz::run(Some(parser), libfuzzer_args),
         ["manual"] => test::write_manual(),
         ["proto"] => proto::generate(&proto::generated_dir()),
         ["tflitec", ref arguments @ ..] => tflitec::run_cargo(arguments),

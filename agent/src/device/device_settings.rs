@@ -12,7 +12,7 @@ use crate::worker::protocol::{ProgramToStart, Simulation, path_to_bytes};
 #[serde(deny_unknown_fields)]
 pub(super) struct DeviceSettings {
     #[serde(rename = "kind")]
-    pub device: DeviceName,
+    pub device: DeviceName, // A kind, with an optional selector, such as `coral:2-1`.
     /// The file to which a simulated stick writes its power, for a simulated sensor to read.
     pub wire: Option<PathBuf>,
     pub idle_power: Option<Watts>, // This and `busy_power` are for a simulated stick.
@@ -33,7 +33,7 @@ pub(super) struct DeviceSettings {
 }
 
 impl DeviceSettings {
-    /// Returns the settings of the simulated stick `name`. A real device gets defaults to ignore.
+    /// Returns the settings of the simulated stick `name`. For a real device, they are not used.
     pub fn simulation(&self, name: &str) -> Simulation {
         let DeviceKind::Sim(stick) = self.device.kind else { return Simulation::default() };
         Simulation {
@@ -42,7 +42,7 @@ impl DeviceSettings {
             busy_w: self.busy_power.map(|power| power.0),
             link: self.simulated_link(name).map(Into::into),
             injected_fault: None, // The session sets this for each worker that it starts.
-            has_bursty_power: matches!(stick, SimStick::Imitating(_)), // It varies in each call.
+            has_bursty_power: matches!(stick, SimStick::Imitating(_)), // Bursts within each call.
         }
     }
 
@@ -52,7 +52,7 @@ impl DeviceSettings {
         if let Some(link) = self.port.as_deref().and_then(Link::usb) {
             return Some(Link { speed_mbps, ..link });
         }
-        // A stick with no `port` gets a USB bus of its own, which is named after the stick.
+        // A stick with a `link` but no `port` gets a USB bus of its own, named after the stick.
         let bus = Some(name.into());
         self.link.map(|_| Link { port: name.into(), bus, hubs: Vec::new(), speed_mbps, id: None })
     }

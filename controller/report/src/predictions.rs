@@ -7,15 +7,14 @@ use wattrig_records::layout::PREDICTIONS;
 use wattrig_records::{FolderError, files};
 use wattrig_types::escape::for_csv;
 
-/// `folder` is the folder of the pass.
-pub(crate) fn write(predictions: &Predictions, folder: &Path) -> Result<(), FolderError> {
+pub(crate) fn write(predictions: &Predictions, pass_folder: &Path) -> Result<(), FolderError> {
     let table = to_csv(predictions).expect("a write to memory cannot fail");
-    files::write(&folder.join(PREDICTIONS), &table)
+    files::write(&pass_folder.join(PREDICTIONS), &table)
 }
 
 fn to_csv(predictions: &Predictions) -> csv::Result<Vec<u8>> {
     let mut table = csv::Writer::from_writer(Vec::new());
-    // If random subsets of the data get their own scores, a last column has the sample's subset.
+    // If random subsets of the data get their own scores, a last column has the subset's index.
     let subset_title = (predictions.subset_count > 0).then(|| "subset".to_owned());
     let titles = predictions.scorer.csv_header().into_iter().chain(subset_title);
     table.write_record(titles.map(|title| String::from(for_csv(&title))))?;

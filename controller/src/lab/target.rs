@@ -24,9 +24,9 @@ pub(crate) struct Target {
     pub hosts: BTreeMap<String, HostRecord>,
     /// The bytes of memory that each host has available, or 0 if its agent does not say.
     pub free_memory: BTreeMap<String, u64>,
-    /// How long it took to ask all hosts for their descriptions. LoadGen's record includes it.
+    /// How long all hosts took to describe themselves. It is LoadGen's `get_sut_name_duration_ns`.
     pub describe_time: Duration,
-    pub links: Links, // The network connections to the devices' hosts.
+    pub links: Links, // Which connections to the devices' hosts have a slow round trip.
 }
 
 pub(crate) struct Device {
@@ -35,7 +35,7 @@ pub(crate) struct Device {
     /// The agent's description of the device. `agent_info.name` is the agent's name for it.
     pub agent_info: v1::Device,
     pub sensors: Vec<Address>,
-    /// The size of the agent's cache of models and samples, or 0 if the agent does not say.
+    /// The capacity of the agent's cache of models and samples, or 0 if the agent does not say.
     pub cache_bytes: u64,
 }
 
@@ -237,7 +237,7 @@ impl Sensor {
         };
         let mut sensor = Self { host: lab.host(&address.host), name: address.name.clone(), record };
         match sensor.refresh().await? {
-            // Only a slow I2C bus fails at once. After another fault, the sensor may come back.
+            // Only a slow I2C bus is an error here. After another fault, the sensor may recover.
             Some(fault) if fault.has_code(Fault::BUS_TOO_SLOW) => {
                 Err(fault.prefixed(format!("sensor `{address}`")))
             }
@@ -262,7 +262,8 @@ impl Bystander {
             if !lab_entry.sensors.iter().any(|sensor| sensors.contains(sensor)) {
                 continue;
             }
-            // Skip absent devices and the target's own. If `find` fails, the device may draw power.
+            // Skip unavailable devices, and the target's own. Keep a device for which `find` fails,
+            // because it may still draw power.
             if let Ok(other) = Device::find(lab, name).await
                 && (other.agent_info.unavailable.is_some()
                     || target.iter().any(|device| device.is_same_hardware(&other)))

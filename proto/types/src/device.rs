@@ -10,7 +10,8 @@ use crate::text::suggest;
 use crate::{ModelFormat, Setting, TimeSpan, nanos};
 
 /// The one list of runtimes. `cpu` is the built-in crate rten, and `tflitec` is TFLite through the
-/// crate of that name. An entry is `CONSTANT = name { the other fields of RuntimeSpec }`.
+/// crate of that name, to test wattrig's own binding (`tflite`) against.
+/// An entry is `CONSTANT = name { the other fields of RuntimeSpec }`.
 ///
 /// The list is passed to the macro `$callback`, because two crates read it. This crate makes a
 /// [`DeviceKind`] of each entry, so that study files and results can be read without a runtime's
@@ -133,7 +134,7 @@ impl DeviceKind {
     pub fn settings(self) -> &'static [Setting] {
         match self {
             Self::Runtime(runtime) => runtime.settings,
-            Self::CORAL | Self::SIM_CORAL => &[Clock],
+            Self::CORAL | Self::SIM_CORAL => &[Clock], // The chip's clock speed.
             Self::NCS2 | Self::SIM_NCS2 => &[Batch, InFlight],
             Self::Sim(SimStick::Fixed(_)) => &[Batch],
             Self::Command => &[Batch, Threads],

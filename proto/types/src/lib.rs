@@ -28,7 +28,7 @@ pub use gain::{GainCause, GainLimit};
 pub use hash::Sha256;
 pub use link::Link;
 pub use model::{ModelFormat, Work}; // `Work` counts a model's multiply-adds and weights.
-pub use package::{Build, Package, Wheel};
+pub use package::{Build, Package, Wheel}; // A `Build` is for one processor architecture.
 pub use sensor::{PowerRange, Scope, SensorSpec};
 pub use setup::{CoralClock, Setting, Setup};
 pub use stamp::{AgentClock, ControllerClock, Stamp, nanos};

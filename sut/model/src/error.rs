@@ -29,7 +29,7 @@ pub enum ContentError {
     #[error("its tensor `{0}` has a type that wattrig cannot handle")]
     ElementType(String),
     #[error("its weights are in a separate file")]
-    ExternalWeights, // For an ONNX file, wattrig handles this by reading the external data.
+    ExternalWeights, // Users see this for TFLite. For ONNX, wattrig then reads the external data.
     #[error("its external data is at {0:?}, which is outside its folder")]
     DataOutside(String),
     #[error("cannot read its external data in {location:?}: {why}")]

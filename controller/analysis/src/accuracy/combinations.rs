@@ -44,7 +44,6 @@ fn squeezed_shape(values: &TensorValues) -> impl Iterator<Item = &usize> {
     values.shape.iter().filter(|&&size| size != 1)
 }
 
-/// Returns `None` if the prediction is right.
 fn why_wrong(spec: &Combinations, prediction: &Prediction) -> Option<String> {
     match (prediction.answer.as_ref().and_then(tensors), &prediction.truth) {
         (Some(outputs), Some(Truth::Tensors { expected, .. })) => {
@@ -102,7 +101,7 @@ impl Scorer for Combinations {
 
     fn csv_row(&self, prediction: &Prediction) -> Vec<String> {
         let input_indices = match &prediction.truth {
-            Some(Truth::Tensors { values, .. }) => values.as_slice(),
+            Some(Truth::Tensors { values, .. }) => values.as_slice(), // An index in each list.
             _ => &[],
         };
         let outputs = prediction.answer.as_ref().and_then(tensors).unwrap_or_default();
@@ -115,8 +114,8 @@ impl Scorer for Combinations {
         row
     }
 
-    /// Returns the outputs that have expected values, one after another, as float32.
-    fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
+    /// Returns the answer for MLPerf's accuracy log: all its values in order, as float32.
+    fn mlperf_response(&self, _sample_index: u32, answer: &Answer) -> Vec<u8> {
         let numbers = tensors(answer).into_iter().flatten().flat_map(|values| &values.numbers);
         numbers.flat_map(|&number| (number as f32).to_le_bytes()).collect()
     }

@@ -62,14 +62,14 @@ fn sort_key((query, number): (Query, i64)) -> [i64; 5] {
 /// timestamps of the same clock, so the clocks need no alignment.
 fn split_latency(query: Query) -> [i64; 3] {
     let latency = query.latency_ns();
-    let device = query.device_ns.min(latency);
+    let device = query.device_ns.min(latency); // All its calls on the device that answered last.
     // The device may run one sample while another is on the network. That counts as device time.
     let network = query.in_transit_ns.clamp(0, latency - device);
     [device, latency - device - network, network]
 }
 
 #[test]
-fn a_latency_is_split_by_the_timestamps_of_its_last_answer() {
+fn a_latency_is_split_by_the_timestamps_of_the_device_that_answered_last() {
     use wattrig_records::QueryRow;
     use wattrig_types::Stamp;
     let row = |device: &str, [issued_ns, completed_ns]: [i64; 2], at_agent: [i64; 4]| {
@@ -99,6 +99,6 @@ fn a_latency_is_split_by_the_timestamps_of_its_last_answer() {
     let first = row("a", [5, 100], [1010, 1020, 1080, 1085]);
     assert_eq!(parts(std::slice::from_ref(&first)), [60, 20, 20]);
     let second = row("a", [5, 170], [1010, 1082, 1142, 1150]);
-    assert_eq!(parts(&[first.clone(), second]), [120, 25, 25]);
+    assert_eq!(parts(&[first.clone(), second]), [120, 25, 25]); // Two calls of 60 ns.
     assert_eq!(parts(&[first, row("b", [10, 200], [40, 50, 190, 200])]), [140, 30, 30]);
 }

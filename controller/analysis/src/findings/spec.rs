@@ -7,9 +7,9 @@ pub struct FindingSpec {
     /// The heading under which `docs/findings.md` lists the finding.
     pub topic: &'static str,
     pub severity: DeclaredSeverity,
-    /// The finding affects the metrics that need one of these sources. One case may affect fewer.
+    /// The finding affects the metrics that need any of these, unless it is given a shorter list.
     pub affects: &'static [Source],
-    /// All runs of a cell share the cause, so the message does not start with "in 2 of 3 runs".
+    /// True if all runs of a cell share the cause. The message then omits "in 2 of 3 runs".
     pub is_in_every_run: bool,
     /// The explanation that `docs/findings.md` gives.
     pub meaning: &'static str,
@@ -25,7 +25,7 @@ pub enum DeclaredSeverity {
 }
 
 /// Makes the enum `FindingCode` and its method `spec` from a list of declarations, such as
-/// `"some-code" => SomeCode: Warning, affects [Answers], in every run;`. The last part is optional.
+/// `"my-code" => MyCode: Warning, affects [MySource], in every run;`. `in every run` is optional.
 macro_rules! declare_findings {
     ($(topic $topic:literal {$(
         $(#[doc = $meaning:literal])+

@@ -19,7 +19,7 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     run.set(MetricName::PowerAvgW, watts);
     run.set(MetricName::EnergyPerSampleJ, joules_per_sample);
     let row_period_ms = (log.period_s * 1e3).round() as i64;
-    let averaging_ns = Some(row_period_ms * 1_000_000); // The peak is the mean over this time.
+    let averaging_ns = Some(row_period_ms * 1_000_000); // Each reading is a mean over this time.
     let peak = Metric { averaging_ns, ..Metric::of_one_run(peak_watts) };
     run.metrics.insert(MetricName::PowerPeakW, peak);
     let is_multi_stream = logged.scenario.is_multi_stream();
@@ -36,7 +36,8 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
         let message = format!("{DETAIL_LOG} does not say how many samples were run");
         let help = "use the whole log of the run";
         let finding = Finding::new(FindingCode::NoSampleCount, message, help);
-        findings.push(finding.affecting(&run.metrics_needing(Source::OwnEnergy)));
+        let energy_metrics = run.metrics_needing(Source::OwnEnergy); // Energy of the inferences.
+        findings.push(finding.affecting(&energy_metrics));
     }
     if let Some(tokens) = &logged.tokens {
         run.set(MetricName::TokensPerS, tokens.per_second);
@@ -44,7 +45,7 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
         let mut affects = run.metrics_needing(Source::TokenCount);
         if tokens.is_mlperf_score {
             run.set(MetricName::MlperfScore, tokens.per_second);
-            affects.extend(run.metrics_needing(Source::Verdict));
+            affects.extend(run.metrics_needing(Source::Verdict)); // That is `MlperfScore`.
         }
         findings.extend(check_token_count(tokens).map(|finding| finding.affecting(&affects)));
     }

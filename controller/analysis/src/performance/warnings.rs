@@ -12,7 +12,7 @@ use crate::accuracy::no_accuracy_finding;
 use crate::findings::{Finding, FindingCode};
 use crate::pass::Pass;
 
-/// A delay (see `stall`) is reported if it exceeds this and `MIN_STALL_SHARE` of the timed phase.
+/// A stall is a delay that exceeds both this and `MIN_STALL_SHARE` of the timed phase.
 const MIN_STALL: Duration = Duration::from_millis(100);
 const MIN_STALL_SHARE: f64 = 0.01;
 
@@ -20,6 +20,7 @@ pub(crate) fn check(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec
     let mut findings = Vec::from_iter(stall(record, settings, pass));
     findings.extend(chosen_rate_finding(record));
     findings.extend(fixed_batch(&record.model.inputs));
+    // MLPerf's accuracy log holds the answers, but only if wattrig knows how to score them.
     if settings.accuracy_log.is_on() && record.data.scoring.is_none() {
         findings.push(no_accuracy_finding(record, "the responses in the accuracy log are empty"));
     }
@@ -54,7 +55,7 @@ fn chosen_rate_finding(record: &RunRecord) -> Option<Finding> {
 }
 
 /// Returns a finding for a stall: a long delay of a query by the controller or the network.
-/// A slow link's usual round trip is not counted, because another finding reports it.
+/// If links are slow, the slowest one's round trip is not counted: another finding reports it.
 fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding> {
     let round_trip_ns = slow_links(record, pass).first().map_or(0, |link| nanos(link.round_trip));
     let mut max_delay = pass.query_log.rows().map(|row| row.in_transit_ns()).max()? - round_trip_ns;
@@ -75,7 +76,7 @@ fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding
 }
 
 /// Warns if all inputs have the same first dimension, above 1, which may be a fixed batch size.
-/// This is only a guess. An image model with a fixed batch size is refused before the run.
+/// This is only a guess. A fixed batch of images (4 dimensions) is refused before the run instead.
 fn fixed_batch(inputs: &[TensorSpec]) -> Option<Finding> {
     let mut sizes = inputs.iter().map(|input| match input.shape[..] {
         [Some(size), _, ..] if size > 1 => Some(size),

@@ -12,7 +12,7 @@ impl Config {
     /// Applies the text of a conf file, for the chosen scenario and `model`. LoadGen reads an
     /// `audit.config` with the model `*`, so that lines which name a model have no effect.
     ///
-    /// The order of priority is `model.scenario`, `*.scenario`, `model.*`, and `*.*`. Among lines
+    /// From high to low priority: `model.scenario`, `*.scenario`, `model.*`, and `*.*`. Among lines
     /// of equal priority the last one wins. After an error nothing is applied. Returns a report on
     /// each line that set a value or has a warning.
     pub fn apply_conf(&mut self, text: &str, model: &str) -> Result<Vec<ConfLine>, ConfError> {
@@ -49,13 +49,13 @@ impl Config {
     fn assign(&mut self, winner: &Assignment, reports: &mut LineReports) -> Result<(), ConfError> {
         let Assignment { line, key, value, .. } = *winner;
         match key_meaning(key, self.scenario()) {
-            KeyMeaning::Sets(name, unit_factor) => {
-                let converted = value.convert(name, unit_factor).map_err(|needed| {
+            KeyMeaning::Sets(name, factor_to_setting_unit) => {
+                let converted = value.convert(name, factor_to_setting_unit).map_err(|needed| {
                     let problem = format!("`{key}` cannot be {}", value.as_float);
                     ConfError::new(line, problem, format!("give {needed}"))
                 })?;
                 self.0.insert(name, converted.value);
-                let warning = (converted.read_as != value.as_float)
+                let warning = (converted.read_as != value.as_float) // As when 2.5 is read as 2.
                     .then(|| format!("is read as {}, because LoadGen does so", converted.read_as));
                 reports.0.push(ConfLine { number: line, sets: Some(name), warning });
             }
@@ -76,7 +76,7 @@ impl Config {
 }
 
 // One file can serve several models and scenarios. A line for another model or scenario therefore
-// gets a warning only if it looks like a mistake, as MultiStream does in a PeriodicMultiStream run.
+// gets a warning only if it looks like a mistake, such as MultiStream in a PeriodicMultiStream run.
 impl Assignment<'_> {
     fn is_for_scenario(&self, chosen: ScenarioName, reports: &mut LineReports) -> bool {
         let named = ScenarioName::all().find(|name| name.to_string() == self.scenario);

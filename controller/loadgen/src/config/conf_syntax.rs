@@ -104,7 +104,7 @@ fn parse_assignment<'a>(
     for word in values {
         last_value = Some(Number::parse(word).ok_or_else(|| not_a_number(line, word))?);
     }
-    // LoadGen reads `#*.*.key = 1` as a line for the model `#*`, so the line has no effect.
+    // LoadGen reads `#*.*.key = 1` as a line for the model `#*`. Like a comment, it has no warning.
     if name.starts_with('#') {
         return Ok(None);
     }
@@ -134,7 +134,7 @@ fn not_a_number(line: usize, word: &str) -> ConfError {
 }
 
 impl Number {
-    /// As in C, `0x` starts a hexadecimal number, and a leading `0` makes a whole number octal.
+    /// As in C, `0x` starts a hexadecimal number, and a leading `0` makes `as_integer` octal.
     fn parse(word: &str) -> Option<Self> {
         let digits = word.strip_prefix(['+', '-']).unwrap_or(word);
         let (real, whole) = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {

@@ -7,7 +7,7 @@ use wattrig_analysis::results::Cell;
 use wattrig_records::is_polling;
 
 pub trait DescribeCell {
-    /// The scenario and its load, such as `Server at 50/s` or `MultiStream of 8` (query size).
+    /// The scenario and its load, such as `Server at 50/s` or `MultiStream of 8` (samples).
     fn load_text(&self) -> String;
     /// The cell's model, its target, and its values of `keys`.
     fn title(&self, keys: &[String]) -> String;
@@ -70,7 +70,7 @@ impl DescribeCell for Cell {
 
     fn power_scope_text(&self) -> String {
         let Some(scope) = self.power_scope else { return "-".into() };
-        // A finding that affects no metric is about a sensor that is not counted in the power.
+        // If a `PartMeasured` finding affects no metric, its sensor is not counted in the power.
         let mut findings = self.findings.iter().filter(|finding| !finding.affects.is_empty());
         let is_partial = findings.any(|finding| finding.code == FindingCode::PartMeasured);
         let part = if is_partial { "part of " } else { "" };

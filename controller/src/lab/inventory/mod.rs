@@ -1,7 +1,7 @@
 //! Reads the lab file: the hosts, their devices, and which sensor is wired to which device.
 //!
 //! A fleet is one DNS name with an agent at each of its IP addresses. If a device's `at` is
-//! `FLEET/NAME`, the device is a pool of all the devices in the fleet that match `NAME`.
+//! `FLEET/NAME`, it is a pool of the fleet's devices whose name or kind is `NAME` (`*` for all).
 
 mod check;
 mod fleet;
@@ -30,7 +30,7 @@ use crate::lab::host::Host;
 pub struct Lab {
     /// The path of the file with the controller's certificate and key. It is used for all hosts.
     pub(crate) tls: Option<PathBuf>,
-    /// The controller's TLS certificate and key for each host or fleet, by its name.
+    /// The controller's certificate and key for each host or fleet. Embedded hosts get other ones.
     #[serde(skip)]
     pub credentials: BTreeMap<String, Credentials>,
     /// The hosts whose agents are children of this process.
@@ -38,7 +38,7 @@ pub struct Lab {
     pub embedded: BTreeSet<String>,
     /// Each agent's `host:port`.
     pub hosts: BTreeMap<String, String>,
-    /// Each fleet's `name:port`. The fleet's agents are added to `hosts` as `FLEET@HOST`.
+    /// Each fleet's `name:port`. Its agents are added to `hosts` as `FLEET@HOST` (hostname or IP).
     pub(crate) fleets: BTreeMap<String, String>,
     pub devices: BTreeMap<String, DeviceEntry>,
     /// The names of each pool's devices. A pool or a device that cannot be found has a fault here.
@@ -56,7 +56,7 @@ pub struct DeviceEntry {
     pub at: Address,
     #[serde(default, rename = "sensor", deserialize_with = "one_or_many_addresses")]
     pub sensors: Vec<Address>,
-    /// The number of devices that the pool must have, if `at` names a fleet.
+    /// The exact number of devices that the pool must have, if `at` names a fleet.
     count: Option<Whole<usize>>,
 }
 
@@ -110,7 +110,7 @@ impl Lab {
         self.pools.keys().chain(self.devices.keys())
     }
 
-    /// Returns whether `name` is a pool, a device, or a possible member of an incomplete pool.
+    /// Returns whether `name` is a pool, a device, or a possible member of a pool with a fault.
     pub fn has(&self, name: &str) -> bool {
         self.pools.contains_key(name)
             || self.devices.contains_key(name)
@@ -132,7 +132,7 @@ impl Lab {
     pub(crate) fn members(&self, name: &str) -> Result<Vec<String>, Fault> {
         match (self.pools.get(name), self.pool_of(name)) {
             (Some(pool), _) => pool.clone(),
-            // The pool is incomplete, so `name` may be a device on a host that is down.
+            // The pool has a fault, so `name` may be a device on a host that is down.
             (_, Some(Err(fault))) if !self.devices.contains_key(name) => Err(fault.clone()),
             _ => Ok(vec![name.into()]),
         }

@@ -17,8 +17,7 @@ const MAX_CALLS_PER_ROUND: usize = 20_000;
 pub(crate) struct PulsedDevice {
     /// The device's index among the devices that are measured.
     pub device: usize,
-    /// The number of samples in one call of the runtime.
-    pub batch: usize,
+    pub batch: usize, // The number of samples in one call of the runtime.
     pub samples_per_second: f64,
 }
 
@@ -72,6 +71,6 @@ impl Load for Pulse {
     }
 
     fn min_size(&self) -> LoadSize {
-        LoadSize { duration: self.min_duration, samples: 1 }
+        LoadSize { duration: self.min_duration, samples: 1 } // For the progress bar.
     }
 }

@@ -1,5 +1,5 @@
-//! Turns each answer in the timed phases of a pass into a row of the table of queries. If the
-//! answer has output tensors, they are decoded (to classes or boxes, for example) and recorded too.
+//! Turns each answer in the timed phases of a pass (one per set of loaded samples) into a row of
+//! `queries.csv`. Any output tensors are decoded, as classes or boxes for example, and recorded.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,7 +15,7 @@ use crate::run::recorder::{RecordGroup, Recorder};
 
 /// Rows go to the writer thread this many at a time, so that the thread seldom has to be woken.
 const ROWS_PER_FLUSH: usize = 256;
-/// Only this many failed samples get an event with their error. Every one gets a row.
+/// Only this many failed samples get an `Event` with their error. Every one gets a row.
 const MAX_FAILURE_EVENTS: usize = 10;
 
 pub(super) struct QueryLog<'a> {
@@ -33,7 +33,6 @@ pub(super) struct QueryLog<'a> {
 struct LoggedDevice<'a> {
     /// The device's name, escaped for a CSV table.
     name: Arc<str>,
-    /// From `agent_info`, which is the agent's description of the device.
     simulated: bool,
     /// Decodes the output tensors. `None` if wattrig does not know what the model's outputs mean.
     reader: Option<&'a AnswerReader>,
@@ -81,7 +80,7 @@ impl<'a> QueryLog<'a> {
             let tensors = answer.outputs.into_iter().map(Tensor::try_from);
             let decoded = reader.read(&tensors.collect::<Result<Vec<_>, _>>()?);
             self.answers.push(AnswerLine {
-                sample: task.sample_id,          // The sample's sequence number.
+                sample: task.sample_id,          // The sample's sequence number in the pass.
                 sample_index: task.sample_index, // The sample's index in the data set.
                 postprocess_ns: nanos(decoding_start.elapsed()),
                 answer: decoded,

@@ -28,7 +28,7 @@ enum Judgement {
     OtherFailure,
 }
 
-/// Starts at the peak of the cell's previous repeat, or else at the load used without a search.
+/// Starts at the peak of the cell's previous repeat, or else at the cell's load in other modes.
 pub(super) async fn search_for_peak(runner: &mut AttemptRunner<'_>) -> Result<RunOutcome, Fault> {
     let params = &runner.cell.params;
     let (unit, given_load) = match params.scenario {
@@ -48,7 +48,7 @@ pub(super) async fn search_for_peak(runner: &mut AttemptRunner<'_>) -> Result<Ru
         };
         let failure = match judge(&finished)? {
             Judgement::OtherFailure => {
-                // The attempt's files are kept, but they do not become the result of the run.
+                // The run is over. Its failure is recorded in the attempt, and it has no result.
                 finished.attempt.save_in_attempts(&finished.record)?;
                 return Ok(RunOutcome::Recorded);
             }

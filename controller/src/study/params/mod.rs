@@ -24,7 +24,7 @@ use wattrig_workload::keys::{
 
 pub(crate) const FILES_PREFIX: &str = "files."; // The key `files.coral` is a Coral's model file.
 const LOADGEN_PREFIX: &str = "loadgen.";
-/// The shortest allowed pulse. A pulse is a full load before and after the first idle phase.
+/// The shortest allowed pulse (a period of full load, to which the sensors must respond).
 pub(crate) const MIN_PULSE: Duration = Duration::from_millis(250);
 
 impl KeySpec {
@@ -70,7 +70,7 @@ impl Params {
         self.given.contains(key)
     }
 
-    /// Applies a model's own defaults to the keys that the user did not set.
+    /// Applies the defaults from a model's manifest or catalogue entry to the keys that are unset.
     pub(crate) fn apply_model_defaults(&mut self, keys: &[(String, String)]) -> Result<(), Fault> {
         for (key, value) in keys {
             let is_ignored = match KeySpec::of(key).map(|spec| spec.model_default) {
@@ -107,7 +107,7 @@ impl Params {
             seed: self.seed,
             keys: &self.data_keys,
             given: &self.given,
-            defaults_origin: self.defaults_origin, // Where the values of unset keys came from.
+            defaults_origin: self.defaults_origin, // The catalogue, or the model's own files.
         }
     }
 
@@ -125,7 +125,7 @@ impl Params {
 
     /// Returns true if MLPerf's official run lengths and seeds replace LoadGen's own defaults.
     pub(crate) fn uses_official_values(&self) -> bool {
-        self.preset.is_some() || self.user_conf.is_some()
+        self.preset.is_some() || self.user_conf.is_some() // A `preset` names a version of MLPerf.
     }
 
     /// Returns true if the keys select exact mode, in which wattrig behaves just as LoadGen does.
@@ -172,6 +172,7 @@ pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
     if let Some(name) = key.strip_prefix(LOADGEN_PREFIX) {
         return suggest(name, Config::names());
     }
+    // `value_index.INPUT` and `batch_size.INPUT` choose rows of the data for a model's input.
     if [VALUE_INDEX_PREFIX, BATCH_SIZE_PREFIX].contains(&format!("{key}.").as_str()) {
         return format!("`{key}.INPUT` selects rows of that input; `batch` sets the batch size");
     }

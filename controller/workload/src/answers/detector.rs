@@ -50,7 +50,7 @@ fn find_output(outputs: &[TensorSpec], words: &[&str]) -> Option<usize> {
 }
 
 /// Returns whether the outputs are like the `bboxes`, `labels` and `scores` of the SSD-ResNet34
-/// that PyTorch exported. It gives x before y in a box. TensorFlow's names start with `detection_`.
+/// that PyTorch exported, whose boxes have x before y. TensorFlow's export has `detection_` names.
 pub(crate) fn is_pytorch_ssd_resnet34(outputs: &[TensorSpec]) -> bool {
     OutputIndices::from_names(outputs).is_some_and(|indices| {
         indices.count.is_none() && !outputs[indices.boxes].name.starts_with("detection_")
@@ -69,7 +69,7 @@ impl AnswerReader {
             let requirement = "mAP needs three outputs whose names contain `box`, `class` and `score`, or the four outputs of TFLite's post-processing operator";
             return Err(wrong_kind_of_model("detector", specs, requirement));
         }
-        // Among the published detectors, only SSD-ResNet34 has no output for the count.
+        // Among MLPerf's and TFLite's detectors, only SSD-ResNet34 has no output for the count.
         let is_ssd_resnet34 = by_name.is_some_and(|indices| indices.count.is_none());
         let class_numbering = match keys.class_numbering {
             Some(numbering) => numbering,
@@ -106,7 +106,7 @@ fn number_by_place(categories: &[i64]) -> Result<Numbering, Fault> {
     let coco_ids = (1..=MAX_COCO_ID).filter(|id| !UNUSED_COCO_IDS.contains(id));
     let are_coco = coco_ids.eq(categories.iter().copied());
     let are_ids_places = (1..=count as i64).eq(categories.iter().copied());
-    // 81 to 91 categories may be COCO's plus unused ids or a background, which the model omits.
+    // A list of 81 to 91 may be COCO's plus unused ids or a background. The model skips those.
     let may_have_unused_ids = (COCO_CATEGORIES + 1..=MAX_COCO_ID as usize + 1).contains(&count);
     if are_coco || (are_ids_places && !may_have_unused_ids) {
         return Ok(Numbering::Place);
@@ -165,8 +165,7 @@ mod tests {
 
     use super::*;
 
-    /// The shape and the values of an output.
-    type Output = (&'static [usize], &'static [f32]);
+    type Output = (&'static [usize], &'static [f32]); // The shape and the values.
 
     const BOXES: Output = (&[1, 2, 4], &[0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]);
     const CLASSES: Output = (&[1, 2], &[17.0, 3.0]);

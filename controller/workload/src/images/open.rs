@@ -32,6 +32,7 @@ pub(crate) fn open(
             "give each input its values in the folder inputs/, as docs/data.md shows; or measure the model's speed on random values, with --samples",
         ));
     };
+    // An unreadable `config.json` or the like beside the model. The key `preprocess` overrides it.
     if let Some(fault) = &metadata.config_fault
         && will_be_scored
         && keys.preprocess.is_none()
@@ -43,7 +44,7 @@ pub(crate) fn open(
         first_read_hashes: list.images.iter().map(|_| OnceLock::new()).collect(),
         input: input.clone(),
         keys: keys.clone(),
-        given_steps: StepSources::new(settings, metadata, &list),
+        given_steps: StepSources::new(settings, metadata, &list), // From keys, catalogue and model.
         default_steps: default_steps(&list, model, &sample_shape),
         has_image_files: list.images.iter().any(|image| FileKind::of(image) == FileKind::Image),
         bin_content: BinContent::Tensor,
@@ -96,7 +97,7 @@ impl ImageSet {
         }
         let as_pixels = DataKeys { bin_content: Some(BinContent::Pixels), ..DataKeys::default() };
         let pipeline = self.with_keys(&as_pixels)?.pipeline.expect("pixels have a pipeline");
-        // If the tensor has exactly the pixels' bytes, the files can be used as tensors.
+        // If encoding would change no byte of the pixels, `bin_content` can stay `Tensor`.
         if !pipeline.encoder.keeps_rgb_bytes() {
             self.bin_content = BinContent::Pixels;
             self.bin_files_may_be_tensors = self.sample_bytes() == size;
@@ -120,7 +121,7 @@ impl ImageSet {
     fn answer_reader(&self, request: DataRequest) -> Result<AnswerReader, Fault> {
         let outputs = &request.model.outputs;
         let Some(categories) = self.list.categories.clone() else {
-            let declaration = request.metadata.first_with_class_names();
+            let declaration = request.metadata.first_with_class_names(); // Of the model's files.
             let names = declaration.map_or(&[][..], |declared| &declared.class_names);
             let offset = self.keys.label_offset;
             return AnswerReader::for_classifier(outputs, &self.list, names, offset);

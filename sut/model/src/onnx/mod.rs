@@ -24,8 +24,8 @@ use crate::graph::Graph;
 use crate::interface::Interface;
 use crate::metadata::Metadata;
 
-/// `shapes` has one sample's shape for each input, or is empty to keep the declared shapes.
-/// `encoding` says whether all protobuf decoders read `bytes` alike. If not, the file is refused.
+/// `shapes` has each input's shape for one sample, with all axes. If empty, declared shapes stay.
+/// If the runtimes' protobuf decoders would disagree on `bytes` (`encoding`), the file is refused.
 pub(crate) fn read(
     bytes: Bytes,
     encoding: Encoding,

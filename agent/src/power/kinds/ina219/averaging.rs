@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-/// The typical time of one ADC sample. The datasheet's other times are rounded multiples of it.
+/// The typical time of one ADC sample. The datasheet's averaging times are rounded multiples of it.
 pub const ADC_SAMPLE_TIME: Duration = Duration::from_micros(532);
 /// A spot reading is one ADC sample of the current, and then one of the voltage.
 pub(super) const SPOT_READING_TIME: Duration = ADC_SAMPLE_TIME.saturating_mul(2);

@@ -68,7 +68,7 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
         Figure {
             title: "Accuracy against speed and energy efficiency",
             content: accuracy::figure(&layout),
-            caption: "Whiskers (error bars) are Wilson's 95% intervals over the images. The key `subsets` splits a cell's images into subsets. They have the same speed, but are moved apart horizontally so that each can be seen.".into(),
+            caption: "Whiskers (error bars) are Wilson's 95% intervals over the images. The key `subsets` splits a cell's images into subsets. The subsets have the same speed, but are moved apart horizontally so that each can be seen.".into(),
             needs: NO_ACCURACY,
         },
         Figure {
@@ -99,11 +99,12 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
     }
 }
 
-/// Makes a figure with a row of panels for each plot, and a column for each model.
+/// Makes a figure with a row of panels for each plot, and a column for each model. `scope` says
+/// whether the legend names what the sensors measured, such as the host.
 fn grid(layout: &Layout, plots: &[Plot], scope: ScopeLabel) -> PanelFigure {
-    let bottom_edge_y = if plots.len() == 1 { 240.0 } else { 170.0 }; // In a panel's SVG pixels.
+    let x_axis_y = if plots.len() == 1 { 240.0 } else { 170.0 }; // SVG pixels from a panel's top.
     let rows = plots.iter().map(|plot| {
-        layout.models.iter().filter_map(|model| plot.panel(layout, model, bottom_edge_y)).collect()
+        layout.models.iter().filter_map(|model| plot.panel(layout, model, x_axis_y)).collect()
     });
     let mut legend =
         layout.legend(|cell| plots.iter().any(|plot| plot.measure.of(cell).is_some()), scope);
