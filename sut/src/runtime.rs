@@ -22,8 +22,8 @@ pub struct Runtime {
     pub prepare_worker: fn(&mut Command, library: &Path) -> io::Result<Option<TempDir>>,
     /// The help for a user whose worker has died. `None` gives the general help.
     pub crash_help: Option<&'static str>,
-    /// Gives all selectors of the same hardware, such as `GPU` and `GPU.0`, one name, so that two
-    /// controllers do not use it at once. `None` counts as the host's processor.
+    /// Returns the name under which the selected hardware is leased, so that `GPU` and `GPU.0`
+    /// share one lease. If it returns `None`, the host's processor is leased.
     pub selected_hardware: fn(selector: &str) -> Option<String>,
 }
 

@@ -12,7 +12,7 @@ use wattrig_types::{ByteSize, Fault, TimeSpan};
 use super::device_settings::DeviceSettings;
 use crate::layers::{Flags, Variable};
 
-/// The keys that environment variables can set. A `Path` is relative to the working directory.
+/// The keys that environment variables can set. A variable's path starts at the working directory.
 static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
     let mut keys = vec![
         Variable::Text("listen"),
@@ -77,7 +77,7 @@ impl Settings {
             let help = "give both or neither: libedgetpu needs the TFLite that it was built for";
             return Err(Fault::new(message, help));
         }
-        settings.make_paths_start_at_config_folder(flags);
+        settings.make_paths_start_at_config_folder(flags); // Only the file's can be relative here.
         Ok(settings)
     }
 
@@ -91,7 +91,7 @@ impl Settings {
         paths.extend(&mut self.cache_dir);
         paths.extend(self.libraries.values_mut());
         for device in self.devices.values_mut() {
-            device.working_folder = config_folder.clone();
+            device.working_folder = config_folder.clone(); // Where a `command` device runs.
             paths.extend(&mut device.wire); // The file to which a simulated stick writes its power.
         }
         paths.into_iter().for_each(|path| flags.join_to_config_folder(path));

@@ -11,7 +11,7 @@ const SEED: u64 = 5489;
 #[derive(Clone, Debug)]
 pub struct Sampling {
     random: Random,
-    /// A number from 0 to 1 added to every random number. The user's seed changes only this.
+    /// Added to every random number, modulo 1. The user's seed changes only this.
     offset: f64,
     probability: f64,
 }
@@ -26,7 +26,7 @@ impl Sampling {
             Mode::Performance => log.sampling_target as f64 / expected_samples(spec),
         };
         let mut random = Random::new(SEED);
-        // Skip the draws for the samples of an accuracy test that came before this test.
+        // In LoadGen's mode `SubmissionRun`, an earlier accuracy test drew `first_sample` numbers.
         for _ in 0..first_sample {
             random.fraction();
         }

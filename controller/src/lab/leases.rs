@@ -47,7 +47,7 @@ struct Lease {
 impl Leases {
     /// Leases all the devices of `targets`, or none, so that two controllers cannot deadlock. If
     /// another controller has a device, this fails if `max_outage` is `None`. Otherwise it waits
-    /// for the device, and during the wait a host may be unreachable for up to `max_outage`.
+    /// for the device with no time limit, and each outage of a host may last up to `max_outage`.
     pub async fn acquire<'a>(
         targets: impl Iterator<Item = &'a Target>,
         max_outage: Option<Duration>,

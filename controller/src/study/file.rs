@@ -29,7 +29,7 @@ const MAX_FILE_MIB: u64 = 4;
 pub(super) struct StudyFile {
     pub path: PathBuf,
     pub is_shuffle_off: bool,
-    /// The settings above the first table. They apply to every sweep.
+    /// The settings outside the sweeps and the models' tables. They apply to every sweep.
     pub defaults: Vec<Setting>,
     pub models: Vec<ModelTable>,
     /// The settings of each `[[sweep]]` table.
@@ -203,7 +203,7 @@ impl EntryReader<'_> {
     fn values(&self, entry: &TomlEntry) -> Result<Vec<String>, Fault> {
         let form = KeySpec::of(&entry.key).map_or(ValueForm::Single, |spec| spec.form);
         let mut items = list_items(entry.value);
-        // `mean = [1, 2, 3]` is one value. For such a key, only a list of lists is a sweep.
+        // The RGB `mean = [1, 2, 3]` is one value. For such a key, only a list of lists is a sweep.
         if form == ValueForm::NumberList
             && items.iter().any(|item| item.is_integer() || item.is_float())
         {

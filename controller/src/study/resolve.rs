@@ -86,7 +86,7 @@ impl Params {
     }
 
     /// Sets each `loadgen.NAME` key to the value in effect, which is then stored with the results.
-    /// Adds one for each seed that differs from the key `seed`, among the three that `seed` sets.
+    /// `seed` sets LoadGen's seeds, except the accuracy log's. One that differs also gets a key.
     fn update_loadgen_keys(&mut self, settings: &LoadgenSettings) {
         for (name, value) in settings.config().given() {
             let overrides_seed = matches!(value, Value::Seed(seed) if seed != self.seed)
@@ -97,7 +97,7 @@ impl Params {
         }
     }
 
-    /// Copies the length of the timed phase, and the size and rate of the queries.
+    /// Sets the keys for the timed phase's length, and the queries' size and rate, from `settings`.
     fn copy_load_from(&mut self, settings: &LoadgenSettings) {
         self.duration = TimeSpan(settings.config().min_duration());
         let has_rate = !settings.lacks_rate();
@@ -156,7 +156,7 @@ impl Params {
             (Images | ScoredImages, Ok(DataKind::Images(_))) => true,
             (ClassifiedImages, Ok(DataKind::Images(labels))) => !labels.are_boxes(),
             (ScoredBoxes, Ok(DataKind::Images(labels))) => labels.are_boxes(),
-            (Tensors | ScoredTensors, Ok(DataKind::Combinations)) => true, // NumPy arrays.
+            (Tensors | ScoredTensors, Ok(DataKind::Combinations)) => true, // One array per input.
             _ => false,
         }
     }
@@ -169,6 +169,7 @@ impl Params {
                 format!("there is no peak to find in {}", self.scenario),
                 "add --scenario Server for the highest rate, or PeriodicMultiStream for the most samples per query",
             )),
+            // If the user gave `samples`, the accuracy pass may run on that many random inputs.
             Mode::Accuracy | Mode::Both if self.data.is_none() && self.samples.is_none() => {
                 let help = "add --data DIR, such as a folder of images with a val_map.txt";
                 Err(Fault::new("accuracy needs labelled data", help))

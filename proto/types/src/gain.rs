@@ -10,7 +10,7 @@ use crate::Calibration;
 const INA219_GAIN_ERROR: f64 = 0.005;
 /// The drift of the current's or the voltage's gain at 25 ± 10 °C, interpolated from the datasheet.
 const INA219_DRIFT: f64 = 0.001;
-/// The part of [`INA219_GAIN_ERROR`] that is assumed to remain after a calibration.
+/// The chip's error that is assumed to remain after a calibration, as a fraction of the power.
 const INA219_NONLINEARITY: f64 = 0.001;
 /// The assumed drift of a shunt at 25 ± 10 °C: 100 ppm for each degree, or 25 ppm if it is precise.
 const SHUNT_DRIFT: f64 = 0.001;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 /// A runtime's libraries. They are unpacked into one folder, from Python wheels with known hashes.
 pub struct Package {
-    pub name: &'static str,
+    pub name: &'static str, // As in `wattrig install NAME`.
     /// The name of the folder, inside the folder of all installed runtimes.
     pub folder: &'static str,
     /// The file in the folder that a worker process loads.

@@ -1,4 +1,4 @@
-//! Finds USB resets in the kernel's log. Nothing else shows them: a device even keeps its number.
+//! Finds USB resets in the kernel's log. Nothing else shows them: even the USB address is kept.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
@@ -41,7 +41,7 @@ impl KernelLog {
     }
 }
 
-/// Returns the port of a reset or a disconnection. A line is like `6,811,90,-;usb 2-1.4: reset …`.
+/// Returns the port of a reset or a disconnection. A line is like `HEADER;usb 2-1.4: reset …`.
 fn port_of_reset(line: &str) -> Option<&str> {
     let (_, message) = line.split_once(';')?;
     let (port, event) = message.strip_prefix("usb ")?.split_once(": ")?;

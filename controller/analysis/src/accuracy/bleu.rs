@@ -2,7 +2,7 @@
 //! (sequences of n words) that each translation shares with its reference, a correct translation.
 //!
 //! The settings are those of the tool sacreBLEU: one reference, case-sensitive, the tokenizer
-//! `13a`, and exponential smoothing (each n that has no match gets 1/2, then 1/4, ... of a match).
+//! `13a`, and exponential smoothing (the first n with no match gets 1/2 match, the second 1/4).
 
 use itertools::Itertools;
 
@@ -30,7 +30,7 @@ impl NgramCounts {
     }
 }
 
-/// Returns the BLEU score from 0 to 1. Sentence `i` counts `weights[i]` times, for the bootstrap.
+/// Returns the BLEU score from 0 to 1. Sentence `i` counts `weights[i]` times, for resampling.
 pub(super) fn corpus_score(sentences: &[NgramCounts], weights: &[u32]) -> f64 {
     let mut log_precision_sum = 0.0;
     let mut smoothed_matches = 1.0;

@@ -69,6 +69,7 @@ pub(crate) fn check_peak_loads_agree(records: &[RunRecord]) -> Option<Finding> {
     })
 }
 
+/// Writes the peak load of the run `record` into `params`, if the run had a peak search.
 pub(crate) fn set_found_load(params: &mut Params, record: &RunRecord) {
     let Some(PeakLoad { key, loadgen_key, value }) = peak_load(record) else { return };
     if let Some(stored) = params.get_mut(loadgen_key) {
@@ -77,6 +78,7 @@ pub(crate) fn set_found_load(params: &mut Params, record: &RunRecord) {
     params.insert(key.into(), value);
 }
 
+/// Whether the peak load of the run `record` is lower than the load in `params`.
 pub(crate) fn found_lower_load(params: &Params, record: &RunRecord) -> bool {
     let Some(PeakLoad { key, value, .. }) = peak_load(record) else { return false };
     value.as_f64() < params.get(key).and_then(|stored| stored.as_f64())

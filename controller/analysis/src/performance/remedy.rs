@@ -112,7 +112,7 @@ fn advise_on_server(pass: &CheckedPass, rate: f64, latency_bound: Duration) -> A
     }
     let setting = "server_target_qps";
     let key = key_for(pass.record, setting, "target_qps");
-    let reached_rate = pass.verdict.score.unwrap_or(rate);
+    let reached_rate = pass.verdict.score.unwrap_or(rate); // Completed samples per second.
     let lower = round_to_digits(reached_rate.min(rate) / 2.0, 2);
     let text = format!(
         "lower `{key}` from {rate}, perhaps to {lower}; --mode peak finds the highest valid rate"

@@ -17,15 +17,15 @@ use crate::findings::{Finding, FindingCode};
 use crate::statistics::mean;
 use crate::trace::{Span, Trace, consecutive_spans, length, overlap};
 
-/// A rise must exceed the smaller of this share of the idle power and this many watts. The watts
-/// are for a host's sensor, because a host draws far more than its device.
+/// A rise must exceed the smaller of this share of the idle power and this many watts. For a large
+/// load, such as a whole host, the share alone could be more than the device adds.
 const MIN_RISE_SHARE: f64 = 0.01;
 const SUFFICIENT_RISE_WATTS: f64 = 0.1;
 /// The rise in each pulse must also exceed this many standard deviations of the idle power.
 const MIN_PULSE_RISE_DEVIATIONS: f64 = 3.0;
 /// A rise in the warm-up or the timed calls must exceed this many standard errors of idle power.
 const MIN_WORK_RISE_STANDARD_ERRORS: f64 = 5.0;
-/// Idle noise is measured on slices as long as a pulse, shortened if needed to get this many.
+/// Noise is measured on slices of each idle phase: as long as a pulse, or shorter to get this many.
 const MIN_IDLE_SLICES: u32 = 4;
 /// How much more a sensor may read in other devices' turn than in its own, as a share of its rise.
 const MAX_RISE_SHARE_FROM_OTHERS: f64 = 0.25;

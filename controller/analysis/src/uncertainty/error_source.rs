@@ -21,8 +21,8 @@ pub enum ErrorSource {
     Repeats,
 }
 
-/// The type of a sensor. The user can change less about each class than about the one before it.
-/// Advice for several sensors uses their greatest class, because that advice suits all of them.
+/// The type of a sensor, in order from the most adjustable to the least adjustable.
+/// Advice for several sensors uses the last of their classes, because it suits all of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SensorClass {
     Ina219,

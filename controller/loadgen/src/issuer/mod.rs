@@ -24,7 +24,7 @@ pub struct Issuer {
     mode: Mode,
     picker: Picker,
     pacing: Pacing,
-    /// How many queries issue each sample once. Set only in accuracy mode or with `issue_unique`.
+    /// Set only if each sample is issued just once: in accuracy mode, or with `issue_unique`.
     queries_to_cover_set: Option<u64>,
     min_queries: u64,
     first_ids: NextIds, // The ids of this load set's first query and first sample.
@@ -99,7 +99,7 @@ impl Issuer {
         let queries_to_cover_set = (spec.mode == Mode::Accuracy || settings.issue_unique)
             .then(|| set.len().div_ceil(query_size) as u64);
         // The setting `lengthen` adds queries for early stopping. `least_queries()` includes them.
-        // The picker gets the count without them, so that the samples' order does not change.
+        // The picker gets the count without them, as the count affects the samples' random order.
         let required_queries = queries_to_cover_set.unwrap_or(settings.required_queries());
         Self {
             settings: settings.clone(),
@@ -180,8 +180,8 @@ impl Issuer {
         self.picker.query_size
     }
 
-    /// When the query with this index is due in LoadGen's precomputed schedule. Random times are
-    /// generated for at least the first `issued` queries. Much later ones are estimated.
+    /// When the query with this index is due in LoadGen's precomputed schedule. Server's random
+    /// times are exact up to the larger of `issued` and `MAX_ARRIVALS_DRAWN`, and then estimated.
     pub(crate) fn nominal_time_ns(&self, query: u64, issued: u64) -> u128 {
         let gap_ns = self.nominal_gap_ns();
         let Pacing::Poisson(mut arrivals) = Pacing::new(&self.settings) else {
@@ -236,7 +236,8 @@ impl Issuer {
     }
 
     /// The setting `equal_issue` issues samples in rounds, each a shuffle of the whole load set.
-    /// Returns the number of queries in a round, or 1 in Offline or without that setting.
+    /// Returns the number of queries in a round, or 1 in Offline or without that setting. In the
+    /// multi-stream scenarios, LoadGen pads the set with one entry less than a query has samples.
     fn round_length(&self) -> u64 {
         let in_rounds = self.settings.equal_issue && !self.settings.scenario.is_offline();
         if in_rounds { padded_length(&self.settings, self.picker.set.len()) as u64 } else { 1 }

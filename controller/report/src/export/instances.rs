@@ -29,7 +29,7 @@ pub(super) fn table(asset: &Asset, folder: &Folder) -> Result<Table, FolderError
     }
     let mut table = Table::default();
     let names = instances.iter().map(|one| one.file.clone().map_or(one.index.into(), Value::from));
-    table.add("input_instance", Role::Description, names);
+    table.add("input_instance", Role::Description, names); // A file, or an index in the data.
     asset.add_hyperparameters(&mut table, &rows);
     for name in METRICS {
         let means = rows.iter().zip(&instances).map(|((cell, _), input)| input.mean(cell, name));

@@ -23,7 +23,7 @@ const MAX_CONVERSION_TIME: Duration = Duration::from_micros(586);
 const INA219_AVERAGING_COUNTS: [u32; 8] = [128, 64, 32, 16, 8, 4, 2, 1];
 /// Readings that average fewer conversions than this come too fast for an I2C bus under 400 kHz.
 const MIN_COUNT_FOR_SLOW_BUS: u32 = 4;
-const MIN_POINTS_TO_DRAW: usize = 4;
+const MIN_POINTS_TO_DRAW: usize = 4; // Points of the profile's curve.
 
 /// The mean power during one device's calls, as one sensor measured it.
 pub(crate) struct SensorProfile {
@@ -37,7 +37,6 @@ pub(crate) struct SensorProfile {
 
 impl SensorProfile {
     /// Returns a profile for each sensor with valid metrics, and each device that it measures.
-    /// To *fold* calls is to align their starts and average the power.
     pub fn all(run: &Run, record: &RunRecord, pass: &Pass, traces: &[Option<Trace>]) -> Vec<Self> {
         let mut all = Vec::new();
         let sensors = record.sensors.iter().zip(&run.per_sensor);
@@ -72,6 +71,7 @@ impl SensorProfile {
         };
         let subject = if self.class == SensorClass::Ina219 { "Setting" } else { "An INA219 with" };
         let bus = if count < MIN_COUNT_FOR_SLOW_BUS { ", on an I2C bus of 400 kHz" } else { "" };
+        // `8x/1x` makes each reading from 8 conversions of the current and 1 of the voltage.
         format!("{subject} `averaging = \"{count}x/1x\"` would be fast enough{bus}.")
     }
 
@@ -96,7 +96,7 @@ impl SensorProfile {
 pub(super) fn profile(
     sensor_profile: &SensorProfile,
     simulated: bool,
-    name: &str,
+    figure_name: &str,
     figure_files: &mut FigureFiles,
 ) -> Markup {
     let SensorProfile { sensor, device, profile, .. } = sensor_profile;
@@ -107,7 +107,7 @@ pub(super) fn profile(
                 code { (sensor) } ": " (with_code_spans(&sensor_profile.why_not_drawn()))
             }
         } @else {
-            (figure_files.add_drawing(name, &time_plots::profile(profile, sensor_profile.sensor_index, simulated), html! {
+            (figure_files.add_drawing(figure_name, &time_plots::profile(profile, sensor_profile.sensor_index, simulated), html! {
                 "The mean power during one call of " code { (device) } ", calculated from "
                 (profile.calls) " calls (aligned at their starts and averaged), with its 95% interval. The shaded area is as long as the median call. "
                 code { (sensor) } " averages each reading over " (time(nanos(profile.median_window) as f64)) ", which smooths the curve."

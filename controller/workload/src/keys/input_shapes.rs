@@ -15,8 +15,8 @@ pub struct InputShapes(pub Vec<InputShape>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InputShape {
-    /// The input's name. Only a single shape may have no name. That shape then applies to every
-    /// input that has an open dimension.
+    /// The input's name. It may be `None` only if the key gives just one shape. That shape then
+    /// applies to every input that has an open dimension.
     pub name: Option<String>,
     pub sizes: Vec<usize>,
 }

@@ -16,7 +16,7 @@ use crate::data_set::DataSet;
 use crate::labels::Label;
 
 const IMAGES_PER_ROUND: usize = 16;
-/// This is 16% of an accuracy pass over 5,000 images. Most searches need under 400 inferences.
+/// For a whole search: 16% of an accuracy pass over 5,000 images. Most searches need under 400.
 const MAX_INFERENCES: usize = 800;
 /// The seed is fixed, so that every run uses the same images.
 const SHUFFLE_SEED: u64 = 0;
@@ -133,6 +133,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
 }
 
 impl Prediction {
+    /// A choice can lead another in `score` or, if it is also right more often, in `confidence`.
     fn score(&self, scoring: &Scoring, label: &Label) -> ChoiceScore {
         match (scoring, label, &self.answer) {
             (Scoring::Classification(spec), Label::Class(label), Answer::Classes([best, ..])) => {

@@ -1,4 +1,4 @@
-//! Writes a neural network of wattrig as a TFLite file, with axes batch, rows, columns, channels.
+//! Writes a built-in model's network as a TFLite file, with axes batch, rows, columns, channels.
 
 use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset};
 
@@ -58,7 +58,7 @@ impl Node {
     }
 
     fn pool(operator: OperatorType, padding: Value, stride: usize, kernel: usize) -> Self {
-        let [stride, kernel] = [stride, kernel].map(Value::Int);
+        let [stride, kernel] = [stride, kernel].map(Value::Int); // Each for width and height.
         Self::new(operator, vec![padding, stride, stride, kernel, kernel])
     }
 }
@@ -117,9 +117,9 @@ impl Writer {
             let options = vec![SAME, stride, stride, activation];
             (Node::new(CONV_2D, options), [filters, rows, columns, filter_channels])
         };
-        // Transpose the weights from [channel][kernel position] to TFLite's [position][channel].
+        // Transpose each block from [channel][kernel position] to TFLite's [position][channel].
         let area = rows * columns;
-        let channels = shape[3];
+        let channels = shape[3]; // A block is one filter or, if depthwise, all the filters.
         let weights = conv.weights.chunks(area * channels).flat_map(|block| {
             (0..block.len()).map(move |index| block[index % channels * area + index / channels])
         });

@@ -1,4 +1,4 @@
-//! Reads `spl.txt`, the log of an MLPerf power analyzer. Each row has a date, a time and a power.
+//! Reads `spl.txt`, the log of an MLPerf power analyzer. Each row has a timestamp and a power.
 
 use itertools::Itertools;
 use jiff::civil::DateTime;
@@ -19,7 +19,8 @@ pub struct PowerRows {
 }
 
 impl PowerRows {
-    /// The timed phase starts at `begin` and lasts `timed_s`. `shift_s` corrects the time zone.
+    /// The timed phase starts at `begin` and lasts `timed_s`. Adding `shift_s` to a row's time
+    /// converts it to the time zone of `begin`.
     pub fn parse(text: &str, begin: DateTime, shift_s: f64, timed_s: f64) -> Result<Self, Fault> {
         let mut positive = Vec::new();
         let mut empty_rows = Vec::new(); // The timed rows of 0 W or less, which mean "no reading".
@@ -83,7 +84,7 @@ fn parse_watts(fields: &[&str]) -> Option<f64> {
     watts.parse().ok().filter(|watts: &f64| watts.is_finite())
 }
 
-/// Returns the median time between rows, to a millisecond, or 1 s if all rows have the same date.
+/// Returns the median time between rows, to a millisecond, or 1 s if all have the same timestamp.
 fn usual_period_s(rows: &[(f64, f64)]) -> f64 {
     let steps_ms = rows.windows(2).map(|pair| ((pair[1].0 - pair[0].0) * 1e3).round() as u64);
     let steps_ms = steps_ms.filter(|step| *step > 0).sorted().collect_vec();

@@ -1,4 +1,4 @@
-//! Reads one energy measurement (a "session") of MLPerf Tiny's runner, its test program since v1.3.
+//! Reads one energy measurement (a "session") of the "runner", the tool of MLPerf Tiny 1.3 and up.
 //! The timed series of inferences ("trials") are in the runner's JSON file, or in what it printed.
 
 mod printout;
@@ -14,7 +14,7 @@ pub fn has_energy(files: &ToolFiles) -> bool {
         || printout::has_energy(&files.text_or_empty(RESULTS_TXT))
 }
 
-/// Whether this runner or EEMBC's EnergyRunner wrote the files, with or without measuring energy.
+/// Whether this runner or the older tool EnergyRunner wrote the files, with or without energy data.
 pub fn is_from_runner(files: &ToolFiles) -> bool {
     trials::is_from_runner(&files.text_or_empty(TRIALS_JSON))
         || printout::is_from_runner(&files.text_or_empty(RESULTS_TXT))
