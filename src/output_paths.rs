@@ -14,8 +14,7 @@ const RESULTS_ROOT: &str = "wattrig-results";
 /// made before it is needed, so that no other command takes the name. If empty, `drop` removes it.
 pub struct ReservedFolder {
     path: PathBuf,
-    /// Whether this command made `wattrig-results` too.
-    has_made_root: bool,
+    has_made_root: bool, // Whether this command made `wattrig-results` too.
 }
 
 /// Returns the folder that the user chose, or else a new folder and its [`ReservedFolder`].
@@ -51,7 +50,7 @@ impl Drop for ReservedFolder {
     }
 }
 
-/// Returns the newest folder in `wattrig-results` that has results of the named study file.
+/// Returns a study's newest folder in `wattrig-results`. `study_name` is the study file's stem.
 pub fn newest_of_study(study_name: &str) -> Option<PathBuf> {
     let paths = Path::new(RESULTS_ROOT).read_dir().ok()?.flatten().map(|entry| entry.path());
     let study_folders = paths.filter(|path| {

@@ -1,15 +1,15 @@
 //! Compares how much time wattrig and its peers (LoadGen, and a bare TCP socket) add to a query.
-//! The model `builtin:null` does almost no work. `rig.run_peer` runs `peer.py`, whose first lines
-//! explain the arguments. It returns a function that looks up a printed time (in ns) by name.
+//! The model `builtin:null` does almost no work. `rig.run_peer` runs a command such as `loadgen
+//! local|grpc SCENARIO SECONDS RATE DEVICE_NS BYTES`. Its result looks up a time (in ns) by name.
 
 use crate::rig::{BenchRun, Rig};
 use crate::row::{Row, at_most};
 
-const ROUNDS: usize = 7; // How often each measurement is made.
+const ROUNDS: usize = 7; // How many times each measurement is made.
 const SECONDS: u32 = 2; // The duration of one measurement.
 const STICK_NS: u32 = 2_400_000; // The device time of the simulated stick `sim:2.4ms`.
 const IMAGE_BYTES: u32 = 224 * 224 * 3;
-const NULL_BYTES: u32 = 8; // The peers' sample size, where wattrig runs `builtin:null`.
+const NULL_BYTES: u32 = 8; // The peers' sample size, in the comparisons with `builtin:null`.
 
 const POLLING: &str = "polling without TLS, µs";
 const POLLING_TLS: &str = "polling with TLS, µs";
@@ -55,6 +55,7 @@ pub fn issue_delay(rig: &Rig) -> Row<'_> {
         },
     )
     .measurement(LOCAL, || {
+        // `trace` turns on LoadGen's trace log. It gives `late`, the median delay in issuing.
         rig.run_peer(&format!("loadgen local Server {SECONDS} 1000 0 0 trace"))("late") / 1e3
     })
     .ratio(DEFAULT, LOCAL)
@@ -83,7 +84,7 @@ fn wattrig_row<'a>(
         .measurement(DEFAULT, move || nanos(&rig.wattrig(&default)) / 1e3)
 }
 
-/// Adds LoadGen over gRPC, and bare TCP. wattrig's goal is at most `share` of LoadGen's `metric`.
+/// Adds LoadGen over gRPC, and bare TCP. `POLLING` should be at most `share` of LoadGen's `metric`.
 fn with_peers<'a>(
     row: Row<'a>,
     rig: &'a Rig,

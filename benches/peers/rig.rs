@@ -29,6 +29,7 @@ pub struct BenchRun {
 }
 
 impl Rig {
+    /// `Bench::timed` is for measuring times: it takes a lock that keeps tests from running.
     pub fn new() -> Self {
         Self { bench: Bench::timed(), python_path: install_once(PEER_PACKAGES, PIP_INSTALL) }
     }
@@ -47,7 +48,7 @@ impl Rig {
         }
         let processor_s = usage::processor_s(child.id());
         let code = child.wait().unwrap().code();
-        // The exit code 3 means an invalid run, and 4 a missing run.
+        // The exit code 3 means an invalid run, and 4 that a planned run has no results.
         assert!(matches!(code, Some(0 | 3 | 4)), "{}", self.bench.read("log"));
         BenchRun { is_valid: code == Some(0), cell: self.bench.cell(OUT), peak_bytes, processor_s }
     }
@@ -73,7 +74,7 @@ impl Rig {
         spans
     }
 
-    /// Starts a device agent. `Clocks::Injected, 0` gives its clock an offset of 0 seconds.
+    /// Runs `wattrig agent`. With `Clocks::Injected, 0`, the agent adds 0 seconds to its clock.
     pub fn agent(&self) -> Agent {
         Agent::start(&self.bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0)
     }

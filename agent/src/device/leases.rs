@@ -14,8 +14,8 @@ use wattrig_types::{Fault, TimeSpan};
 use super::machine_leases::{ControllerIdentity, MachineLease};
 use super::statuses::failed_precondition;
 
-/// At this many entries, `Leases` forgets the free devices. There could otherwise be any number,
-/// because each simulated device (`sim:3ms`, `sim:4ms` …) has an entry.
+/// At this many entries, `Leases` forgets the unclaimed devices. There could otherwise be any
+/// number, because each simulated device (`sim:3ms`, `sim:4ms` …) has an entry.
 const MAX_TRACKED_DEVICES: usize = 4096;
 
 /// The usage of each device, by its canonical name: the one name that stands for all its names.
@@ -58,7 +58,7 @@ pub(super) struct Claim {
     leases: Leases,
     canonical_name: String,
     kind: ClaimKind,
-    /// Keeps other controllers off the device's hardware, which other devices and agents may share.
+    /// Keeps other controllers off the processor or stick, even through another device or agent.
     pub hardware_lease: Option<Arc<MachineLease>>,
 }
 

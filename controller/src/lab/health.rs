@@ -15,7 +15,7 @@ pub(crate) struct HealthReader {
     device_names: Vec<String>,
     /// `None` before the first request, and after the stream has broken.
     stream: Option<HealthStream>,
-    simulated: bool,
+    simulated: bool, // Marks each row as part of a measurement with a simulated device or sensor.
 }
 
 struct HealthStream {

@@ -37,7 +37,7 @@ impl StudyModel {
         model
     }
 
-    /// Returns `file`, or a fault if the model is a published one that is not installed.
+    /// Returns the given `file`, or a fault if the model is a published one that is not installed.
     pub fn require_installed<'a>(&self, file: &'a Path) -> Result<&'a Path, Fault> {
         if let Some(published) = self.published {
             published.require_installed(file)?;

@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn an_image_is_refused_if_its_header_has_too_many_pixels() {
         let mut jpeg = encoded(RgbImage::new(8, 8).into(), ImageFormat::Jpeg);
-        // The height and the width are 5 bytes after the start-of-frame marker.
+        // The height and the width begin 5 bytes after the start-of-frame marker's first byte.
         let frame = jpeg.windows(2).position(|marker| marker == [0xff, 0xc0]).unwrap();
         jpeg[frame + 5..frame + 9]
             .copy_from_slice([15_000, 12_000].map(u16::to_be_bytes).as_flattened());

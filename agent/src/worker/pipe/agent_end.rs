@@ -69,7 +69,7 @@ impl AgentEnd {
         })
     }
 
-    /// Fails if the worker has exited, but only after its last bytes have been read from the ring.
+    /// Fails if the worker has exited, and the ring has no more bytes to read or room to write.
     fn check_open(&self, is_socket_open: bool) -> io::Result<()> {
         if is_socket_open || self.ring.available()? > 0 {
             return Ok(());

@@ -69,7 +69,7 @@ impl Scorer for Classification {
     }
 
     /// Returns the best label as a float32, which MLPerf's `accuracy-imagenet.py` reads.
-    fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
+    fn mlperf_response(&self, _sample_index: u32, answer: &Answer) -> Vec<u8> {
         let best = predicted_labels(self, Some(answer))[0];
         best.map(|label| (label as f32).to_le_bytes().into()).unwrap_or_default()
     }

@@ -58,7 +58,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     checks.report(FindingCode::SensorNearTop, &problem, help);
 }
 
-/// Returns `None` if the sensor's voltage does not show the peaks.
+/// Estimates the peak current from how far the voltage dips below idle. `None` if it cannot.
 fn peak_amps_from_voltage(checks: &CheckContext, trace: &Trace) -> Option<f64> {
     let spec = &checks.sensor.spec;
     if has_averaged_voltage(spec) {

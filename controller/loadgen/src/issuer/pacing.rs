@@ -42,9 +42,9 @@ pub(super) struct Arrivals {
 #[derive(Clone, Debug)]
 pub(super) struct Ticks {
     per_second: f64,
-    /// The number of the latest tick that was chosen for a query.
+    /// The latest tick that was chosen for a query. Tick n is n periods after the start; n >= 1.
     tick: u64,
-    is_unsent: bool, // Applies to the query for `tick`.
+    is_unsent: bool, // Whether a query is waiting for `tick`. At first none is, and `tick` is 0.
 }
 
 impl Pacing {

@@ -20,7 +20,7 @@ pub struct Log {
     pub qsl_name: String,
     /// Whether the system is a simulation of hardware. The logs then say so.
     pub simulated: bool,
-    /// For each part of the data that was loaded in turn: from its start to its last answer.
+    /// The timed phases, one for each set of samples that was loaded. Each ends at its last answer.
     pub phases: Vec<Range<SystemTime>>,
     /// A performance test's queries, in the order in which they were issued.
     pub queries: Vec<Timing>,

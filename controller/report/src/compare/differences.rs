@@ -19,8 +19,7 @@ use crate::summary::DescribeCell;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Mismatch {
-    /// One cell is simulated, and the other is real.
-    Simulated,
+    Simulated, // One cell is simulated, and the other is real.
     /// The USB speeds differ, or only one cell was measured across a network.
     Links,
     Data, // The samples differ.
@@ -54,6 +53,7 @@ impl Mismatch {
                     cell.power_scope.map(|_| format!("the power of {}", cell.power_scope_text()))
                 })
             }
+            // A per-query metric, such as a latency, depends on the size and rate of the queries.
             Self::Load if metrics.iter().any(|name| name.spec().is_per_query) => {
                 if_different(both, describe_actual_load)
             }
@@ -114,7 +114,8 @@ pub(super) fn check_and_describe(
     Ok(found)
 }
 
-/// Returns the name of each setting, with the baseline's value and the candidate's value.
+/// Returns the baseline's and the candidate's value of each setting, and of each *condition* that
+/// changed, such as wattrig's version or a host's processor settings.
 fn settings_to_compare(both: [&ComparedCell; 2]) -> Vec<(String, [String; 2])> {
     let cells @ [old, new] = both.map(|side| side.cell);
     let records = both[0].first_run.zip(both[1].first_run).map(<[_; 2]>::from);
@@ -153,8 +154,8 @@ fn has_same_device_key([old, new]: [&ComparedCell; 2]) -> bool {
     old.cell.params.get("device") == new.cell.params.get("device")
 }
 
-/// Describes the load as the user asked for it: without the size or rate that wattrig itself found
-/// or chose in a peak search or in Offline.
+/// Describes the load as the user asked for it. At *full load*, which means a peak search or
+/// Offline, this leaves out the size or rate that wattrig itself found or chose.
 fn describe_requested_load(side: &ComparedCell) -> Option<String> {
     let actual = describe_actual_load(side)?;
     Some(if side.cell.is_at_full_load() { Cell::planned(side.planned).load_text() } else { actual })

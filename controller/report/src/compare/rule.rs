@@ -116,7 +116,7 @@ mod tests {
             (&["latency_p90_ns<-5%", "latency_p90_ns>+5%"], None),
             (&["latency_p90_ns>+5%"], None),
             (&["top1<-1%"], None),
-            (&["mlperf_score>+5%"], None),
+            (&["mlperf_score>+5%"], None), // Which direction is better depends on the scenario.
         ];
         for (texts, want) in cases {
             let rules: Vec<Rule> = texts.iter().map(|text| text.parse().unwrap()).collect();

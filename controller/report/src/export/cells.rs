@@ -10,8 +10,9 @@ use super::table::{Role, Table};
 
 type MetricField = fn(Metric) -> Option<f64>;
 
-/// Each column's suffix, and its field. `low` to `high` is the 95% confidence interval over repeats
-/// or samples. `uncertainty` is the ± value of a power or an energy, from all causes of error.
+/// Each column's suffix, and its field. `low` to `high` is the 95% confidence interval over the
+/// repeats, or for an accuracy over the samples. A power or an energy also has worst cases
+/// (`bound_low` and `bound_high`), and a ± value from all causes of error (`uncertainty`).
 const METRIC_COLUMNS: [(&str, MetricField); 6] = [
     ("", |metric| metric.value),
     ("_low", |metric| metric.low),

@@ -63,7 +63,7 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
 }
 
 fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<Entry> {
-    // Simulated sticks give no answers, so a real device (the answerer) may run the accuracy pass.
+    // A simulated stick computes no outputs, so a real device (the answerer) may answer for it.
     let accuracy_run = run.for_accuracy_pass();
     let data = html! {
         (accuracy_run.data.samples) " samples"

@@ -7,7 +7,7 @@ use wattrig_types::TimeSpan;
 use wattrig_types::text::suggest;
 use wattrig_workload::keys::values::named;
 
-const MLPERF_PRESET: &str = "mlperf-v6.1";
+const MLPERF_PRESET: &str = "mlperf-v6.1"; // Selects MLPerf's official run lengths and seeds.
 
 /// The key `mode`: what a cell measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::VariantArray)]

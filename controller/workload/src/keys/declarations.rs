@@ -1,8 +1,12 @@
 //! Declares the data keys: the study keys for how data becomes samples, and how answers are read.
 //!
 //! `cargo xtask manual` copies the comment above each key into `docs/study-keys.md`, so run it
-//! after a change here. [`DataKeySpec`] explains the attributes. `if_unset: "found"` means that
-//! wattrig finds the value from the model or the data.
+//! after a change here. The attributes are the fields of [`DataKeySpec`]:
+//! - `if_unset`: the default that the manual shows. "found" means found from the model or the data.
+//! - `only_for`: the data on which the key has an effect. `Scored…` means on its accuracy only.
+//! - `form`: whether the value is a path or a list. `is_step`: the key sets a preprocessing step.
+//! - `model_default`: whether a model's manifest or its entry in the catalogue may give a default.
+//! - `shares_search`: cells that differ only in this key share one preprocessing search.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -33,10 +37,10 @@ crate::declare_keys! {
     }
 
     topic "Labels" {
-        /// A file of labels, of annotations (`.json`) or of reference translations. Its paths are
-        /// relative to the `data` folder. Without this key, wattrig looks in that folder for, in
-        /// this order: `val_map.txt`, `labels.csv`, `y_labels.csv`, annotations, [ImageNet's label
-        /// files](data.md), a folder for each class, and a single CSV file.
+        /// A file of labels, of annotations (`.json`) or of reference translations. The paths in it
+        /// are relative to the `data` folder. Without this key, wattrig looks in that folder for,
+        /// in this order: `val_map.txt`, `labels.csv`, `y_labels.csv`, annotations, [ImageNet's
+        /// label files](data.md), a folder for each class, and a single CSV file.
         labels: Option<PathBuf> {
             default: None, parse: |text| file_path(text).map(Some),
             if_unset: "found", only_for: Some(AnyFolder), form: Path,
@@ -50,7 +54,7 @@ crate::declare_keys! {
             if_unset: "model's metadata", only_for: Some(ClassifiedImages), form: Path,
         }
         /// The model's class number minus the label. It is 1 if the model has a background class
-        /// before ImageNet's 1000 classes. For a [detector](data.md), the outputs set the default.
+        /// before ImageNet's 1000 classes. A [detector's](data.md) default follows from its outputs.
         label_offset: Option<i64> {
             default: None, parse: |text| number(text, -1000..=1000).map(Some),
             if_unset: "found", only_for: Some(ScoredImages), model_default: Allowed,
@@ -72,8 +76,8 @@ crate::declare_keys! {
             is_step: true, shares_search: true,
         }
         /// The share of each side that is kept. The image is resized to the input's size divided by
-        /// this share, and its centre is cut out. If the cut starts at half a pixel, that position
-        /// is rounded down. For torchvision and timm models, it is rounded to the even number.
+        /// this share, and its centre is cut out. A margin such as 16.5 pixels is rounded down.
+        /// For torchvision and timm models, it is rounded to the nearest even number.
         crop_share: Option<f64> {
             default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
             if_unset: "0.875, or 1 with `stretch`", only_for: Some(Images),
@@ -140,8 +144,8 @@ crate::declare_keys! {
             if_unset: "found", only_for: Some(ScoredBoxes), model_default: Allowed,
         }
         /// With `id`, the model's class number is the category's id in the annotations. With
-        /// `place`, it is the category's position, counted from 1. `label_offset` is added to
-        /// either. The default follows from the model's outputs.
+        /// `place`, it is the category's position in their list `categories`, counted from 1.
+        /// `label_offset` is added to either. The default follows from the model's outputs.
         class_numbering: Option<Numbering> {
             default: None, parse: |text| choice(text, &Numbering::ALL).map(Some),
             if_unset: "found", only_for: Some(ScoredBoxes), model_default: Allowed,
@@ -176,7 +180,7 @@ crate::declare_keys! {
     }
     prefixed {
         /// The first row to use of the input `NAME`. With `combine = "rows"`, this key and
-        /// `batch_size.NAME` apply to every input. Sample numbers in the results start at 0.
+        /// `batch_size.NAME` apply to every input. The results still number samples from 0.
         "value_index." + NAME {
             assign: |keys, name, text| keys.set_rows(VALUE_INDEX_PREFIX.to_owned() + name, text, 0),
             if_unset: "0", only_for: Some(Tensors),

@@ -7,7 +7,7 @@ use crate::files::{file_name, find_ignoring_case, folder_of};
 
 const KAGGLE_LABELS: &str = "LOC_val_solution.csv";
 const KAGGLE_CLASS_NAMES: &str = "LOC_synset_mapping.txt";
-/// Kaggle's labels are this many folders above its images.
+/// Kaggle's labels are this many folders above its images, so the search goes up at most this far.
 const KAGGLE_IMAGE_DEPTH: usize = 4;
 const DEVKIT_LABELS: [&str; 2] =
     ["ILSVRC2012_validation_ground_truth.txt", "ILSVRC2015_clsloc_validation_ground_truth.txt"];

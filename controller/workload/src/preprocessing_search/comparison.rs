@@ -1,7 +1,7 @@
 //! Decides when one choice of preprocessing is clearly better than another, by paired tests on the
-//! same images. Each answer gets a [`ChoiceScore`]: `score` says whether it was right, and
-//! `confidence` is the probability that the model gave to the right answer. A choice's *lead* is
-//! how far it is ahead of another choice, in standard errors.
+//! same images. Each answer gets a [`ChoiceScore`]: `score` is 1 for the right class, and
+//! `confidence` is the probability that the model gave to that class. For a detector, both are the
+//! image's mAP. A choice's *lead* is how far it is ahead of another choice, in standard errors.
 
 use wattrig_records::ChoiceScore;
 
@@ -58,7 +58,7 @@ pub(super) fn active_choices(results: &[ChoiceResults]) -> Vec<usize> {
     (0..results.len()).filter(|&index| results[index].is_active()).collect()
 }
 
-/// Returns the lowest active index; the list starts with the choice in use before the search. Among
+/// Returns the lowest active index. Index 0 is the choice that would apply without a search. Among
 /// equal choices the best score is only luck, and would make the model's accuracy look too high.
 pub(super) fn winner(results: &[ChoiceResults]) -> usize {
     results.iter().position(ChoiceResults::is_active).expect("the best score is never beaten")

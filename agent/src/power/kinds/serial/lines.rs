@@ -25,13 +25,13 @@ pub enum ParsedInput {
     Nothing,
     /// A line that does not fit the columns, with its text.
     Invalid(String),
-    /// A valid line, with the reading of the *previous* valid line. Each reading is one line late,
-    /// because a garbled timestamp only shows when it is compared with the next one.
+    /// A valid line, with the reading of the *previous* valid line, if any. Each reading is one
+    /// line late, because a garbled timestamp only shows when it is compared with the next one.
     Valid(ReadingResult),
 }
 
 impl LineParser {
-    /// The parser assumes that every second has a line that arrives at most `max_delay` late.
+    /// Assumes that, in each second, some line arrives at most `max_delay` after it was stamped.
     /// `window` is the time that a reading averages, or `None` for the time since the last line.
     pub fn new(columns: Columns, max_delay: Duration, window: Option<Duration>) -> Self {
         let timeline = Timeline::new(columns.time_unit_seconds(), max_delay, window);

@@ -58,6 +58,7 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
     })
 }
 
+/// Returns the seconds to add to a host's local time to get UTC.
 fn time_zone_s(files: &ToolFiles, host_json: &str) -> Option<f64> {
     let host: serde_json::Value = serde_json::from_str(&files.text(host_json).ok()?).ok()?;
     host["timezone"].as_f64()

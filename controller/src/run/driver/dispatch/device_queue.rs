@@ -21,8 +21,7 @@ const AVERAGE_LENGTH: u32 = 8;
 
 #[derive(Clone, Default)]
 pub struct DeviceQueue {
-    /// The number of samples in one call.
-    pub batch: usize,
+    pub batch: usize,      // The number of samples in one call.
     parallel_calls: usize, // The number of calls that the device runs at once.
     max_samples_in_flight: usize,
     pub samples_in_flight: usize,
@@ -32,12 +31,11 @@ pub struct DeviceQueue {
     queue_start: Duration,
     last_sent_at: Duration,
     calls_answered: u64,
-    /// When the last answered call ended, on the agent's clock.
-    last_call_end_ns: i64,
-    /// The moving average of the device's time per call, including the copying of its tensors.
+    last_call_end_ns: i64, // When the last answered call ended, on the agent's clock.
+    /// The moving average of the time between the ends of two calls, while the device is busy. It
+    /// includes the copying of tensors. With parallel calls, it is less than one call's duration.
     mean_call_time: Duration,
-    /// The moving average of the time to the agent and back.
-    round_trip: Duration,
+    round_trip: Duration, // The moving average of the time to the agent and back.
 }
 
 impl DeviceQueue {
