@@ -54,7 +54,7 @@ crate::declare_keys! {
             if_unset: "model's metadata", only_for: Some(ClassifiedImages), form: Path,
         }
         /// The model's class number minus the label. It is 1 if the model has a background class
-        /// before ImageNet's 1000 classes. A [detector's](data.md) default follows from its outputs.
+        /// before ImageNet's 1000 classes. A [detector's](data.md) default depends on its outputs.
         label_offset: Option<i64> {
             default: None, parse: |text| number(text, -1000..=1000).map(Some),
             if_unset: "found", only_for: Some(ScoredImages), model_default: Allowed,
