@@ -131,7 +131,7 @@ pub enum InjectedFault {
     Throttling,
     /// The stick's voltage drops, because its cable is too thin
     SupplySag,
-    /// The sensor's shunt resistor is too large for the stick's peak current
+    /// The sensor's shunt has too much resistance for the stick's peak current
     Clipping,
     /// The sensor keeps resetting itself
     SensorReset,
@@ -149,10 +149,10 @@ pub enum InjectedFault {
 #[command(after_help = "Example:
   wattrig init pi4.lab pi5=192.168.1.21 --power meter.lab")]
 pub struct Init {
-    /// A host with devices [default: this machine, or the hosts in the folder's lab.toml]
+    /// A host with devices, and optionally its NAME in the lab file [default: this machine, or the hosts in the folder's lab.toml]
     #[arg(value_name = "[NAME=]HOST[:PORT]")]
     pub hosts: Vec<String>,
-    /// A host with power sensors
+    /// A host with power sensors, and optionally its NAME in the lab file
     #[arg(long, value_name = "[NAME=]HOST[:PORT]")]
     pub power: Vec<String>,
     /// For how many days new certificates are valid
@@ -214,7 +214,7 @@ pub struct Bench {
 pub struct Run {
     /// A TOML file of models and sweeps
     pub study: PathBuf,
-    /// List the cells, their minimum time, and any errors, such as a missing file or device. Run nothing
+    /// List the cells, the minimum time to run them, and any errors, such as a missing file or device. Run nothing
     #[arg(long)]
     pub dry_run: bool,
     /// Continue a study: make only the runs that its results folder lacks. Without -o, use the study's newest folder in wattrig-results
@@ -264,7 +264,7 @@ pub struct Compare {
     pub baseline: PathBuf,
     /// The results folder from after the change
     pub candidate: PathBuf,
-    /// Fail if the whole 95% interval of a metric's change is beyond a limit, as in 'latency_p90_ns>+5%'
+    /// Fail if the whole 95% interval of a metric's change from the baseline is beyond a limit, as in 'latency_p90_ns>+5%'
     #[arg(long, value_name = "RULE")]
     pub fail_if: Vec<String>,
     /// Compare the folders even if they have these kinds of difference

@@ -26,7 +26,7 @@ pub trait Backend {
         Err(BackendError::Unsupported(Setting::InFlight))
     }
 
-    /// Whether the model's inputs are texts, which are padded to one length in a batch.
+    /// Whether the inputs are texts. The caller then pads a batch's texts with zeros to one length.
     fn takes_text(&self) -> bool {
         false
     }
@@ -41,7 +41,7 @@ pub fn facts<const N: usize>(pairs: [(&str, &str); N]) -> Facts {
     pairs.map(|(key, value)| (key.into(), value.into())).into()
 }
 
-/// Requires one tensor per input. The error's text follows "the sample does not fit the model: ".
+/// Requires one tensor per input. The error is shown after "the sample does not fit the model: ".
 pub fn check_input_count(given: usize, expected: usize) -> Result<(), BackendError> {
     if given == expected {
         return Ok(());

@@ -66,7 +66,7 @@ impl DeviceAgent for Service {
     async fn hold(&self, request: Request<v1::HoldRequest>) -> Reply<Self::HoldStream> {
         let (permit, v1::HoldRequest { names, holder }) = CallPermit::split_from(request);
         limits::check_name_limits(names.iter())?;
-        let holder = Holder::new(holder, permit.client_ip);
+        let holder = Holder::new(holder, permit.client_ip); // The controller that asks.
         let leases = names.iter().map(|name| self.0.devices.claim(name, &holder, ClaimKind::Lease));
         let leases: Vec<_> = leases.collect::<Result<_, _>>()?;
         // The stream gives one reply, and then stays open. The leases last until gRPC drops the

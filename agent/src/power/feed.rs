@@ -28,8 +28,8 @@ pub(super) struct ConfiguredProperties {
     pub name: String,
     pub kind: String,
     pub scope: Scope,
-    pub supply: Option<String>,
-    pub power_range: Option<PowerRange>,
+    pub supply: Option<String>, // The name of the supply line that the sensor is in.
+    pub power_range: Option<PowerRange>, // The least and most that the load can draw.
 }
 
 struct FeedState {
@@ -104,7 +104,7 @@ impl Feed {
         let state = self.state();
         let ConfiguredProperties { name, kind, scope, supply, power_range } =
             self.configured.clone();
-        // `part` names the measured part of a host, such as a rail. Other scopes do not report it.
+        // `part` names the measured part of a host, such as a rail. It needs the scope `Host`.
         let part = if scope == Scope::Host { state.spec.part.clone() } else { None };
         let spec = SensorSpec { kind, scope, supply, power_range, part, ..state.spec.clone() };
         v1::Sensor::new(name, spec, state.current_fault().cloned())

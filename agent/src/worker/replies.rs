@@ -2,7 +2,8 @@
 //!
 //! A reply is a frame: a big-endian `u32` length, and then a protobuf `SessionReply`. Most answers
 //! have neither outputs nor a failure, and are sent in a compact form instead: a marker, the task's
-//! id and three timestamps. Protobuf would take 20% of the time that wattrig spends on a sample.
+//! id, when the agent received the task, and the start and end of the call. Protobuf would take 20%
+//! of wattrig's own time for each sample, which excludes the inference.
 
 use std::io::{self, Write};
 use std::sync::Mutex;
@@ -77,7 +78,7 @@ impl ReplyReader {
         Self { pipe, unread: BytesMut::new() }
     }
 
-    /// Returns the next reply, and the bytes of memory that it takes. An answer is never held back
+    /// Returns the next reply, and about how many bytes it takes. An answer is never held back
     /// to be merged with a later one. While `is_polling` is set, the thread does not sleep.
     pub async fn next(&mut self, is_polling: &AtomicBool) -> io::Result<(Reply, usize)> {
         loop {

@@ -40,10 +40,8 @@ pub(crate) struct Host {
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum AgentKind {
-    /// `wattrig agent`, which runs models on devices.
-    Device,
-    /// `wattrig power-agent`, which reads power sensors.
-    Power,
+    Device, // `wattrig agent`, which runs models on devices.
+    Power,  // `wattrig power-agent`, which reads power sensors.
 }
 
 pub(crate) struct DescribedDevice {
@@ -100,8 +98,8 @@ impl Host {
             let host = self.at_address(address, self.name.clone());
             async move { host.await_within(ADDRESS_CHECK_TIMEOUT, host.describe()).await? }
         }));
-        let agent_process_ids = replies.await.into_iter().flatten().map(|info| info.instance);
-        let agents = HashSet::<u64>::from_iter(agent_process_ids).len();
+        let random_agent_ids = replies.await.into_iter().flatten().map(|info| info.instance);
+        let agents = HashSet::<u64>::from_iter(random_agent_ids).len();
         if agents <= 1 {
             return Ok(());
         }

@@ -31,7 +31,7 @@ pub(crate) struct AgentCache {
 }
 
 /// The samples that have been preprocessed and uploaded so far, by their index in the data set. The
-/// controller keeps each sample's row of `samples.csv`, with its hash. Agents keep its tensors.
+/// controller keeps a sample's row of `samples.csv`, with the hash. The agents keep the tensors.
 #[derive(Default)]
 pub(crate) struct UploadedSamples(HashMap<u32, SampleRow>);
 

@@ -27,7 +27,7 @@ pub enum DataKind {
 }
 
 impl DataKind {
-    /// Finds the kind of data in `folder`. `labels` is the value of the study key `labels`.
+    /// Finds the kind of data in `folder`. `labels` is the file that the study key `labels` names.
     pub fn find(folder: &Path, labels: Option<&Path>) -> Result<Self, Fault> {
         // Each cell calls this. The usual names are tried first, as listing a large folder is slow.
         let list = LIST_NAMES.into_iter().map(|name| folder.join(name)).find(|list| list.exists());
@@ -66,11 +66,12 @@ fn search_for_labels(folder: &Path) -> Result<LabelLocation, Fault> {
     table_files.retain(|file| has_extension(file, "csv") || has_extension(file, "tsv"));
     let subfolders: Vec<&PathBuf> = contents.iter().filter(|path| path.is_dir()).collect();
     // A subfolder with its own labels is a whole data set. Any other may hold one class's images.
+    // The last by name is suggested to the user. In a Roboflow data set, that is `valid`.
     let inner_data_set = subfolders.iter().rfind(|subfolder| has_own_labels(subfolder));
     Ok(match (&annotations[..], &table_files[..]) {
         ([only], _) => Coco(only.clone()),
         ([], _) if subfolders.len() > 1 && inner_data_set.is_none() => LabelLocation::ClassFolders,
-        ([], [only]) => LabelLocation::PossibleList(only.clone()),
+        ([], [only]) => LabelLocation::PossibleList(only.clone()), // It may not hold labels.
         ([], []) => {
             let usual_list = LIST_NAMES[0];
             let message = format!("{} has no {usual_list}, nor any other labels", folder.display());

@@ -1,4 +1,4 @@
-//! A ring buffer of bytes in memory that a writing and a reading process share. It never waits.
+//! A ring buffer of bytes in memory that a writing and a reading process share. No method blocks.
 
 #![allow(unsafe_code, reason = "shared memory")]
 
@@ -11,7 +11,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fstat, ftruncate, memfd_create};
 use rustix::net::{SendFlags, send};
 
-/// Enough for an 8-bit 224x224 colour image. A power of two, so that the byte counts may overflow.
+/// Enough for an 8-bit 224x224 colour image. A power of two, so the byte counts can wrap safely.
 pub const CAPACITY_BYTES: usize = 256 << 10;
 /// The reader or writer is woken by bytes on a socket. It reads up to this many, and discards them.
 pub const MAX_WAKE_UP_BYTES: usize = 64;
@@ -71,7 +71,7 @@ impl Ring {
         Ok(available)
     }
 
-    /// Returns the unread bytes, up to the end of the memory. [`Self::advance`] marks them as read.
+    /// Returns the unread bytes, up to where the ring wraps. [`Self::advance`] marks them as read.
     pub fn unread_bytes(&self) -> io::Result<&[u8]> {
         let (start, length) = self.next_region(CAPACITY_BYTES)?;
         // SAFETY: the region is inside the mapping, and the writer does not use it until `advance`
@@ -93,7 +93,7 @@ impl Ring {
         self.ours().count.store(self.count, SeqCst);
     }
 
-    /// Asks to be woken. Returns false if this side must not sleep, because bytes are available.
+    /// Asks to be woken. Returns false if this side must not sleep, because it can read or write.
     ///
     /// Each side stores to its own state and then loads the other's, in sequentially consistent
     /// order. So either this side sees the other's progress, or the other sees this side asleep.

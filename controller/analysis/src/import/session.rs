@@ -15,14 +15,14 @@ const MIN_SECONDS: f64 = 10.0;
 const MIN_INFERENCES: usize = 10;
 /// MLPerf Tiny requires this many windows ("trials"), except in its test on an audio stream.
 const TINY_TRIALS: usize = 5;
-/// The computed score may differ by this share from the printed one, which has 3 or 4 decimals.
+/// The computed score may differ by this share from the runner's own, which has 3 or 4 decimals.
 const MAX_RELATIVE_DISAGREEMENT: f64 = 0.002;
 
 pub fn analyse(session: &RunnerRun, tool: ImportSource) -> (Vec<Run>, Vec<Finding>) {
     let runs: Vec<Run> = session.windows.iter().enumerate().map(run_of_window).collect();
     let checks = [
         (too_short(tool, &runs), Source::PerformancePass),
-        (differs_from_printout(session, &runs), Source::OwnEnergy),
+        (differs_from_printout(session, &runs), Source::OwnEnergy), // Affects the energy metrics.
         (no_power(&runs), Source::Power),
         match session.windows.iter().find(|window| window.inferences.is_none()) {
             Some(audio) => (Some(uncounted_stream(audio)), Source::SampleCount),
@@ -36,7 +36,7 @@ pub fn analyse(session: &RunnerRun, tool: ImportSource) -> (Vec<Run>, Vec<Findin
     (runs, findings)
 }
 
-/// Returns the median over the runs. It has no value if one of the runs has none.
+/// Returns the median over the runs. Its `n` counts the runs. It has no value if a run has none.
 pub fn median(runs: &[Run], name: MetricName) -> Metric {
     let values: Option<Vec<f64>> = runs.iter().map(|run| run.value(name)).collect();
     let Some(values) = values else { return Metric::default() };

@@ -8,7 +8,7 @@ pub struct MetricSpec {
     pub label: &'static str,
     pub unit: Unit,
     pub better: Better,
-    /// The sources, such as the clocks. An `invalid` finding that affects one voids the metric.
+    /// What must be correct, such as the clocks. An `invalid` finding about one voids the metric.
     pub needs: &'static [Source],
     /// The group of the summary table in which the metric has a row. `None` gives it no row.
     pub summary: Option<Group>,
@@ -24,7 +24,7 @@ pub struct MetricSpec {
 }
 
 impl MetricSpec {
-    /// The defaults for a declaration. The macro always replaces the first four and `meaning`.
+    /// The defaults for a declaration. The macro always replaces `label` to `needs`, and `meaning`.
     pub(super) const DEFAULTS: Self = Self {
         label: "",
         unit: Unit::Percent,
@@ -51,7 +51,7 @@ pub enum Unit {
     Percent,
     /// A number from 0 to 1, which is shown as a percentage.
     Share,
-    /// A number from 0 to 1, which is shown from 0 to 100 with no `%`, as BLEU is.
+    /// A number from 0 to 1, which is shown multiplied by 100 and with no `%`, as BLEU is.
     Points,
     /// The number of samples in each query of PeriodicMultiStream.
     Streams,

@@ -12,17 +12,17 @@ pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
     if !is_polling(&record.params) {
         return findings;
     }
-    let pass_metrics = MetricName::needing(Source::PerformancePass);
+    let performance_metrics = MetricName::needing(Source::PerformancePass);
     if let Some(device) = record.devices.iter().find(|device| !device.is_stick()) {
         // Any device other than a USB stick may compute on the host's cores.
         let consequence = format!("and `{}` may have needed those cores", device.name);
-        findings.push(warning(&consequence, &pass_metrics));
+        findings.push(warning(&consequence, &performance_metrics));
     } else if record.devices.len() > 1 {
         let consequence = "so processor use cannot show whether a host limited the pool's speed";
-        findings.push(warning(consequence, &pass_metrics));
+        findings.push(warning(consequence, &performance_metrics));
     }
     if let Some(sensor) = record.sensors.iter().find(|sensor| sensor.spec.scope == Scope::Host) {
-        // If the devices have their own sensors, the run's metrics leave out the host's sensor.
+        // If each device has its own sensor, no metric uses the host's, so the warning lists none.
         let is_counted = crate::power::scope(record) == Some(Scope::Host);
         let affected = if is_counted { MetricName::needing(Source::Power) } else { Vec::new() };
         let consequence = format!("and `{}` also measures the power of those cores", sensor.name);

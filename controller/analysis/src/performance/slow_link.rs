@@ -11,7 +11,7 @@ use crate::findings::{Finding, FindingCode};
 use crate::notation::time;
 use crate::pass::Pass;
 
-/// A network link to a host, whose round trip takes at least [`Self::MIN_ROUND_TRIP`].
+/// A network link to a host, whose shortest round trip takes at least [`Self::MIN_ROUND_TRIP`].
 pub struct SlowLink {
     host: String,
     pub round_trip: Duration,

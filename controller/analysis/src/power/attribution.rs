@@ -17,12 +17,12 @@ pub fn check(run: &mut Run, record: &RunRecord) {
     if run.value(MetricName::PowerAvgW).is_none() {
         return;
     }
-    let scope = scope(record); // `None` if no scope has a sensor for every device.
+    let scope = scope(record); // The narrowest scope in which every device has a sensor, if any.
     let has_tops_per_w = run.value(MetricName::TopsPerW).is_some();
     if scope == Some(Scope::Host) {
         run.findings.extend(check_other_work_on_host(run, record));
     } else if scope.is_some() && has_tops_per_w && leaves_multiply_adds_to_host(record) {
-        run.void(&MetricName::needing(Source::MeasuredWork));
+        run.void(&MetricName::needing(Source::MeasuredWork)); // The operations per watt.
         let message = "the operations per watt are unknown: the host does some of the operations, \
                        but the sensor measures only the stick";
         let help = "compile the whole model for the stick, or measure the host's supply";

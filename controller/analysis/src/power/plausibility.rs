@@ -22,7 +22,7 @@ const MAX_OUTLIER_SHARE: f64 = 0.01;
 const MIN_NOISY_SHARE: f64 = 0.8;
 /// A noisy sensor is frozen if it gives this many equal readings in a row.
 const MIN_FROZEN_READINGS: usize = 50;
-/// The most power that a USB port of type A gives: 1.5 A at 5 V. The sticks are rated for 0.9 A.
+/// The most power that a USB port of type A gives: 1.5 A at 5 V. Sticks are rated lower: 0.9 A.
 const MAX_PORT_WATTS: f64 = 7.5;
 /// A working Coral or Neural Compute Stick 2 draws several times this power.
 const MIN_STICK_WATTS: f64 = 0.35;
@@ -91,7 +91,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
     }
 }
 
-/// Reports a target whose sensors all show no power. It is normal for only some rails to be off.
+/// Reports a target whose sensors all show no power. It is no problem if only some show none.
 pub(super) fn check_no_power(sensors: &[TrustedSensor]) -> Option<Finding> {
     let first = sensors.first()?.context;
     let all_off =
@@ -130,7 +130,7 @@ fn find_frozen_readings(checks: &CheckContext, trace: &Trace) -> Option<String> 
 }
 
 fn are_equal(trace: &Trace, a: &Window, b: &Window) -> bool {
-    // A trace with spot readings has estimated voltages, so a frozen sensor's watts can still vary.
+    // With spot readings, `watts` uses an estimate of the voltage, which varies even if frozen.
     let has_same_value =
         if trace.has_spot_readings() { a.amps == b.amps } else { a.watts.value == b.watts.value };
     has_same_value && a.volts == b.volts
@@ -151,7 +151,7 @@ fn find_impossible_stick_power(checks: &CheckContext, trace: &Trace) -> Option<S
         return Some(format!("read {watts:.1} W, but USB can supply no more than {max_watts} W"));
     }
     // A simulated stick with a fixed call time imitates no real stick, so its power can be
-    // anything. A sensor that sets the key `supply` may measure only one of several supply lines.
+    // anything. A sensor with the key `supply` might see just one of a stick's supply lines.
     let has_known_power = devices.iter().all(|device| {
         let is_fixed = matches!(device.kind.parse(), Ok(DeviceKind::Sim(SimStick::Fixed(_))));
         !is_fixed && checks.sensor.spec.supply.is_none()

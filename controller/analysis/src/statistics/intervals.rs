@@ -1,5 +1,5 @@
-//! 95% confidence intervals for a mean, a proportion, a score, and the ratio of two independent
-//! results. A *margin* is half the width of such an interval.
+//! 95% confidence intervals for a mean, a proportion, an accuracy score, and the ratio of two
+//! independent results. A *margin* is half the width of such an interval.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
@@ -105,7 +105,7 @@ impl Ratio {
     }
 
     /// The interval from two values with their margins, by linear propagation (the delta method).
-    /// Returns `None` if `old` is zero, or if `new` is zero and the interval of `old` reaches zero.
+    /// Returns `None` if `old` is 0 or less, or if `new` is 0 and the interval of `old` reaches 0.
     pub fn of_estimates(
         (new, new_margin): (f64, f64),
         (old, old_margin): (f64, f64),
@@ -172,8 +172,8 @@ mod tests {
         }
     }
 
-    fn mean_of_indices(weights: &[u32]) -> Option<f64> {
-        mean((0..).zip(weights).map(|(index, weight)| f64::from(index * weight)))
+    fn mean_of_indices(draw_counts: &[u32]) -> Option<f64> {
+        mean((0..).zip(draw_counts).map(|(index, count)| f64::from(index * count)))
     }
 
     #[test]

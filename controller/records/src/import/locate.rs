@@ -1,5 +1,5 @@
 //! Finds the files of one run of another tool, in a plain folder or in an MLPerf submission's tree.
-//! MLPerf Tiny and EEMBC's EnergyRunner call a run a "session", and a repeat in it a "trial".
+//! MLPerf Tiny and EEMBC's EnergyRunner call it a "session", and each timed part a "trial".
 
 use std::path::{Path, PathBuf};
 
@@ -13,9 +13,10 @@ use super::tool_files::{
 use crate::ImportSource;
 use crate::files::POWER_LOG;
 
-/// In a submission, a run's folder is this many levels below the folder of the tested system.
+/// In a submission, a run's folder is at most this many levels below the tested system's folder.
 const MAX_DEPTH: usize = 4;
 /// The runs in these folders give no published result. A `ranging` run finds the meter's range.
+/// `attempts` is where wattrig keeps its own attempts at a run.
 const SKIPPED_FOLDERS: [&str; 3] = ["ranging", "accuracy", "attempts"];
 /// A folder with one of these names is not named after a model.
 const GENERIC_FOLDERS: &str =
@@ -45,7 +46,7 @@ pub fn find_run(given: &Path) -> Result<FoundRun, Fault> {
         }
     };
     if let Some(trace) = choose_trace(&folder, &given)? {
-        let tool = ImportSource::Eembc; // `ToolFiles` asks for the files of the default, `trace1`.
+        let tool = ImportSource::Eembc; // `ToolFiles` uses the file names of `trace1`.
         let files = ToolFiles::read(tool, |name| folder.join(name.replace("trace1", &trace)))?;
         return Ok(FoundRun { tool, folder, files });
     }

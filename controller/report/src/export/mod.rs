@@ -61,7 +61,7 @@ impl<'a> Exporter<'a> {
         findings.any(|finding| finding.code == FindingCode::RunDamaged)
     }
 
-    /// Writes CSV tables with a row for each input ("instance") of each cell.
+    /// Writes CSV tables with a row for each sample ("instance") of each cell.
     pub fn instances(&self, to: &Path) -> Result<(), Fault> {
         let mut files = Files::new();
         for asset in Asset::all(&self.analysis) {
@@ -79,7 +79,7 @@ impl<'a> Exporter<'a> {
         write_unless_empty(to, &files, self.folder).map(|()| omissions)
     }
 
-    /// Writes the performance passes of `runs` for the viewer Perfetto. An empty list means all.
+    /// Writes the performance passes of `runs` (`CELL-REPEAT`; all if empty) for Perfetto's viewer.
     pub fn perfetto(&self, runs: &[String], to: &Path) -> Result<(), Fault> {
         perfetto::write(self, runs, to)
     }
@@ -98,7 +98,8 @@ impl<'a> Exporter<'a> {
     }
 
     fn cell_table(&self) -> CellTable {
-        CellTable::new(&self.analysis.results(), &self.analysis.study.varied) // The keys that vary.
+        let keys_that_differ_between_cells = &self.analysis.study.varied;
+        CellTable::new(&self.analysis.results(), keys_that_differ_between_cells)
     }
 }
 

@@ -83,6 +83,7 @@ impl Axis {
         self.pixels.start + share * (self.pixels.end - self.pixels.start)
     }
 
+    /// Returns each tick's position in pixels, and its label.
     pub fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
         let decimals = (-self.step.log10().floor()).max(0.0) as usize;
         let first = (self.values.start / self.step - 1e-9).ceil() as i64;

@@ -4,14 +4,14 @@
 mod axis;
 mod budget; // The tables of the causes of uncertainty.
 mod cell;
-mod charts;
+mod charts; // The data for each cell's figures.
 mod drawing;
 mod figure_files;
 mod latency;
 mod markup;
 mod method;
 mod overview;
-mod paired;
+mod paired; // Compares the answers of two cells, sample by sample.
 mod panels; // A figure that has several plots.
 mod paper; // Draws a study's results in the same kinds of figure as a paper by Libutti et al.
 mod power;
@@ -46,13 +46,13 @@ pub fn write(analysis: &Analysis, charts: CellCharts, folder: &Folder) -> Result
 fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles) -> Markup {
     let study = &analysis.study;
     let cells = analysis.results();
-    let first_runs = analysis.cells.iter().filter_map(|analysed| analysed.record.as_ref());
+    let first_run_per_cell = analysis.cells.iter().filter_map(|analysed| analysed.record.as_ref());
     let title = study.name.as_deref().unwrap_or("wattrig report");
     let runs: usize = cells.iter().map(|cell| cell.per_run.len()).sum();
     let varied_keys = &study.varied; // The study keys whose values differ between the cells.
     // A subset is a random part of the data, with its own accuracy.
     let has_subsets = cells.iter().any(|cell| !cell.per_subset.is_empty());
-    let has_study_file = study.name.is_some();
+    let has_study_file = study.name.is_some(); // The name is that of the study file.
     let has_figures = has_study_file || cells.len() > 1 || has_subsets;
     html! {
         (DOCTYPE)
@@ -66,7 +66,7 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
             }
             body {
                 h1 { (title) }
-                @if let Some(run) = first_runs.min_by_key(|run| &run.started_utc) {
+                @if let Some(run) = first_run_per_cell.min_by_key(|run| &run.started_utc) {
                     p.note { (count_of(runs, "run")) " of " (count_of(cells.len(), "cell")) ", measured starting at " (run.started_utc) " with wattrig " (run.controller.version) "." }
                 }
                 @if analysis.is_running {
@@ -90,7 +90,8 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
     }
 }
 
-/// Shows the first cells that fit into the page. Later cells still add their figures to `svgs`.
+/// Shows the first cells that fit into the page. Every cell up to `MAX_CELLS_WITH_FIGURES` adds its
+/// figures to `svgs`, even if it does not fit.
 fn cell_sections(analysis: &Analysis, mut charts: CellCharts, svgs: &mut FigureFiles) -> Markup {
     let count = analysis.cells.len();
     let mut text = String::new();

@@ -10,17 +10,17 @@ use crate::summary::{
     Summary, best_cells, group_findings,
 };
 
-const MAX_ROWS: usize = 1000; // Limits the models that get winners, and the cells in the table.
+const MAX_ROWS: usize = 1000; // The most models in the summary, and the most cells in the table.
 
 /// Shows each model's best cells, and the findings. `varied` has the study keys whose values differ
 /// between the cells.
 pub(super) fn winners_and_findings(cells: &[&Cell], varied: &[String]) -> Markup {
-    let answers = best_cells(cells);
+    let best_by_model = best_cells(cells);
     let findings = group_findings(cells);
     let (invalid, warnings): (Vec<_>, Vec<_>) =
         findings.iter().partition(|one| one.finding.is_invalid());
     html! {
-        @for model in answers.iter().take(MAX_ROWS) {
+        @for model in best_by_model.iter().take(MAX_ROWS) {
             h3 { (model.model) (tag_if_simulated(model.simulated)) }
             div.cards { @for question in QUESTIONS { (cards(model, question, varied)) } }
         }
@@ -38,21 +38,21 @@ pub(super) fn winners_and_findings(cells: &[&Cell], varied: &[String]) -> Markup
 
 /// Draws a box ("card") for each of the model's winners of a `question`, such as "fastest".
 fn cards(model: &ModelBestCells, question: &str, varied: &[String]) -> Markup {
-    let answers = Vec::from_iter(model.answers.iter().filter(|answer| answer.question == question));
-    let none_ranked = model.unanswered_questions.contains(&question);
+    let winners = Vec::from_iter(model.answers.iter().filter(|best| best.question == question));
+    let all_invalid_or_overloaded = model.unanswered_questions.contains(&question);
     html! {
-        @for answer in &answers { (card(answer, varied)) }
-        @if answers.is_empty() {
+        @for best in &winners { (card(best, varied)) }
+        @if winners.is_empty() {
             div.card.empty {
                 div.question { (question) }
-                div.note { @if none_ranked { (NO_WINNER_NOTE) } @else { "no cell has that metric" } }
+                div.note { @if all_invalid_or_overloaded { (NO_WINNER_NOTE) } @else { "no cell has that metric" } }
             }
         }
     }
 }
 
-fn card(answer: &BestCell, varied: &[String]) -> Markup {
-    let BestCell { question, caveat, winner, value, value_suffix, notes, tied_rival } = answer;
+fn card(best: &BestCell, varied: &[String]) -> Markup {
+    let BestCell { question, caveat, winner, value, value_suffix, notes, tied_rival } = best;
     html! {
         div.card {
             div.question { (question) @if let Some(caveat) = caveat { ": " (caveat) } }

@@ -17,7 +17,7 @@ use crate::lab::{HealthReader, Host, Prober};
 /// A host's clock is aligned from this many bursts (quick series) of clock probes.
 const PROBE_BURSTS: usize = 5;
 const BURST_INTERVAL: Duration = Duration::from_millis(250);
-/// A less exact alignment gets a warning. By default, an INA219 reading lasts about this long.
+/// A larger error gets a warning. This is about the length of one default INA219 reading.
 const MAX_ALIGNMENT_ERROR: Duration = Duration::from_millis(5);
 
 #[derive(Debug, Default, Serialize)]
@@ -71,7 +71,7 @@ impl DoctorReport {
         let usable = real.filter(|device| device.unavailable.is_none());
         check.offers = usable.map(|device| device.name).collect();
         // The health is measured over the time that the check of the clock takes.
-        let simulated = false; // `check.offers` has only real devices.
+        let simulated = false; // Labels the health data. `check.offers` has only real devices.
         let mut reader = HealthReader::new(host.clone(), check.offers.clone(), simulated);
         reader.read().await; // The next `read` returns the health since this one.
         self.check_clock(host, check).await?;
@@ -110,7 +110,7 @@ impl DoctorReport {
             Fault::with_cause(format!("{clock} cannot be aligned"), &error, help)
         })?;
         let span = probes[0].sent_ns..probes[probes.len() - 1].returned_ns;
-        let (_, bound) = alignment.offset_and_bound_in(&span); // The largest possible error.
+        let (_, bound) = alignment.offset_and_bound_in(&span); // `bound` is the largest error.
         check.alignment_bound_ns = Some(nanos(bound));
         if bound > MAX_ALIGNMENT_ERROR {
             self.warnings.push(Fault::new(

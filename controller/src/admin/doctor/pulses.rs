@@ -31,7 +31,7 @@ struct PauseAndPulse {
 
 impl RandomPulses {
     /// `reading_period` is the time between the slowest sensor's readings. Each pause and each
-    /// pulse lasts 80 to 240 ms, or longer if 80 ms is too short for two readings.
+    /// pulse lasts 1 to 3 times a minimum: 80 ms, or two reading periods if they are longer.
     pub fn new(seed: u32, reading_period: Duration) -> Self {
         let mut random = Mt::new(seed);
         let shortest = MIN_LENGTH.max(2 * reading_period);
@@ -65,10 +65,10 @@ impl Load for RandomPulses {
             return LoadStep::WakeAt(start);
         }
         if now >= end {
-            self.current_pulse = None;
+            self.current_pulse = None; // The query below is this pulse's last.
         }
         self.is_in_flight = true;
-        LoadStep::Issue(self.cycle.query(/* count */ 1, /* device */ None, now))
+        LoadStep::Issue(self.cycle.query(/* count */ 1, /* any device */ None, now))
     }
 
     fn note_completed(&mut self, _: Duration) {

@@ -32,9 +32,9 @@ impl LoadgenSettings {
             audit_config: None,
             warnings: Vec::new(),
         };
-        // The scenario is set first, because every layer depends on it.
+        // Every layer depends on the scenario. The key `loadgen.scenario` overrides `scenario`.
         if params.is_given(SCENARIO) {
-            settings.set(SCENARIO, params.scenario, /* key */ SCENARIO.into());
+            settings.set(SCENARIO, params.scenario, /* study key */ SCENARIO.into());
         }
         if let Some((name, value)) = params.loadgen.given().find(|(name, _)| *name == SCENARIO) {
             settings.set(name, value, loadgen_key(name));
@@ -68,10 +68,10 @@ impl LoadgenSettings {
         }
     }
 
-    fn apply_file(&mut self, path: &Path, model: &str) -> Result<ConfRecord, Fault> {
+    fn apply_file(&mut self, path: &Path, for_model: &str) -> Result<ConfRecord, Fault> {
         let file = ConfFile::read(path)?;
         let before = self.config.clone();
-        let applied = file.apply(&mut self.config, model)?;
+        let applied = file.apply(&mut self.config, for_model)?;
         self.warnings.extend(applied.warnings);
         for (name, location) in applied.settings {
             self.note_origin(name, before.get(name), SettingOrigin::Line(location));
@@ -85,7 +85,7 @@ impl LoadgenSettings {
         self.note_origin(name, before, SettingOrigin::Key(key));
     }
 
-    /// Records where a setting came from. Warns if it changed from `before`, which a study key set.
+    /// Records where a setting came from. Warns if a study key had set it to another value.
     /// The key `seed` gets no warning: it sets three seeds, and overriding some is normal.
     fn note_origin(&mut self, name: &'static str, before: Option<Value>, origin: SettingOrigin) {
         if let Some(SettingOrigin::Key(key)) = self.origins.insert(name, origin)
@@ -106,7 +106,7 @@ impl LoadgenSettings {
             }
         }
         // The setting below overrides the key `performance_samples`. Warn only if it came from
-        // MLPerf's official values, because the user may not know about those.
+        // MLPerf's official values (which get no origin), because the user may not know about them.
         let name = "performance_sample_count_override";
         if let Some(Value::Whole(count @ 1..)) = self.config.get(name)
             && params.is_given("performance_samples")

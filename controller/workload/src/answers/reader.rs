@@ -48,7 +48,7 @@ impl AnswerReader {
         (self.read)(outputs).unwrap_or_else(Answer::Unreadable)
     }
 
-    /// Returns a copy that uses the label offset, order of box coordinates and class ids of `keys`.
+    /// Returns a copy in which each study key that is set in `keys` replaces its rule for scoring.
     pub(crate) fn with_keys(&self, keys: &DataKeys) -> Self {
         let mut reader = self.clone();
         match &mut reader.scoring {
@@ -60,7 +60,7 @@ impl AnswerReader {
                 rules.box_order = keys.box_order.unwrap_or(rules.box_order);
                 rules.class_numbering = keys.class_numbering.unwrap_or(rules.class_numbering);
             }
-            Scoring::Translation(_) | Scoring::Combinations(_) => {}
+            Scoring::Translation(_) | Scoring::Combinations(_) => {} // They have no classes.
         }
         reader
     }

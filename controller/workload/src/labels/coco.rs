@@ -80,7 +80,8 @@ pub(super) fn parse(
     keys: &DataKeys,
 ) -> Result<ImageList, Fault> {
     let mut instances: Instances = serde_json::from_str(text).map_err(cannot_read(file, HELP))?;
-    // If the user sets `class_numbering`, it refers to the categories as listed, so all are kept.
+    // The key `class_numbering` says whether a class number is a category's id or its position in
+    // the file. If the user sets it, it refers to the categories as listed, so all are kept.
     if keys.class_numbering.is_none() && instances.starts_with_parent() {
         instances.categories.remove(0);
     }
@@ -101,7 +102,7 @@ impl Instances {
             && self.annotations.iter().all(|annotation| annotation.category_id != 0)
     }
 
-    /// The images keep their order, because MLPerf's `accuracy-coco.py` finds them by position.
+    /// The images keep their order, because MLPerf's `accuracy-coco.py` finds them by list index.
     fn into_images(self) -> Result<Vec<ListedImage>, Fault> {
         let Self { images, annotations, categories } = self;
         let image_ids = unique_values("images", "id", images.iter().map(|image| image.id))?;

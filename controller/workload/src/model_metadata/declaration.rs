@@ -5,7 +5,7 @@ use crate::steps::PreprocessingSteps;
 /// What the model file's metadata, or one configuration file, says about the model.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Declaration {
-    /// The words for the file in a message about the model, such as `its config.json`.
+    /// How a message about the model refers to the file, such as `its config.json`.
     pub file_description: String,
     pub steps: PreprocessingSteps,
     /// The channels, height and width of the images that the model was trained on.

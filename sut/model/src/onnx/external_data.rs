@@ -15,7 +15,7 @@ struct FileRange {
     length: Option<usize>, // `None` means up to the end of the file.
 }
 
-/// Returns `model` with all its data inside. `read` gets a data file's path, and returns the file.
+/// Returns `model` with all its data inside. `read` returns the bytes of the file at a path.
 pub fn join_external_data(
     model: &[u8],
     mut read: impl FnMut(&str) -> ContentResult<Bytes>,
@@ -44,7 +44,7 @@ fn remove_file_reference(mut tensor: &[u8]) -> ContentResult<(Vec<u8>, Option<Fi
     let mut range = FileRange::default();
     let mut is_external = false;
     while !tensor.is_empty() {
-        // A field is an error if it is malformed, or if decoders would disagree about it.
+        // Fails if the field is malformed, or if protobuf libraries would read it differently.
         let field = next_field_or_error(&mut tensor)?;
         match (field.number, field.value) {
             (DATA_LOCATION, Value::Number(flag @ (0 | 1))) => is_external = flag == 1,

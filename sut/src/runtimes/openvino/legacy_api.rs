@@ -56,7 +56,7 @@ macro_rules! call {
 }
 
 impl Core {
-    /// Starts OpenVINO. The library must be loaded, and have its `plugins.xml` in the same folder.
+    /// Starts OpenVINO. The library must be loaded. `c""` selects the `plugins.xml` in its folder.
     pub fn new() -> Result<Self> {
         let mut core = Self(null_mut());
         call!(ie_core_create(c"".as_ptr(), &raw mut core.0)).map(|()| core)
@@ -171,6 +171,7 @@ impl Request {
         call!(ie_infer_request_infer(self.0))
     }
 
+    /// Use this if requests overlap. On an NCS2, `run` could then get another request's result.
     pub fn run_async_and_wait(&mut self) -> Result<()> {
         call!(ie_infer_request_infer_async(self.0))?;
         call!(ie_infer_request_wait(self.0, UNTIL_READY))

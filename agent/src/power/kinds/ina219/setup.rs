@@ -48,7 +48,7 @@ impl ChipSetup {
         let full_scale_a = MAX_SHUNT_VOLTS / shunt.0;
         let mut description =
             format!("INA219, {shunt}, up to {full_scale_a:.2} A, {}", schedule.averaging);
-        let mut gain_limits = GainLimit::of_ina219(shunt_tolerance);
+        let mut gain_limits = GainLimit::of_ina219(shunt_tolerance); // The gain error, by cause.
         let mut offset_volts = MAX_OFFSET_VOLTS;
         if let Some(calibration) = calibration {
             description += &format!(", calibrated on {}", calibration.date);

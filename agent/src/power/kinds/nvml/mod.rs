@@ -33,7 +33,7 @@ pub(super) const KIND: SensorKind = SensorKind { name: "nvml", keys: &[keys_of::
 const DEFAULT_LIBRARY: &str = "libnvidia-ml.so.1";
 /// The nominal time between readings. A card updates its values every 20 to 100 ms.
 const PERIOD: Duration = Duration::from_millis(100);
-/// Polls that are closer together than this are known to get errors and zeros.
+/// The pause between polls of the counter. Faster polls are known to get errors and zeros.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Changes of the counter that are closer together than this are joined into one reading.
 const MIN_WINDOW: Duration = Duration::from_millis(80);
@@ -83,8 +83,8 @@ struct Nvml {
 impl Sensor for Nvml {
     fn spec(&self) -> SensorSpec {
         let description = "NVML, the energy counter of an NVIDIA card".into();
-        // The uncertainty assumes that the counter includes the energy of every moment.
-        let spec = self.accuracy.spec(description, PERIOD, Some("its counter never pauses"));
+        let uncertainty_assumes = Some("its counter never pauses");
+        let spec = self.accuracy.spec(description, PERIOD, uncertainty_assumes);
         SensorSpec { counter: true, ..spec }
     }
 
@@ -136,11 +136,11 @@ impl NvmlProcess {
     fn run_counter(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
         let max_age = None; // It is not known how old a value of the counter can be.
         let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, max_age);
-        let mut retries = Retries::default();
+        let mut retries = Retries::default(); // Allows a few failed polls in a row.
         loop {
             let answer = with_time_span(clock, || self.ask(ENERGY_REQUEST));
-            if let Some((poll_time, joules)) = retries.tolerate_failure(answer)?
-                && let Some(reading) = counter.record(poll_time, Joules(joules))?
+            if let Some((poll_span, joules)) = retries.tolerate_failure(answer)?
+                && let Some(reading) = counter.record(poll_span, Joules(joules))?
             {
                 feed.push(v1::Reading { gauge_watts: self.ask(POWER_REQUEST).ok(), ..reading });
             }
