@@ -1,6 +1,6 @@
 //! Measures how a power agent polls a simulated INA219 at its default averaging, while a controller
 //! receives the readings. For comparison, a bare loop polls the same chip every 250 µs and sends
-//! nothing. The benchmark fails if a median of the agent's rounds does not meet the goal in `main`.
+//! nothing. It fails if one of the agent's medians over the rounds misses its goal in `main`.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -44,7 +44,7 @@ impl std::fmt::Display for Polling {
 }
 
 fn main() -> ExitCode {
-    let bench = Bench::timed(); // The test environment, for a test that depends on timing.
+    let bench = Bench::timed(); // The test environment. It keeps other tests from running.
     bench.write("wire", "0,1\n"); // From time 0, the simulated device draws 1 W.
     println!("a SIMULATED INA219 that averages 8 conversions; its I2C bus takes no time");
     println!("{:>24} |{:>24}", "wattrig", "a bare polling loop");

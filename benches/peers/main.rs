@@ -1,5 +1,5 @@
 //! Compares wattrig with other tools (its "peers"): `cargo bench --bench peers [-- ROW…]`. A row is
-//! one benchmark, which `docs/performance.md` describes. The program fails if a goal is missed.
+//! one benchmark of `docs/performance.md`, run in rounds. It fails if a median misses its goal.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../../tests/e2e/support/mod.rs"]
@@ -20,16 +20,16 @@ use row::Row;
 type MakeRow = fn(&Rig) -> Row;
 
 const ROWS: [(&str, MakeRow); 10] = [
-    ("overhead", latency::overhead),
-    ("inline", latency::inline_delivery),
-    ("null", latency::instant_device),
-    ("lateness", latency::issue_delay),
-    ("server", throughput::server_row),
-    ("offline", throughput::offline_row),
-    ("busy", throughput::busy_row),
-    ("fleet", scale::fleet),
-    ("device", device::row),
-    ("memory", scale::memory),
+    ("overhead", latency::overhead), // The overhead of a query in SingleStream.
+    ("inline", latency::inline_delivery), // The same, when each query carries its tensor.
+    ("null", latency::instant_device), // The latency on a device that answers at once.
+    ("lateness", latency::issue_delay), // How late Server's queries are issued.
+    ("server", throughput::server_row), // The highest valid query rate in Server.
+    ("offline", throughput::offline_row), // The samples per second in Offline.
+    ("busy", throughput::busy_row), // The share of the time for which a stick is busy in Offline.
+    ("fleet", scale::fleet), // The throughput of 64 simulated sticks on 16 agents.
+    ("device", device::row), // The device time of a real model on the processor.
+    ("memory", scale::memory), // The memory use with 1 million and 10 million queries.
 ];
 
 fn main() -> ExitCode {

@@ -14,20 +14,20 @@ impl v1::Sensor {
             fault: fault.map(Into::into),
             kind: spec.kind,
             scope: scope.into(),
-            offset_error_v: spec.offset_error_v,
+            offset_error_v: spec.offset_error_v, // In volts. The suffix `_a` means amperes.
             counter: spec.counter, // Whether the sensor is an energy counter.
             assumed: spec.assumed, // A text with the assumptions behind the error limits.
             part: spec.part,       // What is measured, if that is only a part of the scope.
             description: spec.description,
             simulated: spec.simulated,
-            period_ns: spec.period_ns,
+            period_ns: spec.period_ns, // The usual time from one reading to the next.
             gain_error: spec.gain_error,
             offset_error_a: spec.offset_error_a,
-            full_scale_a: spec.full_scale_a, // The top of the sensor's range in amperes, or 0.
-            power_range: spec.power_range.map(Into::into),
+            full_scale_a: spec.full_scale_a, // The top of the sensor's range, or 0 if unknown.
+            power_range: spec.power_range.map(Into::into), // What the measured hardware can draw.
             // These are the separate errors that make up `gain_error`.
             gain_limits: spec.gain_limits.into_iter().map(Into::into).collect(),
-            in_view: spec.in_view, // The share of the time for which a gauge really measures.
+            in_view: spec.in_view, // The share of each window in which a gauge measures.
             supply: spec.supply,   // The user's name for the supply line that the sensor is in.
             shunt_ohms: spec.shunt.map(|shunt| shunt.0),
             shunt_tolerance: spec.shunt_tolerance,
@@ -82,7 +82,7 @@ impl From<Calibration> for v1::Calibration {
             current_accuracy_percent: calibration.current_accuracy_percent,
             voltage_accuracy_percent: calibration.voltage_accuracy_percent,
             shunt_ohms: calibration.shunt.0,
-            first_sensor_amps: calibration.sensor_currents[0].0,
+            first_sensor_amps: calibration.sensor_currents[0].0, // At the first of two test loads.
             second_sensor_amps: calibration.sensor_currents[1].0,
             first_meter_amps: calibration.meter_currents[0].0,
             second_meter_amps: calibration.meter_currents[1].0,

@@ -15,7 +15,7 @@ from typing import Any
 
 import tensorflow as tf
 
-# Each image is cropped around its centre, to this share of its height and width.
+# The share of an image's side that the central crop keeps. One side may lose more.
 CROP_SHARE = 0.875
 
 
@@ -80,8 +80,9 @@ def with_batch_of_one(signature: Any) -> Any:
 def read_image(file: Path, height: int, width: int) -> Any:
     """Scales to at least (height, width) / CROP_SHARE, and crops to (height, width)."""
     try:
-        # `decode_jpeg` reads PNG too. The default DCT is less exact than wattrig's.
-        image = tf.io.decode_jpeg(file.read_bytes(), 3, dct_method="INTEGER_ACCURATE")
+        # This reads PNG too. The default `dct_method` is less exact than wattrig's.
+        data = file.read_bytes()
+        image = tf.io.decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE")
     except tf.errors.InvalidArgumentError:
         sys.exit(f"{file} cannot be decoded")
     rows, columns, _ = image.shape

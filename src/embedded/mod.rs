@@ -52,8 +52,8 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
         let mut device = toml! { kind = (parsed_name.to_string()) };
         let address = Address { host: device_host.clone(), name: format!("device-{number}") };
         let mut lab_entry = DeviceEntry::new(address, /* sensors */ Vec::new());
-        // Only `sim:coral` and `sim:ncs2` get a simulated sensor. A device such as `sim:2.4ms` is
-        // for measuring wattrig's own overhead, which a sensor would disturb.
+        // Only `sim:coral` and `sim:ncs2` get a simulated sensor. A device with a fixed time per
+        // sample, such as `sim:2.4ms`, measures wattrig's overhead, which a sensor would disturb.
         if let DeviceKind::Sim(SimStick::Imitating(_)) = parsed_name.kind {
             let wire = format!("wire-{number}");
             let sensor_name = format!("rail-{number}");
@@ -64,7 +64,7 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
         devices.insert(lab_entry.at.name.clone(), device.into());
         lab.devices.insert(name.clone(), lab_entry);
     }
-    let mut agents = Agents::new()?;
+    let mut agents = Agents::new()?; // Paths such as "cache" are in a new temporary folder.
     agents.start("agent", &toml! { cache_dir = "cache" devices = devices }, &device_host, lab)?;
     if !sensors.is_empty() {
         agents.start("power-agent", &toml! { sensors = sensors }, &power_host, lab)?;

@@ -39,7 +39,7 @@ pub(crate) fn value_ranges(settings: &Settings, library: Library) -> CheckResult
     require("probability", chance, (0.0..=1.0).contains(&chance), "from 0 to 1")?;
 
     check_count("samples_per_query", settings.scenario.multi_stream_size())?;
-    check_count("min_query_count", Some(settings.min_query_count.max(1) as usize))?;
+    check_count("min_query_count", Some(settings.min_query_count.max(1) as usize))?; // 0 passes.
     check_count("performance_sample_count", settings.performance_sample_count)?;
     check_count("accuracy_sample_count", settings.accuracy_sample_count)?;
     check_count("total", Some(library.total))?;
@@ -68,7 +68,7 @@ pub(crate) fn values_together(spec: &TestSpec) -> CheckResult {
     let has_queries = match scenario {
         _ if settings.min_query_count > 0 => true,
         Scenario::Offline { .. } => settings.samples_per_query() > 0,
-        // Here LoadGen sends rounds of samples, and it needs `min_query_count` to make any round.
+        // LoadGen sends shuffled copies of the load set, but none if `min_query_count` is 0.
         _ if equal_issue && scenario.multi_stream_size().is_none() => false,
         _ => !settings.min_duration.is_zero(),
     };

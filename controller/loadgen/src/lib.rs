@@ -14,15 +14,15 @@
 //! use wattrig_loadgen::{Action, Library, Mode, Plan, Scenario, Settings, Timing, judge};
 //!
 //! let settings = Settings::new(Scenario::single_stream());
-//! let library = Library { total: 500, loaded: 100 };
+//! let library = Library { total: 500, loaded: 100 }; // `loaded` is the size of a load set.
 //! let mut issuer = Plan::new(&settings, Mode::Performance, library)?.next().unwrap();
 //!
 //! // Simulates the default ten seconds, on a device that takes 2 ms. No real time passes.
 //! let (mut now, mut timings) = (Duration::ZERO, Vec::new());
 //! while let Action::Issue(query) = issuer.poll(now) {
-//!     now += Duration::from_millis(2);
+//!     now += Duration::from_millis(2); // The answer arrives at this time.
 //!     timings.push(Timing::new(query.scheduled, now, query.samples.len()));
-//!     issuer.complete();
+//!     issuer.complete(); // Reports that one query has been answered.
 //! }
 //! assert_eq!(judge(&settings, &timings).score, Some(2_000_000.0)); // The p90 latency, in ns.
 //! # Ok::<(), wattrig_loadgen::SettingsError>(())

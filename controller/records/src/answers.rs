@@ -11,7 +11,7 @@ pub trait JsonLine: Serialize + DeserializeOwned {
 /// The answer to one sample. `Answer::Classes` is stored in `outputs.csv` instead.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnswerLine {
-    pub sample: u64,         // The sample's sequence number in the pass.
+    pub sample: u64,         // The sample's sequence number, in the order of sending.
     pub sample_index: u32,   // The sample's index in the data set.
     pub postprocess_ns: i64, // The time taken to turn the model's outputs into the answer.
     pub answer: Answer,
@@ -63,7 +63,7 @@ pub enum Answer {
 pub struct FoundBox {
     pub class: i64,
     pub score: f32,
-    /// The coordinates of two corners, as fractions of the image's width and height.
+    /// Two opposite corners, as fractions of the image's size. The key `box_order` gives the order.
     pub corners: [f32; 4],
 }
 

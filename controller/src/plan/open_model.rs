@@ -17,7 +17,7 @@ impl StudyModel {
     pub async fn best_device(
         &self,
         lab: &Lab,
-        host: LocalAbilities,
+        host: LocalAbilities, // What the controller's own host can run.
         cache: &mut PlanCache,
         progress: &Progress,
     ) -> Result<String, Fault> {
@@ -63,7 +63,7 @@ impl StudyModel {
         }
         let mut source = cache.open_model(main_file)?;
         source.name_in_study.clone_from(&self.label);
-        let mut defaults = source.manifest_keys();
+        let mut defaults = source.manifest_keys(); // The study keys that a manifest sets.
         if let Some(published) = self.published {
             let keys = published.defaults.iter().map(|&(key, value)| (key.into(), value.into()));
             defaults.extend(keys);

@@ -43,7 +43,7 @@ pub(crate) fn list_folder(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     Ok(paths)
 }
 
-/// Returns the files in `folder` and in all folders below it, in the order of [`list_folder`].
+/// Returns the files in `folder` and below it, depth first, in the order of [`list_folder`].
 pub(crate) fn list_recursively(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     let mut files = Vec::new();
     // A symbolic link can make a folder contain itself.

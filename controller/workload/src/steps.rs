@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-/// A calculated mean or standard deviation (std) is rounded to a float32's 7 significant digits.
+/// A mean or standard deviation (std) converted to grey or to pixel units is rounded to 7 digits.
 pub(crate) const FLOAT32_DIGITS: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -16,6 +16,7 @@ pub enum Preset {
     SsdResnet34,
 }
 
+/// The *wanted size* is the model's input size divided by `crop_share`. A central crop follows.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -54,9 +55,9 @@ pub enum ChannelOrder {
 #[derive(Clone, Copy)]
 pub(crate) struct ResizeAndCrop {
     pub resize: Resize,
-    /// The fraction of the resized side (for `Cover`, the shorter side) that the crop keeps.
+    /// The fraction of the wanted width and height (see [`Resize`]) that the crop keeps.
     pub crop_share: f64,
-    /// Whether a crop offset of 3.5 pixels rounds to the even 4 (as in torchvision), and not to 3.
+    /// Whether a left or top margin of 3.5 pixels rounds to the even 4 (as in torchvision), not 3.
     pub rounds_ties_to_even: bool,
     pub interpolation: Interpolation,
 }
@@ -68,8 +69,8 @@ pub(crate) struct PixelValueSteps {
     /// The means and standard deviations are for red, green and blue, whatever the channel order.
     pub mean: [f64; 3],
     pub std: [f64; 3],
-    /// Whether the key `mean` or `std` is set. If so, the scaling applies even to an 8-bit input,
-    /// which might otherwise get unscaled pixels.
+    /// Whether the key `mean` or `std` is set. If not, a quantized input gets unscaled pixels when
+    /// its quantization already spans a common range, such as -1 to 1.
     pub keys_set_scaling: bool,
 }
 
@@ -147,7 +148,7 @@ impl PreprocessingSteps {
         self.resize.is_some() || self.crop_share.is_some() || self.interpolation.is_some()
     }
 
-    /// A missing step gets MobileNet's value.
+    /// A missing step gets MobileNet's value, except that `Stretch` does not crop by default.
     pub(crate) fn resize_and_crop(&self) -> ResizeAndCrop {
         let resize = self.resize.unwrap_or(Resize::Cover);
         let default_share = if resize == Resize::Cover { Self::DEFAULT_CROP_SHARE } else { 1.0 };

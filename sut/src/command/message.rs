@@ -13,6 +13,7 @@ pub const PROTOCOL_VERSION: u32 = 1;
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Request {
+    // `batch` is the samples per call, and `threads` is the number of threads to compute with.
     Open { protocol: u32, model: ModelDescription, batch: usize, threads: usize },
     SetInputs { tensors: Vec<TensorHeader> },
     Invoke,
@@ -23,7 +24,7 @@ pub enum Request {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Reply {
     Opened {
-        protocol: u32,
+        protocol: u32, // The version from `Open`.
         #[serde(default)]
         runtime: Facts, // The names, versions and settings of the program's runtime.
         /// The fields of `Open` that the program has applied: `batch`, `threads`, or both.
@@ -49,7 +50,7 @@ pub struct ModelDescription {
     pub options: toml::Table,
 }
 
-/// The type and the shape of a tensor, whose bytes follow the message's line of JSON.
+/// After the line of JSON come the bytes of each of `tensors` in turn, row-major and little-endian.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TensorHeader {
     pub element: ElementType,

@@ -18,7 +18,7 @@ pub const NCS2_MAX_BATCH: usize = 128;
 const NCS2_SPEED: Speed = Speed { host_ms: 1.5, fixed_ms: 2.1, ms_per_billion: 12.7 };
 /// An NCS2 takes inputs and weights as 16-bit floats.
 const NCS2_BYTES_PER_ELEMENT: f64 = 2.0;
-/// How many calls an NCS2 can compute at once. Each call is then slower by the factor below.
+/// How many calls an NCS2 can compute at once. With `in_flight` above 1, every call is slower.
 const NCS2_CALLS_AT_ONCE: usize = 2;
 const NCS2_SHARED_CHIP_SLOWDOWN: f64 = 1.35;
 
@@ -77,7 +77,7 @@ impl SimStickProfile {
             SimStick::Imitating(Stick::Coral) => {
                 let cached = if call == CallPosition::First { 0 } else { CORAL_CACHED_WEIGHTS };
                 let bytes = input_elements as f64 + self.work.weights.saturating_sub(cached) as f64;
-                let mut compute_ms = self.sample_ms(&CORAL_SPEED);
+                let mut compute_ms = self.sample_ms(&CORAL_SPEED); // A Coral has no batches.
                 if self.clock_speed() == Some(CoralClock::Std) {
                     compute_ms *= CORAL_STD_CLOCK_SLOWDOWN;
                 }
@@ -110,7 +110,7 @@ impl SimStickProfile {
         }
     }
 
-    /// A Coral's clock speed. The default is `Max`, as in a libedgetpu that does not limit it.
+    /// A Coral's clock speed. The default is `Max`, as in libedgetpu's build for full speed.
     pub fn clock_speed(&self) -> Option<CoralClock> {
         let is_coral = self.stick == SimStick::Imitating(Stick::Coral);
         is_coral.then_some(self.setup.clock.unwrap_or(CoralClock::Max))
@@ -195,7 +195,7 @@ mod tests {
             (coral_ms(INCEPTION, Usb2, Max), 18.94, 0.1),
             (coral_ms(INCEPTION_V4, Usb2, Max), 1054.9, 0.1),
             (millis(ncs2(RESNET, 1, 1)), 56.3, 0.01),
-            // The next two rows are in samples per second. In the second, two calls run at once.
+            // The next two rows are samples per second. In the last, 2 of the 4 calls run at once.
             (128e3 / millis(ncs2(RESNET, 128, 1)), 18.3, 0.01),
             (2.0 / ncs2(RESNET, 1, 4).compute.as_secs_f64(), 26.5, 0.05),
             (millis(ncs2(MOBILENET, 1, 1)), 11.5, 0.01),

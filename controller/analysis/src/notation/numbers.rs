@@ -44,7 +44,7 @@ pub fn time(nanos: f64) -> String {
     format!("{:.*}{}", decimals_needed(nanos / scale.size, 3), nanos / scale.size, scale.symbol)
 }
 
-/// Formats `value` with the uncertainty of `metric`, or else its 95% interval (`low` to `high`).
+/// Formats `value` with `metric`'s uncertainty, or else its 95% interval from `n` runs or samples.
 pub fn format_metric(value: f64, metric: Metric, unit: Unit) -> MetricText {
     let format = NumberFormat::new(value, metric, unit);
     let spread = match (metric.uncertainty, metric.low.zip(metric.high), unit) {
@@ -136,7 +136,7 @@ pub struct Scale {
 impl Scale {
     /// Returns the largest multiple of the unit that `value` reaches.
     pub fn new(unit: Unit, value: f64) -> Self {
-        // `Score` (MLPerf's result) is taken as a rate. `Points` show 0 to 1 as 0 to 100, for BLEU.
+        // If MLPerf's `Score` is not a rate, pass its real unit. `Points` is BLEU, shown 0 to 100.
         let multiples: &[(f64, &str)] = match unit {
             Unit::Nanoseconds => &[(1.0, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s")],
             Unit::Joules => &[(1e-6, " µJ"), (1e-3, " mJ"), (1.0, " J")],
@@ -164,7 +164,7 @@ impl Scale {
     }
 }
 
-/// Returns the number of decimals that show `value` to `digits` significant digits.
+/// Returns the decimals that show `value` to `digits` significant digits, but at most `digits`.
 pub fn decimals_needed(value: f64, digits: i32) -> usize {
     // 0.9996 rounds to 1.00, so it needs the same decimals as 1. The factor 1.0005 ensures that.
     let magnitude = (value.abs() * 1.0005).log10().floor().max(-1.0) as i32;

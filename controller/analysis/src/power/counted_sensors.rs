@@ -91,7 +91,7 @@ fn sensors_of<'a>(
 }
 
 /// Leaves out each sensor whose whole current also passes through another of `sensors`. Of several
-/// sensors with the same value of the key `supply`, only the first is kept.
+/// sensors whose key `supply` names the same supply line, only the first in `sensors` is kept.
 fn most_upstream<'a>(sensors: &[&'a SensorRecord]) -> Vec<&'a SensorRecord> {
     let mut kept = Vec::new();
     for (index, sensor) in sensors.iter().enumerate() {

@@ -15,7 +15,7 @@ use crate::statistics::{JointMoments, SortedIntegers, median};
 /// The profile also shows these shares of a call's length before and after the call.
 const SHARE_BEFORE_CALL: f64 = 0.25;
 const SHARE_AFTER_CALL: f64 = 0.5;
-/// A point is one point of the curve: the mean of the readings in one time interval (a bin).
+/// Each point of the curve is the mean of the readings in one time interval (a bin).
 const MAX_POINTS: f64 = 120.0;
 const MAX_POINTS_PER_WINDOW: f64 = 5.0; // A window is the time that one reading averages.
 const MIN_READINGS_PER_POINT: usize = 8;
@@ -25,7 +25,7 @@ pub struct Profile {
     pub calls: usize,
     pub median_call: Duration,
     pub median_window: Duration,
-    /// The median error in the time at which a window starts or ends.
+    /// The median, over the windows, of the largest possible error of a window's start or end.
     pub edge_error: Duration,
     pub calls_overlap: bool,
     /// The curve. It is empty if calls overlap, or if the sensor is too slow to resolve a call.

@@ -18,9 +18,9 @@ use crate::statistics::{Moments, quantile};
 /// next. The usual pause that a spot reading causes is added to the limit.
 const MAX_SHORT_GAP: Duration = Duration::from_millis(50);
 const MAX_SHORT_GAP_PERIODS: u32 = 10;
-/// If a span has fewer readings that are not averages, the whole trace gives the power's spread.
+/// With fewer instantaneous readings than this in a span, the whole trace gives the power's spread.
 const MIN_INSTANT_READINGS: usize = 5;
-/// The quantile of the lengths of series of equal readings that `readings_per_value` uses.
+/// A series is consecutive equal readings. `readings_per_value` is this quantile of their lengths.
 const SHORT_SERIES_QUANTILE: f64 = 0.1;
 
 /// How a sensor's gaps are timed, relative to the repeating pattern of the load's power.
@@ -32,7 +32,7 @@ pub(crate) enum GapTiming {
 }
 
 pub(crate) struct GapErrors {
-    /// The standard deviation of the error from short gaps, and its degrees of freedom.
+    /// The standard deviation of the error from short gaps and from sampling the voltage.
     pub sampling_joules: f64,
     pub degrees_of_freedom: f64,
     /// The worst case of the error from long gaps and from discarded readings.
@@ -79,7 +79,7 @@ impl Trace {
     /// placed wrongly in time, and does not show how much of its energy lies on each side.
     pub(crate) fn edge_error_joules(&self, edge: Stamp<ControllerClock>) -> f64 {
         let window = self.window_at(edge);
-        // `outer_span` adds the timing errors to `span`. A lag too small to correct is added too.
+        // `outer_span` is `span` plus its timing errors. A lag too small to correct is added too.
         let time_error = window.span.start.since(window.outer_span.start) + self.uncorrected_lag;
         let max_shift = time_error + window.length / 2;
         let nearby = self.full_windows_around(&(edge - max_shift..edge + max_shift));

@@ -1,6 +1,7 @@
 //! Declares each setting of MLPerf's LoadGen: its name, type and default, and its scenarios.
 //! In the names, `qps` is queries per second, and `qsl` is the query sample library (the data set).
-//! 0 disables a setting that has `max` or `override` in its name. docs/mlperf.md explains each one.
+//! 0 disables a setting that has `max` or `override` in its name. wattrig only logs
+//! `print_timestamps`, and the settings for coalescing, issue threads and `find_peak`.
 
 use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server, SingleStream};
 use Value::{Flag, Real, Seed, Whole};
@@ -75,7 +76,7 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting("mode", Value::Mode(TestMode::PerformanceOnly), ALL),
     setting("single_stream_expected_latency_ns", Real(1e6), &[SingleStream]),
     setting("single_stream_target_latency_percentile", Real(0.90), &[SingleStream]),
-    setting("multi_stream_target_qps", Real(20.0), &[PeriodicMultiStream]),
+    setting("multi_stream_target_qps", Real(20.0), &[PeriodicMultiStream]), // Ticks per second.
     setting("multi_stream_expected_latency_ns", Real(8e6), &[MultiStream]),
     setting("multi_stream_target_latency_percentile", Real(0.99), MULTI_STREAMS),
     setting("multi_stream_samples_per_query", Whole(8), MULTI_STREAMS),
@@ -85,26 +86,26 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting("server_coalesce_queries", Flag(false), &[Server]),
     setting("server_find_peak_qps_decimals_of_precision", Whole(1), &[Server]),
     setting("server_find_peak_qps_boundary_step_size", Real(1.0), &[Server]),
-    setting("server_max_async_queries", Whole(0), &[Server]),
+    setting("server_max_async_queries", Whole(0), &[Server]), // A limit on unanswered queries.
     setting("server_num_issue_query_threads", Whole(0), &[Server]),
     setting("offline_expected_qps", Real(1.0), &[Offline]),
     setting("min_duration_ms", Whole(10_000), ALL),
     setting("max_duration_ms", Whole(0), ALL),
     setting("min_query_count", Whole(100), ALL),
     setting("max_query_count", Whole(0), ALL),
-    setting("qsl_rng_seed", Seed(0), ALL),
-    setting("sample_index_rng_seed", Seed(0), ALL),
-    setting("schedule_rng_seed", Seed(0), ALL),
-    setting("accuracy_log_rng_seed", Seed(0), ALL),
-    setting("accuracy_log_probability", Real(0.0), ALL),
-    setting("accuracy_log_sampling_target", Whole(0), ALL),
+    setting("qsl_rng_seed", Seed(0), ALL), // Chooses the loaded samples.
+    setting("sample_index_rng_seed", Seed(0), ALL), // Chooses the samples of each query.
+    setting("schedule_rng_seed", Seed(0), ALL), // Chooses the times of Server's queries.
+    setting("accuracy_log_rng_seed", Seed(0), ALL), // Chooses a performance pass's logged answers.
+    setting("accuracy_log_probability", Real(0.0), ALL), // The chance that an answer is logged.
+    setting("accuracy_log_sampling_target", Whole(0), ALL), // Logs about this many answers.
     setting("print_timestamps", Flag(false), ALL),
-    setting("performance_issue_unique", Flag(false), ALL),
-    setting("performance_issue_same", Flag(false), ALL),
-    setting("performance_issue_same_index", Whole(0), ALL),
-    setting("performance_sample_count_override", Whole(0), ALL),
-    setting("accuracy_sample_count_override", Whole(0), ALL),
-    setting("sample_concatenate_permutation", Flag(false), ALL),
+    setting("performance_issue_unique", Flag(false), ALL), // Sends no sample twice.
+    setting("performance_issue_same", Flag(false), ALL), // Sends one sample again and again.
+    setting("performance_issue_same_index", Whole(0), ALL), // Its index among the loaded samples.
+    setting("performance_sample_count_override", Whole(0), ALL), // The number of loaded samples.
+    setting("accuracy_sample_count_override", Whole(0), ALL), // The samples of an accuracy pass.
+    setting("sample_concatenate_permutation", Flag(false), ALL), // Sends samples equally often.
 ];
 
 pub(super) fn find_setting(name: &str) -> Option<&'static Setting> {

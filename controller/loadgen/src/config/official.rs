@@ -3,12 +3,12 @@
 use super::{Config, ScenarioName, Value};
 
 const SEEDS: [(&str, u64); 3] = [
-    ("qsl_rng_seed", 2_085_463_073_848_966_840), // It chooses the loaded samples.
-    ("sample_index_rng_seed", 2_747_215_439_041_700_203),
-    ("schedule_rng_seed", 16_159_082_839_903_944_936),
+    ("qsl_rng_seed", 2_085_463_073_848_966_840), // Chooses the loaded samples.
+    ("sample_index_rng_seed", 2_747_215_439_041_700_203), // Chooses the samples of each query.
+    ("schedule_rng_seed", 16_159_082_839_903_944_936), // Chooses the times of Server's queries.
 ];
 
-/// A model's own values. A value of 0 means that MLPerf sets none specially for the model.
+/// A model's own values. 0 means that MLPerf has no such value for this model.
 #[derive(Clone, Copy, Default)]
 struct Model {
     name: &'static str,
@@ -45,7 +45,7 @@ impl Config {
         MODELS.iter().map(|model| model.name)
     }
 
-    /// Applies MLPerf v6.1's run lengths and seeds for the chosen scenario and `model`. LoadGen
+    /// Applies MLPerf v6.1's settings for `model` and for the scenario that is already set. LoadGen
     /// does the same before it reads a `user.conf`.
     pub fn apply_official(&mut self, model: &str) {
         let official = MODELS.into_iter().find(|known| known.name == model).unwrap_or_default();

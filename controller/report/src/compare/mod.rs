@@ -1,4 +1,5 @@
-//! Compares two results folders, a baseline and a candidate, to catch regressions.
+//! Compares two results folders, a baseline and a candidate, to catch regressions. A *rule* limits
+//! a metric's change. A *mismatch* is a difference in how two cells were measured, such as in data.
 
 mod check;
 mod differences;
@@ -59,7 +60,7 @@ struct ComparedCell<'a> {
 }
 
 impl Comparison {
-    /// Analyses both folders, and writes to neither. Only the `allowed` mismatches are accepted.
+    /// Analyses both folders, and writes to neither. Fails on a mismatch that is not `allowed`.
     pub fn new(
         baseline: &Folder,
         candidate: &Folder,
@@ -137,7 +138,7 @@ fn default_metrics(cells: [Option<&Cell>; 2]) -> Vec<MetricName> {
     let mut names = DEFAULT_METRICS.into_iter().chain(MetricName::main_scores()).collect_vec();
     for cell in cells.into_iter().flatten() {
         names.retain(|name| cell.value(*name).is_some());
-        // At full load each target gets different queries, so per-query metrics are not comparable.
+        // In Offline or a peak search, the load depends on the target, and so do per-query metrics.
         names.retain(|name| !(cell.is_at_full_load() && name.spec().is_per_query));
     }
     // A pair with no common metric still gets one check, so that it is not ignored silently.

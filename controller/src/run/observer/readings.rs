@@ -44,7 +44,7 @@ impl<'a> ReadingReceiver<'a> {
             recorder,
             stream: Err(silence_fault(host)),
             last_message_time: Instant::now(),
-            agent_instance: 0,
+            agent_instance: 0, // Not known yet.
             sensors: sensors.into_iter().map(SensorProgress::new).collect(),
         };
         if readings.has_working_sensor() {
@@ -177,7 +177,7 @@ impl SensorProgress {
             missed: reading.missed, // How many readings were lost just before this one.
             after_reset: reading.after_reset, // The sensor was reset before this reading.
             probe: reading.probe,   // Whether this is a spot reading.
-            // The power that the device itself reports, as a check on its energy counter.
+            // The power that a graphics card's gauge showed, as a check on its energy counter.
             gauge_w: reading.gauge_watts.filter(|watts| watts.is_finite()),
         }
     }

@@ -19,12 +19,12 @@ pub(crate) struct LoadgenSettings {
     /// that has too few queries for early stopping.
     pub exact: bool,
     config: Config,
-    /// The key `mode`. Outside exact mode, `both` runs two tests, which `config` cannot express.
+    /// The key `mode`. Outside exact mode, `both` starts with performance, unlike any `TestMode`.
     mode: params::Mode,
     batch: usize, // The key `batch`.
     /// The origin of each setting that the user gave, by the setting's name.
     origins: BTreeMap<&'static str, SettingOrigin>,
-    /// The model's name in MLPerf's official values and in a `user.conf`, if either applies.
+    /// The model's name in MLPerf's official values and in a `user.conf`, if the cell uses either.
     mlperf_model: Option<String>,
     user_conf: Option<ConfRecord>,
     audit_config: Option<ConfRecord>,
@@ -44,19 +44,19 @@ impl LoadgenSettings {
         &self.config
     }
 
-    /// Returns the passes of a run (performance, accuracy), in order.
+    /// Returns the passes of a run, in the order in which they are made.
     pub fn passes(&self) -> &'static [Mode] {
-        let is_two_tests = !self.exact && self.mode == params::Mode::Both;
+        let has_separate_passes = !self.exact && self.mode == params::Mode::Both;
         match self.config.mode() {
             TestMode::SubmissionRun => &[Mode::Accuracy, Mode::Performance],
             TestMode::AccuracyOnly => &[Mode::Accuracy],
-            _ if is_two_tests => &[Mode::Performance, Mode::Accuracy],
+            _ if has_separate_passes => &[Mode::Performance, Mode::Accuracy],
             _ => &[Mode::Performance],
         }
     }
 
-    /// Even in exact mode, wattrig does a peak search in its own way. It may lengthen the last
-    /// run, so that the run has enough queries to be valid.
+    /// Even in exact mode, wattrig does a peak search in its own way. It may lengthen the run
+    /// that confirms the peak, so that this run has enough queries to be valid.
     pub fn is_peak_search(&self) -> bool {
         self.config.mode() == TestMode::FindPeakPerformance
     }
@@ -72,7 +72,7 @@ impl LoadgenSettings {
         self.passes().contains(&Mode::Accuracy) || self.config.accuracy_log().is_on()
     }
 
-    /// Returns LoadGen's plan of the queries of one pass. `library` is the size of the data set.
+    /// Plans the queries of one pass. `library` counts all samples, and the loaded samples.
     /// `load` replaces the scenario's rate, or in PeriodicMultiStream the samples per query.
     pub fn plan(&self, mode: Mode, library: Library, load: Option<f64>) -> Result<Plan, Fault> {
         let may_lengthen = !self.exact || self.is_peak_search();

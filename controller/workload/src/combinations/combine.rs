@@ -1,5 +1,5 @@
-//! Each input of a model has an array of `row_counts[i]` rows. With `Rows`, sample N takes row N of
-//! each array, as token ids and their mask need. With `All`, every combination of rows is a sample.
+//! A model's input `i` has an array of `row_counts[i]` rows. With `Rows`, sample N is row N of each
+//! array, such as token ids and their mask. With `All`, every combination of rows is a sample.
 
 use itertools::Itertools;
 use wattrig_types::{Fault, TensorSpec};

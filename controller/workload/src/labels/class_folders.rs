@@ -8,8 +8,8 @@ use super::class_names::ClassNames;
 use super::image_list::{ClassCount, ImageList, Label, ListedImage};
 use crate::files::{file_name, is_image_or_npy, list_folder, list_recursively};
 
-/// A subfolder's name is looked up in `names`. Without `names`, the class is the subfolder's name
-/// if every subfolder is named with a number, or else its position in sorted order, from 0.
+/// A subfolder's name is looked up in `names`, if they are the user's or `should_look_up` agrees.
+/// If not, its class is its name (if all are numbers), or else its index in name order, from 0.
 pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageList, Fault> {
     let (subfolders, files): (Vec<_>, Vec<_>) =
         list_folder(folder)?.into_iter().partition(|path| path.is_dir());
@@ -23,7 +23,7 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
     let names = names.filter(|names| names.are_from_user() || should_look_up(names, &subfolders));
     let class_count = match (names, &numbers) {
         (Some(names), _) => Some(names.class_count()),
-        (None, Some(_)) => None,
+        (None, Some(_)) => None, // Numbered folders do not show how many classes there are.
         (None, None) => Some(ClassCount::stated_in_data(folder, subfolders.len())),
     };
     let mut images = Vec::new();

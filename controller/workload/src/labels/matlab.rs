@@ -40,7 +40,7 @@ struct Element<'a> {
 /// Iterates over the elements in some bytes, and stops at the first incomplete element.
 struct Elements<'a>(&'a [u8]);
 
-/// Returns each class's number (field `ILSVRC…`) and its WordNet id, such as `n01440764`.
+/// Returns each class's number in the devkit (not in a model) and its WordNet id, like `n01440764`.
 pub(super) fn read_classes(file: &[u8]) -> Result<Vec<(i64, String)>, &'static str> {
     let body = match file.split_at_checked(HEADER_BYTES) {
         Some((header, body)) if header.ends_with(LITTLE_ENDIAN_MARK) => body,
@@ -130,7 +130,7 @@ impl<'a> Iterator for Elements<'a> {
         // An element starts with a tag of two 32-bit words: its data type, and its length.
         let (tag, rest) = self.0.split_first_chunk::<8>()?;
         let [data_type, length] = [0, 1].map(|word| u32::from_le_bytes(tag.as_chunks().0[word]));
-        // In a small element, the first word also has the length, and the second word is the data.
+        // In a small element, the first word's high half is the length. The second word is data.
         if let small_length @ 1.. = (data_type >> 16) as usize {
             self.0 = rest;
             let data = tag.get(4..4 + small_length)?;

@@ -1,7 +1,7 @@
 //! The child process that loads the NVIDIA Management Library (NVML) for the power agent.
 //!
-//! Its standard input is a socket to the agent. The first line that it writes there has three
-//! parts: `energy` if the GPU card has an energy counter (else `power`), its UUID, and its name. It
+//! Its standard input is a socket to the agent. It first writes the line `QUANTITY UUID NAME` for
+//! the GPU card. QUANTITY is `energy` if the card has an energy counter, or else `power`. It
 //! then replies to each request with a number. Any line may instead be a fault: message, tab, help.
 
 use std::io::{self, BufRead, BufReader, Write};

@@ -21,9 +21,9 @@ const INSET: f64 = 22.0;
 /// The series are moved apart sideways, within this width, so that they do not hide each other.
 const MAX_SERIES_SPREAD: f64 = 24.0;
 const MAX_SERIES_GAP: f64 = 6.0; // The sideways distance between two neighbouring series.
-/// A 95% interval can be huge, so the vertical axis stops at this multiple of the highest value.
+/// A 95% interval can be huge, so the vertical axis shows at most this times the highest value.
 const MAX_AXIS_STRETCH: f64 = 1.3;
-const BAR_AXIS_STRETCH: f64 = 1.08; // With bars, the vertical axis is longer by this factor.
+const BAR_AXIS_STRETCH: f64 = 1.08; // With bars, this factor raises the top of the vertical axis.
 const MIN_WIDTH_FOR_BAR_LABEL: f64 = 64.0;
 /// The horizontal axis is logarithmic if its largest value is at least this multiple of its least.
 const MIN_RATIO_FOR_LOG_AXIS: f64 = 8.0;
@@ -100,7 +100,7 @@ impl Plot {
                 @let at = y.pixel(*value);
                 line.level x1=(LEFT) x2=(RIGHT) y1=(at) y2=(at) {}
                 @let label = format!("{name} {}", time(*value));
-                // Within 30 px of the axis, a label would cover the data, so it goes at the top.
+                // In the lowest 30 px, a label would cover the data, so it goes at the top.
                 @if bottom - at > 30.0 {
                     text.outlined x=(RIGHT) y=(at - 4.0) text-anchor="end" { (label) }
                 } @else {

@@ -22,7 +22,7 @@ const MARKERS: [&str; 4] = [
     "M0-4.8 4.6 3.4H-4.6z",
     "M0-5 5 0 0 5-5 0z",
 ];
-/// Keys that do not affect speed. They split a series only if two cells would be at one position.
+/// Keys that do not affect speed. They split a series only if two of its cells would have one x.
 const KEYS_WITHOUT_EFFECT_ON_TIME: [&str; 9] = [
     "mode",
     "subsets",
@@ -92,7 +92,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Chooses the unit, such as ms, of a model's panel. `highest` gives a model's highest value.
-    /// All models share a unit, except one whose values are below a tenth of the highest of all.
+    /// The unit suits the highest value of all models, or 10 times this model's if that is less.
     pub fn choose_unit(&self, unit: Unit, model: &str, highest: impl Fn(&str) -> f64) -> Scale {
         let highest_of_all = self.models.iter().map(|model| highest(model)).fold(0.0, f64::max);
         Scale::new(unit, highest_of_all.min(highest(model) * 10.0))
@@ -143,7 +143,7 @@ impl<'a> Series<'a> {
     }
 }
 
-/// Chooses a numeric key that differs among the cells: the query size, `batch`, or the last key.
+/// Chooses a numeric key that varies: `samples_per_query`, else `batch`, else the last such key.
 fn axis_key<'a>(cells: &[&Cell], varied_keys: &'a [String]) -> Option<&'a str> {
     let mut keys = varied_keys.iter().map(String::as_str).collect_vec();
     keys.retain(|key| !KEYS_WITHOUT_EFFECT_ON_TIME.contains(key));

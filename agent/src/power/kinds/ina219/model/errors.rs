@@ -13,7 +13,7 @@ pub struct ChipErrors {
     /// The fraction by which each channel reads too high, at 25 °C.
     pub shunt_gain: f64,
     pub bus_gain: f64,
-    /// What a temperature other than 25 °C adds to `resistance_error`, `shunt_gain` and `bus_gain`.
+    /// The total change of `resistance_error`, `shunt_gain` and `bus_gain` when not at 25 °C.
     pub resistance_drift: f64,
     pub shunt_gain_drift: f64,
     pub bus_gain_drift: f64,
@@ -24,8 +24,8 @@ pub struct ChipErrors {
 }
 
 impl ChipErrors {
-    /// Returns random errors within the datasheet's limits for grade A at 15 to 35 °C, with a shunt
-    /// of 1% tolerance. We assume the limits of `resistance_drift`, `bus_offset_volts` and noise.
+    /// Returns random errors within the INA219A datasheet's limits at 15 to 35 °C, with a 1% shunt.
+    /// The limits of `resistance_drift`, `bus_offset_volts` and noise are our own assumptions.
     pub fn random(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         Self {
