@@ -1,5 +1,5 @@
 //! Compares wattrig's time to turn a JPEG file into a tensor with OpenCV's, on the same cores. Also
-//! measures the controller's memory over 50,000 images. It fails if either misses its goal.
+//! measures the controller's memory over 50,000 images. Fails if wattrig is slower, or over 1 GB.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -27,7 +27,8 @@ const CASES: [(&str, &str, &str); 6] = [
 ];
 
 fn main() -> ExitCode {
-    let bench = Bench::timed().with_data(); // A folder in which `data` links to ../shared/data.
+    // A working folder for a test of speed. Its `data` links to REPOSITORY/../shared/data.
+    let bench = Bench::timed().with_data();
     bench.set_env("WATTRIG_IMAGE_CACHE_SIZE", "0"); // An environment variable: cache no images.
     let is_fast = CASES.map(|case| time_ratio(&bench, case)).iter().all(|&ratio| ratio <= 1.0);
     let fits_in_memory = peak_memory(&bench) <= MAX_CONTROLLER_BYTES;
@@ -52,7 +53,7 @@ fn link_photographs(bench: &Bench, photos: &str, count: usize) -> String {
     folder
 }
 
-/// Divides wattrig's time by OpenCV's in each round, and returns the median of these ratios.
+/// Divides wattrig's mean time per image by OpenCV's in each round, and returns the median ratio.
 fn time_ratio(bench: &Bench, (case, photos, input): (&str, &str, &str)) -> f64 {
     let folder = link_photographs(bench, photos, 1000);
     let steps_name = case.split('-').next().unwrap(); // A named set of preprocessing steps.
@@ -65,7 +66,7 @@ fn time_ratio(bench: &Bench, (case, photos, input): (&str, &str, &str)) -> f64 {
     for round in 0..ROUNDS {
         let out = format!("{case}-{photos}-{round}");
         let options = format!("--set warmup=0s --data {folder} --set preprocess={steps_name}");
-        // `sim:0ms` is a simulated stick that answers at once. The exit code must be 0.
+        // The device `sim:0ms` answers at once. `-t` is the minimum duration. Expect exit code 0.
         bench.run(&format!("bench m.toml -d sim:0ms -t 0s {options} -o {out}")).expect(0);
         let mut python = Command::new("python3");
         python.arg(in_repository("benches/opencv.py")).arg(case);
@@ -92,13 +93,12 @@ fn peak_memory(bench: &Bench) -> f64 {
     // Each node is an operator, its inputs and its output.
     let nodes: [(_, &[_], _); 2] =
         [("GlobalAveragePool", &["x"], "mean"), ("Flatten", &["mean"], "y")];
-    bench.write(
-        "m.onnx",
-        support::onnx::model(&[("x", &[1, 3, 224, 224])], &nodes, &[("y", &[1, 3])]),
-    );
+    // The model's input is `x`, and its output is `y`.
+    let model = support::onnx::model(&[("x", &[1, 3, 224, 224])], &nodes, &[("y", &[1, 3])]);
+    bench.write("m.onnx", model);
     let folder = link_photographs(bench, "classification", IMAGES);
-    let mut command = bench
-        .command(&[], &format!("bench m.onnx --data {folder} --mode accuracy --scenario Offline"));
+    let arguments = format!("bench m.onnx --data {folder} --mode accuracy --scenario Offline");
+    let mut command = bench.command(/* wrapper command */ &[], &arguments);
     let log = std::fs::File::create(bench.path("log")).unwrap();
     let mut child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
     let mut peak = 0.0;

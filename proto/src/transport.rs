@@ -19,7 +19,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(15);
 /// A connection fails within this time if the other side disappears without closing it.
 pub const DEAD_PEER_TIMEOUT: Duration = PING_INTERVAL.saturating_add(PING_TIMEOUT);
 
-/// The size of an HTTP/2 frame. With the default of 16 kB, one image would take ten writes.
+/// The largest HTTP/2 frame. With the default of 16 kB, a 224x224 RGB image would take ten writes.
 const FRAME_BYTES: u32 = 1 << 20;
 
 #[derive(Debug)]

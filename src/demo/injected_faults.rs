@@ -40,18 +40,19 @@ impl FaultyLab {
             }
         }
         let config = toml! { sensors = (faulty.sensors.clone()) };
-        faulty.agents.start("power-agent", &config, SENSOR_HOST, lab)?;
+        faulty.agents.start(/* subcommand */ "power-agent", &config, SENSOR_HOST, lab)?;
         Ok(faulty)
     }
 
+    /// Returns the study keys of one cell for each fault.
     pub fn cells(&self) -> impl Iterator<Item = KeyValues<'_>> {
         self.targets.iter().map(|(fault, target)| {
             let mut keys = vec![("device", target.as_str())];
             keys.extend([("duration", "2s"), ("idle", "500ms"), ("warmup", "0s")]);
             match fault {
                 InjectedFault::Hang => keys.push(("timeout", "2s")),
-                InjectedFault::SharedHub => keys.push(("scenario", "Offline")),
-                InjectedFault::Overload => keys.extend(OVERLOAD_KEYS),
+                InjectedFault::SharedHub => keys.push(("scenario", "Offline")), // Both stay busy.
+                InjectedFault::Overload => keys.extend(OVERLOAD_KEYS), // Too fast for the stick.
                 _ => {}
             }
             keys
@@ -79,10 +80,10 @@ impl FaultyLab {
             stick_names.push(name);
         }
         fault.write_system_files(&self.agents.folder().join(&host)).map_err(cannot_start)?;
-        let offset = if fault == InjectedFault::ClockOffset { "7h" } else { "0s" };
+        let clock_ahead_by = if fault == InjectedFault::ClockOffset { "7h" } else { "0s" };
         let cache = format!("{host}/cache");
         // The agent reads `sys` and `dev` under `system_root`, and so finds the fake files.
-        let config = toml! { system_root = (host.as_str()) cache_dir = cache simulated_clock_offset = offset devices = devices };
+        let config = toml! { system_root = (host.as_str()) cache_dir = cache simulated_clock_offset = clock_ahead_by devices = devices };
         self.targets.push((fault, stick_names.join(",")));
         self.agents.start("agent", &config, &host, lab)
     }
@@ -99,7 +100,7 @@ impl InjectedFault {
             Self::Unplug => vec![toml! { fault = "unplug" }],
             Self::Crash => vec![toml! { fault = "crash" }],
             Self::Hang => vec![toml! { fault = "hang" }],
-            Self::Slowdown => vec![toml! { fault = "slowdown" }],
+            Self::Slowdown => vec![toml! { fault = "slowdown" }], // It slows to half speed in 5 s.
             Self::NoPowerRise => vec![toml! { busy_power = "1 W" }], // The same as its idle power.
             _ => vec![Table::new()],
         }
@@ -141,7 +142,8 @@ impl InjectedFault {
     }
 }
 
-/// Appends USB resets in the format of `/dev/kmsg`, until `log` is deleted with the lab's folder.
+/// Appends USB resets until `log` is deleted with the lab's folder. As in `/dev/kmsg`, a line is
+/// `PRIORITY,SEQUENCE,MICROSECONDS,FLAGS;TEXT`.
 fn log_resets(log: PathBuf) -> io::Result<()> {
     let line =
         format!("6,1,1,-;usb {USB_PORT}: reset SuperSpeed USB device number 3 using xhci_hcd\n");

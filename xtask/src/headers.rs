@@ -1,5 +1,5 @@
-//! Downloads TensorFlow Lite's C headers. The Cargo feature `tflitec` and the tests' stand-in for
-//! libedgetpu are compiled against them, so the end-to-end tests use this module too.
+//! Downloads TensorFlow Lite's C headers. The backend `tflitec` (for TFLite's C API) and the
+//! stand-in for libedgetpu are compiled against them, so the end-to-end tests use this module too.
 
 use std::error::Error;
 use std::fs;

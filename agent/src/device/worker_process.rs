@@ -45,7 +45,7 @@ pub(super) struct WorkerProcess {
     /// The worker's standard output and error. Runtimes explain their failures only there.
     output: File,
     _group: Option<ProcessGroup>,
-    /// A temporary folder, for the model's files, or for a link by which a library is found.
+    /// A temporary folder, for a `command` device's model, or for a symlink to a runtime's library.
     _folder: Option<TempDir>,
 }
 
@@ -60,7 +60,7 @@ impl ProcessGroup {
     fn start(wattrig_program: &Path) -> io::Result<Self> {
         let watchdog = Command::new(wattrig_program)
             .arg(watchdog::SUBCOMMAND)
-            .stdin(Stdio::piped())
+            .stdin(Stdio::piped()) // The watchdog waits until this pipe closes.
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .process_group(0)
@@ -115,7 +115,7 @@ impl WorkerProcess {
         if matches!(self.kind, DeviceKind::Stick(_) | DeviceKind::Command) {
             let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
         }
-        // A process that is stuck in the kernel does not die, and must not keep the device forever.
+        // A process that is stuck in the kernel does not die. Stop waiting, to release the device.
         let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.kill()).await;
     }
 
@@ -151,6 +151,7 @@ impl WorkerProcess {
         }
     }
 
+    /// Returns the end of the output, and discards all of the output.
     pub fn take_output_tail(&self) -> io::Result<String> {
         let length = self.output.metadata()?.len();
         let mut tail = vec![0; length.min(MAX_QUOTED_BYTES) as usize];

@@ -17,23 +17,23 @@ use crate::trace::{Span, Trace, Window, length, overlap, shifted};
 
 /// A query belongs to the same pulse if it is scheduled this soon after the previous answer.
 const MAX_BREAK_IN_PULSE: Duration = Duration::from_millis(40);
-/// The range of lags that are tried. A sensor that filters its readings can be a second late.
+/// The lags to try (negative: readings are early). A sensor with a filter can be a second late.
 const LAGS_NS: Range<i64> = -500_000_000..1_500_000_000;
 /// The search for the lag has three rounds, each with a finer step.
 const LAG_STEPS_NS: [i64; 3] = [10_000_000, 500_000, 25_000];
-/// With 16 pulses, about one unwired sensor in 10,000 reaches this correlation by chance.
+/// In the check's 16 pulses, about one unwired sensor in 10,000 reaches this correlation by chance.
 const MIN_CORRELATION: f64 = 0.7;
-/// The power must rise by at least this share of the power in the pauses.
+/// The power must change by at least this share of the power in the pauses.
 const MIN_RISE_SHARE: f64 = 0.02;
 /// USB sticks on one supply affect each other's sensors a little. So a sensor of the scope
-/// `Device` is ignored if its rise is under this share of the largest rise.
+/// `Device` is ignored if its rise is under this share of the largest rise in that scope.
 const MIN_SHARE_OF_LARGEST_RISE: f64 = 0.1;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct SensorResponse {
     pub sensor: String,
     pub scope: Scope,
-    pub simulated: bool,
+    pub simulated: bool, // The sensor or the device is simulated.
     /// The power in the pulses minus that in the pauses. Negative if the sensor is wired backwards.
     pub rise_w: f64,
     /// The delay from the device's work to the rise in the readings.
@@ -42,7 +42,7 @@ pub struct SensorResponse {
     pub correlation: f64,
 }
 
-/// Returns the response of each of `sensors` whose power rises in the pulses of `device`.
+/// Returns the response of each of `sensors` whose power, ignoring its sign, rises in the pulses.
 pub fn responding_sensors(
     pass: &Pass,
     device: &DeviceRecord,

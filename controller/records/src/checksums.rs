@@ -60,7 +60,7 @@ pub fn to_json_with_checksum<T: Serialize>(record: &T) -> String {
 /// Reads a record that [`to_json_with_checksum`] wrote. It fails if the record has changed since.
 pub fn read_verified<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
     files::read(path).and_then(|text| verify_checksum_field(&text)).map_err(read_error(path))?;
-    read_if_format_known(path)
+    read_if_format_known(path) // Fails if the record's format is newer than this wattrig's.
 }
 
 /// A record from an early release has no checksum, and passes.

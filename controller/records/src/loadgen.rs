@@ -8,17 +8,17 @@ use wattrig_types::Fault;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoadgenRecord {
-    /// Exact mode: wattrig used the settings as given, ran no pilot, and did not extend the run.
+    /// Exact mode: wattrig ran no pilot. Except in a peak search, it changed no rate or run length.
     pub exact: bool,
     /// The settings that were not left to LoadGen's defaults, by their names in LoadGen.
     pub config: Config,
     /// For each setting that the user gave, the study key or the `file:line` that gave it.
     pub sources: BTreeMap<String, String>,
-    /// How many samples are loaded at once, unless `config` overrides it.
+    /// How many samples to load at once. An override in `config` wins, but is not copied here.
     pub performance_samples: usize,
     pub user_conf: Option<ConfRecord>,    // LoadGen's `user.conf`.
     pub audit_config: Option<ConfRecord>, // LoadGen's `audit.config`, for compliance tests.
-    /// Warnings about study keys and lines of conf files that were ignored or not read as written.
+    /// Warnings about settings that are ignored or overridden, or that LoadGen misreads.
     pub warnings: Vec<Fault>,
     /// How long the agents took to describe their hosts. LoadGen's `get_sut_name_duration_ns`.
     pub describe_ns: u64,
@@ -41,7 +41,7 @@ pub struct PeakRecord {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PeakSearchEnd {
-    /// The target kept up with the peak load in the run that is the result.
+    /// After the trials, the target kept up with the peak load in a last run, which is the result.
     Confirmed,
     /// Every trial failed. The result is a run at a light load, to help find out why.
     NotFound,

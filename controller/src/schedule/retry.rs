@@ -37,7 +37,7 @@ pub(super) struct AttemptRunner<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum IfHardwareMissing {
     Postpone,
-    /// This is the run's last chance. Run without power metrics, or record the run as failed.
+    /// The run's last chance: do without a missing power agent, and fail if a device is missing.
     Proceed,
 }
 
@@ -52,7 +52,7 @@ pub(super) enum RunOutcome {
 pub(crate) struct AttemptHistory {
     /// The setbacks so far, including those from before the study was resumed.
     setbacks: Vec<Fault>,
-    retries: usize,
+    retries: usize, // The retries made so far. A resumed study starts again at 0.
     /// Whether an attempt completed despite a setback. It is the result until another completes.
     has_complete_attempt: bool,
 }
@@ -166,10 +166,10 @@ impl AttemptRunner<'_> {
         self.finish(attempt, record, overloaded).await
     }
 
-    /// Handles a fault that came before any device ran the model. Records it if the results folder
-    /// exists, if it is a refused batch size (which is a result), or if the study is from a file
-    /// (has a `name`). Such a study's models were checked earlier, so it may be running unattended.
-    /// Otherwise returns the fault, which stops the study.
+    /// Handles a fault that came before any device ran the model. Records it as a failed attempt
+    /// if the results folder exists, if a device refused the batch size (the results show that), or
+    /// if the study is from a file (has a `name`): such a study has already checked its models, and
+    /// may be running unattended. Otherwise returns the fault, which stops the study.
     async fn record_or_stop(
         &mut self,
         record: RunRecord,
@@ -183,7 +183,7 @@ impl AttemptRunner<'_> {
 
     async fn fail(&mut self, mut draft: RunRecord, fault: Fault) -> Result<FinishedAttempt, Fault> {
         let attempt = begin_attempt(self.folder, self.output, self.study, self.run)?;
-        self.cell_state.batch_size_refused = fault.is_batch_refused();
+        self.cell_state.batch_size_refused = fault.is_batch_refused(); // If so, the cell ends.
         draft.failure = Some(fault);
         self.finish(attempt, draft, /* overloaded */ false).await
     }
@@ -275,18 +275,18 @@ fn begin_attempt(
 }
 
 fn helper_record(mut record: RunRecord) -> HelperRecord {
-    let device = record.devices.remove(0);
+    let device = record.devices.remove(0); // A helper is a single device.
     HelperRecord { device, hosts: record.hosts, model: record.model, data: record.data }
 }
 
 impl FinishedAttempt {
-    /// An attempt that completed a pass becomes the run's result, unless `is_worse_than_earlier`.
+    /// Makes the attempt the run's result, unless `is_worse_than_earlier`.
     pub fn save(self) -> Result<(), Fault> {
         let Self { attempt, record, is_worse_than_earlier, .. } = self;
         if is_worse_than_earlier {
             return Ok(attempt.save_in_attempts(&record)?);
         }
-        Ok(attempt.save_as_run(&record)?)
+        Ok(attempt.save_as_run(&record)?) // If it completed no pass, it stays in `attempts/` too.
     }
 
     /// Returns `None` if the attempt succeeded, or if another attempt would fail in the same way.

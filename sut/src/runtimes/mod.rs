@@ -16,9 +16,9 @@ use wattrig_types::{DeviceKind, Package};
 pub use self::openvino::ncs2;
 use crate::{Runtime, VendorLibrary};
 
-/// Declares `RUNTIMES` from `runtime_list!`. An entry without a module is a compile error.
+/// Declares `RUNTIMES`. `runtime_list!` calls it. An entry without a module is a compile error.
 macro_rules! declare_runtimes {
-    ($($constant:ident = $module:ident $fields:tt)*) => {
+    ($($constant:ident = $module:ident $unused_fields:tt)*) => {
         /// The runtimes of `runtime_list!`, and then those that drive USB sticks.
         static RUNTIMES: &[(DeviceKind, Runtime)] = &[
             $((DeviceKind::$constant, $module::RUNTIME),)*

@@ -55,10 +55,11 @@ struct Rapl {
 impl Sensor for Rapl {
     fn spec(&self) -> SensorSpec {
         let is_part_of_host = self.zone != WHOLE_PLATFORM_ZONE;
+        let description = format!("RAPL, {} alone", self.zone); // No other zone is added.
         SensorSpec {
             counter: true, // The sensor is an energy counter, not a power gauge.
             part: is_part_of_host.then(|| format!("the RAPL zone {}", self.zone)),
-            ..self.accuracy.spec(format!("RAPL, {} alone", self.zone), POLL_PERIOD, None)
+            ..self.accuracy.spec(description, POLL_PERIOD, /* extra assumption */ None)
         }
     }
 
@@ -66,7 +67,7 @@ impl Sensor for Rapl {
         let folder = self.zone_folder()?;
         // The suffix `_uj` means microjoules. The counter wraps to 0 when it reaches `range_uj`.
         let range_uj = sysfs::number(&folder.join("max_energy_range_uj"))?;
-        let min_window = POLL_PERIOD / 2;
+        let min_window = POLL_PERIOD / 2; // A shorter window is joined with the next one.
         let mut counter = EnergyCounter::new(POLL_PERIOD, min_window, Some(MAX_COUNT_AGE));
         let mut previous_uj = 0.0;
         let mut previous_poll = clock.now();

@@ -16,8 +16,7 @@ pub(crate) struct DeviceUsage {
     pub busy_ns: i64,
     /// The sum of the calls' durations. It exceeds `busy_ns` if calls overlap.
     sum_of_calls_ns: i64,
-    /// The length of the timed phase.
-    pub phase_ns: i64,
+    pub phase_ns: i64, // The length of the timed phase.
 }
 
 /// Returns the usage of each device, in the order of `record.devices`.

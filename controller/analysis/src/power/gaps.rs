@@ -28,7 +28,7 @@ pub(super) struct ReadingCounts {
 }
 
 impl ReadingCounts {
-    /// Each reading says how many are missing before it, so the first after `span` is included.
+    /// Includes the first reading after `span`, since a reading counts those missing before it.
     pub fn in_span(trace: &Trace, span: &Span) -> Self {
         let mut counts = Self::default();
         for window in trace.windows_around(span).filter(|window| window.middle() >= span.start) {
@@ -42,7 +42,7 @@ impl ReadingCounts {
 }
 
 pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
-    let phases = checks.phases();
+    let phases = checks.phases(); // The timed phase and the idle phases.
     let combined = phases.iter().fold(checks.pass.timed_span.clone(), |span, phase| {
         span.start.min(phase.span.start)..span.end.max(phase.span.end)
     });
@@ -84,9 +84,9 @@ fn check_phase(
         let problem =
             format!("needs {min_length:.0?} or more of the {name} phase, which was shorter");
         let alternative = checks.if_ina219(", or lower the sensor's `averaging`");
-        let help = format!("raise {length_setting}{alternative}");
+        let help = format!("raise {length_setting}{alternative}"); // As in "raise -t".
         let finding = checks.finding(FindingCode::PhaseTooShort, &problem, &help);
-        return Some(finding.only_metrics_needing(*source));
+        return Some(finding.only_metrics_needing(*source)); // It makes those metrics void.
     }
     let gap_share = trace.missing_time(span).div_duration_f64(length(span));
     gap_finding(&checks.sensor.name, gap_share, name, &MetricName::needing(*source), help_for_gaps)

@@ -18,7 +18,7 @@ const FLAG_BITS: u32 = 4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {
-    /// The best estimate of the time that the reading averages.
+    /// The best estimate of the time that the reading averages, on the controller's clock.
     pub span: Span,
     /// `span`, widened by all errors of timing. The true window lies inside it.
     pub(super) outer_span: Span,

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 pub(super) fn printf_g(value: f64) -> String {
     let scientific = format!("{value:.5e}");
     let Some((digits, exponent)) = scientific.split_once('e') else {
-        return scientific.to_lowercase();
+        return scientific.to_lowercase(); // `inf` or `nan`.
     };
     match exponent.parse().expect("an exponent is a number") {
         exponent @ -4..=5_i32 => {

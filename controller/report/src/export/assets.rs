@@ -1,6 +1,6 @@
 //! Makes the exported data set: for each model on each target (an "asset"), a CSV table of results
-//! and a JSON descriptor of its columns. In the descriptor, a study key is a "hyperparameter"
-//! (`hp`), a metric is a "target", and a column's lowest and highest value are `lb` and `ub`.
+//! and a JSON descriptor of its columns. The descriptor lists study keys under `hyperparams` (`hp`)
+//! and metrics under `targets`. A column's lowest and highest value are `lb` and `ub`.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -38,7 +38,7 @@ impl<'a> Asset<'a> {
         Self::all_with_punctuation(analysis, NAME_PUNCTUATION)
     }
 
-    /// Returns the assets that have a run. Their names keep only letters, digits and `punctuation`.
+    /// Returns the assets that have a run. Their names have letters, digits, `-` and `punctuation`.
     pub fn all_with_punctuation(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
         let planned = Self::all_planned(analysis, punctuation);
         planned.into_iter().filter(|asset| !asset.cells.is_empty()).collect()
@@ -89,7 +89,7 @@ impl<'a> Asset<'a> {
         table
     }
 
-    /// Returns the table of runs, with one more column for each metric that has an uncertainty.
+    /// Returns the table of runs, with a column for the uncertainty of each power or energy metric.
     pub fn runs_with_uncertainties(&self) -> Table {
         let mut table = self.runs();
         let runs = self.cells.iter().flat_map(|analysed| &analysed.cell.per_run);
@@ -100,7 +100,7 @@ impl<'a> Asset<'a> {
         table
     }
 
-    /// Adds a column for each study key. The key whose value changes most often comes last.
+    /// Adds a column for each usual key, then for each varied key, in the study's order.
     /// If a run's peak search has set a key, that value replaces the cell's value.
     pub fn add_hyperparameters(&self, table: &mut Table, rows: &[(&Cell, &Run)]) {
         let simulated = rows.iter().map(|(cell, _)| u8::from(cell.simulated));
@@ -124,7 +124,7 @@ impl<'a> Asset<'a> {
     }
 
     fn descriptor(&self, table: &Table) -> Value {
-        let AnalysedCell { cell, record, .. } = self.cells[0];
+        let AnalysedCell { cell, record, .. } = self.cells[0]; // `record` is of its first run.
         let findings = self.cells.iter().flat_map(|one| &one.cell.findings).map(|one| one.code);
         json!({
             "name": self.name,
@@ -136,7 +136,7 @@ impl<'a> Asset<'a> {
             "findings": findings.unique().collect_vec(),
             "asset": {
                 "model": cell.model,
-                "files": self.distinct(|run| json!(run.models())),
+                "files": self.distinct(|run| json!(run.models())), // One for each model file.
                 "data": self.distinct(|run| json!([run.for_accuracy_pass().data])),
                 "answers_from": self.distinct(|run| run.answerer.iter().map(|one| json!(one.device)).collect()),
             },
@@ -178,6 +178,7 @@ fn describe_columns(table: &Table, role: Role, prefix: &str) -> Vec<Value> {
     entries.collect()
 }
 
+/// Describes the model's first input. `required` is always true: no model runs without its input.
 fn describe_input(record: Option<&RunRecord>) -> Value {
     let Some((run, tensor)) = record.and_then(|run| Some((run, run.model.inputs.first()?))) else {
         return json!({"type": "unknown", "required": true, "properties": {}});

@@ -6,15 +6,14 @@ use super::axis::Axis;
 
 pub(super) const STYLE: &str = include_str!("drawing.css");
 pub(super) const LEFT: f64 = 58.0; // The left edge of a plot. The axis's labels are to its left.
-pub(super) const TOP: f64 = 26.0; // The top edge of a plot.
+pub(super) const TOP: f64 = 26.0; // The top edge of a plot. The image's top left corner is (0, 0).
 /// The space under a plot for the horizontal axis's tick marks, labels and title.
 pub(super) const BOTTOM_MARGIN: f64 = 44.0;
 
 pub(super) struct Drawing {
     pub width: f64,
     pub height: f64,
-    /// A description for screen readers.
-    pub label: String,
+    pub label: String, // A description for screen readers.
     pub body: Markup,
 }
 
@@ -46,7 +45,7 @@ pub(super) fn label_if_simulated(simulated: bool, right_x: f64) -> Markup {
     }
 }
 
-/// Draws the vertical axis: its ticks, its title, and grid lines that reach to `right_x`.
+/// Draws the vertical axis: its labels, its title, and grid lines that reach to `right_x`.
 pub(super) fn vertical_axis(y: &Axis, right_x: f64, title: &str) -> Markup {
     html! {
         @for (tick_y, label) in y.ticks() {
@@ -58,7 +57,7 @@ pub(super) fn vertical_axis(y: &Axis, right_x: f64, title: &str) -> Markup {
 }
 
 pub(super) fn horizontal_axis(
-    ticks: impl IntoIterator<Item = (f64, String)>,
+    ticks: impl IntoIterator<Item = (f64, String)>, // Each tick's x in pixels, and its label.
     right_x: f64,
     bottom_y: f64,
     title: &str,

@@ -1,5 +1,5 @@
 //! Checks a lab file, without asking any host. A fleet's hosts are called `FLEET@HOST`. An entry
-//! `[devices.POOL]` that is placed on a whole fleet is a pool, with devices called `POOL@HOST`.
+//! `[devices.POOL]` whose `at` names a whole fleet is a pool, with devices called `POOL@HOST`.
 
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;
@@ -42,7 +42,7 @@ impl Lab {
         bad_hosts.chain(bad_fleets).chain(bad_devices).next()
     }
 
-    /// In an entry, `at` is `HOST/NAME`, and `count` is how many devices a fleet must supply.
+    /// In an entry, `at` is `HOST/DEVICE`, and a fleet must supply exactly `count` devices.
     fn check_device(&self, name: &str, entry: &DeviceEntry) -> Result<(), Fault> {
         let DeviceEntry { at, sensors, count } = entry;
         for Address { host, .. } in std::iter::once(at).chain(sensors) {

@@ -22,7 +22,7 @@ struct AgentReply {
     devices: Option<Vec<v1::Device>>,
 }
 
-/// Returns the members in address order. An agent with several addresses gets only its first one.
+/// Returns the members, sorted by address. An agent with several addresses gets its lowest one.
 pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault> {
     let addresses = fleet.look_up_addresses().await.map_err(|error| {
         let message = format!("cannot look up the fleet `{}` at {}", fleet.name, fleet.address);
@@ -31,7 +31,7 @@ pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault>
         Fault::with_cause(message, &error, help)
     })?;
     let requests = addresses.into_iter().map(|address| {
-        let host = fleet.at_address(address, format!("{}@{}", fleet.name, address.ip()));
+        let host = fleet.at_address(address, /* name */ format!("{}@{}", fleet.name, address.ip()));
         async move { (address, ask_agent(&host).await) }
     });
     let mut replies = run_concurrently(requests).await;

@@ -34,7 +34,7 @@ impl PreciseTimer {
         Ok(Self { timer: timer?, set_for: None })
     }
 
-    /// Waits as `wait` says. A time in `wait` counts from `start`, the start of the phase.
+    /// Waits once (to spin, the caller loops). A time in `wait` counts from the phase's `start`.
     pub async fn wait(&mut self, wait: Wait, start: Stamp<ControllerClock>) -> io::Result<()> {
         if wait == Wait::Sleep(None) {
             return std::future::pending().await; // The caller cancels this when an answer arrives.

@@ -1,4 +1,4 @@
-//! Measures the devices' speed in two untimed phases, to choose a rate for the Server and Offline
+//! Measures the devices' speed before the timed phase, to choose a rate for the Server and Offline
 //! scenarios. In the warm-up the devices work one at a time, and in the pilot all at once.
 
 use std::collections::BTreeMap;
@@ -15,8 +15,8 @@ use crate::run::recorder::Recorder;
 use crate::study::params::{ALLOWED_RATES, Delivery, Mode};
 
 const PILOT_DURATION: Duration = Duration::from_millis(500);
-/// The rate that LoadGen is told to expect in Offline, divided by the measured rate. LoadGen adds
-/// a further 10% of samples. A run that ends too early is INVALID, and a run that ends late is not.
+/// The rate that LoadGen is told to expect in Offline, divided by the measured rate. LoadGen sends
+/// enough samples for the minimum duration at that rate, plus 10%. A shorter run would be INVALID.
 const OFFLINE_RATE_FACTOR: f64 = 1.15;
 /// Without a `target_qps`, a Server run sends queries at this share of the devices' highest rate.
 const SERVER_RATE_SHARE: f64 = 0.5;
@@ -35,7 +35,7 @@ struct DeviceTotals {
     samples: u32,
     /// The time in which the controller waited for the device's answers.
     time_end_to_end: CoveredTime,
-    /// The time in which the agent had a sample for the device.
+    /// The time in which the agent held a task for the device, from its arrival to its answer.
     time_at_agent: CoveredTime,
     /// The time in which a call of the runtime was under way.
     time_in_runtime: CoveredTime,
@@ -121,7 +121,7 @@ impl Run<'_> {
     }
 
     /// Returns the target rate of a Server run, or the rate that sets an Offline query's size.
-    /// Returns `None` if the settings give a rate, or if the scenario needs none.
+    /// Returns `None` if the settings or exact mode's defaults give a rate, or if none is needed.
     pub(super) async fn choose_rate(
         &mut self,
         rates: &WarmUpRates,
@@ -133,10 +133,10 @@ impl Run<'_> {
         }
         match params.scenario {
             ScenarioName::Server => {
-                // Use the lower rate. In the warm-up, wattrig's own overhead may be the limit.
-                // In the pilot, the limit may be a processor that the devices share.
+                // Use the lower of the two phases' rates. The warm-up's small queries show the cost
+                // of wattrig's overhead, and the pilot that of a processor that the devices share.
                 let mut max_rate = rates.end_to_end;
-                // Exact mode follows the original LoadGen, which has no pilot.
+                // Exact mode gets here only in a peak search. Like LoadGen, it has no pilot.
                 if !self.cell.loadgen_settings.exact {
                     max_rate = max_rate.min(self.run_pilot(recorder).await?);
                 }

@@ -30,10 +30,11 @@ impl LoadgenSettings {
         notes
     }
 
-    /// Returns an explanation if the run has too few queries to be valid, on a device of any speed.
+    /// Returns why a performance pass has too few queries to be valid, on a device of any speed.
     fn too_few_queries(&self, plan: &Plan) -> Option<String> {
         let settings = plan.settings();
-        let count_ignores_speed = match settings.scenario {
+        // Whether the number of queries is known before the run. A peak search changes the rate.
+        let is_count_fixed = match settings.scenario {
             Scenario::Offline { .. } => return None,
             Scenario::Server { .. } => !self.is_peak_search() || settings.issue_unique,
             _ => settings.min_duration.is_zero() || settings.issue_unique,
@@ -41,8 +42,8 @@ impl LoadgenSettings {
         // A `max_query_count` of 0 means no limit. `issue_unique` sends each sample only once.
         let mut max_queries =
             if settings.max_query_count > 0 { settings.max_query_count } else { u64::MAX };
-        // A plan yields one issuer of queries for each group of samples that it loads.
-        if count_ignores_speed && let Some(query_issuer) = plan.clone().next() {
+        // A plan yields a query issuer for each group of loaded samples. This pass has one group.
+        if is_count_fixed && let Some(query_issuer) = plan.clone().next() {
             max_queries = max_queries.min(query_issuer.planned_queries());
         }
         let needed = settings.min_query_count.max(settings.scenario.queries_for_early_stopping());

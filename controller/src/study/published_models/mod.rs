@@ -13,7 +13,7 @@ use wattrig_types::user_cache::cache_dir;
 
 pub struct PublishedModel {
     pub name: &'static str,
-    /// The first download serves every kind of device that has no download of its own.
+    /// The first download has no `kind`.
     pub(crate) downloads: &'static [Download],
     /// The study keys that the model runs with, unless the user sets them.
     pub(crate) defaults: &'static [(&'static str, &'static str)],
@@ -23,11 +23,11 @@ pub struct PublishedModel {
 pub(crate) struct Download {
     pub url: &'static str,
     pub checksum: Checksum,
-    /// The kind of device that the file is for. `None` means any kind.
+    /// The kind of device that the file is for. `None`: every kind without a download of its own.
     pub kind: Option<&'static str>,
     /// The file to extract, if the download is a compressed tar archive.
     pub member: Option<&'static str>,
-    /// A manifest's TOML that describes the inputs and outputs, if wattrig cannot read the format.
+    /// The inputs and outputs, if wattrig cannot read the format. They are installed as a manifest.
     pub tensors_toml: Option<&'static str>,
 }
 

@@ -27,7 +27,7 @@ pub(super) fn before_search(
 }
 
 /// Returns one origin for the label offset, the order of a box's coordinates and the numbering of
-/// the classes together: the one with the highest priority. `None` if nothing gives any of them.
+/// the classes together: the smallest, which has the highest priority. `None` if none is given.
 fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring) -> Option<Origin> {
     let keys = settings.keys;
     let scoring_keys = [
@@ -36,7 +36,7 @@ fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring)
         ("class_numbering", keys.class_numbering.is_some()),
     ];
     let set_keys = scoring_keys.into_iter().filter(|(_, is_set)| *is_set);
-    // The smallest `Origin` has the highest priority.
     let origin_of_keys = set_keys.map(|(key, _)| settings.origin_of(key)).min();
+    // Without these keys, a list of the data's classes decides, if it has the model's class count.
     origin_of_keys.or(images.list.class_list_origin(scoring))
 }

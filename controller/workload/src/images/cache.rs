@@ -33,11 +33,9 @@ pub(super) static USER_IMAGE_CACHE: LazyLock<Result<ImageCache, Fault>> =
 
 pub(super) struct ImageCache {
     folder: PathBuf,
-    /// A limit of 0 turns the cache off.
-    max_bytes: u64,
+    max_bytes: u64, // A limit of 0 turns the cache off.
     opened_at: SystemTime,
-    /// `None` until the first image is stored.
-    usage: Mutex<Option<DiskUsage>>,
+    usage: Mutex<Option<DiskUsage>>, // `None` until the first image is stored.
 }
 
 struct DiskUsage {
@@ -134,7 +132,7 @@ impl ImageCache {
 }
 
 /// Returns the text whose hash names a file in the cache. It must have everything that affects the
-/// pixels. `Frame` and the other words are fixed: after a change, no stored image would be found.
+/// pixels. Keep its wording, such as `Frame`: with other words, no stored image would be found.
 fn cache_key(file_hash: Sha256, &ImageResizer { steps, width, height }: &ImageResizer) -> String {
     let ResizeAndCrop { resize, crop_share, rounds_ties_to_even, interpolation } = steps;
     format!(
@@ -217,9 +215,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let users_file = folder.path().join("notes");
         fs::write(&users_file, [0; 999]).unwrap();
-        let cache = ImageCache { opened_at: SystemTime::UNIX_EPOCH, ..open(&folder) };
-        assert_eq!(misses(&cache, Preset::Mobilenet, 0..5), [0, 1, 2, 3, 4]);
-        assert_eq!(misses(&cache, Preset::Mobilenet, 0..5), [3, 4]);
+        let never_evicts = ImageCache { opened_at: SystemTime::UNIX_EPOCH, ..open(&folder) };
+        assert_eq!(misses(&never_evicts, Preset::Mobilenet, 0..5), [0, 1, 2, 3, 4]);
+        assert_eq!(misses(&never_evicts, Preset::Mobilenet, 0..5), [3, 4]);
 
         assert_eq!(misses(&open(&folder), Preset::Resnet50, 0..2), [0, 1]);
         assert_eq!(misses(&open(&folder), Preset::Resnet50, 0..2), [0_u8; 0]);

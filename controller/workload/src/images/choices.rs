@@ -12,7 +12,7 @@ pub(crate) struct PreprocessingChoice {
     pub name: String,
     /// The keys that select this choice, each in the form `key=value`.
     pub keys: Vec<String>,
-    /// Whether the choice agrees with the user's keys and with the model's metadata.
+    /// Whether the choice agrees with the user's keys, the catalogue and the model's metadata.
     pub is_allowed: bool,
 }
 
@@ -25,8 +25,9 @@ impl ImageSet {
             return vec![PreprocessingChoice { name, keys: Vec::new(), is_allowed: true }];
         };
         let given = self.given_steps.steps(); // From the keys, the catalogue and the metadata.
+        let user_gave_mean_or_std = current.colours.keys_set_scaling;
         let scalings = scalings_to_try(current);
-        // An allowed choice keeps all of `given`, and adds the rest. The others may contradict it.
+        // An allowed choice only sets the steps that `given` lacks. The others may contradict it.
         let allowed = Vec::from_iter(scalings.iter().map(|&scaling| given.or(scaling)));
         let not_allowed =
             [vec![PreprocessingSteps { channel_order: None, ..given }], scalings].concat();
@@ -37,7 +38,7 @@ impl ImageSet {
             let fallback = PreprocessingSteps { channel_order: Some(order), ..self.default_steps };
             for (index, steps) in allowed.iter().chain(&not_allowed).enumerate() {
                 let is_allowed = index < allowed.len();
-                let colours = steps.or(fallback).colour_steps(current.colours.keys_set_scaling);
+                let colours = steps.or(fallback).colour_steps(user_gave_mean_or_std);
                 let Ok(encoder) = Encoder::new(&self.input, colours) else { continue };
                 match encoders.iter().position(|earlier| earlier.gives_same_tensors(&encoder)) {
                     Some(earlier) => choices[earlier].is_allowed |= is_allowed,
@@ -48,7 +49,7 @@ impl ImageSet {
                 }
             }
         }
-        // The size of these `.bin` files fits RGB pixels, and also the input tensor. So try both.
+        // If the size of the `.bin` files fits both RGB pixels and the input tensor, try both.
         if self.bin_files_may_be_tensors {
             choices.iter_mut().for_each(|choice| choice.keys.push("bin_content=pixels".into()));
             choices.push(PreprocessingChoice {

@@ -20,11 +20,11 @@ use crate::steps::PreprocessingSteps;
 
 #[derive(Clone)]
 pub(crate) struct ImageSet {
-    pub list: Arc<ImageList>,
+    pub list: Arc<ImageList>, // Each sample's file and label.
     /// The hash of each file when it was first read. A file must not change while it is in use.
     pub(super) first_read_hashes: Arc<[OnceLock<Sha256>]>,
     pub(super) input: TensorSpec, // The model's input.
-    pub(super) sample_shape: Vec<usize>,
+    pub(super) sample_shape: Vec<usize>, // The input's shape, with an open batch size set to 1.
     pub(super) keys: DataKeys, // The values of the study keys that concern the data.
     /// The preprocessing steps from the study keys, the catalogue and the model's metadata.
     pub(super) given_steps: StepSources,
@@ -125,11 +125,11 @@ impl ImageSet {
 
     fn read_npy(&self, path: &Path) -> Result<(Sample, Sha256), Fault> {
         let npy = NpyFile::open(path)?;
-        // The whole array must be one sample (index 0), even if the model's batch size is open.
+        // The file must hold exactly one sample, even if the model accepts any batch size.
         let shape = self.sample_shape.iter().copied().map(Some).collect();
         let input = TensorSpec { shape, ..self.input.clone() };
         let tensor =
-            npy.read_tensor(0, input.element, &npy.shape_for_input(&npy.shape, &input)?)?;
+            npy.read_tensor(/* row */ 0, input.element, &npy.shape_for_input(&npy.shape, &input)?)?;
         let hash = Sha256::of(tensor.data());
         Ok((Sample { tensors: vec![tensor], ..Sample::default() }, hash))
     }

@@ -1,4 +1,4 @@
-//! Parses the values of the keys `mean`, `std` and `image_size`. An `Err` holds advice to the user.
+//! Parses the keys `image_size`, `mean` and `std`, as in `(pixel - mean) / std`. Errors are advice.
 
 use super::values::number;
 use crate::steps::three_channels;

@@ -12,7 +12,7 @@ pub(super) struct Choice {
     pub scoring: Scoring, // How answers are compared with labels, such as the label offset.
     /// The study keys, as `key=value`, in which `scoring` differs from the data's initial scoring.
     scoring_changes: Vec<String>,
-    /// The choice contradicts none of the user's keys, the model's metadata and the data's classes.
+    /// It agrees with the user's keys, the model's metadata, the catalogue and the data's labels.
     pub is_allowed: bool,
 }
 
@@ -42,6 +42,7 @@ impl Choice {
     }
 
     /// Returns the name to show: what differs from `winner`, or a full description of the winner.
+    /// `self` must not differ from `winner` in both its scoring and its preprocessing.
     pub fn name_relative_to(&self, winner: &Self) -> String {
         let differences = self.scoring.changes_from(&winner.scoring);
         let has_same_preprocessing = self.preprocessing.keys == winner.preprocessing.keys;

@@ -19,7 +19,7 @@ const UNCOUNTABLE: &str = "BinaryConvolution DeformableConvolution Einsum Framew
 const COUNTED: &str =
     "Convolution GroupConvolution MatMul ConvolutionBackpropData GroupConvolutionBackpropData";
 
-/// `net` is the XML root. A layer's "ports" are its inputs and outputs.
+/// `net` is the XML root, and `weights` the `.bin` file. "Ports" are a layer's inputs and outputs.
 pub(super) fn operators_and_work(
     net: Node,
     layers: &[Layer],
@@ -27,7 +27,7 @@ pub(super) fn operators_and_work(
     weights: &[u8],
 ) -> Graph {
     let mut graph = Graph::default();
-    let mut batch = BatchTracker::new(inputs); // Tracks whether an open axis 0 is the batch.
+    let mut batch = BatchTracker::new(inputs); // Sets an open batch dimension to 1 in shapes.
     let mut shape_inference = ShapeInference::new(net, inputs, weights);
     let mut input_layers_by_layer = HashMap::<_, Vec<_>>::new();
     for edge in edges(net) {
@@ -37,7 +37,7 @@ pub(super) fn operators_and_work(
     let mut constants = ConstantTensors(constant_layers.map(|layer| layer.id()).collect());
     for layer in layers {
         let input_layers = input_layers_by_layer.remove(&layer.id()).unwrap_or_default();
-        let is_constant = constants.mark_if_constant(input_layers, [layer.id()]);
+        let is_constant = constants.mark_if_constant(input_layers, /* outputs */ [layer.id()]);
         let PortShapes { inputs, outputs } = shape_inference.visit(*layer);
         let operator = layer.operator();
         // The names of OpenVINO's own operator sets start with `opset`.
@@ -71,5 +71,6 @@ fn work(operator: &str, shapes: &LayerShapes) -> Option<Work> {
     // The weights' axes are the groups (if any), the filters, and then the shape of one filter.
     let filter = shapes.weights.get(if operator.starts_with("Group") { 2 } else { 1 }..)?;
     let is_transposed = operator.ends_with("BackpropData");
+    // Each output value (if transposed: each input value) costs one multiply-add per filter weight.
     if is_transposed { shapes.work_over_inputs(filter) } else { shapes.work_over_outputs(filter) }
 }

@@ -27,7 +27,7 @@ pub fn is_safe_to_infer(operator: &str, inputs: &[Option<SymTensor>]) -> bool {
         "ConstantOfShape" => values(inputs, 0).is_some(), // This input is the output's shape.
         "Expand" => values(inputs, 1).is_some(),          // This input is the shape to expand to.
         "Flatten" => first.is_some_and(element_count_fits),
-        "Reshape" => values(inputs, 1)
+        "Reshape" => values(inputs, 1) // A size of -1 is computed from the element count.
             .is_some_and(|sizes| !sizes.contains(&-1) || first.is_some_and(element_count_fits)),
         // The crate reads item 0 of each input: the start, the limit and the step.
         "Range" => (0..3).all(|index| values(inputs, index).is_none_or(|list| !list.is_empty())),

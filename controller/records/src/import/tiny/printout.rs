@@ -13,7 +13,7 @@ use crate::import::tool_files::{RESULTS_TXT, SECONDS_PER_YEAR, damaged_file};
 const TRIAL_HEADING: &str = "Energy data for trial"; // The trial's number follows these words.
 /// Only the benchmark that listens for a wake word in an audio stream prints these words.
 const AUDIO_STREAM_WORDS: &str = "True positives";
-/// Marks the log lines of MLPerf Tiny's runner and EEMBC's EnergyRunner, if they measure no energy.
+/// In a run that measures no energy, MLPerf Tiny's runner and EEMBC's EnergyRunner log this text.
 const LOG_PREFIX: &str = " ulp-ml";
 
 /// The lines from one trial's heading up to the next, with their line numbers.
@@ -66,9 +66,10 @@ impl TrialText<'_> {
         if !(1e-3..SECONDS_PER_YEAR).contains(&seconds) {
             return Err(self.fault(&format!("lasts {seconds} s, which is implausible")));
         }
-        // The runner prints a number for an audio stream too, but does not count its inferences.
+        // For an audio stream, the runner counts no inferences, so ignore its line `Inferences`.
         let inferences = (!is_audio_stream).then_some(inferences.get());
-        Ok(TimedSeries { seconds, energies: vec![microjoules], units_per_joule: 1e6, inferences })
+        let energies = vec![microjoules]; // Only the total, as this file has no single readings.
+        Ok(TimedSeries { seconds, energies, units_per_joule: 1e6, inferences })
     }
 
     /// Returns the number on the line `LABEL : NUMBER UNIT`.
