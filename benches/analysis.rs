@@ -40,9 +40,9 @@ fn analyse(bench: &Bench, seconds: i64) -> Cost {
     let run = LongRun::lasting(seconds);
     run.write(&bench.path("long")); // `long` is the name of the results folder.
     let start = Instant::now();
-    let mut report = bench.command(&[], "report long").stdout(Stdio::null()).spawn().unwrap();
-    let mut peak_bytes = 0.0;
-    // VmHWM is the peak of the process's resident memory.
+    let mut command = bench.command(/* wrapper program */ &[], "report long");
+    let mut report = command.stdout(Stdio::null()).spawn().unwrap();
+    let mut peak_bytes = 0.0; // The peak of the process's resident memory, which Linux calls VmHWM.
     while let Some(bytes) = usage::bytes(report.id(), "VmHWM") {
         peak_bytes = bytes;
         std::thread::sleep(Duration::from_millis(10));
@@ -50,7 +50,7 @@ fn analyse(bench: &Bench, seconds: i64) -> Cost {
     assert!(report.wait().unwrap().success());
     let cost = Cost { seconds: start.elapsed().as_secs_f64(), peak_bytes };
 
-    let cell = bench.cell("long");
+    let cell = bench.cell("long"); // The results of the folder's only cell.
     let error = metric(&cell, "energy_per_sample_j") / run.energy_per_sample_j() - 1.0;
     println!(
         "{:.1} hours, {} SIMULATED readings: {:.1} s, {:.0} MB; the energy's error is {:+.4}%",

@@ -21,7 +21,7 @@ fn main() -> ExitCode {
     // This variable turns off the cache, which would decode all copies of a photograph only once.
     bench.set_env("WATTRIG_IMAGE_CACHE_SIZE", "0");
     link_photographs(&bench);
-    // The Python function `five_copies` writes the models. Its result has a key for each scaling.
+    // This function of `make.py` saves a model once for each scaling, and returns a key for each.
     let scalings = make(&bench, "five_copies");
     let ratios = scalings.as_object().unwrap().keys().map(|scaling| ratio(&bench, scaling));
     if ratios.fold(0.0, f64::max) < MAX_RATIO { ExitCode::SUCCESS } else { ExitCode::FAILURE }
@@ -29,7 +29,7 @@ fn main() -> ExitCode {
 
 /// Makes the data set `many`, which repeats the labelled images through symbolic links.
 fn link_photographs(bench: &Bench) {
-    let photographs = bench.read("data/classification/val_map.txt");
+    let photographs = bench.read("data/classification/val_map.txt"); // Lines of `FILE LABEL`.
     let mut list = String::new();
     std::fs::create_dir(bench.path("many")).unwrap();
     for copy in 0..PHOTOGRAPH_COPIES {
@@ -44,7 +44,7 @@ fn link_photographs(bench: &Bench) {
 fn ratio(bench: &Bench, scaling: &str) -> f64 {
     let run = format!("bench {scaling}.onnx -d onnxruntime --data many --mode accuracy");
     bench.run(&format!("{run} -o {scaling}")).expect(0); // The exit code must be 0.
-    let first_run = format!("{scaling}/runs/0-0");
+    let first_run = format!("{scaling}/runs/0-0"); // Cell 0, repeat 0.
     let evidence = &bench.json(&format!("{first_run}/run.json"))["data"]["evidence"];
     let search_ns = evidence["duration_ns"].as_f64().unwrap();
     let pass = pass_ns(&bench.read(&format!("{first_run}/accuracy/events.jsonl")));
@@ -58,8 +58,8 @@ fn ratio(bench: &Bench, scaling: &str) -> f64 {
     search_ns / pass
 }
 
-/// Returns the time from the first timed query to the last. The check of the data, the first
-/// samples' preprocessing and the warm-up are left out.
+/// Returns the time from the start of the first timed phase to the end of the last. The check of
+/// the data, the first samples' preprocessing and the warm-up are left out.
 fn pass_ns(events: &str) -> f64 {
     let events = events.lines().map(|line| line.parse::<Value>().unwrap());
     let timed: Vec<Value> = events.filter(|event| event["phase"] == "timed").collect();

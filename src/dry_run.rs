@@ -20,7 +20,7 @@ pub struct DryRun {
 
 struct ListedCell {
     cell: CellSummary,
-    runs_left: usize,
+    runs_left: usize, // The repeats, without those that a resumed study has already made.
 }
 
 impl DryRun {

@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::cargo::{self, Outcome, repository_root};
 
 const PROGRAM: &str = "parsers"; // The name of the fuzzer's executable.
-/// libFuzzer's options. An input that takes ten seconds counts as a hang.
+/// libFuzzer's options for each fuzz target. An input that takes ten seconds counts as a hang.
 const LIMITS: [&str; 4] =
     ["-max_total_time=300", "-timeout=10", "-max_len=16384", "-print_final_stats=1"];
 
@@ -18,7 +18,7 @@ pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
     let program = build_program(&folder)?;
     let corpus = folder.join("corpus"); // It gets a folder of inputs for each fuzz target.
     let failure = format!("cannot write the fuzzer's first inputs to {}", corpus.display());
-    // With this variable, the program writes those inputs and exits.
+    // With this variable, the program writes its first inputs to `corpus` and exits.
     cargo::run(Command::new(&program).env("WATTRIG_FUZZ_SEEDS", &corpus), &failure)?;
     let mut targets = Vec::new();
     for entry in corpus.read_dir()? {

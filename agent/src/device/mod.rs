@@ -37,22 +37,22 @@ use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::{Flags, Listener};
 
-/// Reads the configuration, which may override `cache` and `runtimes`, and binds the port. Run the
+/// Reads the configuration, which may override the two given folders, and binds the port. Run the
 /// listener on the main thread: the kernel kills a worker when the thread that started it ends.
 pub fn bind(flags: &Flags, cache: PathBuf, runtimes: RuntimesFolder) -> Result<Listener, Fault> {
     let settings = Settings::load(flags)?;
-    let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
-    let tls = settings.tls.as_deref();
+    let clock = Clock::ahead_by(settings.simulated_clock_offset.0); // Tests imitate other hosts.
+    let tls = settings.tls.as_deref(); // Without TLS, a non-loopback address needs `insecure`.
     // `system_root` is the folder that holds `sys`, `proc` and `dev`. It is normally `/`.
     let system_root = Some(settings.system_root.clone());
     let listener = Listener::bind(settings.listen, tls, settings.insecure, clock, system_root)?;
     let agent = Agent {
         devices: DeviceRegistry::new(&settings, runtimes)?,
         cache: Cache::open(settings.cache_dir.unwrap_or(cache), settings.cache_size)?,
-        uploading_bytes: AtomicU64::default(),
+        uploading_bytes: AtomicU64::default(), // The total of the uploads in progress.
         clock,
         system_root: settings.system_root,
-        stick_boot_lock: Default::default(),
+        stick_boot_lock: Default::default(), // Lets only one stick boot at a time.
     };
     for name in agent.devices.names() {
         if let Ok(device) = agent.devices.describe(&name) {
@@ -77,7 +77,7 @@ pub fn is_plugged_in(stick: Stick) -> bool {
 }
 
 /// Returns the names of the real devices that an agent with no configuration file would offer: the
-/// runtimes that are installed, and all plugged-in sticks, including those that do not work.
+/// runtimes that are available, and every plugged-in stick, even if that stick does not work.
 pub fn local_device_names(runtimes: RuntimesFolder) -> Result<Vec<String>, Fault> {
     let registry = DeviceRegistry::new(&Settings::load(&Flags::default())?, runtimes)?;
     let mut names = registry.names();

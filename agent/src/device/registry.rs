@@ -21,7 +21,7 @@ use super::sticks::{PluggedStick, StickFinder};
 use crate::worker::protocol::{ProgramToStart, Simulation};
 
 pub(super) struct DeviceRegistry {
-    /// The devices in the agent's configuration, by name. Other devices have a kind's name: `cpu`.
+    /// The devices in the agent's file, by name. Any other is named `KIND` or `KIND:SELECTOR`.
     configured: BTreeMap<String, Device>,
     libraries: LibraryFinder,
     pub sticks: StickFinder,
@@ -64,7 +64,7 @@ impl DeviceRegistry {
         let mut configured = BTreeMap::new();
         for (name, device_settings) in &settings.devices {
             let device = Device::configured(name, device_settings);
-            // A simulated stick consumes idle power from the moment that the agent starts.
+            // A simulated stick's wire (its power file) shows idle power from the agent's start.
             device.simulation.write_idle_power()?;
             configured.insert(name.clone(), device);
         }
@@ -77,7 +77,7 @@ impl DeviceRegistry {
         })
     }
 
-    /// Lists the configured devices, then each kind, or instead its sticks if any are plugged in.
+    /// Lists the configured devices, then each kind. Plugged-in sticks replace their kind's entry.
     pub fn names(&self) -> Vec<String> {
         let mut built_in = Vec::new();
         for kind in DeviceKind::named() {
@@ -115,11 +115,11 @@ impl DeviceRegistry {
 
     pub fn claim_for_session(&self, name: &str, holder: &Holder) -> Result<ClaimedDevice, Status> {
         let claim = self.claim(name, holder, ClaimKind::Session)?;
-        let ready = self.find(name).and_then(|device| self.make_ready(device, false));
+        let ready = self.find(name).and_then(|device| self.make_ready(device, /* is open */ false));
         Ok(ClaimedDevice { ready: ready.map_err(failed_precondition)?, claim })
     }
 
-    /// Claims the device within this agent, and its hardware among all the agents of the machine.
+    /// Claims the device for a lease or a session, and its hardware among all the machine's agents.
     pub fn claim(&self, name: &str, holder: &Holder, kind: ClaimKind) -> Result<Claim, Status> {
         let device = &self.find(name).map_err(failed_precondition)?;
         let mut claim = self.leases.claim(name, self.canonical_name(device), holder, kind)?;
@@ -158,6 +158,7 @@ impl DeviceRegistry {
     pub fn usb_ports(&self, name: &str) -> Result<Vec<String>, Fault> {
         let device = self.find(name)?;
         let ports = match self.find_stick(&device) {
+            // Linux sees one USB 3 socket as two ports: one for USB 2, and one for USB 3.
             Ok(Some(stick)) => [Some(stick.link.port), stick.other_port_of_socket],
             _ => [device.selector, device.simulation.link.map(|link| link.port)],
         };

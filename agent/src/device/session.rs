@@ -70,7 +70,7 @@ impl Session {
                 Some(Request::Run(v1::Run { slot, tasks })) => {
                     let worker = self.workers.get(slot as usize).ok_or(WireError::Missing("slot"));
                     let worker = worker.map_err(invalid_argument)?;
-                    worker.try_add_in_flight(tasks.len())?;
+                    worker.try_add_in_flight(tasks.len())?; // Fails if too many are unanswered.
                     let frame = Order::Run(protocol::TasksToRun { tasks, arrived_ns }).into_frame();
                     worker.send(frame).await;
                 }
@@ -113,7 +113,7 @@ impl Session {
     fn start_order(&self, asked: v1::OpenDevice, ready: &StartableDevice) -> Order {
         let Agent { cache, clock, .. } = &*self.agent;
         let device = &ready.device;
-        // A simulated stick's injected fault may be over before this worker starts.
+        // Most injected faults hit only a simulated stick's first run, so this may be `None`.
         let fault = device.fault_schedule.as_ref().and_then(|schedule| schedule.for_new_worker());
         let injected_fault = fault.map(|fault| fault as u32);
         Order::Start(Box::new(protocol::Start {
@@ -124,7 +124,7 @@ impl Session {
             cache_bytes: cache.max_size.0,
             library_paths: ready.library_paths.iter().map(|path| path_to_bytes(path)).collect(),
             simulation: Some(Simulation { injected_fault, ..device.simulation.clone() }),
-            clock_offset_ns: nanos(clock.offset()) as u64, // From the system's clock.
+            clock_offset_ns: nanos(clock.offset()) as u64, // Agent's minus system's clock.
             program: device.program.clone(),
         }))
     }

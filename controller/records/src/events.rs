@@ -12,7 +12,7 @@ pub enum Event {
     /// The first line of every pass.
     Begin {
         simulated: bool, // One of the target's devices or sensors is simulated.
-        /// The sequence number of the pass's first timed sample.
+        /// The first timed sample's sequence number: 0, unless it continues the accuracy pass's.
         #[serde(default)]
         first_sample: u64,
     },
@@ -21,7 +21,7 @@ pub enum Event {
         at_ns: Stamp<ControllerClock>,
         unix_ns: u64,
     },
-    /// A limit ended the timed phase early. The field `by` says which one.
+    /// A limit such as `max_query_count` ended the timed phase early. `by` says which one.
     CutShort {
         by: CutShort,
     },
@@ -42,7 +42,7 @@ pub enum Event {
         duration_ns: i64,
     },
     /// One step of a wiring check, in which half of a pool was kept busy. Write a device's index in
-    /// the run's `devices` in binary: it was busy if the digit at position `bit` equals `set`.
+    /// the run's `devices` in binary: it was busy if digit `bit` (0 is the lowest) equals `set`.
     /// For each `bit`, the step with `set` false comes directly before the one with `set` true.
     Turn {
         bit: u32,
@@ -57,7 +57,7 @@ pub enum Event {
         cores: u32,
         busy_ns: u64,
         total_ns: u64,
-        thread_ns: u64, // The processor time of the one thread that passes all queries on.
+        thread_ns: u64, // Of the agent's or controller's one thread that carries all queries.
     },
     /// Why a sample failed. Only the first few failures get an event; `queries.csv` marks them all.
     SampleFailed {

@@ -71,7 +71,7 @@ pub struct TriedChoice {
     pub samples: usize,
     /// This choice's mean score over the samples that were tried.
     pub merit: ChoiceScore,
-    pub is_beaten: bool,
+    pub is_beaten: bool, // Another choice did clearly better.
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,8 +89,8 @@ pub struct ExcludedChoice {
 pub struct ChoiceScore {
     /// 1 for the right class, or a detector's mean average precision on the image.
     pub score: f64,
-    /// A classifier's probability for the right class, or a detector's `score`. A probability can
-    /// change while the best class does not, so it needs fewer images to compare pixel scalings.
+    /// A classifier's probability for the right class. For a detector it equals the field above. It
+    /// can change while the best class does not, so it tells pixel scalings apart on fewer images.
     pub confidence: f64,
 }
 

@@ -21,10 +21,10 @@ pub struct RunRecord {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub study_id: Option<String>,
     pub cell: usize, // The cell's index in the study.
-    pub repeat: usize,
+    pub repeat: usize, // Counts the cell's runs from 0.
     /// The start's date and time, for display only: nothing is computed from the wall clock.
     pub started_utc: String,
-    pub simulated: bool,
+    pub simulated: bool, // At least one of the target's devices or sensors is simulated.
     pub params: Params,
     /// LoadGen's settings for each of the two passes. `None` unless that pass finished.
     pub performance: Option<Settings>,
@@ -33,7 +33,7 @@ pub struct RunRecord {
     pub loadgen: Option<LoadgenRecord>,
     /// The peak search that led to this run.
     pub peak: Option<PeakRecord>,
-    pub model: ModelRecord,
+    pub model: ModelRecord, // In a pool, the model of the first device.
     pub data: DataRecord,
     pub controller: HostRecord,
     pub hosts: BTreeMap<String, HostRecord>,
@@ -67,7 +67,7 @@ pub struct HelperRecord {
 pub struct ModelRecord {
     pub name: String,
     pub format: ModelFormat,
-    /// For ONNX with external data, this is the hash of the hashes of all the model's files.
+    /// The main file's hash, without an IR's `.bin`. With ONNX external data, it covers all files.
     pub sha256: Sha256,
     /// The hash of an IR's `.bin`, of ONNX external data, or of the file that a manifest names.
     pub weights_sha256: Option<Sha256>,
@@ -121,7 +121,7 @@ pub struct DeviceRecord {
     pub simulated: bool,
     pub runtime: BTreeMap<String, String>, // The facts that the backend reported.
     /// The settings that the device was given. In a pool, it gets only those that it supports.
-    pub setup: Option<Setup>,
+    pub setup: Option<Setup>, // Old runs lack this.
     /// A stick's USB link before the stick was opened. `link` is the link afterwards.
     pub link_before: Option<Link>,
     pub link: Option<Link>,
@@ -145,7 +145,7 @@ pub struct SensorRecord {
 }
 
 impl RunRecord {
-    /// Returns the query rate or query size, if wattrig chose it. A resumed study reuses this load.
+    /// A Server rate or a peak's query size, if wattrig chose it. A resumed study reuses this load.
     pub fn chosen_load(&self) -> Option<f64> {
         let has_rate = self.params.get("target_qps").is_some_and(|rate| !rate.is_null());
         match (self.performance.as_ref()?.scenario, &self.peak) {

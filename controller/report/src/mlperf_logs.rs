@@ -34,7 +34,7 @@ pub(crate) fn write(
     let mut log = Log::default();
     log.writer = format!("wattrig {}", record.controller.version);
     log.sut_name = for_terminal(&sut_name(record)).into();
-    // The time that the agents took to describe their hosts.
+    // LoadGen times its request for the SUT's name. wattrig times the hosts' descriptions instead.
     log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns);
     log.qsl_name = for_terminal(record.data.folder.as_deref().unwrap_or("random inputs")).into();
     log.simulated = record.simulated;
@@ -45,15 +45,15 @@ pub(crate) fn write(
     let findings = check_loadgen_settings(record);
     log.warnings = findings.iter().map(|finding| for_terminal(&finding.message).into()).collect();
 
-    let latencies = pass.query_log.rows().map(|row| Query::with_one_sample(&row).timing.latency());
-    let text = log.files_streamed(&loadgen.config, &plan, pass.query_log.timings(), latencies);
+    let by_sample = pass.query_log.rows().map(|row| Query::with_one_sample(&row).timing.latency());
+    let text = log.files_streamed(&loadgen.config, &plan, pass.query_log.timings(), by_sample);
     files::write(&folder.join(SUMMARY_LOG), text.summary.as_bytes())?;
     files::write(&folder.join(DETAIL_LOG), text.detail.as_bytes())?;
     files::write(&folder.join(ACCURACY_LOG), text.accuracy.as_bytes())
 }
 
 /// Writes the logs of each finished trial of a peak search, even if the search did not finish.
-/// Each trial is stored as an attempt. No metric needs its files, so a damaged trial is skipped.
+/// Each trial has an attempt's folder. No metric needs its files, so a damaged trial is skipped.
 pub(crate) fn write_for_trials(run_folder: &Path) -> Result<(), FolderError> {
     for (_, folder) in attempts(run_folder).unwrap_or_default() {
         match write_for_trial(&folder) {
@@ -86,7 +86,7 @@ pub(crate) fn write_power(
     let Some((first_phase, power)) = phases.first().zip(power) else {
         return files::remove(&path);
     };
-    let mark = if record.simulated { "SIMULATED" } else { "wattrig" };
+    let mark = if record.simulated { "SIMULATED" } else { "wattrig" }; // A label for each row.
     let scope = scope(record).unwrap_or_default();
     let rows = watts_by_second(pass, power).map(|(mid_slice, watts)| {
         let date = jiff::Timestamp::try_from(first_phase.start + mid_slice).unwrap_or_default();

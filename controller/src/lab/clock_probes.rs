@@ -76,7 +76,7 @@ impl<'a> Prober<'a> {
 
     async fn send_probe(&self, stream: &mut ProbeStream) -> Result<ClockProbeRow, Fault> {
         let sent_ns = Clock::system().now();
-        // The queue has room, as the last request had its reply. If sending fails, so does reading.
+        // The queue has room, as the last request was answered. A failure shows in `reply` below.
         let _ = stream.requests.try_send(v1::ProbeRequest {});
         let reply = timeout(RECONNECT_AFTER, stream.replies.message()).await;
         let returned_ns = Clock::system().now();
@@ -84,8 +84,8 @@ impl<'a> Prober<'a> {
             Ok(Ok(Some(reply))) => Ok(ClockProbeRow {
                 host: self.host.name.clone(),
                 sent_ns,
-                received_ns: Stamp::from_nanos(reply.received_ns),
-                answered_ns: Stamp::from_nanos(reply.answered_ns),
+                received_ns: Stamp::from_nanos(reply.received_ns), // On the agent's clock.
+                answered_ns: Stamp::from_nanos(reply.answered_ns), // On the agent's clock.
                 returned_ns,
             }),
             Ok(Err(status)) => Err(self.host.fault_for_status(&status)),

@@ -21,6 +21,7 @@ pub struct Progress {
 pub enum ProgressUpdate {
     /// A line for the user to read, such as a choice that wattrig has made for them.
     Note(String),
+    /// A run starts.
     Run {
         title: String,
     },

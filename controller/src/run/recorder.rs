@@ -13,7 +13,7 @@ use wattrig_records::{
 };
 
 /// The length of the writer's queue. If the queue is full, the run waits, so no record is ever
-/// dropped. A queue that is full of queries takes 55 MB.
+/// dropped. If every group holds 256 rows of queries, the full queue takes 55 MB.
 const MAX_QUEUED_GROUPS: usize = 2048;
 
 pub(crate) enum RecordGroup {
@@ -50,7 +50,7 @@ struct RecordFiles {
 }
 
 enum AnswerFiles {
-    /// The answers of a classifier fit in one CSV table.
+    /// One CSV table, for the answers of a classifier, or for answers that are not scored.
     Classification(RecordWriter<OutputRow>),
     /// Any other model has a file of its answers, and a file of the correct answers.
     Other { answers: RecordWriter<AnswerLine>, truths: RecordWriter<TruthLine> },

@@ -86,7 +86,7 @@ impl FromStr for TimeSpan {
     fn from_str(text: &str) -> Result<Self, String> {
         // A year is longer than any run, and short enough that sums of times cannot overflow.
         const MAX_SPAN: Duration = Duration::from_secs(366 * 24 * 3600);
-        // humantime reads `M` as months. Parse it as minutes, to suggest `m` in the error below.
+        // humantime reads `M` as months. It is refused below, with advice that assumes minutes.
         let lowercase = text.trim().to_lowercase();
         let span = humantime::parse_duration(&lowercase).map_err(|_| parse_error(text, "10s"))?;
         if span > MAX_SPAN {

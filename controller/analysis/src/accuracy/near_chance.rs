@@ -13,7 +13,7 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, Metrics};
 use crate::notation::{count_of, labelled_score};
 
-/// A fix must be scored on at least this many samples, or one of the many may look best by luck.
+/// A fix needs a score on this many samples. With fewer, a wrong fix may look best by luck.
 const MIN_SAMPLES: usize = 6;
 
 /// A change of settings, and its main score. `score.low` to `score.high` is its 95% interval.
@@ -40,7 +40,7 @@ pub(super) fn check(
         decoding_fixes(predictions.scoring, /* keys */ &[], &predictions.borrow_each());
     let by_decoding = best_fix(by_decoding, scorer, score);
     let by_preprocessing = best_fix(preprocessing_fixes(predictions, &retries), scorer, score);
-    // A retry is scored on few images, so choose it only if its whole interval is the higher one.
+    // A retry has few images, so it wins only if its interval lies wholly above the other fix's.
     let fix = match (by_decoding, by_preprocessing) {
         (Some(decoding), Some(retry)) if retry.score.low <= decoding.score.high => Some(decoding),
         (decoding, retry) => retry.or(decoding),
@@ -49,7 +49,7 @@ pub(super) fn check(
     let mut message = format!("{} is near that of random guessing", describe_score(scorer, score));
     let search = record.data.evidence.as_ref();
     let help = match (fix, search.and_then(|search| search.rival.as_ref())) {
-        // The preprocessing search found a better choice that the study keys or metadata forbid.
+        // A `rival` beat the preprocessing that the study keys or the model's metadata require.
         (_, Some(rival)) => {
             message += &format!("; likely cause: {}", causes(&rival.keys));
             as_command_line(&rival.keys)
@@ -135,7 +135,7 @@ fn causes(keys: &[String]) -> String {
 
 fn general_advice(record: &RunRecord, retries: &[RetryLine]) -> String {
     let Some(offset) = record.data.scoring.as_ref().and_then(Scoring::label_offset) else {
-        // Of the workloads that come here, only translation has no label offset.
+        // This is translation. Tensors lack a label offset too, but are never near chance.
         return "check that the references are in the model's target language, and that each \
                 has the same line number as the sentence that it translates"
             .into();

@@ -2,8 +2,10 @@
 //!
 //! The comment above a declaration is the finding's meaning in `docs/findings.md`. After a change,
 //! run `cargo xtask manual`. The mark `in every run` says that all runs of a cell share the cause,
-//! so the message does not count them. The severity `Either` means that the check chooses between
-//! `Warning` and `Invalid`. The enum [`Source`] explains the names after `affects`.
+//! so the message omits words such as "in 2 of 3 runs". The severity `Either` means that the check
+//! chooses between `Warning` and `Invalid`. `affects` lists what the finding puts in doubt, such as
+//! `Pace` (queries were sent on time) or `OwnEnergy` (only the inferences used the energy). Each
+//! is a [`Source`]. An `Invalid` finding voids the metrics that need one of them.
 
 use super::spec::{DeclaredSeverity, FindingSpec, declare_findings};
 use crate::metrics::Source;
@@ -19,7 +21,7 @@ declare_findings! {
         "run-pending" => RunPending: Warning, affects [];
         /// An attempt at the run failed, and the run was [retried](faults.md).
         "run-retried" => RunRetried: Warning, affects [];
-        /// The stick accepts the model, but not with this batch size. The other runs are skipped.
+        /// The stick accepts the model, but not this batch size. The cell's other runs are skipped.
         "batch-refused" => BatchRefused: Invalid, affects [PerformancePass], in every run;
         /// The runtime failed on some samples in a timed phase. The metrics of that pass are void.
         "samples-failed" => SamplesFailed: Invalid, affects [PerformancePass, Answers];
@@ -47,7 +49,7 @@ declare_findings! {
         "mlperf-invalid" => MlperfInvalid: Invalid, affects [Verdict];
         /// A peak search found no load at which a full-length run was valid.
         "no-peak" => NoPeak: Invalid, affects [Verdict];
-        /// The peak load is over 10% below a passed trial's load, or over 10% below another run's.
+        /// The confirmed peak is over 10% below the best valid trial's load or another run's peak.
         "peak-unsteady" => PeakUnsteady: Warning, affects [PerformancePass];
         /// A Server run was valid, but its queue grew: the last query's latency exceeded the lowest
         /// latency by over 5% of the time until the last query was due.
@@ -66,7 +68,7 @@ declare_findings! {
         /// duration. The round trip of a slow link does not count as a delay.
         "harness-stalled" => HarnessStalled: Warning, affects [Pace];
         /// [`polling`](performance.md) was on, and its busy cores may change the results: a device
-        /// uses its host's processor, or the target is a pool, or a sensor measures a host.
+        /// may compute on those cores, or the target is a pool, or a sensor measures a host.
         "polling-interferes" => PollingInterferes: Warning, affects [PerformancePass], in every run;
     }
     topic "Models" {
@@ -106,9 +108,9 @@ declare_findings! {
         /// On a device's host, other programs used at least half a core, and at least 10% of all cores.
         "other-load" => OtherLoad: Warning, affects [PerformancePass];
         /// A device of a pool waited or slowed down while a host's cores, an agent's single thread
-        /// or the controller's single thread were at least 90% busy. Except in Offline, a device
-        /// may also wait because no query is due. This check ignores CPU quotas, such as a
-        /// container's, and is off with `polling`.
+        /// or the controller's single thread were at least 90% busy. Outside Offline, waiting
+        /// counts too, although it may only mean that no query was due. This check ignores CPU
+        /// quotas, such as a container's, and is off with `polling`.
         "host-limited" => HostLimited: Warning, affects [PerformancePass];
         /// A stick shares a USB bus, and its calls took at least 20% longer in the timed phase than
         /// when it ran alone in the warm-up. It is given only if there is no `host-limited`.
@@ -137,8 +139,8 @@ declare_findings! {
         /// The sensor also measures a device outside the target. The energy above idle stays valid,
         /// unless another run used that device at the same time.
         "sensor-shared" => SensorShared: Invalid, affects [Power, UnsharedSensors];
-        /// The sensor measures a whole host, and that host had `other-load` or `polling`. The power
-        /// metrics stay valid, but the energy cannot be assigned to the inferences.
+        /// The sensor measures a whole host, which had the finding `other-load` or used `polling`.
+        /// The power metrics stay valid, but the energy cannot be assigned to the inferences.
         "host-power-shared" => HostPowerShared: Invalid, affects [OwnEnergy];
         /// The sensor measures only a stick, but the host does some of the multiply-adds. So there
         /// is no `tops_per_w`.
@@ -162,7 +164,7 @@ declare_findings! {
         "sensor-reversed" => SensorReversed: Invalid, affects [Power];
         /// A few readings had [implausible values](method.md). They count as gaps.
         "readings-discarded" => ReadingsDiscarded: Warning, affects [Power];
-        /// Many readings had implausible values, or the readings stopped changing.
+        /// Over 1% of the readings (and over 3) were implausible, or the readings stopped changing.
         "sensor-implausible" => SensorImplausible: Invalid, affects [Power];
         /// A stick seemed to draw more than a USB port gives, or far less than it needs. The
         /// sensor's key `shunt` is probably wrong.
@@ -173,8 +175,8 @@ declare_findings! {
         /// The current reached the top of the sensor's range.
         "sensor-clipped" => SensorClipped: Invalid, affects [Power];
         /// Short peaks of the current may have been cut off. A peak exceeded 90% of the sensor's
-        /// range. Or the sensor gives only averages, and one exceeded 75% of the range (20% for an
-        /// old agent's INA219, if it averaged the voltage and its range was under 1.5 A).
+        /// range. Or the sensor gives only averages, and one exceeded 75% of the range (20% if an
+        /// older power agent set an INA219 to average its voltage too, with a range under 1.5 A).
         "sensor-near-top" => SensorNearTop: Invalid, affects [Power];
         /// The power was still falling late in an idle phase.
         "idle-unsettled" => IdleUnsettled: Invalid, affects [IdlePower];
@@ -195,7 +197,7 @@ declare_findings! {
         /// The timed phase or an idle phase was shorter than 10 readings. A short idle phase
         /// affects only the metrics that need the idle power.
         "phase-too-short" => PhaseTooShort: Invalid, affects [Power];
-        /// A reading was outside the `power_range` you set, so uncertainty and bounds ignore it.
+        /// A reading was outside your `power_range`, so uncertainty and bounds ignore that range.
         "power-range-wrong" => PowerRangeWrong: Warning, affects [Power];
         /// The uncertainty and the bounds rely on an assumption that no datasheet or measurement
         /// confirms. The message states the assumption.
@@ -209,7 +211,7 @@ declare_findings! {
         "probes-lost" => ProbesLost: Warning, affects [Clocks];
     }
     topic "Accuracy" {
-        /// wattrig cannot report an accuracy, or answers for MLPerf's accuracy log. This is a
+        /// wattrig cannot report an accuracy, or cannot fill MLPerf's accuracy log. This is a
         /// warning for random weights, random inputs or a simulated stick. It is invalid for the
         /// mAP of images that have no objects.
         "no-accuracy" => NoAccuracy: Either, affects [Answers];
@@ -221,7 +223,7 @@ declare_findings! {
         /// scores were not numbers.
         "answers-missing" => AnswersMissing: Invalid, affects [Answers];
         /// The score may be no better than guessing. The low end of its 95% interval is at most 5%
-        /// for top-1 or mAP, at most the top-1 of random guesses, or at most 2 for BLEU. The
+        /// for mAP, 2 for BLEU, or for top-1 the larger of 5% and the top-1 of random guesses. The
         /// message [names a likely cause](data.md).
         "accuracy-near-chance" => AccuracyNearChance: Warning, affects [Answers], in every run;
         /// No key or file specified some step of the preprocessing, or the default label offset was
@@ -231,7 +233,7 @@ declare_findings! {
         /// The keys, the catalogue or the model specified the preprocessing, and wattrig used it.
         /// But another preprocessing did clearly better.
         "preprocess-disputed" => PreprocessDisputed: Warning, affects [Answers];
-        /// The whole 95% interval of the metric `agreement` is below 90%.
+        /// The whole 95% interval of the `agreement` with the reference device is below 90%.
         "answers-disagree" => AnswersDisagree: Warning, affects [Answers], in every run;
         /// Some outputs of the model differ from the expected values by more than the tolerance.
         /// The cell is invalid, but no metric is void.

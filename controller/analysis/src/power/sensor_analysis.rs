@@ -37,13 +37,13 @@ impl<'a> SensorAnalysis<'a> {
         Self { checks, corrected, is_counted }
     }
 
-    /// Returns `None` if the sensor has no readings, or if a finding voids its average power.
+    /// Returns the sensor if it has readings, and no finding voids its average power.
     pub fn as_trusted(&self, counted: &[&SensorRecord]) -> Option<TrustedSensor<'_>> {
         if self.checks.is_void(MetricName::PowerAvgW) {
             return None;
         }
         let errors = SensorErrors::new(self.checks.sensor);
-        // The counted sensors may have similar shunts and one calibration, so errors can correlate.
+        // The counted sensors may share the error of their shunts, and of their calibration meter.
         Some(TrustedSensor {
             context: &self.checks,
             trace: &self.corrected.as_ref()?.trace,
@@ -75,7 +75,7 @@ fn check_readings(checks: &mut CheckContext, corrected: &CorrectedTrace) {
     gaps::check(checks, trace);
     checks.check_bystanders_idle();
     if !checks.is_void(MetricName::PowerIdleW) && !is_replay(checks.sensor) {
-        checks.settle_idle_phases(trace); // Keeps only the part in which the device is at rest.
+        checks.settle_idle_phases(trace); // Keeps the part at rest, which a replay cannot show.
     }
     if !checks.is_void(MetricName::PowerAvgW) {
         checks.check_lockstep(trace); // Does the sensor miss the same part of every call?

@@ -20,7 +20,7 @@ pub(crate) struct Scorecard {
 #[derive(Clone, Debug)]
 pub enum ScoreData {
     Hits(FixedBitSet), // Which samples were right, in the order of the data.
-    /// The score on each bootstrap resample, for a score such as mAP that does not count hits.
+    /// For a score such as mAP: its value on each bootstrap resample. Passes share the resamples.
     Resampled(Bootstrap),
 }
 
@@ -29,7 +29,7 @@ pub enum ScoreData {
 pub(crate) struct SampleSet {
     /// The hash of the data's files. `None` if the stored run does not have this hash.
     pub files: Option<Sha256>,
-    /// The hash of the samples' tensors after preprocessing. Quantizing a model changes them.
+    /// The hash of the preprocessed tensors. It is second best: quantizing a model changes them.
     pub tensors: Sha256,
     /// The hash of the index and the ground truth of each sample that was scored.
     pub truths: Sha256,
@@ -44,7 +44,7 @@ impl Scorecard {
         has_same_inputs && self.samples.truths == other.samples.truths
     }
 
-    /// Returns `None` unless both scorecards have the score, from the same samples.
+    /// This score minus `baseline`'s. `None` unless both have the score, from the same samples.
     pub fn difference_from(&self, baseline: &Self, name: MetricName) -> Option<PairedDifference> {
         if !self.has_same_samples(baseline) {
             return None;

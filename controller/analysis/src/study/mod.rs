@@ -32,7 +32,7 @@ pub fn analyse(folder: &Folder) -> Result<Results, FolderError> {
 }
 
 impl Analysis {
-    /// Analyses every cell of the folder, which may be read-only.
+    /// Analyses every cell of the folder. It needs no permission to write there.
     pub fn read(folder: &Folder) -> Result<Self, FolderError> {
         Self::with_observer(folder, folder.study()?, &mut NoObserver)
     }
@@ -60,7 +60,7 @@ impl Analysis {
         Ok(Self { study, cells, is_running })
     }
 
-    /// Compares the accuracies of the cells that were scored on the same samples.
+    /// Compares each cell's accuracy with a few baselines that were scored on the same samples.
     pub fn with_paired_accuracy(mut self, folder: &Folder) -> Result<Self, FolderError> {
         pair_cells(folder, self.cells.iter_mut().map(|analysed| &mut analysed.cell))?;
         Ok(self)

@@ -10,7 +10,7 @@ use super::{Span, Trace, consecutive_spans};
 /// Each cycle is cut into this many slices, to see whether the sensor measures all of them equally.
 const SLICES: u32 = 16;
 const MAX_CHOSEN_CYCLES: usize = 20_000;
-/// *Unevenness* is the mean absolute deviation of the share of each slice that readings cover.
+/// Readings cover a share of each slice. *Unevenness* is these shares' mean absolute deviation.
 /// Below this limit, the mean power is off by about 1% at most, if a call doubles the power.
 const MIN_UNEVENNESS: f64 = 0.04;
 /// Unevenness must also exceed this multiple of a share's standard deviation under random timing.
@@ -22,9 +22,8 @@ impl Trace {
     pub(crate) fn is_locked_to(&self, calls: impl Iterator<Item = Span> + Clone) -> bool {
         let mut chosen = chosen_cycles(calls.clone().count().saturating_sub(1)).peekable();
         let mut measured_seconds = [0.0; SLICES as usize];
-        // Each cycle adds the length of one slice to the first sum, and its square to the second.
-        let mut total_seconds = 0.0;
-        let mut sum_of_squares = 0.0;
+        let mut total_seconds = 0.0; // The sum, over the cycles, of the length of one slice.
+        let mut sum_of_squares = 0.0; // Of those lengths.
         for (number, (start, end)) in calls.map(|call| call.start).tuple_windows().enumerate() {
             while chosen.next_if_eq(&number).is_some() {
                 let length = end.since(start) / SLICES;
@@ -47,8 +46,8 @@ impl Trace {
     }
 }
 
-/// Chooses which of `count` cycles to examine, in rising order. Every Nth cycle could itself keep
-/// in step with the sensor. So it uses multiples of an irrational number, which never repeat.
+/// Chooses which of `count` cycles to examine, in rising order. A regular choice could itself keep
+/// in step with the sensor, so it uses the fractional parts of an irrational number's multiples.
 fn chosen_cycles(count: usize) -> impl Iterator<Item = usize> {
     let numbers = (0..count.min(MAX_CHOSEN_CYCLES)).map(|n| match count > MAX_CHOSEN_CYCLES {
         true => ((n as f64 * INVERSE_GOLDEN_RATIO).fract() * count as f64) as usize,

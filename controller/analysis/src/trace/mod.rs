@@ -59,7 +59,7 @@ pub struct Trace {
     spot_gap: Duration,
     /// The power supply's internal resistance. [`Self::with_fitted_voltage`] sets it, or it is 0.
     supply_ohms: f64,
-    /// A lag of the readings that was too small to correct. It only adds to the uncertainty.
+    /// The possible lag, if it was too small to shift the readings. It adds to the uncertainty.
     uncorrected_lag: Duration,
     /// The sensor's `power_range` key: the lowest and highest power, as the user states them.
     stated_range: Option<PowerRange>,
@@ -114,7 +114,7 @@ impl Trace {
         let mut follows_gap = false;
         for mut window in self.windows() {
             let quality = quality_of(&window);
-            window.joins_previous &= !follows_gap;
+            window.joins_previous &= !follows_gap; // True if it starts where the previous ends.
             follows_gap = quality != ReadingQuality::Good;
             match quality {
                 ReadingQuality::Good => good.push(&window),
@@ -231,7 +231,7 @@ impl Trace {
         self.period
     }
 
-    /// The time from one full window to the next, when a spot reading comes between them.
+    /// The time between the starts of two full windows that have a spot reading between them.
     pub fn longest_stride(&self) -> Duration {
         self.period + self.spot_gap
     }

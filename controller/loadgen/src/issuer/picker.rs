@@ -31,8 +31,8 @@ impl Iterator for Samples {
 
 impl ExactSizeIterator for Samples {}
 
-/// A query is a range of consecutive entries of the load set, which wraps around at the end. The
-/// picker chooses where each range starts. Offline's only query has each entry chosen separately.
+/// A query is a range of consecutive entries of the load set, which wraps around at the end.
+/// `positions` gives each range's start. For Offline's only query, it gives every entry instead.
 #[derive(Clone, Debug)]
 pub(super) struct Picker {
     /// The data set indices of the load set's samples.
@@ -53,13 +53,13 @@ enum Positions {
 }
 
 /// The order for `equal_issue`, which sends each sample equally often. A round has every position
-/// once, and is a shuffle of the previous round. Each cycle of rounds starts from the sorted order.
+/// once. It shuffles the previous round, or the sorted order if it is the first round of a cycle.
 #[derive(Clone, Debug)]
 struct Rounds {
     random: Random,
     /// The value to which `random` is reset at the start of every cycle. `None` never resets it.
     cycle_start: Option<Random>,
-    rounds_per_cycle: u64,
+    rounds_per_cycle: u64, // 1 in Offline. Otherwise enough for the run's minimum of queries.
     order: Vec<usize>,
     positions_given: u64,
 }

@@ -82,14 +82,15 @@ impl DetailLog {
             // LoadGen appends the set's first entries, so that no multi-stream query wraps around.
             let padded = set.iter().cycle().take(padded_length(settings, set.len()));
             self.add_json("loaded_qsl_set", json!(Vec::from_iter(padded)));
-            // LoadGen generates its queries in advance. A fast system may have been sent more than
-            // LoadGen would have generated, and the log must never show fewer than were issued.
+            // LoadGen generates its queries in advance, and a complete Server run sends them all. A
+            // fast system may have been sent more, and the log must never show fewer than that.
             let issued = test.outcome.as_ref().map_or(0, |outcome| outcome.queries.query_count());
             let none_unsent = is_server && !is_accuracy && test.log.cut_short.is_none();
             let generated = if none_unsent { issued } else { issuer.planned_queries().max(issued) };
             self.add_json("generated_query_count", generated);
             self.add_json("generated_samples_per_query", issuer.query_size());
-            self.add_json("generated_query_duration", issuer.nominal_time_ns(generated, issued));
+            let schedule_length_ns = issuer.nominal_time_ns(generated, issued);
+            self.add_json("generated_query_duration", schedule_length_ns);
 
             self.elapsed = phase.end.duration_since(test_start).unwrap_or_default();
             if !is_accuracy && !is_server && test.log.cut_short.is_none() {
@@ -124,7 +125,7 @@ impl DetailLog {
             Scenario::SingleStream { percentile, .. } => {
                 self.add_float("result_qps_with_loadgen_overhead", outcome.issue_rate());
                 self.add_float("result_qps_without_loadgen_overhead", outcome.back_to_back_rate());
-                // `ss` and `ms` stand for SingleStream and MultiStream. Both values are in ns.
+                // MLPerf derives a MultiStream (`ms`) result from a SingleStream (`ss`) run too.
                 self.add_estimate("early_stopping_latency_ss", outcome, percentile);
                 self.add_estimate("early_stopping_latency_ms", outcome, MULTI_STREAM_PERCENTILE);
             }
@@ -149,7 +150,7 @@ impl DetailLog {
         self.add_latencies(&outcome.sample_latencies_ns, "", "");
     }
 
-    /// Adds the early stopping estimate of the latency at `percentile`, or 0 if there is none.
+    /// Adds the early stopping estimate of the latency at `percentile` in ns, or 0 if it has none.
     fn add_estimate(&mut self, key: &str, outcome: &Outcome, percentile: f64) {
         self.add_json(key, outcome.estimate(percentile).map_or(0, |estimate| estimate.value));
     }

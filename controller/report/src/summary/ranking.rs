@@ -46,7 +46,7 @@ impl<'a> Ranking<'a> {
             return Some((first, tied.or(rest.first()).copied()));
         }
         let rival = rest.iter().copied().find(|cell| cell.target != first.target);
-        // Targets are ranked, so it is enough if any cell of the best target is clearly ahead.
+        // The best cell may be too uncertain. Any cell of its target that is clearly ahead will do.
         let mut ahead = self.cells.iter().copied().take_while(|cell| cell.target == first.target);
         let clear_winner =
             rival.and_then(|rival| ahead.find(|cell| can_tell_apart(cell, rival, self.name)));
@@ -61,7 +61,7 @@ impl<'a> Ranking<'a> {
     }
 
     /// Returns an excluded rival whose value is not clearly worse than the winner's. The energy of
-    /// an overloaded cell does not count: it is low only because the cell never paused.
+    /// an overloaded cell does not count: it is low only because it includes no idle time.
     pub fn unbeaten_excluded(&self, winner: &Cell) -> Option<&'a Cell> {
         let mut rivals = self.excluded.iter().copied().filter(|cell| self.are_rivals(winner, cell));
         rivals.find(|cell| {
@@ -85,7 +85,7 @@ impl<'a> Ranking<'a> {
 
     pub fn describe_lead(&self, winner: &Cell, rival: &Cell) -> String {
         let [best, other] = [winner, rival].map(|cell| cell.metric(self.name).unwrap_or_default());
-        let text = self.value_of(rival); // It displays as its `value`, followed by the spread.
+        let text = self.value_of(rival); // It displays as `value`, then a ± or an interval.
         let value = if other.uncertainty.is_some() { text.to_string() } else { text.value };
         let rival_text = match self.rival_kind {
             RivalKind::OtherTargets => format!("{} at its best, {value}", rival.target),
@@ -113,8 +113,8 @@ fn lead(one: f64, other: f64) -> f64 {
     (one / other).max(other / one)
 }
 
-/// Whether two values clearly differ. Unless they are paired, their ratio must differ from 1 by
-/// more than its confidence interval (as in `wattrig compare`), and than the sensors' uncertainty.
+/// Whether two values clearly differ. Unless they are paired, 1 must lie outside two intervals of
+/// their ratio: its confidence interval (as in `wattrig compare`), and the sensors' uncertainty.
 pub(super) fn can_tell_apart(one: &Cell, other: &Cell, name: MetricName) -> bool {
     if let Some(difference) = one.paired_difference(other, name) {
         return !difference.delta.may_be_zero();

@@ -1,6 +1,7 @@
 //! Expands the fleets of a lab file. A fleet is a DNS name with the addresses of several agents.
-//! Each becomes a host, `FLEET@HOST`. A device whose `at` names a fleet becomes a pool of all the
-//! matches. They are called `POOL@HOST`, or `POOL@HOST/DEVICE` if their name differs from `at`'s.
+//! Each becomes a host, `FLEET@HOST`. A device's key `at` is normally `HOST/NAME`. If it is
+//! `FLEET/NAME`, the device becomes a pool of all the fleet's devices that match `NAME`. They are
+//! called `POOL@HOST`, or `POOL@HOST/DEVICE` if their name on the agent is not exactly `NAME`.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -39,12 +40,12 @@ impl Lab {
                 },
             };
             let pool = pool.map_err(|fault| fault.prefixed(format!("device `{name}`")));
-            self.pools.insert(name, pool); // `pools` also holds a single device's fault.
+            self.pools.insert(name, pool); // A single device goes here only if it has a fault.
         }
     }
 
-    /// Adds a pool's devices to the lab, and returns their names. It fails if the pool does not
-    /// have `count` devices or a host is down, but still adds each device whose host is known.
+    /// Adds a pool's devices to the lab, and returns their names. It fails if their number is not
+    /// the key `count` or a host is down, but still adds each device whose host is known.
     fn add_pool(
         &mut self,
         pool_name: &str,

@@ -61,7 +61,7 @@ pub struct LoadSize {
 pub(crate) struct ScenarioLoad {
     pub issuer: Issuer,
     pub min_duration: Duration,
-    /// If `Some`, the load gives up once too many queries miss their deadline for a valid run.
+    /// If `Some`, the load gives up once so many queries are late that the run cannot be valid.
     pub late_queries: Option<LateQueryCounter>,
 }
 

@@ -43,7 +43,7 @@ pub(crate) struct CellState {
     /// The queries per second, or the samples per query, that wattrig has chosen for the timed
     /// phase. With `None`, the cell's settings decide.
     pub chosen_load: Option<f64>,
-    /// The samples per second in the last warm-up.
+    /// The samples per second in the last warm-up, as the controller saw them (`end_to_end`).
     pub warm_up_rate: f64,
     /// Creates the [`Load`] that produces each timed phase's queries. `None` uses the scenario's.
     pub custom_load: Option<Rc<dyn Fn() -> Box<dyn Load>>>,
@@ -70,7 +70,7 @@ pub(crate) struct Run<'a> {
     driver: Driver, // Sends the queries, and times their answers.
     sensors: Vec<Sensor>,
     hosts: BTreeMap<String, HostRecord>,
-    /// The samples that are ready for queries. The rows are those of the model's first variant.
+    /// The samples that are ready for queries, as `samples.csv` rows of the first model variant.
     loaded_samples: Vec<SampleRow>,
     is_warmed_up: bool,
     /// Starts as [`CellState::chosen_load`]. Offline's rate is not stored there: each run picks it.
@@ -221,7 +221,7 @@ impl<'a> Run<'a> {
         let cell = self.cell;
         let settings = plan.settings().clone();
         let can_read_outputs = cell.variants.first().data().answer_reader.is_some();
-        let mut wants_outputs = can_read_outputs.then(|| plan.sampling()); // A bool per sample.
+        let mut wants_outputs = can_read_outputs.then(|| plan.sampling()); // Which answers to keep.
         let mut query_log = QueryLog::new(cell, recorder);
         let step_name = if mode == Mode::Accuracy { "accuracy" } else { "timed" };
         for issuer in plan {
@@ -298,7 +298,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Preprocesses samples for one variant of the model, and keeps or uploads their tensors.
+    /// Preprocesses samples for one model variant. Uploads them, unless queries carry them inline.
     async fn prepare(&mut self, variant: usize, indices: &[u32]) -> Result<Vec<SampleRow>, Fault> {
         let data = self.cell.variants.all[variant].data();
         if let Inputs::Inline { samples, .. } = &mut self.driver.inputs[variant] {

@@ -37,12 +37,12 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
     let expected_files = match open_files_for(&model.outputs, &expected_folder) {
         Ok(files) => files,
         Err(fault) if will_be_scored && expected_folder.exists() => return Err(fault),
-        // An unscored run uses only the shapes of these files, to decide how to combine the rows.
+        // If unscored, the files only hint at `combine`: their shapes show the number of samples.
         Err(_) => Default::default(),
     };
     let expected = expected_files.iter().map(|(&index, file)| (&model.outputs[index], file));
     let combine = Combine::decide(keys.combine, &row_counts(&inputs), &Vec::from_iter(expected))?;
-    // The keys may select a range of each input's rows. `Combine::Rows` needs one shared range.
+    // Keys may select a range of an input's rows. `Combine::Rows` applies it to the other inputs.
     set_used_rows(&mut inputs, keys)?;
     if combine == Combine::Rows {
         use_same_rows(&mut inputs)?;
@@ -62,7 +62,7 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
         checked.push(CheckedOutput { index, expects_floats: file.is_float() });
         samples.add_expected_output(file)?;
     }
-    samples.check_memory()?;
+    samples.check_memory()?; // The controller needs enough free memory to compare all outputs.
     let answer_reader = Some(AnswerReader::for_tensors(model, checked, keys, combine));
     Ok(OpenedData { samples: Arc::new(samples), answer_reader })
 }

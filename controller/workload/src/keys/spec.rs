@@ -16,7 +16,7 @@ pub struct DataKeySpec {
     pub model_default: ModelDefault,
     /// The key sets a step in the preprocessing of an image.
     pub is_step: bool,
-    /// Cells that differ only in this key share one search for the model's preprocessing.
+    /// Cells that differ only in this key all use the result of one preprocessing search.
     pub shares_search: bool,
 }
 
@@ -79,9 +79,9 @@ pub enum ModelDefault {
 /// - `SPECS`, with a spec for each key that holds the key's doc comment and its other attributes;
 /// - `assign`, which sets a key from text with the key's `parse`.
 ///
-/// The keys are grouped by topic. A `prefixed` declaration stands for all keys that start with one
-/// prefix. Its attribute `assign` is a function that stores the value in one of the ordinary fields
-/// (`$field`), and returns false if the name after the prefix is unknown.
+/// `$spec` is a type such as [`DataKeySpec`]. The keys are grouped by topic. A `prefixed` entry,
+/// such as `"files." + KIND`, stands for all keys with that prefix. Its `assign` function stores
+/// the value in a `$field` (a field that is not a key), and returns false for an unknown name.
 #[macro_export]
 macro_rules! declare_keys {
     (

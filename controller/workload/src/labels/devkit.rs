@@ -39,7 +39,7 @@ pub(super) fn is_ground_truth(text: &str) -> bool {
 }
 
 /// Labels the images under `folder`. `text` is the content of the labels `file`. `class_map` is the
-/// path in the study key `class_names`.
+/// path in the study key `class_names`. Without it, the map must be in the same folder as `file`.
 pub(super) fn read(
     folder: &Path,
     file: &Path,
@@ -75,7 +75,7 @@ fn find_class_map(ground_truth: &Path) -> Result<PathBuf, Fault> {
 }
 
 /// Returns each image's index among the `count` labels in `file`. ImageNet's file names contain the
-/// image's number, so some images may be absent. With other names, the two counts must be equal.
+/// image's number, so a subset of the images works. With other names, the counts must be equal.
 fn label_indices(images: &[PathBuf], count: usize, file: &Path) -> Result<Vec<usize>, Fault> {
     let found = images.len();
     let file = file.display();

@@ -27,7 +27,7 @@ pub fn declared_in_model(model: &Model) -> Declaration {
     ];
     let label_file = metadata.label_file.as_deref();
     let names = label_file.and_then(|file| tflite_class_names(&model.bytes, file));
-    let steps = steps_by_priority.into_iter().flatten();
+    let steps = steps_by_priority.into_iter().flatten(); // For each step, the first value wins.
     Declaration {
         file_description: format!("its {} metadata", model.format),
         steps: steps.fold(PreprocessingSteps::default(), PreprocessingSteps::or),
@@ -39,7 +39,7 @@ pub fn declared_in_model(model: &Model) -> Declaration {
 fn tflite_steps(Normalisation { mean, std }: &Normalisation) -> Option<PreprocessingSteps> {
     let mean = steps::three_channels(mean)?.map(f64::from);
     let std = steps::three_channels(std)?.map(f64::from);
-    scaling_steps(1.0, mean, std).ok() // The pixels are multiplied by 1.0 first.
+    scaling_steps(1.0, mean, std).ok() // Computes `(pixel * 1.0 - mean) / std`.
 }
 
 /// A TFLite model with metadata is also a ZIP archive, which has a file with a line for each class.
@@ -51,7 +51,7 @@ fn tflite_class_names(model: &[u8], file: &str) -> Option<Vec<String>> {
     Some(text::numbered_lines(text.trim_end()).map(|(_, name)| name.trim().into()).collect())
 }
 
-/// The keys and values, all of them text, in a model's metadata.
+/// The text keys and values in a model's metadata. OpenVINO's keys have the form `SECTION NAME`.
 struct Properties<'a>(&'a Metadata);
 
 impl Properties<'_> {
@@ -91,7 +91,7 @@ impl Properties<'_> {
             "bgr8" => Some(ChannelOrder::Bgr),
             _ => None,
         };
-        // ONNX's scaling applies to channels 1, 2 and 3, and does not imply red, green and blue.
+        // ONNX scales channels 1, 2 and 3. A scaling for red, green and blue would imply RGB order.
         let scales_by_position = scaling.has_scaling();
         PreprocessingSteps { channel_order, scales_by_position, ..scaling }
     }
@@ -150,7 +150,7 @@ impl Properties<'_> {
         Some(PreprocessingSteps {
             resize: Some(Resize::Cover),
             crop_share: Some(1.0),
-            rounds_ties_to_even: Some(true), // A crop margin of 3.5 or 4.5 pixels becomes 4.
+            rounds_ties_to_even: Some(true), // A left or top margin of 3.5 or 4.5 becomes 4 pixels.
             interpolation: Some(Interpolation::Bilinear),
             ..Scaling::ZERO_TO_1.steps()
         })

@@ -75,7 +75,7 @@ struct OutputPort<'a> {
 fn output_specs(net: Node, layers: &[Layer], file: &[u8]) -> ContentResult<Vec<TensorSpec>> {
     // Limits the bytes read, because a file can make many outputs refer to one very large layer.
     let read_limit = ReadBudget::for_file(file);
-    let mut first_source_by_layer = HashMap::new(); // The output port that feeds each layer.
+    let mut first_source_by_layer = HashMap::new(); // The first port that feeds each layer.
     for edge in edges(net) {
         first_source_by_layer.entry(edge.to.layer).or_insert(edge.from);
     }

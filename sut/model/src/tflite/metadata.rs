@@ -44,8 +44,8 @@ fn metadata_buffer<'a>(file: Table<'a>) -> ContentResult<Option<&'a [u8]>> {
         if entry.string(metadata::NAME)? == ENTRY_NAME {
             let buffers = file.tables(model::BUFFERS)?;
             let buffer = buffers.get(entry.integer(metadata::BUFFER)? as usize);
-            let bytes = buffer.ok_or(ContentError::Damaged)?.vector::<1>(buffer::DATA)?;
-            return Ok(Some(bytes.as_flattened()));
+            let one_byte_items = buffer.ok_or(ContentError::Damaged)?.vector::<1>(buffer::DATA)?;
+            return Ok(Some(one_byte_items.as_flattened()));
         }
     }
     Ok(None)

@@ -2,7 +2,7 @@
 //!
 //! The estimate is a range for the ratio of the chip's true conversion times to the typical times
 //! in its datasheet. The driver polls a flag that the chip sets at the end of each conversion. An
-//! end is unobserved if the first poll finds the flag set. Conversions with no pause form a series.
+//! end is *unobserved* if no poll saw the flag clear first. A *series* of conversions has no pause.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -16,7 +16,7 @@ pub(super) const OSCILLATOR_TOLERANCE: f64 = 0.11;
 const JITTER: f64 = 0.0002;
 /// We assume that temperature changes the ratio by at most this from one series to the next.
 const DRIFT_PER_SERIES: f64 = 0.000_02;
-/// Predictions allow a ratio this far outside the range, since a wrong prediction loses a reading.
+/// `predict_end` allows a ratio this far outside the range: an unexpected end discards a reading.
 const PREDICTION_MARGIN: f64 = 0.01;
 /// After this many unobserved ends in a row, the estimate is reset: the chip may have got faster.
 const MAX_UNOBSERVED_ENDS: u32 = 8;
