@@ -138,9 +138,9 @@ fn difference(sensor: f64, meter: f64) -> String {
 
 fn print_keys(sensor: &Calibrator, calibration: &Calibration) {
     let host = &sensor.address.host;
-    let meter_error = calibration.current_accuracy_percent + calibration.voltage_accuracy_percent;
-    let chip_error = GainLimit::worst(&GainLimit::of_ina219(/* shunt tolerance */ 0.0));
-    if meter_error / 100.0 >= chip_error {
+    let meter_percent = calibration.current_accuracy_percent + calibration.voltage_accuracy_percent;
+    let total_chip_error = GainLimit::worst(&GainLimit::of_ina219(/* shunt tolerance */ 0.0));
+    if meter_percent / 100.0 >= total_chip_error {
         terminal::warn("this meter is no more accurate than the sensor: calibration helps little");
     }
     let place =

@@ -25,12 +25,12 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         ExportFormat::Csv => write_table(output, &exporter.csv()),
         ExportFormat::Markdown => write_table(output, &exporter.markdown()),
         ExportFormat::Latex => write_table(output, &exporter.latex()),
-        // HADA is a tool that chooses hardware and settings for an algorithm.
+        // The input files for HADA, a tool that chooses hardware and settings for an algorithm.
         ExportFormat::Hada => write_files(output, &dir, "hada", |path| {
             exporter.hada(path)?.iter().for_each(|omission| terminal::warn(omission));
             Ok(())
         }),
-        // A data set with a row for each sample of each cell.
+        // A table with a row for each cell and each distinct sample, averaged over all the runs.
         ExportFormat::Instances => {
             write_files(output, &dir, "instances", |path| exporter.instances(path))
         }

@@ -25,7 +25,8 @@ pub fn print_summary(results: &Results, folder: &Folder) {
     }
     print_paired(&cells, &results.varied);
     print_findings(results, Stream::Stdout);
-    if results.study.is_some() {
+    let is_from_study_file = results.study.is_some();
+    if is_from_study_file {
         print_winners(&cells, &results.varied);
     }
     print(&format!("\nresults  {}\n", folder.results_path().display()));

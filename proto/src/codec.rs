@@ -16,8 +16,8 @@ use crate::limits::MAX_MESSAGE_FIELDS;
 use crate::status::status;
 use crate::v1;
 
-/// The fields of a message whose content is counted too: each field's number in the `.proto` file,
-/// and its content. Each constant below describes the message of the same name.
+/// The fields inside which the count continues: each field's number in the `.proto` file, and its
+/// content. Any other field counts as one. Each constant below describes the message of its name.
 type NestedLists = &'static [(u32, FieldContent)];
 
 #[derive(Clone, Copy)]
@@ -153,7 +153,8 @@ mod tests {
                 other => other.map(|_| true).unwrap(),
             }
         };
-        assert_eq!(requests_with_list_of(MAX_MESSAGE_FIELDS - 5).map(is_accepted), [true; 8]);
+        let length = MAX_MESSAGE_FIELDS - 5; // Leaves room for the fields around the list.
+        assert_eq!(requests_with_list_of(length).map(is_accepted), [true; 8]);
         assert_eq!(requests_with_list_of(MAX_MESSAGE_FIELDS).map(is_accepted), [false; 8]);
         assert!(is_accepted(inline(vec![tensor(vec![1], vec![8; 4 * MAX_MESSAGE_FIELDS])])));
     }

@@ -35,7 +35,8 @@ pub struct AgentLauncher {
     pub credentials: String, // The text of the PEM file for `--tls`.
 }
 
-/// The agent stops when this value is dropped, or when the controller dies, which closes its stdin.
+/// The agent stops when this value is dropped. The flag `--embedded` also makes the agent stop when
+/// its standard input closes, which happens if the controller dies.
 pub struct ChildAgent {
     pub address: String,
     process: Arc<Process>,
@@ -121,6 +122,5 @@ impl AgentLauncher {
 }
 
 fn kill_and_wait(process: &mut Child) {
-    // The process may have ended already.
-    let _ = process.kill().and_then(|()| process.wait());
+    let _ = process.kill().and_then(|()| process.wait()); // It may have ended already.
 }

@@ -19,7 +19,7 @@ use wattrig_types::Fault;
 
 use super::connection::{ByteStream, Connection, OVERLOAD_HELP, Peer};
 
-/// If this many are in progress, a new one aborts the oldest, so silent clients block nobody.
+/// At this limit, a new handshake aborts the oldest, so clients that send nothing block nobody.
 const MAX_HANDSHAKES: usize = 64;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// This many refused connections may stay open to be told the reason. Any more are closed at once.

@@ -44,7 +44,7 @@ pub enum Order {
 pub struct Start {
     #[prost(string, tag = "1")]
     pub kind: String, // The device's kind, such as `coral`.
-    /// Chooses one of the runtime's devices: a stick's address, or a name such as `GPU`.
+    /// Chooses one of the runtime's devices: a Coral's path, an NCS2's port, or a name like `GPU`.
     #[prost(string, optional, tag = "2")]
     pub selector: Option<String>,
     #[prost(message, optional, tag = "3")]
@@ -55,12 +55,12 @@ pub struct Start {
     pub library_paths: Vec<Vec<u8>>, // The paths of the runtime's shared libraries.
     #[prost(message, optional, tag = "6")]
     pub simulation: Option<Simulation>,
-    /// The agent's `simulated_clock_offset`. The worker adds it to its clock, as the agent does.
+    /// The agent and the worker both add this to their clocks. It is 0 except to simulate a host.
     #[prost(uint64, tag = "7")]
     pub clock_offset_ns: u64,
     #[prost(message, optional, tag = "8")]
     pub program: Option<ProgramToStart>, // Only a `command` device has one.
-    /// The size limit of `cache_dir`, the agent's disk cache. It also limits the loaded samples.
+    /// The size limit of `cache_dir`, the agent's disk cache, and also of the samples in memory.
     #[prost(uint64, tag = "9")]
     pub cache_bytes: u64,
 }

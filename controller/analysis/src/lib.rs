@@ -8,7 +8,7 @@
 pub mod accuracy;
 mod alignment;
 mod bounded; // Values with worst-case bounds.
-pub mod breakdown; // Splits metrics by input, by cause of latency, or by time.
+pub mod breakdown; // Splits metrics by sample, by cause of latency, or by time.
 pub mod findings;
 mod health;
 pub mod import; // Runs that another tool measured.

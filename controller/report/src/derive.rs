@@ -56,7 +56,7 @@ impl PassObserver for PassWriter {
     fn performance_pass(&mut self, analysed: &PerformancePass) -> Result<(), FolderError> {
         let PerformancePass { record, pass, folder, run: run_results, power } = *analysed;
         mlperf_logs::write(record, Mode::Performance, pass, folder)?;
-        let has_power = run_results.value(MetricName::PowerAvgW).is_some();
+        let has_power = run_results.value(MetricName::PowerAvgW).is_some(); // Measured, not void.
         mlperf_logs::write_power(record, pass, has_power.then_some(power), folder)?;
         self.charts.add_run(analysed);
         Ok(())

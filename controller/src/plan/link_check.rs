@@ -9,6 +9,7 @@ use crate::lab::Links;
 impl Links {
     /// Fails if every link is so slow that no query could be on time, however fast the devices are.
     pub fn check(&self, scenario: Scenario) -> Result<(), Fault> {
+        // The limit is Server's `latency_bound`, or PeriodicMultiStream's `1 / target_qps`.
         let Some(max_latency) = scenario.deadline() else { return Ok(()) };
         let Some(least_slow) = self.slow.first() else { return Ok(()) };
         if self.has_fast_link || least_slow.round_trip < max_latency {

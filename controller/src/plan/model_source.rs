@@ -17,7 +17,7 @@ use crate::study::published_models::PublishedModel;
 #[derive(Clone, Debug)]
 pub struct ModelSource {
     name: String, // Made from the model's path, or from its built-in name.
-    pub(crate) name_in_study: Option<String>,
+    pub(crate) name_in_study: Option<String>, // If set, the results use it instead of `name`.
     origin: ModelOrigin,
 }
 
@@ -26,9 +26,8 @@ pub(crate) struct ModelInFormat {
     pub path: Option<PathBuf>, // `None` for a built-in model.
     /// The hash and the content of each file that an agent gets. The file with the graph is first.
     pub files: Vec<(Sha256, Bytes)>,
-    pub sha256: Sha256, // The hash of the graph's file, or of all files if ONNX data is external.
-    /// The hash of the weights, if they are in another file than the graph.
-    pub weights_sha256: Option<Sha256>,
+    pub sha256: Sha256, // Of the graph's file. For ONNX, it also covers any files of weights.
+    pub weights_sha256: Option<Sha256>, // `None` if the weights are in the graph's file.
     /// What the model's files and the catalogue say about its preprocessing and its classes.
     pub metadata: ModelMetadata,
     /// A cache of the model's operation counts. The key is the shapes of the model's inputs.
@@ -45,7 +44,7 @@ impl ModelSource {
     /// `argument` is a path, the name of a built-in model, or the name of a published model.
     pub fn open(argument: &Path) -> Result<Self, Fault> {
         if let Some(published) = PublishedModel::named(argument) {
-            let (_, file) = published.files().next().expect("a model has a file");
+            let (_device_kind, file) = published.files().next().expect("a model has a file");
             published.require_installed(&file)?;
             return Self::open(&file);
         }
@@ -119,9 +118,8 @@ impl ModelSource {
         }
     }
 
-    /// A built-in model has random weights.
     pub(crate) fn is_trained(&self) -> bool {
-        self.path().is_some()
+        self.path().is_some() // A built-in model has no path, and its weights are random.
     }
 
     pub(crate) fn is_for_edge_tpu(&self) -> bool {

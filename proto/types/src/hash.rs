@@ -43,7 +43,7 @@ impl FromStr for Sha256 {
 crate::text::serde_as_text!(Sha256); // Implements serde's traits with `Display` and `FromStr`.
 
 #[test]
-fn matches_the_example_in_fips_180() {
+fn matches_the_example_in_the_standard_fips_180() {
     let want = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
     assert_eq!(Sha256::of(b"abc").to_string(), want);
     assert_eq!(want.parse(), Ok(Sha256::of(b"abc")));

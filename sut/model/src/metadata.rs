@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metadata {
     /// An ONNX file's `metadata_props`, or an OpenVINO IR file's metadata. In both formats, keys
-    /// that OpenVINO's tools wrote have the form `SECTION NAME`, such as `model_info mean_values`.
+    /// from OpenVINO's tools are a section, a space and a name, such as `model_info mean_values`.
     pub properties: BTreeMap<String, String>,
     /// How a TFLite model's first input must be scaled.
     pub normalisation: Option<Normalisation>,

@@ -53,7 +53,7 @@ impl Model {
         Ok(model.map_err(|source| ModelError::Content { path: path.into(), source })?)
     }
 
-    /// Copies ONNX's external data into the model, so that no runtime opens a path that it names.
+    /// Copies ONNX's external data into the model, so that no runtime opens a path from a model.
     fn with_external_data(path: &Path, main_file: &[u8]) -> ContentResult<Self> {
         let mut data_files = DataFiles::for_model(path);
         let joined = onnx::join_external_data(main_file, |location| data_files.read(location))?;
@@ -108,7 +108,7 @@ impl Model {
     /// `shapes` gives sizes to open dimensions. It has one sample's shape per input, or is empty.
     fn decode(bytes: Bytes, weights: Option<Bytes>, shapes: &[Vec<usize>]) -> ContentResult<Self> {
         // OpenVINO may read any file as ONNX, so check every format for ONNX's file references.
-        // That check also finds out whether all runtimes would decode the protobuf in the same way.
+        // `encoding` says if runtimes may decode the protobuf differently. Then `onnx::read` fails.
         let encoding = onnx::refuse_file_references(&bytes)?;
         let (format, parsed) = if tflite::is_this_format(&bytes) {
             (ModelFormat::Tflite, tflite::read(&bytes, shapes))

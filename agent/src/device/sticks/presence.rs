@@ -15,7 +15,7 @@ pub struct PresenceCheck {
 }
 
 impl PresenceCheck {
-    /// Returns `None` if the port has no device. `system_root` has Linux's `sys`: normally `/`.
+    /// Returns `None` if the port has no device. `system_root`, normally `/`, contains `sys`.
     pub fn new(system_root: &Path, port: &str) -> Option<Self> {
         let devnum_file = system_root.join(USB_DEVICES).join(port).join("devnum");
         let devnum_at_start = sysfs::read_text(&devnum_file)?;

@@ -38,9 +38,9 @@ pub trait Scorer {
     fn sample_noun(&self) -> &'static str;
     /// Computes the metrics. Every prediction must have an answer.
     fn score(&self, predictions: &[&Prediction]) -> Metrics;
-    /// Returns the data behind each score, such as which samples were right, to compare passes.
+    /// Returns the data behind each score, such as which samples were right, to compare two cells.
     fn data_for_pairing(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData>;
-    /// Whether two devices gave practically the same answer.
+    /// Whether two answers count as equal: the same top class, or values within a tolerance.
     fn agree(&self, first: &Answer, second: &Answer) -> bool;
     fn csv_header(&self) -> Vec<String>; // The header of `predictions.csv`.
     fn csv_row(&self, prediction: &Prediction) -> Vec<String>;
@@ -56,6 +56,7 @@ pub trait Scorer {
         answer
     }
 
+    /// A main score up to this counts as no better than guessing. `None` turns off that check.
     fn max_score_by_guessing(&self) -> Option<f64> {
         None
     }
@@ -71,7 +72,7 @@ pub fn scorer_for(scoring: &Scoring) -> &dyn Scorer {
         Scoring::Classification(scorer) => scorer,
         Scoring::Detection(scorer) => scorer,
         Scoring::Translation(scorer) => scorer,
-        // A sample combines one given tensor for each input. The outputs have expected values.
+        // The user's files give the model's input tensors, and the output tensors to expect.
         Scoring::Combinations(scorer) => scorer,
     }
 }
@@ -127,6 +128,7 @@ pub fn score(
     let scorer = predictions.scorer;
     let all = predictions.borrow_each();
     run.metrics.extend(scorer.score(&all));
+    // The samples may be split into random subsets, which are also scored separately.
     for subset in 0..predictions.subset_count {
         let members = predictions.all.iter().filter(|one| one.subset == Some(subset)).collect_vec();
         run.per_subset.push(SubsetAccuracy { subset, metrics: scorer.score(&members) });
@@ -174,7 +176,6 @@ pub(crate) fn no_accuracy_finding(record: &RunRecord, effect: &str) -> Finding {
     Finding::new(FindingCode::NoAccuracy, format!("{effect}: {why}"), help).affecting(&TOP_K)
 }
 
-/// Formats a value for a CSV file. `None` gives an empty field.
 fn csv_field(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }

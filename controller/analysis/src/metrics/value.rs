@@ -46,7 +46,7 @@ pub struct Metric {
     /// For a power or an energy, half the width of its 95% interval, from all causes of error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uncertainty: Option<f64>,
-    /// The 95% interval from the variation of the repeats. For an accuracy, that of the samples.
+    /// The 95% interval, from the variation between repeats, or for an accuracy, between samples.
     pub low: Option<f64>,
     pub high: Option<f64>,
     /// The number of repeats or samples behind the interval.

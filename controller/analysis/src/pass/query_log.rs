@@ -80,7 +80,7 @@ impl QueryLog {
         self.rows.len()
     }
 
-    /// Returns the row of each sample, in the order of the samples' sequence numbers.
+    /// Returns the row of each sample, in the order in which the samples were issued.
     pub fn rows(&self) -> impl Iterator<Item = QueryRow> {
         self.rows.iter().map(|packed| self.unpack(packed))
     }
@@ -143,6 +143,7 @@ impl QueryLog {
                 query_rows.for_each(drop); // Keeps both readers at the same row.
                 return Some(query);
             }
+            // A query's device time counts only the calls of the device that answered last.
             let of_last_to_answer = query_rows.filter(|&[.., device, _, _]| {
                 self.devices[device as usize].name == last_completed.device
             });

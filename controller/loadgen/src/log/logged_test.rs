@@ -30,7 +30,7 @@ impl LoggedTest<'_> {
     /// The mode is never `FindPeakPerformance`: each test of such a search has its own logs.
     pub fn mode(&self) -> Value {
         Value::Mode(match self.plan.spec.mode {
-            _ if self.plan.settings().submission => TestMode::SubmissionRun,
+            _ if self.plan.settings().submission => TestMode::SubmissionRun, // Both passes.
             Mode::Accuracy => TestMode::AccuracyOnly,
             Mode::Performance => TestMode::PerformanceOnly,
         })

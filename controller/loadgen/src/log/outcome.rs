@@ -23,7 +23,7 @@ pub(super) struct Outcome {
 
 /// Whether the run met each of LoadGen's rules of validity.
 pub(super) struct RulesMet {
-    /// Whether enough queries met Server's latency bound or the next tick. `None` without either.
+    /// Whether enough queries were on time. `None` except in Server and PeriodicMultiStream.
     pub deadline: Option<bool>,
     pub min_duration: bool,
     pub min_queries: bool,
@@ -56,7 +56,7 @@ impl Outcome {
         self.verdict.shortfalls.is_empty() && self.failed_samples == 0
     }
 
-    /// The scenario's official result (a latency, a rate or a query size), or NaN if it has none.
+    /// The official result (a latency, a rate, or the samples per query), or NaN if there is none.
     pub fn score(&self) -> f64 {
         self.verdict.score.unwrap_or(f64::NAN)
     }
@@ -66,7 +66,7 @@ impl Outcome {
         (self.queries.query_count() - 1) as f64 / seconds(self.queries.last.scheduled)
     }
 
-    /// Queries per second if no time passed between one query and the next.
+    /// Queries per second if each query started at the moment when the previous one ended.
     pub fn back_to_back_rate(&self) -> f64 {
         1.0 / seconds(Duration::from_nanos(self.sample_latencies_ns.mean()))
     }
@@ -140,7 +140,7 @@ impl Outcome {
             estimate_line(self.scenario.percentile(), estimate.value),
         ];
         if let Scenario::SingleStream { .. } = self.scenario {
-            let needed = queries_needed(MULTI_STREAM_PERCENTILE, /* queries above it */ 1);
+            let needed = queries_needed(MULTI_STREAM_PERCENTILE, /* slower queries */ 1);
             match self.estimate(MULTI_STREAM_PERCENTILE) {
                 Some(multi) => lines.push(estimate_line(MULTI_STREAM_PERCENTILE, multi.value)),
                 None => lines.extend([

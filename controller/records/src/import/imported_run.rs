@@ -6,7 +6,7 @@ use wattrig_types::Scope;
 
 use crate::Params;
 
-/// A key of a cell's `params`. It is present only if the MLPerf score is in tokens per second.
+/// A key of a cell's `params`. Its value is `tokens/s`. It is absent if the score has another unit.
 pub const TOKEN_SCORE_KEY: &str = "score_unit";
 
 pub struct ImportedRun {
@@ -39,12 +39,11 @@ pub struct MlperfRun {
     pub timed_seconds: f64,
     pub queries: Option<f64>,
     pub samples_per_query: Option<f64>,
-    /// The result that MLPerf publishes. If `tokens.is_mlperf_score`, that rate replaces it.
+    /// The result that MLPerf publishes. If `tokens.is_mlperf_score`, use the token rate instead.
     pub score: Option<f64>,
     /// The number of samples per second, as LoadGen computed it.
     pub logged_throughput: Option<f64>,
-    /// The 50th, 90th and 99th percentile.
-    pub latencies_ns: [Option<f64>; 3],
+    pub latencies_ns: [Option<f64>; 3], // The 50th, 90th and 99th percentile.
     /// `None` if LoadGen found the run valid.
     pub invalid_reason: Option<String>,
     pub tokens: Option<Tokens>,
@@ -66,7 +65,7 @@ pub struct Tokens {
     pub per_second: Option<f64>,
     /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
     pub is_assumed: bool,
-
+    /// MLPerf publishes this rate as the result. It does so in Offline and Server.
     pub is_mlperf_score: bool,
 }
 
@@ -76,7 +75,7 @@ pub struct PowerLog {
     pub valid_rows: Vec<(f64, f64)>,
     /// The rows of 0 W or less. An analyzer writes such a row when it has no reading.
     pub empty_rows: Vec<(f64, f64)>,
-    /// The usual time between two rows.
+    /// The median time between two rows.
     pub period_s: f64,
     /// The rows belong to a ranging run, in which the analyzer finds its measuring range.
     pub is_ranging: bool,
@@ -93,7 +92,7 @@ pub struct RunnerRun {
 /// A timed series of inferences. The device signals its start and its end on an output pin.
 pub struct TimedSeries {
     pub seconds: f64,
-    /// The energy of each reading in the window, or only their total if the file has no readings.
+    /// The energy of each reading in the series, or only their total if the file has no readings.
     pub energies: Vec<f64>,
     /// 1 if `energies` are in joules, and 1e6 if they are in microjoules.
     pub units_per_joule: f64,

@@ -21,7 +21,7 @@ use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use super::{Exporter, nothing_to_export};
 
-/// The time that is shown between two runs. The true time is unknown if the controller rebooted.
+/// The pause that is always shown between two runs. A reboot would make the true pause unknown.
 const RUN_SPACING_NS: i64 = 100_000_000;
 const CONTROLLER: &str = "controller";
 
@@ -29,8 +29,7 @@ struct TraceWriter {
     file: BufWriter<File>,
     event_count: usize,
     processes: HashMap<String, usize>,
-    /// The id of each thread, by its process's id and its own name.
-    threads: HashMap<(usize, String), usize>,
+    threads: HashMap<(usize, String), usize>, // Each id, by its process's id and the thread's name.
     /// What is added to the timestamps of the run that is being written.
     shift_ns: i64,
     /// The end of the latest run that was written, after its shift.
@@ -120,6 +119,7 @@ impl TraceWriter {
             self.write_spans(&host, &format!("{name}: calls"), calls)?;
         }
         for sensor in &record.sensors {
+            // These are the readings that the metrics use, without outliers and the sensor's lag.
             let Some(corrected) = CorrectedTrace::new(record, pass, sensor) else { continue };
             let pid = self.process_id(&format!("host {}", sensor.host))?;
             let name = format!("power of {}", tag_simulated(&sensor.name, record.simulated));

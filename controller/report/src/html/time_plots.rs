@@ -1,5 +1,5 @@
 //! Draws the figures whose horizontal axis is time: a whole run, its end, and one call.
-//! Lengths are in pixels. The last argument of `Axis::new` or `from_zero` is `max_ticks`.
+//! Lengths are in pixels. The last argument of `Axis::new` or `from_zero` limits the scale's marks.
 
 use std::ops::Range;
 
@@ -82,7 +82,7 @@ fn dash(span: &Range<f64>, millis: f64, x: &Axis, y: &Axis) -> String {
 }
 
 /// Draws the run's last samples one by one, below each sensor's readings. A sample has one bar
-/// for the time in which it waits for its answer (`in_flight`), and one for its `call`.
+/// from its issue to its answer (`in_flight`), and one for the runtime's `call`.
 pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Drawing {
     let x = Axis::new(close_up.span.clone(), LEFT..RIGHT, 10.0);
     let top =
@@ -119,7 +119,8 @@ fn bar(class: &str, span: &Range<f64>, x: &Axis, lane_top: f64, inset: f64) -> M
     html! { rect class=(class) x=(x.pixel(span.start)) width=(x.length(span)) y=(lane_top + inset) height=(LANE_HEIGHT - 2.0 * inset) {} }
 }
 
-/// Draws the mean power during a call, with its 95% interval. The median call's time is shaded.
+/// Draws the power over the course of a call, averaged over many calls, with its 95% interval.
+/// The background is shaded for the median duration of a call.
 pub(super) fn profile(profile: &Profile, sensor: usize, simulated: bool) -> Drawing {
     let call = 0.0..profile.median_call.as_secs_f64() * 1e3;
     let times = profile.points.iter().map(|point| point.millis);

@@ -21,7 +21,7 @@ pub const NO_WINNER_NOTE: &str =
 pub struct BestCell<'a> {
     /// One of [`QUESTIONS`].
     pub question: &'static str,
-    /// Why the win means little: a tie, no other target, or no ranked rival.
+    /// Why the win means little: a tie, no other target, or no rival that can be ranked with it.
     pub caveat: Option<&'static str>,
     pub winner: &'a Cell,
     pub value: MetricText,
@@ -29,7 +29,7 @@ pub struct BestCell<'a> {
     pub value_suffix: String,
     /// Sentences that compare the winner with the other targets.
     pub notes: Vec<String>,
-    /// The best rival (a competing cell), if it is not clearly worse than the winner.
+    /// A rival (a competing cell) that is not clearly worse than the winner. It may be unranked.
     pub tied_rival: Option<&'a Cell>,
 }
 
@@ -112,7 +112,7 @@ fn group_comparable<'a>(cells: &[&'a Cell], more_keys: &[&str]) -> Vec<Comparabl
 
 fn is_comparable(one: &Cell, other: &Cell, more_keys: &[&str]) -> bool {
     let mut keys = more_keys.iter().chain(&["data"]);
-    one.input_size == other.input_size
+    one.input_size == other.input_size // The number of values in a sample.
         && keys.all(|key| one.text_param(key) == other.text_param(key))
 }
 
@@ -177,7 +177,7 @@ impl<'a> ModelCells<'a> {
         if rival.is_some_and(|rival| rival.target == winner.target) {
             notes.extend(other_target.map(|other| ranking.describe_lead(winner, other)));
         }
-        let unbeaten = ranking.unbeaten_excluded(winner);
+        let unbeaten = ranking.unbeaten_excluded(winner); // Not ranked, but not clearly worse.
         if let Some(cell) = unbeaten {
             let value = ranking.value_of(cell);
             notes.push(format!("{} has {value}, but cannot be ranked", ranking.name_of(cell)));

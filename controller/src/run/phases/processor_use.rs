@@ -38,9 +38,9 @@ impl ProcessorTimes {
                 recorder.event(Event::ProcessorUse {
                     host,
                     cores: now.cores,
-                    busy_ns: now.busy_ns.saturating_sub(before.busy_ns),
+                    busy_ns: now.busy_ns.saturating_sub(before.busy_ns), // Summed over the cores.
                     total_ns: now.total_ns.saturating_sub(before.total_ns), // Busy plus idle.
-                    // The time of the one thread that carries queries in the agent or controller.
+                    // The processor time of the agent's or controller's one thread for queries.
                     thread_ns: now.thread_ns.saturating_sub(before.thread_ns),
                 });
             }

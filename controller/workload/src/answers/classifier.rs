@@ -34,7 +34,7 @@ impl AnswerReader {
             Some(offset) => offset,
             None => {
                 let likely = likely_offset(list, class_names, classes)?;
-                let mut offsets = [likely, 0, -1].into_iter();
+                let mut offsets = [likely, 0, -1].into_iter(); // -1 suits labels that count from 1.
                 let valid = offsets.find(|&offset| check_labels(list, classes, offset).is_ok());
                 valid.unwrap_or(likely)
             }

@@ -22,8 +22,9 @@ impl DataSet {
         let mut data = self.with_keys(&evidence.keys)?;
         data.check_guessed_offset(evidence)?;
         let has_new_scoring = data.scoring() != self.scoring();
-        // A step's origin says what decided it: `Evidence` is the search, and `Assumed` a default.
-        // The step `Labels` is the numbering of the classes. It is `Usual` if the search kept it.
+        // A step's origin says what decided it. `Assumed` is an untested default, and `Usual` is a
+        // default that the search kept. `Evidence` is the search, and causes a warning. Users are
+        // warned of any searched scaling or channel order, but only of a changed class numbering.
         for (step, origin) in data.origins.iter_mut().flat_map(|origins| &mut origins.steps) {
             *origin = match (step, *origin) {
                 (PreprocessingStep::Labels, _) if has_new_scoring => Origin::Evidence,
@@ -54,18 +55,18 @@ impl DataSet {
         self.images.as_ref().expect("the search runs only on images")
     }
 
-    /// Returns whether the search may choose `scoring`. It must agree with the user's keys and with
-    /// any list of the classes, and must map each label to a class of the model.
+    /// Returns whether the search may choose `scoring`. It must agree with the user's keys, and map
+    /// each label to a class of the model. It is fixed if data and model have equally many classes.
     pub(crate) fn allows_scoring(&self, scoring: &Scoring) -> bool {
         let list = &self.images().list;
-        if list.class_list_origin(scoring).is_some() {
+        let class_counts_are_equal = list.class_list_origin(scoring).is_some();
+        if class_counts_are_equal {
             return self.scoring() == Some(scoring);
         }
         let mut reader = self.answer_reader.clone().expect("the search runs only on scored data");
         reader.scoring = scoring.clone();
-        let keys_forbid_it = reader.with_keys(&self.keys).scoring != *scoring;
-        if keys_forbid_it {
-            return false;
+        if reader.with_keys(&self.keys).scoring != *scoring {
+            return false; // The user's keys would override it.
         }
         let Scoring::Classification(spec) = scoring else { return true };
         check_labels(list, spec.classes, spec.label_offset).is_ok()

@@ -42,7 +42,7 @@ impl ClassCount {
 pub struct ListedImage {
     /// The image's path, relative to the folder of images.
     pub file: String,
-    /// The line of the labels' file that has this image, if that file has a line for each image.
+    /// This image's line number (from 1) in the labels' file, if each image has a line there.
     pub line: Option<usize>,
     pub label: Label,
 }

@@ -17,9 +17,9 @@ use crate::request::DataRequest;
 pub enum LabelLocation {
     /// A text file with a line for each image.
     List(PathBuf),
-    /// The folder's only CSV or TSV file. Its name does not say whether it holds labels.
+    /// The folder's only CSV or TSV file. It is tried as a `List`, but may hold something else.
     PossibleList(PathBuf),
-    ClassFolders,
+    ClassFolders, // Each class has a subfolder with its images.
     /// A JSON file of boxes, in the format of the COCO data set.
     Coco(PathBuf),
     /// No labels were found. A run that needs labels fails with this fault.

@@ -66,15 +66,15 @@ pub(super) fn operators_and_work(
         let [shape_0, shape_1, shape_2] = [0, 1, 2].map(|i| shape_at(&shapes, inputs.get(i)));
         let output = shape_at(&shapes, outputs.first());
         let axis_counts = [shape_0, shape_1, shape_2, output].into_iter().flatten().map(Vec::len);
-        // Limit the time that a hostile file can cost. Each axis counts as one byte that was read.
+        // `budget` limits the bytes read, so a hostile file costs little time. An axis is one byte.
         file.budget.spend(name.len() + axis_counts.sum::<usize>())?;
         batch_axis.note_operator(name, shape_0, output);
         graph.add_operator(name);
         // An optional input that is left out has a negative index.
         let given_inputs = inputs.iter().copied().filter(|&index| index >= 0);
-        let is_constant = constants.mark_if_constant(given_inputs, outputs.iter().copied());
+        let has_only_constants = constants.mark_if_constant(given_inputs, outputs.iter().copied());
         let is_counted = is_listed(COUNTED, name);
-        if is_counted && !is_constant {
+        if is_counted && !has_only_constants {
             let input = if name == "TRANSPOSE_CONV" { shape_2 } else { shape_0 };
             let layer = batch_axis.layer_shapes([input, /* weights */ shape_1, output]);
             graph.add_work(name, layer.and_then(|layer| work(name, &layer)));
@@ -108,7 +108,8 @@ fn operator_type(table: Table) -> ContentResult<OperatorType> {
     })
 }
 
-/// Counts a layer's multiply-adds and weights. The comments give the axes of the weights.
+/// Counts a layer's multiply-adds and weights. The comments give the axes of the weights. The slice
+/// selects the weights that each output value uses (or each input value, in `work_over_inputs`).
 fn work(operator: &str, layer: &LayerShapes) -> Option<Work> {
     match operator {
         "BATCH_MATMUL" => layer.matrix_product_work(),

@@ -54,7 +54,7 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
 /// Google's only wheel (Python package) with TFLite's C API. A later version may drop that API.
 const X86_WHEEL: Wheel = Wheel {
     requirement: "litert-lm-api==0.18.1",
-    python_version: "3.11",
+    python_version: "3.11", // pip needs it only to choose the file to download.
     platform: "manylinux_2_27_x86_64",
     sha256: "b2fe9b9a87afe991a7b0d29615b0bfc3d41c7a0ac28e9c54436676482bca2e5b",
     path_prefixes: &["litert_lm/liblitert-lm.so"],

@@ -22,7 +22,7 @@ struct Trial {
 
 #[derive(Deserialize)]
 struct Inferences {
-    iterations: Whole<NonZeroU64>, // The number of inferences. `Whole` also accepts `2.0`.
+    iterations: Whole<NonZeroU64>, // The number of inferences. `Whole` reads `2.0` as 2.
     /// The audio file that was played. Only the streaming benchmark (wake word detection) has one.
     wav_file: Option<String>,
 }
@@ -56,7 +56,7 @@ pub fn parse(text: &str) -> Result<(Vec<TimedSeries>, ImportedPower), Fault> {
     }
     let mut windows = Vec::new(); // Here a window is the timed part of one trial.
     let mut trace = ImportedPower::default();
-    // `trace.points` joins all trials' readings as (seconds, watts). The first window is at 0 s.
+    // `trace.points` joins the trials with no pause, as (seconds, watts). Window 0 starts at 0 s.
     let mut origin = None;
     for (number, Trial { infer, power }) in trials.iter().enumerate() {
         let place = format!("trial {number} of {TRIALS_JSON}");
@@ -82,8 +82,8 @@ fn seconds(readings: usize) -> f64 {
 }
 
 impl Power {
-    /// Returns the readings between the last two timestamps. Earlier timestamps do not count,
-    /// because the pin may also change while the device starts.
+    /// Returns the indices of the readings between the last two timestamps. Earlier timestamps do
+    /// not count, because the pin may also change while the device starts.
     fn window(&self) -> Result<Range<usize>, Fault> {
         let [.., (start_id, Whole(start)), (end_id, Whole(end))] = &self.timestamps[..] else {
             return Err(Fault::new("it has fewer than two timestamps", TIMESTAMP_PIN_HELP));
