@@ -13,7 +13,7 @@ use crate::metrics::Source;
 declare_findings! {
     topic "Runs" {
         /// A run failed or did not finish. The cell is invalid, but has the other runs' results. If
-        /// only one pass of the run failed, the metrics of that pass are void.
+        /// only one pass of the run failed, that pass's metrics are void in the run and the cell.
         "run-missing" => RunMissing: Invalid, affects [PerformancePass, Answers];
         /// A run's file is [damaged, or copied from another run](faults.md). The run is left out.
         "run-damaged" => RunDamaged: Invalid, affects [];
@@ -39,7 +39,7 @@ declare_findings! {
         /// is a 95% chance that the slowest query is at or above the true percentile.
         "too-few-samples" => TooFewSamples: Warning, affects [Pace];
         /// A device changed speed during a run of 100 calls or more. The median device times of
-        /// the first 20% and the last 20% of the run differ by over 5% and over 50 µs, and the
+        /// the first 20% and the last 20% of the calls differ by over 5% and over 50 µs, and the
         /// interquartile ranges of the two parts do not overlap.
         "drift" => Drift: Warning, affects [Pace, SteadyDevice];
     }
@@ -52,13 +52,14 @@ declare_findings! {
         /// The confirmed peak is over 10% below the best valid trial's load or another run's peak.
         "peak-unsteady" => PeakUnsteady: Warning, affects [PerformancePass];
         /// A Server run was valid, but its queue grew: the last query's latency exceeded the lowest
-        /// latency by over 5% of the time until the last query was due.
+        /// latency by over 5% of the time from the phase's start until the last query was due.
         "falling-behind" => FallingBehind: Warning, affects [Verdict];
         /// A valid run ended at a limit such as `max_query_count`. MLPerf logs that as an error.
         "limit-reached" => LimitReached: Warning, affects [];
         /// An `audit.config` file overrode the settings.
         "audit-config" => AuditConfig: Warning, affects [Pace], in every run;
-        /// A study key or a conf file's line was dropped, overridden, or not read as written.
+        /// A study key or a conf file's line has no effect or was overridden, or LoadGen's parser
+        /// may read a line differently than you meant. The message says which.
         "setting-ignored" => SettingIgnored: Warning, affects [], in every run;
         /// The Server scenario ran at a query rate that wattrig chose. The rate is in `params`.
         "rate-chosen" => RateChosen: Warning, affects [Pace];
@@ -129,7 +130,7 @@ declare_findings! {
         /// readings cannot be added.
         "sensors-overlap" => SensorsOverlap: Invalid, affects [Power];
         /// A stick has only sensors that may miss USB power: a processor's counters (RAPL), a
-        /// graphics card's sensor (NVML), or a rail of the board.
+        /// graphics card's sensor (NVML), or a rail of the host's board.
         "device-not-enclosed" => DeviceNotEnclosed: Invalid, affects [Power];
         /// A sensor with the scope `host` measures only a part of the host. It is one of the
         /// processor's energy counters (RAPL), but not `psys`, which covers the whole platform. Or
@@ -235,8 +236,9 @@ declare_findings! {
         "preprocess-disputed" => PreprocessDisputed: Warning, affects [Answers];
         /// The whole 95% interval of the `agreement` with the reference device is below 90%.
         "answers-disagree" => AnswersDisagree: Warning, affects [Answers], in every run;
-        /// Some outputs of the model differ from the expected values by more than the tolerance.
-        /// The cell is invalid, but no metric is void.
+        /// Some outputs of the model differ from the data's expected values by more than the keys
+        /// `absolute_tolerance` and `relative_tolerance` allow. The cell is invalid, but no metric
+        /// is void.
         "results-wrong" => ResultsWrong: Invalid, affects [], in every run;
         /// An annotation has the id 0. COCO's own scoring tool, pycocotools, never counts such an
         /// annotation as detected. wattrig does the same, so that the two agree.
