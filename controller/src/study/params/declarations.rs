@@ -150,7 +150,7 @@ wattrig_workload::declare_keys! {
                 vec![(loadgen_rate_key(scenario), params.target_qps.unwrap_or_default().to_string())]
             },
         }
-        /// At least 99% of the queries must have a latency that is no longer than this.
+        /// For the verdict VALID, at least 99% of the queries must have at most this latency.
         latency_bound: Option<TimeSpan> {
             default: None, parse: |text| positive_time(text).map(Some),
             if_unset: "100ms",
@@ -272,7 +272,8 @@ wattrig_workload::declare_keys! {
         preset: Option<&'static str> {
             default: None, parse: |text| values::mlperf_preset(text).map(Some),
         }
-        /// A LoadGen conf file that overrides MLPerf's official values. The flag is `--user-conf`.
+        /// A LoadGen conf file. The cell gets MLPerf's official values, even without a `preset`,
+        /// and the file overrides them. The flag is `--user-conf`.
         user_conf: Option<PathBuf> {
             default: None, parse: |text| file_path(text).map(Some),
             form: ValueForm::Path, on_resume: OnResume::ContentMustMatch,

@@ -46,9 +46,10 @@ crate::declare_keys! {
             if_unset: "found", only_for: Some(AnyFolder), form: Path,
         }
         /// A file with a line for each class. The lines are in order, or each has an index (from 0
-        /// or from 1) before or after the name. A label matches a whole line, one comma-separated
-        /// part of it, or its first word. Letter case does not matter, and `_` or `-` can stand for
-        /// a space. For ImageNet's development kit, give `map_clsloc.txt` or `meta.mat`.
+        /// or from 1) before or after the name. A label that is a name gets the class of the line
+        /// that it matches: the whole line, one comma-separated part of it, or its first word.
+        /// Letter case does not matter, and `_` or `-` can stand for a space. For ImageNet's
+        /// development kit, give `map_clsloc.txt` or `meta.mat`.
         class_names: Option<PathBuf> {
             default: None, parse: |text| file_path(text).map(Some),
             if_unset: "model's metadata", only_for: Some(ClassifiedImages), form: Path,
@@ -77,7 +78,7 @@ crate::declare_keys! {
         }
         /// The share of each side that is kept. The image is resized to the input's size divided by
         /// this share, and its centre is cut out. A margin such as 16.5 pixels is rounded down.
-        /// For torchvision and timm models, it is rounded to the nearest even number.
+        /// The preset `torchvision`, and timm's or Ultralytics' metadata, round it to even instead.
         crop_share: Option<f64> {
             default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
             if_unset: "0.875, or 1 with `stretch`", only_for: Some(Images),
@@ -158,10 +159,11 @@ crate::declare_keys! {
     }
 
     topic "Many inputs" {
-        /// How the files in `inputs/` make samples. A row is one value for one input of the model.
-        /// With `rows`, sample N has row N of each input. With `all`, every combination of rows is
-        /// a sample. The default is `all` if the inputs have different numbers of rows. Otherwise
-        /// the shape of the files in `expected/` decides, and without them you must give this key.
+        /// How the files in `inputs/` make samples. A row is one whole tensor for one input. With
+        /// `rows`, sample N has row N of each input. With `all`, every combination of rows is a
+        /// sample. Ignoring inputs with one row, the default is `all` if there is at most one
+        /// input, or if the numbers of rows differ. Otherwise it is the choice that fits the shape
+        /// of the correct outputs in `expected/`. Without those files, you must give this key.
         combine: Option<Combine> {
             default: None, parse: |text| enum_value(text).map(Some),
             if_unset: "found", only_for: Some(Tensors), model_default: Allowed,
@@ -180,7 +182,8 @@ crate::declare_keys! {
     }
     prefixed {
         /// The first row to use of the input `NAME`. With `combine = "rows"`, this key and
-        /// `batch_size.NAME` apply to every input. The results still number samples from 0.
+        /// `batch_size.NAME` also select the same rows of the other inputs. The results number the
+        /// selected samples from 0.
         "value_index." + NAME {
             assign: |keys, name, text| keys.set_rows(VALUE_INDEX_PREFIX.to_owned() + name, text, 0),
             if_unset: "0", only_for: Some(Tensors),
