@@ -12,7 +12,7 @@ use support::agents::Agent;
 use support::{Bench, descendants};
 
 const MINUTES: usize = 20;
-/// Memory may grow this much, as the allocator's use varies. A leak of 3 bytes a query exceeds it.
+/// Allowed per process, since the allocator's use varies. A leak of 3 bytes a query exceeds it.
 const MAX_GROWTH_KB: usize = 1024;
 
 struct Usage {
@@ -40,7 +40,7 @@ fn least_usage(rows: &[[Usage; 3]], column: usize) -> Usage {
 /// Starts a device agent (the host `pi`) and a power agent (`meter`), and writes `lab.toml`. A
 /// `Bench` is a temporary folder, with environment variables, in which a test runs wattrig.
 fn start_lab(bench: &Bench) -> [Agent; 2] {
-    bench.run("init").expect(0); // 0 is the exit code.
+    bench.run("init").expect(0); // Makes the certificates in `tls/`. 0 is the exit code.
     let [mut sticks, mut sensors, mut devices] = [const { String::new() }; 3];
     for name in ["long", "short"] {
         sticks += &format!("devices.{name} = {{ kind = 'sim:coral', wire = '{name}' }}\n");
@@ -55,7 +55,7 @@ fn start_lab(bench: &Bench) -> [Agent; 2] {
         bench.write("agent.toml", config);
         let arguments =
             format!("{kind} --listen 127.0.0.1:0 --tls tls/hosts/local.pem --config agent.toml");
-        Agent::spawn(&mut bench.command(/* wrapper */ &[], &arguments))
+        Agent::spawn(&mut bench.command(/* command that starts wattrig */ &[], &arguments))
     });
     let hosts = format!("hosts = {{ pi = '{}', meter = '{}' }}", pi.address, meter.address);
     bench.write("lab.toml", format!("tls = 'tls/controller.pem'\n{hosts}\n{devices}"));
@@ -63,7 +63,7 @@ fn start_lab(bench: &Bench) -> [Agent; 2] {
 }
 
 fn main() -> ExitCode {
-    let bench = Bench::timed();
+    let bench = Bench::timed(); // It takes a lock, as tests that need a quiet machine do.
     let [device_agent, power_agent] = start_lab(&bench);
     let run = "bench builtin:mobilenet-v1 --lab lab.toml --set retries=0";
     let mut long = bench.command(&[], &format!("{run} -d long -t {}m -o long-run", MINUTES + 2));
@@ -87,7 +87,7 @@ fn main() -> ExitCode {
         }
         // Wait for the last run's connections to close.
         std::thread::sleep(Duration::from_secs(2));
-        let worker_pid = descendants(device_agent.child.id())[0];
+        let worker_pid = descendants(device_agent.child.id())[0]; // The long run's worker.
         let row = [device_agent.child.id(), worker_pid, power_agent.child.id()].map(usage);
         let entries = row
             .each_ref()

@@ -4,8 +4,9 @@ loadgen local|grpc SCENARIO SECONDS RATE DEVICE_NS BYTES [trace]
 tcp SECONDS DEVICE_NS BYTES
 tflite SECONDS LIBRARY MODEL
 
-The first two query a simulated stick, in this process (local) or through gRPC or TCP.
-RATE is queries per second, DEVICE_NS is one call's time, and BYTES is a sample's size.
+`loadgen` and `tcp` query a device that only sleeps for DEVICE_NS. It is in this process
+(local), or behind gRPC or TCP. BYTES is a sample's size. RATE is queries per second:
+LoadGen sends that rate in Server, and expects it in SingleStream and Offline.
 `trace` turns on LoadGen's trace log. LIBRARY is the path of TFLite's C library.
 """
 
@@ -33,7 +34,7 @@ import mlperf_loadgen as loadgen
 SendQuery = Callable[[], int]
 Results = dict[str, float]
 
-LATENCY_BOUND_NS = 15_000_000
+LATENCY_BOUND_NS = 15_000_000  # In Server, a slower query counts as late.
 WARM_UP_S = 0.5
 DEVICE_TIME_BYTES = 8  # The size of a reply, which holds only the device time.
 
@@ -129,13 +130,13 @@ def run_loadgen(send: SendQuery, settings: Any, traced: bool) -> Results:
 
     def issue(query: list[Any]) -> None:
         for sample in query:
-            run()
+            run()  # The response is empty: its data's address and size are 0.
             loadgen.QuerySamplesComplete([loadgen.QuerySampleResponse(sample.id, 0, 0)])
 
     with tempfile.TemporaryDirectory() as folder:
         logs = loadgen.LogSettings()
         logs.log_output.outdir, logs.enable_trace = folder, traced
-        system = loadgen.ConstructSUT(issue, lambda: None)
+        system = loadgen.ConstructSUT(issue, lambda: None)  # Flushing does nothing.
         # A data set of 32 samples, all in memory. Loading and unloading do nothing.
         samples = loadgen.ConstructQSL(32, 32, lambda _: None, lambda _: None)
         loadgen.StartTestWithLogSettings(system, samples, settings, logs)
@@ -143,7 +144,7 @@ def run_loadgen(send: SendQuery, settings: Any, traced: bool) -> Results:
         peak_memory_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         results["peak_bytes"] = 1024 * peak_memory_kib
         if traced:
-            # issue_start_ns is how late a query was issued. The trace is not valid JSON.
+            # issue_start_ns is issue time minus due time. The trace is not valid JSON.
             trace = Path(folder, "mlperf_log_trace.json").read_text()
             delays_ns = re.findall(r'"issue_start_ns":(\d+)', trace)
             results["late"] = median(map(int, delays_ns))
@@ -176,7 +177,7 @@ def time_tflite(seconds: float, library: str, model: str) -> Results:
 
     options = call("InterpreterOptionsCreate")
     call("InterpreterOptionsSetNumThreads", options, 1, returns=None)
-    delegate = call("XNNPackDelegateCreate", None)
+    delegate = call("XNNPackDelegateCreate", None)  # With the default options.
     call("InterpreterOptionsAddDelegate", options, delegate, returns=None)
     loaded_model = call("ModelCreateFromFile", model.encode())
     interpreter = call("InterpreterCreate", loaded_model, options)
@@ -197,7 +198,7 @@ def time_tflite(seconds: float, library: str, model: str) -> Results:
 
     time_calls(WARM_UP_S)
     times = time_calls(seconds)
-    if statuses != {0}:
+    if statuses != {0}:  # 0 is success.
         raise RuntimeError(f"TFLite cannot run {model}")
     return {"device": median(times), "fastest": min(times)}
 

@@ -1,4 +1,4 @@
-"""PyTorch as a wattrig device: `python3 pytorch_worker.py [DEVICE]`, by default on `cpu`.
+"""PyTorch as a wattrig device: `python3 pytorch_worker.py [cpu|cuda|...]`, default cpu.
 
 The model is given by a manifest, a TOML file that has one of these:
 - `file`: a file that `torch.export.save` wrote.
@@ -20,14 +20,14 @@ DEVICE = torch.device(sys.argv[1] if len(sys.argv) > 1 else "cpu")
 
 
 class TorchWorker(Worker):
-    """Runs `network`, a PyTorch module. Only the method `run` counts as device time."""
+    """Each batch passes `prepare`, `run` and `collect`. Only `run` is device time."""
 
     # The device settings that this worker supports. Others must keep their defaults.
     settings = ("batch", "threads")
 
     def __init__(self, model: Model, network: Any, **facts: object) -> None:
         super().__init__(model)
-        self.network = network
+        self.network = network  # A PyTorch module.
         self.facts = facts  # These are stored in wattrig's results.
 
     def describe(self) -> dict[str, object]:
@@ -105,7 +105,7 @@ def load_pretrained(model: Model) -> Worker:
 
     name = model.options["pretrained"]
     is_translator = model.inputs[0].is_text
-    revision = model.options.get("revision", "main")
+    revision = model.options.get("revision", "main")  # Its version on Hugging Face.
     # Without `local_files_only`, every run contacts Hugging Face, even for a cached model.
     from_cache = {"revision": revision, "local_files_only": True}
     if is_translator:

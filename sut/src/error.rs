@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use wattrig_model::ContentError;
 use wattrig_types::{ErrorWithHelp, Fault, ModelFormat, Setting};
 
-/// The controller puts "device `NAME`: " before a message, so "it" or "its" there is the device.
+/// The controller puts "device `NAME`: " in front, so a leading "it" or "its" is the device.
 #[derive(Debug, thiserror::Error)]
 pub enum BackendError {
     // `title` is the runtime's name, as the user reads it.
@@ -130,6 +130,7 @@ impl ErrorWithHelp for BackendError {
         .into()
     }
 
+    /// Only an error that a program must recognise has a code.
     fn code(&self) -> Option<&'static str> {
         matches!(self, Self::BatchRefused { .. }).then_some(Fault::BATCH_REFUSED)
     }

@@ -21,7 +21,7 @@ pub struct Settings {
     /// The minimum number of queries (in Offline, samples). As in LoadGen, it decides how many
     /// random numbers are used before the test starts, and so affects the samples' order.
     pub min_query_count: u64,
-    /// Extends the run to [`Scenario::queries_for_early_stopping`] queries if it would have fewer.
+    /// Extends a short run to the fewest queries with which LoadGen's early stopping can pass.
     /// LoadGen never does so. The order of the samples does not change.
     pub lengthen: bool,
     /// The seeds of the random choices.
@@ -32,13 +32,13 @@ pub struct Settings {
     /// The maximum number of queries, even if the minimums are not reached. 0 means no limit.
     #[serde(default)]
     pub max_query_count: u64,
-    /// A load set's size. `None` takes the size from [`Library::loaded`](crate::Library::loaded).
+    /// A load set's size. `None` means [all that fit in memory](crate::Library::loaded).
     #[serde(default)]
     pub performance_sample_count: Option<usize>,
     /// An accuracy test uses this many samples, from the start of the library. `None` means all.
     #[serde(default)]
     pub accuracy_sample_count: Option<usize>,
-    /// Issue no sample twice, and end when all have been issued.
+    /// Issue no sample twice, and end when the whole load set has been issued.
     #[serde(default)]
     pub issue_unique: bool,
     /// Issue only the sample at this position in the load set. MLPerf's audit TEST04 does this,
@@ -116,7 +116,7 @@ impl Settings {
         }
     }
 
-    /// The fewest queries that a performance run issues, unless it is [cut short](crate::CutShort).
+    /// The fewest queries of a performance run, unless [a limit](crate::CutShort) ends it early.
     pub fn least_queries(&self) -> u64 {
         let lengthened = if self.lengthen { self.scenario.queries_for_early_stopping() } else { 0 };
         self.required_queries().max(lengthened)
@@ -141,7 +141,7 @@ impl Settings {
         if self.scenario.is_offline() { 1 } else { self.min_query_count }
     }
 
-    /// How long queries are issued for. It is zero in Offline, which issues its one query at once.
+    /// The least time for which queries are issued. Zero in Offline, which has only one query.
     pub(crate) fn target_duration(&self) -> Duration {
         if self.scenario.is_offline() { Duration::ZERO } else { self.min_duration }
     }

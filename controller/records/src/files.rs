@@ -109,7 +109,7 @@ pub fn read_lines<L: JsonLine>(pass_folder: &Path) -> Result<Vec<L>, FolderError
     lines.collect::<Result<_, _>>().map_err(read_error(&path))
 }
 
-/// Writes a file atomically: it is either complete or absent.
+/// Writes a file atomically: `path` never holds only a part of `content`.
 pub fn write(path: &Path, content: &[u8]) -> Result<(), FolderError> {
     let partial = path.with_extension("partial");
     let written = File::create(&partial).and_then(|mut file| {
@@ -156,7 +156,7 @@ pub fn remove(path: &Path) -> Result<(), FolderError> {
 
 pub fn to_json(value: &impl Serialize) -> String {
     let json = serde_json::to_string_pretty(value).expect("every map's keys are strings");
-    format!("{}\n", json_for_terminal(&json)) // It escapes control characters.
+    format!("{}\n", json_for_terminal(&json)) // This call escapes control characters.
 }
 
 pub fn read_error<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> FolderError {

@@ -54,7 +54,7 @@ impl Folder {
             std::thread::sleep(LOCK_RETRY_DELAY);
             lock.try_lock()
         });
-        // Ignore other errors: some network file systems lack locks, and one controller needs none.
+        // Ignore other errors: some network file systems lack locks. A lone controller needs none.
         if matches!(locked, Err(TryLockError::WouldBlock)) {
             return Err(FolderError::InUse(root.into()));
         }
@@ -72,7 +72,7 @@ impl Folder {
     /// Waits for the lock on the files that are computed from the raw records, such as the report,
     /// so that two commands do not write them at once. Dropping the returned file frees the lock.
     pub fn lock_derived_files(&self) -> Option<File> {
-        // Some network file systems have no locks.
+        // The result is `None` on a network file system that has no locks.
         File::open(self.root.join(STUDY)).ok().filter(|study| study.lock().is_ok())
     }
 
@@ -110,7 +110,7 @@ impl Folder {
         checksums::read_verified(&self.root.join(STUDY))
     }
 
-    /// Returns the record of a run, or `None` if no attempt at the run has finished.
+    /// Returns the record of a run, or `None` if no attempt has become the stored run yet.
     pub fn run(&self, cell: usize, repeat: usize) -> Result<Option<RunRecord>, FolderError> {
         let path = self.run_path(cell, repeat);
         if has_lost_its_record(&path)? {
@@ -147,12 +147,12 @@ impl Folder {
         read_run(&last).ok()?
     }
 
-    /// Turns a failure to read a run's file into a fault for the user. Other errors are returned.
+    /// Turns a failure to read a run's file into a fault for the user. Other errors stay `Err`.
     pub fn damage_fault(&self, error: FolderError) -> Result<Fault, FolderError> {
         let FolderError::Read { path, source } = &error else { return Err(error) };
         let file = path.strip_prefix(&self.root).unwrap_or(path).display();
-        let help = "restore the file from a backup; or, in a study, `wattrig run --resume` \
-                    measures that run again, and keeps the damaged run in the folder `attempts`";
+        let help = "restore the file from a backup; or, if you have a study file, `wattrig run \
+                    --resume` measures that run again, and moves the damaged run to `attempts/`";
         Ok(Fault::with_cause(format!("{file} cannot be used"), source, help))
     }
 
@@ -160,7 +160,7 @@ impl Folder {
         Attempt::begin(self.run_path(cell, repeat))
     }
 
-    /// Moves a finished attempt's files to the run's folder, if the controller died before it did.
+    /// Moves a finished attempt's files to the run's folder, if a crash left them unmoved.
     pub fn recover(&self, cell: usize, repeat: usize) -> Result<(), FolderError> {
         recover(&self.run_path(cell, repeat))
     }

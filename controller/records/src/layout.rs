@@ -7,11 +7,11 @@ pub(crate) const STUDY: &str = "study.json";
 pub(crate) const RESULTS: &str = "results.json";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const RUNS: &str = "runs"; // The folder of the runs' raw records.
-pub const ACCURACY_FOLDER: &str = "accuracy";
+pub const ACCURACY_FOLDER: &str = "accuracy"; // In a run's folder, like the next one.
 pub const REFERENCE_FOLDER: &str = "reference"; // The accuracy pass of the `reference` device.
 
-// The files and folders that are derived from the raw records.
-pub const EXPORT_FOLDER: &str = "dataset"; // The folder of the results, exported as tables.
+// These derive from the raw records. The two folders are at the top, and the files are per pass.
+pub const EXPORT_FOLDER: &str = "dataset"; // A table of results for each model on each target.
 pub const FIGURES: &str = "figures";
 pub const PREDICTIONS: &str = "predictions.csv";
 pub const SUMMARY_LOG: &str = "mlperf_log_summary.txt";

@@ -9,7 +9,7 @@ use crate::lab::host::Host;
 
 pub(crate) struct Links {
     pub slow: Vec<SlowLink>, // Sorted by round-trip time, shortest first.
-    pub has_fast_link: bool, // Whether the link to at least one host is not slow.
+    pub has_fast_link: bool, // Whether any host is not in `slow`. An embedded host never is.
 }
 
 impl Links {
@@ -26,7 +26,7 @@ impl Links {
 
 /// Returns `None` as soon as one probe shows that the link is fast.
 async fn slow_link_to(host: Host) -> Option<SlowLink> {
-    let slow_from = SlowLink::MIN_ROUND_TRIP; // Probing stops at a shorter round trip than this.
-    let round_trip = Prober::new(&host).shortest_round_trip(slow_from).await;
+    let stop_below = SlowLink::MIN_ROUND_TRIP; // The shortest round trip that counts as slow.
+    let round_trip = Prober::new(&host).shortest_round_trip(stop_below).await;
     SlowLink::of(&host.name, round_trip.ok()?)
 }

@@ -27,7 +27,7 @@ pub(crate) type SharedEvidence = Rc<OnceCell<PreprocessingSearch>>;
 /// Everything that affects how data becomes the samples of one model.
 #[derive(PartialEq, Eq, Hash)]
 struct DataId {
-    /// One text with the values of the study keys that concern the data, and where each was set.
+    /// One text with the values of the study keys about the data, and the origins of some of them.
     keys: String,
     model_hashes: Vec<Sha256>,
     /// The path matters because files beside the model may describe its preprocessing.
@@ -44,8 +44,7 @@ pub(crate) struct PlanCache {
     /// The hash of the first samples of a data set, by its memory address and the sample count.
     /// The address is a safe identity, because `data_sets` keeps every set alive.
     data_hashes: ResultCache<(*const DataSet, usize), Sha256>,
-    /// The targets, by the names of their devices.
-    targets: ResultCache<Vec<String>, Rc<Target>>,
+    targets: ResultCache<Vec<String>, Rc<Target>>, // By the names of their devices.
     shown_notes: HashSet<String>,
 }
 
@@ -79,7 +78,8 @@ impl PlanCache {
         data_set.clone()
     }
 
-    /// Cells share one result if they differ only in `shares_search` keys, such as how to resize.
+    /// Cells share one search result even if they differ in some keys, such as how to resize. The
+    /// flag `shares_search` marks those keys.
     pub fn evidence(&mut self, params: &Params, model: &ModelInFormat) -> SharedEvidence {
         let ignored = DataKeys::SPECS.iter().filter(|spec| spec.shares_search);
         let ignored = Vec::from_iter(ignored.map(|spec| spec.name));
@@ -129,13 +129,13 @@ impl DataId {
     fn new(params: &Params, model_in_format: &ModelInFormat, ignored_keys: &[&str]) -> Self {
         let samples = match &params.data {
             Some(folder) => format!("{folder:?}"),
-            None => format!("{} {:?}", params.seed, params.samples), // Random inputs.
+            None => format!("{} {:?}", params.seed, params.samples), // Number of random inputs.
         };
         let mut values = serde_json::json!(params.data_keys);
         for &key in ignored_keys {
             values[key].take();
         }
-        // Each of `step_keys` sets one preprocessing step. An origin is where a key was set.
+        // `step_keys` set preprocessing steps. An origin is the user, the catalogue or the model.
         let origins = Vec::from_iter(step_keys().map(|key| params.data_settings().origin_of(key)));
         Self {
             keys: format!("{samples} {values} {origins:?}"),

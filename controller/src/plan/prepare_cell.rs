@@ -40,10 +40,10 @@ impl<'a> CellPreparer<'a> {
             }
         };
         if cell.passes.contains(&Mode::Performance) {
-            // `None` keeps the scenario's own load. A slow network may make every query late.
+            // `library` holds the sample counts. `None` leaves the load as the settings give it.
             let plan = cell.loadgen_settings.plan(Mode::Performance, cell.library, None)?;
             let scenario = plan.settings().scenario;
-            cell.target.links.check(scenario)?; // `links` connect the controller to the hosts.
+            cell.target.links.check(scenario)?; // Fails if the network makes every query late.
             if let Some(note) = cell.target.links.note(scenario) {
                 self.cache.note_once(note, self.progress);
             }
@@ -72,7 +72,7 @@ impl<'a> CellPreparer<'a> {
             ));
         }
         let mut helper_params = params.for_helper_device(&name);
-        // The helper keeps only its own files. The target drops those that only the helper uses.
+        // The helper keeps only the file for its kind. The target drops it, unless it uses it too.
         helper_params.files.retain(|kind, _| helper_target.has_kind(kind));
         params.files.retain(|kind, _| target.has_kind(kind) || !helper_target.has_kind(kind));
         // Only a Coral runs an Edge TPU model, so any other helper gets the uncompiled twin.
@@ -88,7 +88,7 @@ impl<'a> CellPreparer<'a> {
         cell.check_helper(&helper, role)
             .map_err(|help| Fault::new(format!("`{role}` cannot be `{name}` here"), help))?;
         helper.passes = vec![Mode::Accuracy];
-        // The cell's params also record the label offset and the files that the helper uses.
+        // The cell's params get the helper's label offset, and the helper's files are added.
         cell.params.data_keys.label_offset = helper.params.data_keys.label_offset;
         cell.params.files.extend(helper.params.files.clone());
         match role {

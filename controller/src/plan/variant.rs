@@ -22,7 +22,7 @@ pub(crate) struct Variant {
     /// The hash and the content of each of the model's files. The file with the graph is first.
     pub files: Vec<(Sha256, Bytes)>,
     pub record: ModelRecord,
-    /// The result of the preprocessing search. All cells with this model and this data share it.
+    /// The preprocessing search's result, if conclusive. Cells with this model and data share it.
     pub shared_evidence: SharedEvidence,
     data_before_search: Arc<DataSet>,
     data_after_search: OnceCell<Arc<DataSet>>,
@@ -38,7 +38,7 @@ pub(crate) struct Variants {
 
 impl Variants {
     /// A `ModelSource` is a model file or a built-in model, before a format is chosen for it.
-    /// `default_source` is for each device whose kind has no `files.KIND` key.
+    /// A device gets `default_source`, unless the study key `files.KIND` gives its kind a file.
     pub fn prepare(
         default_source: &ModelSource,
         params: &Params,
@@ -74,7 +74,7 @@ impl Variants {
                 }
                 fault
             })?;
-            // The best format is one that all devices with this source can read.
+            // `formats` is in order of preference. Prefer one that all devices of this source read.
             let shared_format = formats.iter().find(|&&format| {
                 let mut devices = target.devices.iter().zip(&source_of_device);
                 devices.all(|(other, &other_source)| {
@@ -87,6 +87,7 @@ impl Variants {
             }
             index_by_device.extend(pairs.iter().position(|known| *known == pair));
         }
+        // A built-in model is not trained: its weights are random.
         let is_trained = pairs.iter().all(|&(source, _)| sources[source].is_trained());
         let is_scored =
             loadgen_settings.logs_answers() && is_trained && !target.has_simulated_device();
@@ -128,13 +129,13 @@ impl Variant {
         let ModelInFormat { model, files, .. } = &*model_in_format;
         let data = cache.data_set(params, &model_in_format, is_scored)?;
         let count = &*model_in_format.work_count(&data.shapes());
-        let edge_tpu = count.edge_tpu.as_ref(); // How work is split between Edge TPU and CPU.
+        let edge_tpu = count.edge_tpu.as_ref(); // Which operators are left on the CPU.
         let uncompiled_file = edge_tpu.and_then(|split| split.twin.as_ref());
         let record = ModelRecord {
             name: source.name().into(),
             format,
             sha256: model_in_format.sha256,
-            weights_sha256: model_in_format.weights_sha256,
+            weights_sha256: model_in_format.weights_sha256, // Of a separate file of weights.
             trained: source.is_trained(),
             inputs: model.interface.inputs.clone(),
             outputs: model.interface.outputs.clone(),
@@ -172,8 +173,8 @@ impl Variant {
         Ok(())
     }
 
-    /// Returns true if both variants have the same classes. It ignores their label offsets (class
-    /// number minus label), which may differ until the preprocessing search has run.
+    /// Returns true if both are scored alike. For classifiers it compares only the class counts,
+    /// because their label offsets may differ until the preprocessing search has run.
     pub fn has_classes_of(&self, other: &Self) -> bool {
         match (self.data().scoring(), other.data().scoring()) {
             (Some(Scoring::Classification(ours)), Some(Scoring::Classification(theirs))) => {
@@ -187,7 +188,7 @@ impl Variant {
         self.files.iter().map(|(hash, _)| *hash).collect()
     }
 
-    /// Returns the shapes of one sample's tensors, or nothing if the model's file fixes them all.
+    /// Returns the shapes of one sample's tensors, or an empty list if the model fixes them all.
     fn shapes_if_open(&self) -> Vec<Vec<usize>> {
         let shapes = self.data().shapes();
         let in_file = self.record.inputs.iter().map(|input| input.sample_shape());

@@ -112,7 +112,7 @@ mod tests {
     fn an_input_that_is_not_one_sample_of_known_size_is_refused() {
         let cases = [
             (vec![Some(1), None], "no fixed size"),
-            (vec![Some(8), Some(3), Some(4), Some(4)], "fixed batch of 8"),
+            (vec![Some(8), Some(3), Some(4), Some(4)], "fixed batch of 8"), // 4 axes mean images.
             (vec![Some(1), Some(usize::MAX)], "larger than 256.0 MiB"),
         ];
         for (shape, want) in cases {

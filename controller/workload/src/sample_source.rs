@@ -8,7 +8,7 @@ use wattrig_types::{Fault, Sha256, Tensor};
 
 use crate::answers::AnswerReader;
 
-/// A list of samples, numbered from 0. A sample is the input of one inference.
+/// A list of samples, numbered from 0. A sample is one input of a model, such as an image.
 pub(crate) trait SampleSource: Send + Sync {
     fn len(&self) -> usize;
     /// Returns the size of the largest sample, summed over its tensors.
@@ -31,8 +31,7 @@ pub(crate) trait SampleSource: Send + Sync {
 /// Samples, and the way to read the model's answers to them.
 pub(crate) struct OpenedData<S: ?Sized = dyn SampleSource> {
     pub samples: Arc<S>,
-    /// `None` if the answers are not scored.
-    pub answer_reader: Option<AnswerReader>,
+    pub answer_reader: Option<AnswerReader>, // `None` if the answers are not scored.
 }
 
 #[derive(Default)]
@@ -42,6 +41,6 @@ pub(crate) struct Sample {
     pub file: Option<String>,
     /// The correct class, if the data is for a classifier.
     pub label: Option<i64>,
-    /// How long it took to turn an image file into the tensor.
+    /// How long it took to read an image file and turn it into the tensor.
     pub preprocessing_time: Option<Duration>,
 }

@@ -10,17 +10,15 @@ use super::message::{Reply, TensorHeader};
 const MAX_LINE_BYTES: u64 = 1 << 20;
 /// The output tensors and the other fields of an answer must fit in one gRPC message of 256 MiB.
 const MAX_OUTPUT_BYTES: usize = 255 << 20;
-/// A program may state a wrong size, so beyond this size a buffer grows only as bytes arrive.
+/// A stated size could be wrong, so beyond this size a buffer grows only as bytes arrive.
 const MAX_PREALLOCATED_BYTES: usize = 8 << 20;
 const QUOTED_CHARACTERS: usize = 80; // The most characters of a bad line that an error shows.
 
 /// Why no reply was read. After either case, no later reply can be read: its start is unknown.
 #[derive(Debug, PartialEq)]
 pub enum NoReply {
-    /// The program has closed its output.
-    Ended,
-    /// The program has broken the protocol, and the text says how.
-    ProtocolError(String),
+    Ended,                 // The program has closed its output.
+    ProtocolError(String), // The program has broken the protocol, and the text says how.
 }
 
 pub fn read_reply(pipe: &mut impl BufRead) -> Result<(Reply, Vec<Tensor>), NoReply> {

@@ -79,7 +79,7 @@ impl Backend for Cpu {
     }
 }
 
-/// rten computes only in f32, i32, i8 and u8. It takes booleans and 64-bit integers as i32.
+/// rten computes only in f32, i32, i8 and u8. Booleans and 64-bit integers must become i32.
 fn to_value(tensor: &Tensor) -> Result<Value, BackendError> {
     let shape = tensor.shape();
     Ok(match tensor.element() {

@@ -19,6 +19,7 @@ use super::kinds::KINDS;
 use super::sensor::{Sensor, SensorKind};
 use crate::layers::{ConfigFile, Flags, Variable};
 
+/// `WATTRIG_LISTEN` sets `listen`, and so on. A `Path` is relative to the working directory.
 const ENVIRONMENT_KEYS: &[Variable] = &[
     Variable::Text("listen"),
     Variable::Text("insecure"),
@@ -46,11 +47,11 @@ pub(super) struct Settings {
     pub insecure: bool,
     /// The PEM file with the host's key and certificate.
     pub tls: Option<PathBuf>,
-    /// How many readings the agent keeps for each sensor.
+    /// How many of each sensor's newest readings the agent keeps, so that it can send them again.
     pub buffer_readings: Whole<NonZeroUsize>,
     /// The folder that contains Linux's folder `sys`. It is `/`, except in tests and containers.
     system_root: PathBuf,
-    /// How far the agent's clock is set ahead, to simulate another host.
+    /// The agent adds this to its host's clock, to simulate another host.
     pub simulated_clock_offset: TimeSpan,
     /// The keys in each sensor's table, only to check their names. The values are read later.
     sensors: BTreeMap<String, BTreeMap<SensorKey, IgnoredAny>>,
@@ -148,7 +149,7 @@ impl Settings {
             let message = format!("the kind `{}` has no key `{key}`", config.kind.name);
             return Err(Fault::new(message, format!("its keys are {}", allowed.join(", "))));
         }
-        let sensor = (config.kind.open)(context)?;
+        let sensor = (config.kind.open)(context)?; // This only checks keys and builds the sensor.
         let properties = ConfiguredProperties {
             name: context.sensor_name.into(),
             kind: config.kind.name.into(),

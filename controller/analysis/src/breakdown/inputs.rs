@@ -30,7 +30,7 @@ impl InputMeans {
                 let pass = Pass::read(&path, &record)?;
                 add_samples(&mut inputs, &pass.samples);
                 for row in pass.query_log.rows() {
-                    let (from, to) = row.invoke_span();
+                    let (from, to) = row.invoke_span(); // The whole call, even for a batch.
                     let latency = row.completed_ns - row.scheduled_ns;
                     add(&mut inputs, row.sample_index, MetricName::LatencyMeanNs, latency);
                     add(&mut inputs, row.sample_index, MetricName::DeviceMeanNs, to - from);
@@ -38,7 +38,7 @@ impl InputMeans {
             }
             if record.accuracy.is_some() {
                 let path = path.join(ACCURACY_FOLDER);
-                let record = record.for_accuracy_pass();
+                let record = record.for_accuracy_pass(); // Any answerer replaces the target.
                 add_samples(&mut inputs, &Pass::read(&path, &record)?.samples);
                 if let Some(scoring @ Scoring::Classification(spec)) = &record.data.scoring {
                     for prediction in Predictions::read(scoring, &path)?.all {

@@ -25,8 +25,9 @@ pub enum Baseline {
     Reference(String), // The name of the reference device, from the study key `reference`.
 }
 
-/// How many answers differ between two passes. The last three fields add up to `changed`. They are
-/// `None` for detections and translations, which are not simply right or wrong.
+/// Of all `samples`, how many answers changed from the baseline to the cell. The last three fields
+/// add up to `changed`. They are `None` for detections and translations, which are not simply
+/// right or wrong.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct AnswerChanges {
     pub samples: usize,
@@ -43,10 +44,10 @@ pub struct PairedDifference {
     pub candidate: f64,
     #[serde(flatten)]
     pub delta: Difference,
-    /// A number of samples. Like the next field, it is `None` for a score such as mAP or BLEU.
+    /// The samples that only the baseline got right by this score. `None` for mAP and BLEU.
     pub right_to_wrong: Option<usize>,
-    pub wrong_to_right: Option<usize>,
-    /// The candidate's score divided by the baseline's score, if it has a confidence interval.
+    pub wrong_to_right: Option<usize>, // The same, for those that only the cell got right.
+    /// `candidate / baseline`, with its confidence interval. A score of 0 can make it `None`.
     #[serde(skip)]
     pub ratio: Option<Ratio>,
 }

@@ -1,5 +1,5 @@
-//! A table for export. Some formats describe a table's columns in a separate JSON file. Each
-//! column's type comes from its values, so that file cannot disagree with the table.
+//! A table for export. Some export formats describe a table's columns in a separate JSON file.
+//! Each column's type comes from its values, so that file cannot disagree with the table.
 
 use serde_json::Value;
 use wattrig_analysis::notation::param_text;
@@ -21,9 +21,8 @@ pub(super) struct Column {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    Description,
-    /// The column holds a setting, such as a study key. The word is that of the export formats.
-    Hyperparameter,
+    Description,    // Any other fact about a row, such as its model or whether it is valid.
+    Hyperparameter, // A setting, such as a study key. The JSON files call these `hyperparams`.
     Metric,
 }
 

@@ -1,5 +1,5 @@
-//! One cell's section of the report: its findings, tables, figures and settings. A run is named
-//! `CELL-REPEAT`. A power profile is a curve of the mean power at each moment of a call.
+//! One cell's section of the report: its findings, tables, figures and settings. Run `2-0` is
+//! repeat 0 of cell 2. A power profile is a curve of the mean power at each moment of a call.
 
 use maud::{Markup, html};
 use wattrig_analysis::metrics::{MetricName, MetricSpec};
@@ -27,7 +27,7 @@ pub(super) fn section(
     html! {
         details.cell id={ "cell-" (cell.index) } open[starts_expanded] {
             summary { span.note { (cell.index) } " " (cell.title(varied_keys)) (cell_tags(cell)) }
-            @for problem in &cell.findings { (finding(problem, /* place */ None)) }
+            @for problem in &cell.findings { (finding(problem, /* cells to name */ None)) }
             @if !cell.pool_devices().is_empty() { (pool_table(cell)) }
             @if !cell.per_sensor.is_empty() { (power::sensors(cell)) }
             (budget::uncertainty_table(cell))
@@ -95,7 +95,7 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell, figure_files: &mut FigureF
     }
 }
 
-/// Shows the main score on each random subset of the data.
+/// Shows the main score on each of the random parts into which the key `subsets` splits the data.
 fn subset_scores(cell: &Cell, score: MetricName) -> Markup {
     let MetricSpec { label, unit, .. } = score.spec();
     html! {
@@ -112,6 +112,7 @@ fn subset_scores(cell: &Cell, score: MetricName) -> Markup {
     }
 }
 
+/// Each trial is stored as an attempt at the run, and is shown with that attempt's number.
 fn trials(run: &Run, cell: &Cell) -> Markup {
     // In Server the load is a query rate. Otherwise it is the samples per query, called streams.
     let load_is_streams = cell.params.get("scenario").is_some_and(|name| name != "Server");

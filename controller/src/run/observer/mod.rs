@@ -18,8 +18,8 @@ use wattrig_types::{AgentClock, Fault, Stamp};
 use crate::lab::{HealthReader, Host, Prober, Sensor, Target};
 use crate::run::recorder::{RecordGroup, Recorder};
 
-/// The time between two bursts (quick series) of clock probes. Midway between two bursts, the
-/// possible drift of the clocks adds 25 µs to the error bound of their alignment.
+/// The time between two bursts (quick series) of clock probes. Clocks may drift by 100 µs a second,
+/// which adds at most 25 µs to the error bound of their alignment, midway between two bursts.
 const BURST_INTERVAL: Duration = Duration::from_millis(500);
 const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 /// Readings are recorded until this long after the pass, to show how the power falls after it.
@@ -39,8 +39,7 @@ struct TaskContext {
     recorder: Recorder,
     /// Each tokio task drops its clone when it is ready. The pass starts when no clone is left.
     not_ready: mpsc::Sender<()>,
-    /// `changed()` returns when the pass has ended.
-    stop_signal: watch::Receiver<()>,
+    stop_signal: watch::Receiver<()>, // `changed()` returns when the pass has ended.
 }
 
 impl Observer {
@@ -105,7 +104,7 @@ async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
     let mut readings = ReadingReceiver::open(&host, sensors, &recorder).await;
     drop(not_ready);
 
-    // When recording may stop, on the agent's clock. It is known only after the pass has ended.
+    // Each sensor must be recorded up to this time on the agent's clock. It is set after the pass.
     let mut readings_end = None;
     let stop_timeout = timeout_after_stop(stop_signal.clone());
     let observing = async {
@@ -126,7 +125,7 @@ async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
                 break;
             }
             tokio::time::sleep(RECONNECT_DELAY).await; // No probe was answered, so try again.
-            readings_end = probes.record_burst().await;
+            readings_end = probes.record_burst().await; // `READINGS_AFTER_PASS` is already over.
         }
     };
     tokio::select! {
@@ -173,7 +172,7 @@ struct ProbeRecorder<'a> {
 }
 
 impl ProbeRecorder<'_> {
-    /// Returns the agent's time at the last probe, or `None` if no probe was answered.
+    /// Returns the agent's time when it answered the last probe, or `None` if it answered none.
     async fn record_burst(&mut self) -> Option<Stamp<AgentClock>> {
         let mut probes = Vec::new();
         if let Err(fault) = self.prober.send_burst(&mut probes).await

@@ -17,7 +17,7 @@ pub(super) struct ConfFile(pub ConfRecord);
 
 #[derive(Default)]
 pub(super) struct AppliedConf {
-    /// The name of each setting that the file gives, with its `file:line`.
+    /// The name of each setting that got its value from the file, with its `file:line`.
     pub settings: Vec<(&'static str, String)>,
     pub warnings: Vec<Fault>,
 }
@@ -42,6 +42,7 @@ impl ConfFile {
         Ok(Self(ConfRecord { path: name, text }))
     }
 
+    /// `model` is MLPerf's name for the model. It selects the lines `model.scenario.key = value`.
     pub fn apply(&self, config: &mut Config, model: &str) -> Result<AppliedConf, Fault> {
         let text = &decode_lossy(self.0.text.as_bytes()); // This only removes a byte order mark.
         let lines: Vec<&str> = text.split('\n').collect();

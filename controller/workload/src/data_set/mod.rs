@@ -54,8 +54,7 @@ pub struct DataSet {
 /// A sample that is ready to be sent to an agent.
 pub struct PreparedSample {
     pub row: SampleRow, // The sample's row in `samples.csv`.
-    /// The sample's tensors, encoded as a protocol message.
-    pub content: Bytes,
+    pub content: Bytes, // The sample's tensors, encoded as a protocol message.
 }
 
 impl DataSet {
@@ -99,7 +98,7 @@ impl DataSet {
                 return Ok(Self { images: Some(images), origins: Some(origins), ..data });
             }
             DataKind::Sentences { references } => sentences::open(folder, &references, request)?,
-            // There is an array for each input, and a sample combines one row of each array.
+            // Each input has an array. The key `combine` says which of their rows form a sample.
             DataKind::Combinations => combinations::open(folder, request)?,
         };
         Ok(Self::new(opened, settings))
@@ -148,7 +147,7 @@ impl DataSet {
         self.samples.len()
     }
 
-    /// This number is not related to the key `batch`.
+    /// The number of samples in a chunk. It is not related to the key `batch`.
     pub fn samples_prepared_at_once(&self) -> usize {
         (MAX_CHUNK_BYTES / self.sample_bytes.max(1)).clamp(1, MAX_CHUNK_SAMPLES)
     }
@@ -197,7 +196,7 @@ impl DataSet {
         Ok(PreparedSample { row, content: content.into() })
     }
 
-    /// Returns a sample's ground truth, if it is known. A class is in `SampleRow::label` instead.
+    /// Returns a sample's ground truth, if it is known. For a classifier, see `SampleRow::label`.
     pub fn truth(&self, index: u32) -> Result<Option<Truth>, Fault> {
         self.samples.truth(index as usize)
     }

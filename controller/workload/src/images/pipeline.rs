@@ -19,8 +19,8 @@ use crate::steps::PreprocessingSteps;
 pub(super) struct Pipeline {
     pub resizer: ImageResizer,
     pub encoder: Encoder,
-    pixel_limit: u64, // The most pixels that an image file may have.
-    cache: &'static ImageCache,
+    pixel_limit: u64,           // The most pixels that an image file may have.
+    cache: &'static ImageCache, // Resized images on the disk, by default in the user's cache.
 }
 
 impl Pipeline {
@@ -29,6 +29,7 @@ impl Pipeline {
         keys: &DataKeys,
         input: &TensorSpec,
     ) -> Result<Self, Fault> {
+        // Without these keys, some quantized inputs get the pixels unscaled.
         let keys_give_mean_or_std = keys.mean.is_some() || keys.std.is_some();
         let encoder = Encoder::new(input, steps.colour_steps(keys_give_mean_or_std))?;
         let ImageLayout { width, height, .. } = encoder.layout;

@@ -12,13 +12,13 @@ use super::numbers::{PerChannel, checked_crop_share, crop_share_for, from_json, 
 use super::timm::DataConfig;
 use crate::steps::{ChannelOrder, Interpolation, PreprocessingSteps, Resize};
 
-/// In these families, a `size` of one number is the shorter side. In the others it is both sides.
+/// In these families, a `size` of one number is the resized image's shorter side, not both sides.
 const SHORTER_SIDE_FAMILIES: [&str; 8] =
     ["bit", "clip", "convnext", "levit", "mobilenet", "mobilevit", "poolformer", "textnet"];
 /// The families whose default interpolation is bicubic. For the others it is bilinear.
 const BICUBIC_FAMILIES: [&str; 7] =
     ["beit", "bit", "clip", "convnext", "deit", "levit", "poolformer"];
-/// At this size or more, ConvNeXt's processor stretches the image and does not crop it.
+/// At this `size` or more, ConvNeXt's processor stretches the image and does not crop it.
 const MIN_CONVNEXT_UNCROPPED_SIZE: usize = 384;
 const POOLFORMER_CROP_SHARE: f64 = 0.9;
 
@@ -30,8 +30,7 @@ const PILLOW_BICUBIC: u8 = 3;
 #[derive(Deserialize)]
 struct ProcessorConfig {
     image_processor_type: Option<String>,
-    /// The older name of `image_processor_type`.
-    feature_extractor_type: Option<String>,
+    feature_extractor_type: Option<String>, // The older name of `image_processor_type`.
     /// A model from the library timm that was saved through `transformers` has only this key.
     data_config: Option<DataConfig>,
     do_resize: Option<bool>,
@@ -77,14 +76,14 @@ pub(super) fn parse_processor(text: &str, inputs: &[TensorSpec]) -> Result<Decla
         return timm.declaration(inputs);
     }
     let resizing = processor.resizing_steps().unwrap_or_default();
-    let steps = resizing.or(processor.pixel_value_steps()?); // `or` merges the two, field by field.
+    let steps = resizing.or(processor.pixel_value_steps()?); // Merges them. No step is in both.
     let final_size =
         processor.size.and_then(|size| processor.crop_size().or(size.height_and_width()));
     let image_shape = final_size.map(|[height, width]| [3, height, width]);
     Ok(Declaration { steps, image_shape, ..Declaration::default() })
 }
 
-/// Returns `None` unless the file has a name for each class, counting from 0.
+/// Parses `config.json`. Returns `None` unless it has a name for each class, counting from 0.
 pub(super) fn parse_model_config(text: &str) -> Option<Declaration> {
     let ModelConfig { id2label } = serde_json::from_str(text).ok()?;
     if !id2label.keys().copied().eq(0..id2label.len()) {
@@ -132,7 +131,7 @@ impl ProcessorConfig {
         };
         Some(PreprocessingSteps {
             resize: Some(resize),
-            crop_share: Some(checked_crop_share(crop_share)?),
+            crop_share: Some(checked_crop_share(crop_share)?), // It must be from 0.1 to 1.
             interpolation: Some(self.interpolation()),
             ..PreprocessingSteps::default()
         })
@@ -150,6 +149,7 @@ impl ProcessorConfig {
         }
     }
 
+    /// The steps compute `(pixel * factor - mean) / std`, for pixels from 0 to 255.
     fn pixel_value_steps(&self) -> Result<PreprocessingSteps, String> {
         let mut mean = [0.0; 3];
         let mut std = [1.0; 3];

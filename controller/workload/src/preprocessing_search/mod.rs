@@ -34,17 +34,17 @@ pub async fn run_search(
     let (allowed, mut challengers): (Vec<_>, Vec<_>) =
         all_choices(data).into_iter().partition(|choice| choice.is_allowed);
 
-    // A lead is how far a choice's score must be ahead to win, in standard errors.
+    // A `_LEAD` is how far a score must be ahead to win at the end, in standard errors.
     let results = search.compare(&allowed, FINAL_LEAD).await?;
     let winner = comparison::winner(&results);
-    // An excluded choice is never used. It is reported as `rival` if it wins by a larger lead.
+    // An excluded choice is never used. It is the `rival` if it wins by the larger `DECISIVE_LEAD`.
     challengers.insert(0, allowed[winner].clone());
     let challenge_results = search.compare(&challengers, DECISIVE_LEAD).await?;
     Ok(PreprocessingSearch {
         device,
         inferences: search.inferences,
         duration_ns: nanos(start.elapsed()),
-        keys: allowed[winner].keys(),
+        keys: allowed[winner].keys(), // The study keys that select the choice, as `key=value`.
         is_conclusive: results[winner].beats_guessing(),
         tried: choices_to_report(&allowed, &results),
         rival: find_rival(&challengers, &challenge_results),
@@ -67,7 +67,7 @@ fn choices_to_report(choices: &[Choice], results: &[ChoiceResults]) -> Vec<Tried
             name: choices[index].name_relative_to(winner),
             keys: choices[index].keys(),
             samples,
-            merit: results[index].mean_score_over(samples),
+            merit: results[index].mean_score_over(samples), // Top-1 or mAP, and the confidence.
             is_beaten: results[index].status == ChoiceStatus::Beaten,
         }
     });
@@ -80,7 +80,7 @@ fn find_rival(choices: &[Choice], results: &[ChoiceResults]) -> Option<ExcludedC
         return None;
     }
     let rival = comparison::winner(results);
-    let samples = results[0].image_scores.len();
+    let samples = results[0].image_scores.len(); // A beaten choice gets no further images.
     let mut keys = choices[rival].keys();
     keys.retain(|key| !choices[0].keys().contains(key));
     Some(ExcludedChoice {

@@ -33,7 +33,7 @@ pub(super) struct Operator<'a> {
 
 impl Operator<'_> {
     /// Fills in the open dimensions of `shapes[output]`. `shapes` has the shape of every tensor.
-    /// Returns `None` if there is nothing to fill in, or if the operator has no `ShapeRule`.
+    /// `None` if none is open, or the operator has no `ShapeRule` or absurdly many axes or inputs.
     pub fn infer_shape(&self, output: Option<&i32>, shapes: &mut [PartialShape]) -> Option<()> {
         let index = *output? as usize;
         let output = shapes.get(index)?;
@@ -107,7 +107,8 @@ impl Operator<'_> {
     fn constant_second_input(&self) -> Option<Vec<i64>> {
         let constant = self.tensors.get(*self.inputs.get(1)? as usize)?;
         let buffer = self.buffers.get(constant.integer(tensor::BUFFER).ok()? as usize)?;
-        let (i32s, _) = buffer.vector::<1>(buffer::DATA).ok()?.as_flattened().as_chunks();
+        let single_bytes = buffer.vector::<1>(buffer::DATA).ok()?;
+        let (i32s, _) = single_bytes.as_flattened().as_chunks();
         (constant.byte(tensor::TYPE).ok()? == INT32 && i32s.len() <= MAX_AXES_OR_INPUTS)
             .then(|| i32s.iter().map(|&bytes| i32::from_le_bytes(bytes).into()).collect())
     }

@@ -14,7 +14,7 @@ use super::library::LIBRARY;
 use crate::backend::{Backend, ElementTable, Facts, check_input_count, facts};
 use crate::{BackendError, ModelFiles, OpenRequest, batch};
 
-/// The name of a function that this C API has, and the C API of OpenVINO 2022 lacks.
+/// A function that OpenVINO 2022 lacks. It shows that a library has the C API of this backend.
 pub const UNIQUE_SYMBOL: &str = "ov_core_create";
 
 const ELEMENTS: ElementTable<openvino::ElementType> = ElementTable([
@@ -48,7 +48,7 @@ struct LoadedModel {
 impl CurrentBackend {
     pub fn open(to_open: &OpenRequest, device: &str) -> Result<Self, BackendError> {
         let OpenRequest { model: files, setup, .. } = *to_open;
-        let path = &to_open.library_paths[0];
+        let path = &to_open.library_paths[0]; // This runtime has only one library.
         openvino_sys::library::load_from(path)
             .map_err(|error| LIBRARY.unusable_error(path, error))?;
         let mut core = Core::new().map_err(|error| LIBRARY.unusable_error(path, error))?;
@@ -189,12 +189,12 @@ fn read_model(
     // OpenVINO reads TFLite only from a file that has the right extension.
     let mut file = tempfile::NamedTempFile::with_suffix(".tflite").map_err(load_error)?;
     file.write_all(&files.graph).map_err(load_error)?;
-    core.read_model_from_file(&file.path().to_string_lossy(), "").map_err(load_error)
+    core.read_model_from_file(&file.path().to_string_lossy(), /* weights */ "").map_err(load_error)
 }
 
-/// Gives the inputs constant shapes for `batch` samples. They run faster even if `batch` is 1.
+/// Sets the input shapes for `batch` samples. For 1, it only fixes open sizes, which runs faster.
 fn reshape(model: &mut Model, files: &ModelFiles, batch: usize) -> Result<(), BackendError> {
-    let interface = files.interface_with_sizes()?;
+    let interface = files.interface_with_sizes()?; // `input_shapes` fills a sample's open sizes.
     // If an input has only one dimension, that may be the sample's length and not the batch.
     let has_open_batch =
         interface.inputs.iter().any(|input| matches!(input.shape[..], [None, _, ..]));
@@ -211,7 +211,7 @@ fn reshape(model: &mut Model, files: &ModelFiles, batch: usize) -> Result<(), Ba
     for index in 0..model.get_outputs_len().map_err(load_error)? {
         // An output whose size depends on the data has no shape yet. It is checked at each call.
         if let Ok(shape) = model.get_output_by_index(index).and_then(|output| output.get_shape()) {
-            batch::check_output(&unsigned_dims(&shape), batch)?;
+            batch::check_output(&unsigned_dims(&shape), batch)?; // It needs a row for each sample.
         }
     }
     Ok(())

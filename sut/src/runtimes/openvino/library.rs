@@ -18,8 +18,8 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
         name: "openvino",
         folder: "openvino-2026.5.1",
         library: "libopenvino_c.so.2651",
-        // `sha256` is the hash of a Python wheel, and `installed_files_sha256` is the hash of all
-        // the unpacked files.
+        // The files of a build are unpacked from Python wheels into `folder`. A worker loads
+        // `library`. `sha256` is a wheel's hash, and `installed_files_sha256` is that of `folder`.
         builds: &[
             Build {
                 architecture: "x86_64",
@@ -44,10 +44,10 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
 
 const X86_WHEEL: Wheel = Wheel {
     requirement: "openvino==2026.5.1",
-    python_version: "3.11",
+    python_version: "3.11", // Only for pip to choose a wheel. The libraries need no Python.
     platform: "manylinux_2_28_x86_64",
     sha256: "edbdf0c106b3bd6c303efb890994cb3c9e5d603c0b694aa4b5e18f7205ac99e6",
-    path_prefixes: &["openvino/libs/"],
+    path_prefixes: &["openvino/libs/"], // Only these files of the wheel are unpacked.
 };
 
 /// Adds the folder of `library` to a worker's `LD_LIBRARY_PATH`. OpenVINO 2022, which the NCS2

@@ -92,17 +92,17 @@ fn check_calibration(calibration: &Calibration, shunt: Ohms, tolerance: f64) -> 
         let message = format!("it was made with a shunt of {old_shunt}, and `shunt` is {shunt}");
         return Err(Fault::new(message, "remove it, and run `wattrig calibrate` again"));
     }
-    calibration.check(tolerance)
+    calibration.check(tolerance) // Refuses numbers that a working sensor cannot give.
 }
 
 struct Ina219Sensor<C> {
     location: Option<ChipLocation>,
     connect: C,
-    /// Its schedule of conversions assumes instant register reads, until `run` has timed them.
+    /// Its `schedule` times the conversions. It assumes a read time of 0 until `run` measures it.
     setup: ChipSetup,
-    shunt_tolerance: f64,
+    shunt_tolerance: f64, // A fraction, and not a percentage.
     calibration: Option<Calibration>,
-    /// The conversions per reading. If the user gives none, the first `run` sets it permanently.
+    /// The conversions per reading. If unset, `run` chooses them, and later calls keep them.
     averaging: Option<Averaging>,
 }
 
@@ -121,7 +121,8 @@ impl<R: Registers, C: Fn(Ohms) -> Result<R, Fault> + Send> Sensor for Ina219Sens
         self.setup.schedule = Schedule::new(self.averaging, read_time)
             .map_err(|error| Fault::from(error).with_code(Fault::BUS_TOO_SLOW))?;
         self.averaging = Some(self.setup.schedule.averaging);
-        feed.set_spec(self.spec());
+        feed.set_spec(self.spec()); // `feed` is the buffer that controllers read.
+        // The driver varies its timing at random, so that it cannot always miss a regular peak.
         let mut driver = Ina219::start(registers, clock, self.setup, fastrand::Rng::new())?;
         let calibration = self.calibration.as_ref();
         loop {

@@ -9,12 +9,13 @@ const COUNTED_KEYS: [&str; 2] = ["result_tokens_per_second", "result_completed_t
 const INFERRED_KEYS: [&str; 2] =
     ["result_inferred_tokens_per_second", "result_inferred_completed_tokens_per_second"];
 
-/// Returns `None` if the log has no rate of tokens, and the run is not expected to have one.
+/// `None` if the log has no token rate and needs none. If it needs one, `per_second` may be `None`.
 pub fn read(log: &DetailLog, scenario: MlperfScenario) -> Option<Tokens> {
     let counted = COUNTED_KEYS.into_iter().find_map(|key| log.number(key));
     let inferred = INFERRED_KEYS.into_iter().find_map(|key| log.number(key));
     let per_second = counted.or(inferred);
-    // For Server, LoadGen 4.0 logged no token rate, so MLPerf's score was in samples per second.
+    // MLPerf's score is the result that it publishes. In Offline and Server, that is the token
+    // rate. But before 4.1, LoadGen logged none for Server, whose score was in samples per second.
     let is_scored_in_samples = scenario == MlperfScenario::Server && log.version() < (4, 1);
     if per_second.is_none() && (!log.uses_tokens() || is_scored_in_samples) {
         return None;

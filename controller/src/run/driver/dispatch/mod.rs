@@ -1,6 +1,7 @@
 //! The dispatcher decides which device gets each sample of a query, and matches each answer to its
 //! query. It does no I/O. A `device: usize` is an index into the devices that are measured. All
 //! times, such as `now`, count from the start of the current phase, on the controller's clock.
+//! A device's `last_active` is when it last answered, or was given work while it had none.
 
 mod device_queue;
 #[cfg(test)]
@@ -105,8 +106,8 @@ impl Dispatcher {
         if self.queues[device].is_full() { None } else { Some(device) }
     }
 
-    /// Returns the device that would answer first, among those that will soon have no work. Returns
-    /// `None` if the busier devices could answer all waiting samples before that device answers.
+    /// Returns the device that would answer a new batch first, among those that are low on work.
+    /// Returns `None` if the other, busier devices could answer all waiting samples by then.
     fn first_to_answer(&self, now: Duration) -> Option<usize> {
         let soon_idle = self.queues.iter().enumerate().filter(|(_, one)| one.is_low_on_work(now));
         let (shortest_wait, device) =
@@ -146,7 +147,7 @@ impl Dispatcher {
         Some(MatchedAnswer { task, completes_query })
     }
 
-    /// Returns the time from the last answer (or sending) to the predicted end of the open query.
+    /// Returns the span from `last_active` to the predicted end, for the device that ends last.
     /// Returns `None` unless exactly one query is open, and all its samples have been sent.
     pub fn expected_wait(&self) -> Option<Range<Duration>> {
         if self.open_queries() != 1 || !self.waiting.is_empty() {
