@@ -79,8 +79,8 @@ declare_metrics! {
         needs: [PerformancePass, Pace, BusyPool, FullBatches, OperationCount],
         summary: Some(Speed),
     }
-    /// The mean device time, which is the duration of the runtime's invoke call. A batch is one
-    /// call. If several calls are in flight together, each includes its wait for the others.
+    /// The mean duration of the runtime's invoke call. Each sample of a batch counts with the whole
+    /// call's time. If several calls are in flight together, each includes its wait for the others.
     "device_mean_ns" => DeviceMeanNs {
         label: "mean device time", unit: Nanoseconds, better: Lower,
         needs: [PerformancePass, SteadyDevice],
@@ -98,14 +98,16 @@ declare_metrics! {
         needs: [],
         summary: Some(Speed),
     }
-    /// The share of the timed phase spent in invoke calls. For a pool, the mean over its devices.
+    /// The share of the timed phase in which at least one invoke call was running. For a pool, it
+    /// is the mean over its devices.
     "device_busy_percent" => DeviceBusyPercent {
         label: "device busy", unit: Percent, better: Neither,
         needs: [PerformancePass, Pace],
         summary: Some(Speed),
     }
     /// The median overhead. A query's overhead is its latency minus the time of its invoke calls,
-    /// so it includes copying the inputs and outputs. Server, Offline and pools have no value.
+    /// so it includes copying the inputs and outputs. The three overhead metrics have no value in
+    /// Server, in Offline, or for a pool.
     "overhead_p50_ns" => OverheadP50Ns {
         label: "overhead p50", unit: Nanoseconds, better: Lower,
         needs: [PerformancePass],
@@ -131,8 +133,8 @@ declare_metrics! {
         label: "postprocessing", unit: Nanoseconds, better: Lower,
         needs: [],
     }
-    /// The mean power in the idle phases before and after the timed phase, once the power has
-    /// [stopped changing](method.md).
+    /// The mean power in the idle phases before and after the timed phase. The start of each phase
+    /// is left out, until the power has [stopped changing](method.md).
     "power_idle_w" => PowerIdleW {
         label: "idle power", unit: Watts, better: Lower,
         needs: [PerformancePass, Power, IdlePower, UnsharedSensors],
@@ -144,8 +146,9 @@ declare_metrics! {
         needs: [PerformancePass, Pace, Power, UnsharedSensors],
         summary: Some(Power),
     }
-    /// The highest reading of the timed phase. The metric's field `averaging_ns` gives the time
-    /// over which that reading was averaged. The uncertainty and the bounds are for that reading.
+    /// The highest reading of the timed phase, or the highest sum of several sensors' readings at
+    /// one time. The metric's field `averaging_ns` gives the time over which it was averaged. The
+    /// uncertainty and the bounds are for that average, not for any shorter peak within it.
     "power_peak_w" => PowerPeakW {
         label: "peak power", unit: Watts, better: Lower,
         needs: [PerformancePass, Power, UnsharedSensors],
@@ -158,7 +161,7 @@ declare_metrics! {
         needs: [PerformancePass, Pace, SampleCount, FullBatches, Power, UnsharedSensors, OwnEnergy],
         summary: Some(Power),
     }
-    /// The timed phase's energy minus (idle power × its duration), divided by the sample count.
+    /// The timed phase's energy minus (idle power × that phase's length), per sample.
     "energy_above_idle_per_sample_j" => EnergyAboveIdlePerSampleJ {
         label: "energy above idle", unit: Joules, better: Lower,
         needs: [PerformancePass, Power, IdlePower, OwnEnergy],
@@ -222,7 +225,8 @@ declare_metrics! {
         needs: [Answers],
         summary: Some(Accuracy), statistic: ShareOfSamples, is_main_score: true,
     }
-    /// The share of the answers that are the same as the answers of the `reference` device.
+    /// The share (0 to 1) of samples on which the target [agrees](data.md) with the device that the
+    /// key `reference` names. Classifiers, for example, agree if they give the same best class.
     "agreement" => Agreement {
         label: "agreement with reference", unit: Share, better: Higher,
         needs: [Answers, ReferenceAnswers],
