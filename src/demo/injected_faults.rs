@@ -47,8 +47,10 @@ impl FaultyLab {
     /// Returns the study keys of one cell for each fault.
     pub fn cells(&self) -> impl Iterator<Item = KeyValues<'_>> {
         self.targets.iter().map(|(fault, target)| {
+            // A slowdown takes 5 s to reach half speed.
+            let duration = if *fault == InjectedFault::Slowdown { "5s" } else { "2s" };
             let mut keys = vec![("device", target.as_str())];
-            keys.extend([("duration", "2s"), ("idle", "500ms"), ("warmup", "0s")]);
+            keys.extend([("duration", duration), ("idle", "500ms"), ("warmup", "0s")]);
             match fault {
                 InjectedFault::Hang => keys.push(("timeout", "2s")),
                 InjectedFault::SharedHub => keys.push(("scenario", "Offline")), // Both stay busy.
@@ -100,7 +102,8 @@ impl InjectedFault {
             Self::Unplug => vec![toml! { fault = "unplug" }],
             Self::Crash => vec![toml! { fault = "crash" }],
             Self::Hang => vec![toml! { fault = "hang" }],
-            Self::Slowdown => vec![toml! { fault = "slowdown" }], // It slows to half speed in 5 s.
+            // An NCS2's calls are long, so its slowdown is far larger than a busy host's jitter.
+            Self::Slowdown => vec![toml! { kind = "sim:ncs2" fault = "slowdown" }],
             Self::NoPowerRise => vec![toml! { busy_power = "1 W" }], // The same as its idle power.
             _ => vec![Table::new()],
         }

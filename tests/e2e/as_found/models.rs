@@ -133,6 +133,7 @@ fn a_model_with_unusual_operators_runs_on_a_device_that_supports_them() {
 fn a_classifier_may_have_one_grey_channel() {
     let (bench, _) = bench_with("grey");
     assert_top1(&score(&bench, &format!("grey.onnx {ON_ORT}"), PHOTOS), 0.444);
+    assert_eq!(bench.json("out/dataset/grey_onnxruntime.json")["input"]["type"], "image");
 }
 
 #[test]

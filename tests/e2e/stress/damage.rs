@@ -81,7 +81,7 @@ fn a_running_study_is_reported_with_its_results_so_far() {
     bench.write("study.toml", format!("{keys}\n{sweeps}"));
     let mut study = bench.start("run study.toml -o out").reach("run 2 of 2").reach("timed");
 
-    let ended = bench.run("report out").expect(0).says(&["still running: 0 of 1 run finished"]);
+    let ended = bench.run("report out").expect(0).says(&["still running: 0 of 1 run ended"]);
     assert!(!ended.stdout.contains("invalid") && !ended.stdout.contains("--resume"));
     assert_eq!(bench.json("out/results.json")["running"], true);
     assert_eq!(runs_of_each_cell(&bench), [1, 0]);

@@ -100,14 +100,14 @@ fn labels_may_be_a_table_or_folders_and_samples_may_be_arrays() {
     // A file of raw pixels does not count as a ready-made tensor, whatever the other files are.
     bench.write("mixed/red.bin", [255, 0, 0].repeat(16 * 16));
     fs::copy(bench.path("ready/1.npy"), bench.path("mixed/green.npy")).unwrap();
-    bench.write("mixed/labels.txt", "red.bin 0\ngreen.npy 1\n");
+    bench.write("mixed/val_map.txt", "red.bin 0\ngreen.npy 1\n");
     let mixed = format!("bench colours.onnx --data mixed {SCORED}");
     let ended = bench.run(&format!("{mixed} -o out-mixed")).expect(0);
     ended.says(&["1 ready-made tensors, and the rest raw pixels"]);
     let image = bench.read("data/val_map.txt").lines().next().unwrap().to_owned();
     let file = image.split_once(' ').unwrap().0;
     fs::copy(bench.path("data").join(file), bench.path("mixed").join(file)).unwrap();
-    bench.write("mixed/labels.txt", format!("red.bin 0\ngreen.npy 1\n{image}\n"));
+    bench.write("mixed/val_map.txt", format!("red.bin 0\ngreen.npy 1\n{image}\n"));
     bench.run(&format!("{mixed} -o out-mixed-2")).expect(0).says(&["1 ready-made tensors, and"]);
 
     bench.write("last.txt", "\n\nlast.npy 2");

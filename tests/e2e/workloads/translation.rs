@@ -36,6 +36,7 @@ fn sentences_of_any_length_get_sacrebleus_score_alone_and_in_batches() {
         }
     }
     assert_eq!(metric(&bench.cell("alone"), "bleu"), metric(&bench.cell("batches"), "bleu"));
+    assert_eq!(bench.json("alone/dataset/book_Phrasebook.json")["input"]["type"], "tensor");
     bench.run("compare alone batches --fail-if bleu<-50%").expect(0).says(&["bleu"]);
 }
 

@@ -9,7 +9,7 @@ pub mod serial;
 
 use super::sensor::SensorKind;
 
-/// Every kind of sensor. The parser, its error messages and a test of `docs/` use this list.
+/// Every kind of sensor. The parser, its error messages and a test of the manual use this list.
 pub static KINDS: &[SensorKind] = &[
     ina219::linux::KIND,
     ina219::bus_pirate::KIND, // A Bus Pirate is an adapter from USB to an I2C bus.

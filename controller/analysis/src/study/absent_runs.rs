@@ -44,9 +44,9 @@ impl AbsentRuns {
     }
 
     pub fn pending_finding(&self, repeats: usize) -> Option<Finding> {
-        let done = repeats - self.pending; // It includes the failed and the damaged runs.
+        let ended = repeats - self.pending; // It includes the failed and the damaged runs.
         let message =
-            format!("the study is still running: {done} of {} finished", count_of(repeats, "run"));
+            format!("the study is still running: {ended} of {} ended", count_of(repeats, "run"));
         let help = "the metrics cover the runs so far: run `wattrig report` again later";
         (self.pending > 0).then(|| Finding::new(FindingCode::RunPending, message, help))
     }

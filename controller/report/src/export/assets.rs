@@ -10,8 +10,8 @@ use wattrig_analysis::findings::FindingCode;
 use wattrig_analysis::metrics::{MetricName, Source};
 use wattrig_analysis::results::{Cell, Run};
 use wattrig_analysis::study::{AnalysedCell, Analysis};
-use wattrig_records::RunRecord;
 use wattrig_records::files::to_json;
+use wattrig_records::{PreprocessingStep, RunRecord};
 
 use super::table::{ColumnType, Role, Table};
 
@@ -188,8 +188,10 @@ fn describe_input(record: Option<&RunRecord>) -> Value {
         [None | Some(1), sample @ ..] if !sample.is_empty() => sample,
         whole => whole,
     };
-    let is_image = run.data.folder.is_some() || matches!(shape, [Some(3), _, _] | [_, _, Some(3)]);
-    let kind = if is_image { "image" } else { "tensor" };
+    let mut steps = run.data.origins.iter().flat_map(|origins| origins.steps.keys());
+    let has_image_files = steps.contains(&PreprocessingStep::Resizing); // Only those are resized.
+    let is_rgb = matches!(shape, [Some(3), _, _] | [_, _, Some(3)]);
+    let kind = if has_image_files || is_rgb { "image" } else { "tensor" };
     json!({"type": kind, "required": true, "properties": {"shape": shape, "element": tensor.element}})
 }
 
