@@ -93,7 +93,7 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting("max_duration_ms", Whole(0), ALL),
     setting("min_query_count", Whole(100), ALL),
     setting("max_query_count", Whole(0), ALL),
-    setting("qsl_rng_seed", Seed(0), ALL), // Chooses the loaded samples.
+    setting("qsl_rng_seed", Seed(0), ALL), // Orders the loaded samples.
     setting("sample_index_rng_seed", Seed(0), ALL), // Chooses the samples of each query.
     setting("schedule_rng_seed", Seed(0), ALL), // Chooses the times of Server's queries.
     setting("accuracy_log_rng_seed", Seed(0), ALL), // Chooses a performance pass's logged answers.

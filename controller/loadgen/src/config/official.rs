@@ -3,7 +3,7 @@
 use super::{Config, ScenarioName, Value};
 
 const SEEDS: [(&str, u64); 3] = [
-    ("qsl_rng_seed", 2_085_463_073_848_966_840), // Chooses the loaded samples.
+    ("qsl_rng_seed", 2_085_463_073_848_966_840), // Orders the loaded samples.
     ("sample_index_rng_seed", 2_747_215_439_041_700_203), // Chooses the samples of each query.
     ("schedule_rng_seed", 16_159_082_839_903_944_936), // Chooses the times of Server's queries.
 ];
