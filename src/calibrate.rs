@@ -139,7 +139,8 @@ fn difference(sensor: f64, meter: f64) -> String {
 fn print_keys(sensor: &Calibrator, calibration: &Calibration) {
     let host = &sensor.address.host;
     let meter_percent = calibration.current_accuracy_percent + calibration.voltage_accuracy_percent;
-    let total_chip_error = GainLimit::worst(&GainLimit::of_ina219(/* shunt tolerance */ 0.0));
+    let total_chip_error =
+        GainLimit::worst_total(&GainLimit::of_ina219(/* shunt tolerance */ 0.0));
     if meter_percent / 100.0 >= total_chip_error {
         terminal::warn("this meter is no more accurate than the sensor: calibration helps little");
     }

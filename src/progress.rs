@@ -89,7 +89,7 @@ impl ProgressView {
     }
 }
 
-fn describe_time_left(TimeLeft { time, omitted_passes }: TimeLeft) -> String {
+fn describe_time_left(TimeLeft { time, passes_not_estimated: omitted_passes }: TimeLeft) -> String {
     let passes = count_of(omitted_passes, "accuracy pass");
     match (time.is_zero(), omitted_passes) {
         (true, 0) => String::new(),

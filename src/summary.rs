@@ -6,8 +6,9 @@ use wattrig_analysis::notation::tag_simulated;
 use wattrig_analysis::results::{Cell, Results};
 use wattrig_records::Folder;
 use wattrig_report::summary::{
-    BestCell, CellTable, DEVICE_COLUMNS, DescribeCell, MAX_COLUMNS, NO_WINNER_NOTE, SENSOR_COLUMNS,
-    SIMULATED_NOTE, Summary, best_cells, device_row, group_findings, paired_rows, sensor_row,
+    BestCell, CellTable, DEVICE_COLUMNS, DescribeCell, MAX_CELLS_AS_COLUMNS, NO_WINNER_NOTE,
+    SENSOR_COLUMNS, SIMULATED_NOTE, Summary, best_cells, device_row, group_findings, paired_rows,
+    sensor_row,
 };
 use wattrig_types::escape::on_one_line;
 
@@ -35,7 +36,7 @@ pub fn print_summary(results: &Results, folder: &Folder) {
 
 /// Whether the table has a row for each cell. Otherwise it has a column for each cell.
 fn has_row_per_cell(results: &Results) -> bool {
-    results.cells.len() > MAX_COLUMNS || !results.varied.is_empty()
+    results.cells.len() > MAX_CELLS_AS_COLUMNS || !results.varied.is_empty()
 }
 
 fn print_row_per_cell(cells: &[&Cell], varied: &[String]) {
@@ -68,7 +69,7 @@ fn print_paired(cells: &[&Cell], varied: &[String]) {
 fn print_winners(cells: &[&Cell], varied: &[String]) {
     for winners in best_cells(cells) {
         print_heading(&tag_simulated(winners.model, winners.simulated));
-        winners.answers.iter().for_each(|answer| print_winner(answer, varied));
+        winners.winners.iter().for_each(|answer| print_winner(answer, varied));
         for question in winners.unanswered_questions {
             print(&format!("  {question:<14} {NO_WINNER_NOTE}\n"));
         }
@@ -158,7 +159,7 @@ fn column_per_cell_rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> 
         row("model", cells.iter().map(|cell| &cell.model)),
         row("scenario", cells.iter().map(|cell| cell.load_text())), // Such as `Server at 50/s`.
     ];
-    let setup: fn(&Cell) -> _ = Cell::setup;
+    let setup: fn(&Cell) -> _ = Cell::setup_text;
     for (label, text) in [("setup", setup), ("samples timed", Cell::samples_timed)] {
         if cells.iter().any(|cell| text(cell).is_some()) {
             rows.push(row(label, cells.iter().map(|cell| text(cell).unwrap_or("-".into()))));

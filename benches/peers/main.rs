@@ -26,10 +26,10 @@ const ROWS: [(&str, MakeRow); 10] = [
     ("lateness", latency::issue_delay), // How late Server's queries are issued.
     ("server", throughput::server_row), // The highest valid query rate in Server.
     ("offline", throughput::offline_row), // The samples per second in Offline.
-    ("busy", throughput::busy_row), // The share of the time for which a stick is busy in Offline.
-    ("fleet", scale::fleet), // The throughput of 64 simulated sticks on 16 agents.
-    ("device", device::row), // The device time of a real model on the processor.
-    ("memory", scale::memory), // The memory use with 1 million and 10 million queries.
+    ("busy", throughput::busy_row),  // The share of the time for which a stick is busy in Offline.
+    ("fleet", scale::fleet),         // The throughput of 64 simulated sticks on 16 agents.
+    ("device", device::row),         // The device time of a real model on the processor.
+    ("memory", scale::memory),       // The memory use with 1 million and 10 million queries.
 ];
 
 fn main() -> ExitCode {

@@ -34,9 +34,9 @@ impl v1::HostInfo {
             memory_available_bytes: Self::memory_available_here(),
             processor: v1::ProcessorTime::of_this_host(),
             revision: crate::REVISION, // The revision of the protocol.
-            least_revision: 0, // Controllers with any revision of the protocol may connect.
+            least_revision: 0,         // Controllers with any revision of the protocol may connect.
             certificate_expires_unix_s: None, // An agent that uses TLS sets it later.
-            cpu_policies: Vec::new(), // The agent adds these frequency settings later.
+            cpu_policies: Vec::new(),  // The agent adds these frequency settings later.
         }
     }
 
@@ -53,7 +53,7 @@ impl v1::HostInfo {
 impl v1::HealthRequest {
     /// A request about the devices in `names`. It includes the controller's processor time so far,
     /// so that an agent on the same host does not count that time as the load of other programs.
-    pub fn with_controller_time(names: Vec<String>) -> Self {
+    pub fn with_controller_cpu_time(names: Vec<String>) -> Self {
         let used = std::time::Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
         let controller_ns = used.unwrap_or_default().as_nanos() as u64;
         Self { names, boot_id: BOOT_ID.clone(), controller_ns }

@@ -15,7 +15,7 @@ impl v1::Sensor {
             kind: spec.kind,
             scope: scope.into(),
             offset_error_v: spec.offset_error_v, // In volts. The suffix `_a` means amperes.
-            counter: spec.counter, // Whether the sensor is an energy counter.
+            counter: spec.counter,               // Whether the sensor is an energy counter.
             assumed: spec.assumed, // A text with the assumptions behind the error limits.
             part: spec.part,       // What is measured, if that is only a part of the scope.
             description: spec.description,

@@ -30,7 +30,7 @@ pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
 }
 
 /// For a runtime that cannot reshape a model: a batch needs each tensor's first dimension open.
-pub fn check_open_dimension(request: &OpenRequest, runtime: &str) -> Result<(), BackendError> {
+pub fn check_model_allows_batch(request: &OpenRequest, runtime: &str) -> Result<(), BackendError> {
     let batch = request.setup.batch;
     if batch == 1 {
         return Ok(());

@@ -115,7 +115,8 @@ impl DeviceRegistry {
 
     pub fn claim_for_session(&self, name: &str, holder: &Holder) -> Result<ClaimedDevice, Status> {
         let claim = self.claim(name, holder, ClaimKind::Session)?;
-        let ready = self.find(name).and_then(|device| self.make_ready(device, /* is open */ false));
+        let ready =
+            self.find(name).and_then(|device| self.make_ready(device, /* is open */ false));
         Ok(ClaimedDevice { ready: ready.map_err(failed_precondition)?, claim })
     }
 

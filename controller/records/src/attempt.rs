@@ -29,7 +29,7 @@ impl Attempt {
             fs::rename(&run, run.with_extension("damaged")).map_err(write_error(&run))?;
         }
         let mut number = attempts(&run)?.last().map_or(1, |(last, _)| last + 1);
-        if has_lost_its_record(&run)? {
+        if has_files_but_no_record(&run)? {
             let backup = attempt_path(&run, number);
             fs::create_dir_all(&backup).map_err(write_error(&run))?;
             move_files(&run, RUN_JSON, &backup).map_err(write_error(&run))?;
@@ -80,7 +80,7 @@ pub fn recover(run: &Path) -> Result<(), FolderError> {
 }
 
 /// Whether a run's folder has the files of a pass, but no record and no finished attempt.
-pub fn has_lost_its_record(run: &Path) -> Result<bool, FolderError> {
+pub fn has_files_but_no_record(run: &Path) -> Result<bool, FolderError> {
     let has_files =
         [Event::FILE, QueryRow::FILE, ACCURACY_FOLDER].iter().any(|name| run.join(name).exists());
     // Check the attempts first. Another process may be moving the record from an attempt to the

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use wattrig_types::Fault;
 
-use crate::attempt::{Attempt, RUN_JSON, attempts, has_lost_its_record, recover};
+use crate::attempt::{Attempt, RUN_JSON, attempts, has_files_but_no_record, recover};
 use crate::files::{read_error, sync_folder, write, write_error};
 use crate::layout::{REPORT, RESULTS, RUNS, STUDY};
 use crate::{FolderError, RunRecord, StudyRecord, checksums};
@@ -113,7 +113,7 @@ impl Folder {
     /// Returns the record of a run, or `None` if no attempt has become the stored run yet.
     pub fn run(&self, cell: usize, repeat: usize) -> Result<Option<RunRecord>, FolderError> {
         let path = self.run_path(cell, repeat);
-        if has_lost_its_record(&path)? {
+        if has_files_but_no_record(&path)? {
             return Err(damaged_record(&path, "it is missing".into()));
         }
         let Some(record) = read_run(&path)? else { return Ok(None) };

@@ -20,7 +20,7 @@ pub struct RunRecord {
     /// The `id` of the run's study. A run from an early release has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub study_id: Option<String>,
-    pub cell: usize, // The cell's index in the study.
+    pub cell: usize,   // The cell's index in the study.
     pub repeat: usize, // Counts the cell's runs from 0.
     /// The start's date and time, for display only: nothing is computed from the wall clock.
     pub started_utc: String,

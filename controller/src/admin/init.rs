@@ -106,7 +106,8 @@ pub fn init(
     lifetime: Duration,
 ) -> Result<InitOutcome, Fault> {
     let lab_path = folder.join(LAB_FILE);
-    let lab = if lab_path.exists() { Some(Lab::read_file_only(&lab_path)?) } else { None };
+    let lab =
+        if lab_path.exists() { Some(Lab::read_without_tls_or_fleets(&lab_path)?) } else { None };
     // A new lab needs a device agent, so this machine becomes one if none is given.
     if lab.is_none() && given.iter().all(|host| host.agent == AgentKind::Power) {
         given.insert(0, LabHost::parse("local=127.0.0.1", AgentKind::Device));
@@ -141,7 +142,7 @@ pub fn init(
 fn valid_credentials(path: &Path, role: Role, authority: &Authority) -> Option<Credentials> {
     let credentials = Credentials::read(path, role).ok()?;
     let expires_soon = credentials.expires <= Timestamp::now() + RENEWAL_MARGIN;
-    (authority.has_issued(&credentials) && !expires_soon).then_some(credentials)
+    (authority.is_listed_in(&credentials) && !expires_soon).then_some(credentials)
 }
 
 fn missing_lines(lab: &Lab, given: &[LabHost]) -> Vec<String> {

@@ -25,7 +25,7 @@ pub(crate) struct Target {
     /// The bytes of memory that each host has available, or 0 if its agent does not say.
     pub free_memory: BTreeMap<String, u64>,
     /// How long all hosts took to describe themselves. It is LoadGen's `get_sut_name_duration_ns`.
-    pub describe_time: Duration,
+    pub describe_hosts_time: Duration,
     pub links: Links, // Which connections to the devices' hosts have a slow round trip.
 }
 
@@ -79,7 +79,16 @@ impl Target {
         }
         let links = Links::measure(hosts_of(&devices, &[]).cloned().collect()).await;
         let label = lab.target_name(names);
-        Ok(Self { label, devices, sensors, bystanders, hosts, free_memory, describe_time, links })
+        Ok(Self {
+            label,
+            devices,
+            sensors,
+            bystanders,
+            hosts,
+            free_memory,
+            describe_hosts_time: describe_time,
+            links,
+        })
     }
 
     /// Fails if a device has changed its kind since the target was found. That can happen when an

@@ -32,7 +32,7 @@ impl StudyModel {
                 return Ok(coral); // The lab lists no devices, but this host has a Coral.
             }
         }
-        let source = cache.open_model(self.require_installed(self.some_file())?)?;
+        let source = cache.open_model(self.require_installed(self.first_file())?)?;
         best_device(lab, &source, host, progress).await
     }
 
@@ -53,7 +53,7 @@ impl StudyModel {
         }
         let main_file = match kinds.first() {
             Some(kind) => self.file_for(kind)?,
-            None => self.require_installed(self.some_file())?,
+            None => self.require_installed(self.first_file())?,
         };
         for kind in kinds {
             let path = self.file_for(&kind)?;

@@ -65,9 +65,9 @@ impl Planner {
         progress: &Progress,
     ) {
         let mut best_devices = HashMap::new();
-        for Point { study_model, params, fault } in &mut self.study.points {
+        for Point { study_model, params, known_problem: fault } in &mut self.study.points {
             if params.device.is_empty() {
-                let model_id = (study_model.name(), study_model.some_file().to_owned());
+                let model_id = (study_model.name(), study_model.first_file().to_owned());
                 if !best_devices.contains_key(&model_id) {
                     let best = study_model.best_device(lab, host, &mut self.cache, progress).await;
                     best_devices.insert(model_id.clone(), best);
@@ -88,7 +88,7 @@ impl Planner {
     /// Returns the device names of the target and of each helper, for every point with no fault so
     /// far. If a list has `sim:coral` twice, the caller may rename the second to `sim:coral#2`.
     pub fn device_lists(&mut self) -> impl Iterator<Item = &mut [String]> {
-        let faultless = self.study.points.iter_mut().filter(|point| point.fault.is_none());
+        let faultless = self.study.points.iter_mut().filter(|point| point.known_problem.is_none());
         faultless.flat_map(|point| {
             let Params { device, answers_from, reference, .. } = &mut point.params;
             [device.as_mut_slice(), answers_from.as_mut_slice(), reference.as_mut_slice()]
@@ -146,7 +146,7 @@ impl Point {
     }
 
     async fn prepare(mut self, preparer: &mut CellPreparer<'_>) -> Result<Cell, Fault> {
-        if let Some(fault) = self.fault {
+        if let Some(fault) = self.known_problem {
             return Err(fault);
         }
         let CellPreparer { lab, cache, .. } = preparer;

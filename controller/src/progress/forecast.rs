@@ -14,7 +14,7 @@ pub(crate) type ModelOnTargetId = u64;
 pub struct TimeLeft {
     pub time: Duration,
     /// The number of accuracy passes that `time` leaves out, because their speed is not known yet.
-    pub omitted_passes: usize,
+    pub passes_not_estimated: usize,
 }
 
 #[derive(Debug, Default)]
@@ -83,14 +83,14 @@ impl Forecast {
     pub fn time_left(&self, step_left: Duration, now: Instant) -> TimeLeft {
         let planned_left = self.busy_until.map(|end| end.saturating_duration_since(now));
         let time = step_left.max(planned_left.unwrap_or_default()).saturating_add(self.later_runs);
-        let mut left = TimeLeft { time, omitted_passes: 0 };
+        let mut left = TimeLeft { time, passes_not_estimated: 0 };
         for (id, work) in self.accuracy_work.iter().filter(|(_, work)| work.samples > 0) {
             let times = self.sample_times.get(id).copied().unwrap_or_default();
             if let Some(running) = times.running {
                 let per_sample = running + times.loading.unwrap_or_default();
                 left.time = left.time.saturating_add(per_sample.mul_f64(work.samples as f64));
             } else {
-                left.omitted_passes += work.passes;
+                left.passes_not_estimated += work.passes;
             }
         }
         left
@@ -104,11 +104,11 @@ fn the_time_left_includes_an_accuracy_pass_after_its_speed_is_known() {
     forecast.begin_run(Duration::ZERO, later, [(1, 5000), (1, 3000), (2, 100)].into_iter());
     let now = Instant::now() + later;
     let left = forecast.time_left(Duration::ZERO, now);
-    assert_eq!(left, TimeLeft { time: later, omitted_passes: 3 });
+    assert_eq!(left, TimeLeft { time: later, passes_not_estimated: 3 });
     forecast.note_loading_time(1, Duration::from_millis(5));
     forecast.note_running_time(1, Duration::from_millis(25));
     let left = forecast.time_left(Duration::ZERO, now);
-    assert_eq!(left, TimeLeft { time: Duration::from_secs(258), omitted_passes: 1 });
+    assert_eq!(left, TimeLeft { time: Duration::from_secs(258), passes_not_estimated: 1 });
     forecast.begin_samples(1, 500);
     let left = forecast.time_left(Duration::ZERO, Instant::now() + later);
     assert_eq!(left.time, Duration::from_secs(243));

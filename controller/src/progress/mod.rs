@@ -22,16 +22,10 @@ pub enum ProgressUpdate {
     /// A line for the user to read, such as a choice that wattrig has made for them.
     Note(String),
     /// A run starts.
-    Run {
-        title: String,
-    },
+    Run { title: String },
     /// A step, such as "loading samples", is under way. `done` is the finished share of the step,
     /// from 0 to 1. `left` is the time that the whole command still needs.
-    Step {
-        name: &'static str,
-        done: f64,
-        left: TimeLeft,
-    },
+    Step { name: &'static str, done: f64, left: TimeLeft },
 }
 
 impl Progress {

@@ -53,7 +53,7 @@ impl Schedule {
                 // A description includes an INA219's averaging, which its agent may choose anew.
                 let is_sensor = !self.record.lab.devices.contains_key(&name);
                 if is_sensor {
-                    fault.help += &format!("; {}", SensorSpec::SET_AVERAGING_HELP);
+                    fault.help += &format!("; {}", SensorSpec::WHY_INA219_CHANGES);
                 }
                 return Err(fault);
             }

@@ -45,12 +45,12 @@ impl StudyModel {
         Ok(file)
     }
 
-    pub fn some_file(&self) -> &Path {
+    pub fn first_file(&self) -> &Path {
         self.file.as_ref().or(self.files.values().next()).expect("a model has a file")
     }
 
     pub fn name(&self) -> String {
-        self.label.clone().unwrap_or_else(|| model_name_from_path(self.some_file()))
+        self.label.clone().unwrap_or_else(|| model_name_from_path(self.first_file()))
     }
 
     /// `kind` is a kind of device. If no other file applies, `sim:coral` gets the file of `coral`.

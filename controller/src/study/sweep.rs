@@ -238,7 +238,11 @@ impl Expansion {
             let help = "list each value once; `repeats` runs a cell again";
             return Err(Fault::new(message, help).prefixed(file.path.display()));
         }
-        self.points.push(Point { study_model: model.study_model.clone(), params, fault: None });
+        self.points.push(Point {
+            study_model: model.study_model.clone(),
+            params,
+            known_problem: None,
+        });
         Ok(())
     }
 }

@@ -60,7 +60,7 @@ fn a_sweep_overrides_a_model_which_overrides_the_defaults() {
     let expected = ["zed 4s 6s lab/../images", "abe 1s 6s -", "abe 2s 6s -"]
         .map(|cell| format!("{cell} {seed}"));
     assert_eq!(cells(text, "duration warmup data loadgen.qsl_rng_seed"), expected);
-    assert_eq!(read(text).unwrap().points[1].study_model.some_file(), "lab/a.tflite");
+    assert_eq!(read(text).unwrap().points[1].study_model.first_file(), "lab/a.tflite");
 }
 
 #[test]

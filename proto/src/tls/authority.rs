@@ -55,7 +55,7 @@ impl Authority {
 
     /// Whether `credentials` includes this authority's certificate. No signature is checked. In
     /// `credentials`, the owner's certificate is first, and those of authorities follow.
-    pub fn has_issued(&self, credentials: &Credentials) -> bool {
+    pub fn is_listed_in(&self, credentials: &Credentials) -> bool {
         let authority = CertificateDer::from_pem_slice(self.certificate.as_bytes());
         authority.is_ok_and(|authority| credentials.certificates[1..].contains(&authority))
     }

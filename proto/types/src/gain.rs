@@ -62,11 +62,11 @@ impl GainLimit {
     }
 
     /// Returns the total error, as a fraction of the reading, if each error lowers it by its limit.
-    pub fn worst(limits: &[Self]) -> f64 {
+    pub fn worst_total(limits: &[Self]) -> f64 {
         1.0 / limits.iter().map(|error| 1.0 - error.limit).product::<f64>() - 1.0
     }
 
-    /// Returns the shunt's tolerance, if `total` is [`Self::worst`] of these errors: the shunt's
+    /// Returns the shunt's tolerance, if `total` is [`Self::worst_total`] of these errors: the shunt's
     /// tolerance, and the chip's gain errors for the current and for the voltage.
     pub(crate) fn shunt_tolerance_from_total(total: f64) -> f64 {
         1.0 - 1.0 / ((1.0 + total) * (1.0 - INA219_GAIN_ERROR).powi(2))

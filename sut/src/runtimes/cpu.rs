@@ -27,7 +27,7 @@ pub struct Cpu {
 }
 
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
-    batch::check_open_dimension(request, RUNTIME_NAME)?;
+    batch::check_model_allows_batch(request, RUNTIME_NAME)?;
     let model = load(&request.model.graph, ModelOptions::with_all_ops().prepack_weights(true))?;
     let threads = request.setup.threads;
     let thread_pool = Arc::new(ThreadPool::with_num_threads(threads));

@@ -76,7 +76,7 @@ struct OnnxRuntime {
 }
 
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
-    batch::check_open_dimension(request, RUNTIME_NAME)?;
+    batch::check_model_allows_batch(request, RUNTIME_NAME)?;
     let path = &request.library_paths[0];
     let version = library_version(path)?;
     let environment = ort::init_from(path).map_err(|error| LIBRARY.unusable_error(path, error))?;

@@ -116,7 +116,7 @@ async fn messages_names_and_samples_above_their_limits_are_refused() {
             .collect();
         assert_refusal(Session::open_with(&mut client, v1::Open { devices, holder: None }), words)
             .await;
-        let request = v1::HealthRequest::with_controller_time(names.clone());
+        let request = v1::HealthRequest::with_controller_cpu_time(names.clone());
         assert_refusal(
             async {
                 client.watch_health(tokio_stream::once(request)).await?.into_inner().message().await

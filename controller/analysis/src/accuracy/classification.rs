@@ -46,7 +46,7 @@ impl Scorer for Classification {
         scores.into()
     }
 
-    fn data_for_pairing(&self, all: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
+    fn data_to_compare(&self, all: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
         TOP_K.map(|name| (name, right_answer_bits(all, |one| is_hit(self, one, name)))).into()
     }
 

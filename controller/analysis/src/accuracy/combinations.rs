@@ -82,7 +82,7 @@ impl Scorer for Combinations {
         [(MetricName::WithinTolerance, Metric::proportion(right, predictions.len()))].into()
     }
 
-    fn data_for_pairing(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
+    fn data_to_compare(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
         let hits = right_answer_bits(predictions, |one| why_wrong(self, one).is_none());
         [(MetricName::WithinTolerance, hits)].into()
     }

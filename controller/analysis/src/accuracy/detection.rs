@@ -109,7 +109,7 @@ impl Scorer for Detection {
     }
 
     /// Returns the mAP of each resample, so that two passes can be compared.
-    fn data_for_pairing(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
+    fn data_to_compare(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
         let evaluation = evaluate(self, predictions);
         let bootstrap =
             Bootstrap::new(predictions.len(), |weights| evaluation.mean_average_precision(weights));

@@ -39,7 +39,7 @@ pub trait Scorer {
     /// Computes the metrics. Every prediction must have an answer.
     fn score(&self, predictions: &[&Prediction]) -> Metrics;
     /// Returns the data behind each score, such as which samples were right, to compare two cells.
-    fn data_for_pairing(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData>;
+    fn data_to_compare(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData>;
     /// Whether two answers count as equal: the same top class, or values within a tolerance.
     fn agree(&self, first: &Answer, second: &Answer) -> bool;
     fn csv_header(&self) -> Vec<String>; // The header of `predictions.csv`.

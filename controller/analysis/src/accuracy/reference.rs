@@ -31,7 +31,7 @@ pub(crate) fn compare_with_reference(
     on_read(&of_reference)?;
     if let Some(mut finding) = check_answer_count(&of_reference, samples) {
         finding.message = format!("on the reference `{device}`, {}", finding.message);
-        run.findings.push(finding.only_metrics_needing(Source::ReferenceAnswers));
+        run.findings.push(finding.affecting_only(Source::ReferenceAnswers));
         return Ok(());
     }
     let pairs = of_target.all.iter().zip(&of_reference.all);

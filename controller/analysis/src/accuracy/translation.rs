@@ -42,7 +42,7 @@ impl Scorer for Translation {
         [(MetricName::Bleu, bleu)].into()
     }
 
-    fn data_for_pairing(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
+    fn data_to_compare(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreData> {
         let counts: Vec<_> = predictions.iter().copied().filter_map(ngram_counts).collect();
         let bootstrap =
             Bootstrap::new(counts.len(), |weights| Some(bleu::corpus_score(&counts, weights)));

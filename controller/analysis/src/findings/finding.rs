@@ -62,7 +62,7 @@ impl Finding {
         Self { severity: Severity::Invalid, ..self }
     }
 
-    pub(crate) fn only_metrics_needing(self, source: Source) -> Self {
+    pub(crate) fn affecting_only(self, source: Source) -> Self {
         self.affecting(&MetricName::needing(source))
     }
 

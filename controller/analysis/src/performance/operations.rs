@@ -44,10 +44,10 @@ fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> 
     // With no count, a simulated stick takes another model's time. The fact `timed_as` names it.
     let timed_as = record.devices.iter().find_map(|device| device.runtime.get("timed_as"));
     let Some(other_model) = timed_as else {
-        return Some(finding.only_metrics_needing(Source::OperationCount));
+        return Some(finding.affecting_only(Source::OperationCount));
     };
     finding.message += &format!("; so the simulated stick took as long as {other_model} takes");
-    Some(finding.only_metrics_needing(Source::PerformancePass))
+    Some(finding.affecting_only(Source::PerformancePass))
 }
 
 /// Returns a finding if the model files of a pool have different operation counts.

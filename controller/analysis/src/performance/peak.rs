@@ -54,7 +54,7 @@ fn peak_below_best_trial(record: &RunRecord, trials: &[Trial]) -> Option<Finding
     let message =
         format!("a trial passed at a load of {best}, but a full run confirmed only {confirmed}");
     let finding = Finding::new(FindingCode::PeakUnsteady, message, UNSTEADY_HELP);
-    (confirmed < best * MIN_PEAK_SHARE).then(|| finding.only_metrics_needing(Source::Verdict))
+    (confirmed < best * MIN_PEAK_SHARE).then(|| finding.affecting_only(Source::Verdict))
 }
 
 pub(crate) fn check_peak_loads_agree(records: &[RunRecord]) -> Option<Finding> {

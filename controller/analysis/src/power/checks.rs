@@ -26,7 +26,7 @@ pub(super) struct CheckContext<'a> {
     pub pass: &'a Pass,
     pub sensor: &'a SensorRecord,
     /// The part of each idle phase from which the idle power is measured. The caller fills it.
-    pub idle: Vec<Span>,
+    pub idle_spans: Vec<Span>,
     /// Whether the pauses between readings fall at random, or always in the same part of a call.
     pub gap_timing: GapTiming,
     pub findings: Vec<Finding>,
@@ -44,7 +44,14 @@ pub(super) struct MeasuredPhase {
 
 impl<'a> CheckContext<'a> {
     pub fn new(record: &'a RunRecord, pass: &'a Pass, sensor: &'a SensorRecord) -> Self {
-        Self { record, pass, sensor, idle: vec![], gap_timing: GapTiming::Random, findings: vec![] }
+        Self {
+            record,
+            pass,
+            sensor,
+            idle_spans: vec![],
+            gap_timing: GapTiming::Random,
+            findings: vec![],
+        }
     }
 
     /// Makes a finding whose message is the sensor's name, followed by `problem`.
@@ -72,7 +79,7 @@ impl<'a> CheckContext<'a> {
         let span = self.pass.timed_span.clone();
         let timed =
             MeasuredPhase { name: "timed", length_setting: "-t", span, source: Source::Power };
-        let idle = self.idle.iter().map(|span| MeasuredPhase {
+        let idle = self.idle_spans.iter().map(|span| MeasuredPhase {
             name: "idle",
             length_setting: "`idle`",
             span: span.clone(),
@@ -101,8 +108,8 @@ impl<'a> CheckContext<'a> {
 
     /// Shortens each idle span to the part in which the device has come to rest.
     pub fn settle_idle_phases(&mut self, trace: &Trace) {
-        match self.idle.iter().map(|span| idle::resting_part(trace, span)).collect() {
-            Some(settled) => self.idle = settled,
+        match self.idle_spans.iter().map(|span| idle::resting_part(trace, span)).collect() {
+            Some(settled) => self.idle_spans = settled,
             None => self.report(
                 FindingCode::IdleUnsettled,
                 "showed that the power was still falling near the end of an idle phase",
@@ -132,7 +139,7 @@ impl<'a> CheckContext<'a> {
 
     /// Checks whether the supply's voltage falls too far in the timed phase.
     pub fn check_supply_voltage(&mut self, trace: &Trace) {
-        let idle_windows = self.idle.iter().flat_map(|span| trace.windows_in(span));
+        let idle_windows = self.idle_spans.iter().flat_map(|span| trace.windows_in(span));
         let Some(idle) = mean(idle_windows.filter_map(|window| window.volts)) else { return };
         let timed = trace.summary(&self.pass.timed_span);
         let Some(lowest) = timed.all_readings.volts.lowest() else { return };

@@ -64,7 +64,7 @@ fn peak_amps_from_voltage(checks: &CheckContext, trace: &Trace) -> Option<f64> {
     if has_averaged_voltage(spec) {
         return None;
     }
-    let idle = checks.idle.first()?; // The time span of the idle phase before the timed phase.
+    let idle = checks.idle_spans.first()?; // The time span of the idle phase before the timed phase.
     // The resistance is only in the description: `INA219, 0.1 ohm, up to 0.80 A, 8x/1x`.
     let shunt = spec.description.split(", ").nth(1).and_then(|shunt| shunt.parse().ok());
     trace.peak_amps(&(idle.end..checks.pass.timed_span.end), idle, shunt)

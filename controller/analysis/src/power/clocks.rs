@@ -23,7 +23,7 @@ pub(super) fn add_to_results(run: &mut Run, pass: &Pass, counted: &[&SensorRecor
                 let help = "run again, and keep every host from restarting, sleeping or (if it is a virtual machine) migrating";
                 let mut finding = Finding::new(FindingCode::ClockUnaligned, message, help);
                 if counted.iter().all(|sensor| sensor.host != *host) {
-                    finding = finding.only_metrics_needing(Source::Clocks); // The power stays valid.
+                    finding = finding.affecting_only(Source::Clocks); // The power stays valid.
                 }
                 run.findings.push(finding.with_subject("host", host));
             }

@@ -47,7 +47,7 @@ pub fn scope(record: &RunRecord) -> Option<Scope> {
     })
 }
 
-pub(super) fn check_part_measured(counted: &[&SensorRecord]) -> Vec<Finding> {
+pub(super) fn check_partial_coverage(counted: &[&SensorRecord]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for SensorRecord { name, host, spec, .. } in counted {
         let on_same_host = counted.iter().filter(|other| other.host == *host);
@@ -78,7 +78,7 @@ pub(super) fn check_bystanders(sensor: &SensorRecord) -> Option<Finding> {
     );
     let help = "give each device its own sensor, or unplug the others";
     let finding = Finding::new(FindingCode::SensorShared, message, help);
-    Some(finding.only_metrics_needing(Source::UnsharedSensors).with_subject("sensor", &sensor.name))
+    Some(finding.affecting_only(Source::UnsharedSensors).with_subject("sensor", &sensor.name))
 }
 
 fn sensors_of<'a>(

@@ -67,7 +67,7 @@ impl PowerMetrics {
     /// Stores the highest sum of the sensors' powers during a *full window* (not a spot reading).
     fn insert_peak(&mut self, sensors: &[TrustedSensor], span: &Span) {
         self.metrics.insert(MetricName::PowerPeakW, Metric::default()); // It has no value yet.
-        if sensors.iter().any(|sensor| sensor.may_have_lost_peaks(span)) {
+        if sensors.iter().any(|sensor| sensor.may_have_discarded_peaks(span)) {
             return;
         }
         let totals = sensors.iter().enumerate().flat_map(|(index, sensor)| {

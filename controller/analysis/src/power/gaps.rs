@@ -86,7 +86,7 @@ fn check_phase(
         let alternative = checks.if_ina219(", or lower the sensor's `averaging`");
         let help = format!("raise {length_setting}{alternative}"); // As in "raise -t".
         let finding = checks.finding(FindingCode::PhaseTooShort, &problem, &help);
-        return Some(finding.only_metrics_needing(*source)); // It makes those metrics void.
+        return Some(finding.affecting_only(*source)); // It makes those metrics void.
     }
     let gap_share = trace.missing_time(span).div_duration_f64(length(span));
     gap_finding(&checks.sensor.name, gap_share, name, &MetricName::needing(*source), help_for_gaps)

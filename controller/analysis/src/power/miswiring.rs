@@ -88,7 +88,7 @@ fn is_built_in(checks: &CheckContext) -> bool {
 /// pulses. In those two cases, a rise in the warm-up or in the timed calls is enough.
 fn busy_and_idle_power(checks: &CheckContext, trace: &Trace) -> Option<BusyAndIdlePower> {
     let CheckContext { record, pass, sensor, .. } = checks;
-    let idle_w = checks.idle.iter().map(|span| trace.mean_watts(span)).reduce(f64::max)?;
+    let idle_w = checks.idle_spans.iter().map(|span| trace.mean_watts(span)).reduce(f64::max)?;
     let min_rise_w = (MIN_RISE_SHARE * idle_w).min(SUFFICIENT_RISE_WATTS);
     let pulse_length = pass.spans(Phase::Pulse).map(|span| length(&span)).min();
     let changes = idle_changes(checks, trace, pulse_length);
@@ -115,7 +115,7 @@ fn busy_and_idle_power(checks: &CheckContext, trace: &Trace) -> Option<BusyAndId
 /// The change of the power from each slice of an idle phase to the next.
 fn idle_changes(checks: &CheckContext, trace: &Trace, pulse_length: Option<Duration>) -> Vec<f64> {
     let mut changes = Vec::new();
-    for span in &checks.idle {
+    for span in &checks.idle_spans {
         let pulses_that_fit =
             pulse_length.map_or(0.0, |pulse| length(span).div_duration_f64(pulse));
         let count = MIN_IDLE_SLICES.max(pulses_that_fit as u32);

@@ -83,7 +83,7 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     if trusted.is_empty() {
         return PowerTraces { traces, ..PowerTraces::default() };
     }
-    run.findings.extend(counted_sensors::check_part_measured(&counted));
+    run.findings.extend(counted_sensors::check_partial_coverage(&counted));
     if pass.spans(Phase::Idle).next().is_none() {
         let message = "the run has no idle phase";
         run.findings.push(Finding::new(FindingCode::NoIdle, message, "run it again"));

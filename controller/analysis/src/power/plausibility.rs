@@ -46,7 +46,7 @@ const HELP_FOR_BUILT_IN: &str = "check that the sensor reads the right rail, RAP
 pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &DiscardedReadings) {
     let timed = trace.summary(&checks.pass.timed_span);
     let timed_count = timed.all_readings.watts.count();
-    let idle_count: usize = checks.idle.iter().map(|span| trace.windows_in(span).len()).sum();
+    let idle_count: usize = checks.idle_spans.iter().map(|span| trace.windows_in(span).len()).sum();
     let count = timed_count + idle_count + discarded.count;
     let max_outliers = MAX_OUTLIERS.max((MAX_OUTLIER_SHARE * count as f64) as usize);
     let has_too_many = discarded.count > max_outliers;
@@ -106,19 +106,19 @@ fn help_for_sensor(checks: &CheckContext, for_wired_sensor: &'static str) -> &'s
 }
 
 fn check_idle_power(checks: &mut CheckContext, trace: &Trace) {
-    let idle = checks.idle.iter().flat_map(|span| trace.windows_in(span));
+    let idle = checks.idle_spans.iter().flat_map(|span| trace.windows_in(span));
     let highest_lower_bound = idle.map(|window| window.watts.low).reduce(f64::max);
     if highest_lower_bound.is_some_and(|watts| watts <= 0.0) {
         let help = help_for_sensor(checks, HELP_FOR_NO_POWER);
         let problem = "saw no power flow to the idle device";
         let finding = checks.finding(FindingCode::NoPower, problem, help);
-        checks.findings.push(finding.only_metrics_needing(Source::IdlePower));
+        checks.findings.push(finding.affecting_only(Source::IdlePower));
     }
 }
 
 /// Describes a long series of equal readings in the timed phase, if the sensor is noisy while idle.
 fn find_frozen_readings(checks: &CheckContext, trace: &Trace) -> Option<String> {
-    let idle = checks.idle.iter().flat_map(|span| trace.windows_in(span));
+    let idle = checks.idle_spans.iter().flat_map(|span| trace.windows_in(span));
     let changes = idle.clone().tuple_windows().filter(|(a, b)| !are_equal(trace, a, b)).count();
     if changes == 0 || (changes as f64) < MIN_NOISY_SHARE * idle.count() as f64 {
         return None;

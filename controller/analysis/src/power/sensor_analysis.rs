@@ -66,7 +66,7 @@ impl<'a> SensorAnalysis<'a> {
 /// Some checks are skipped if an earlier finding has already voided the metrics that they concern.
 fn check_readings(checks: &mut CheckContext, corrected: &CorrectedTrace) {
     let trace = &corrected.trace;
-    checks.idle = corrected.idle.clone(); // The time spans in which idle power is measured.
+    checks.idle_spans = corrected.idle.clone(); // The time spans in which idle power is measured.
     clipping::check(checks, trace);
     plausibility::check(checks, trace, &corrected.discarded);
     if !checks.is_void(MetricName::PowerAvgW) {

@@ -51,12 +51,12 @@ impl TrustedSensor<'_> {
 
     /// The watts by which a soft supply makes the mean power of the timed phase too high.
     fn supply_bias_watts(&self) -> f64 {
-        self.trace.soft_supply_bias(&self.context.pass.timed_span, self.context.idle.first())
+        self.trace.soft_supply_bias(&self.context.pass.timed_span, self.context.idle_spans.first())
     }
 
     /// The mean power of the idle phases. Returns `None` if the run has none.
     pub fn idle_power(&self) -> Option<Estimate> {
-        let idle = self.context.idle.as_slice();
+        let idle = self.context.idle_spans.as_slice();
         let change_between_phases = match idle {
             [] => return None,
             [only] => MAX_COLD_IDLE_ERROR_SHARE * self.trace.mean_watts(only),
@@ -94,7 +94,7 @@ impl TrustedSensor<'_> {
     }
 
     /// Whether several high readings were discarded. They may be true peaks, unlike a single one.
-    pub fn may_have_lost_peaks(&self, span: &Span) -> bool {
+    pub fn may_have_discarded_peaks(&self, span: &Span) -> bool {
         let mean_w = self.trace.mean_watts(span);
         self.trace.doubtful_windows(span).filter(|window| window.watts.value > mean_w).count() > 1
     }
@@ -114,7 +114,7 @@ impl TrustedSensor<'_> {
         let gaps = self.trace.gap_errors(span, gap_timing);
         // Each sensor has its own gaps in each phase, but all sensors share the edges of a phase.
         // `phase` is the number of an idle phase, or `None` for the timed phase.
-        let phase = self.context.idle.iter().position(|idle| idle == span);
+        let phase = self.context.idle_spans.iter().position(|idle| idle == span);
         let sensor_and_phase = (self.context.sensor.name.as_str(), phase);
         let sampling = ErrorId::new(ErrorSource::Sampling, sensor_and_phase); // Only short gaps.
         let start = ErrorId::new(ErrorSource::Edges, (phase, "start"));

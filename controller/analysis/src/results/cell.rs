@@ -161,7 +161,7 @@ impl Cell {
     }
 
     /// Whether the runs are valid by MLPerf's rules, and the target sustained their load.
-    pub fn kept_up(&self) -> bool {
+    pub fn is_mlperf_valid_and_kept_up(&self) -> bool {
         let codes = [FindingCode::MlperfInvalid, FindingCode::FallingBehind, FindingCode::NoPeak];
         !self.findings.iter().any(|finding| codes.contains(&finding.code))
     }

@@ -18,7 +18,7 @@ use crate::findings::FindingCode;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Results {
-    pub format_version: u32,   // The version of the whole results folder's format.
+    pub format_version: u32, // The version of the whole results folder's format.
     pub study: Option<String>, // The name of the study's file, if it has one.
     /// The keys whose values differ between the cells, other than the model and the target.
     pub varied: Vec<String>,

@@ -146,13 +146,13 @@ pub(crate) fn void_if_runs_differ(records: &[RunRecord], cell: &mut Cell) -> Opt
     let message = format!("{name} was {before} in repeat {first}, and {after} in repeat {repeat}");
     let mut help = String::from("a mean mixes both conditions: rerun with no change between runs");
     if matches!(component, Component::Sensor { .. }) {
-        help += &format!("; {}", SensorSpec::SET_AVERAGING_HELP);
+        help += &format!("; {}", SensorSpec::WHY_INA219_CHANGES);
     }
     let finding = Finding::new(FindingCode::RunsDiffer, message, help);
     let finding = match component {
         Component::Environment => finding, // A warning about all metrics of the performance pass.
         Component::Sensor { counted: false, .. } => finding.affecting(&[]), // Marks no metric.
-        Component::Sensor { .. } => finding.only_metrics_needing(Source::Power).invalid(),
+        Component::Sensor { .. } => finding.affecting_only(Source::Power).invalid(),
         Component::Device => finding.invalid(),
     };
     if finding.is_invalid() {

@@ -55,8 +55,11 @@ impl Config {
                     ConfError::new(line, problem, format!("give {needed}"))
                 })?;
                 self.0.insert(name, converted.value);
-                let warning = (converted.read_as != value.as_float) // As when 2.5 is read as 2.
-                    .then(|| format!("is read as {}, because LoadGen does so", converted.read_as));
+                let warning =
+                    (converted.read_as != value.as_float) // As when 2.5 is read as 2.
+                        .then(|| {
+                            format!("is read as {}, because LoadGen does so", converted.read_as)
+                        });
                 reports.0.push(ConfLine { number: line, sets: Some(name), warning });
             }
             KeyMeaning::TokenMetrics if value.as_integer != Some(1) => {} // Only 1 turns them on.

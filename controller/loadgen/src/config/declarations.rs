@@ -101,7 +101,7 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting("accuracy_log_sampling_target", Whole(0), ALL), // Logs about this many answers.
     setting("print_timestamps", Flag(false), ALL),
     setting("performance_issue_unique", Flag(false), ALL), // Sends no sample twice.
-    setting("performance_issue_same", Flag(false), ALL), // Sends one sample again and again.
+    setting("performance_issue_same", Flag(false), ALL),   // Sends one sample again and again.
     setting("performance_issue_same_index", Whole(0), ALL), // Its index among the loaded samples.
     setting("performance_sample_count_override", Whole(0), ALL), // The number of loaded samples.
     setting("accuracy_sample_count_override", Whole(0), ALL), // The samples of an accuracy pass.

@@ -28,7 +28,7 @@ const LOST_RUNS: [FindingCode; 2] = [FindingCode::RunDamaged, FindingCode::RunMi
 /// For each `Asset` (one model on one target), writes a CSV of its runs and a JSON description.
 pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), FolderError> {
     let assets = Asset::all(analysis);
-    let names = Asset::file_names(analysis);
+    let names = Asset::planned_file_names(analysis);
     let files = assets.iter().flat_map(|asset| asset.files(&asset.runs_with_uncertainties()));
     let may_delete = |old_file: &str| names.iter().any(|name| name == old_file);
     replace_all(to, &Files::from_iter(files), may_delete)

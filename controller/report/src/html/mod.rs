@@ -28,7 +28,7 @@ use wattrig_analysis::study::Analysis;
 use wattrig_records::{Folder, FolderError, files};
 use wattrig_types::escape::for_terminal as escape_control_chars;
 
-use crate::summary::MAX_COLUMNS;
+use crate::summary::MAX_CELLS_AS_COLUMNS;
 
 /// The most HTML that the sections of all cells may have together. It keeps the page under 5 MB.
 const MAX_SECTIONS_BYTES: usize = 3_000_000;
@@ -97,7 +97,7 @@ fn cell_sections(analysis: &Analysis, mut charts: CellCharts, svgs: &mut FigureF
     let mut text = String::new();
     let mut shown = 0;
     for (number, analysed) in analysis.cells.iter().enumerate().take(MAX_CELLS_WITH_FIGURES) {
-        let expanded = number == 0 || count <= MAX_COLUMNS; // If there are few cells, expand all.
+        let expanded = number == 0 || count <= MAX_CELLS_AS_COLUMNS; // If there are few cells, expand all.
         let charts = charts.take(analysed);
         let section = cell::section(analysed, &charts, &analysis.study.varied, expanded, svgs).0;
         let none_left_out = shown == number;

@@ -6,8 +6,8 @@ use wattrig_analysis::results::Cell;
 
 use super::markup::{cell_tags, finding, tag_if_simulated, with_code_spans};
 use crate::summary::{
-    BestCell, CellTable, DescribeCell, MAX_COLUMNS, ModelBestCells, NO_WINNER_NOTE, QUESTIONS,
-    Summary, best_cells, group_findings,
+    BestCell, CellTable, DescribeCell, MAX_CELLS_AS_COLUMNS, ModelBestCells, NO_WINNER_NOTE,
+    QUESTIONS, Summary, best_cells, group_findings,
 };
 
 const MAX_ROWS: usize = 1000; // The most models in the summary, and the most cells in the table.
@@ -38,7 +38,7 @@ pub(super) fn winners_and_findings(cells: &[&Cell], varied: &[String]) -> Markup
 
 /// Draws a box ("card") for each of the model's winners of a `question`, such as "fastest".
 fn cards(model: &ModelBestCells, question: &str, varied: &[String]) -> Markup {
-    let winners = Vec::from_iter(model.answers.iter().filter(|best| best.question == question));
+    let winners = Vec::from_iter(model.winners.iter().filter(|best| best.question == question));
     let all_invalid_or_overloaded = model.unanswered_questions.contains(&question);
     html! {
         @for best in &winners { (card(best, varied)) }
@@ -74,7 +74,7 @@ fn cell_link(cell: &Cell, varied: &[String]) -> Markup {
 }
 
 pub(super) fn table(cells: &[&Cell], varied: &[String]) -> Markup {
-    if cells.len() <= MAX_COLUMNS && varied.is_empty() {
+    if cells.len() <= MAX_CELLS_AS_COLUMNS && varied.is_empty() {
         return table_with_cell_columns(cells);
     }
     let CellTable { titles, rows, metric_columns, legend } = CellTable::new(cells, varied);
@@ -119,7 +119,7 @@ fn table_with_cell_columns(cells: &[&Cell]) -> Markup {
                         @for cell in cells {
                             th scope="col" {
                                 a href={ "#cell-" (cell.index) } { (cell.target) } (cell_tags(cell))
-                                div.note { (cell.model) br; (cell.load_text()) @if let Some(setup) = cell.setup() { br; (setup) } }
+                                div.note { (cell.model) br; (cell.load_text()) @if let Some(setup) = cell.setup_text() { br; (setup) } }
                             }
                         }
                     }

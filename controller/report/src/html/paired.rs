@@ -81,8 +81,10 @@ fn cell_title(cell: &Cell, title: &str, cell_numbers: &str) -> Markup {
 
 fn score_columns(name: MetricName, difference: &PairedDifference) -> Markup {
     let MetricSpec { label, unit, .. } = name.spec();
-    let candidate = format_metric(difference.candidate, /* no interval */ Metric::default(), unit);
-    let baseline = format_metric(difference.baseline, /* no interval */ Metric::default(), unit);
+    let candidate =
+        format_metric(difference.candidate, /* no interval */ Metric::default(), unit);
+    let baseline =
+        format_metric(difference.baseline, /* no interval */ Metric::default(), unit);
     let delta = difference.delta;
     html! {
         td { (label) " " (candidate) " " span.note { "from " (baseline) } }

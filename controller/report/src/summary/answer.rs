@@ -50,7 +50,7 @@ struct ComparableCells<'a> {
 pub struct ModelBestCells<'a> {
     pub model: &'a str,
     pub simulated: bool,
-    pub answers: Vec<BestCell<'a>>,
+    pub winners: Vec<BestCell<'a>>,
     /// The questions for which every cell with the metric is invalid or overloaded.
     pub unanswered_questions: Vec<&'static str>,
 }
@@ -78,7 +78,7 @@ pub fn best_cells<'a>(cells: &[&'a Cell]) -> Vec<ModelBestCells<'a>> {
             }
         }
         if !answers.is_empty() || !unanswered_questions.is_empty() {
-            all.push(ModelBestCells { model, simulated, answers, unanswered_questions });
+            all.push(ModelBestCells { model, simulated, winners: answers, unanswered_questions });
         }
     }
     all
@@ -121,7 +121,8 @@ impl<'a> ModelCells<'a> {
     fn fastest(&self) -> impl Iterator<Item = BestCell<'a>> {
         let name = TimePerSampleNs;
         group_comparable(&self.with_metric(name), &[]).into_iter().filter_map(move |group| {
-            let (cells, excluded) = group.cells.into_iter().partition(|cell| cell.kept_up());
+            let (cells, excluded) =
+                group.cells.into_iter().partition(|cell| cell.is_mlperf_valid_and_kept_up());
             let rival_kind = RivalKind::OtherTargets;
             let answer =
                 self.answer_from(Ranking { question: FASTEST, name, cells, excluded, rival_kind })?;
@@ -136,8 +137,10 @@ impl<'a> ModelCells<'a> {
         let mut with_energy = self.with_metric(name);
         with_energy.retain(|cell| cell.power_scope == Some(scope));
         group_comparable(&with_energy, &["scenario"]).into_iter().filter_map(move |group| {
-            let (cells, excluded) =
-                group.cells.into_iter().partition(|cell| cell.valid && cell.kept_up());
+            let (cells, excluded) = group
+                .cells
+                .into_iter()
+                .partition(|cell| cell.valid && cell.is_mlperf_valid_and_kept_up());
             let rival_kind = RivalKind::OtherCells;
             let ranking = Ranking { question: LEAST_ENERGY, name, cells, excluded, rival_kind };
             let answer = self.answer_from(ranking)?;

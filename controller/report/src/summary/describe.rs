@@ -16,7 +16,7 @@ pub trait DescribeCell {
     /// The timed samples and their time, summed over the runs, such as `2 runs, 4012 in 10.0 s`.
     fn samples_timed(&self) -> Option<String>;
     /// The device's settings, such as `batch 8, 2 threads`, and the clock speed that it reported.
-    fn setup(&self) -> Option<String>;
+    fn setup_text(&self) -> Option<String>;
     /// What the cell's power metrics cover, such as `part of the host`. `-` means no power metrics.
     fn power_scope_text(&self) -> String;
 }
@@ -53,7 +53,7 @@ impl DescribeCell for Cell {
         (samples > 0).then(|| format!("{runs}{samples} in {:.1} s", duration as f64 / 1e9))
     }
 
-    fn setup(&self) -> Option<String> {
+    fn setup_text(&self) -> Option<String> {
         let [batch, in_flight, threads] = ["batch", "in_flight", "threads"]
             .map(|key| self.params.get(key)?.as_u64().filter(|&count| count > 1));
         let clocks = self.per_device.iter().filter_map(|device| device.clock.as_deref());

@@ -34,7 +34,7 @@ pub struct Row {
 }
 
 /// A study with more cells than this is shown as a [`CellTable`], which has a row for each cell.
-pub const MAX_COLUMNS: usize = 4;
+pub const MAX_CELLS_AS_COLUMNS: usize = 4;
 pub const SIMULATED_NOTE: &str = "SIMULATED values come from a simulation, not from hardware.";
 const CONFIDENCE_NOTE: &str = "± is the 95% interval over the runs.";
 /// This note lists the causes: sensor errors, gaps, clock alignment, and differences between runs.

@@ -65,7 +65,8 @@ impl<'a> Ranking<'a> {
     pub fn unbeaten_excluded(&self, winner: &Cell) -> Option<&'a Cell> {
         let mut rivals = self.excluded.iter().copied().filter(|cell| self.are_rivals(winner, cell));
         rivals.find(|cell| {
-            let is_relevant = self.name != MetricName::EnergyPerSampleJ || cell.kept_up();
+            let is_relevant =
+                self.name != MetricName::EnergyPerSampleJ || cell.is_mlperf_valid_and_kept_up();
             // Only rankings in which lower is better (time and energy) have excluded cells.
             let is_lower = cell.value(self.name) < winner.value(self.name);
             is_relevant && (is_lower || !can_tell_apart(winner, cell, self.name))

@@ -102,7 +102,7 @@ fn a_lower_energy_wins_only_if_the_difference_exceeds_the_uncertainty() {
             cell
         };
         let cells = [cell("lean", ",4.8,"), cell("rival", ",6.0,")];
-        let answers = wattrig_report::summary::best_cells(&cells.each_ref()).remove(0).answers;
+        let answers = wattrig_report::summary::best_cells(&cells.each_ref()).remove(0).winners;
         let best = answers.iter().find(|answer| answer.question == "least energy").unwrap();
         assert_eq!((best.winner.target.as_str(), best.tied_rival.is_some()), ("lean", is_tie));
     }

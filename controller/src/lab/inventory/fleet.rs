@@ -31,7 +31,8 @@ pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault>
         Fault::with_cause(message, &error, help)
     })?;
     let requests = addresses.into_iter().map(|address| {
-        let host = fleet.at_address(address, /* name */ format!("{}@{}", fleet.name, address.ip()));
+        let host =
+            fleet.at_address(address, /* name */ format!("{}@{}", fleet.name, address.ip()));
         async move { (address, ask_agent(&host).await) }
     });
     let mut replies = run_concurrently(requests).await;

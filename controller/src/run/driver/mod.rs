@@ -171,8 +171,11 @@ impl Driver {
                 LoadStep::Issue(_) | LoadStep::AwaitCompletion => None,
             };
             let now = self.clock.now().since(start);
-            let wait =
-                self.wait_strategy.next_wait(now, wait_for_query, self.dispatcher.expected_wait());
+            let wait = self.wait_strategy.next_wait(
+                now,
+                wait_for_query,
+                self.dispatcher.wait_for_answer(),
+            );
             tokio::select! {
                 biased;
                 _ = checks.tick() => {

@@ -33,7 +33,7 @@ impl Run<'_> {
         recorder: &Recorder,
     ) -> Result<(), Fault> {
         let mut devices = Vec::new();
-        for (device, &samples_per_second) in rates.when_busy.iter().enumerate() {
+        for (device, &samples_per_second) in rates.per_busy_device.iter().enumerate() {
             let batch = self.cell.setups[device].batch;
             devices.push(PulsedDevice { device, batch, samples_per_second });
         }

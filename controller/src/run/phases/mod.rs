@@ -132,7 +132,7 @@ impl<'a> Run<'a> {
         // `library` counts the samples in the data set, and those that fit in memory at once.
         let Cell { loadgen_settings, library, target, .. } = self.cell;
         record.loadgen =
-            Some(loadgen_settings.record(self.chosen_load, *library, target.describe_time));
+            Some(loadgen_settings.record(self.chosen_load, *library, target.describe_hosts_time));
         self.driver.session.close().await;
         self.driver.overloaded
     }

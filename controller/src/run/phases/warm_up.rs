@@ -26,7 +26,7 @@ pub(super) struct WarmUpRates {
     /// The sum of the devices' rates, as the controller sees them, with the network's delay.
     pub end_to_end: f64,
     /// Each device's rate if it always has work waiting, which hides the network's delay.
-    pub when_busy: Vec<f64>,
+    pub per_busy_device: Vec<f64>,
 }
 
 /// What one device did in the warm-up, after its first query.
@@ -101,7 +101,7 @@ impl Run<'_> {
         });
         record_phase(recorder, Phase::WarmUp, phase.await?);
 
-        let mut rates = WarmUpRates { end_to_end: 0.0, when_busy: Vec::new() };
+        let mut rates = WarmUpRates { end_to_end: 0.0, per_busy_device: Vec::new() };
         for (device, totals) in devices.iter().zip(&totals) {
             if devices.len() > 1 {
                 // The analysis compares this mean call time with the mean when all devices work.
@@ -111,7 +111,7 @@ impl Run<'_> {
             }
             let end_to_end = totals.samples_per_second(&totals.time_end_to_end);
             rates.end_to_end += end_to_end;
-            rates.when_busy.push(match cell.params.delivery {
+            rates.per_busy_device.push(match cell.params.delivery {
                 // When each task carries its sample, the network may be what limits the rate.
                 Delivery::Inline => end_to_end,
                 Delivery::Preloaded => totals.samples_per_second(&totals.time_at_agent),
@@ -146,7 +146,7 @@ impl Run<'_> {
             }
             ScenarioName::Offline if params.mode != Mode::Accuracy => {
                 // Use the higher rate, because a network's delay lowers the short pilot's rate.
-                let busy_rate: f64 = rates.when_busy.iter().sum();
+                let busy_rate: f64 = rates.per_busy_device.iter().sum();
                 let pilot_rate = self.run_pilot(recorder).await?;
                 Ok(Some(clamp_rate(pilot_rate.max(busy_rate) * OFFLINE_RATE_FACTOR)))
             }

@@ -103,7 +103,7 @@ impl Params {
     pub(crate) fn data_settings(&self) -> DataSettings<'_> {
         DataSettings {
             folder: self.data.as_deref(),
-            random_samples: self.samples,
+            random_input_count: self.samples,
             seed: self.seed,
             keys: &self.data_keys,
             given: &self.given,

@@ -73,20 +73,20 @@ impl Download {
     }
 
     /// Returns the file name at the end of the URL.
-    pub fn name(&self) -> &'static str {
+    pub fn url_file_name(&self) -> &'static str {
         let path = self.url.split('?').next().unwrap_or_default();
         path.rsplit('/').next().unwrap_or_default()
     }
 
     /// Returns true if `file` has the name and the published checksum of this download.
     fn matches(&self, file: &Path) -> bool {
-        file.ends_with(self.name())
+        file.ends_with(self.url_file_name())
             && !matches!(self.checksum, Checksum::Unpublished)
             && self.checksum.mismatch(file).is_ok_and(|mismatch| mismatch.is_none())
     }
 
     pub fn cached_name(&self) -> &'static str {
-        self.member.unwrap_or(self.name())
+        self.member.unwrap_or(self.url_file_name())
     }
 
     /// Returns the path that a run opens: the model's manifest if it has one, or else its file.

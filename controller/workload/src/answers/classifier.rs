@@ -83,7 +83,7 @@ pub(crate) fn check_labels(list: &ImageList, classes: usize, offset: i64) -> Res
                 "{file} has the label {label}, and after adding the `label_offset` of {offset}, it matches none of the model's {classes} classes"
             );
             let help = "check that the data is meant for this model; for labels that count from 1, use --set label_offset=-1";
-            return Err(list.add_list_line(image, Fault::new(message, help)));
+            return Err(list.cite_labels_file(image, Fault::new(message, help)));
         }
     }
     Ok(())

@@ -8,4 +8,4 @@ mod tensors;
 pub(crate) use classifier::check_labels;
 pub(crate) use detector::is_pytorch_ssd_resnet34;
 pub use reader::AnswerReader;
-pub(crate) use tensors::CheckedOutput;
+pub(crate) use tensors::OutputToCompare;

@@ -12,7 +12,7 @@ const DEFAULT_RELATIVE_TOLERANCE: f64 = 1e-3;
 const DEFAULT_ABSOLUTE_TOLERANCE: f64 = 1e-5;
 
 /// An output of the model for which the data has expected values.
-pub(crate) struct CheckedOutput {
+pub(crate) struct OutputToCompare {
     pub index: usize,
     /// Floats are compared within a tolerance, after any quantization of the output is undone.
     /// Integers are compared exactly, as the model returns them.
@@ -22,7 +22,7 @@ pub(crate) struct CheckedOutput {
 impl AnswerReader {
     pub(crate) fn for_tensors(
         model: &Interface,
-        checked: Vec<CheckedOutput>,
+        checked: Vec<OutputToCompare>,
         keys: &DataKeys,
         combine: Combine, // The samples are row N of each input, or all combinations of rows.
     ) -> Self {
@@ -36,7 +36,7 @@ impl AnswerReader {
         });
         let specs = model.outputs.clone();
         Self::new(scoring, &model.outputs, move |outputs| {
-            let values = checked.iter().map(|&CheckedOutput { index, expects_floats }| {
+            let values = checked.iter().map(|&OutputToCompare { index, expects_floats }| {
                 let quantization = if expects_floats { specs[index].quantization } else { None };
                 let numbers = outputs[index].dequantized(quantization);
                 let shape = outputs[index].shape().into();

@@ -22,7 +22,7 @@ use tensor_files::{npy_name, open_files_for};
 use used_rows::{set_used_rows, use_same_rows};
 use wattrig_types::{Fault, TensorSpec};
 
-use crate::answers::{AnswerReader, CheckedOutput};
+use crate::answers::{AnswerReader, OutputToCompare};
 use crate::keys::Combine;
 use crate::request::DataRequest;
 use crate::sample_source::OpenedData;
@@ -59,7 +59,7 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
     }
     let mut checked = Vec::new();
     for (index, file) in expected_files {
-        checked.push(CheckedOutput { index, expects_floats: file.is_float() });
+        checked.push(OutputToCompare { index, expects_floats: file.is_float() });
         samples.add_expected_output(file)?;
     }
     samples.check_memory()?; // The controller needs enough free memory to compare all outputs.

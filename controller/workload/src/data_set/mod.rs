@@ -82,7 +82,7 @@ impl DataSet {
     fn open_samples(settings: &DataSettings, request: DataRequest) -> Result<Self, Fault> {
         let DataRequest { keys, model, metadata, .. } = request;
         let Some(folder) = settings.folder else {
-            let count = settings.random_samples.unwrap_or(1);
+            let count = settings.random_input_count.unwrap_or(1);
             let samples = Arc::new(RandomInputs::new(&model.inputs, count, settings.seed)?);
             return Ok(Self::new(OpenedData { samples, answer_reader: None }, settings));
         };

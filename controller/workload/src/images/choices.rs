@@ -50,7 +50,7 @@ impl ImageSet {
             }
         }
         // If the size of the `.bin` files fits both RGB pixels and the input tensor, try both.
-        if self.bin_files_may_be_tensors {
+        if self.is_bin_size_ambiguous {
             choices.iter_mut().for_each(|choice| choice.keys.push("bin_content=pixels".into()));
             choices.push(PreprocessingChoice {
                 name: "the bytes as they are".into(),
@@ -82,7 +82,7 @@ impl PreprocessingChoice {
             let mean = format_colours(encoder.colours.mean);
             let std = format_colours(encoder.colours.std);
             let mut named_scalings = Scaling::COMMON.into_iter().chain([Scaling::MNIST]);
-            name = match named_scalings.find(|scaling| encoder.uses_scaling(*scaling)) {
+            name = match named_scalings.find(|scaling| encoder.has_mean_and_std(*scaling)) {
                 Some(scaling) => scaling.name.into(),
                 None => format!("(pixel - {mean}) / {std}"),
             };

@@ -101,7 +101,7 @@ impl Encoder {
             && self.layout.channels == Channels::Last
     }
 
-    pub fn uses_scaling(&self, Scaling { mean, std, .. }: Scaling) -> bool {
+    pub fn has_mean_and_std(&self, Scaling { mean, std, .. }: Scaling) -> bool {
         let colours = PixelValueSteps { mean, std, ..self.colours };
         self.colours == if self.layout.is_grey() { for_grey_input(colours) } else { colours }
     }

@@ -22,10 +22,10 @@ use crate::steps::PreprocessingSteps;
 pub(crate) struct ImageSet {
     pub list: Arc<ImageList>, // Each sample's file and label.
     /// The hash of each file when it was first read. A file must not change while it is in use.
-    pub(super) first_read_hashes: Arc<[OnceLock<Sha256>]>,
-    pub(super) input: TensorSpec, // The model's input.
+    pub(super) hashes_at_first_read: Arc<[OnceLock<Sha256>]>,
+    pub(super) input: TensorSpec,        // The model's input.
     pub(super) sample_shape: Vec<usize>, // The input's shape, with an open batch size set to 1.
-    pub(super) keys: DataKeys, // The values of the study keys that concern the data.
+    pub(super) keys: DataKeys,           // The values of the study keys that concern the data.
     /// The preprocessing steps from the study keys, the catalogue and the model's metadata.
     pub(super) given_steps: StepSources,
     /// The preprocessing steps to use where `given_steps` has none.
@@ -33,7 +33,7 @@ pub(crate) struct ImageSet {
     pub(super) has_image_files: bool, // False if all the files are `.npy` or `.bin`.
     pub(super) bin_content: BinContent, // Whether `.bin` files hold RGB pixels or a tensor.
     /// Whether the `.bin` files are read as pixels, but also have the size of the input tensor.
-    pub(super) bin_files_may_be_tensors: bool,
+    pub(super) is_bin_size_ambiguous: bool,
     /// Turns pixels into a tensor. `None` if every sample's file already holds a tensor.
     pub(super) pipeline: Option<Pipeline>,
 }
@@ -88,7 +88,7 @@ impl ImageSet {
                 origins.insert(PreprocessingStep::ChannelOrder, origin);
             }
         }
-        if self.bin_files_may_be_tensors {
+        if self.is_bin_size_ambiguous {
             // Only the key `bin_content` says whether these files hold pixel values to scale.
             origins.insert(PreprocessingStep::Scaling, self.keys.bin_content.map(|_| Origin::Keys));
         }
@@ -114,11 +114,11 @@ impl ImageSet {
             (FileKind::Npy, _) => self.read_npy(&path),
             (FileKind::Bin, _) => self.read_bin(&path),
         };
-        let (sample, hash) = read.map_err(|fault| self.list.add_list_line(image, fault))?;
-        if *self.first_read_hashes[index].get_or_init(|| hash) != hash {
+        let (sample, hash) = read.map_err(|fault| self.list.cite_labels_file(image, fault))?;
+        if *self.hashes_at_first_read[index].get_or_init(|| hash) != hash {
             let message = format!("{} has changed since it was checked", path.display());
             let help = "do not change the data during a measurement, and run again";
-            return Err(self.list.add_list_line(image, Fault::new(message, help)));
+            return Err(self.list.cite_labels_file(image, Fault::new(message, help)));
         }
         Ok((Sample { file: Some(image.file.clone()), label: image.class(), ..sample }, hash))
     }
@@ -128,8 +128,11 @@ impl ImageSet {
         // The file must hold exactly one sample, even if the model accepts any batch size.
         let shape = self.sample_shape.iter().copied().map(Some).collect();
         let input = TensorSpec { shape, ..self.input.clone() };
-        let tensor =
-            npy.read_tensor(/* row */ 0, input.element, &npy.shape_for_input(&npy.shape, &input)?)?;
+        let tensor = npy.read_tensor(
+            /* row */ 0,
+            input.element,
+            &npy.shape_for_input(&npy.shape, &input)?,
+        )?;
         let hash = Sha256::of(tensor.data());
         Ok((Sample { tensors: vec![tensor], ..Sample::default() }, hash))
     }

@@ -41,14 +41,14 @@ pub(crate) fn open(
     }
     let sample_shape = sample_shape(input)?;
     let mut images = ImageSet {
-        first_read_hashes: list.images.iter().map(|_| OnceLock::new()).collect(),
+        hashes_at_first_read: list.images.iter().map(|_| OnceLock::new()).collect(),
         input: input.clone(),
         keys: keys.clone(),
         given_steps: StepSources::new(settings, metadata, &list), // From keys, catalogue and model.
         default_steps: default_steps(&list, model, &sample_shape),
         has_image_files: list.images.iter().any(|image| FileKind::of(image) == FileKind::Image),
         bin_content: BinContent::Tensor,
-        bin_files_may_be_tensors: false,
+        is_bin_size_ambiguous: false,
         pipeline: None, // The steps that resize an image and turn it into a tensor.
         list: list.into(),
         sample_shape,
@@ -100,7 +100,7 @@ impl ImageSet {
         // If encoding would change no byte of the pixels, `bin_content` can stay `Tensor`.
         if !pipeline.encoder.keeps_rgb_bytes() {
             self.bin_content = BinContent::Pixels;
-            self.bin_files_may_be_tensors = self.sample_bytes() == size;
+            self.is_bin_size_ambiguous = self.sample_bytes() == size;
         }
         Ok(())
     }
@@ -121,7 +121,7 @@ impl ImageSet {
     fn answer_reader(&self, request: DataRequest) -> Result<AnswerReader, Fault> {
         let outputs = &request.model.outputs;
         let Some(categories) = self.list.categories.clone() else {
-            let declaration = request.metadata.first_with_class_names(); // Of the model's files.
+            let declaration = request.metadata.source_of_class_names(); // Of the model's files.
             let names = declaration.map_or(&[][..], |declared| &declared.class_names);
             let offset = self.keys.label_offset;
             return AnswerReader::for_classifier(outputs, &self.list, names, offset);

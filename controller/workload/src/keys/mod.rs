@@ -26,8 +26,8 @@ use crate::steps::{PreprocessingSteps, Resize};
 pub struct DataSettings<'a> {
     /// The data's folder. `None` means random inputs.
     pub folder: Option<&'a Path>,
-    pub random_samples: Option<usize>, // How many random inputs to make.
-    pub seed: u64,                     // The seed of the random inputs.
+    pub random_input_count: Option<usize>, // How many random inputs to make.
+    pub seed: u64,                         // The seed of the random inputs.
     pub keys: &'a DataKeys,
     /// The names of the keys that the user set.
     pub given: &'a BTreeSet<String>,

@@ -82,7 +82,7 @@ impl ImageList {
         (classes.count == model.classes).then_some(classes.origin)
     }
 
-    pub fn add_list_line(&self, image: &ListedImage, fault: Fault) -> Fault {
+    pub fn cite_labels_file(&self, image: &ListedImage, fault: Fault) -> Fault {
         match (&self.labels_file, image.line) {
             (Some(file), Some(line)) => fault.prefixed(format!("{}:{line}", file.display())),
             (Some(file), None) => fault.prefixed(file.display()),
@@ -125,7 +125,9 @@ impl ImageList {
                 Some([only]) => self.images[index].file = only.clone(),
                 Some([first, second, ..]) => {
                     let message = format!("`{}` could be {first} or {second}", image.file);
-                    return Err(self.add_list_line(image, Fault::new(message, "add its extension")));
+                    return Err(
+                        self.cite_labels_file(image, Fault::new(message, "add its extension"))
+                    );
                 }
                 _ => {}
             }

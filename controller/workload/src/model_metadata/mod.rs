@@ -52,7 +52,7 @@ impl ModelMetadata {
         metadata
     }
 
-    pub fn first_with_class_names(&self) -> Option<&Declaration> {
+    pub fn source_of_class_names(&self) -> Option<&Declaration> {
         self.declarations.iter().find(|declaration| !declaration.class_names.is_empty())
     }
 

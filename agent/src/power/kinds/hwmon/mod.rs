@@ -192,7 +192,7 @@ impl Hwmon {
             // Without the key `accuracy_percent`, the INA219's limits of the gain error apply.
             if self.accuracy.0.is_none() {
                 spec.gain_limits = GainLimit::of_ina219(self.shunt_tolerance);
-                spec.gain_error = GainLimit::worst(&spec.gain_limits);
+                spec.gain_error = GainLimit::worst_total(&spec.gain_limits);
                 spec.assumed = Some(Gauge::ASSUMPTION.into());
             }
         }

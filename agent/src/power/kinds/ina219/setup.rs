@@ -59,7 +59,7 @@ impl ChipSetup {
         SensorSpec {
             description,
             period_ns: nanos(schedule.period()),
-            gain_error: GainLimit::worst(&gain_limits),
+            gain_error: GainLimit::worst_total(&gain_limits),
             gain_limits,
             offset_error_a: offset_volts / shunt.0,
             offset_error_v: BUS_VOLTS_PER_COUNT / 2.0,

@@ -118,7 +118,7 @@ fn scorecard_of(predictions: &Predictions, data_digest: Option<Sha256>) -> Score
         tensors: Sha256::of_all(predictions.all.iter().map(|one| one.sample.sha256)),
         truths: Sha256::of_all(predictions.all.iter().map(hash_of_truth)),
     };
-    let score_data = predictions.scorer.data_for_pairing(&predictions.borrow_each());
+    let score_data = predictions.scorer.data_to_compare(&predictions.borrow_each());
     Scorecard { samples, score_data }
 }
 

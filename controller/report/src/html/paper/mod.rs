@@ -132,7 +132,7 @@ fn overhead_plots() -> [Plot; 3] {
         Plot {
             title: "overhead per sample",
             measure: Measure::MeanOverRuns(overhead_ns_per_sample),
-            level_lines: &[MetricName::PreprocessMeanNs, MetricName::PostprocessMeanNs],
+            horizontal_lines: &[MetricName::PreprocessMeanNs, MetricName::PostprocessMeanNs],
             ..Plot::for_metric(MetricName::TimePerSampleNs)
         },
     ]

@@ -52,7 +52,7 @@ pub(super) struct Plot {
     /// A second measure, which is drawn as a dashed line.
     pub dashed: Option<Measure>,
     /// Metrics (all durations) that are drawn as horizontal lines, each at its mean over the cells.
-    pub level_lines: &'static [MetricName],
+    pub horizontal_lines: &'static [MetricName],
     /// A metric that is not drawn, but that the vertical axis must have room for.
     pub axis_reaches: Option<MetricName>,
 }
@@ -70,7 +70,7 @@ impl Plot {
     pub fn for_metric(name: MetricName) -> Self {
         let MetricSpec { label: title, unit, .. } = name.spec();
         let measure = Measure::Metric(name);
-        Self { title, unit, measure, dashed: None, level_lines: &[], axis_reaches: None }
+        Self { title, unit, measure, dashed: None, horizontal_lines: &[], axis_reaches: None }
     }
 
     /// `bottom` is the y of the horizontal axis. `None` if no cell of the model has the measure.
@@ -118,7 +118,7 @@ impl Plot {
     }
 
     fn levels(&self, layout: &Layout, model: &str) -> Vec<(&str, f64)> {
-        let levels = self.level_lines.iter().filter_map(|&name| {
+        let levels = self.horizontal_lines.iter().filter_map(|&name| {
             let values = layout.cells_of(model).filter_map(|cell| cell.value(name));
             Some((name.spec().label, mean(values)?))
         });

@@ -38,9 +38,11 @@ impl Download {
         // Another process may be installing the same model.
         let _lock = create_and_lock(folder).map_err(|error| disk_fault(folder, &error))?;
         if !self.is_intact(folder) {
-            let partial = folder.join(format!("{}.partial", self.name()));
+            let partial = folder.join(format!("{}.partial", self.url_file_name()));
             let url = match mirror {
-                Some(mirror) => format!("{}/{}", mirror.trim_end_matches('/'), self.name()),
+                Some(mirror) => {
+                    format!("{}/{}", mirror.trim_end_matches('/'), self.url_file_name())
+                }
                 None => self.url.into(),
             };
             self.fetch_checked(&url, &partial, progress)?;
@@ -84,7 +86,8 @@ impl Download {
         let Some(mismatch) = mismatch else {
             if let Checksum::Unpublished = self.checksum {
                 let checked = "wattrig only checked that the file is a complete model";
-                progress.note(format!("{} has no published checksum: {checked}", self.name()));
+                progress
+                    .note(format!("{} has no published checksum: {checked}", self.url_file_name()));
             }
             return Ok(());
         };
@@ -109,7 +112,7 @@ impl Download {
         let help = format!(
             "run the command again, to resume the download; or set {MIRROR_VARIABLE} to an \
              address that has {}",
-            self.name()
+            self.url_file_name()
         );
         Fault::with_cause(format!("cannot download {url}"), error, help)
     }
@@ -136,7 +139,7 @@ impl Download {
                 return Ok(content);
             }
         }
-        Err(io::Error::other(format!("{} has no {member}", self.name())))
+        Err(io::Error::other(format!("{} has no {member}", self.url_file_name())))
     }
 }
 

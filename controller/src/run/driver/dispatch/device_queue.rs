@@ -52,7 +52,7 @@ impl DeviceQueue {
     }
 
     /// Returns how long it would take from `now` to get the answer to an additional call.
-    pub fn time_to_answer(&self, now: Duration) -> Duration {
+    pub fn time_to_new_answer(&self, now: Duration) -> Duration {
         let busy_time = match self.calls_in_flight() {
             // `queue_start` may be from an earlier phase, whose times count from another start.
             0 => Duration::ZERO,
@@ -77,16 +77,16 @@ impl DeviceQueue {
         let is_being_refilled = self.last_sent_at == now; // A whole refill has the same `now`.
         let work_ahead = if is_being_refilled { MAX_WORK_AHEAD } else { REFILL_BELOW };
         !self.is_full()
-            && (has_few_calls || self.time_to_answer(now) <= self.round_trip + work_ahead)
+            && (has_few_calls || self.time_to_new_answer(now) <= self.round_trip + work_ahead)
     }
 
     /// Returns how many calls, beyond those in flight, the device could answer within `time`.
-    pub fn calls_within(&self, now: Duration, time: Duration) -> usize {
-        let after_first = time.checked_sub(self.time_to_answer(now));
+    pub fn extra_calls_within(&self, now: Duration, time: Duration) -> usize {
+        let after_first = time.checked_sub(self.time_to_new_answer(now));
         after_first.map_or(0, |rest| 1 + rest.div_duration_f64(self.call_time()) as usize)
     }
 
-    pub fn note_sent(&mut self, now: Duration) {
+    pub fn note_sample_sent(&mut self, now: Duration) {
         if self.samples_in_flight == 0 {
             self.last_active = now;
             self.queue_start = now + self.round_trip;

@@ -77,7 +77,7 @@ impl Dispatcher {
         }
         let device = self.current_batch.device;
         let pending = self.waiting.front_mut()?;
-        self.queues[device].note_sent(now);
+        self.queues[device].note_sample_sent(now);
         self.current_batch.samples_missing -= 1;
         self.waiting_samples -= 1;
 
@@ -111,11 +111,12 @@ impl Dispatcher {
     fn first_to_answer(&self, now: Duration) -> Option<usize> {
         let soon_idle = self.queues.iter().enumerate().filter(|(_, one)| one.is_low_on_work(now));
         let (shortest_wait, device) =
-            soon_idle.map(|(device, queue)| (queue.time_to_answer(now), device)).min()?;
+            soon_idle.map(|(device, queue)| (queue.time_to_new_answer(now), device)).min()?;
         let mut samples_busier_can_answer = 0;
         for queue in &self.queues {
-            if queue.time_to_answer(now) <= shortest_wait && !queue.is_low_on_work(now) {
-                samples_busier_can_answer += queue.calls_within(now, shortest_wait) * queue.batch;
+            if queue.time_to_new_answer(now) <= shortest_wait && !queue.is_low_on_work(now) {
+                samples_busier_can_answer +=
+                    queue.extra_calls_within(now, shortest_wait) * queue.batch;
             }
         }
         (samples_busier_can_answer < self.waiting_samples).then_some(device)
@@ -149,7 +150,7 @@ impl Dispatcher {
 
     /// Returns the span from `last_active` to the predicted end, for the device that ends last.
     /// Returns `None` unless exactly one query is open, and all its samples have been sent.
-    pub fn expected_wait(&self) -> Option<Range<Duration>> {
+    pub fn wait_for_answer(&self) -> Option<Range<Duration>> {
         if self.open_queries() != 1 || !self.waiting.is_empty() {
             return None;
         }
