@@ -29,7 +29,7 @@ pub struct HostInfo {
     /// When the agent's TLS certificate expires, in seconds since 1970. Not set without TLS.
     #[prost(int64, optional, tag = "9")]
     pub certificate_expires_unix_s: ::core::option::Option<i64>,
-    /// The current clock frequency settings of a device agent's host. Empty if the kernel has none.
+    /// The host's current frequency settings. Empty from a power agent, or if the kernel has none.
     #[prost(message, repeated, tag = "10")]
     pub cpu_policies: ::prost::alloc::vec::Vec<CpuPolicy>,
 }
@@ -42,6 +42,7 @@ pub struct CpuPolicy {
     /// The kernel's rule for choosing a frequency, such as "performance".
     #[prost(string, tag = "2")]
     pub governor: ::prost::alloc::string::String,
+    /// The governor may choose from `min_khz` to `max_khz`.
     #[prost(uint64, tag = "3")]
     pub min_khz: u64,
     #[prost(uint64, tag = "4")]
@@ -59,7 +60,7 @@ pub struct ProcessorTime {
     /// The busy time and the idle time together.
     #[prost(uint64, tag = "3")]
     pub total_ns: u64,
-    /// The processor time of the agent's single thread that handles all queries.
+    /// The processor time of the agent's single thread that passes on all inference queries.
     #[prost(uint64, tag = "4")]
     pub thread_ns: u64,
 }
@@ -481,7 +482,7 @@ pub struct HealthRequest {
     /// The kernel's `boot_id` on the controller's host. It shows whether the agent shares that host.
     #[prost(string, tag = "2")]
     pub boot_id: ::prost::alloc::string::String,
-    /// The controller's processor time since it started. It does not count in `other_load_cores`.
+    /// The controller's total processor time. On a shared host, `other_load_cores` leaves it out.
     #[prost(uint64, tag = "3")]
     pub controller_ns: u64,
 }
@@ -514,8 +515,8 @@ pub struct UsbResets {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListDevicesRequest {
-    /// The devices to describe. The agent creates some devices from their names, such as the simulated
-    /// "sim:3ms". An empty list asks for every device that is not created in this way.
+    /// The devices to describe. The agent creates some devices from their names, such as "sim:3ms",
+    /// a simulated device that takes 3 ms per call. An empty list asks for all the other devices.
     #[prost(string, repeated, tag = "1")]
     pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
@@ -637,7 +638,7 @@ pub struct OpenDevice {
     /// How many processor threads the runtime library uses; 0 means 1.
     #[prost(uint32, tag = "5")]
     pub threads: u32,
-    /// If the speed is unspecified, the Edge TPU's library chooses it.
+    /// If it is unspecified, the Edge TPU's library chooses the clock speed.
     #[prost(enumeration = "CoralClock", tag = "6")]
     pub clock: i32,
 }
@@ -651,8 +652,8 @@ pub struct Model {
     /// A simulated stick computes its time per call from these counts. Not set if they are not known.
     #[prost(message, optional, tag = "3")]
     pub work: ::core::option::Option<Work>,
-    /// One sample's shape for each input. Set if the model accepts any size in a dimension other than
-    /// the batch. A runtime that can make a model's shapes constant uses these.
+    /// One sample's shape for each input. Empty if the model's file fixes these shapes, or if they
+    /// differ between samples. A runtime that can make a model's shapes constant uses these.
     #[prost(message, repeated, tag = "4")]
     pub input_shapes: ::prost::alloc::vec::Vec<Shape>,
 }
@@ -1113,7 +1114,7 @@ pub mod device_agent_client {
                 .insert(GrpcMethod::new("wattrig.v1.DeviceAgent", "Hold"));
             self.inner.server_streaming(req, path, codec).await
         }
-        /// Answers each request with the state of the host since the previous request.
+        /// Answers each request with the temperature now, and the load and problems since the last one.
         pub async fn watch_health(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::HealthRequest>,
@@ -1199,7 +1200,7 @@ pub mod device_agent_server {
             >
             + std::marker::Send
             + 'static;
-        /// Answers each request with the state of the host since the previous request.
+        /// Answers each request with the temperature now, and the load and problems since the last one.
         async fn watch_health(
             &self,
             request: tonic::Request<tonic::Streaming<super::HealthRequest>>,
@@ -1639,10 +1640,10 @@ pub struct Sensor {
     #[prost(double, tag = "11")]
     pub offset_error_v: f64,
     /// The readings come from an energy counter. Each window then starts where the previous one ended,
-    /// and a reading's power times `end_ns - start_ns` is the energy of the time it really covers.
+    /// and power times `end_ns - start_ns` is what the counter counted, even if those times are wrong.
     #[prost(bool, tag = "12")]
     pub counter: bool,
-    /// Text for people: an assumption of the error limits that no datasheet or measurement confirms.
+    /// Text for people: what the error limits assume, though no datasheet or measurement confirms it.
     #[prost(string, optional, tag = "13")]
     pub assumed: ::core::option::Option<::prost::alloc::string::String>,
     /// Set if the sensor is giving no readings now. The other fields are then not final.
@@ -1651,14 +1652,14 @@ pub struct Sensor {
     /// Text for people: what the sensor measures, if that is only a part of its scope.
     #[prost(string, optional, tag = "15")]
     pub part: ::core::option::Option<::prost::alloc::string::String>,
-    /// The separate errors that make up `gain_error`. Empty if they are not known.
+    /// The separate errors whose worst combination is `gain_error`. Empty if they are not known.
     #[prost(message, repeated, tag = "16")]
     pub gain_limits: ::prost::alloc::vec::Vec<GainLimit>,
     /// The share of each window in which the sensor really measures the load. Set for a gauge: a
     /// sensor that only shows its latest value when it is asked.
     #[prost(double, optional, tag = "17")]
     pub in_view: ::core::option::Option<f64>,
-    /// The lab's name for the sensor's power supply line. Power on different lines can be added up.
+    /// The user's name for the supply line that is measured. Power on different lines can be added up.
     #[prost(string, optional, tag = "18")]
     pub supply: ::core::option::Option<::prost::alloc::string::String>,
     /// The resistance of the shunt. Set for an INA219.
@@ -1689,7 +1690,7 @@ pub struct Calibration {
     pub date: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
     pub meter: ::prost::alloc::string::String,
-    /// The reference meter's largest errors.
+    /// The reference meter's largest errors, in percent of the value that it reads.
     #[prost(double, tag = "3")]
     pub current_accuracy_percent: f64,
     #[prost(double, tag = "4")]
@@ -1727,7 +1728,7 @@ pub struct WatchRequest {
         ::prost::alloc::string::String,
         u64,
     >,
-    /// The `Readings.instance` that came with the numbers in `from_sequence`.
+    /// The `Readings.instance` that came with `from_sequence`. The call fails if the agent's differs.
     #[prost(fixed64, tag = "3")]
     pub instance: u64,
 }
@@ -1747,8 +1748,8 @@ pub struct Readings {
     #[prost(fixed64, tag = "5")]
     pub instance: u64,
 }
-/// The mean current or power over a window of time. The reported edges of a window are estimates.
-/// The true windows of one sensor never overlap.
+/// The mean current or power over a window of time. The reported edges of a window are estimates, on
+/// the agent's CLOCK_MONOTONIC_RAW. The true windows of one sensor never overlap.
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct Reading {
     /// Counts the sensor's readings. A jump means that readings were lost before they were delivered.
@@ -1783,11 +1784,11 @@ pub struct Reading {
     #[prost(bool, tag = "11")]
     pub after_reset: bool,
     /// The time from the last poll of the sensor that found no new value to the poll that found this
-    /// one. Not set if the first poll found the value.
+    /// one. Not set if the first poll for this reading found the value.
     #[prost(int64, optional, tag = "12")]
     pub poll_gap_ns: ::core::option::Option<i64>,
     /// This is a spot reading: one short measurement of the current and the voltage, made at a
-    /// random time. The other readings of a sensor that makes spot readings repeat the last `volts`.
+    /// random time. Until the next spot reading, the sensor's readings repeat this one's `volts`.
     #[prost(bool, tag = "13")]
     pub probe: bool,
     /// The power that a graphics card's gauge showed, as a check on the card's energy counter.
@@ -1797,10 +1798,11 @@ pub struct Reading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
 pub enum GainCause {
+    /// The chip, or the whole sensor if the causes are not known separately.
     Sensor = 0,
     /// The tolerance of the shunt's resistance.
     Shunt = 1,
-    /// A change of temperature.
+    /// A change of the chip's or the shunt's temperature.
     Drift = 2,
     /// The meter against which the sensor was calibrated.
     Reference = 3,
