@@ -83,6 +83,7 @@ impl Inspection {
             }
             None => {}
         }
+        // A first dimension above 1 may be a batch, or a part of one sample. The file does not say.
         let count_scope = match self.inputs.first().map(|input| &input.shape[..]) {
             Some([Some(rows @ 2..), _, ..]) => format!("for all {rows} rows of its input"),
             _ => "for each sample".into(),

@@ -13,7 +13,7 @@ pub(crate) fn begin_record(cell: &Cell, cell_index: usize, repeat: usize) -> Run
     let target = &cell.target;
     RunRecord {
         format_version: FORMAT_VERSION,
-        study_id: None, // The schedule sets it.
+        study_id: None, // The caller sets it.
         cell: cell_index,
         repeat,
         started_utc: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),

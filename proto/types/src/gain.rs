@@ -66,8 +66,8 @@ impl GainLimit {
         1.0 / limits.iter().map(|error| 1.0 - error.limit).product::<f64>() - 1.0
     }
 
-    /// Returns the shunt's tolerance, if `total` is [`Self::worst_total`] of these errors: the shunt's
-    /// tolerance, and the chip's gain errors for the current and for the voltage.
+    /// Returns the shunt's tolerance, if `total` is [`Self::worst_total`] of these errors: the
+    /// shunt's tolerance, and the chip's gain errors for the current and for the voltage.
     pub(crate) fn shunt_tolerance_from_total(total: f64) -> f64 {
         1.0 - 1.0 / ((1.0 + total) * (1.0 - INA219_GAIN_ERROR).powi(2))
     }

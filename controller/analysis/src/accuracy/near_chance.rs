@@ -127,7 +127,7 @@ fn causes(keys: &[String]) -> String {
         Some("channel_order") => "swapped channels",
         Some("box_order") => "the order of a box's corners",
         Some("class_numbering") => "the numbering of the categories",
-        Some("bin_content") => "what the .bin files hold",
+        Some("bin_content") => "what the samples' .bin files hold",
         _ => "a wrong normalisation",
     });
     causes.unique().join(" and ")

@@ -198,7 +198,8 @@ declare_findings! {
         /// The timed phase or an idle phase was shorter than 10 readings. A short idle phase
         /// affects only the metrics that need the idle power.
         "phase-too-short" => PhaseTooShort: Invalid, affects [Power];
-        /// A reading was outside your `power_range`, so uncertainty and bounds ignore that range.
+        /// A reading was outside the sensor key `power_range`, in which you declare what the
+        /// hardware can draw. So uncertainty and bounds ignore that key.
         "power-range-wrong" => PowerRangeWrong: Warning, affects [Power];
         /// The uncertainty and the bounds rely on an assumption that no datasheet or measurement
         /// confirms. The message states the assumption.

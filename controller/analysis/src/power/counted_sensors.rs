@@ -47,7 +47,7 @@ pub fn scope(record: &RunRecord) -> Option<Scope> {
     })
 }
 
-pub(super) fn check_partial_coverage(counted: &[&SensorRecord]) -> Vec<Finding> {
+pub(super) fn check_for_unmeasured_hardware(counted: &[&SensorRecord]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for SensorRecord { name, host, spec, .. } in counted {
         let on_same_host = counted.iter().filter(|other| other.host == *host);

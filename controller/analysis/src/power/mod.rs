@@ -4,7 +4,7 @@
 //! sensor's readings are corrected and checked in `sensor_analysis`. A sensor that passes the
 //! checks is *trusted*, and `formulas` computes the metrics from the trusted sensors.
 
-pub(crate) mod attribution; // Checks that the measured power belongs to the inferences.
+pub(crate) mod attribution; // Checks for other programs' power, and for unmeasured work.
 mod checks;
 mod clipping;
 mod clocks;
@@ -83,7 +83,7 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     if trusted.is_empty() {
         return PowerTraces { traces, ..PowerTraces::default() };
     }
-    run.findings.extend(counted_sensors::check_partial_coverage(&counted));
+    run.findings.extend(counted_sensors::check_for_unmeasured_hardware(&counted));
     if pass.spans(Phase::Idle).next().is_none() {
         let message = "the run has no idle phase";
         run.findings.push(Finding::new(FindingCode::NoIdle, message, "run it again"));

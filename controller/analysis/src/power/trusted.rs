@@ -112,11 +112,12 @@ impl TrustedSensor<'_> {
             amps: readings.amps.mean().unwrap_or_default(),
         };
         let gaps = self.trace.gap_errors(span, gap_timing);
+        // `Sampling` covers the normal pauses between readings, and `Gaps` covers missing readings.
         // Each sensor has its own gaps in each phase, but all sensors share the edges of a phase.
         // `phase` is the number of an idle phase, or `None` for the timed phase.
         let phase = self.context.idle_spans.iter().position(|idle| idle == span);
         let sensor_and_phase = (self.context.sensor.name.as_str(), phase);
-        let sampling = ErrorId::new(ErrorSource::Sampling, sensor_and_phase); // Only short gaps.
+        let sampling = ErrorId::new(ErrorSource::Sampling, sensor_and_phase);
         let start = ErrorId::new(ErrorSource::Edges, (phase, "start"));
         let end = ErrorId::new(ErrorSource::Edges, (phase, "end"));
         let uncertain = (self.errors.power(reading) * length(span).as_secs_f64())

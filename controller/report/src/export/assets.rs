@@ -188,8 +188,9 @@ fn describe_input(record: Option<&RunRecord>) -> Value {
         [None | Some(1), sample @ ..] if !sample.is_empty() => sample,
         whole => whole,
     };
+    // `origins` records what decided each preprocessing step. Only image files are resized.
     let mut steps = run.data.origins.iter().flat_map(|origins| origins.steps.keys());
-    let has_image_files = steps.contains(&PreprocessingStep::Resizing); // Only those are resized.
+    let has_image_files = steps.contains(&PreprocessingStep::Resizing);
     let is_rgb = matches!(shape, [Some(3), _, _] | [_, _, Some(3)]);
     let kind = if has_image_files || is_rgb { "image" } else { "tensor" };
     json!({"type": kind, "required": true, "properties": {"shape": shape, "element": tensor.element}})

@@ -71,7 +71,7 @@ pub struct Address {
 impl Lab {
     /// Reads the file, and asks the agents of its fleets which devices they have.
     pub async fn open(path: &Path) -> Result<Self, Fault> {
-        let mut lab = Self::read_without_tls_or_fleets(path)?;
+        let mut lab = Self::parse_file(path)?;
         if let Some(file) = &lab.tls {
             let file = path.with_file_name("").join(file); // Relative to the lab file's folder.
             let credentials = Credentials::read(&file, Role::Controller)?;
@@ -85,7 +85,7 @@ impl Lab {
     }
 
     /// Reads and checks the file, but does not read its certificate or ask its fleets.
-    pub(crate) fn read_without_tls_or_fleets(path: &Path) -> Result<Self, Fault> {
+    pub(crate) fn parse_file(path: &Path) -> Result<Self, Fault> {
         let text = text::read(path, "give --lab the path of a TOML file")?;
         Self::parse(path, &text)
     }
