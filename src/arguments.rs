@@ -71,7 +71,7 @@ pub enum Command {
     Import {
         /// The folder with the logs: mlperf_log_detail.txt and spl.txt (MLPerf Inference), results.json or results.txt (MLPerf Tiny), or trace1-energy.bin (EnergyRunner)
         dir: PathBuf,
-        /// The number of inferences in each series that EEMBC's EnergyRunner timed [default: from its results.txt]
+        /// The number of inferences in each run that EEMBC's EnergyRunner measured [default: from its results.txt]
         #[arg(long, value_name = "N", value_parser = parse_count)]
         inferences: Option<NonZeroU64>,
         #[command(flatten)]
@@ -316,7 +316,7 @@ pub struct LabChoice {
     /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
     #[arg(long = "lab", value_name = "FILE")]
     pub file: Option<PathBuf>,
-    /// Wait while another controller uses one of the devices, or the processor of a device's host
+    /// Wait instead of failing if another controller holds one of the devices, or a device on the same hardware
     #[arg(long)]
     pub wait: bool,
 }

@@ -45,12 +45,13 @@ impl Plan {
         self.spec.load_set_size().min(self.samples_used())
     }
 
-    /// The first sample's sequence number: 0, unless the test continues an accuracy test's count.
+    /// Samples are numbered as they are issued. Returns the first number: 0, unless the test
+    /// continues an accuracy test's numbering.
     pub fn first_sample(&self) -> u64 {
         first_ids(&self.spec).sample
     }
 
-    /// Says for each issued sample, in order, whether its answer belongs in the accuracy log.
+    /// Says for each issued sample, in order, whether its answer is logged for scoring.
     pub fn sampling(&self) -> Sampling {
         Sampling::new(&self.spec, self.first_sample())
     }

@@ -173,8 +173,8 @@ impl Variant {
         Ok(())
     }
 
-    /// Returns true if both are scored alike. For classifiers it compares only the class counts,
-    /// because their label offsets may differ until the preprocessing search has run.
+    /// Returns true if both have the same `Scoring`. For classifiers it compares only the class
+    /// counts, because label offsets may differ until the preprocessing search has run.
     pub fn has_classes_of(&self, other: &Self) -> bool {
         match (self.data().scoring(), other.data().scoring()) {
             (Some(Scoring::Classification(ours)), Some(Scoring::Classification(theirs))) => {

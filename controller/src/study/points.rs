@@ -13,7 +13,7 @@ pub struct Study {
     pub(crate) name: Option<String>,
     /// A point's index in this list is the number of its cell.
     pub(crate) points: Vec<Point>,
-    /// The keys that the study file sets at its top level or in a sweep, in the order written.
+    /// `model`, and the study keys set at the file's top level or in a sweep, in the order written.
     pub(crate) keys: Vec<String>,
     /// The seed that shuffles the runs. `None` runs the cells in order.
     pub(crate) shuffle_seed: Option<u64>,

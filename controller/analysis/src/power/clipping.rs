@@ -23,7 +23,7 @@ const USB_PORT_AMPS: f64 = 1.5; // The most that a USB port can supply.
 pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let spec = &checks.sensor.spec;
     let top_amps = spec.full_scale_a;
-    // Only an old power agent takes no spot readings. It may also give the chip too narrow a range.
+    // Only an old power agent takes no spot readings. It may not use the widest range, 320 mV.
     let help = if spec.is_ina219() && !trace.has_spot_readings() {
         "upgrade the power agent and rerun; if the voltage across the shunt exceeds 320 mV, \
          fit a smaller shunt"
@@ -65,7 +65,8 @@ fn peak_amps_from_voltage(checks: &CheckContext, trace: &Trace) -> Option<f64> {
         return None;
     }
     let idle = checks.idle_spans.first()?; // The time span of the idle phase before the timed phase.
-    // The resistance is only in the description: `INA219, 0.1 ohm, up to 0.80 A, 8x/1x`.
+    // The supply's resistance converts a dip to a current. If it cannot be measured, the shunt's
+    // is used, which is only in the description: `INA219, 0.1 ohm, up to 0.80 A, 8x/1x`.
     let shunt = spec.description.split(", ").nth(1).and_then(|shunt| shunt.parse().ok());
     trace.peak_amps(&(idle.end..checks.pass.timed_span.end), idle, shunt)
 }

@@ -32,8 +32,8 @@ pub(super) enum SensorLocation<'a> {
 }
 
 impl<'a> SensorLocation<'a> {
-    /// Reads the rail or the zone from the sensor's description, which has a fixed format, such as
-    /// `RAPL, package-0 alone`. `spec.part` is set if it measures only part of a device or host.
+    /// Parses the sensor's description, such as `RAPL, package-0 alone` (no other zone is added).
+    /// `spec.part` is set if the sensor measures only a part of a device or of a host.
     pub fn of(spec: &'a SensorSpec) -> Self {
         let mut parts = spec.description.split(", ");
         match spec.kind.as_str() {

@@ -13,11 +13,11 @@ pub struct Summary {
     pub all_readings: ReadingMoments,
     /// The spot readings: an INA219's single conversions between its averaged readings.
     pub spots: ReadingMoments,
-    /// The readings with a full averaging window, or the spot readings if the trace has no others.
+    /// All readings except the spot readings. If the trace has only spot readings, it is those.
     pub full: ReadingMoments,
     /// The power that an NVIDIA card's gauge showed. The other fields are from its energy counter.
     pub gauge_watts: Moments,
-    lower_bound_watts: Moments, // Each reading adds the lower bound of its power.
+    lower_bound_watts: Moments, // Each reading's power, minus the sensor's largest error.
     /// The number of readings whose power is certainly below zero.
     pub negative_count: usize,
     pub clipped_count: usize, // The number of readings at the top of the range.

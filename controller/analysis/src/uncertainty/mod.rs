@@ -100,9 +100,9 @@ impl Uncertain {
         Self { value, ..self * derivative }
     }
 
-    /// The mean of a metric over repeated runs. Of a run's own errors, only `Sampling` (the power
-    /// is unknown between two readings) shrinks with repeats. The standard error of the runs' mean
-    /// includes that error, so only the larger of the two is counted.
+    /// The mean of a metric over repeated runs. Only the error `Sampling` (the power is unknown
+    /// between two readings) is made independent in each run, so that it shrinks with repeats. The
+    /// standard error of the runs' mean includes it, so only the larger of the two is counted.
     pub fn over_runs(runs: &[&Self]) -> Self {
         let count = runs.len() as f64;
         let mut average = Self::default();

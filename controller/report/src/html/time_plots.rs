@@ -1,5 +1,5 @@
 //! Draws the figures whose horizontal axis is time: a whole run, its end, and one call.
-//! Lengths are in pixels. The last argument of `Axis::new` or `from_zero` limits the scale's marks.
+//! Lengths are in pixels. The last argument of `Axis::new` or `from_zero` limits its tick count.
 
 use std::ops::Range;
 

@@ -130,8 +130,8 @@ impl<'a> ModelCells<'a> {
         })
     }
 
-    /// Ranks the cells that have no `invalid` finding and are not overloaded. Their energy per
-    /// sample includes the pauses between queries.
+    /// Ranks the cells that have no `invalid` finding and are not overloaded. The energy per sample
+    /// (shown as "per inference") includes the pauses between queries, so it depends on the load.
     fn least_energy(&self, scope: Scope) -> impl Iterator<Item = BestCell<'a>> {
         let name = EnergyPerSampleJ;
         let mut with_energy = self.with_metric(name);

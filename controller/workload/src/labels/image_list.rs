@@ -28,7 +28,7 @@ pub(crate) struct ClassCount {
     pub count: usize,
     /// Names the file, folder or metadata that lists the classes, for messages.
     pub listed_in: String,
-    pub origin: Origin,
+    pub origin: Origin, // Whether a study key, the model or the data gave the list of classes.
 }
 
 impl ClassCount {
@@ -90,7 +90,7 @@ impl ImageList {
         }
     }
 
-    /// Says where the labels came from (a file, or folder names), and how many images have none.
+    /// For labelled data: says which file or folders gave the labels, and how many images lack one.
     pub fn describe_labels(&self) -> String {
         let Some(file) = &self.labels_file else { return "the folders give the labels".into() };
         let listed: HashSet<PathBuf> = self.images.iter().map(|one| self.path_of(one)).collect();

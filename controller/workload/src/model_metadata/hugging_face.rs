@@ -69,7 +69,7 @@ struct ModelConfig {
     id2label: BTreeMap<usize, String>,
 }
 
-/// Parses `preprocessor_config.json`. The model's `inputs` matter only for a timm model.
+/// Returns what `preprocessor_config.json` says about the model. Only a timm model needs `inputs`.
 pub(super) fn parse_processor(text: &str, inputs: &[TensorSpec]) -> Result<Declaration, String> {
     let processor: ProcessorConfig = from_json(text)?;
     if let Some(timm) = &processor.data_config {
@@ -115,7 +115,7 @@ impl ProcessorConfig {
             Size::OneNumber(_) => SHORTER_SIDE_FAMILIES.iter().any(|one| self.is_family(one)),
             _ => matches!(size, Size::ShorterSide { .. }),
         };
-        // `Cover` scales both sides equally, until the image covers the wanted size.
+        // `Cover` scales both sides equally, until neither is shorter than wanted.
         let mut resize = if keeps_aspect_ratio { Resize::Cover } else { Resize::Stretch };
         let crop_share = if self.is_family("convnext") && height >= MIN_CONVNEXT_UNCROPPED_SIZE {
             resize = Resize::Stretch;

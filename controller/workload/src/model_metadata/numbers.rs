@@ -55,7 +55,8 @@ pub(super) fn scaling_steps(
     if !are_finite || pixel_std.iter().any(|&std| std <= 0.0) {
         return Err(format!("pixels cannot be scaled with mean {mean:?} and std {std:?}"));
     }
-    Ok(Scaling { name: "the model's", mean: pixel_mean, std: pixel_std }.steps()) // `name` unused.
+    // `steps()` does not read the `name`.
+    Ok(Scaling { name: "the model's", mean: pixel_mean, std: pixel_std }.steps())
 }
 
 /// Returns the `crop_share` that keeps `kept` pixels of a side that is `resized` pixels long.
