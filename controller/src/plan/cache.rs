@@ -86,7 +86,7 @@ impl PlanCache {
         self.evidence.entry(DataId::new(params, model, &ignored)).or_default().clone()
     }
 
-    /// Checks the first `count` samples and returns their hash, or `None` for random inputs.
+    /// Checks that the first `count` samples are readable. Returns their hash, or `None` if random.
     pub async fn check_data(
         &mut self,
         data: &Arc<DataSet>,

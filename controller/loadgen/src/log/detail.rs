@@ -82,15 +82,15 @@ impl DetailLog {
             // LoadGen appends the set's first entries, so that no multi-stream query wraps around.
             let padded = set.iter().cycle().take(padded_length(settings, set.len()));
             self.add_json("loaded_qsl_set", json!(Vec::from_iter(padded)));
-            // LoadGen generates its queries in advance, and a complete Server run sends them all. A
-            // fast system may have been sent more, and the log must never show fewer than that.
+            // LoadGen generates its queries in advance, and a complete Server run sends them all.
+            // In other runs wattrig may issue more than that, so the larger count is logged.
             let issued = test.outcome.as_ref().map_or(0, |outcome| outcome.queries.query_count());
             let none_unsent = is_server && !is_accuracy && test.log.cut_short.is_none();
             let generated = if none_unsent { issued } else { issuer.planned_queries().max(issued) };
             self.add_json("generated_query_count", generated);
             self.add_json("generated_samples_per_query", issuer.query_size());
-            let schedule_length_ns = issuer.nominal_time_ns(generated, issued);
-            self.add_json("generated_query_duration", schedule_length_ns);
+            let planned_duration_ns = issuer.nominal_time_ns(generated, issued);
+            self.add_json("generated_query_duration", planned_duration_ns);
 
             self.elapsed = phase.end.duration_since(test_start).unwrap_or_default();
             if !is_accuracy && !is_server && test.log.cut_short.is_none() {
@@ -107,8 +107,8 @@ impl DetailLog {
     fn add_verdict(&mut self, outcome: &Outcome) {
         let rules = outcome.rules_met();
         self.add_text("result_validity", outcome.validity());
-        if let Some(met) = rules.deadline {
-            self.add_json("result_perf_constraints_met", met);
+        if let Some(enough_queries_on_time) = rules.deadline {
+            self.add_json("result_perf_constraints_met", enough_queries_on_time);
         }
         self.add_json("result_min_duration_met", rules.min_duration);
         self.add_json("result_min_queries_met", rules.min_queries);

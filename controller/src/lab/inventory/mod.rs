@@ -30,7 +30,7 @@ use crate::lab::host::Host;
 pub struct Lab {
     /// The path of the file with the controller's certificate and key. It is used for all hosts.
     pub(crate) tls: Option<PathBuf>,
-    /// The controller's certificate and key for each host or fleet. Embedded hosts get other ones.
+    /// The content of `tls` for each host or fleet. An embedded host's entry is generated instead.
     #[serde(skip)]
     pub credentials: BTreeMap<String, Credentials>,
     /// The hosts whose agents are children of this process.
@@ -44,7 +44,8 @@ pub struct Lab {
     /// The names of each pool's devices. A pool or a device that cannot be found has a fault here.
     #[serde(skip)]
     pools: BTreeMap<String, Result<Vec<String>, Fault>>,
-    /// The sensors of each device whose host was not found. Such a device may be a bystander.
+    /// The sensors of each device that is not in `devices` because its host, or a sensor's, was
+    /// not found in a fleet. Such a device may be a bystander.
     #[serde(skip)]
     pub(crate) sensors_of_unlocated: BTreeMap<String, Vec<Address>>,
 }

@@ -7,7 +7,7 @@ use wattrig_records::Event;
 use crate::lab::{Sensor, Target};
 use crate::run::recorder::Recorder;
 
-/// Asks again for each sensor's kind, range and errors: the agent or its sensors may have changed
+/// Asks again for each sensor's kind, range, and gain and offset errors, which may have changed
 /// since the study began. Returns the sensors that work, and records the faults of the others.
 pub(super) async fn update_descriptions(all: &mut [Sensor], recorder: &Recorder) -> Vec<Sensor> {
     let mut working = Vec::new();

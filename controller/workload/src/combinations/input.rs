@@ -13,7 +13,8 @@ pub(super) struct InputArray {
     pub element: ElementType,
     /// The shape of one row's tensor, as the model takes it.
     pub shape: Vec<usize>,
-    pub used_rows: Range<usize>, // Each sample takes one of them. Study keys can narrow them.
+    /// Each sample takes one. The study keys `value_index.NAME` and `batch_size.NAME` set them.
+    pub used_rows: Range<usize>,
 }
 
 impl InputArray {

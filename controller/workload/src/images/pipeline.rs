@@ -29,7 +29,7 @@ impl Pipeline {
         keys: &DataKeys,
         input: &TensorSpec,
     ) -> Result<Self, Fault> {
-        // Without these keys, some quantized inputs get the pixels unscaled.
+        // Without these keys, an input quantized to -1..1, 0..1 or 0..255 gets the pixels unscaled.
         let keys_give_mean_or_std = keys.mean.is_some() || keys.std.is_some();
         let encoder = Encoder::new(input, steps.colour_steps(keys_give_mean_or_std))?;
         let ImageLayout { width, height, .. } = encoder.layout;

@@ -6,7 +6,7 @@ use wattrig_types::{Build, Package, Wheel};
 
 use super::legacy::{self, PreparedModel}; // The backend for OpenVINO 2022.
 use super::legacy_api::Error;
-use super::library::prepare_worker;
+use super::library::prepare_worker; // Sets a worker's `LD_LIBRARY_PATH`, before it starts.
 use crate::library::{USB_PERMISSION_STEPS, VendorLibrary};
 use crate::{Backend, BackendError, OpenRequest, Runtime};
 

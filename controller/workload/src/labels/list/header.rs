@@ -39,7 +39,7 @@ pub(super) fn count_title_lines<'a>(lines: impl Iterator<Item = &'a str>) -> usi
         }
         let mut paths = words(line).map(Path::new);
         if paths.any(|path| is_image_or_npy(path) || has_extension(path, "bin")) {
-            break;
+            break; // The line names a sample. A `.bin` file has raw pixels, or a raw tensor.
         }
     }
     0
