@@ -117,7 +117,7 @@ impl Cache {
 
     /// Returns the file's version if it matches its hash. Only a new or changed file is read.
     fn verify(&self, hash: Sha256) -> Option<FileVersion> {
-        let file = files::open(self.path(hash)).ok()?;
+        let file = files::open(self.path(hash)).ok()?; // It refuses a pipe or a device file.
         let version = FileVersion::of(&file.metadata().ok()?);
         let verified = self.index().files.get(&hash).and_then(|entry| entry.verified);
         (verified == Some(version) || hash_of(file).ok()? == hash).then_some(version)

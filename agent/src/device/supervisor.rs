@@ -55,7 +55,7 @@ struct Relay {
     agent: Arc<Agent>,
     /// The device's index in its session, by which the controller knows it.
     slot: u32,
-    claimed: ClaimedDevice, // The device with all that its worker needs, and the hold on it.
+    claimed: ClaimedDevice, // The device, reserved for this session, and all that its worker needs.
     replies: ReplyQueue,
     shared: Arc<SharedState>,
     /// Checks that a USB stick stays plugged in. It holds `None` for other devices. It is set at
@@ -92,7 +92,7 @@ impl Supervisor {
                 relay.wait_for_stick_reset().await;
             }
         });
-        // The device itself can hold `in_flight * batch` samples, so the limit is raised for them.
+        // The device runs `in_flight * batch` samples, while as many again may be on the network.
         let max_unanswered = limits::MAX_UNANSWERED_SAMPLES + 2 * setup.in_flight * setup.batch;
         Ok(Self { orders, shared, max_unanswered, stop, task })
     }
@@ -133,7 +133,7 @@ impl Relay {
         pipes: Pipes<AgentEnd>,
         orders: impl Stream<Item = Bytes> + Unpin,
     ) {
-        // Sticks that load firmware at once draw too much current and disturb each other's drivers.
+        // Sticks that boot at the same time draw too much current and disturb each other's drivers.
         // So `boot_lock` is held from before the worker's first order until its first reply.
         let mut boot_lock = None;
         let mut sticks_before = Vec::new();
@@ -195,7 +195,7 @@ impl Relay {
 
     fn on_first_answer(&self, stick: Option<PluggedStick>) -> Option<PresenceCheck> {
         if let Some(injected) = &self.claimed.ready.device.fault_schedule {
-            injected.record_first_answer(); // From it, the agent estimates when the fault begins.
+            injected.record_first_answer(); // An injected unplug is timed from this moment.
         }
         PresenceCheck::new(&self.agent.system_root, &stick?.link.port) // It reads `/sys`.
     }

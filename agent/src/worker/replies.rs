@@ -2,8 +2,8 @@
 //!
 //! A reply is a frame: a big-endian `u32` length, and then a protobuf `SessionReply`. Most answers
 //! have neither outputs nor a failure, and are sent in a compact form instead: a marker, the task's
-//! id, when the agent received the task, and the start and end of the call. Protobuf would take 20%
-//! of wattrig's own time for each sample, which excludes the inference.
+//! id, when the agent received the task, and the start and end of the call. If they used protobuf,
+//! it would make up 20% of the time that wattrig spends on a sample, not counting the inference.
 
 use std::io::{self, Write};
 use std::sync::Mutex;

@@ -5,7 +5,7 @@ pub mod ina219;
 pub mod nvml; // NVIDIA cards.
 mod rapl; // The energy counters of Intel and AMD processors.
 pub mod replay;
-pub mod serial;
+pub mod serial; // A microcontroller board that prints its readings on a serial port.
 
 use super::sensor::SensorKind;
 

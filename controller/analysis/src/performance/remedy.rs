@@ -49,6 +49,7 @@ pub(crate) fn remedy(pass: &CheckedPass, link: Option<&SlowLink>) -> String {
 fn makes_queries_late(link: &SlowLink, pass: &CheckedPass) -> bool {
     let Some(deadline) = pass.settings.scenario.deadline() else { return false };
     let Some(latency) = lone_latency(pass) else { return false };
+    // A pass is overloaded if too many of its queries were late, or were in flight at once.
     pass.is_overloaded() && latency > deadline && latency <= deadline + link.round_trip
 }
 
@@ -141,7 +142,7 @@ fn advise_on_periodic(pass: &CheckedPass, streams: usize) -> Advice {
     Advice { setting, text }
 }
 
-/// Estimates how many queries the run would have had if no limit had ended it.
+/// Estimates the run's query count if no limit had ended it before its minimum count and duration.
 fn queries_without_limit(pass: &CheckedPass) -> u64 {
     let duration = pass.query_log.last_timing().map(|last| last.completed).unwrap_or_default();
     let factor = pass.settings.min_duration.div_duration_f64(duration);

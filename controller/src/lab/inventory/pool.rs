@@ -162,7 +162,7 @@ fn matching_devices(pattern: &str, listed: &[v1::Device]) -> Vec<String> {
     let mut seen_ports = HashSet::new();
     let mut names = Vec::new();
     for device in present.filter(|device| pattern == ALL_DEVICES || device.kind == pattern) {
-        // A stick that has a name in the agent's file is listed a second time, under its USB port.
+        // A real stick that is named in the agent's file is listed again, under its USB port.
         if device.simulated || device.link.as_ref().is_none_or(|link| seen_ports.insert(&link.port))
         {
             names.push(device.name.clone());

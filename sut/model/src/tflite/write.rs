@@ -1,4 +1,5 @@
-//! Writes a built-in model's network as a TFLite file, with axes batch, rows, columns, channels.
+//! Writes a built-in model (a network with random weights, which wattrig generates) as TFLite.
+//! The axes of its images are batch, rows, columns and channels.
 
 use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset};
 

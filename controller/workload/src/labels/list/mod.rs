@@ -60,7 +60,8 @@ pub(super) fn parse(
         return Err(Fault::new(message, "do not set that key"));
     }
     let labels_file = Some(path.into());
-    Ok(ImageList { folder: folder.into(), labels_file, images, class_count, categories: None })
+    let categories = None; // These are the kinds of object in labels for a detector.
+    Ok(ImageList { folder: folder.into(), labels_file, images, class_count, categories })
 }
 
 /// Returns whether `line` is empty, a comment, or Excel's note of the separator, such as `sep=;`.
