@@ -1,6 +1,6 @@
 //! Compares how many queries wattrig and its peers (other tools) can send to one device.
 //! `builtin:null` is a model that does no work, and `sim:0ms` is a stick with a device time of 0.
-//! `Row::new(title, repeats)` starts a comparison. `ratio(a, b)` shows a / b. A goal must be met.
+//! `Row::new(title, rounds)` is a benchmark. It fails if it misses a goal. `ratio(a, b)` is a / b.
 
 use std::io::BufRead;
 use std::time::Duration;
@@ -32,7 +32,7 @@ fn wattrig_keeps_up(rig: &Rig, rate: f64) -> bool {
 }
 
 fn loadgen_keeps_up(rig: &Rig, transport: &str, rate: f64) -> bool {
-    // `0 8`: a device time of 0 ns, and samples of 8 bytes. `peer.py` prints the value `valid`.
+    // `0 8`: a device time of 0 ns, and samples of 8 bytes. `("valid")` looks up that result.
     rig.run_peer(&format!("loadgen {transport} Server {SECONDS} {rate} 0 8"))("valid") == 1.0
 }
 

@@ -7,7 +7,7 @@ use crate::status::status;
 
 /// The size of one gRPC message, which can hold many samples or a model's outputs.
 pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
-/// The fields of one message, nested ones too. A 2-byte field can take 100 bytes once decoded.
+/// The number of fields in a message, nested ones too. A 2-byte field can need 100 bytes of memory.
 pub const MAX_MESSAGE_FIELDS: usize = 1 << 20;
 /// The devices or sensors that one request can name.
 pub const MAX_NAMES_PER_REQUEST: usize = 1024;
@@ -18,7 +18,7 @@ pub const MAX_CONNECTIONS: usize = 256;
 pub const MAX_CALLS: usize = 256;
 /// Worker processes. Each open device has one.
 pub const MAX_WORKERS: usize = 128;
-/// The samples that can wait for one device's answer, in addition to `2 * batch * in_flight`.
+/// One device's unanswered samples, beyond twice what the device holds (`2 * batch * in_flight`).
 pub const MAX_UNANSWERED_SAMPLES: usize = 1 << 20;
 /// The bytes that wait to be sent to one worker or controller. A full queue makes its sender wait.
 pub const MAX_QUEUE_BYTES: usize = 32 << 20;

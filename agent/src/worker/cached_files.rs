@@ -20,7 +20,7 @@ pub fn read(cache: &Path, hash: Sha256) -> Result<Bytes, Fault> {
     let path = cache.join(hash.to_string());
     let content = map_or_copy(&path).map_err(|error| {
         let help = "the model and the loaded samples must fit in the cache together: raise the \
-                    agent's `cache_size`, or lower `performance_samples`";
+                    agent's `cache_size`, or lower the study key `performance_samples`";
         let message = format!("cannot read {} from the agent's cache", path.display());
         Fault::with_cause(message, &error, help).with_code(Fault::CACHE_DAMAGED)
     })?;
@@ -34,10 +34,10 @@ pub fn read(cache: &Path, hash: Sha256) -> Result<Bytes, Fault> {
     Ok(content)
 }
 
-/// Reads each file, which removes it if it is damaged. One retry can then resend all such files.
+/// Removes all damaged files at once, so that the controller needs only one retry to resend them.
 pub fn remove_damaged<'a>(cache: &Path, hashes: impl Iterator<Item = &'a Bytes>) {
     for hash in hashes.filter_map(|hash| hash_from_wire(hash).ok()) {
-        let _ = read(cache, hash);
+        let _ = read(cache, hash); // This removes the file if it is damaged.
     }
 }
 

@@ -21,10 +21,10 @@ pub struct StepOrigins {
 #[strum(serialize_all = "lowercase")]
 pub enum PreprocessingStep {
     Resizing,
-    Scaling, // Of the pixel values, by `mean` and `std`.
+    Scaling, // Of the pixel values, by the study keys `mean` and `std`.
     #[strum(to_string = "channel order")]
     ChannelOrder,
-    /// How answers are matched to labels: `label_offset`, `box_order` and `class_numbering`.
+    /// Matching answers to labels: the model's class numbers, and the order of a box's coordinates.
     #[strum(to_string = "label numbering")]
     Labels,
 }
@@ -38,7 +38,7 @@ pub enum Origin {
     Catalogue,
     Model,
     Evidence, // The search on labelled images.
-    /// The data decided the label numbering, because it lists as many classes as the model has.
+    /// The data lists as many classes as the model has, so its class numbers are used unchanged.
     Data,
     /// The default, because the search found no clearly better choice.
     Usual,
@@ -55,7 +55,7 @@ pub struct PreprocessingSearch {
     pub duration_ns: i64,
     /// The study keys of the winning choice, each as `KEY=VALUE`.
     pub keys: Vec<String>,
-    /// The winning choice did clearly better than chance.
+    /// The winning choice did clearly better than chance. "Clearly" means by a statistical test.
     pub is_conclusive: bool,
     /// The choices that the user's study keys and the model's files allow. The first is the winner.
     pub tried: Vec<TriedChoice>,

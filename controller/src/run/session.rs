@@ -20,7 +20,7 @@ use crate::lab::{LEASE_HOLDER, device_client};
 use crate::plan::Cell;
 use crate::run::uploaded_samples::AgentCache;
 
-/// The timeout for loading a model or a set of samples, unless the key `timeout` is longer.
+/// The timeout for loading a model or a set of samples, unless the study key `timeout` is longer.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
 /// Closing can be slow, because an agent waits for its USB sticks to reset.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -47,7 +47,7 @@ struct Route {
 }
 
 struct AgentStream {
-    agent_cache: AgentCache,
+    agent_cache: AgentCache, // The connection to the agent's cache of models and samples.
     variant: usize,
     /// The queue needs no bound, because the caller limits the number of tasks in flight.
     requests: mpsc::UnboundedSender<v1::SessionRequest>,

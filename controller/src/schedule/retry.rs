@@ -116,7 +116,7 @@ impl AttemptRunner<'_> {
                     self.progress.note(format!("run put off to the end of the study: {fault}"));
                     return Ok(None);
                 }
-                Err(_) if self.history.has_complete_attempt => return Ok(None),
+                Err(_) if self.history.has_complete_attempt => return Ok(None), // Keep that one.
                 Err(MissingHardware::Device(fault)) => {
                     return self.record_or_stop(self.new_record(), fault).await.map(Some);
                 }
@@ -151,7 +151,7 @@ impl AttemptRunner<'_> {
             Err(CannotRun(fault)) => return self.record_or_stop(self.new_record(), fault).await,
             Err(DeviceFailed(fault)) => return self.fail(self.new_record(), fault).await,
         }
-        // Without a results folder this is the study's first attempt, which needs no cooldown.
+        // Pause to let the devices cool, except in the study's first attempt (no folder yet).
         if self.folder.is_some() {
             self.cool_down().await;
         }
@@ -167,7 +167,7 @@ impl AttemptRunner<'_> {
     }
 
     /// Handles a fault that came before any device ran the model. Records it as a failed attempt
-    /// if the results folder exists, if a device refused the batch size (the results show that), or
+    /// if the results folder exists, if a device refused the batch size (that is a result too), or
     /// if the study is from a file (has a `name`): such a study has already checked its models, and
     /// may be running unattended. Otherwise returns the fault, which stops the study.
     async fn record_or_stop(
@@ -286,7 +286,7 @@ impl FinishedAttempt {
         if is_worse_than_earlier {
             return Ok(attempt.save_in_attempts(&record)?);
         }
-        Ok(attempt.save_as_run(&record)?) // If it completed no pass, it stays in `attempts/` too.
+        Ok(attempt.save_as_run(&record)?) // It stays in `attempts/` if it completed no pass.
     }
 
     /// Returns `None` if the attempt succeeded, or if another attempt would fail in the same way.

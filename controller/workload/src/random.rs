@@ -14,6 +14,7 @@ pub(crate) struct RandomInputs {
 }
 
 /// Returns a note for each input whose first dimension the user may mistake for the batch size.
+/// `keys.shape` is the study key `shape`, with which the user gives the shape of one sample.
 pub(crate) fn notes_on_first_axes(inputs: &[TensorSpec], keys: &DataKeys) -> Vec<String> {
     let notes = inputs.iter().filter_map(|input| match input.shape[..] {
         [None, ..] => Some(format!(
@@ -112,7 +113,7 @@ mod tests {
     fn an_input_that_is_not_one_sample_of_known_size_is_refused() {
         let cases = [
             (vec![Some(1), None], "no fixed size"),
-            (vec![Some(8), Some(3), Some(4), Some(4)], "fixed batch of 8"), // 4 axes mean images.
+            (vec![Some(8), Some(3), Some(4), Some(4)], "fixed batch of 8"), // Taken as 8 images.
             (vec![Some(1), Some(usize::MAX)], "larger than 256.0 MiB"),
         ];
         for (shape, want) in cases {

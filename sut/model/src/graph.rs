@@ -17,7 +17,7 @@ pub struct Graph {
     pub(crate) counted_work: Work,
     /// The first reason why the count is incomplete, other than an [`EDGE_TPU_OPERATOR`].
     pub(crate) why_incomplete: Option<String>,
-    /// For each element type, the total number of elements in the constant tensors.
+    /// For each element type, the total number of elements in stored tensors, such as weights.
     constant_counts: BTreeMap<String, u64>,
 }
 
@@ -31,7 +31,7 @@ impl Graph {
         self.operators.contains_key(EDGE_TPU_OPERATOR)
     }
 
-    /// The most common element type among the constant values, or `None` if there are none.
+    /// The most common element type in the stored tensors, or `None` if there are none.
     pub fn weight_type(&self) -> Option<&str> {
         self.constant_counts.iter().max_by_key(|(_, count)| **count).map(|(name, _)| name.as_str())
     }

@@ -122,7 +122,7 @@ impl Backend for OnnxRuntime {
 /// Asks the library itself for its version. `ort` checks the version, but does not return it.
 fn library_version(path: &Path) -> Result<String, BackendError> {
     crate::library::c_functions!(EntryPoint {
-        api_base = OrtGetApiBase() -> *const ort::sys::OrtApiBase; // Field = C function.
+        api_base = OrtGetApiBase() -> *const ort::sys::OrtApiBase; // `api_base` calls this.
     });
     let entry = LIBRARY.load_functions(path, EntryPoint::look_up)?;
     // SAFETY: both calls take no arguments, and return pointers to static data.

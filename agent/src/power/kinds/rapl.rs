@@ -55,11 +55,11 @@ struct Rapl {
 impl Sensor for Rapl {
     fn spec(&self) -> SensorSpec {
         let is_part_of_host = self.zone != WHOLE_PLATFORM_ZONE;
-        let description = format!("RAPL, {} alone", self.zone); // No other zone is added.
+        let description = format!("RAPL, {} alone", self.zone); // Not a sum of zones.
         SensorSpec {
             counter: true, // The sensor is an energy counter, not a power gauge.
             part: is_part_of_host.then(|| format!("the RAPL zone {}", self.zone)),
-            ..self.accuracy.spec(description, POLL_PERIOD, /* extra assumption */ None)
+            ..self.accuracy.spec(description, POLL_PERIOD, /* accuracy assumes */ None)
         }
     }
 

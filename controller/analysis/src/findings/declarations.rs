@@ -1,9 +1,9 @@
 //! The declaration of every finding: its code, its severity, and the sources that it affects.
 //!
-//! The comment above a declaration is the finding's meaning in `docs/findings.md`. After a change,
-//! run `cargo xtask manual`. The mark `in every run` says that all runs of a cell share the cause,
-//! so the message omits words such as "in 2 of 3 runs". The severity `Either` means that the check
-//! chooses between `Warning` and `Invalid`. `affects` lists what the finding puts in doubt, such as
+//! The comment above a declaration is the finding's meaning in `docs/findings.md`. To update that
+//! page, run `cargo xtask manual`. The mark `in every run` says that all runs of a cell share the
+//! cause, so the message omits words such as "in 2 of 3 runs". With the severity `Either`, the
+//! check chooses `Warning` or `Invalid`. `affects` lists what the finding puts in doubt, such as
 //! `Pace` (queries were sent on time) or `OwnEnergy` (only the inferences used the energy). Each
 //! is a [`Source`]. An `Invalid` finding voids the metrics that need one of them.
 
@@ -31,16 +31,16 @@ declare_findings! {
         /// `scope` voids the cell's power. Each run keeps its own results.
         "runs-differ" => RunsDiffer: Either, affects [PerformancePass];
         /// Among four runs or more, one run is far from the median in time per sample, p90 latency
-        /// or energy. Far means over 5%, with a modified z-score (the distance in standard
-        /// deviations, as estimated from medians) over 3.5. The run is not left out.
+        /// or energy. Far means over 5% of the median, with a modified z-score (the distance in
+        /// standard deviations, as estimated from medians) over 3.5. The run is not left out.
         "outlying-repeat" => OutlyingRepeat: Warning, affects [PerformancePass];
         /// A latency percentile is unreliable: the cell's runs together have too few queries.
         /// The p99 needs 299 queries, the p90 needs 29, and the p50 needs 5. With that many, there
         /// is a 95% chance that the slowest query is at or above the true percentile.
         "too-few-samples" => TooFewSamples: Warning, affects [Pace];
         /// A device changed speed during a run of 100 calls or more. The median device times of
-        /// the first 20% and the last 20% of the calls differ by over 5% and over 50 µs, and the
-        /// interquartile ranges of the two parts do not overlap.
+        /// the first 20% and the last 20% of the calls differ by over 50 µs and over 5% of the
+        /// first, and the interquartile ranges of the two parts do not overlap.
         "drift" => Drift: Warning, affects [Pace, SteadyDevice];
     }
     topic "Scenarios" {
@@ -49,7 +49,7 @@ declare_findings! {
         "mlperf-invalid" => MlperfInvalid: Invalid, affects [Verdict];
         /// A peak search found no load at which a full-length run was valid.
         "no-peak" => NoPeak: Invalid, affects [Verdict];
-        /// The confirmed peak is over 10% below the best valid trial's load or another run's peak.
+        /// A peak search's final load is over 10% below its best valid trial or another run's peak.
         "peak-unsteady" => PeakUnsteady: Warning, affects [PerformancePass];
         /// A Server run was valid, but its queue grew: the last query's latency exceeded the lowest
         /// latency by over 5% of the time from the phase's start until the last query was due.
@@ -79,12 +79,12 @@ declare_findings! {
         /// Over 5% of the inputs in the batches were padding instead of samples.
         "batch-padded" => BatchPadded: Warning, affects [FullBatches];
         /// The model's multiply-adds are not known, so there is no `tops`. A simulated stick then
-        /// runs at its speed for MobileNet v1, which affects all of its performance metrics.
+        /// takes as long as for MobileNet v1, which affects all of its performance metrics.
         "no-operation-count" => NoOperationCount: Warning, affects [PerformancePass], in every run;
-        /// The study key `multiply_adds` differs by over 1% from the count in the model's graph.
+        /// The study key `multiply_adds` is over 1% above or below the count in the model's graph.
         "operation-count-differs" => OperationCountDiffers: Warning, affects [OperationCount],
             in every run;
-        /// The model files of a pool differ by over 1% in their multiply-adds.
+        /// One model file of a pool has over 1% more multiply-adds than another.
         "models-differ" => ModelsDiffer: Warning, affects [PerformancePass], in every run;
         /// Some operators were not compiled for the Edge TPU, so they run on the host's processor.
         "operators-on-cpu" => OperatorsOnCpu: Warning, affects [PerformancePass], in every run;
@@ -108,10 +108,10 @@ declare_findings! {
         "host-hot" => HostHot: Warning, affects [PerformancePass];
         /// On a device's host, other programs used at least half a core, and at least 10% of all cores.
         "other-load" => OtherLoad: Warning, affects [PerformancePass];
-        /// A device of a pool waited or slowed down while a host's cores, an agent's single thread
-        /// or the controller's single thread were at least 90% busy. Outside Offline, waiting
-        /// counts too, although it may only mean that no query was due. This check ignores CPU
-        /// quotas, such as a container's, and is off with `polling`.
+        /// A device of a pool waited for work or slowed down while a host's cores, an agent's
+        /// single thread or the controller's single thread were at least 90% busy. Outside Offline,
+        /// waiting counts too, although it may only mean that no query was due. This check ignores
+        /// CPU quotas, such as a container's, and is off with `polling`.
         "host-limited" => HostLimited: Warning, affects [PerformancePass];
         /// A stick shares a USB bus, and its calls took at least 20% longer in the timed phase than
         /// when it ran alone in the warm-up. It is given only if there is no `host-limited`.
@@ -163,7 +163,7 @@ declare_findings! {
         "sensor-reset" => SensorReset: Warning, affects [Power];
         /// The current flowed from the device to its supply.
         "sensor-reversed" => SensorReversed: Invalid, affects [Power];
-        /// A few readings had [implausible values](method.md). They count as gaps.
+        /// Up to 1% of the readings (or up to 3) were [implausible](method.md). They count as gaps.
         "readings-discarded" => ReadingsDiscarded: Warning, affects [Power];
         /// Over 1% of the readings (and over 3) were implausible, or the readings stopped changing.
         "sensor-implausible" => SensorImplausible: Invalid, affects [Power];
@@ -171,22 +171,22 @@ declare_findings! {
         /// sensor's key `shunt` is probably wrong.
         "power-impossible" => PowerImpossible: Invalid, affects [Power];
         /// In some phase, a graphics card's energy counter and its power gauge differed by more
-        /// than 15% plus a margin for the gauge's noise.
+        /// than 15% of the higher value, plus a margin for the gauge's noise.
         "sensor-disagrees" => SensorDisagrees: Invalid, affects [Power];
         /// The current reached the top of the sensor's range.
         "sensor-clipped" => SensorClipped: Invalid, affects [Power];
         /// Short peaks of the current may have been cut off. A peak exceeded 90% of the sensor's
-        /// range. Or the sensor gives only averages, and one exceeded 75% of the range (20% if an
-        /// older power agent set an INA219 to average its voltage too, with a range under 1.5 A).
+        /// range. Or the sensor gives only averages, and one exceeded 75% of the range (20% for an
+        /// INA219 with a range under 1.5 A, if an older power agent averaged even its voltage).
         "sensor-near-top" => SensorNearTop: Invalid, affects [Power];
-        /// The power was still falling late in an idle phase.
+        /// The power had not stopped falling by the middle of an idle phase.
         "idle-unsettled" => IdleUnsettled: Invalid, affects [IdlePower];
         /// The run's records have no idle phase.
         "no-idle" => NoIdle: Warning, affects [IdlePower];
         /// Under load, the supply fell below 95% of its idle voltage, or a 5 V supply below 4.65 V.
         "supply-sag" => SupplySag: Warning, affects [PerformancePass];
         /// The sensor's measurements are synchronised with the device's calls, so they always miss
-        /// the same part of each call. The uncertainty covers any power in that part.
+        /// the same part of each call. The uncertainty is widened for that missed part.
         "load-locked" => LoadLocked: Warning, affects [Power];
         /// Over 1% of the sensor's readings were lost, as the power agent fetched them too late.
         "conversions-missed" => ConversionsMissed: Warning, affects [Power];
@@ -235,7 +235,8 @@ declare_findings! {
         /// The keys, the catalogue or the model specified the preprocessing, and wattrig used it.
         /// But another preprocessing did clearly better.
         "preprocess-disputed" => PreprocessDisputed: Warning, affects [Answers];
-        /// The whole 95% interval of the `agreement` with the reference device is below 90%.
+        /// The target and the reference device agree on under 90% of the samples, even at the top
+        /// of the 95% interval of the metric `agreement`.
         "answers-disagree" => AnswersDisagree: Warning, affects [Answers], in every run;
         /// Some outputs of the model differ from the data's expected values by more than the keys
         /// `absolute_tolerance` and `relative_tolerance` allow. The cell is invalid, but no metric
@@ -248,7 +249,7 @@ declare_findings! {
     topic "Imported runs" {
         /// An MLPerf log, or an MLPerf Tiny run on an audio stream, gives no number of samples.
         "no-sample-count" => NoSampleCount: Warning, affects [SampleCount];
-        /// An MLPerf run is scored in tokens, but its log does not give the tokens per second.
+        /// An MLPerf run of a language model is scored in tokens, but its log gives no token rate.
         "no-token-count" => NoTokenCount: Warning, affects [TokenCount, Verdict];
         /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
         "tokens-inferred" => TokensInferred: Warning, affects [TokenCount, Verdict];

@@ -1,5 +1,5 @@
 //! Gives a measured power the uncertainty that comes from the sensor's errors of gain and offset.
-//! Powers with an equal `ErrorId` share that error. An error's limit is its largest possible size.
+//! Powers with an equal `ErrorId` share that error. `with_limit` adds an error by its largest size.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -47,8 +47,8 @@ impl<'a> SensorErrors<'a> {
             let id = if is_shared { self.shared_id } else { self.own_id };
             power = power.with_limit(ErrorId::new(source, (id, index)), gain.limit * reading.watts);
         }
-        // An uncalibrated sensor has one offset of the current. A calibration leaves an error at
-        // each of its two currents. The error at the one nearer to `reading.amps` counts more.
+        // An uncalibrated sensor has one offset of the current. A calibration is made at two
+        // currents, and leaves an error at each. The one nearer to `reading.amps` counts more.
         let calibration = self.spec.calibration.as_ref();
         let weights = calibration.map_or([1.0, 0.0], |points| points.load_weights(reading.amps));
         for (index, weight) in weights.into_iter().enumerate() {

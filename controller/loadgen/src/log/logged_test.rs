@@ -30,7 +30,7 @@ impl LoggedTest<'_> {
     /// The mode is never `FindPeakPerformance`: each test of such a search has its own logs.
     pub fn mode(&self) -> Value {
         Value::Mode(match self.plan.spec.mode {
-            _ if self.plan.settings().submission => TestMode::SubmissionRun, // Both passes.
+            _ if self.plan.settings().submission => TestMode::SubmissionRun, // Both modes below.
             Mode::Accuracy => TestMode::AccuracyOnly,
             Mode::Performance => TestMode::PerformanceOnly,
         })
@@ -43,7 +43,7 @@ impl LoggedTest<'_> {
                 CutShort::MaxQueryCount => "Max query count reached",
                 CutShort::MaxDuration => "Max test duration reached",
                 CutShort::MaxAsyncQueries => "Too many outstanding queries",
-                CutShort::IssueUnique => OUT_OF_SAMPLES, // From `performance_issue_unique`.
+                CutShort::IssueUnique => OUT_OF_SAMPLES, // `performance_issue_unique` is on.
             };
             errors.push(format!("Ending early: {reason}."));
         }

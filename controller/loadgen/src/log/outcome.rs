@@ -10,7 +10,7 @@ use crate::time::{nanos, seconds};
 use crate::timing::{RunTimings, Timing};
 use crate::verdict::{Shortfall, Verdict, judge_timings};
 
-/// MLPerf derives a MultiStream result from a SingleStream run's latency at this percentile.
+/// MLPerf can use this percentile of a SingleStream run's latency to derive a MultiStream result.
 pub(super) const MULTI_STREAM_PERCENTILE: f64 = 0.99;
 
 pub(super) struct Outcome {
@@ -23,7 +23,8 @@ pub(super) struct Outcome {
 
 /// Whether the run met each of LoadGen's rules of validity.
 pub(super) struct RulesMet {
-    /// Whether enough queries were on time. `None` except in Server and PeriodicMultiStream.
+    /// Whether enough queries finished by their deadline: Server's latency bound, or the next tick
+    /// of PeriodicMultiStream (a late query skips that interval). `None` in other scenarios.
     pub deadline: Option<bool>,
     pub min_duration: bool,
     pub min_queries: bool,

@@ -1,5 +1,5 @@
-//! Selects the rows (tensors) that a run uses from the file of each of the model's inputs. The
-//! study key `value_index.NAME` is the first row, from 0. `batch_size.NAME` is the number of rows.
+//! Selects the rows that a run uses from each input's NumPy array. A row is a whole input tensor.
+//! The study key `value_index.NAME` is the first row, from 0. `batch_size.NAME` is the row count.
 
 use wattrig_types::Fault;
 use wattrig_types::text::suggest;
@@ -56,7 +56,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
     Ok(by_input)
 }
 
-/// Gives all inputs with several rows one selection: `combine = "rows"` joins row N of each input.
+/// Selects the same rows in all inputs that have several. Call it if sample N has row N of each.
 pub(super) fn use_same_rows(inputs: &mut [InputArray]) -> Result<(), Fault> {
     let mut narrowed = inputs.iter().filter(|input| input.used_rows.len() < input.row_count());
     let Some(first) = narrowed.next() else { return Ok(()) };

@@ -1,10 +1,10 @@
-//! Reads an OpenVINO IR file's notes about the model, and the options with which it was converted.
+//! Reads an OpenVINO IR file's named values about the model, and the options of its conversion.
 
 use roxmltree::Document;
 
 use crate::metadata::Metadata;
 
-/// The XML elements to read. `model_info` has notes for Model API, a library of OpenVINO. The
+/// The XML elements to read. `model_info` has values for Model API, a library of OpenVINO. The
 /// converter's options are in `conversion_parameters` (in IR v11) or `cli_parameters` (in IR v10).
 const SECTIONS: [&str; 3] = ["model_info", "conversion_parameters", "cli_parameters"];
 

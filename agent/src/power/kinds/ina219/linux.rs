@@ -28,7 +28,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let location = ChipLocation::new(context, config.bus, config.address);
     let system_root = context.system_root.to_owned(); // Where the folder `sys` is: usually `/`.
-    open_chip(context, Some(location.clone()), move |_shunt_ohms| connect(&location, &system_root))
+    open_chip(context, Some(location.clone()), move |_| connect(&location, &system_root))
 }
 
 fn connect(chip: &ChipLocation, system_root: &Path) -> Result<LinuxI2CDevice, Fault> {

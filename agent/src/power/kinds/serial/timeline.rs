@@ -18,7 +18,7 @@ use crate::power::columns::ParsedLine;
 const MAX_DRIFT: f64 = 0.005;
 /// The port's warm-up: lines give no readings for this long, while old lines leave its buffers.
 const WARM_UP_TIME: Duration = Duration::from_secs(1);
-/// In each span of this length, at least one line is assumed to be on time (see `latency`).
+/// In each span of this length, at least one line is assumed to arrive within `latency`.
 const ON_TIME_INTERVAL: Duration = Duration::from_secs(1);
 /// The sensor fails if no line is on time for this long.
 const MAX_LATE_TIME: Duration = ON_TIME_INTERVAL.saturating_mul(3);
@@ -152,8 +152,8 @@ impl Timeline {
         let lost_lines = step > period.mul_f64(MAX_STEP_IN_PERIODS) + resolution;
         let board_window = self.window.unwrap_or(if lost_lines { period } else { step });
         let max_length = latest.since(previous_latest); // Windows must not overlap.
-        let has_gap = lost_lines || self.window.is_some();
-        let length = if has_gap { board_window.min(max_length) } else { max_length };
+        let may_have_gap = lost_lines || self.window.is_some(); // `window` can be below the step.
+        let length = if may_have_gap { board_window.min(max_length) } else { max_length };
         if length.is_zero() {
             return None;
         }
