@@ -3,7 +3,7 @@
 The model is given by a manifest, a TOML file that has one of these:
 - `file`: a file that `torch.export.save` wrote.
 - `options.pretrained`: the name of an image classifier or a translator on Hugging Face.
-  This needs the package `transformers`. Nothing is downloaded, so run `hf download` first.
+  It needs the package `transformers`, and an earlier `hf download NAME` on this host.
 """
 
 import hashlib
@@ -20,9 +20,9 @@ DEVICE = torch.device(sys.argv[1] if len(sys.argv) > 1 else "cpu")
 
 
 class TorchWorker(Worker):
-    """Each batch passes `prepare`, `run` and `collect`. Only `run` is device time."""
+    """A batch goes to `prepare`, `run`, then `collect`. Only `run` is device time."""
 
-    # The device settings that this worker supports. Others must keep their defaults.
+    # The device settings that this worker obeys. wattrig refuses to change any other.
     settings = ("batch", "threads")
 
     def __init__(self, model: Model, network: Any, **facts: object) -> None:
@@ -105,7 +105,7 @@ def load_pretrained(model: Model) -> Worker:
 
     name = model.options["pretrained"]
     is_translator = model.inputs[0].is_text
-    revision = model.options.get("revision", "main")  # Its version on Hugging Face.
+    revision = model.options.get("revision", "main")  # A Git branch, tag or commit.
     # Without `local_files_only`, every run contacts Hugging Face, even for a cached model.
     from_cache = {"revision": revision, "local_files_only": True}
     if is_translator:

@@ -21,12 +21,12 @@ pub trait Backend {
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError>;
 
     /// Returns a second backend for the same loaded model, so that another thread can have an
-    /// inference in progress at the same time. The setting `in_flight` needs this method.
+    /// inference in progress at the same time. It is called only if `in_flight` is above 1.
     fn another_request(&mut self) -> Result<Box<dyn Backend + Send>, BackendError> {
         Err(BackendError::Unsupported(Setting::InFlight))
     }
 
-    /// Whether the inputs are texts. The caller then pads a batch's texts with zeros to one length.
+    /// Whether the inputs are texts. The caller then pads a batch to one length with zero bytes.
     fn takes_text(&self) -> bool {
         false
     }

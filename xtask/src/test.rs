@@ -16,7 +16,7 @@ const WHOLE_WORKSPACE: [&str; 2] = ["--locked", "--workspace"];
 pub enum Need {
     SharedData, // The folder `../shared/data`.
     Chromium,
-    Root,
+    Root, // Also for the tests that download Debian's kernel and boot it in QEMU.
     /// PyTorch, TensorFlow and the model converters, whose tests are too slow to run by default.
     Frameworks,
 }
@@ -67,7 +67,7 @@ pub fn run() -> Outcome {
     tests.and(doc_tests)
 }
 
-/// Like [`run`], but fails at once without `SharedData` or `Chromium`, which sort before `Root`.
+/// Like [`run`], but fails at once if `SharedData` or `Chromium` (the needs `< Root`) is missing.
 pub fn run_requiring_data() -> Outcome {
     match missing_here().into_iter().find(|need| *need < Need::Root) {
         Some(need) => Err(format!("some tests need {}", need.description()).into()),

@@ -22,12 +22,12 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(1);
 /// Binding is retried, because a lease that is being released keeps its socket for a moment.
 const MAX_TRIES: usize = 50;
 const RETRY_DELAY: Duration = Duration::from_millis(2);
-/// A reply is a controller's id, name and address. The name has up to `MAX_NAME_BYTES` characters
-/// of up to 4 bytes each, and the same space again is allowed for the rest.
+/// A reply is a controller's id, name and address. The name is cut to `MAX_NAME_BYTES`
+/// characters (not bytes) of up to 4 bytes each. The same space again is allowed for the rest.
 const MAX_REPLY_BYTES: u64 = 8 * limits::MAX_NAME_BYTES as u64;
 
 pub(super) struct MachineLeases {
-    /// Holds `sys` and `dev`: `/`, except in tests and containers. Each root has its own leases.
+    /// The parent of `sys` and `dev`: `/`, except in tests and containers. Leases are per root.
     root: String,
     by_resource: Mutex<HashMap<String, Weak<MachineLease>>>,
 }
@@ -51,9 +51,9 @@ impl MachineLeases {
         Self { root: system_root.display().to_string(), by_resource: Mutex::default() }
     }
 
-    /// Leases the hardware named `resource`, or fails with a description of its holder. With
-    /// `Ok(None)` it may be used too: `controller` holds it through another agent, or this agent
-    /// cannot make a socket.
+    /// Leases the hardware named `resource`, or fails with a description of its holder. `Ok(None)`
+    /// means that the hardware may be used without a new lease: `controller` has one through
+    /// another agent, or this agent cannot make a socket.
     pub fn lease(
         &self,
         resource: &str,

@@ -77,7 +77,7 @@ impl DeviceRegistry {
         })
     }
 
-    /// Lists the configured devices, then each kind. Plugged-in sticks replace their kind's entry.
+    /// Lists the configured devices, then each built-in kind, or instead its plugged-in sticks.
     pub fn names(&self) -> Vec<String> {
         let mut built_in = Vec::new();
         for kind in DeviceKind::named() {
@@ -101,7 +101,7 @@ impl DeviceRegistry {
         let ready = self.make_ready(device.clone(), usage.in_session);
         Ok(v1::Device {
             in_use: usage.in_session,
-            uses: usage.session_count,
+            uses: usage.session_count, // All sessions so far, including those that have ended.
             held_by: usage.describe_holder(),
             name: ready.as_ref().map_or(device.name, |ready| ready.device.name.clone()),
             kind: kind.to_string(),
@@ -116,11 +116,11 @@ impl DeviceRegistry {
     pub fn claim_for_session(&self, name: &str, holder: &Holder) -> Result<ClaimedDevice, Status> {
         let claim = self.claim(name, holder, ClaimKind::Session)?;
         let ready =
-            self.find(name).and_then(|device| self.make_ready(device, /* is open */ false));
+            self.find(name).and_then(|device| self.make_ready(device, /* in_session */ false));
         Ok(ClaimedDevice { ready: ready.map_err(failed_precondition)?, claim })
     }
 
-    /// Claims the device for a lease or a session, and its hardware among all the machine's agents.
+    /// Reserves the device for `holder`, and also its hardware on all of this machine's agents.
     pub fn claim(&self, name: &str, holder: &Holder, kind: ClaimKind) -> Result<Claim, Status> {
         let device = &self.find(name).map_err(failed_precondition)?;
         let mut claim = self.leases.claim(name, self.canonical_name(device), holder, kind)?;
@@ -142,7 +142,7 @@ impl DeviceRegistry {
         match device.kind {
             DeviceKind::Sim(_) => None,
             DeviceKind::Stick(_) => Some(format!("the stick {}", self.canonical_name(device))),
-            // A `command` device with no `hardware` is assumed to compute on the processor.
+            // Unless its selector names other hardware, the device is assumed to use the processor.
             DeviceKind::Runtime(_) | DeviceKind::Command => {
                 let hardware = runtimes::of_kind(device.kind)
                     .and_then(|runtime| (runtime.selected_hardware)(device.selector.as_deref()?));
@@ -155,7 +155,7 @@ impl DeviceRegistry {
         Ok(self.leases.usage_of(&self.canonical_name(&self.find(name)?)).worker_pid)
     }
 
-    /// Returns every USB port that the device may be on, and the ports of the hubs above them.
+    /// Returns the device's USB ports (as configured, if no stick is found), and their hubs' ports.
     pub fn usb_ports(&self, name: &str) -> Result<Vec<String>, Fault> {
         let device = self.find(name)?;
         let ports = match self.find_stick(&device) {

@@ -38,7 +38,7 @@ pub(super) fn start(
         }
         if let Err(status) = outcome {
             tracing::warn!("a session ended: {}", status.message());
-            replies.send(Err(status), 0).await; // It adds 0 to the queue's size in bytes.
+            replies.send(Err(status), 0).await; // An error is small, so its size is given as 0.
         }
     });
     reply_stream
@@ -113,14 +113,14 @@ impl Session {
     fn start_order(&self, asked: v1::OpenDevice, ready: &StartableDevice) -> Order {
         let Agent { cache, clock, .. } = &*self.agent;
         let device = &ready.device;
-        // Most injected faults hit only a simulated stick's first run, so this may be `None`.
+        // A simulated stick's injected fault occurs in its first run only, unless it is a slowdown.
         let fault = device.fault_schedule.as_ref().and_then(|schedule| schedule.for_new_worker());
         let injected_fault = fault.map(|fault| fault as u32);
         Order::Start(Box::new(protocol::Start {
             kind: device.kind.to_string(),
             selector: ready.stick.as_ref().map(PluggedStick::address).or(device.selector.clone()),
             device: Some(asked),
-            cache_dir: path_to_bytes(&cache.folder),
+            cache_dir: path_to_bytes(&cache.folder), // The agent's cache of models and samples.
             cache_bytes: cache.max_size.0,
             library_paths: ready.library_paths.iter().map(|path| path_to_bytes(path)).collect(),
             simulation: Some(Simulation { injected_fault, ..device.simulation.clone() }),

@@ -29,14 +29,14 @@ impl Host for HostService {
         let cpu_policies = self.system_root.as_deref().map(v1::CpuPolicy::read_all);
         Ok(Response::new(v1::HostInfo {
             memory_available_bytes: v1::HostInfo::memory_available_here(),
-            processor: v1::ProcessorTime::of_this_host(), // The cores' busy time since the boot.
+            processor: v1::ProcessorTime::of_this_host(), // Busy time since Linux started.
             cpu_policies: cpu_policies.unwrap_or_default(), // Linux's cpufreq settings.
             ..self.info.clone()
         }))
     }
 
     async fn probe(&self, request: Request<Streaming<ProbeRequest>>) -> Reply<Self::ProbeStream> {
-        let (permit, probes) = CallPermit::split_from(request); // An open gRPC call needs a permit.
+        let (permit, probes) = CallPermit::split_from(request); // Permits limit the open calls.
         let clock = self.clock;
         Ok(permit.respond_with(probes.map(move |probe| {
             let received_ns = clock.now().nanos();

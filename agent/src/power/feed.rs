@@ -28,8 +28,8 @@ pub(super) struct ConfiguredProperties {
     pub name: String,
     pub kind: String,
     pub scope: Scope,
-    pub supply: Option<String>, // The name of the supply line that the sensor is in.
-    pub power_range: Option<PowerRange>, // The least and most that the load can draw.
+    pub supply: Option<String>, // The user's name for the measured supply line.
+    pub power_range: Option<PowerRange>, // The watts that the measured hardware can draw.
 }
 
 struct FeedState {
@@ -69,7 +69,8 @@ impl Feed {
     pub fn push(&self, reading: v1::Reading) {
         let mut state = self.state();
         let sequence = state.next_sequence;
-        if sequence == 0 || state.current_fault().is_some() {
+        let is_start_or_recovery = sequence == 0 || state.current_fault().is_some();
+        if is_start_or_recovery {
             let simulated = if state.spec.simulated { "simulated " } else { "" };
             let name = &self.configured.name;
             tracing::info!("sensor {name}: {simulated}{}", state.spec.description);

@@ -13,7 +13,7 @@ use wattrig_records::ClockProbeRow;
 use wattrig_types::{AgentClock, ControllerClock, Stamp};
 
 /// The only assumption: the rates of two clocks differ by at most 100 parts per million (crystals
-/// differ by 5 to 30). 0.02 ppm is added, since a slow clock understates the time of the drift.
+/// differ by 5 to 30). 0.02 ppm is added, as elapsed time is read from a clock that may be slow.
 pub const MAX_CLOCK_DRIFT: f64 = 100.02e-6;
 /// The offset at an instant is estimated from the bursts that are at most this far from it.
 const FIT_RADIUS_NS: i64 = 5_000_000_000;
@@ -149,7 +149,7 @@ impl Alignment {
         let end = self.to_agent(span.end);
         let grid = std::iter::successors(Some(start), |&at| (at < end).then(|| at + STEP));
         let worst = grid.map(|at| self.offset(at).1).max().unwrap_or_default();
-        // Between two points of the grid, the estimate and a limit can each move by the drift.
+        // Any time is within STEP/2 of the grid. Over that, the estimate and a limit both drift.
         (self.offset(start.midpoint(end)).0, worst + STEP.mul_f64(MAX_CLOCK_DRIFT))
     }
 

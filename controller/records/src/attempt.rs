@@ -58,7 +58,7 @@ impl Attempt {
         move || checksums::hash_folder(&path)
     }
 
-    /// Writes the record, and leaves the attempt in `attempts/`: it does not become the stored run.
+    /// Writes the record of an attempt that is not the run's result. It stays in `attempts/`.
     pub fn save_in_attempts(self, record: &RunRecord) -> Result<(), FolderError> {
         write(&self.path.join(RUN_JSON), checksums::to_json_with_checksum(record).as_bytes())
     }
@@ -79,7 +79,7 @@ pub fn recover(run: &Path) -> Result<(), FolderError> {
     finished.try_for_each(|(number, _)| promote(run, number)).map_err(write_error(run))
 }
 
-/// Whether a run's folder has the files of a pass, but no record and no finished attempt.
+/// Whether a run's folder has the files of any pass, but no record and no finished attempt.
 pub fn has_files_but_no_record(run: &Path) -> Result<bool, FolderError> {
     let has_files =
         [Event::FILE, QueryRow::FILE, ACCURACY_FOLDER].iter().any(|name| run.join(name).exists());

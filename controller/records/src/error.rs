@@ -13,7 +13,7 @@ pub enum FolderError {
     #[error("{} already holds results", .0.display())]
     HasResults(PathBuf),
     #[error("writing {} would replace or add to the raw records of a results folder", .0.display())]
-    WouldChangeRecords(PathBuf),
+    WouldChangeRecords(PathBuf), // The path of an output file, such as an export.
     #[error("another wattrig is writing to {}", .0.display())]
     InUse(PathBuf),
     #[error("{} is not a results folder: it has no {STUDY}", .0.display())]
@@ -44,6 +44,6 @@ impl ErrorWithHelp for FolderError {
     }
 
     fn code(&self) -> Option<&'static str> {
-        matches!(self, Self::Write { .. }).then_some(Fault::UNWRITABLE)
+        matches!(self, Self::Write { .. }).then_some(Fault::UNWRITABLE) // Callers test for it.
     }
 }

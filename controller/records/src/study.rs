@@ -20,7 +20,7 @@ pub struct StudyRecord {
     /// their values as nested loops do, with the last key as the innermost loop.
     #[serde(default)]
     pub varied: Vec<String>,
-    /// The seed that shuffles the runs. Without it, each cell runs to its end before the next.
+    /// The seed that shuffles the runs. Without it, all runs of a cell precede the next cell's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shuffle_seed: Option<Seed>,
     pub lab: LabRecord,
@@ -37,7 +37,7 @@ pub struct LabRecord {
     /// Each host's address.
     pub hosts: BTreeMap<String, String>,
     pub devices: BTreeMap<String, LabDeviceRecord>,
-    /// Maps the name of each fleet's pool to the names that its members have in `devices`.
+    /// A lab file's device on a fleet is a pool. Maps its name to its members' names in `devices`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pools: BTreeMap<String, Vec<String>>,
     /// Each device's kind and each sensor's description, by name. A resumed study must match them.
@@ -60,7 +60,7 @@ pub struct CellRecord {
     pub simulated: bool, // Whether any device or sensor of the target is simulated.
     pub repeats: usize,
     pub params: Params,
-    /// The input files' hashes, under the keys `model`, `data`, `user_conf` and `audit_config`.
+    /// Hashes of the `model`, the `data` used and LoadGen's files `user_conf` and `audit_config`.
     #[serde(default)]
     pub inputs: BTreeMap<String, Sha256>,
     /// Set if another tool made the run. That tool's files are then the only records.
@@ -73,7 +73,7 @@ pub struct ImportRecord {
     pub source: ImportSource,
     /// The folder that held the tool's files.
     pub from: String,
-    /// The flag `--inferences`: the number of inferences in each timed series of an EEMBC run.
+    /// The flag `--inferences`: how many inferences each run had, for EEMBC's tool EnergyRunner.
     pub inferences: Option<u64>,
 }
 
@@ -90,7 +90,7 @@ pub enum ImportSource {
 }
 
 impl ImportSource {
-    /// Says in words how the tool computes its results.
+    /// Says in words how the tool computes its power or energy.
     pub fn method(self) -> &'static str {
         match self {
             Self::Mlperf => "the unweighted mean of the power meter's readings in the timed phase",

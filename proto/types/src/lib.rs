@@ -9,7 +9,7 @@ mod fault;
 pub mod files;
 mod gain; // A power sensor's gain errors.
 mod hash;
-mod link;
+mod link; // An accelerator's USB or PCI Express connection.
 mod model;
 pub mod number;
 mod package; // What `wattrig install` downloads for a runtime.
@@ -19,7 +19,7 @@ mod stamp; // Timestamps.
 mod tensor;
 pub mod text;
 mod units;
-pub mod user_cache;
+pub mod user_cache; // Finds the folder for downloaded runtimes, models and other cached files.
 
 pub use calibration::{Calibration, CurrentErrorLimits};
 pub use device::{DeviceKind, DeviceName, RuntimeSpec, SimStick, Stick};

@@ -135,7 +135,7 @@ macro_rules! serde_as_text {
 }
 pub(crate) use serde_as_text;
 
-/// Deserializes a string. A number becomes text too, so that `FromStr` can report its missing unit.
+/// Deserializes a string. A bare number becomes text too, so `FromStr` can say it lacks a unit.
 pub(crate) fn string_or_number<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     struct Scalar;
     impl Visitor<'_> for Scalar {
@@ -153,7 +153,7 @@ pub(crate) fn string_or_number<'de, D: Deserializer<'de>>(input: D) -> Result<St
             Ok(number.to_string())
         }
     }
-    // Asking for a string stops the CSV reader from reading a hash such as 123e45… as a number.
+    // Unless asked for a string, the crate `csv` would read a hash such as 123e45… as a number.
     input.deserialize_str(Scalar)
 }
 

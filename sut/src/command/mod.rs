@@ -23,7 +23,7 @@ pub struct CommandBackend {
     takes_text: bool,
     declared_outputs: Vec<TensorSpec>,
     /// Whether each output must have its declared type and shape. Only a manifest (the user's own
-    /// description of a model) is trusted for that. Other files often misstate their outputs.
+    /// description of a model) is trusted for that. Model files often misstate their outputs.
     checks_type_and_shape: bool,
     batch: usize,
 }
@@ -46,7 +46,7 @@ impl CommandBackend {
             );
             return Err(program.protocol_error(reason).into());
         }
-        // The program must name each non-default setting, or results could list an ignored one.
+        // `settings` lists what the program obeys. The results must not show one that it ignores.
         let mut non_defaults = setup.non_defaults();
         if let Some(ignored) = non_defaults.find(|one| !settings.contains(&one.to_string())) {
             return Err(BackendError::Unsupported(ignored).into());
@@ -141,7 +141,7 @@ fn write_model(model: &ModelFiles, folder: &Path) -> Result<ModelDescription, Fa
         let extension = match model.format {
             ModelFormat::Onnx => "onnx",
             ModelFormat::Tflite => "tflite",
-            _ => "xml",
+            _ => "xml", // OpenVINO's IR, whose weights are in a separate `.bin` file.
         };
         files.push(write_file(folder, extension, &model.graph)?);
         if let Some(weights) = &model.weights {

@@ -16,6 +16,7 @@ impl Difference {
 
     /// The 95% interval in percentage points, rounded outwards, such as `(-2.63 to +1.41)`.
     pub fn interval(self) -> String {
+        // The epsilon keeps a floating-point error from widening the interval by one digit.
         let low = (self.low * SHARE_TO_HUNDREDTHS + FLOAT_EPSILON).floor();
         let high = (self.high * SHARE_TO_HUNDREDTHS - FLOAT_EPSILON).ceil();
         format!("({} to {})", signed_points(low), signed_points(high))

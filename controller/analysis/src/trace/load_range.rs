@@ -16,9 +16,9 @@ pub(super) struct LoadRange {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum RangeOrigin {
-    /// The user gave the range in the sensor's `power_range`.
+    /// The user gave the range in the power agent's file, as the sensor's key `power_range`.
     Stated,
-    /// From 0 to the sensor's full-scale current times the highest voltage that it measured.
+    /// From 0 to the largest current that the sensor can read, times the highest voltage it read.
     FullScale,
     Assumed, // From 0 to `ASSUMED_HEADROOM` times the highest reading.
 }

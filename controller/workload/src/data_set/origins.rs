@@ -12,7 +12,7 @@ pub(super) fn before_search(
     images: &ImageSet,
     settings: &DataSettings,
     metadata: &ModelMetadata,
-    scoring: Option<&Scoring>,
+    scoring: Option<&Scoring>, // How answers are compared with labels. `None` if they are not.
 ) -> StepOrigins {
     let mut steps = images.step_origins();
     if let Some(scoring) = scoring {
@@ -27,7 +27,7 @@ pub(super) fn before_search(
 }
 
 /// Returns one origin for the label offset, the order of a box's coordinates and the numbering of
-/// the classes together: the smallest, which has the highest priority. `None` if none is given.
+/// the classes together. `Origin` sorts the highest priority first. `None` if nothing decided them.
 fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring) -> Option<Origin> {
     let keys = settings.keys;
     let scoring_keys = [
@@ -37,6 +37,6 @@ fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring)
     ];
     let set_keys = scoring_keys.into_iter().filter(|(_, is_set)| *is_set);
     let origin_of_keys = set_keys.map(|(key, _)| settings.origin_of(key)).min();
-    // Without these keys, a list of the data's classes decides, if it has the model's class count.
+    // Without these keys, the data's list of classes decides, if the model has as many classes.
     origin_of_keys.or(images.list.class_list_origin(scoring))
 }

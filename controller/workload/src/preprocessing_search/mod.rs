@@ -34,10 +34,11 @@ pub async fn run_search(
     let (allowed, mut challengers): (Vec<_>, Vec<_>) =
         all_choices(data).into_iter().partition(|choice| choice.is_allowed);
 
-    // A `_LEAD` is how far a score must be ahead to win at the end, in standard errors.
+    // A choice beats another after the last image if it is `FINAL_LEAD` standard errors ahead.
     let results = search.compare(&allowed, FINAL_LEAD).await?;
     let winner = comparison::winner(&results);
-    // An excluded choice is never used. It is the `rival` if it wins by the larger `DECISIVE_LEAD`.
+    // An excluded choice is never used. It is only reported, as the `rival`, if it beats the winner
+    // by the larger `DECISIVE_LEAD`.
     challengers.insert(0, allowed[winner].clone());
     let challenge_results = search.compare(&challengers, DECISIVE_LEAD).await?;
     Ok(PreprocessingSearch {
@@ -45,7 +46,7 @@ pub async fn run_search(
         inferences: search.inferences,
         duration_ns: nanos(start.elapsed()),
         keys: allowed[winner].keys(), // The study keys that select the choice, as `key=value`.
-        is_conclusive: results[winner].beats_guessing(),
+        is_conclusive: results[winner].beats_guessing(), // Clearly better than chance.
         tried: choices_to_report(&allowed, &results),
         rival: find_rival(&challengers, &challenge_results),
     })
@@ -67,7 +68,7 @@ fn choices_to_report(choices: &[Choice], results: &[ChoiceResults]) -> Vec<Tried
             name: choices[index].name_relative_to(winner),
             keys: choices[index].keys(),
             samples,
-            merit: results[index].mean_score_over(samples), // Top-1 or mAP, and the confidence.
+            merit: results[index].mean_score_over(samples), // Such as the top-1, or the mAP.
             is_beaten: results[index].status == ChoiceStatus::Beaten,
         }
     });
