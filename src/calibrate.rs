@@ -49,7 +49,7 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
         Ok(heavy)
     })
     .await?;
-    terminal::note("\n3. Keep the load. Connect the meter between IN- and ground, at the INA219.");
+    terminal::note("\n3. Keep this load. Connect the meter between IN- and ground (INA219 pins).");
     let question = "The voltage that the meter shows, such as 4.987 V:";
     let supply =
         ask(question, async |text| read_voltage(&sensor, voltage_percent, text).await).await?;
@@ -139,13 +139,13 @@ fn difference(sensor: f64, meter: f64) -> String {
 fn print_keys(sensor: &Calibrator, calibration: &Calibration) {
     let host = &sensor.address.host;
     let meter_percent = calibration.current_accuracy_percent + calibration.voltage_accuracy_percent;
-    let total_chip_error =
+    let power_error_of_chip_alone =
         GainLimit::worst_total(&GainLimit::of_ina219(/* shunt tolerance */ 0.0));
-    if meter_percent / 100.0 >= total_chip_error {
+    if meter_percent / 100.0 >= power_error_of_chip_alone {
         terminal::warn("this meter is no more accurate than the sensor: calibration helps little");
     }
     let place =
-        if sensor.spec.calibration.is_some() { "in place of the old keys" } else { "at the end" };
+        if sensor.spec.calibration.is_some() { "in place of the old keys" } else { "at its end" };
     let file = format!("the power agent's file on `{host}`");
     terminal::note(&format!("\nPut these keys in {file}, {place}, and restart that agent.\n"));
     let keys = Value::try_from(calibration).expect("a calibration is a table");

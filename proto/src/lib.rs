@@ -19,8 +19,8 @@ pub use convert::{WireError, hash_from_wire, hash_to_wire};
 pub use status::{fault_from_status, status};
 pub use transport::{ConnectError, DEAD_PEER_TIMEOUT, connect, server};
 
-/// This build's revision of `wattrig.v1`. A controller and an agent each require a minimum of the
-/// other. Raise it when the protocol gains something that the other side may need to know about.
+/// This build's revision of `wattrig.v1`. A controller and an agent each require a minimum revision
+/// of the other. Raise it when the protocol gains something that the other side may need to know.
 pub const REVISION: u32 = 2;
 
 /// The messages and services. `cargo xtask proto` writes this code from the `.proto` files.

@@ -41,8 +41,7 @@ pub(super) struct Admission {
 
 struct Handshake {
     stream: Box<dyn ByteStream>,
-    /// The reason to refuse the client. `None` if the client is acceptable.
-    refusal: Option<Status>,
+    refusal: Option<Status>, // The reason to refuse the client. `None` if it is acceptable.
 }
 
 impl Admission {
@@ -91,7 +90,7 @@ impl Admission {
         let Some(tls) = &self.tls else {
             return Ok(Handshake { stream: Box::new(socket), refusal: None });
         };
-        let mut first_byte = [FIRST_BYTE_OF_TLS];
+        let mut first_byte = [FIRST_BYTE_OF_TLS]; // If the client has left, `tls.accept` fails.
         socket.peek(&mut first_byte).await?;
         if first_byte == [FIRST_BYTE_OF_TLS] {
             return Ok(Handshake { stream: Box::new(tls.accept(socket).await?), refusal: None });

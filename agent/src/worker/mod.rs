@@ -39,7 +39,7 @@ struct OpenDevice {
     batch: usize, // The most samples in one call.
 }
 
-/// Receives the order and reply pipes through standard input, a socket. Serves until they close.
+/// Gets two pipes through standard input, a socket. They carry orders and replies until they close.
 pub fn run(open: OpenBackend) -> Result<(), Fault> {
     let help = "only `wattrig agent` starts workers";
     serve(open).map_err(|error| Fault::with_cause("the worker lost its agent", &error, help))
@@ -59,9 +59,9 @@ fn serve(open: OpenBackend) -> io::Result<()> {
     let opened = v1::Opened { runtime: first_backend.describe(), ..Default::default() };
     outbox.send(Reply::Opened(opened))?;
 
-    let cache_dir = path_from_bytes(&start.cache_dir);
+    let cache_dir = path_from_bytes(&start.cache_dir); // Limited to `start.cache_bytes`.
     let inbox = &Mutex::new(Inbox::new(orders, cache_dir, start.cache_bytes));
-    // The offset from the system's clock is the agent's. It is 0, except to simulate another host.
+    // The agent adds the same offset to its clock. It is 0, except to simulate another host.
     let clock = Clock::ahead_by(Duration::from_nanos(start.clock_offset_ns));
     // Each thread ends when the pipes close. Dropping the last backend closes the device.
     std::thread::scope(|threads| {
@@ -92,7 +92,7 @@ fn open_device(start: &Start, open: OpenBackend) -> Result<OpenDevice, Fault> {
     let mut first_backend = open(&to_open)?;
     let mut other_backends = Vec::new();
     for _ in 1..to_open.setup.in_flight {
-        other_backends.push(first_backend.another_request()?); // A backend for the same model.
+        other_backends.push(first_backend.another_request()?); // A new backend, for the same model.
     }
     Ok(OpenDevice { first_backend, other_backends, batch: to_open.setup.batch })
 }

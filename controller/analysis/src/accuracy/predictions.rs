@@ -18,7 +18,7 @@ pub struct Predictions<'a> {
     pub(super) scoring: &'a Scoring, // The kind of workload, and the settings for `scorer`.
     pub scorer: &'a dyn Scorer,
     pub all: Vec<Prediction>,
-    pub(super) postprocess_mean_ns: Option<f64>, // The time to turn outputs into one answer.
+    pub(super) postprocess_mean_ns: Option<f64>, // The controller's time to decode one answer.
     /// The number of random subsets that are also scored separately. 0 if the data is not split.
     pub subset_count: usize,
 }

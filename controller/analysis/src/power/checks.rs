@@ -93,8 +93,8 @@ impl<'a> CheckContext<'a> {
             Event::SensorFailed { sensor, fault, .. } if *sensor == self.sensor.name => Some(fault),
             _ => None,
         })?;
-        let used_by_driver = fault.code.as_deref() == Some(Fault::KERNEL_HAS_CHIP);
-        let code = if used_by_driver { FindingCode::BusHeld } else { FindingCode::SensorFailed };
+        let held_by_kernel = fault.code.as_deref() == Some(Fault::KERNEL_HAS_CHIP);
+        let code = if held_by_kernel { FindingCode::BusHeld } else { FindingCode::SensorFailed };
         Some(self.finding(code, &format!("failed: {fault}"), &fault.help))
     }
 
@@ -106,7 +106,7 @@ impl<'a> CheckContext<'a> {
         }
     }
 
-    /// Shortens each idle span to the part in which the device has come to rest.
+    /// Shortens each idle span to its part with the device at rest, if all spans have such a part.
     pub fn settle_idle_phases(&mut self, trace: &Trace) {
         match self.idle_spans.iter().map(|span| idle::resting_part(trace, span)).collect() {
             Some(settled) => self.idle_spans = settled,
@@ -170,14 +170,14 @@ impl<'a> CheckContext<'a> {
         }
     }
 
-    /// Reports any reading outside the `power_range` that the user gave for the sensor. Also
-    /// reports the assumptions behind the uncertainty and the bounds.
+    /// Reports any reading outside the sensor's key `power_range`: the lowest and highest power
+    /// that the hardware can draw. Also reports what the uncertainty and the bounds assume.
     pub fn report_assumptions(&mut self, trace: &Trace) {
         if trace.contradicts_stated_range() {
             let problem = "read a power outside its `power_range`, so the bounds ignore that range";
             self.report(FindingCode::PowerRangeWrong, problem, "widen the sensor's `power_range`");
         }
-        let mut assumed = Vec::from_iter(self.sensor.spec.assumed.clone()); // Texts for the user.
+        let mut assumed = Vec::from_iter(self.sensor.spec.assumed.clone()); // About its accuracy.
         if let Some(watts) = trace.assumed_max_watts() {
             assumed.push(format!("the load stays under {watts:.1} W (set `power_range`)"));
         }

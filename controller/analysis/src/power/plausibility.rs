@@ -1,5 +1,5 @@
 //! Checks whether a sensor's readings as a whole can be true. It finds swapped leads, a frozen
-//! sensor, a wrong `shunt` and similar mistakes.
+//! sensor, a wrong resistance in the sensor's key `shunt`, and similar mistakes.
 
 use std::time::Duration;
 
@@ -15,10 +15,10 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::Source;
 use crate::trace::{Trace, Window};
 
-/// A sensor is implausible if its outliers exceed both this number and this share.
+/// A sensor is implausible if its outliers exceed both this number and this share of its readings.
 const MAX_OUTLIERS: usize = 3;
 const MAX_OUTLIER_SHARE: f64 = 0.01;
-/// A sensor is noisy if at least this share of its idle readings differ from the previous reading.
+/// A sensor is noisy (no fault) if at least this share of its idle readings show a change.
 const MIN_NOISY_SHARE: f64 = 0.8;
 /// A noisy sensor is frozen if it gives this many equal readings in a row.
 const MIN_FROZEN_READINGS: usize = 50;
@@ -29,12 +29,12 @@ const MIN_STICK_WATTS: f64 = 0.35;
 /// A graphics card has an energy counter and a power gauge. The gauge may average over this time.
 const GAUGE_AVERAGING: Duration = Duration::from_secs(1);
 const MIN_GAUGE_READINGS: usize = 5;
-/// Counter and gauge may differ by this share, plus this many standard errors of the gauge's mean.
-const GAUGE_TOLERANCE_SHARE: f64 = 0.15;
-const GAUGE_TOLERANCE_STANDARD_ERRORS: f64 = 4.0;
+/// The mean powers of the counter and the gauge may differ by the sum of these two tolerances.
+const GAUGE_TOLERANCE_SHARE: f64 = 0.15; // Of the higher power.
+const GAUGE_TOLERANCE_STANDARD_ERRORS: f64 = 4.0; // Of the gauge's mean.
 
 const HELP_FOR_OUTLIERS: &str = "check the sensor's wires, and a serial sensor's `baud` and \
-                                 cable; if such readings can be true, set `power_range`";
+                                 cable; if the hardware can draw such power, set `power_range`";
 const HELP_FOR_NO_POWER: &str =
     "check that the device draws its supply through this sensor, and that both use the same ground";
 /// Advice for a sensor inside a host or a card. A RAPL zone is an energy counter of a processor.
@@ -91,7 +91,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace, discarded: &Discar
     }
 }
 
-/// Reports a target whose sensors all show no power. It is no problem if only some show none.
+/// Reports a target if all `sensors`, which passed `check`, show no power. An unused rail is fine.
 pub(super) fn check_no_power(sensors: &[TrustedSensor]) -> Option<Finding> {
     let first = sensors.first()?.context;
     let all_off =
@@ -107,8 +107,8 @@ fn help_for_sensor(checks: &CheckContext, for_wired_sensor: &'static str) -> &'s
 
 fn check_idle_power(checks: &mut CheckContext, trace: &Trace) {
     let idle = checks.idle_spans.iter().flat_map(|span| trace.windows_in(span));
-    let highest_lower_bound = idle.map(|window| window.watts.low).reduce(f64::max);
-    if highest_lower_bound.is_some_and(|watts| watts <= 0.0) {
+    let highest_certain_watts = idle.map(|window| window.watts.low).reduce(f64::max);
+    if highest_certain_watts.is_some_and(|watts| watts <= 0.0) {
         let help = help_for_sensor(checks, HELP_FOR_NO_POWER);
         let problem = "saw no power flow to the idle device";
         let finding = checks.finding(FindingCode::NoPower, problem, help);
@@ -151,7 +151,7 @@ fn find_impossible_stick_power(checks: &CheckContext, trace: &Trace) -> Option<S
         return Some(format!("read {watts:.1} W, but USB can supply no more than {max_watts} W"));
     }
     // A simulated stick with a fixed call time imitates no real stick, so its power can be
-    // anything. A sensor with the key `supply` might see just one of a stick's supply lines.
+    // anything. The key `supply` names a sensor's supply line, so the stick may have others.
     let has_known_power = devices.iter().all(|device| {
         let is_fixed = matches!(device.kind.parse(), Ok(DeviceKind::Sim(SimStick::Fixed(_))));
         !is_fixed && checks.sensor.spec.supply.is_none()

@@ -30,7 +30,7 @@ pub struct Run {
     /// The trials of the peak search that chose the load of this run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trials: Vec<Trial>,
-    /// The study keys that the run's peak search set, and that may differ from those of its cell.
+    /// The load that this run's peak search found, as values of study keys. The cell's may differ.
     #[serde(skip)]
     pub peak_params: Params,
     #[serde(skip)]

@@ -20,7 +20,7 @@ pub(crate) struct Scorecard {
 #[derive(Clone, Debug)]
 pub enum ScoreData {
     Hits(FixedBitSet), // Which samples were right, in the order of the data.
-    /// For a score such as mAP: its value on each bootstrap resample. Passes share the resamples.
+    /// A score such as mAP, on each bootstrap resample. All passes use the same random draws.
     Resampled(Bootstrap),
 }
 
@@ -29,7 +29,7 @@ pub enum ScoreData {
 pub(crate) struct SampleSet {
     /// The hash of the data's files. `None` if the stored run does not have this hash.
     pub files: Option<Sha256>,
-    /// The hash of the preprocessed tensors. It is second best: quantizing a model changes them.
+    /// The hash of the input tensors. Used only without `files`: quantizing a model changes them.
     pub tensors: Sha256,
     /// The hash of the index and the ground truth of each sample that was scored.
     pub truths: Sha256,

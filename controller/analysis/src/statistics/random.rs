@@ -20,8 +20,8 @@ impl Shuffler {
     }
 }
 
-/// Efron's bootstrap: draws `n` of `n` items with replacement, many times, and scores each such
-/// resample. `score` receives how often each item was drawn. Returns no scores if `n` is below 2.
+/// Efron's bootstrap: scores many resamples, each of `n` draws from `n` items (none if `n` < 2).
+/// `score` receives how often each item was drawn, and returns `None` if the score is undefined.
 pub fn resampled_scores(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Vec<Option<f64>> {
     if n < 2 {
         return Vec::new();

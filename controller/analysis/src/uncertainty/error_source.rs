@@ -17,12 +17,12 @@ pub enum ErrorSource {
     Gaps,      // The long gaps, in which readings are missing.
     Supply,
     Edges, // The error in the times at which a phase starts and ends.
-    Idle,
+    Idle,  // The change of the idle power within and between the idle phases.
     Repeats,
 }
 
-/// The type of a sensor, in order from the most adjustable to the least adjustable.
-/// Advice for several sensors uses the last of their classes, because it suits all of them.
+/// The type of a sensor. The later the variant, the less the user can change about the sensor.
+/// Advice for several sensors uses the maximum of their classes, because it suits all of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SensorClass {
     Ina219,
@@ -54,7 +54,8 @@ impl ErrorSource {
         }
     }
 
-    /// Advice on how to reduce the error. wattrig can calibrate only an INA219.
+    /// Advice on how to reduce the error. wattrig can calibrate only a sensor of the kind `ina219`,
+    /// not such a chip that another kind reads. The keys `idle` and `warmup` are lengths of phases.
     pub fn remedy(self, sensor: SensorClass) -> &'static str {
         let is_ina219 = sensor == SensorClass::Ina219;
         let is_built_in = sensor == SensorClass::BuiltIn;
@@ -69,7 +70,7 @@ impl ErrorSource {
             Self::Shunt => "use a shunt with 0.1% tolerance, and set `shunt_tolerance_percent`",
             Self::Gain if is_ina219 => "run `wattrig calibrate`",
             Self::Gain => {
-                "use a better sensor, or set `accuracy_percent` to this sensor's true accuracy"
+                "use a better sensor, or set this sensor's `accuracy_percent` to its true accuracy"
             }
             Self::Offset if is_ina219 => {
                 "run `wattrig calibrate`, or use a shunt of higher resistance"

@@ -21,7 +21,7 @@ const MAX_CONVERSION_TIME: Duration = Duration::from_micros(586);
 
 /// The numbers of conversions that an INA219 can average, from the highest.
 const INA219_AVERAGING_COUNTS: [u32; 8] = [128, 64, 32, 16, 8, 4, 2, 1];
-/// Readings that average fewer conversions than this come too fast for an I2C bus under 400 kHz.
+/// Readings that average fewer conversions than this come too fast for an I2C bus below 400 kHz.
 const MIN_COUNT_FOR_SLOW_BUS: u32 = 4;
 const MIN_POINTS_TO_DRAW: usize = 4; // Points of the profile's curve.
 
@@ -41,7 +41,7 @@ impl SensorProfile {
         let mut all = Vec::new();
         let sensors = record.sensors.iter().zip(&run.per_sensor);
         for (sensor_index, (sensor, results)) in sensors.enumerate() {
-            // `bound_width_percent` is `None` if the sensor's metrics are void.
+            // The width of the energy's bounds is `None` if the sensor's metrics are void.
             let valid_trace = results.bound_width_percent.and(traces[sensor_index].as_ref());
             let Some(trace) = valid_trace else { continue };
             all.extend(record.devices_of_sensor(sensor).filter_map(|device| {
@@ -61,7 +61,7 @@ impl SensorProfile {
     /// Says how to get readings that *resolve* a call: readings at most half as long as the call.
     fn remedy(&self) -> String {
         if self.class == SensorClass::BuiltIn {
-            return "A profile needs a faster sensor.".into(); // It is part of a host or a card.
+            return "A profile needs a faster sensor.".into(); // The user cannot speed it up.
         }
         let mut counts = INA219_AVERAGING_COUNTS.into_iter();
         let count = counts.find(|&count| self.profile.can_resolve(MAX_CONVERSION_TIME * count));
@@ -69,6 +69,7 @@ impl SensorProfile {
             let hint = if self.can_batch { ": raise `batch` to make it longer" } else { "" };
             return format!("The call is too short for every `averaging` of an INA219{hint}.");
         };
+        // The user changes a key of an INA219, but would have to replace any other sensor.
         let subject = if self.class == SensorClass::Ina219 { "Setting" } else { "An INA219 with" };
         let bus = if count < MIN_COUNT_FOR_SLOW_BUS { ", on an I2C bus of 400 kHz" } else { "" };
         // `8x/1x` makes each reading from 8 conversions of the current and 1 of the voltage.
@@ -124,7 +125,7 @@ pub(super) fn sensors(cell: &Cell) -> Markup {
         @for sensor in cell.per_sensor.iter().filter(|sensor| sensor.lag_ns != 0) {
             p.note {
                 code { (sensor.name) } " showed power changes " (time(sensor.lag_ns.abs() as f64))
-                @if sensor.lag_ns < 0 { " early" } @else { " late" } ", which has been corrected."
+                @if sensor.lag_ns < 0 { " early" } @else { " late" } ", which wattrig corrected."
             }
         }
     }

@@ -35,8 +35,8 @@ pub(super) enum Wait {
 }
 
 impl WaitStrategy {
-    /// Wakes early only if spinning takes no core from a local agent or runtime (a stick needs
-    /// none), and adds nothing to the power of a measured host, which may be this one.
+    /// Wakes early only if spinning is harmless: a local agent has another core, no device computes
+    /// on a core (sticks do not), and no sensor measures a whole host, which might be this one.
     pub fn for_cell(cell: &Cell) -> Self {
         let Target { devices, sensors, .. } = &*cell.target;
         let may_spin = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)

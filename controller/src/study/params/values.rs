@@ -7,7 +7,7 @@ use wattrig_types::TimeSpan;
 use wattrig_types::text::suggest;
 use wattrig_workload::keys::values::named;
 
-const MLPERF_PRESET: &str = "mlperf-v6.1"; // Selects MLPerf's official run lengths and seeds.
+const MLPERF_PRESET: &str = "mlperf-v6.1"; // As the key `preset`: MLPerf's run lengths and seeds.
 
 /// The key `mode`: what a cell measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::VariantArray)]
@@ -17,7 +17,7 @@ pub enum Mode {
     Performance,
     Accuracy,
     Both,
-    /// A search for the highest query rate, or the most samples per query, that is still valid.
+    /// A search for the highest query rate, or the most samples per query, with the verdict VALID.
     Peak,
 }
 

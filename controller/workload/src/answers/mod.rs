@@ -5,7 +5,7 @@ mod detector;
 mod reader;
 mod tensors;
 
-pub(crate) use classifier::check_labels;
+pub(crate) use classifier::check_labels; // Checks that each image's label is a class of the model.
 pub(crate) use detector::is_pytorch_ssd_resnet34;
 pub use reader::AnswerReader;
 pub(crate) use tensors::OutputToCompare;

@@ -1,11 +1,11 @@
-//! Turns image files, and files of tensors that were made from images, into a model's inputs.
+//! Turns the user's image files, or images already preprocessed into tensors, into model inputs.
 
-mod cache;
+mod cache; // Keeps decoded and resized images on the controller's disk.
 mod choices; // The pixel scalings and channel orders that the preprocessing search tries.
-mod encode;
+mod encode; // Turns pixels into a tensor.
 mod image_set;
 mod open; // Opens a list of images for a model, and decides their preprocessing.
-mod pipeline;
+mod pipeline; // Runs all the steps for one image file.
 mod resize;
 mod resize_by_area;
 mod step_sources; // Merges the preprocessing steps from study keys, the catalogue and the model.

@@ -2,7 +2,7 @@
 //! those shapes. A *rule* computes one operator's output shapes. Without a rule, they stay unknown.
 //!
 //! The rules come from the crate `rten-shape-inference`. Its `SymTensor` holds a tensor's shape,
-//! and for a short list of integers the values too, because graphs compute shapes from such lists.
+//! and the values of up to `MAX_KEPT_VALUES` integers too, because graphs compute shapes from them.
 
 use std::collections::HashMap;
 
@@ -83,7 +83,7 @@ impl<'a> Shapes<'a> {
         }
         let lists = node.attribute.iter().map(|attribute| attribute.ints.len());
         if lists.chain([node.input.len()]).any(|length| length > MAX_LIST_LENGTH) {
-            return None;
+            return None; // The rule could build too deep an expression.
         }
         let inputs = self.inputs(node);
         if !is_safe_to_infer(&node.op_type, &inputs) {
@@ -210,7 +210,7 @@ fn with_kernel_rule<T>(
             let ceil_mode = node.int("ceil_mode") == Some(1);
             apply(&ops::Pool { dilations, kernel_size, padding, strides, ceil_mode })
         }
-        "ConvTranspose" if node.attribute("output_shape").is_some() => None,
+        "ConvTranspose" if node.attribute("output_shape").is_some() => None, // No rule reads it.
         "ConvTranspose" => {
             let groups = node.int_or("group", 1).max(1) as usize;
             let extra = kernel_setting(node, "output_padding", axis_count, 0)?;
@@ -237,7 +237,7 @@ fn constant_node(node: &Node) -> Option<SymTensor> {
         .or_else(|| node.ints("value_ints").map(from_integers))
 }
 
-/// The values of a short list of integers, or only the shape of any other tensor.
+/// The values of a list of at most 16 integers, or only the shape of any other tensor.
 fn from_constant(tensor: &schema::Tensor) -> Option<SymTensor> {
     Some(match (&tensor.dims[..], tensor.integers().as_deref()) {
         ([], Some(&[value])) => SymTensor::from_scalar(clamp_to_i32(value).into()),

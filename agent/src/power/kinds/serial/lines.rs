@@ -31,7 +31,7 @@ pub enum ParsedInput {
 }
 
 impl LineParser {
-    /// Assumes that, in each second, some line arrives at most `max_delay` after it was stamped.
+    /// Assumes that, in each second, some line arrives within `max_delay` of getting its timestamp.
     /// `window` is the time that a reading averages, or `None` for the time since the last line.
     pub fn new(columns: Columns, max_delay: Duration, window: Option<Duration>) -> Self {
         let timeline = Timeline::new(columns.time_unit_seconds(), max_delay, window);

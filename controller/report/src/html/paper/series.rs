@@ -22,7 +22,7 @@ const MARKERS: [&str; 4] = [
     "M0-4.8 4.6 3.4H-4.6z",
     "M0-5 5 0 0 5-5 0z",
 ];
-/// Keys that do not affect speed. They split a series only if two of its cells would have one x.
+/// Study keys that do not affect speed. They split a series only to separate cells at the same x.
 const KEYS_WITHOUT_EFFECT_ON_TIME: [&str; 9] = [
     "mode",
     "subsets",
@@ -35,7 +35,7 @@ const KEYS_WITHOUT_EFFECT_ON_TIME: [&str; 9] = [
     "recovery",
 ];
 
-/// Whether the legend names what the sensors measured, such as the host. "The device" is not named.
+/// Whether the legend names what the sensors measured, such as the host, unless it is the device.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum ScopeLabel {
     Named,
@@ -92,7 +92,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Chooses the unit, such as ms, of a model's panel. `highest` gives a model's highest value.
-    /// The unit suits the highest value of all models, or 10 times this model's if that is less.
+    /// It is the unit of the highest of all models, unless this model's would then show below 0.1.
     pub fn choose_unit(&self, unit: Unit, model: &str, highest: impl Fn(&str) -> f64) -> Scale {
         let highest_of_all = self.models.iter().map(|model| highest(model)).fold(0.0, f64::max);
         Scale::new(unit, highest_of_all.min(highest(model) * 10.0))
@@ -118,6 +118,7 @@ impl<'a> Layout<'a> {
             invalid_cells.extend(series.cells.iter().filter(|cell| shown(cell) && !cell.valid));
         }
         if !invalid_cells.is_empty() {
+            // A cell that breaks only MLPerf's rules keeps all its metrics except MLPerf's score.
             let only_mlperf = invalid_cells.iter().all(|cell| cell.is_valid_except_mlperf());
             let hollow = html! { path.marker.hollow.plain d=(MARKERS[0]) {} };
             let label = if only_mlperf { "INVALID for MLPerf" } else { "some metrics are void" };
@@ -143,13 +144,13 @@ impl<'a> Series<'a> {
     }
 }
 
-/// Chooses a numeric key that varies: `samples_per_query`, else `batch`, else the last such key.
+/// Chooses a varied numeric key: `samples_per_query`, else `batch`, else the study file's last one.
 fn axis_key<'a>(cells: &[&Cell], varied_keys: &'a [String]) -> Option<&'a str> {
     let mut keys = varied_keys.iter().map(String::as_str).collect_vec();
     keys.retain(|key| !KEYS_WITHOUT_EFFECT_ON_TIME.contains(key));
     keys.retain(|key| !cells.iter().filter_map(|cell| key_value(cell, key)).all_equal());
-    let size = ["samples_per_query", "batch"].into_iter().find(|key| keys.contains(key));
-    size.or(keys.last().copied())
+    let preferred = ["samples_per_query", "batch"].into_iter().find(|key| keys.contains(key));
+    preferred.or(keys.last().copied())
 }
 
 fn series_keys(cells: &[&Cell], varied: &[String], axis_key: Option<&str>) -> Vec<String> {

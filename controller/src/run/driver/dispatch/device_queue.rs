@@ -11,8 +11,8 @@ use wattrig_types::Setup;
 /// A pool's device is sent work until its queue would last this long, plus one network round trip.
 /// With less, it idles if the controller pauses. With more, it could finish long after the others.
 const MAX_WORK_AHEAD: Duration = Duration::from_millis(100);
-/// A device gets more work only when its queue is this short. If each answer caused a message with
-/// new work, the agent would be woken twice as often.
+/// That sending (a "refill") starts only when the queue is down to this time plus one round trip.
+/// If each answer caused a message with new work, the agent would be woken twice as often.
 const REFILL_BELOW: Duration = Duration::from_millis(75);
 /// A shorter call time is raised to this value, because wattrig itself cannot go any faster.
 const MIN_CALL_TIME: Duration = Duration::from_micros(10);
@@ -54,7 +54,7 @@ impl DeviceQueue {
     /// Returns how long it would take from `now` to get the answer to an additional call.
     pub fn time_to_new_answer(&self, now: Duration) -> Duration {
         let busy_time = match self.calls_in_flight() {
-            // `queue_start` may be from an earlier phase, whose times count from another start.
+            // Not `all_answers_due`: an idle device's `queue_start` may be from an earlier phase.
             0 => Duration::ZERO,
             // If one call is overdue, the device still has at least the other calls to run.
             calls => self.all_answers_due().saturating_sub(now).max(self.call_time() * (calls - 1)),
@@ -74,7 +74,7 @@ impl DeviceQueue {
     /// Returns whether the device, as one of a pool, is not full and will soon run out of work.
     pub fn is_low_on_work(&self, now: Duration) -> bool {
         let has_few_calls = self.samples_in_flight < 2 * self.parallel_calls * self.batch;
-        let is_being_refilled = self.last_sent_at == now; // A whole refill has the same `now`.
+        let is_being_refilled = self.last_sent_at == now; // `now` is fixed during a refill.
         let work_ahead = if is_being_refilled { MAX_WORK_AHEAD } else { REFILL_BELOW };
         !self.is_full()
             && (has_few_calls || self.time_to_new_answer(now) <= self.round_trip + work_ahead)
@@ -95,7 +95,8 @@ impl DeviceQueue {
         self.last_sent_at = now;
     }
 
-    /// Notes the answer to a sample that was sent at the time `issued`.
+    /// Notes the answer to a sample that was sent at the time `issued`. The agent received the
+    /// sample's task at `answer.arrived_ns`, and sent the answer at `answer.departed_ns`.
     pub fn note_answer(&mut self, answer: &v1::Answer, issued: Duration, now: Duration) {
         self.samples_in_flight -= 1;
         self.last_active = now;
