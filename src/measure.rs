@@ -131,9 +131,9 @@ impl StudyCommand {
         }
     }
 
-    /// Leases the devices, except in a dry run. With `--wait`, it waits for other controllers. For
-    /// a study file it also checks the lab and, after leasing, that each model loads.
-    /// `bench` skips those checks, because its few runs reveal any fault just as quickly.
+    /// Leases the devices for `schedule`, the runs to make, except in a dry run. `--wait` waits for
+    /// other controllers. For a study file it also checks that the sensors work and that each model
+    /// loads. `bench` skips those checks, because its few runs reveal any fault just as quickly.
     async fn prepare(
         &self,
         schedule: &mut Schedule,

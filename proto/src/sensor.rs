@@ -21,10 +21,11 @@ impl v1::Sensor {
             description: spec.description,
             simulated: spec.simulated,
             period_ns: spec.period_ns, // The usual time from one reading to the next.
-            gain_error: spec.gain_error,
+            gain_error: spec.gain_error, // A fraction, like `shunt_tolerance`.
             offset_error_a: spec.offset_error_a,
             full_scale_a: spec.full_scale_a, // The top of the sensor's range, or 0 if unknown.
-            power_range: spec.power_range.map(Into::into), // What the measured hardware can draw.
+            // The lowest and highest power of the measured hardware, as the user states them.
+            power_range: spec.power_range.map(Into::into),
             // These are the separate errors that make up `gain_error`.
             gain_limits: spec.gain_limits.into_iter().map(Into::into).collect(),
             in_view: spec.in_view, // The share of each window in which a gauge measures.

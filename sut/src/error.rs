@@ -45,7 +45,7 @@ pub enum BackendError {
     #[error("libedgetpu ({version}) cannot load the model: {reason}")]
     EdgeTpuLoad { version: String, reason: &'static str },
     #[error(
-        "`clock` is max, but this libedgetpu is the standard build, which changes `clock` to std"
+        "`clock` is max, but this libedgetpu is the standard build, which allows only std"
     )]
     ClockLowered,
     // MYRIAD is OpenVINO's plugin for the NCS2 stick.
@@ -125,7 +125,7 @@ impl ErrorWithHelp for BackendError {
                  output, and everything else to standard error"
             }
             Self::Unplugged => "try another cable, or a powered hub",
-            Self::Simulation { .. } => "give `wire` and `cache_dir` paths that this user can write to",
+            Self::Simulation { .. } => "set the agent's `wire` and `cache_dir` to writable paths",
         }
         .into()
     }

@@ -36,8 +36,8 @@ pub(super) trait Sensor: Send {
     /// It returns only on a failure, and the agent then calls it again.
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault>;
 
-    /// Names the hardware, such as `/dev/ttyUSB0` or `RAPL zone psys`. The agent refuses two
-    /// sensors that give the same text. `None` means that the sensor is simulated.
+    /// Names the hardware, such as `/dev/ttyUSB0` or an energy counter's name. The agent refuses
+    /// two sensors that give the same text. `None` means that the sensor is simulated.
     fn hardware_id(&self) -> Option<String>;
 
     /// Returns what the sensor measures if its table has no `scope`: one device or a whole host.

@@ -10,7 +10,7 @@ pub(crate) const RUNS: &str = "runs"; // The folder of the runs' raw records.
 pub const ACCURACY_FOLDER: &str = "accuracy"; // In a run's folder, like the next one.
 pub const REFERENCE_FOLDER: &str = "reference"; // The accuracy pass of the `reference` device.
 
-// These derive from the raw records. The two folders are at the top, and the files are per pass.
+// These derive from the raw records. The folders are beside `study.json`; the files are per pass.
 pub const EXPORT_FOLDER: &str = "dataset"; // A table of results for each model on each target.
 pub const FIGURES: &str = "figures";
 pub const PREDICTIONS: &str = "predictions.csv";

@@ -31,12 +31,12 @@ impl Fault {
     /// The device can run the model, but not with the requested batch size.
     pub const BATCH_REFUSED: &str = "batch-refused";
     pub const KERNEL_HAS_CHIP: &str = "bus-held"; // A Linux driver is using the INA219 sensor.
-    pub const BUS_TOO_SLOW: &str = "bus-too-slow"; // The I2C bus, for an INA219's averaging.
+    pub const BUS_TOO_SLOW: &str = "bus-too-slow"; // I2C cannot keep up with an INA219's readings.
     /// Another controller is using the device.
     pub const DEVICE_IN_USE: &str = "device-held";
     /// An agent cannot be reached, or has restarted.
     pub const AGENT_LOST: &str = "agent-lost";
-    /// A file in an agent's cache is damaged or missing. Uploading the file again fixes the error.
+    /// A file in an agent's cache is damaged or missing. The controller then uploads it again.
     pub const CACHE_DAMAGED: &str = "cache-damaged";
     /// The results folder cannot be written to.
     pub const UNWRITABLE: &str = "unwritable";

@@ -71,7 +71,7 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
 /// Returns a finding if a specified step scores clearly worse than an alternative.
 fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
     let (origins, evidence) = data.origins.as_ref().zip(data.evidence.as_ref())?;
-    // `rival` scored clearly better than the choice used, which the keys or the model specified.
+    // `rival` scored clearly better, but the keys or the model specified another choice.
     let rival = evidence.rival.as_ref()?;
     let steps: Vec<PreprocessingStep> =
         rival.keys.iter().map(|key| PreprocessingStep::of_setting(key)).unique().collect();
@@ -81,7 +81,7 @@ fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding>
     // The message then says that the keys specified the step.
     let origin = deciding_origin.copied().filter(|&origin| origin != Origin::Evidence);
     let origin = origins.name_of(origin.unwrap_or(Origin::Keys));
-    let ExcludedChoice { samples, merit: better, used, .. } = rival; // Means over the samples.
+    let ExcludedChoice { samples, merit: better, used, .. } = rival; // Mean top-1, or mean mAP.
     let mut message = format!(
         "the {} given by {origin} was used, but another does clearly better: it scores \
          {:.0}% against {:.0}% on {}",
@@ -90,7 +90,7 @@ fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding>
         used.score * 100.0,
         count_of(*samples, scorer.sample_noun()),
     );
-    // `confidence` is a classifier's probability for the right class. A detector's is `score`.
+    // `confidence` is a classifier's probability for the right class, or else equals `score`.
     if better.confidence != better.score || used.confidence != used.score {
         message += &format!(
             ", and gives the right class a mean probability of {:.2} against {:.2}",

@@ -48,6 +48,7 @@ impl PowerLogChecks<'_> {
         findings
     }
 
+    /// The "source" in `SourceDoubtful` is the imported file.
     fn warning(&self, problem: &str) -> Finding {
         let help = "use the file in the folder `performance/run_1`, as the analyzer wrote it";
         Finding::new(FindingCode::SourceDoubtful, format!("{POWER_LOG} {problem}"), help)
@@ -64,6 +65,7 @@ impl PowerLogChecks<'_> {
         (peak > MAX_WATTS.min(SPIKE_FACTOR * usual)).then(|| finding.affecting(&self.affects))
     }
 
+    /// `gap_finding` gives `None`, a warning or an `invalid` finding, as the gaps' share grows.
     fn missing_rows(&self) -> Option<Finding> {
         let share = self.gap_share(self.log.valid_rows.iter().chain(&self.log.empty_rows));
         let help = "check that the file is complete, and belongs to this run";

@@ -14,7 +14,7 @@ pub type Budgets = BTreeMap<MetricName, Uncertain>;
 
 pub type Metrics = BTreeMap<MetricName, Metric>;
 
-/// Combines each metric that any run has. `budgets` must be the combined budgets of the runs.
+/// Combines each metric that any run has. `budgets` must come from `combine_budgets`.
 pub fn combine_runs<'a>(
     runs: impl Iterator<Item = &'a Metrics> + Clone,
     budgets: &Budgets,
@@ -28,7 +28,7 @@ pub fn combine_runs<'a>(
     combined.collect()
 }
 
-/// Combines the budgets of each metric that has a budget in every run.
+/// Returns the budget of the mean over the runs, for each metric that has a budget in every run.
 pub(crate) fn combine_budgets<'a>(runs: impl Iterator<Item = &'a Budgets> + Clone) -> Budgets {
     let names = runs.clone().take(1).flat_map(Budgets::keys);
     let combined = names.filter_map(|name| {

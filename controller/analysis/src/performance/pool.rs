@@ -68,7 +68,7 @@ pub(crate) fn bottlenecks(
 
 /// Returns a finding if the pool mixes kinds of device, because any kind may answer any sample.
 pub(crate) fn mixed_kinds_finding(record: &RunRecord) -> Option<Finding> {
-    // All `command` devices share a kind, so the fact `command` (in `runtime`) tells them apart.
+    // All `command` devices share a kind, so they are told apart by their command lines.
     let kinds = record.devices.iter().map(|one| one.runtime.get("command").unwrap_or(&one.kind));
     let kinds: BTreeSet<&String> = kinds.collect();
     if kinds.len() <= 1 || record.data.scoring.is_none() {
@@ -84,7 +84,7 @@ pub(crate) fn mixed_kinds_finding(record: &RunRecord) -> Option<Finding> {
 fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Option<Finding> {
     // `host` is `None` for the controller, which serves every device. `total_ns` is the phase's
     // length times `cores`, and `busy_ns` is the part of it that was not idle. `thread_ns` is the
-    // processor time of the one thread that passes queries on.
+    // processor time of the agent's or controller's one thread that handles all queries.
     let Event::ProcessorUse { host, cores, busy_ns, total_ns, thread_ns } = event else {
         return None;
     };
@@ -103,7 +103,7 @@ fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Op
         let program = agent.unwrap_or("the controller".into());
         format!("{program} runs on one core, and kept that core {:.0}% busy", thread_share * 100.0)
     } else if processor_share >= SATURATED_SHARE {
-        let host = host.as_ref()?;
+        let host = host.as_ref()?; // This check is only for the devices' hosts.
         format!("the processor of the host `{host}` was {:.0}% busy", processor_share * 100.0)
     } else {
         return None;
@@ -146,7 +146,8 @@ fn crowded_buses(devices: &[PoolDevice]) -> Vec<Finding> {
     findings
 }
 
-/// Returns a finding if the least busy device often had no work.
+/// Returns a finding if the least busy device often had no work. A slow device gets none near the
+/// end of a run, if the others can finish sooner. That matters less in a longer run.
 fn starved_device(devices: &[PoolDevice]) -> Option<Finding> {
     let busy = devices.iter().map(|device| (&device.record.name, device.usage.busy_percent()));
     let (name, percent) = busy.min_by(|(_, a), (_, b)| a.total_cmp(b))?;

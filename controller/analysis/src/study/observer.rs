@@ -13,7 +13,7 @@ use crate::results::Run;
 
 /// Receives the passes of a study, cell by cell and run by run. Each `Path` is the pass's folder.
 ///
-/// If a method fails to read a file, the run counts as damaged. Any other error ends the analysis.
+/// If a method cannot read a file, the run is left out as damaged. Other errors end the analysis.
 pub trait PassObserver {
     /// Receives the scored answers of the target, or of its reference device.
     fn predictions(&mut self, _: &Predictions, _: &Path) -> Result<(), FolderError> {

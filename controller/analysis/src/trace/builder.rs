@@ -51,7 +51,7 @@ impl<'a> TraceBuilder<'a> {
         (windows.len() > 0).then(|| Trace {
             period: duration(sensor.period_ns),
             is_counter: sensor.counter,
-            gauge_duty_cycle: sensor.gauge_duty_cycle(), // The measured share of each window.
+            gauge_duty_cycle: sensor.gauge_duty_cycle(), // The share of time in which it measures.
             // The outliers whose power is unlikely but possible. They are found later.
             doubtful: Rc::new(StoreBuilder::default().finish()),
             has_spot_readings: self.spot_count > 0,
@@ -59,7 +59,7 @@ impl<'a> TraceBuilder<'a> {
             spot_gap: median_spot_gap(windows.all()),
             supply_ohms: 0.0, // The supply's resistance, which is estimated later.
             uncorrected_lag: Duration::ZERO, // A lag that is too small to correct, found later.
-            stated_range: sensor.power_range,
+            stated_range: sensor.power_range, // The user's limits for the hardware's power.
             full_scale_a: sensor.full_scale_a,
             possible_power: LoadRange::new(&self.extremes, sensor.power_range, sensor.full_scale_a),
             windows: Rc::new(windows),

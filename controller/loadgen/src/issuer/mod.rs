@@ -30,8 +30,7 @@ pub struct Issuer {
     first_ids: NextIds, // The ids of this load set's first query and first sample.
     issued: u64,        // The number of queries issued so far.
     outstanding: u64,   // The number of issued queries that have not completed.
-    /// The last query has been issued.
-    ended: bool,
+    ended: bool,        // Whether the last query has been issued.
     cut_short: Option<CutShort>,
 }
 
@@ -98,8 +97,8 @@ impl Issuer {
         let query_size = spec.query_size(set.len());
         let queries_to_cover_set = (spec.mode == Mode::Accuracy || settings.issue_unique)
             .then(|| set.len().div_ceil(query_size) as u64);
-        // The setting `lengthen` adds queries for early stopping. `least_queries()` includes them.
-        // The picker gets the count without them, as the count affects the samples' random order.
+        // `least_queries()` is `required_queries()` plus any that `lengthen` adds for early
+        // stopping. The picker's count omits those, as it affects the samples' random order.
         let required_queries = queries_to_cover_set.unwrap_or(settings.required_queries());
         Self {
             settings: settings.clone(),
@@ -128,8 +127,8 @@ impl Issuer {
         queries.saturating_mul(self.picker.query_size as u64)
     }
 
-    /// How many queries MLPerf's LoadGen would generate before the run starts. In Server, that is
-    /// all that will be issued; above 30 million queries, the number is an upper estimate.
+    /// How many queries MLPerf's LoadGen would generate before the run starts. Server issues no
+    /// more than that. Above 30 million queries, Server's number is an upper estimate.
     pub fn planned_queries(&self) -> u64 {
         if let Some(queries) = self.queries_to_cover_set {
             return queries;
@@ -237,7 +236,7 @@ impl Issuer {
 
     /// The setting `equal_issue` issues samples in rounds, each a shuffle of the whole load set.
     /// Returns the number of queries in a round, or 1 in Offline or without that setting. In the
-    /// multi-stream scenarios, LoadGen pads the set with one entry less than a query has samples.
+    /// multi-stream scenarios, LoadGen appends the set's first `query_size - 1` entries to it.
     fn round_length(&self) -> u64 {
         let in_rounds = self.settings.equal_issue && !self.settings.scenario.is_offline();
         if in_rounds { padded_length(&self.settings, self.picker.set.len()) as u64 } else { 1 }

@@ -32,7 +32,7 @@ pub struct LogFiles {
 }
 
 impl Log {
-    /// Makes a test's logs. The iterator `plan` must come from `config`, and still be at its start.
+    /// Makes a test's logs. `plan` must come from `config`, and must not have been iterated yet.
     pub fn files(&self, config: &Config, plan: &Plan) -> LogFiles {
         let queries = self.queries.iter().copied();
         self.files_streamed(config, plan, queries, self.sample_latencies.iter().copied())

@@ -5,7 +5,7 @@ use super::{QueryRow, SampleStatus};
 
 impl QueryRow {
     pub fn write_line(&self, text: &mut Vec<u8>) {
-        // `query` and `sample` count through the pass. `sample_index` is the index in the data.
+        // `query` and `sample` are sequence numbers. `sample_index` is the index in the data set.
         for id in [self.query, self.sample, self.sample_index.into()] {
             write_number_and_comma(id, text);
         }

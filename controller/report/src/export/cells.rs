@@ -38,7 +38,7 @@ pub(super) fn table(analysis: &Analysis) -> Table {
     table.add("images", Role::Description, scores.map(|score| Some(score?.n)));
     let scopes = cells.iter().map(|cell| Some(cell.power_scope?.to_string()));
     table.add("power_scope", Role::Description, scopes);
-    // The export formats call a study key that differs between the cells a hyperparameter.
+    // A hyperparameter here is a study key that differs between the cells.
     for key in &analysis.study.varied {
         let values = cells.iter().map(|cell| cell.params.get(key).cloned());
         table.add(key, Role::Hyperparameter, values);

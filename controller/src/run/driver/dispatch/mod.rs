@@ -106,7 +106,7 @@ impl Dispatcher {
         if self.queues[device].is_full() { None } else { Some(device) }
     }
 
-    /// Returns the device that would answer a new batch first, among those that are low on work.
+    /// Returns the device that would answer a new batch first, among those that will soon be idle.
     /// Returns `None` if the other, busier devices could answer all waiting samples by then.
     fn first_to_answer(&self, now: Duration) -> Option<usize> {
         let soon_idle = self.queues.iter().enumerate().filter(|(_, one)| one.is_low_on_work(now));
