@@ -16,13 +16,13 @@ use crate::limits::MAX_MESSAGE_FIELDS;
 use crate::status::status;
 use crate::v1;
 
-/// The fields inside which the count continues: each field's number in the `.proto` file, and its
-/// content. Any other field counts as one. Each constant below describes the message of its name.
+/// A message's fields whose content is also counted: each field's number in the `.proto` file, and
+/// its content. Any other field counts as one. Each constant below is for the message of its name.
 type NestedLists = &'static [(u32, FieldContent)];
 
 #[derive(Clone, Copy)]
 enum FieldContent {
-    Message(NestedLists),
+    Message(NestedLists), // Its own fields are counted, even if the list is empty.
     /// A list of numbers. Each takes at least one byte, so each byte counts as one field.
     PackedNumbers,
 }
@@ -82,7 +82,7 @@ impl v1::Sample {
 }
 
 fn decode<M: prost::Message + Default>(bytes: Bytes, nested: NestedLists) -> Result<M, WireError> {
-    // A field takes at least one byte, so a short message needs no counting.
+    // A field takes at least one byte, so only a longer message can exceed the limit.
     if bytes.len() > MAX_MESSAGE_FIELDS {
         let mut count = 0;
         count_fields(&bytes, nested, &mut count)?;

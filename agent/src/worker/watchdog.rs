@@ -5,7 +5,7 @@ use std::io;
 
 use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
 
-/// The argument with which the agent starts a watchdog. The executable must then call [`run`].
+/// The agent starts its own executable with this argument, and `main` must then call [`run`].
 pub const SUBCOMMAND: &str = "watchdog";
 
 /// Waits until the agent closes our standard input or dies, and then kills this process group.

@@ -1,4 +1,4 @@
-//! A model's answers and the ground truth, for the workloads whose answers do not fit a CSV table.
+//! A model's answers and the ground truth. They are stored as lines of JSON, except a classifier's.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -24,7 +24,7 @@ pub struct TruthLine {
     pub truth: Truth,
 }
 
-/// An image that was run again with other preprocessing, because the accuracy was close to random
+/// An image that wattrig reran with other preprocessing, because the accuracy was close to random
 /// guessing. Only the first release wrote these. Later ones write [`crate::PreprocessingSearch`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RetryLine {
@@ -63,7 +63,8 @@ pub enum Answer {
 pub struct FoundBox {
     pub class: i64,
     pub score: f32,
-    /// Two opposite corners, as fractions of the image's size. The key `box_order` gives the order.
+    /// The top left and bottom right corners, as fractions of the image's size. The study key
+    /// `box_order` says whether x or y is first in each.
     pub corners: [f32; 4],
 }
 
@@ -73,7 +74,7 @@ pub enum Truth {
     Image(AnnotatedImage),
     Text(String),
     Tensors {
-        /// For each input of the model, the index of the row that was taken from that input's file.
+        /// For each model input, the index of the row that it got from its NumPy file in the data.
         values: Vec<usize>,
         expected: Vec<TensorValues>,
     },
@@ -100,8 +101,7 @@ pub struct AnnotatedObject {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TensorValues {
     pub shape: Vec<usize>,
-    /// The numbers are integers, so no tolerance applies to them.
-    pub exact: bool,
+    pub exact: bool, // True for integers, which must equal the expected ones, with no tolerance.
     #[serde(serialize_with = "write_numbers", deserialize_with = "read_numbers")]
     pub numbers: Vec<f64>,
 }

@@ -8,19 +8,19 @@ use wattrig_types::Fault;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoadgenRecord {
-    /// Exact mode: wattrig ran no pilot. Except in a peak search, it changed no rate or run length.
+    /// Exact mode: wattrig ran no pilot. Only in a peak search did it choose a rate or run length.
     pub exact: bool,
     /// The settings that were not left to LoadGen's defaults, by their names in LoadGen.
     pub config: Config,
     /// For each setting that the user gave, the study key or the `file:line` that gave it.
     pub sources: BTreeMap<String, String>,
-    /// How many samples to load at once. An override in `config` wins, but is not copied here.
+    /// The number of loaded samples, unless `config` has `performance_sample_count_override`.
     pub performance_samples: usize,
     pub user_conf: Option<ConfRecord>,    // LoadGen's `user.conf`.
     pub audit_config: Option<ConfRecord>, // LoadGen's `audit.config`, for compliance tests.
-    /// Warnings about settings that are ignored or overridden, or that LoadGen misreads.
+    /// Warnings about ignored or overridden settings, and conf file lines that LoadGen misreads.
     pub warnings: Vec<Fault>,
-    /// How long the agents took to describe their hosts. LoadGen's `get_sut_name_duration_ns`.
+    /// How long the agents took to describe their hosts. Logged as `get_sut_name_duration_ns`.
     pub describe_ns: u64,
 }
 
@@ -43,7 +43,7 @@ pub struct PeakRecord {
 pub enum PeakSearchEnd {
     /// After the trials, the target kept up with the peak load in a last run, which is the result.
     Confirmed,
-    /// Every trial failed. The result is a run at a light load, to help find out why.
+    /// Every trial failed. The result is a run at no more than the first trial's load, to show why.
     NotFound,
 }
 

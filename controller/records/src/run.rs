@@ -29,7 +29,7 @@ pub struct RunRecord {
     /// LoadGen's settings for each of the two passes. `None` unless that pass finished.
     pub performance: Option<Settings>,
     pub accuracy: Option<Settings>,
-    /// The keys and conf files that gave those settings. MLPerf logs need this; old runs lack it.
+    /// What gave those settings. wattrig needs this to write MLPerf's logs. Old runs lack it.
     pub loadgen: Option<LoadgenRecord>,
     /// The peak search that led to this run.
     pub peak: Option<PeakRecord>,
@@ -50,7 +50,7 @@ pub struct RunRecord {
     /// The fault that ended each earlier attempt at this run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setbacks: Vec<Fault>,
-    /// The hash of each of the run's other files. A run from an early release has none.
+    /// The hash of each raw file of the run, except `run.json`. Empty in an early release's run.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Sha256>,
 }
@@ -67,9 +67,9 @@ pub struct HelperRecord {
 pub struct ModelRecord {
     pub name: String,
     pub format: ModelFormat,
-    /// The main file's hash, without an IR's `.bin`. With ONNX external data, it covers all files.
+    /// The main file's hash. For an ONNX model with weights in other files, it covers those too.
     pub sha256: Sha256,
-    /// The hash of an IR's `.bin`, of ONNX external data, or of the file that a manifest names.
+    /// The hash of separate weights: an IR's `.bin`, ONNX's other files, or a manifest's file.
     pub weights_sha256: Option<Sha256>,
     /// False for a built-in model, whose weights are random.
     pub trained: bool,
@@ -145,7 +145,7 @@ pub struct SensorRecord {
 }
 
 impl RunRecord {
-    /// A Server rate or a peak's query size, if wattrig chose it. A resumed study reuses this load.
+    /// The Server rate, or a peak search's query size, if wattrig chose it. Resuming reuses it.
     pub fn chosen_load(&self) -> Option<f64> {
         let has_rate = self.params.get("target_qps").is_some_and(|rate| !rate.is_null());
         match (self.performance.as_ref()?.scenario, &self.peak) {

@@ -19,7 +19,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_DRIFT: f64 = 0.001;
 /// The most that one reading may differ from the mean current, as a share of the mean.
 const MAX_DEVIATION: f64 = 0.05;
-/// Drift and deviation may exceed their limits by this shunt voltage: 3 steps of the chip's ADC.
+/// Both limits above grow by the current that gives this shunt voltage: 3 steps of the chip's ADC.
 const NOISE_VOLTS: f64 = 30e-6;
 const SIGNIFICANT_DIGITS: usize = 6;
 

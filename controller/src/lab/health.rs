@@ -38,6 +38,7 @@ impl HealthReader {
             None => self.open_stream().await?,
         };
         let start_ns = std::mem::replace(&mut stream.last_request, Clock::system().now());
+        // An agent on the controller's host must not count the controller as another program.
         let request = v1::HealthRequest::with_controller_cpu_time(self.device_names.clone());
         stream.requests.try_send(request).ok()?;
         let Ok(Ok(Some(health))) = self.host.with_timeout(stream.replies.message()).await else {

@@ -11,13 +11,13 @@ use crate::progress::Progress;
 
 #[derive(Clone, Copy)]
 pub struct LocalAbilities {
-    pub has_stick: fn(Stick) -> bool, // Whether this kind of stick is plugged into this host.
+    pub has_stick: fn(Stick) -> bool, // Whether this kind of stick is on the controller's host.
     /// Returns the reason why the built-in device `cpu` cannot load an ONNX model, if there is one.
     pub why_cpu_cannot_load: fn(&Model) -> Option<String>,
 }
 
 /// Returns the name of the best device for a model. If the lab has devices, it chooses one of them,
-/// and prefers a real one. Otherwise it chooses a device of this host.
+/// and prefers a real one. Otherwise it chooses a device of the controller's host.
 pub(crate) async fn best_device(
     lab: &Lab,
     model: &ModelSource,
@@ -38,7 +38,7 @@ pub(crate) async fn best_device(
     }
     let mut candidates = Vec::new();
     for name in lab.names_in_lab_file() {
-        let device = Device::find_or_first_in_pool(lab, name).await?;
+        let device = Device::find_or_first_in_pool(lab, name).await?; // `name` may be a pool's.
         if device.formats_for(model).is_ok() {
             let drawbacks = Drawbacks {
                 is_simulated: device.agent_info.simulated,
@@ -56,9 +56,9 @@ pub(crate) async fn best_device(
     let message = format!("no device of the lab runs {format} models such as {}", model.name());
     let help = match local_kind {
         DeviceKind::Command => DeviceKind::COMMAND_HELP.into(),
-        kind => {
-            format!("add a device with at = \"HOST/{kind}\", or use this machine with -d {kind}")
-        }
+        kind => format!(
+            "add a device with at = \"HOST/{kind}\" to the lab file, or use this machine with -d {kind}"
+        ),
     };
     Err(Fault::new(message, help))
 }

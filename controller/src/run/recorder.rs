@@ -139,7 +139,7 @@ impl RecordFiles {
     fn write(&mut self, records: RecordGroup) -> Result<(), FolderError> {
         match records {
             RecordGroup::Event(event) => self.events.append(&event),
-            RecordGroup::Queries(rows) => self.queries.append_all(&rows),
+            RecordGroup::Queries(rows) => self.queries.append_all(&rows), // Faster than `append`.
             RecordGroup::Power(rows) => append_each(&mut self.power, &rows),
             RecordGroup::ClockProbes(rows) => append_each(&mut self.probes, &rows),
             RecordGroup::Health(row) => self.health.append(&row),
@@ -153,7 +153,7 @@ impl RecordFiles {
             },
             RecordGroup::GroundTruth(line) => match &mut self.answers {
                 Some(AnswerFiles::Other { truths, .. }) => truths.append(&line),
-                _ => Ok(()),
+                _ => Ok(()), // A classifier's labels are in `samples.csv`.
             },
         }
     }

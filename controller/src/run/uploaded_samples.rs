@@ -64,7 +64,7 @@ impl UploadedSamples {
             let mut needed = group.to_vec();
             needed.retain(|index| self.0.get(index).is_none_or(|row| gone.contains(&row.sha256)));
             let data = Arc::clone(data);
-            let prepared = on_other_thread(move || data.prepare(&needed)).await?;
+            let prepared = on_other_thread(move || data.prepare(&needed)).await?; // Preprocesses.
 
             let files: Vec<_> =
                 prepared.iter().map(|sample| (sample.row.sha256, sample.content.clone())).collect();

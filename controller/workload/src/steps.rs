@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-/// A mean or standard deviation (std) converted to grey or to pixel units is rounded to 7 digits.
+/// The significant digits of a computed mean or standard deviation (std), such as one for grey.
 pub(crate) const FLOAT32_DIGITS: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -57,7 +57,7 @@ pub(crate) struct ResizeAndCrop {
     pub resize: Resize,
     /// The fraction of the wanted width and height (see [`Resize`]) that the crop keeps.
     pub crop_share: f64,
-    /// Whether a left or top margin of 3.5 pixels rounds to the even 4 (as in torchvision), not 3.
+    /// If true, the left and top margins round as in torchvision (3.5 and 4.5 to 4), else down.
     pub rounds_ties_to_even: bool,
     pub interpolation: Interpolation,
 }
@@ -69,8 +69,8 @@ pub(crate) struct PixelValueSteps {
     /// The means and standard deviations are for red, green and blue, whatever the channel order.
     pub mean: [f64; 3],
     pub std: [f64; 3],
-    /// Whether the key `mean` or `std` is set. If not, a quantized input gets unscaled pixels when
-    /// its quantization already spans a common range, such as -1 to 1.
+    /// Whether the study key `mean` or `std` is set. If not, a quantized input gets unscaled pixels
+    /// as its integers when its quantization already spans -1 to 1, 0 to 1, or 0 to 255.
     pub keys_set_scaling: bool,
 }
 

@@ -24,7 +24,7 @@ pub enum Request {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Reply {
     Opened {
-        protocol: u32, // The version from `Open`.
+        protocol: u32, // The program must repeat the version from `Open`.
         #[serde(default)]
         runtime: Facts, // The names, versions and settings of the program's runtime.
         /// The fields of `Open` that the program has applied: `batch`, `threads`, or both.
@@ -43,7 +43,7 @@ pub enum Reply {
 #[derive(Serialize)]
 pub struct ModelDescription {
     pub format: ModelFormat,
-    pub files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>, // The model's files. For a manifest, only the file that it names.
     pub inputs: Vec<TensorSpec>,
     pub outputs: Vec<TensorSpec>,
     /// The table `options` of the model's manifest, which only the program understands.

@@ -1,6 +1,7 @@
-//! The metrics and findings of one execution of EEMBC's EnergyRunner or MLPerf Tiny's runner. Each
-//! *window* (a timed series of inferences) becomes a run. The score is the median of the windows'
-//! energy per inference. In `SourceDisagrees` and `SourceDoubtful`, "source" means imported files.
+//! The metrics and findings of a *session*: one execution of the benchmark tool EEMBC EnergyRunner,
+//! or of MLPerf Tiny's runner. Each *window* (a timed series of inferences) becomes a run. The
+//! score is the median of the windows' energy per inference. In `SourceDisagrees` and
+//! `SourceDoubtful`, "source" means the imported files.
 
 use wattrig_records::ImportSource;
 use wattrig_records::import::{RESULTS_TXT, RunnerRun, TimedSeries};
@@ -36,7 +37,7 @@ pub fn analyse(session: &RunnerRun, tool: ImportSource) -> (Vec<Run>, Vec<Findin
     (runs, findings)
 }
 
-/// Returns the median over the runs. Its `n` counts the runs. It has no value if a run has none.
+/// Returns the median over the runs, with their number as `n`. It has no value if a run has none.
 pub fn median(runs: &[Run], name: MetricName) -> Metric {
     let values: Option<Vec<f64>> = runs.iter().map(|run| run.value(name)).collect();
     let Some(values) = values else { return Metric::default() };
@@ -44,7 +45,7 @@ pub fn median(runs: &[Run], name: MetricName) -> Metric {
 }
 
 fn joules(window: &TimedSeries) -> f64 {
-    window.energies.iter().sum::<f64>() / window.units_per_joule
+    window.energies.iter().sum::<f64>() / window.units_per_joule // Sums the window's readings.
 }
 
 fn run_of_window((repeat, window): (usize, &TimedSeries)) -> Run {
@@ -78,7 +79,7 @@ fn differs_from_printout(session: &RunnerRun, runs: &[Run]) -> Option<Finding> {
     let message = format!(
         "the readings give {computed:.3} µJ per inference, but {RESULTS_TXT} says {printed}"
     );
-    let help = "check that the files come from the same session, and check --inferences if given";
+    let help = "check that the files come from one session, and wattrig's --inferences if given";
     let disagrees = (computed - printed).abs() > MAX_RELATIVE_DISAGREEMENT * printed;
     disagrees.then(|| Finding::new(FindingCode::SourceDisagrees, message, help))
 }
@@ -103,7 +104,7 @@ fn uncounted_stream(audio: &TimedSeries) -> Finding {
 
 fn wrong_trial_count(tool: ImportSource, count: usize) -> Option<Finding> {
     let message = format!("MLPerf Tiny scores {TINY_TRIALS} trials, and the session has {count}");
-    let help = format!("set the loop count in the test script to {TINY_TRIALS}, and run it again");
+    let help = format!("set the loop count in the runner's script to {TINY_TRIALS}, and rerun it");
     let is_wrong = tool == ImportSource::Tiny && count != TINY_TRIALS;
     is_wrong.then(|| Finding::new(FindingCode::SourceDoubtful, message, help))
 }

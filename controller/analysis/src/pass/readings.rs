@@ -71,7 +71,7 @@ pub(super) fn read_traces(
     Ok(built.filter_map(|(sensor, trace)| Some((sensor.name.clone(), trace?.finish()?))).collect())
 }
 
-/// Maps each name to its index. A CSV file may hold the name as it is, or escaped (`=a` as `'=a`).
+/// Maps each name to its index. A CSV file may have `=a` as it is, or as `'=a` for spreadsheets.
 fn indices_by_name<'a>(names: impl Iterator<Item = &'a String>) -> HashMap<String, usize> {
     let mut indices = HashMap::new();
     for (index, name) in names.enumerate() {

@@ -15,10 +15,11 @@ use super::table::{Column, ColumnType, Role, Table};
 /// The text that stands for a study key (a "hyperparameter") without a value.
 const UNSET: &str = "default";
 
-/// Returns the files, and a sentence for each thing that they leave out.
+/// Returns HADA's input files, and a sentence for each thing that they leave out. Each model on
+/// each target has a CSV table of its runs in `data/`, and a list of its columns in `configs/`.
 pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
     // An asset is one model (`name`) on one target (`hardware`). HADA cuts a hardware name at its
-    // first dot, so the names keep only letters, digits and "+".
+    // first dot, so both names keep only letters, digits, "-" and the "+" that is passed here.
     let assets = Asset::all_with_punctuation(analysis, "+");
     let mut files = Files::new();
     let mut omissions = Vec::new();
@@ -45,7 +46,7 @@ pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
             let descriptor = json!({
                 "name": name,
                 "HW_ID": hardware,
-                "HW_price": null,
+                "HW_price": null, // wattrig does not know the hardware's price.
                 "hyperparams": joined.columns_with_role(Role::Hyperparameter).map(describe_column).collect::<Vec<_>>(),
                 // HADA calls a metric a "target".
                 "targets": joined.columns_with_role(Role::Metric).map(describe_column).collect::<Vec<_>>(),

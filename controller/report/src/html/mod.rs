@@ -13,7 +13,7 @@ mod method;
 mod overview;
 mod paired; // Compares the answers of two cells, sample by sample.
 mod panels; // A figure that has several plots.
-mod paper; // Draws a study's results in the same kinds of figure as a paper by Libutti et al.
+mod paper; // The figures that compare cells, in the style of Libutti et al. (docs/studies.md).
 mod power;
 mod time_plots;
 mod timeline;
@@ -50,9 +50,9 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
     let title = study.name.as_deref().unwrap_or("wattrig report");
     let runs: usize = cells.iter().map(|cell| cell.per_run.len()).sum();
     let varied_keys = &study.varied; // The study keys whose values differ between the cells.
-    // A subset is a random part of the data, with its own accuracy.
+    // The study key `subsets` splits the data at random. A figure shows each part's accuracy.
     let has_subsets = cells.iter().any(|cell| !cell.per_subset.is_empty());
-    let has_study_file = study.name.is_some(); // The name is that of the study file.
+    let has_study_file = study.name.is_some(); // Only a study from a file has a name.
     let has_figures = has_study_file || cells.len() > 1 || has_subsets;
     html! {
         (DOCTYPE)

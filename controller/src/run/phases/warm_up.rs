@@ -15,8 +15,8 @@ use crate::run::recorder::Recorder;
 use crate::study::params::{ALLOWED_RATES, Delivery, Mode};
 
 const PILOT_DURATION: Duration = Duration::from_millis(500);
-/// The rate that LoadGen is told to expect in Offline, divided by the measured rate. LoadGen sends
-/// enough samples for the minimum duration at that rate, plus 10%. A shorter run would be INVALID.
+/// Offline's expected rate, divided by the measured rate. LoadGen sends 1.1 × the expected rate ×
+/// the minimum duration in samples. A run that ends before the minimum duration is INVALID.
 const OFFLINE_RATE_FACTOR: f64 = 1.15;
 /// Without a `target_qps`, a Server run sends queries at this share of the devices' highest rate.
 const SERVER_RATE_SHARE: f64 = 0.5;
@@ -136,16 +136,16 @@ impl Run<'_> {
                 // Use the lower of the two phases' rates. The warm-up's small queries show the cost
                 // of wattrig's overhead, and the pilot that of a processor that the devices share.
                 let mut max_rate = rates.end_to_end;
-                // Exact mode gets here only in a peak search. Like LoadGen, it has no pilot.
+                // Exact mode runs no pilot, like LoadGen. It gets here only in a peak search.
                 if !self.cell.loadgen_settings.exact {
                     max_rate = max_rate.min(self.run_pilot(recorder).await?);
                 }
-                // The repeats of a cell are averaged, so they must all have this same rate.
+                // The cell's later repeats reuse this rate, because their results are averaged.
                 self.cell_state.chosen_load = Some(default_server_rate(max_rate));
                 Ok(self.cell_state.chosen_load)
             }
             ScenarioName::Offline if params.mode != Mode::Accuracy => {
-                // Use the higher rate, because a network's delay lowers the short pilot's rate.
+                // Use the higher rate, because the pilot's latencies include the network's delay.
                 let busy_rate: f64 = rates.per_busy_device.iter().sum();
                 let pilot_rate = self.run_pilot(recorder).await?;
                 Ok(Some(clamp_rate(pilot_rate.max(busy_rate) * OFFLINE_RATE_FACTOR)))
@@ -171,7 +171,7 @@ impl Run<'_> {
     }
 }
 
-/// Returns the queries per second, to two significant digits, for a highest rate of `max_rate`.
+/// Returns the queries per second, to two significant digits, if the devices can reach `max_rate`.
 pub(crate) fn default_server_rate(max_rate: f64) -> f64 {
     clamp_rate(round_to_digits(max_rate * SERVER_RATE_SHARE, 2))
 }

@@ -2,16 +2,16 @@
 //! bits, use the file's numbers as unchecked indices, and allocate any number of dimensions.
 //!
 //! A `SymTensor` is that crate's knowledge of a tensor: its shape, and the values of a scalar or a
-//! short 1-D tensor. Each number is a `SymExpr`, an expression that may contain unknown symbols.
+//! 1-D tensor. Each number is a `SymExpr`, an expression that may contain unknown symbols.
 
 use std::collections::HashSet;
 
 use rten_shape_inference::{SymExpr, SymTensor};
 
 const MAX_AXES: usize = 32;
-/// The most values that are kept of a 1-D tensor. It fits `Pad`'s input, which has two per axis.
+/// The most values that are kept of a 1-D tensor. The operator `Pad` takes two values per axis.
 pub const MAX_KEPT_VALUES: usize = 2 * MAX_AXES;
-/// The most inputs of a node, or items of an attribute. This limits the depth of a `SymExpr`.
+/// The most inputs of a node, or items of an attribute. More could give too deep a `SymExpr`.
 pub const MAX_LIST_LENGTH: usize = 1024;
 
 /// Whether the crate can infer `operator`'s output shapes without a panic or a huge allocation.
@@ -52,7 +52,7 @@ fn max_magnitude(inputs: &[Option<SymTensor>], index: usize) -> Option<i64> {
     values(inputs, index)?.into_iter().map(|value| i64::from(value).abs()).max()
 }
 
-/// Evaluates every expression in `tensor`. Returns `None` if its shape is unknown or out of range.
+/// Evaluates each expression. `None` if a size is unknown or negative, or there are too many axes.
 pub fn to_plain_numbers(tensor: &SymTensor) -> Option<SymTensor> {
     if let Some(scalar) = tensor.as_scalar().and_then(evaluate) {
         return Some(SymTensor::from_scalar(SymExpr::Value(scalar)));

@@ -13,7 +13,7 @@ pub const EDGETPU: VendorLibrary = VendorLibrary {
     config_key: "edgetpu_library", // The key in the agent's file that overrides the path.
     help: "a Coral needs libedgetpu and the TFLite that it was built for: `wattrig install coral` \
            gives the steps",
-    // There is nothing to download: nobody publishes libedgetpu with a matching TFLite C library.
+    // `builds` lists no download: nobody publishes libedgetpu with a matching TFLite C library.
     package: Package {
         name: "coral",
         folder: "coral",
@@ -32,7 +32,7 @@ pub const EDGETPU_TFLITE: VendorLibrary = VendorLibrary {
 
 /// Returns the paths of libedgetpu and of its TFLite, from the first folder that has both:
 /// wattrig's folder for the Coral, or a system folder. Libraries from two folders may be for
-/// different TFLite versions. So the library from `wattrig install tflite` is not used.
+/// different TFLite versions, so the folder that `wattrig install tflite` fills is not searched.
 pub fn find_libraries(runtimes_folder: &Path) -> Option<[PathBuf; 2]> {
     let folders = [
         runtimes_folder.join(EDGETPU.package.folder),
@@ -64,12 +64,13 @@ fn manual_steps(folder: &Path, architecture: &str) -> String {
     sudo apt install cmake g++ git make libusb-1.0-0
     git clone --depth 1 --branch v2.16.1 https://github.com/tensorflow/tensorflow
     cmake -S tensorflow/tensorflow/lite/c -B tflite && cmake --build tflite -j2
-  Copy both libraries to wattrig's folder. libedgetpu's `direct` build allows both clock speeds:
+  Copy both libraries to wattrig's folder. The libedgetpu in out/direct allows both clock speeds:
   clock=std (250 MHz) and clock=max (500 MHz, which makes a Coral hot).
     mkdir -p '{folder}'
     cp libedgetpu/out/direct/{cpu}/libedgetpu.so.1.0 '{folder}/libedgetpu.so.1'
     cp tflite/libtensorflowlite_c.so '{folder}'
   {USB_PERMISSION_STEPS}
-  If you have both libraries already, set the agent's `edgetpu_library` and `edgetpu_tflite_library`."
+  If you have both libraries already, put their paths in the agent's file instead, as the keys
+  `edgetpu_library` and `edgetpu_tflite_library`."
     )
 }

@@ -31,7 +31,7 @@ use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 pub(super) const KIND: SensorKind = SensorKind { name: "nvml", keys: &[keys_of::<Config>], open };
 
 const DEFAULT_LIBRARY: &str = "libnvidia-ml.so.1";
-/// The nominal time between readings. A card updates its values every 20 to 100 ms.
+/// The expected time between readings. A card updates its values every 20 to 100 ms.
 const PERIOD: Duration = Duration::from_millis(100);
 /// The pause between polls of the counter. Faster polls are known to get errors and zeros.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -46,11 +46,9 @@ const GAUGE_MEASURED_FRACTION: f64 = 0.25;
 
 #[derive(Deserialize)]
 struct Config {
-    /// Which card to read. A host with one card does not need this key.
-    card: Option<CardId>,
-    /// The path of NVML, if the system does not find it.
-    library: Option<PathBuf>,
-    accuracy_percent: Option<f64>, // The largest gain error.
+    card: Option<CardId>,          // Which card to read. A host with one card does not need it.
+    library: Option<PathBuf>,      // The path of NVML, if the system does not find it.
+    accuracy_percent: Option<f64>, // The largest error, as a percentage of the reading.
 }
 
 #[derive(Deserialize)]
@@ -101,7 +99,8 @@ impl Sensor for Nvml {
             return process.run_counter(clock, feed);
         }
         let description = format!("NVML, the power gauge of {card_name}");
-        let spec = self.accuracy.spec(description, PERIOD, Some(Gauge::ASSUMPTION));
+        let uncertainty_assumes = Some(Gauge::ASSUMPTION);
+        let spec = self.accuracy.spec(description, PERIOD, uncertainty_assumes);
         // `in_view` is the fraction of the time for which the gauge measures.
         feed.set_spec(SensorSpec { in_view: Some(GAUGE_MEASURED_FRACTION), ..spec });
         GAUGE.run(clock, feed, || {

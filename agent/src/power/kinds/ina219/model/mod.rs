@@ -27,7 +27,7 @@ const SHUNT: usize = 1;
 const BUS: usize = 2;
 const POWER: usize = 3;
 const CURRENT: usize = 4;
-const CALIBRATION: usize = 5;
+const CALIBRATION: usize = 5; // Holds the factor by which the chip turns `SHUNT` into `CURRENT`.
 const VALUES_AFTER_RESET: [u16; 6] = [0x399f, 0, 0, 0, 0, 0]; // Indexed by address.
 
 // The fields of the configuration register. A `SHIFT` is the position of a field's lowest bit.
@@ -175,7 +175,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
         let range_setting = self.registers[CONFIG] >> SHUNT_RANGE_SHIFT & 0b11;
         let max_counts = f64::from(NARROWEST_RANGE_COUNTS << range_setting);
         let Self { errors, shunt, .. } = *self;
-        // Each value is clipped before the averaging, so the mean does not show short clipping.
+        // Clipping comes before averaging, so a partly clipped window has a mean below the limit.
         let counts = self.mean_over(window, |amps| {
             let counts = errors.shunt_volts(amps * shunt.0) / SHUNT_VOLTS_PER_COUNT;
             counts.clamp(-max_counts, max_counts)
