@@ -132,7 +132,7 @@ impl MemoryCheck<'_> {
         let limit = if settings.max_query_count > 0 { settings.max_query_count } else { u64::MAX };
         let samples = queries.min(limit as f64) * settings.samples_per_query() as f64;
         let needed_bytes = samples * ANALYSIS_BYTES_PER_SAMPLE;
-        // `samples` does not apply with `issue_unique`, where the run sends no sample twice.
+        // This estimate does not apply with `issue_unique`, where the run sends no sample twice.
         if settings.issue_unique || needed_bytes <= available_bytes as f64 {
             return Ok(());
         }

@@ -23,7 +23,7 @@ pub fn results_in_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>)
     let counts = trace.map(|trace| ReadingCounts::in_span(trace, timed)).unwrap_or_default();
 
     let mut power = match trusted {
-        Some(_) => PowerMetrics::new(checks.pass, trusted.as_slice(), /* tops */ None),
+        Some(_) => PowerMetrics::new(checks.pass, trusted.as_slice(), /* TOPS */ None),
         None => PowerMetrics::default(),
     };
     power.metrics.retain(|name, _| !checks.is_void(*name));

@@ -96,6 +96,7 @@ fn score_accuracy(
     }
     let scoring = record.data.scoring.as_ref();
     let predictions = scoring.map(|scoring| Predictions::read(scoring, &folder)).transpose()?;
+    // The key `subsets` asks for a separate score for each of several random parts of the data.
     let predictions = predictions.map(|all| all.split_into_subsets(&record.params));
     accuracy::score(run, record, settings, predictions.as_ref(), &folder)?;
     if let Some(predictions) = &predictions {
@@ -123,7 +124,7 @@ fn analyse_performance(
     let power = power::measure(run, record, &pass);
     run.findings.extend(warnings::check(record, settings, &pass));
     run.findings.extend(slow_link::check(record, settings, &pass));
-    run.findings.extend(sticks::check(record));
+    run.findings.extend(sticks::check(record)); // Their USB links and their clock speeds.
     run.findings.extend(polling::check(record));
     check_hosts(run, record, &pass);
     power::attribution::check(run, record); // Whether the measured power is only the target's.
@@ -181,7 +182,7 @@ fn retry_finding(record: &RunRecord) -> Option<Finding> {
 /// Returns the finding for a run that failed after it had finished one of its passes.
 fn failed_pass_finding(record: &RunRecord) -> Option<Finding> {
     let fault = record.failure.as_ref()?;
-    // `reference` is set once that last pass has started, but `performance` only if it finished.
+    // `reference` is set even if its pass failed, but `performance` only if its pass finished.
     let (pass, lost_metrics) = if record.reference.is_some() {
         ("reference", MetricName::needing(Source::ReferenceAnswers))
     } else if record.performance.is_some() {

@@ -49,7 +49,7 @@ impl ImageSet {
                 }
             }
         }
-        // If the size of the `.bin` files fits both RGB pixels and the input tensor, try both.
+        // A sample's `.bin` file has raw RGB pixels or a raw tensor. If both sizes fit, try both.
         if self.is_bin_size_ambiguous {
             choices.iter_mut().for_each(|choice| choice.keys.push("bin_content=pixels".into()));
             choices.push(PreprocessingChoice {

@@ -118,7 +118,8 @@ impl Tflite {
     }
 
     fn set_batch_size(&mut self, model: &ModelFiles, batch: usize) -> Result<(), BackendError> {
-        let input_shapes = batch::input_shapes(&model.interface_with_sizes()?, batch)?;
+        let interface = model.interface_with_sizes()?; // Fills in a sample's open dimensions.
+        let input_shapes = batch::input_shapes(&interface, batch)?;
         let reshaped = self.interpreter.reshape(&input_shapes);
         let output_shapes =
             reshaped.map_err(|why| reshape_error(batch, format!("in {RUNTIME_NAME}, {why}")))?;

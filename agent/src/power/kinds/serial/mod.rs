@@ -44,7 +44,7 @@ struct Config {
     /// A limit on the delay from a line's timestamp to its arrival, for converting the board's
     /// times. At least one line in every second must keep this limit. The others may be later.
     latency: Option<TimeSpan>,
-    /// The time over which each value is averaged. That time ends at the value's timestamp.
+    /// The time that each value averages, up to its timestamp. Default: since the previous line.
     window: Option<TimeSpan>,
     accuracy_percent: Option<f64>, // The largest error of a reading, in percent of its value.
 }
@@ -106,7 +106,7 @@ impl Sensor for Serial {
                             }
                             feed.push(reading);
                         }
-                        Ok(None) => {} // Valid, but no reading, as in the port's first second.
+                        Ok(None) => {} // Skipped, like the old lines of the port's first second.
                         Err(fault) => feed.report_fault(fault),
                     }
                 }

@@ -9,7 +9,8 @@ const COUNTED_KEYS: [&str; 2] = ["result_tokens_per_second", "result_completed_t
 const INFERRED_KEYS: [&str; 2] =
     ["result_inferred_tokens_per_second", "result_inferred_completed_tokens_per_second"];
 
-/// `None` if the log has no token rate and needs none. If it needs one, `per_second` may be `None`.
+/// `None` if the log has no token rate and MLPerf expects none. If a test that counts tokens
+/// should have logged a rate but did not, only `per_second` is `None`.
 pub fn read(log: &DetailLog, scenario: MlperfScenario) -> Option<Tokens> {
     let counted = COUNTED_KEYS.into_iter().find_map(|key| log.number(key));
     let inferred = INFERRED_KEYS.into_iter().find_map(|key| log.number(key));
