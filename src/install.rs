@@ -51,7 +51,7 @@ fn install_model(model: &PublishedModel) -> Result<(), Fault> {
 
 fn install_runtime(package: &Package) -> Result<(), Fault> {
     let runtimes_folder = &runtimes_folder()?;
-    // A Coral's two libraries have no download. Without them, `install` fails with manual steps.
+    // A Coral's libraries have no download. If one is missing, the error says how to get them.
     let is_coral = package.name == coral::EDGETPU.package.name;
     if is_coral && let Some([edgetpu, tflite]) = coral::find_libraries(runtimes_folder) {
         print_installed(package.name, format!("{} with {}", edgetpu.display(), tflite.display()));

@@ -1,5 +1,5 @@
 //! Compares wattrig with other tools (its "peers"): `cargo bench --bench peers [-- ROW…]`. A row is
-//! one benchmark of `docs/performance.md`, run in rounds. It fails if a median misses its goal.
+//! one benchmark of `docs/performance.md`, run in rounds. If a row misses a goal, `main` fails.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../../tests/e2e/support/mod.rs"]

@@ -15,7 +15,7 @@ from typing import Any
 
 import tensorflow as tf
 
-# The share of an image's side that the central crop keeps. One side may lose more.
+# The central crop keeps this share of a side, or less to fit the input's proportions.
 CROP_SHARE = 0.875
 
 

@@ -49,7 +49,7 @@ pub struct Columns(Vec<Option<Column>>);
 pub struct ParsedLine {
     /// The timestamp in the line of text, on the clock of whatever wrote the line.
     pub seconds: f64,
-    /// The voltage and current (0 if absent), and the power. The window's start and end stay 0.
+    /// Only what the line gives. A missing power is `None`, and all other missing fields are 0.
     pub value: v1::Reading,
 }
 

@@ -24,7 +24,7 @@ pub(crate) struct Target {
     pub hosts: BTreeMap<String, HostRecord>,
     /// The bytes of memory that each host has available, or 0 if its agent does not say.
     pub free_memory: BTreeMap<String, u64>,
-    /// How long all hosts took to describe themselves. It is LoadGen's `get_sut_name_duration_ns`.
+    /// How long all hosts took to describe themselves. It is written to MLPerf's log.
     pub describe_hosts_time: Duration,
     pub links: Links, // Which connections to the devices' hosts have a slow round trip.
 }
@@ -66,7 +66,7 @@ impl Target {
         }
         let all_hosts = hosts_of(&devices, &sensors).cloned();
         for checked in run_concurrently(all_hosts.map(Host::check_dns_name)).await {
-            checked?;
+            checked?; // Fails if a host's DNS name leads to several agents.
         }
         let start = Instant::now();
         let descriptions = describe_hosts(hosts_of(&devices, &sensors).collect()).await?;
@@ -221,8 +221,8 @@ impl Device {
         self.host.name == other.host.name && self.id_on_host() == other.id_on_host()
     }
 
-    /// Returns the agent's name for the device. For a real stick, which has several names, it
-    /// returns the USB port instead.
+    /// Returns the agent's name for the device. For a real stick it returns the USB port, because
+    /// several names, such as `coral` and `coral:2-1`, can mean the same stick.
     fn id_on_host(&self) -> &str {
         match &self.agent_info.link {
             Some(link) if !self.agent_info.simulated => &link.port,
@@ -235,7 +235,7 @@ impl Sensor {
     async fn find(lab: &Lab, address: &Address, bystanders: &[Bystander]) -> Result<Self, Fault> {
         let names = bystanders.iter().map(|bystander| &bystander.name);
         let located = names.filter(|name| lab.devices[*name].sensors.contains(address));
-        // A device whose host was not found in a fleet may still draw power.
+        // A device may draw power even if the search for its host among a fleet's hosts failed.
         let unlocated =
             lab.sensors_of_unlocated.iter().filter(|(_, sensors)| sensors.contains(address));
         let record = SensorRecord {

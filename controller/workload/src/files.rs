@@ -1,4 +1,4 @@
-//! Lists and finds the files in a data folder, and recognises their types by their names.
+//! Lists and finds the files in a data folder, and recognises images and NumPy's `.npy` by name.
 
 use std::borrow::Cow;
 use std::collections::HashSet;

@@ -9,7 +9,7 @@ use super::{Prediction, ScoreData, Scorer, csv_field, right_answer_bits};
 use crate::metrics::{Metric, MetricName, Metrics};
 
 pub(super) const TOP_K: [MetricName; 2] = [MetricName::Top1, MetricName::Top5];
-/// A top-1 this low is no better than guessing: even wrong preprocessing or labels can reach it.
+/// A top-1 this low counts as guessing, because even wrong preprocessing or labels can reach it.
 const USELESS_TOP1: f64 = 0.05;
 
 /// Returns the answer's five best classes in the data set's numbering, with the best class first.

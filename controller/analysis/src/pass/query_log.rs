@@ -150,7 +150,7 @@ impl QueryLog {
             let calls = Spool::sorted(of_last_to_answer.map(|[.., start, end]| [start, end]));
             query.timing.completed = duration(last_completed.completed_ns);
             query.device_ns = union_length(calls.iter().map(Into::into)); // Overlaps count once.
-            query.in_transit_ns = last_completed.in_transit_ns(); // Time outside the agent.
+            query.in_transit_ns = last_completed.in_transit_ns(); // Round trip minus agent's time.
             Some(query)
         })
     }

@@ -10,15 +10,15 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::Source;
 use crate::results::Run;
 
-/// A finding is reported if a peak is below this fraction of the highest load that passed a trial,
-/// or of another run's peak.
+/// A peak below this share of the highest load that passed a trial, or of another run's peak, gets
+/// a warning. No metric is withheld for that.
 const MIN_PEAK_SHARE: f64 = 0.9;
 const UNSTEADY_HELP: &str =
     "stop other programs on the hosts, or raise --duration, so that a short delay matters less";
 
 /// The load that a peak search varies, and its value in the confirming run.
 struct PeakLoad {
-    key: &'static str,
+    key: &'static str, // The study key that sets the load.
     /// The key that sets the same load under LoadGen's own name.
     loadgen_key: &'static str,
     value: serde_json::Value,

@@ -1,6 +1,6 @@
 //! Recognises outliers: single readings that a working sensor on a working device is unlikely to
-//! give, such as a number that a serial line has garbled. A `Corrupt` outlier is ignored, and a
-//! `Doubtful` one adds only to the uncertainty and bounds. `watts.low` and `watts.high` are bounds.
+//! give, such as a number that a serial line has garbled. Every outlier is discarded, but a
+//! `Doubtful` one widens the uncertainty and bounds. `watts.low` and `watts.high` are bounds.
 
 use itertools::Itertools;
 use wattrig_records::{RunRecord, SensorRecord};
@@ -48,7 +48,7 @@ impl OutlierLimits {
         let may_read_zero =
             spec.counter || SensorLocation::of(spec).is_on_host_board() || !idle_exceeds_0;
         let idle_watts = quantile(idle.map(|window| window.watts.value), 0.5);
-        // If the sensor has a known range, the check for clipping covers its high readings.
+        // If the sensor has a known range, its high readings are checked for clipping instead.
         let has_range = spec.full_scale_a > 0.0; // The top of the range in amperes, or 0.
         let busy_watts = if has_range { None } else { busy_watts(record, pass, sensor, trace) };
         let factor = if spec.counter { MAX_COUNTER_SPIKE_FACTOR } else { MAX_SPIKE_FACTOR };

@@ -3,7 +3,8 @@
 //! A `Window` is one reading, with the time that it averages. It is *full* if it is not a spot
 //! reading. The estimate gives each instant the power of the nearest reading. The bounds use only
 //! windows that certainly lie in the span, with their shortest possible length and the datasheet's
-//! worst error. In the remaining time, the measured hardware may draw any power in `possible_power`.
+//! worst error. In the remaining time, the hardware may draw any power in `possible_power`: the
+//! range that the user states, or else 0 to the sensor's limit or to an assumed maximum.
 
 use std::time::Duration;
 

@@ -61,6 +61,7 @@ pub(super) fn key_meaning(key: &str, scenario: ScenarioName) -> KeyMeaning {
         _ if API_ONLY_KEYS.contains(&key) => {
             KeyMeaning::Ignored("LoadGen reads this key only from its API and built-in conf file")
         }
+        // TEST05 was a compliance test that repeated a run with other random seeds.
         _ if key.starts_with("test05") => KeyMeaning::Ignored("MLPerf no longer runs its TEST05"),
         ("use_token_latencies" | "infer_token_latencies", _) => KeyMeaning::TokenMetrics,
         // ttft is the time to the first token, and tpot is the time per output token.
@@ -92,7 +93,7 @@ impl Number {
         }
         let valid_numbers = "a whole number from 0 to 18446744073709551615";
         let mut whole = self.as_integer.ok_or(valid_numbers)?;
-        // For this one flag, LoadGen reads every number except 1 as false.
+        // This flag sends all samples equally often. In LoadGen, only the value 1 turns it on.
         if name == "sample_concatenate_permutation" && whole != 1 {
             whole = 0;
         }

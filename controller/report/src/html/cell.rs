@@ -18,7 +18,7 @@ use crate::summary::{self, DescribeCell};
 const MAX_HEALTH_ROWS: usize = 32;
 
 pub(super) fn section(
-    AnalysedCell { cell, record: first_record, .. }: &AnalysedCell,
+    AnalysedCell { cell, record: first_run, .. }: &AnalysedCell,
     Charts { timeline, latencies }: &Charts,
     varied_keys: &[String], // The study keys whose values differ between cells.
     starts_expanded: bool,
@@ -40,7 +40,7 @@ pub(super) fn section(
             @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
             (budget::worst_cases(cell))
             @if cell.per_run.iter().any(|run| !run.health.is_empty()) { (host_health_table(cell)) }
-            @if let Some(record) = first_record { (method::settings(record, cell)) }
+            @if let Some(record) = first_run { (method::settings(record, cell)) }
         }
     }
 }

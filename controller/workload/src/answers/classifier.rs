@@ -104,7 +104,7 @@ fn likely_offset(list: &ImageList, class_names: &[String], classes: usize) -> Re
     match *count {
         count if count == classes => Ok(0),
         count if count + 1 == classes && has_background => Ok(1),
-        // The model's names show that its extra class is not the first.
+        // The model's class names show that its extra class is not the first.
         IMAGENET_CLASSES if classes == IMAGENET_WITH_BACKGROUND => Ok(0),
         IMAGENET_WITH_BACKGROUND if classes == IMAGENET_CLASSES => Ok(-1),
         // The data's 10 classes, for example, may not be the first 10 of a model's 1000 classes.

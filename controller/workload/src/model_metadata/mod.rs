@@ -1,7 +1,7 @@
 //! Reads what a model's metadata says about its preprocessing and about the names of its classes.
 //! The metadata may be inside the model's file, or in configuration files beside it.
 
-mod declaration;
+mod declaration; // A `Declaration` is all that one file says about the model.
 mod embedded;
 mod hugging_face;
 mod numbers; // Converts the numbers in metadata to preprocessing steps.
@@ -69,6 +69,7 @@ impl ModelMetadata {
 fn steps_from_keys(keys: &[(&str, &str)]) -> PreprocessingSteps {
     let settings = keys.iter().map(|(key, value)| format!("{key}={value}")).collect_vec();
     let keys = DataKeys::default().with_settings(&settings).expect("the catalogue is valid");
+    // The key `preprocess` names a set of steps. It gives each step that no other key gives.
     keys.steps().or(keys.preprocess.map(|preset| preset.steps()).unwrap_or_default())
 }
 

@@ -16,7 +16,7 @@ pub(super) fn check_byte_ranges(net: Node, found: usize) -> ContentResult<()> {
             let points_into_bin = (is_data && is_constant) || child.has_tag_name("mean");
             match (max_attribute(child, "offset"), max_attribute(child, "size")) {
                 (Ok(None), Ok(None)) => {}
-                // In any layer's `data`, two whole numbers are taken as a byte range.
+                // Two whole numbers in `data` are checked even if the layer is not a constant.
                 (Ok(Some(offset)), Ok(Some(size))) if points_into_bin || is_data => {
                     let end = offset.checked_add(size).ok_or(ContentError::InvalidOffset)?;
                     needed = needed.max(end);

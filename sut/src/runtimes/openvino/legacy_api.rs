@@ -56,7 +56,7 @@ macro_rules! call {
 }
 
 impl Core {
-    /// Starts OpenVINO. The library must be loaded. `c""` selects the `plugins.xml` in its folder.
+    /// Load the library first. `c""` selects the list of plugins (`plugins.xml`) in its folder.
     pub fn new() -> Result<Self> {
         let mut core = Self(null_mut());
         call!(ie_core_create(c"".as_ptr(), &raw mut core.0)).map(|()| core)

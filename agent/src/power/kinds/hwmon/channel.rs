@@ -13,7 +13,7 @@ use crate::sysfs::{self, entries};
 
 /// The label of the rail that a power meter in a USB cable measures.
 pub(super) const USB_METER_RAIL: &str = "VBUS";
-/// Numbers above 3 are not rails: on the INA3221, `curr4` is a sum and `in4` a shunt's voltage.
+/// The N in `currN` or `powerN`. On the INA3221, `curr4` is a sum and `in4` a shunt's voltage.
 const CHANNEL_NUMBERS: RangeInclusive<u8> = 0..=3;
 const MAX_VOLTAGE_NUMBER: u8 = 15; // The highest N for which a file `inN_input` is looked for.
 /// Chips whose names start like this measure `currN` and `inN` on one rail. Other chips may not.
@@ -89,8 +89,8 @@ impl SearchPath {
     }
 }
 
-/// Returns the folders that may hold the chip's channels: its own, those under its `hwmon`, and
-/// those of the `ina3221x` driver, which have a file `rail_name_0`.
+/// Returns the folders that may hold the chip's channels: `chip`, those in `chip/hwmon`, and
+/// the subfolders of the `ina3221x` driver, which have a file `rail_name_0`.
 fn driver_folders(chip: &Path) -> Vec<PathBuf> {
     let mut folders = vec![chip.to_owned()];
     folders.extend(entries(chip.join("hwmon"), ""));

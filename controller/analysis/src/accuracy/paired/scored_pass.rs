@@ -33,7 +33,7 @@ impl ScoredPass {
         let Some(record) = first_run_with(folder, cell, MetricName::ReferenceAccuracy)? else {
             return Ok(None);
         };
-        // `for_accuracy_pass` replaces the target with `answerer`, so the reference is put there.
+        // `for_accuracy_pass` replaces the target if `answerer` is set, so put the reference there.
         let of_reference = RunRecord { answerer: record.reference.clone(), ..record };
         Self::read(folder, cell, of_reference.for_accuracy_pass(), REFERENCE_FOLDER)
     }
@@ -114,7 +114,7 @@ fn first_run_with(
 
 fn scorecard_of(predictions: &Predictions, data_digest: Option<Sha256>) -> Scorecard {
     let samples = SampleSet {
-        files: data_digest,
+        files: data_digest, // One hash of the data's files.
         tensors: Sha256::of_all(predictions.all.iter().map(|one| one.sample.sha256)),
         truths: Sha256::of_all(predictions.all.iter().map(hash_of_truth)),
     };

@@ -12,7 +12,7 @@ const HISTORY_TIME: Duration = Duration::from_secs(2);
 
 /// A device whose power changes in steps.
 pub trait SimulatedLoad {
-    /// Returns the time. Each bus transfer calls it once, so a test can advance its clock here.
+    /// Returns the time. Each I2C transfer calls it once, so a test can advance its clock here.
     fn now(&mut self) -> Stamp<WireClock>;
     /// Returns the recent changes of power, and any planned ones. Before the first, the power is 0.
     fn steps(&mut self) -> io::Result<&[PowerStep]>;
