@@ -16,7 +16,7 @@ const IMAGES: usize = 50_000;
 const MAX_CONTROLLER_BYTES: f64 = 1e9;
 const UINT8: &str = "element = 'uint8', shape = [1, 224, 224, 3]";
 const FLOAT: &str = "element = 'float32', shape = [1, 3, 224, 224]";
-/// Each case's name in `opencv.py`, its folder of photographs, and the model's input.
+/// Each case's name in `opencv.py`, its photographs (a folder in `data`), and the model's input.
 const CASES: [(&str, &str, &str); 6] = [
     ("mobilenet-uint8", "classification", UINT8),
     ("mobilenet-float", "classification", FLOAT),
@@ -27,7 +27,7 @@ const CASES: [(&str, &str, &str); 6] = [
 ];
 
 fn main() -> ExitCode {
-    // A working folder for a test of speed. Its `data` links to REPOSITORY/../shared/data.
+    // A working folder, made when no other test runs. `data` links to REPOSITORY/../shared/data.
     let bench = Bench::timed().with_data();
     bench.set_env("WATTRIG_IMAGE_CACHE_SIZE", "0"); // An environment variable: cache no images.
     let is_fast = CASES.map(|case| time_ratio(&bench, case)).iter().all(|&ratio| ratio <= 1.0);

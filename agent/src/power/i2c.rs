@@ -29,8 +29,8 @@ impl ChipLocation {
         Self { bus, address: address.map_or(DEFAULT_ADDRESS, Whole::get), chips_on_bus }
     }
 
-    /// Returns the chip's id. The agent refuses two sensors with the same id. With the default
-    /// address, the id is only the bus's path, so a `serial` sensor on that port is refused too.
+    /// Returns the chip's id. The agent refuses two sensors with the same id. The default address
+    /// is omitted, so the id equals that of a `serial` sensor that wrongly uses the adapter's port.
     pub fn hardware_id(&self) -> String {
         let bus = follow_symlinks(&self.bus);
         if self.address == DEFAULT_ADDRESS { bus } else { format!("{bus} at {}", self.address) }

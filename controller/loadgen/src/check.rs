@@ -35,7 +35,7 @@ pub(crate) fn value_ranges(settings: &Settings, library: Library) -> CheckResult
     }?;
     let share = settings.scenario.percentile();
     require("percentile", share, share > 0.0 && share < 1.0, "over 0 and under 1")?;
-    let chance = settings.accuracy_log.probability;
+    let chance = settings.accuracy_log.probability; // The chance that an answer is logged.
     require("probability", chance, (0.0..=1.0).contains(&chance), "from 0 to 1")?;
 
     check_count("samples_per_query", settings.scenario.multi_stream_size())?;
@@ -61,7 +61,8 @@ pub(crate) fn values_together(spec: &TestSpec) -> CheckResult {
     if issue_unique {
         let conflicts = equal_issue && scenario.multi_stream_size() > Some(1);
         refuse_unique_if(conflicts, "off in MultiStream if equal issue is on")?;
-        let lacks_samples = scenario.is_offline() && spec.load_set_size() > spec.library.total;
+        let requested_size = spec.load_set_size();
+        let lacks_samples = scenario.is_offline() && requested_size > spec.library.total;
         let needed = "off in Offline unless there are enough samples to fill the load set";
         return refuse_unique_if(lacks_samples, needed);
     }

@@ -27,7 +27,7 @@ pub(crate) struct ModelInFormat {
     /// The hash and the content of each file that an agent gets. The file with the graph is first.
     pub files: Vec<(Sha256, Bytes)>,
     pub sha256: Sha256, // Of the graph's file. For ONNX, it also covers any files of weights.
-    pub weights_sha256: Option<Sha256>, // `None` if the weights are in the graph's file.
+    pub weights_sha256: Option<Sha256>, // Of all the other files, if any, also for ONNX.
     /// What the model's files and the catalogue say about its preprocessing and its classes.
     pub metadata: ModelMetadata,
     /// A cache of the model's operation counts. The key is the shapes of the model's inputs.

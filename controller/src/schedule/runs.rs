@@ -84,7 +84,7 @@ impl Schedule {
     ///
     /// A run that fails is recorded as failed, and the study goes on, except in two cases. It stops
     /// if the folder cannot be written. Without a study file, it also stops, and creates no folder,
-    /// if the first run cannot load its model or samples (unless a device refused the batch size).
+    /// if the first run cannot load its model or samples. A refused batch size only ends its cell.
     /// A run whose hardware is missing is postponed to a second round. If a power agent is still
     /// missing then, the run is made without it. If a device is, the run is recorded as failed.
     pub async fn perform(mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
@@ -151,7 +151,7 @@ impl Schedule {
             scheduled.done.insert(run.repeat);
         }
         if scheduled.runs_left() == 0 {
-            scheduled.cell_state.uploaded_samples.clear();
+            scheduled.cell_state.uploaded_samples.clear(); // Frees only the controller's list.
         }
         Ok(())
     }

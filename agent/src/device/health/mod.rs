@@ -56,7 +56,7 @@ impl HealthMonitor {
             worker_pids.extend(agent.devices.worker_pid(device_name).map_err(failed_precondition)?);
             ports.extend(agent.devices.usb_ports(device_name).map_err(failed_precondition)?);
         }
-        // The processor time of the workers and the controller does not count as other load.
+        // The total processor time of the workers and the controller is not counted as other load.
         let controller_cpu_ns = if request.is_from_this_host() { request.controller_ns } else { 0 };
         let load = LoadCounters::read(&agent.system_root, &worker_pids, controller_cpu_ns);
         let earlier = std::mem::replace(&mut self.last_load, load);

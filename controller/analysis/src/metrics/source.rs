@@ -17,9 +17,9 @@ pub enum Source {
     SteadyDevice,
     /// Every device of a pool always had work to do.
     BusyPool,
-    /// The number of samples is known, and each sample is one input, not a batch of inputs.
+    /// The number of samples is known, and a sample is one item, such as an image, not a batch.
     SampleCount,
-    /// The batches were full of samples, or almost full.
+    /// Samples filled at least 95% of the places in the batches. Any other places held padding.
     FullBatches,
     /// The number of the model's operations is known.
     OperationCount,

@@ -59,7 +59,7 @@ pub struct Trace {
     spot_gap: Duration,
     /// The power supply's internal resistance. [`Self::with_fitted_voltage`] sets it, or it is 0.
     supply_ohms: f64,
-    /// The possible lag, if it was too small to shift the readings. It adds to the uncertainty.
+    /// A lag so small that the device may have caused it. It only adds to the uncertainty.
     uncorrected_lag: Duration,
     /// The sensor's `power_range` key: the lowest and highest power, as the user states them.
     stated_range: Option<PowerRange>,
@@ -241,7 +241,7 @@ impl Trace {
         self.stated_range.is_some() && self.possible_power.origin != RangeOrigin::Stated
     }
 
-    /// The highest power that the load is assumed to draw. `None` if it is known, not assumed.
+    /// The load's assumed highest power. `None` if `power_range` or `full_scale_a` gives it.
     pub(crate) fn assumed_max_watts(&self) -> Option<f64> {
         (self.possible_power.origin == RangeOrigin::Assumed)
             .then_some(self.possible_power.watts.highest_w)

@@ -47,7 +47,7 @@ fn problem_count(count: usize, singular: &str, plural: &str) -> String {
 
 fn results(test: &LoggedTest, outcome: &Outcome) -> Vec<String> {
     let quantile = outcome.scenario.percentile(); // For example, 0.9 for the p90.
-    let score = outcome.score();
+    let score = outcome.score(); // The official result. Its unit depends on the scenario.
     let headline = match outcome.scenario {
         Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => {
             let latency = outcome.queries.latencies_ns.percentile(quantile);
@@ -66,7 +66,7 @@ fn results(test: &LoggedTest, outcome: &Outcome) -> Vec<String> {
     ];
     let rules = outcome.rules_met();
     let rules = [
-        ("Performance constraints satisfied :", rules.deadline),
+        ("Performance constraints satisfied :", rules.deadline), // The limit on latency.
         ("Min duration satisfied :", Some(rules.min_duration)),
         ("Min queries satisfied :", Some(rules.min_queries)),
         ("Early stopping satisfied:", Some(rules.early_stopping)),
@@ -98,7 +98,7 @@ fn statistics(outcome: &Outcome) -> Vec<String> {
             lines.push(format!("Scheduled samples per second : {:.2}", outcome.issue_rate()));
         }
         Scenario::PeriodicMultiStream { .. } => {
-            lines.push("Intervals between each IssueQuery:".into()); // In ticks. 1 skips no tick.
+            lines.push("Intervals between each IssueQuery:".into()); // 1 + the skipped ticks.
             for (label, ticks) in outcome.queries.ticks_per_query.reported_percentiles() {
                 lines.push(format!("{label} percentile : {ticks}"));
             }

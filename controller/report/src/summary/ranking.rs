@@ -15,7 +15,7 @@ pub(super) struct Ranking<'a> {
     pub question: &'static str,
     pub name: MetricName,
     pub cells: Vec<&'a Cell>,
-    /// The cells that cannot win, because they are invalid or did not keep up with their queries.
+    /// Cells that cannot win: INVALID verdict, overload, or (for energy) any `invalid` finding.
     pub excluded: Vec<&'a Cell>,
     pub rival_kind: RivalKind,
 }
@@ -73,7 +73,7 @@ impl<'a> Ranking<'a> {
         })
     }
 
-    /// Returns a name such as `coral in cell 2`, with the load if queries are sent on a schedule.
+    /// Returns a name such as `coral in cell 2`, with the load in Server and PeriodicMultiStream.
     pub fn name_of(&self, cell: &Cell) -> String {
         let name = format!("{} in cell {}", cell.target, cell.index);
         if cell.sends_on_schedule() { format!("{name} ({})", cell.load_text()) } else { name }
@@ -86,8 +86,9 @@ impl<'a> Ranking<'a> {
 
     pub fn describe_lead(&self, winner: &Cell, rival: &Cell) -> String {
         let [best, other] = [winner, rival].map(|cell| cell.metric(self.name).unwrap_or_default());
-        let text = self.value_of(rival); // It displays as `value`, then a ± or an interval.
-        let value = if other.uncertainty.is_some() { text.to_string() } else { text.value };
+        let text = self.value_of(rival); // `value`, then any ± or confidence interval.
+        let is_from_sensor = other.uncertainty.is_some();
+        let value = if is_from_sensor { text.to_string() } else { text.value };
         let rival_text = match self.rival_kind {
             RivalKind::OtherTargets => format!("{} at its best, {value}", rival.target),
             RivalKind::OtherCells => format!("{}, {value}", self.name_of(rival)),

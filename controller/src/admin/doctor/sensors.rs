@@ -41,7 +41,7 @@ impl DoctorReport {
             let spec = SensorSpec::from(sensor);
             match &reading {
                 Err(fault) => self.faults.push(fault.clone().prefixed(format!("sensor `{name}`"))),
-                // The current is clearly negative, and the sensor reports no watts of its own.
+                // The current is clearly negative. Without `watts`, the power is computed from it.
                 Ok(reading) if reading.amps < -spec.offset_error_a && reading.watts.is_none() => {
                     self.faults.push(wired_backwards_fault(&name))
                 }

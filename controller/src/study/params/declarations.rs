@@ -79,7 +79,7 @@ wattrig_workload::declare_keys! {
             default: Setup::default().threads, parse: |text| number(text, 1..=Setup::MAX_THREADS),
             only_for: DEVICES_WITH_SETTING,
         }
-        /// A [Coral's](devices.md) clock: `std` (250 MHz) or `max` (500 MHz), set by its library.
+        /// The clock to request for a [Coral](devices.md): `std` (250 MHz) or `max` (500 MHz).
         clock: Option<CoralClock> {
             default: None, parse: |text| named(text, [CoralClock::Std, CoralClock::Max]).map(Some),
             if_unset: "the library's choice", only_for: DEVICES_WITH_SETTING,
@@ -93,8 +93,8 @@ wattrig_workload::declare_keys! {
     }
     prefixed { // Each declaration here stands for all keys that start with one prefix.
         /// The model's file for the devices of the kind `KIND`, such as `files.coral`. Use it for a
-        /// [pool](devices.md) whose devices share no model format. If the model has no general
-        /// `file` for all kinds, `sim:coral` uses `files.coral`, and `sim:ncs2` uses `files.ncs2`.
+        /// [pool](devices.md) whose devices share no model format. If a study's table for the
+        /// model has no `file`, `sim:coral` uses `files.coral`, and `sim:ncs2` uses `files.ncs2`.
         "files." + KIND {
             assign: Params::set_model_file,
             only_for: Scope::Devices { description: "devices of that kind" },
@@ -114,7 +114,8 @@ wattrig_workload::declare_keys! {
             default: Mode::Performance, parse: enum_value,
             loadgen: |params, _| vec![("mode", params.loadgen_mode().into())],
         }
-        /// The timed phase's minimum length. It also needs [enough queries](mlperf.md). Flag: `-t`.
+        /// The timed phase's minimum length. The phase goes on until it also has [enough
+        /// queries](mlperf.md). The flag is `-t`.
         duration: TimeSpan {
             default: seconds(10), parse: str::parse,
             loadgen: |params, _| {
@@ -260,7 +261,7 @@ wattrig_workload::declare_keys! {
             default: 2, parse: |text| number(text, 0..=100),
             on_resume: OnResume::MayChange,
         }
-        /// How long wattrig waits, each time, for a disconnected host or device to return.
+        /// How long wattrig waits for a disconnected host or device to return, before each attempt.
         recovery: TimeSpan {
             default: seconds(60), parse: str::parse,
             on_resume: OnResume::MayChange,

@@ -13,7 +13,7 @@ use wattrig_types::user_cache::cache_dir;
 
 pub struct PublishedModel {
     pub name: &'static str,
-    /// The first download has no `kind`.
+    /// The first download must have no `kind`: it is the file to open if no device is known.
     pub(crate) downloads: &'static [Download],
     /// The study keys that the model runs with, unless the user sets them.
     pub(crate) defaults: &'static [(&'static str, &'static str)],

@@ -22,7 +22,7 @@ impl StepSources {
         if let Some(preset) = settings.keys.preprocess {
             sources.push((settings.origin_of("preprocess"), preset.steps()));
         } else if let Some(steps) = metadata.catalogue_steps {
-            sources.push((Origin::Catalogue, steps));
+            sources.push((Origin::Catalogue, steps)); // Also for a published file given by path.
         } else {
             for metadata_file in &metadata.declarations {
                 let mut steps = metadata_file.steps;
@@ -41,7 +41,7 @@ impl StepSources {
         let mut merged =
             self.0.iter().fold(PreprocessingSteps::default(), |all, (_, steps)| all.or(*steps));
         // A `mean` and a `std` for red, green and blue imply RGB, unless another order is set.
-        // With `scales_by_position`, they are for channels 1 to 3 instead, and imply no order.
+        // Model metadata may give them for channels 1 to 3 instead, which implies no order.
         if merged.has_scaling() && !merged.scales_by_position {
             merged.channel_order.get_or_insert(ChannelOrder::Rgb);
         }

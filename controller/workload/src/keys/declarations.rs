@@ -37,10 +37,10 @@ crate::declare_keys! {
     }
 
     topic "Labels" {
-        /// A file of labels, of annotations (`.json`) or of reference translations. The paths in it
-        /// are relative to the `data` folder. Without this key, wattrig looks in that folder for,
-        /// in this order: `val_map.txt`, `labels.csv`, `y_labels.csv`, annotations, [ImageNet's
-        /// label files](data.md), a folder for each class, and a single CSV file.
+        /// A file of labels, of annotations (`.json`) or of reference translations. The paths that
+        /// it lists are relative to the `data` folder. Without this key, wattrig looks in that
+        /// folder for, in this order: `val_map.txt`, `labels.csv`, `y_labels.csv`, annotations,
+        /// [ImageNet's label files](data.md), a folder for each class, and a single CSV file.
         labels: Option<PathBuf> {
             default: None, parse: |text| file_path(text).map(Some),
             if_unset: "found", only_for: Some(AnyFolder), form: Path,
@@ -77,7 +77,7 @@ crate::declare_keys! {
             is_step: true, shares_search: true,
         }
         /// The share of each side that is kept. The image is resized to the input's size divided by
-        /// this share, and its centre is cut out. A margin such as 16.5 pixels is rounded down.
+        /// this share, and its centre is kept. A cut-off margin of 16.5 pixels is rounded down.
         /// The preset `torchvision`, and timm's or Ultralytics' metadata, round it to even instead.
         crop_share: Option<f64> {
             default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
@@ -110,7 +110,7 @@ crate::declare_keys! {
             if_unset: "found", only_for: Some(Images), form: NumberList,
             model_default: IgnoredIfUserSets("preprocess"), is_step: true,
         }
-        /// What the `.bin` sample files hold: RGB `pixels`, or the bytes of the input `tensor`.
+        /// What raw samples (`.bin` files in `data`) hold: RGB `pixels`, or the input `tensor`.
         bin_content: Option<BinContent> {
             default: None, parse: |text| enum_value(text).map(Some),
             if_unset: "found", only_for: Some(Images),

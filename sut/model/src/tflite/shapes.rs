@@ -63,7 +63,7 @@ impl Operator<'_> {
             "CONCATENATION" => {
                 ShapeRule::Concatenate((self.options()?.integer(AXIS_FIELD).ok()? as i32).into())
             }
-            "RESHAPE" => ShapeRule::Flatten, // Applies only to an output of [batch, elements].
+            "RESHAPE" => ShapeRule::Flatten, // Any shape except [batch, elements] stays open.
             name if is_listed(ELEMENTWISE, name) => ShapeRule::Broadcast,
             _ => return None,
         })

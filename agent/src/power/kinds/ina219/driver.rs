@@ -54,7 +54,7 @@ const CONVERSIONS_PER_RESET_CHECK: u64 = 64;
 pub struct Ina219<R, T> {
     pub(super) registers: R,
     timer: T,
-    setup: ChipSetup,
+    setup: ChipSetup, // Its `schedule` sets the windows' length, and when the chip is read.
     oscillator: Oscillator, // An estimate of how fast the chip's own clock runs.
     random: Rng, // Varies the timing, so that regular peaks cannot always fall in the gaps.
     /// The value that was last written to the configuration register.
@@ -98,7 +98,7 @@ enum Conversion {
 }
 
 impl<R: Registers, T: Timer> Ina219<R, T> {
-    /// Configures the chip. `random` sets the pause before each trigger, and each series' length.
+    /// Configures the chip. `random` sets the pause in [`Self::trigger`], and each series' length.
     pub fn start(registers: R, timer: T, setup: ChipSetup, random: Rng) -> ChipResult<Self> {
         let now = timer.now();
         let mut chip = Self {
@@ -174,7 +174,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         if self.setup.schedule.is_continuous() {
             return self.continuous_window(length);
         }
-        // The bus is too slow for continuous windows, so the driver starts each one itself.
+        // The I2C bus is too slow for continuous windows, so the driver starts each one itself.
         let started = self.trigger(self.setup.averaging_config())?;
         self.poll_until_ready(&self.oscillator.predict_end(&started, length), length)?;
         self.triggered_result(&started, length)
@@ -209,7 +209,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
         if contradicts_prediction {
             self.oscillator = Oscillator::default();
-            return Ok(Conversion::ReadTooLate);
+            return Ok(Conversion::ReadTooLate); // The window's time is unknown, as in a late read.
         }
         if flag_cleared_at >= ended.start + self.oscillator.min_length(length) {
             return Ok(Conversion::ReadTooLate);

@@ -16,7 +16,7 @@ pub(super) const OSCILLATOR_TOLERANCE: f64 = 0.11;
 const JITTER: f64 = 0.0002;
 /// We assume that temperature changes the ratio by at most this from one series to the next.
 const DRIFT_PER_SERIES: f64 = 0.000_02;
-/// `predict_end` allows a ratio this far outside the range: an unexpected end discards a reading.
+/// `predict_end` widens the range by this, because a wrong prediction discards a reading.
 const PREDICTION_MARGIN: f64 = 0.01;
 /// After this many unobserved ends in a row, the estimate is reset: the chip may have got faster.
 const MAX_UNOBSERVED_ENDS: u32 = 8;
