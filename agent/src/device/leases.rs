@@ -58,7 +58,8 @@ pub(super) struct Claim {
     leases: Leases,
     canonical_name: String,
     kind: ClaimKind,
-    /// Keeps other controllers off the processor or stick, even through another device or agent.
+    /// Keeps other controllers off the device's processor or stick, even if they use it as another
+    /// device or through another agent. The caller of `claim` sets it, unless there is no hardware.
     pub hardware_lease: Option<Arc<MachineLease>>,
 }
 

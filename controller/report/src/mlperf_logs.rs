@@ -34,7 +34,7 @@ pub(crate) fn write(
     let mut log = Log::default();
     log.writer = format!("wattrig {}", record.controller.version);
     log.sut_name = for_terminal(&sut_name(record)).into();
-    // LoadGen times its request for the SUT's name. wattrig times the hosts' descriptions instead.
+    // wattrig asks no SUT for its name, so it logs how long agents took to describe their hosts.
     log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns);
     log.qsl_name = for_terminal(record.data.folder.as_deref().unwrap_or("random inputs")).into();
     log.simulated = record.simulated;
@@ -53,7 +53,7 @@ pub(crate) fn write(
 }
 
 /// Writes the logs of each finished trial of a peak search, even if the search did not finish.
-/// Each trial has an attempt's folder. No metric needs its files, so a damaged trial is skipped.
+/// Each trial is stored as one attempt. No metric needs its files, so a damaged trial is skipped.
 pub(crate) fn write_for_trials(run_folder: &Path) -> Result<(), FolderError> {
     for (_, folder) in attempts(run_folder).unwrap_or_default() {
         match write_for_trial(&folder) {
@@ -124,7 +124,7 @@ fn timed_phase_dates(events: &[Event]) -> Vec<Range<SystemTime>> {
     phases
 }
 
-/// Returns the accuracy log's answers, in MLPerf's form. Without scoring, each has no bytes.
+/// Returns the answers for `mlperf_log_accuracy.json`. Each is empty if the data is not scored.
 fn responses(
     record: &RunRecord,
     plan: &Plan,

@@ -84,7 +84,7 @@ impl Cell {
             memory.check(*mode, plan)?;
         }
         for note in loadgen_settings.notes(&plans) {
-            cache.note_once(note, progress); // Shows it to the user.
+            cache.note_once(note, progress);
         }
         let (_, first_plan) = &plans[0];
         if let Some(count) = first_plan.settings().performance_sample_count {

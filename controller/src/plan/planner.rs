@@ -55,12 +55,12 @@ impl Planner {
         Self { study, cache: PlanCache::default() }
     }
 
-    /// Gives each point that names no device the one that suits its model best. Then `check_name`
-    /// tests whether each named device is available. [`Self::check`] reports any fault later.
+    /// If a point names no device, chooses the best one for its model. Then `check_name` tests that
+    /// each device is in the lab or can start locally. [`Self::check`] reports any fault later.
     pub async fn choose_devices(
         &mut self,
         lab: &Lab,
-        host: LocalAbilities, // This computer's sticks, and the models that its `cpu` can load.
+        host: LocalAbilities, // Tells if this computer has a stick, or its `cpu` can load a model.
         check_name: impl Fn(&str) -> Result<(), Fault>,
         progress: &Progress,
     ) {
@@ -86,7 +86,7 @@ impl Planner {
     }
 
     /// Returns the device names of the target and of each helper, for every point with no fault so
-    /// far. If a list has `sim:coral` twice, the caller may rename the second to `sim:coral#2`.
+    /// far. The caller may make repeated names unique: a second `sim:coral` becomes `sim:coral#2`.
     pub fn device_lists(&mut self) -> impl Iterator<Item = &mut [String]> {
         let faultless = self.study.points.iter_mut().filter(|point| point.known_problem.is_none());
         faultless.flat_map(|point| {

@@ -63,7 +63,7 @@ impl<'a> CheckedPass<'a> {
         self.query_log.timings().map(|query| query.latency())
     }
 
-    /// Whether the number of late queries, or of queries in flight at once, was too high.
+    /// Whether too many queries were answered after their deadline, or were in flight at once.
     pub fn is_overloaded(&self) -> bool {
         self.verdict.late > self.settings.scenario.late_allowed(self.query_count())
             || self.cut_short == Some(CutShort::MaxAsyncQueries)
@@ -84,8 +84,8 @@ impl<'a> CheckedPass<'a> {
              backlog of {backlog:.2?} of work",
             last.scheduled // The time from the start of the phase until the last query was due.
         );
-        let help = "use -t to run for far longer than the latency bound; the score is the rate at \
-                    which the target completed queries";
+        let help = "use -t to run for far longer than the latency bound; the MLPerf score is the \
+                    rate at which the target completed queries";
         let is_behind = backlog > last.scheduled.mul_f64(MAX_BACKLOG_SHARE);
         is_behind.then(|| Finding::new(FindingCode::FallingBehind, message, help))
     }

@@ -25,7 +25,7 @@ pub struct DeviceResults {
     pub link: Option<Link>,
 }
 
-/// What one sensor measured, in one run or in a whole cell. A cell sums the counts of its runs.
+/// What one sensor measured, in one run or in a whole cell. A cell sums its runs' reading counts.
 #[derive(Clone, Debug, Serialize)]
 pub struct SensorResults {
     pub name: String,
@@ -54,7 +54,7 @@ pub struct SensorResults {
     #[serde(skip)]
     pub budgets: Budgets, // The full uncertainty budget of each metric that has one.
     #[serde(skip)]
-    pub class: SensorClass, // An INA219, another sensor that the user added, or a built-in one.
+    pub class: SensorClass, // An INA219, another user-wired sensor, or part of a host or GPU.
     #[serde(skip)]
     pub hostname: String, // What the sensor's host calls itself, not its name in the lab file.
 }

@@ -63,7 +63,7 @@ wattrig_workload::declare_keys! {
             if_unset: "the best one available", form: ValueForm::NameList,
         }
         /// The number of samples in one call of the runtime. Their tensor must be smaller than 256
-        /// MiB. In a pool, every device must support this key.
+        /// MiB. In a pool, every device must support this batch size.
         batch: usize {
             default: Setup::default().batch, parse: |text| number(text, 1..=Setup::MAX_BATCH),
             only_for: DEVICES_WITH_SETTING,
@@ -246,8 +246,8 @@ wattrig_workload::declare_keys! {
             default: seconds(1), parse: str::parse,
         }
         /// The length of each of the two idle phases, which give the idle power. One is before the
-        /// timed phase, and one is after it. Each lasts for at least 15 readings of the slowest
-        /// sensor. A target with no sensor has no idle phases.
+        /// timed phase, and one is after it. wattrig extends each to at least 15 readings of the
+        /// slowest sensor. A target with no sensor has no idle phases.
         idle: TimeSpan {
             default: seconds(2), parse: positive_time,
         }

@@ -32,7 +32,7 @@ impl AnswerReader {
 
     pub(crate) fn for_translator(outputs: &[TensorSpec]) -> Result<Self, Fault> {
         let Some(index) = outputs.iter().position(TensorSpec::is_text) else {
-            let requirement = "BLEU needs an output with element = \"text\"";
+            let requirement = "BLEU needs a manifest whose output has element = \"text\"";
             return Err(wrong_kind_of_model("translator", outputs, requirement));
         };
         let scoring = Scoring::Translation(Default::default());
@@ -48,7 +48,7 @@ impl AnswerReader {
         (self.read)(outputs).unwrap_or_else(Answer::Unreadable)
     }
 
-    /// Returns a copy in which each study key that is set in `keys` replaces its rule for scoring.
+    /// Returns a copy whose rules for scoring take the values that the user set in `keys`.
     pub(crate) fn with_keys(&self, keys: &DataKeys) -> Self {
         let mut reader = self.clone();
         match &mut reader.scoring {
@@ -60,7 +60,8 @@ impl AnswerReader {
                 rules.box_order = keys.box_order.unwrap_or(rules.box_order);
                 rules.class_numbering = keys.class_numbering.unwrap_or(rules.class_numbering);
             }
-            Scoring::Translation(_) | Scoring::Combinations(_) => {} // They have no classes.
+            // Translations, and combinations of ready-made input tensors, have no classes.
+            Scoring::Translation(_) | Scoring::Combinations(_) => {}
         }
         reader
     }

@@ -1,5 +1,5 @@
-//! Matches the `.npy` files in a folder to a model's inputs or outputs. A file is named after its
-//! tensor, or after the tensor's index, counting from 0.
+//! Matches the `.npy` files (NumPy arrays) in a folder to a model's inputs or outputs. A file is
+//! named after its tensor, or after the tensor's index, counting from 0.
 
 use std::collections::BTreeMap;
 use std::path::Path;

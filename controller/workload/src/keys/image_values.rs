@@ -1,4 +1,5 @@
-//! Parses the keys `image_size`, `mean` and `std`, as in `(pixel - mean) / std`. Errors are advice.
+//! Parses the keys `image_size`, `mean` and `std`. A model's input is `(pixel - mean) / std`.
+//! Each `Err` is a text that tells the user what value to give.
 
 use super::values::number;
 use crate::steps::three_channels;

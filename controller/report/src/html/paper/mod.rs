@@ -28,7 +28,7 @@ const NO_POWER: &str =
     "It needs valid readings from a sensor on each device. Name the sensors in the lab file";
 const NO_ACCURACY: &str = "It needs a trained classifier and labelled images. Install a runtime with `wattrig install \
     tflite`. Give the model a `file`, such as TensorFlow's mobilenet_v1_1.0_224_quant.tflite, and as `data` a folder \
-    of images with a val_map.txt, such as ImageNet's validation set. Then set `mode = \"both\"` and `subsets = 10`, \
+    of images with a val_map.txt (their labels), such as ImageNet's validation set. Then set `mode = \"both\"` and `subsets = 10`, \
     and for simulated sticks `answers_from = \"tflite\"`";
 
 const RANDOM_INPUTS_CAPTION: &str = "Random inputs need no pre- or postprocessing. To see the times of those steps, give `data` and add an accuracy pass.";
@@ -68,7 +68,7 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
         Figure {
             title: "Accuracy against speed and energy efficiency",
             content: accuracy::figure(&layout),
-            caption: "Whiskers (error bars) are Wilson's 95% intervals over the images. The key `subsets` splits a cell's images into subsets. The subsets have the same speed, but are moved apart horizontally so that each can be seen.".into(),
+            caption: "Whiskers (error bars) are Wilson's 95% intervals, which depend on the number of images. The key `subsets` splits a cell's images into subsets. Each subset is drawn as a small point. These points have their cell's speed, but are moved apart horizontally so that each can be seen.".into(),
             needs: NO_ACCURACY,
         },
         Figure {
