@@ -6,7 +6,7 @@ tflite SECONDS LIBRARY MODEL
 
 `loadgen` and `tcp` query a device that only sleeps for DEVICE_NS. It is in this process
 (local), or behind gRPC or TCP. BYTES is a sample's size. RATE is queries per second:
-LoadGen sends that rate in Server, and expects it in SingleStream and Offline.
+Server sends that rate. SingleStream and Offline plan their sample count from it.
 `trace` turns on LoadGen's trace log. LIBRARY is the path of TFLite's C library.
 """
 
@@ -34,7 +34,7 @@ import mlperf_loadgen as loadgen
 SendQuery = Callable[[], int]
 Results = dict[str, float]
 
-LATENCY_BOUND_NS = 15_000_000  # In Server, a slower query counts as late.
+LATENCY_BOUND_NS = 15_000_000  # In Server, a query should be answered in this time.
 WARM_UP_S = 0.5
 DEVICE_TIME_BYTES = 8  # The size of a reply, which holds only the device time.
 
@@ -147,7 +147,7 @@ def run_loadgen(send: SendQuery, settings: Any, traced: bool) -> Results:
             # issue_start_ns is issue time minus due time. The trace is not valid JSON.
             trace = Path(folder, "mlperf_log_trace.json").read_text()
             delays_ns = re.findall(r'"issue_start_ns":(\d+)', trace)
-            results["late"] = median(map(int, delays_ns))
+            results["late"] = median(map(int, delays_ns))  # The delay in issuing.
     return results | ({"overhead": median(times)} if times else {})
 
 
@@ -166,7 +166,7 @@ def read_log(detail: Path) -> Results:
 
 
 def time_tflite(seconds: float, library: str, model: str) -> Results:
-    """Returns the median and least call time of TFLite's C API, with XNNPACK."""
+    """Returns the median and shortest call time of TFLite's C API, with XNNPACK."""
     tflite = ctypes.CDLL(library)
 
     def call(name: str, *arguments: object, returns: Any = ctypes.c_void_p) -> Any:

@@ -2,7 +2,7 @@
 //! checks it against the lab (the hosts, devices and sensors), makes the runs, and records them.
 //!
 //! Each module uses only the modules before it in this list: `progress`, `lab`, `study`, `plan`,
-//! `run`, `schedule`, `admin`.
+//! `run`, `schedule` (which run is next), `admin` (the commands that set up and check a lab).
 //!
 //! Internal to wattrig: this API may change in any release.
 

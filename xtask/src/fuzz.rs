@@ -18,7 +18,7 @@ pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
     let program = build_program(&folder)?;
     let corpus = folder.join("corpus"); // It gets a folder of inputs for each fuzz target.
     let failure = format!("cannot write the fuzzer's first inputs to {}", corpus.display());
-    // With this variable, the program writes its first inputs to `corpus` and exits.
+    // With this variable, the program writes its built-in starting inputs to `corpus` and exits.
     cargo::run(Command::new(&program).env("WATTRIG_FUZZ_SEEDS", &corpus), &failure)?;
     let mut targets = Vec::new();
     for entry in corpus.read_dir()? {

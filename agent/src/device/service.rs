@@ -27,7 +27,7 @@ impl DeviceAgent for Service {
     async fn list_devices(&self, request: Request<v1::ListDevicesRequest>) -> Reply<DeviceList> {
         let registry = &self.0.devices;
         let requested = request.into_inner().names;
-        limits::check_name_limits(requested.iter())?;
+        limits::check_name_limits(requested.iter())?; // Their number, and their lengths.
         let names = if requested.is_empty() { registry.names() } else { requested };
         let devices = names.iter().map(|name| registry.describe(name)).collect::<Result<_, _>>();
         let devices = devices.map_err(|fault| status(Code::NotFound, fault))?;

@@ -63,7 +63,8 @@ impl<'a> Inbox<'a> {
                 Order::Load(load) => match self.load(&load) {
                     Ok(()) if load.more => {} // Only the last `Load` of a series gets a reply.
                     Ok(()) => outbox.send(Reply::Loaded(v1::Loaded {}))?,
-                    Err(fault) => outbox.send(Reply::Lost(fault.into()))?, // The attempt fails.
+                    // `Lost` tells the controller that the device has stopped working.
+                    Err(fault) => outbox.send(Reply::Lost(fault.into()))?,
                 },
                 Order::Polling(is_on) => self.orders.is_polling = is_on, // Wait without sleeping.
                 Order::Run(run) => {
@@ -124,7 +125,7 @@ impl<'a> Inbox<'a> {
                 let limit = ByteSize(self.max_loaded_bytes);
                 return Err(Fault::new(
                     format!("the loaded samples' size is over the agent's `cache_size` of {limit}"),
-                    "raise `cache_size`, or lower `performance_samples`",
+                    "raise `cache_size`, or lower the study key `performance_samples`",
                 ));
             }
             self.samples.insert(stored.index, sample.into_tensors()?.into());

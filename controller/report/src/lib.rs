@@ -8,8 +8,8 @@ mod derive; // Writes all the files of a results folder that are computed from i
 pub mod export;
 mod html;
 mod mlperf_logs;
-mod predictions;
+mod predictions; // Lists each answer of an accuracy pass beside the correct answer.
 pub mod summary;
-mod xml;
+mod xml; // Writes the XML text of SVG figures and JUnit results.
 
 pub use derive::derive;

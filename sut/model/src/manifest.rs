@@ -22,7 +22,7 @@ pub struct Manifest {
     /// Settings that are passed to the user's program unchanged.
     #[serde(default)]
     pub options: toml::Table,
-    /// This model's default values for study keys, such as `mean` and `label_offset`.
+    /// This model's default values for study keys, such as `channel_order` (RGB or BGR).
     #[serde(default, deserialize_with = "deserialize_defaults")]
     pub defaults: toml::Table,
 }

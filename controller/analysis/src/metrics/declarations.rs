@@ -2,14 +2,15 @@
 //!
 //! The comment above a declaration is the metric's definition in `docs/metrics.md`. After a change,
 //! run `cargo xtask manual`. `label` is the name in tables, and `better` the direction of progress.
-//! `summary` is the group in the summary table. `is_per_query` means that the value depends on the
-//! queries' size and rate. `is_import_only` means that only imported runs have it. A cell's value
-//! is its runs' mean, unless `statistic` says it is their highest, or is computed from the samples.
+//! `summary` gives it a row in a group of the summary table. `is_per_query` means that the value
+//! depends on the queries' size and rate. `is_import_only` means that only imported runs have it.
+//! A cell's value is its runs' mean, unless `statistic` says it is their highest, the share of
+//! correct samples (`ShareOfSamples`), or another accuracy over the samples (`ScoreOfSamples`).
 //!
 //! `needs` lists each [`Source`] that must be correct, such as `Pace` (queries were sent on time),
 //! `BusyPool` (no device waited for work), `SampleCount` (the count is known), `OwnEnergy` (no
 //! other work used energy), `UnsharedSensors` (no bystanders) and `MeasuredWork` (the sensors
-//! cover all operations).
+//! measure all the hardware that does the model's operations).
 
 use std::str::FromStr;
 
@@ -48,7 +49,7 @@ declare_metrics! {
     }
     /// The [scenario's score](mlperf.md): a latency in nanoseconds, samples per second, or a
     /// number of streams (samples per query). An imported run may have tokens per second
-    /// instead, which `params.score_unit` then says.
+    /// instead. Its cell's `params.score_unit` is then `tokens/s`.
     "mlperf_score" => MlperfScore {
         label: "MLPerf score", unit: Score, better: Neither,
         needs: [PerformancePass, Verdict, Pace, BusyPool],
@@ -180,7 +181,7 @@ declare_metrics! {
         summary: Some(Power), is_import_only: true,
     }
     /// Trillions of operations per joule. The energy excludes the pauses between queries (their
-    /// time × the idle power). If that energy could be 0, the metric has no upper bound.
+    /// time × the idle power). If the remaining energy could be 0, the metric has no upper bound.
     "tops_per_w" => TopsPerW {
         label: "operations per watt", unit: TopsPerWatt, better: Higher,
         needs: [PerformancePass, SteadyDevice, FullBatches, OperationCount, Power, IdlePower,

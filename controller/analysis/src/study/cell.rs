@@ -55,7 +55,7 @@ pub(super) fn analyse_cell(
                 let last_attempt = folder.failed_run(planned.index, repeat);
                 builder.absent.add_unfinished(last_attempt, study.is_running);
                 if builder.absent.was_batch_refused() {
-                    break; // No later run was tried.
+                    break; // The device refused the batch size, so no later run was tried.
                 }
             }
         }
@@ -78,7 +78,7 @@ impl CellBuilder {
             peak::set_found_load(&mut cell.params, &record);
         }
         peak::set_found_load(&mut run.peak_params, &record); // The run keeps its own load too.
-        cell.per_subset.append(&mut run.per_subset); // The scores on subsets of the data.
+        cell.per_subset.append(&mut run.per_subset); // The scores on random parts of the data.
         cell.simulated |= record.simulated;
         cell.per_run.push(run);
         self.usages.extend(usage);
@@ -102,7 +102,7 @@ impl CellBuilder {
 
         let per_finished_run =
             cell.per_run.iter().map(|run| merge_similar_findings(&run.findings)).collect_vec();
-        let per_failed_run = absent.missing.chunks(1); // Each such run has exactly one finding.
+        let per_failed_run = absent.missing.chunks(1); // One finding per failed or unfinished run.
         let per_run = per_failed_run.chain(per_finished_run.iter().map(Vec::as_slice));
         cell.findings = absent.damage_findings().collect();
         cell.findings.extend(merge_findings_of_runs(per_run, repeats));

@@ -34,7 +34,7 @@ pub struct DeviceCheck {
     pub inference: Option<FirstCall>,
     /// The sensors that the lab file wires to the device.
     pub sensors: Vec<String>,
-    /// The sensors whose power rose during the device's pulses. `None` if wiring was not checked.
+    /// The sensors that responded to the device in a wiring check. `None` if there was no check.
     pub answers: Option<Vec<SensorResponse>>,
 }
 
@@ -145,7 +145,7 @@ async fn plan_inference(lab: &Lab, device: &Device, models: &[ModelSource]) -> R
     } else {
         model_for(device, models)?
     };
-    // With `inline`, the query carries its tensors, so no samples are loaded before it.
+    // The data is one random sample. With `inline`, the query carries it, so it is not preloaded.
     let params = Params::of(&[("device", &device.name), ("samples", "1"), ("delivery", "inline")])?;
     let no_sensors = Vec::new();
     let lab = lab.with_only_device(&device.name, no_sensors);

@@ -48,7 +48,7 @@ impl Run<'_> {
         let clock = Clock::system();
         let start = clock.now();
         let min_duration = self.longest_reading_period() * MIN_READINGS_PER_IDLE_PHASE;
-        let duration = self.cell.params.idle.0.max(min_duration);
+        let duration = self.cell.params.idle.0.max(min_duration); // `.0` is the `Duration`.
         for update in 0..PROGRESS_UPDATES_WHILE_IDLE {
             let done = f64::from(update) / f64::from(PROGRESS_UPDATES_WHILE_IDLE);
             self.progress.step("idle", done, clock.now().since(start));
@@ -58,8 +58,8 @@ impl Run<'_> {
     }
 
     /// Reveals a sensor that is wired to the wrong device of a pool. For each bit of the device
-    /// index, it pulses the devices with a 0 there, then the rest. Each such pulse is a `Turn`. Any
-    /// two devices are in different halves at least once. Skipped if all have the same sensors.
+    /// index, it pulses the devices with a 0 there, then the rest, and records two `Turn` events.
+    /// Any two devices are in different halves at least once. Skipped if all have the same sensors.
     async fn pulse_halves_in_turn(
         &mut self,
         devices: &[PulsedDevice],

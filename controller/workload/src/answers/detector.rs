@@ -106,7 +106,7 @@ fn number_by_place(categories: &[i64]) -> Result<Numbering, Fault> {
     let coco_ids = (1..=MAX_COCO_ID).filter(|id| !UNUSED_COCO_IDS.contains(id));
     let are_coco = coco_ids.eq(categories.iter().copied());
     let are_ids_places = (1..=count as i64).eq(categories.iter().copied());
-    // A list of 81 to 91 may be COCO's plus unused ids or a background. The model skips those.
+    // 81 to 91 categories may be COCO's plus unused ids or a background, which get no class number.
     let may_have_unused_ids = (COCO_CATEGORIES + 1..=MAX_COCO_ID as usize + 1).contains(&count);
     if are_coco || (are_ids_places && !may_have_unused_ids) {
         return Ok(Numbering::Place);

@@ -63,11 +63,12 @@ fn read_list(
     keys: &DataKeys,
     mut names: Option<ClassNames>,
 ) -> Result<ImageList, Fault> {
-    let text = text::read(file, &format!("give `labels` a text file; {}", list::FORMAT_HELP))?;
+    let text = text::read(file, &format!("set `labels` to a text file; {}", list::FORMAT_HELP))?;
     // The devkit is ImageNet's development kit, whose file of labels has its own format.
     if devkit::is_ground_truth(&text) {
         return devkit::read(folder, file, &text, keys.class_names.as_deref());
     }
+    // The site Kaggle offers ImageNet with a file of class names beside the labels.
     if keys.class_names.is_none()
         && let Some(names_file) = imagenet::find_kaggle_class_names(file)
     {
@@ -80,7 +81,7 @@ fn read_list(
     Ok(list)
 }
 
-/// Returns whether the file has the extension of a sample, or the header of an image.
+/// Whether the file is an image (by extension or header), a `.npy` array, or raw bytes (`.bin`).
 fn is_sample(path: &Path) -> bool {
     is_image_or_npy(path) || has_extension(path, "bin") || image_size(path).is_some()
 }

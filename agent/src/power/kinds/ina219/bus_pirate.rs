@@ -55,7 +55,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let location = ChipLocation::new(context, config.port, config.address);
     let adapter: Arc<Adapter> = context.shared(&location.bus); // `bus` is the serial port's path.
     // The sensor calls this closure at its start, and again after each failure.
-    open_chip(context, Some(location.clone()), move |_shunt| {
+    open_chip(context, Some(location.clone()), move |_shunt_ohms| {
         adapter.connect(&location.bus)?;
         Ok(Chip { adapter: Arc::clone(&adapter), address: location.address as u8, selected: None })
     })
@@ -152,8 +152,8 @@ struct Chip {
 }
 
 impl Chip {
-    /// Selects the register if necessary, and reads it. Leaves `selected` as `None`. The adapter
-    /// sends no I2C repeated start, so selecting and reading are two transactions.
+    /// Selects the register if necessary, and reads it. These are two transactions, as the adapter
+    /// sends no I2C repeated start. Clears `selected`, so that a retry selects the register again.
     fn select_and_read(&mut self, register: u8) -> io::Result<u16> {
         if self.selected.take() != Some(register) {
             self.adapter.transfer(&[self.address << 1, register], &mut [])?;

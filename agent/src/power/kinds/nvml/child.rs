@@ -16,7 +16,7 @@ use wattrig_types::Fault;
 
 /// The hidden subcommand of `wattrig` that starts this process.
 pub const COMMAND: &str = "nvml-reader";
-/// Asks for the millijoules since the driver was loaded. Cards from before 2017 lack this count.
+/// Asks for the millijoules since NVIDIA's driver was loaded. Cards from before 2017 lack this.
 pub(super) const ENERGY_REQUEST: &str = "energy";
 /// Asks for the latest power in milliwatts.
 pub(super) const POWER_REQUEST: &str = "power";

@@ -105,6 +105,6 @@ fn no_valid_row_fault(positive: &[(f64, f64)], empty_rows: &[(f64, f64)]) -> Fau
         "no row of {POWER_LOG} lies in the timed phase: the first row is at {first:.0} s, and the phase starts at 0 s"
     );
     let help = "check that the power log and LoadGen's log are from the same run; if the hosts' \
-                time zones differ, keep the submission's `power` folder beside the run's folder";
+                time zones differ, keep MLPerf's `power` folder beside the run's folder";
     Fault::new(message, help)
 }
