@@ -30,7 +30,7 @@ pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
         Outcome::Pass => Exit::Success,
         Outcome::Invalid => Exit::Invalid,
         Outcome::Regression => Exit::Regression,
-        Outcome::Missing => Exit::Incomplete,
+        Outcome::Missing => Exit::Incomplete, // One side lacks a cell, or one of a cell's runs.
     })
 }
 
@@ -40,7 +40,7 @@ fn compare(
 ) -> Result<Comparison, Fault> {
     let rules = arguments.fail_if.iter().map(|rule| rule.parse());
     let rules: Vec<Rule> = rules.collect::<Result<_, _>>()?;
-    // Warn about a rule that fails only on an improvement: its `<` or `>` is probably reversed.
+    // Warn if all of a metric's rules fail only on an improvement: `<` or `>` is probably reversed.
     let warnings = rules.iter().filter_map(|rule| rule.direction_warning(&rules));
     warnings.for_each(|warning| terminal::warn(&warning));
     let allowed_mismatches = &arguments.allow; // How the folders may differ and still be compared.

@@ -1,4 +1,4 @@
-"""TensorFlow as a wattrig device: `python3 tensorflow_worker.py`.
+"""TensorFlow as a `command` device. wattrig starts `python3 tensorflow_worker.py`.
 
 The model is the `file` of a manifest (a TOML file that describes a model). It is a Keras model,
 or a frozen graph (.pb) whose tensors have the names of the manifest's inputs and outputs.
@@ -15,7 +15,7 @@ from wattrig_worker import Array, Model, Worker, serve
 
 
 class TensorFlowWorker(Worker):
-    # The setup keys that this worker obeys. Any other must keep its default value.
+    # The setup keys that this worker obeys. wattrig refuses a change to any other.
     settings = ("batch", "threads")
 
     def __init__(self, model: Model) -> None:
@@ -41,7 +41,7 @@ class TensorFlowWorker(Worker):
 
     def run(self, inputs: Any) -> Any:
         outputs = self.function(*inputs)
-        # `run` is the device time. A GPU call only queues work, so wait for its end.
+        # The device time is the duration of `run`. A GPU call only queues work: wait.
         if self.has_gpu:
             tf.test.experimental.sync_devices()
         return outputs

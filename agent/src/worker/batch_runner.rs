@@ -92,7 +92,7 @@ impl BatchRunner {
     }
 }
 
-/// The limit on a message does not bound a batch: small tasks can all name one large loaded sample.
+/// Applies the size limit of a message to a batch too: small tasks can all name one large sample.
 fn check_batch_bytes(bytes: usize) -> Result<(), BackendError> {
     if bytes > MAX_MESSAGE_BYTES {
         let limit = ByteSize(MAX_MESSAGE_BYTES as u64);

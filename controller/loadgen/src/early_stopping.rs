@@ -10,7 +10,7 @@ pub(crate) fn queries_needed(percentile: f64, over: u64) -> u64 {
     first_true(|queries| is_confirmed(percentile, queries, over))
 }
 
-/// The largest `over` with which `queries` queries confirm the percentile, if it is at least 1.
+/// The largest `over` with which `queries` confirm the percentile. `None` if even 1 is too many.
 pub(crate) fn max_queries_above(percentile: f64, queries: u64) -> Option<u64> {
     let too_many = first_true(|over| !is_confirmed(percentile, queries, over));
     (too_many > 1).then(|| too_many - 1)
@@ -22,7 +22,7 @@ fn is_confirmed(percentile: f64, queries: u64, over: u64) -> bool {
     let k = over as f64;
     let chance_over = 1.0 - percentile;
     if k >= n * chance_over {
-        return false; // From the binomial's mean upwards, the probability is far too high.
+        return false; // From the mean upwards, P is far above the significance level.
     }
     // Each term is the probability that exactly k of n queries exceed the percentile. The terms
     // shrink quickly as k falls, so the sum starts at the largest term and can end early.

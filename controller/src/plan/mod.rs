@@ -1,13 +1,13 @@
 //! Turns each point of a study (a model with one value for each study key) into a cell, by checking
 //! the point against the lab, the model and the data. This module never starts a run.
 
-mod cache;
+mod cache; // The models, data and lists of devices that cells share during planning.
 mod cell;
-mod cell_faults;
+mod cell_faults; // Collects the errors that planning finds in cells.
 mod device_fit; // Decides which devices can run a model.
 mod link_check; // Checks that the network is fast enough for the scenario.
-mod memory_check;
-mod model_source;
+mod memory_check; // Checks that a run's samples and its analysis will fit in memory.
+mod model_source; // A model that comes from a file, or is built into wattrig.
 mod open_model; // Opens a model's files for a cell's devices.
 mod planner;
 mod prepare_cell;

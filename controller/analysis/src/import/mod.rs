@@ -3,7 +3,7 @@
 
 mod mlperf;
 mod power_log;
-mod session; // For EEMBC's EnergyRunner and MLPerf Tiny's runner, which test microcontrollers.
+mod session; // One execution of a microcontroller "runner": EEMBC's EnergyRunner or MLPerf Tiny's.
 
 use itertools::Itertools;
 use wattrig_records::import::{ImportedRun, Measurements};
@@ -14,7 +14,7 @@ use crate::results::Cell;
 
 pub fn analyse(record: &CellRecord, tool: ImportSource, imported: &ImportedRun) -> Cell {
     let (mut runs, findings) = match &imported.measurements {
-        Measurements::Mlperf(logged) => mlperf::analyse(logged),
+        Measurements::Mlperf(logged) => mlperf::analyse(logged), // Gives only one run.
         Measurements::Runner(session) => session::analyse(session, tool),
     };
     for finding in findings.iter().filter(|finding| finding.is_invalid()) {

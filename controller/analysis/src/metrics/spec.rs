@@ -10,7 +10,7 @@ pub struct MetricSpec {
     pub better: Better,
     /// What must be correct, such as the clocks. An `invalid` finding about one voids the metric.
     pub needs: &'static [Source],
-    /// The group of the summary table in which the metric has a row. `None` gives it no row.
+    /// The section of the summary table that has the metric's row. `None` gives it no row.
     pub summary: Option<Group>,
     pub statistic: Statistic,
     /// The metric is the main accuracy of some kind of workload, as top-1 is for classifiers.
@@ -24,7 +24,7 @@ pub struct MetricSpec {
 }
 
 impl MetricSpec {
-    /// The defaults for a declaration. The macro always replaces `label` to `needs`, and `meaning`.
+    /// A declaration's defaults. The macro always sets the first four fields, and `meaning`.
     pub(super) const DEFAULTS: Self = Self {
         label: "",
         unit: Unit::Percent,

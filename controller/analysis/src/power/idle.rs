@@ -26,10 +26,10 @@ const SLICES_IN_MARGIN: u32 = 2;
 /// times the median change of the power from one slice to the next.
 const TOLERANCE_SHARE: f64 = 0.02;
 const TOLERANCE_CHANGES: f64 = 3.0;
-/// The power still falls if the end margin's first slice is this many tolerances below resting.
+/// The power has not settled if the slice after the last is this many tolerances below resting.
 const MAX_FALL_IN_MARGIN: f64 = 2.0;
-/// A graphics card's power gauge shows the mean of the last second. After this many slices, wattrig
-/// assumes that the mean no longer includes the work before the idle phase.
+/// A graphics card's power gauge shows the mean of the last second. It is ignored in this many
+/// slices at the start of the trimmed phase, because there the mean may still include earlier work.
 const FIRST_GAUGE_SLICE: u32 = 13;
 
 /// Each idle phase without its margins, which may hold some work from before and after it. A sensor
@@ -47,7 +47,7 @@ pub(super) fn trimmed_phases(pass: &Pass, lag: Duration) -> Vec<Span> {
 pub(super) fn resting_part(trace: &Trace, span: &Span) -> Option<Span> {
     let slice_time = length(span) / SLICES;
     // A slice's typical power is its mean or, for an energy counter, the median of its readings.
-    // One extra slice lies in the margin. The next work may raise its power, but not lower it.
+    // One extra slice lies in the margin. Later work can only raise its power, never cause a fall.
     let all_slices = consecutive_spans(span.start, slice_time, SLICES + 1);
     let mut watts = all_slices.map(|slice| trace.typical_watts(&slice)).collect_vec();
     let extra_slice_w = watts.pop()?;
@@ -59,7 +59,7 @@ pub(super) fn resting_part(trace: &Trace, span: &Span) -> Option<Span> {
     if tail_slices <= SLICES / 2 && !still_falls {
         return Some(span.start + slice_time * tail_slices..span.end);
     }
-    // Late polls of an energy counter make a steady power seem to fall. The gauge is not affected.
+    // Delayed reads ("late polls") of a counter can fake a fall. They do not affect the gauge.
     let gauge_span = span.start + slice_time * FIRST_GAUGE_SLICE..span.end;
     let phase_end = span.end + slice_time * SLICES_IN_MARGIN;
     let is_at_rest = late_polls::gauge_is_steady(trace, &gauge_span, phase_end)

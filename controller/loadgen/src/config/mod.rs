@@ -25,8 +25,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 /// config.set("scenario", "Server")?;
 /// config.apply_official("resnet50");
 /// config.apply_conf("*.Server.target_qps = 500", "resnet50")?; // `*` matches any model.
-/// let data_set = Library { total: 50_000, loaded: 64 }; // Official values load 1024 samples.
-/// let lengthen = false; // `true` extends a test that has too few queries for early stopping.
+/// let data_set = Library { total: 50_000, loaded: 64 }; // The official 1024 replaces this 64.
+/// let lengthen = false; // `true` extends a run that has too few queries for early stopping.
 /// let plan = config.plan(Mode::Performance, data_set, lengthen)?;
 /// assert_eq!((plan.samples_loaded(), plan.settings().min_duration.as_secs()), (1024, 600));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -98,7 +98,7 @@ impl Config {
             "accuracy_log_probability" if self.integer("accuracy_log_sampling_target") > 0 => {
                 "`accuracy_log_sampling_target` replaces it"
             }
-            _ if name.starts_with("server_find_") => "wattrig's peak search sets its step sizes",
+            _ if name.starts_with("server_find_") => "wattrig's peak search chooses its own steps",
             _ => return None,
         };
         Some(reason.into())

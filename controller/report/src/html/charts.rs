@@ -1,4 +1,4 @@
-//! The data for each cell's timeline and latency charts, taken from the cell's first run.
+//! The data for the figures of a cell's first run: its latencies, and power and queries over time.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use wattrig_analysis::study::{AnalysedCell, PerformancePass};
 
 use super::timeline::Timeline;
 
-/// Only this many cells, from the start of the study, get charts of their own.
+/// Only this many cells, from the start of the study, get figures (charts) of their own.
 pub(super) const MAX_CELLS_WITH_FIGURES: usize = 500;
 /// The cells' timelines share this many marks equally. A mark is one query or one reading.
 const MARKS_FOR_STUDY: usize = 40_000;
@@ -16,7 +16,7 @@ const MIN_MARKS: usize = 300; // This limit and the next apply to one timeline.
 const MAX_MARKS: usize = 15_000;
 
 pub(crate) struct CellCharts {
-    /// If a timeline has more queries or readings than this, it draws them in groups.
+    /// If a timeline has more queries or readings than this, neighbouring ones are merged.
     max_marks: usize,
     by_cell_index: BTreeMap<usize, Charts>,
 }
@@ -33,7 +33,7 @@ impl CellCharts {
         Self { max_marks, by_cell_index: BTreeMap::new() }
     }
 
-    /// Makes a cell's charts from its first run. The latency chart needs a median latency.
+    /// Makes a cell's charts from its first run. Without a p50 latency, there is no latency chart.
     pub fn add_run(&mut self, analysed: &PerformancePass) {
         let PerformancePass { record, pass, run, .. } = *analysed;
         if record.cell >= MAX_CELLS_WITH_FIGURES {

@@ -12,8 +12,7 @@ use crate::summary::{
 
 const MAX_ROWS: usize = 1000; // The most models in the summary, and the most cells in the table.
 
-/// Shows each model's best cells, and the findings. `varied` has the study keys whose values differ
-/// between the cells.
+/// Shows each model's best cells, and the findings. The study keys in `varied` differ among cells.
 pub(super) fn winners_and_findings(cells: &[&Cell], varied: &[String]) -> Markup {
     let best_by_model = best_cells(cells);
     let findings = group_findings(cells);
@@ -37,6 +36,7 @@ pub(super) fn winners_and_findings(cells: &[&Cell], varied: &[String]) -> Markup
 }
 
 /// Draws a box ("card") for each of the model's winners of a `question`, such as "fastest".
+/// An overloaded cell got queries faster than it could answer. It cannot win on speed or energy.
 fn cards(model: &ModelBestCells, question: &str, varied: &[String]) -> Markup {
     let winners = Vec::from_iter(model.winners.iter().filter(|best| best.question == question));
     let all_invalid_or_overloaded = model.unanswered_questions.contains(&question);
@@ -52,6 +52,7 @@ fn cards(model: &ModelBestCells, question: &str, varied: &[String]) -> Markup {
 }
 
 fn card(best: &BestCell, varied: &[String]) -> Markup {
+    // `caveat` says why the win means little. `tied_rival` is not clearly worse than the winner.
     let BestCell { question, caveat, winner, value, value_suffix, notes, tied_rival } = best;
     html! {
         div.card {
@@ -75,7 +76,7 @@ fn cell_link(cell: &Cell, varied: &[String]) -> Markup {
 
 pub(super) fn table(cells: &[&Cell], varied: &[String]) -> Markup {
     if cells.len() <= MAX_CELLS_AS_COLUMNS && varied.is_empty() {
-        return table_with_cell_columns(cells);
+        return table_with_cell_columns(cells); // This layout has no place for varied keys.
     }
     let CellTable { titles, rows, metric_columns, legend } = CellTable::new(cells, varied);
     html! {

@@ -17,7 +17,7 @@ use crate::lab::{HealthReader, Host, Prober};
 /// A host's clock is aligned from this many bursts (quick series) of clock probes.
 const PROBE_BURSTS: usize = 5;
 const BURST_INTERVAL: Duration = Duration::from_millis(250);
-/// A larger error gets a warning. This is about the length of one default INA219 reading.
+/// An alignment's bound above this gets a warning. One default INA219 reading takes about as long.
 const MAX_ALIGNMENT_ERROR: Duration = Duration::from_millis(5);
 
 #[derive(Debug, Default, Serialize)]
@@ -71,7 +71,7 @@ impl DoctorReport {
         let usable = real.filter(|device| device.unavailable.is_none());
         check.offers = usable.map(|device| device.name).collect();
         // The health is measured over the time that the check of the clock takes.
-        let simulated = false; // Labels the health data. `check.offers` has only real devices.
+        let simulated = false; // Stored with the health. `check.offers` has no simulated device.
         let mut reader = HealthReader::new(host.clone(), check.offers.clone(), simulated);
         reader.read().await; // The next `read` returns the health since this one.
         self.check_clock(host, check).await?;

@@ -6,9 +6,9 @@ use wattrig_records::{Answer, Combinations, Scoring, TensorValues};
 use super::reader::AnswerReader;
 use crate::keys::{Combine, DataKeys};
 
-/// The tests of the ONNX project allow this relative error.
+/// The tests of the ONNX project allow this relative error. Near zero, it allows almost nothing.
 const DEFAULT_RELATIVE_TOLERANCE: f64 = 1e-3;
-/// This absolute error is added to the allowed relative error. It matters for values near zero.
+/// The allowed error is this, plus the relative tolerance times the expected value's magnitude.
 const DEFAULT_ABSOLUTE_TOLERANCE: f64 = 1e-5;
 
 /// An output of the model for which the data has expected values.
@@ -24,7 +24,7 @@ impl AnswerReader {
         model: &Interface,
         checked: Vec<OutputToCompare>,
         keys: &DataKeys,
-        combine: Combine, // The samples are row N of each input, or all combinations of rows.
+        combine: Combine, // How samples are made from the rows (whole tensors) of the data files.
     ) -> Self {
         // `Combinations` is the workload whose outputs are compared with expected tensors.
         let scoring = Scoring::Combinations(Combinations {

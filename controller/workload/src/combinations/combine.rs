@@ -1,5 +1,5 @@
-//! A model's input `i` has an array of `row_counts[i]` rows. With `Rows`, sample N is row N of each
-//! array, such as token ids and their mask. With `All`, every combination of rows is a sample.
+//! Makes samples from `row_counts[i]` tensors ("rows") for each input `i` of a model. With `Rows`,
+//! sample N has row N of each input. With `All`, every combination of rows is a sample.
 
 use itertools::Itertools;
 use wattrig_types::{Fault, TensorSpec};
@@ -8,7 +8,7 @@ use crate::keys::Combine;
 use crate::npy::NpyFile;
 
 impl Combine {
-    /// `key` is the value of the key `combine`. `expected` has each output's expected values.
+    /// `key` is the user's choice (the study key `combine`). `expected` has the correct outputs.
     pub(super) fn decide(
         key: Option<Self>,
         row_counts: &[usize],
@@ -40,7 +40,7 @@ impl Combine {
         ways.retain(|way| {
             expected.iter().all(|(_, file)| way.output_shape(row_counts, file).is_some())
         });
-        // For two inputs of 4 rows, a 4 by 4 file may hold 4 outputs of size 4, or 16 of size 1.
+        // With two inputs of 4 rows, a 4 by 4 file fits 4 samples of 4 values, or 16 of 1 value.
         if ways.len() > 1 {
             ways.retain(|way| {
                 expected.iter().all(|&(output, file)| way.matches_size(row_counts, file, output))

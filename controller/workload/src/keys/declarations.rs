@@ -3,7 +3,7 @@
 //! `cargo xtask manual` copies the comment above each key into `docs/study-keys.md`, so run it
 //! after a change here. The attributes are the fields of [`DataKeySpec`]:
 //! - `if_unset`: the default that the manual shows. "found" means found from the model or the data.
-//! - `only_for`: the data on which the key has an effect. `Scored…` means on its accuracy only.
+//! - `only_for`: the data that the key needs. `Scored…` also needs a run that scores the answers.
 //! - `form`: whether the value is a path or a list. `is_step`: the key sets a preprocessing step.
 //! - `model_default`: whether a model's manifest or its entry in the catalogue may give a default.
 //! - `shares_search`: cells that differ only in this key share one preprocessing search.
@@ -37,10 +37,10 @@ crate::declare_keys! {
     }
 
     topic "Labels" {
-        /// A file of labels, of annotations (`.json`) or of reference translations. The paths that
-        /// it lists are relative to the `data` folder. Without this key, wattrig looks in that
-        /// folder for, in this order: `val_map.txt`, `labels.csv`, `y_labels.csv`, annotations,
-        /// [ImageNet's label files](data.md), a folder for each class, and a single CSV file.
+        /// A file of labels, COCO annotations (`.json`) or reference translations. Image paths in
+        /// the file are relative to the `data` folder. Without this key, wattrig looks there for
+        /// [these formats](data.md), in order: `val_map.txt`, `labels.csv`, `y_labels.csv`, COCO
+        /// annotations, ImageNet's label files, a folder for each class, and a single CSV file.
         labels: Option<PathBuf> {
             default: None, parse: |text| file_path(text).map(Some),
             if_unset: "found", only_for: Some(AnyFolder), form: Path,
@@ -48,8 +48,9 @@ crate::declare_keys! {
         /// A file with a line for each class. The lines are in order, or each has an index (from 0
         /// or from 1) before or after the name. A label that is a name gets the class of the line
         /// that it matches: the whole line, one comma-separated part of it, or its first word.
-        /// Letter case does not matter, and `_` or `-` can stand for a space. For ImageNet's
-        /// development kit, give `map_clsloc.txt` or `meta.mat`.
+        /// Letter case does not matter, and `_` or `-` can stand for a space. The labels of
+        /// ImageNet's development kit need its list of classes, `map_clsloc.txt` or `meta.mat`.
+        /// Give that file here, unless it is in the same folder as the labels.
         class_names: Option<PathBuf> {
             default: None, parse: |text| file_path(text).map(Some),
             if_unset: "model's metadata", only_for: Some(ClassifiedImages), form: Path,
@@ -78,7 +79,7 @@ crate::declare_keys! {
         }
         /// The share of each side that is kept. The image is resized to the input's size divided by
         /// this share, and its centre is kept. A cut-off margin of 16.5 pixels is rounded down.
-        /// The preset `torchvision`, and timm's or Ultralytics' metadata, round it to even instead.
+        /// The preset `torchvision`, and timm's or Ultralytics' metadata, round a half to even.
         crop_share: Option<f64> {
             default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
             if_unset: "0.875, or 1 with `stretch`", only_for: Some(Images),
@@ -159,11 +160,12 @@ crate::declare_keys! {
     }
 
     topic "Many inputs" {
-        /// How the files in `inputs/` make samples. A row is one whole tensor for one input. With
-        /// `rows`, sample N has row N of each input. With `all`, every combination of rows is a
-        /// sample. Ignoring inputs with one row, the default is `all` if there is at most one
-        /// input, or if the numbers of rows differ. Otherwise it is the choice that fits the shape
-        /// of the correct outputs in `expected/`. Without those files, you must give this key.
+        /// How samples are made from `inputs/` in the `data` folder. It has a NumPy file for each
+        /// input, in which a row is one whole tensor. With `rows`, sample N has row N of each file.
+        /// With `all`, every combination of rows is a sample. The default is `all` if at most one
+        /// file has several rows, or if such files differ in their numbers of rows. Otherwise it is
+        /// the choice that fits the shapes of the correct outputs in the folder `expected/`. If
+        /// they are missing or do not decide it, you must give this key.
         combine: Option<Combine> {
             default: None, parse: |text| enum_value(text).map(Some),
             if_unset: "found", only_for: Some(Tensors), model_default: Allowed,

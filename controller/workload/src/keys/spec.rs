@@ -55,7 +55,7 @@ pub enum DataScope {
     ScoredTensors,
 }
 
-/// The form of a key's value. A list has commas between its items.
+/// The form of a key's value. It matters when a study file is read. A list's text has commas.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ValueForm {
     Single,

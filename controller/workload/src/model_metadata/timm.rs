@@ -48,15 +48,15 @@ pub(super) fn parse_config(text: &str, inputs: &[TensorSpec]) -> Result<Declarat
 impl DataConfig {
     /// Returns what the file states. The model's `inputs` decide if the `test_` fields apply.
     pub fn declaration(&self, inputs: &[TensorSpec]) -> Result<Declaration, String> {
-        let scaling = match (&self.mean, &self.std) {
+        let mean_and_std = match (&self.mean, &self.std) {
             (Some(mean), Some(std)) => scaling_steps(1.0 / 255.0, mean.values()?, std.values()?)?,
             _ => PreprocessingSteps::default(),
         };
-        let steps = self.resizing_steps(inputs).unwrap_or_default().or(scaling);
+        let steps = self.resizing_steps(inputs).unwrap_or_default().or(mean_and_std); // Joins both.
         Ok(Declaration { steps, image_shape: self.input_size, ..Declaration::default() })
     }
 
-    /// Returns `None` for what wattrig cannot do: padding the image, or a `crop_share` below 0.1.
+    /// `None` leaves these steps unset. wattrig cannot pad, or crop to under 0.1 of a side.
     fn resizing_steps(&self, inputs: &[TensorSpec]) -> Option<PreprocessingSteps> {
         let crop_share = match self.test_crop_pct {
             Some(share) if self.takes_test_size(inputs) => share,
@@ -69,7 +69,7 @@ impl DataConfig {
                 Some(_) => return None,
             }),
             crop_share: Some(checked_crop_share(crop_share)?),
-            // timm crops with torchvision, which rounds a border of N.5 pixels to an even width.
+            // timm crops with torchvision, which rounds a margin of 3.5 or 4.5 pixels to 4.
             rounds_ties_to_even: Some(true),
             interpolation: Some(match self.interpolation.as_deref() {
                 Some("bilinear") => Interpolation::Bilinear,

@@ -73,7 +73,7 @@ struct OutputPort<'a> {
 
 /// An output has the name of the layer that produces it, as in OpenVINO's C API of 2022.
 fn output_specs(net: Node, layers: &[Layer], file: &[u8]) -> ContentResult<Vec<TensorSpec>> {
-    // Limits the bytes read, because a file can make many outputs refer to one very large layer.
+    // Refuses a file that is reread too often: many outputs can refer to one very large layer.
     let read_limit = ReadBudget::for_file(file);
     let mut first_source_by_layer = HashMap::new(); // The first port that feeds each layer.
     for edge in edges(net) {

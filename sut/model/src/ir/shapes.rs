@@ -99,7 +99,7 @@ impl<'a> ShapeInference<'a> {
             }
             "Transpose" => ShapeRule::Transpose(self.constant_input(layer, 1)?),
             "Concat" => ShapeRule::Concatenate(layer.setting("axis")?.parse().ok()?),
-            "Reshape" => ShapeRule::Flatten, // It applies only to a reshape to [batch, N].
+            "Reshape" => ShapeRule::Flatten, // Gives no sizes unless the output has two axes.
             name if ELEMENTWISE.split(' ').any(|known| known.eq_ignore_ascii_case(name)) => {
                 ShapeRule::Broadcast
             }
@@ -107,7 +107,7 @@ impl<'a> ShapeInference<'a> {
         })
     }
 
-    /// The values of the layer's `input` (counted from 0), if it is a short list of fixed integers.
+    /// The values of the layer's `input` (counted from 0), if a `Const` layer of integers feeds it.
     fn constant_input(&self, layer: Layer<'a>, input: usize) -> Option<Vec<i64>> {
         let port = layer.input_ports().nth(input)?;
         let feeder = self.fed_by.get(&layer.port_id(port))?;
@@ -115,7 +115,7 @@ impl<'a> ShapeInference<'a> {
         let offset: usize = constant.setting("offset")?.parse().ok()?;
         let size: usize = constant.setting("size")?.parse().ok()?;
         if size > MAX_AXES_OR_INPUTS * size_of::<i64>() {
-            return None; // No real list is so long, but a damaged file could claim any size.
+            return None; // No real layer has so many axes, but a damaged file can claim any size.
         }
         let bytes = self.weights.get(offset..)?.get(..size)?;
         let four_byte_chunks = bytes.as_chunks().0.iter();
@@ -141,7 +141,7 @@ fn sliding_window(layer: Layer, kernel: &[u64]) -> Option<ShapeRule> {
             stride: *strides.get(spatial_axis)?,
             dilation: *dilations.get(spatial_axis)?,
             padding: match layer.setting("auto_pad") {
-                Some("same_upper" | "same_lower") => None, // Keeps the size at a stride of 1.
+                Some("same_upper" | "same_lower") => None, // Gives ceil(size / stride) outputs.
                 Some("valid") => Some(0),
                 _ => Some(explicit_padding(layer, spatial_axis)?),
             },
