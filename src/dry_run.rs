@@ -27,7 +27,7 @@ impl DryRun {
     pub fn new(
         cells: Vec<CellSummary>,
         varied: Vec<String>,
-        schedule: Option<Schedule>, // `None` if the check of the cells failed.
+        schedule: Option<Schedule>, // Tracks the study's runs. `None` if the cells' check failed.
         faults: Vec<Fault>,
     ) -> Self {
         let runs_left: Vec<usize> = match &schedule {

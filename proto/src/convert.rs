@@ -30,7 +30,7 @@ impl ErrorWithHelp for WireError {
     fn remedy(&self) -> String {
         match self {
             Self::TooManyFields => "send less at a time: lower `batch`".into(),
-            // New releases only add to the protocol, which implies that this host's is the older.
+            // A release can read the messages of all older ones, so the sender must be newer.
             _ => format!(
                 "upgrade the wattrig {VERSION} on {} to the release that the other host runs",
                 rustix::system::uname().nodename().to_string_lossy()
@@ -58,7 +58,7 @@ macro_rules! from_enum {
     };
 }
 
-// The causes of a sensor's gain error. `Reference` is the meter that calibrated the sensor.
+// The causes of a gain error. `Drift` is from temperature. `Reference` is the calibration's meter.
 from_enum!(GainCause => v1::GainCause, Sensor | Shunt | Drift | Reference);
 from_enum!(v1::GainCause => GainCause, Sensor | Shunt | Drift | Reference);
 
@@ -118,7 +118,7 @@ macro_rules! convert_struct {
 }
 
 convert_struct!(Link, port, bus, hubs, speed_mbps, id);
-convert_struct!(PowerRange, lowest_w, highest_w);
+convert_struct!(PowerRange, lowest_w, highest_w); // What the measured hardware can draw.
 convert_struct!(Work, multiply_adds, weights); // `weights` is the number of weight values.
 
 impl From<Vec<usize>> for v1::Shape {

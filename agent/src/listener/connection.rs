@@ -34,14 +34,14 @@ pub(super) struct Connection {
     peer: Peer,
     /// Expires when a refused connection must close. `None` for an admitted connection.
     deadline: Option<Pin<Box<Sleep>>>,
-    _permit: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit, // Admitted and refused connections have separate limits.
 }
 
 /// The client of a connection. tonic attaches a copy to each of its requests.
 #[derive(Clone)]
 pub(super) struct Peer {
     pub address: SocketAddr,
-    /// The error for every gRPC call of a refused client. `None` for an admitted client.
+    /// A refused client's error for every call: it lacks required TLS, or the agent is full.
     pub refusal: Option<Status>,
 }
 

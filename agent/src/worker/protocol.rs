@@ -55,17 +55,17 @@ pub struct Start {
     pub library_paths: Vec<Vec<u8>>, // The paths of the runtime's shared libraries.
     #[prost(message, optional, tag = "6")]
     pub simulation: Option<Simulation>,
-    /// The agent and the worker both add this to their clocks. It is 0 except to simulate a host.
+    /// The agent and the worker add this to their clocks, to imitate another host's. Usually 0.
     #[prost(uint64, tag = "7")]
     pub clock_offset_ns: u64,
     #[prost(message, optional, tag = "8")]
     pub program: Option<ProgramToStart>, // Only a `command` device has one.
-    /// The size limit of `cache_dir`, the agent's disk cache, and also of the samples in memory.
+    /// The size limit of `cache_dir`, the agent's disk cache. The loaded samples get as much again.
     #[prost(uint64, tag = "9")]
     pub cache_bytes: u64,
 }
 
-/// This environment variable gives a `command` device's worker a temporary folder for the model.
+/// The agent puts a temporary folder in it, where a `command` device's worker writes the model.
 pub const TEMP_FOLDER_VARIABLE: &str = "WATTRIG_WORKER_SCRATCH";
 
 #[derive(Clone, Message)]
@@ -117,7 +117,7 @@ impl Simulation {
         self.plug_in(None).map(drop) // The wire keeps the idle power after its writer is dropped.
     }
 
-    /// Writes the idle power to `wire`. Returns `None` if that is unset. `clock` is a clock speed.
+    /// Writes the idle power to `wire`, if set, and returns its writer. `clock` is a clock speed.
     pub fn plug_in(&self, clock: Option<CoralClock>) -> Result<Option<PowerDraw>, BackendError> {
         let Some(wire) = &self.wire else { return Ok(None) };
         let busy = self.busy_w.map_or(busy_power(clock), Watts);

@@ -18,7 +18,7 @@ use crate::lab::host::Host;
 const PROBES_PER_BURST: usize = 16;
 /// A busy host can delay any one probe, so a network's delay is the fastest of this many.
 const PROBES_FOR_DELAY: usize = 8;
-/// A connection that is silent for this long is replaced by a new one. That is faster than waiting:
+/// After this much silence a stream fails, and the next try reconnects. Waiting would be slower:
 /// when the network works again, TCP may wait as long as the outage lasted before it sends again.
 pub(crate) const RECONNECT_AFTER: Duration = Duration::from_secs(3);
 

@@ -28,8 +28,8 @@ pub(crate) fn fill_open_dimensions(
     Ok(note)
 }
 
-/// Gives `input` the image shape in the model's metadata, if there is one that fits. Returns a note
-/// for the user, unless `image_size` overrides the width and height.
+/// Gives `input` the image shape from the first file of the model that declares one, if it fits.
+/// Returns a note for the user, unless `image_size` overrides the width and height.
 fn apply_metadata(
     input: &mut TensorSpec,
     keys: &DataKeys,

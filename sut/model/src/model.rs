@@ -108,7 +108,7 @@ impl Model {
     /// `shapes` gives sizes to open dimensions. It has one sample's shape per input, or is empty.
     fn decode(bytes: Bytes, weights: Option<Bytes>, shapes: &[Vec<usize>]) -> ContentResult<Self> {
         // OpenVINO may read any file as ONNX, so check every format for ONNX's file references.
-        // `encoding` says if runtimes may decode the protobuf differently. Then `onnx::read` fails.
+        // `encoding` says if two runtimes may decode `bytes` differently. Then `onnx::read` fails.
         let encoding = onnx::refuse_file_references(&bytes)?;
         let (format, parsed) = if tflite::is_this_format(&bytes) {
             (ModelFormat::Tflite, tflite::read(&bytes, shapes))

@@ -15,7 +15,7 @@ pub struct Query {
     pub is_ok: bool,
     /// The total time of the query's calls on the device that answered last. Overlaps count once.
     pub device_ns: i64,
-    /// The time that the last sample to be answered spent travelling to the agent and back.
+    /// The round trip of the last sample to be answered, minus its time at the agent.
     pub in_transit_ns: i64,
 }
 

@@ -8,9 +8,9 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{MetricName, Source};
 use crate::results::Run;
 
-/// Counts within this share are equal. Published counts rarely have over 3 significant digits.
+/// The allowed relative difference of two counts. Published ones rarely have 4 significant digits.
 const COUNT_TOLERANCE: f64 = 0.01;
-/// Padding is reported if the samples fill less than this share of the average batch.
+/// Padding is reported if, on average, real samples fill less than this share of a batch.
 const MIN_BATCH_FILL: f64 = 0.95;
 
 /// `busy_ns` is the time in which at least one query was waiting for its answer.
@@ -41,7 +41,7 @@ fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> 
     let help = "give the count with --set multiply_adds=N, or put a compiled model's uncompiled twin in \
          the same folder";
     let mut finding = Finding::new(FindingCode::NoOperationCount, message, help);
-    // With no count, a simulated stick takes another model's time. The fact `timed_as` names it.
+    // With no count, a simulated stick uses a default model's time. The fact `timed_as` names it.
     let timed_as = record.devices.iter().find_map(|device| device.runtime.get("timed_as"));
     let Some(other_model) = timed_as else {
         return Some(finding.affecting_only(Source::OperationCount));
@@ -59,13 +59,13 @@ fn different_networks(record: &RunRecord) -> Option<Finding> {
         "the pool ran different networks: {small_model} has {least} multiply-adds, and \
          {large_model} has {most}"
     );
-    let help = "the pool's metrics describe neither network; set `files.KIND` to the same network \
-                in the format for that kind of device";
+    let help = "the pool's metrics describe neither network; for each kind of device, set its key \
+                (such as `files.coral`) to the same network, in that kind's format";
     counts_differ(most, least).then(|| Finding::new(FindingCode::ModelsDiffer, message, help))
 }
 
-fn counts_differ(count: u64, baseline: u64) -> bool {
-    count.abs_diff(baseline) as f64 > COUNT_TOLERANCE * baseline as f64
+fn counts_differ(count: u64, expected: u64) -> bool {
+    count.abs_diff(expected) as f64 > COUNT_TOLERANCE * expected as f64
 }
 
 fn conflicting_count(model: &ModelRecord, work: &WorkRecord) -> Option<Finding> {

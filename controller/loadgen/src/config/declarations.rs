@@ -1,7 +1,8 @@
 //! Declares each setting of MLPerf's LoadGen: its name, type and default, and its scenarios.
 //! In the names, `qps` is queries per second, and `qsl` is the query sample library (the data set).
-//! 0 disables a setting that has `max` or `override` in its name. wattrig only logs
-//! `print_timestamps`, and the settings for coalescing, issue threads and `find_peak`.
+//! 0 disables a setting that has `max` or `override` in its name. An `expected` value is the user's
+//! estimate of the speed, and not a limit. wattrig logs but ignores `print_timestamps`, and the
+//! settings with `coalesce`, `threads` or `find_peak` in their names.
 
 use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server, SingleStream};
 use Value::{Flag, Real, Seed, Whole};
@@ -104,7 +105,7 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting("performance_issue_same", Flag(false), ALL),   // Sends one sample again and again.
     setting("performance_issue_same_index", Whole(0), ALL), // Its index among the loaded samples.
     setting("performance_sample_count_override", Whole(0), ALL), // The number of loaded samples.
-    setting("accuracy_sample_count_override", Whole(0), ALL), // The samples of an accuracy pass.
+    setting("accuracy_sample_count_override", Whole(0), ALL), // The size of an accuracy pass.
     setting("sample_concatenate_permutation", Flag(false), ALL), // Sends samples equally often.
 ];
 

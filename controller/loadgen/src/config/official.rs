@@ -1,4 +1,4 @@
-//! The official settings of the benchmark MLPerf Inference v6.1, from the library LoadGen 6.0.17.
+//! The official settings of MLPerf Inference v6.1, as in LoadGen 6.0.17 (versioned separately).
 
 use super::{Config, ScenarioName, Value};
 
@@ -21,7 +21,7 @@ const fn model(name: &'static str, loaded: u64, bound_ms: u64, offline_samples: 
     Model { name, loaded, bound_ms, offline_samples }
 }
 
-/// The language models, which are scored per token, are not listed.
+/// The models that generate text, which are scored per token, are not listed.
 const MODELS: [Model; 14] = [
     model("3d-unet", 0, 0, 43),
     model("bert", 10_833, 130, 10_833),
@@ -68,7 +68,7 @@ impl Config {
             ScenarioName::MultiStream => {
                 let expected_ms = if model == "retinanet" { 528.0 } else { 80.0 };
                 self.0.insert("multi_stream_expected_latency_ns", Value::Real(expected_ms * 1e6));
-                // Early stopping needs 662 queries to allow one query above the p99 latency.
+                // With fewer queries, early stopping cannot discard the slowest one for a p99.
                 self.0.insert("min_query_count", Value::Whole(662));
             }
             ScenarioName::Server => {

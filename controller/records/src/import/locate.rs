@@ -1,5 +1,5 @@
 //! Finds the files of one run of another tool, in a plain folder or in an MLPerf submission's tree.
-//! MLPerf Tiny and EEMBC's EnergyRunner call it a "session", and each timed part a "trial".
+//! MLPerf Tiny and EEMBC's EnergyRunner call a run a "session", and each timed part a "trial".
 
 use std::path::{Path, PathBuf};
 
@@ -46,7 +46,7 @@ pub fn find_run(given: &Path) -> Result<FoundRun, Fault> {
         }
     };
     if let Some(trace) = choose_trace(&folder, &given)? {
-        let tool = ImportSource::Eembc; // `ToolFiles` uses the file names of `trace1`.
+        let tool = ImportSource::Eembc; // `ToolFiles` stores any trace under the name `trace1`.
         let files = ToolFiles::read(tool, |name| folder.join(name.replace("trace1", &trace)))?;
         return Ok(FoundRun { tool, folder, files });
     }
@@ -54,7 +54,7 @@ pub fn find_run(given: &Path) -> Result<FoundRun, Fault> {
         return Ok(FoundRun { tool: ImportSource::Tiny, files: tiny_files(&folder)?, folder });
     }
     let files = ToolFiles::read(ImportSource::Mlperf, |name| match name.ends_with(".json") {
-        true => folder.join("../power").join(name), // MLPerf keeps these beside the run's folder.
+        true => folder.join("../power").join(name), // These describe the hosts of the run.
         false => folder.join(name),
     })?;
     Ok(FoundRun { tool: ImportSource::Mlperf, folder, files })

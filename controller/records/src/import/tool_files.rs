@@ -11,12 +11,12 @@ use crate::files::POWER_LOG;
 pub use crate::layout::DETAIL_LOG;
 use crate::layout::SUMMARY_LOG;
 
-/// MLPerf's settings of two hosts: the client ran LoadGen, and the server read the power analyzer.
+/// Each describes a host of an MLPerf run. The client ran LoadGen, and the server read the power.
 pub const CLIENT_JSON: &str = "client.json";
 pub const SERVER_JSON: &str = "server.json";
 /// The next three files are those of EEMBC's EnergyRunner, a tool that measures microcontrollers.
-pub const ENERGY_TRACE: &str = "trace1-energy.bin";
-pub const TIMESTAMPS: &str = "trace1-timestamps.json";
+pub const ENERGY_TRACE: &str = "trace1-energy.bin"; // The first trace's energy readings.
+pub const TIMESTAMPS: &str = "trace1-timestamps.json"; // When inferences started and ended.
 pub const SCRIPT: &str = "script.async"; // The commands of the measurement.
 pub const TRIALS_JSON: &str = "results.json"; // Each measurement that MLPerf Tiny's runner made.
 /// The text that EEMBC's EnergyRunner or MLPerf Tiny's runner printed.

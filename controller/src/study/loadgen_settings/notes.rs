@@ -12,8 +12,8 @@ impl LoadgenSettings {
         }
         notes.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
         if self.exact && !self.is_peak_search() {
-            let note =
-                "exact mode: LoadGen's own defaults apply, with no pilot, and no run is lengthened";
+            let note = "exact mode: LoadGen's own defaults apply, with no pilot, and wattrig adds \
+                        no queries for early stopping";
             notes.push(note.into());
         }
         if let Some(model) = &self.mlperf_model
@@ -33,9 +33,10 @@ impl LoadgenSettings {
     /// Returns why a performance pass has too few queries to be valid, on a device of any speed.
     fn too_few_queries(&self, plan: &Plan) -> Option<String> {
         let settings = plan.settings();
-        // Whether the number of queries is known before the run. A peak search changes the rate.
+        // Whether the number of queries is known before the run. In Server it follows from the
+        // rate, which a peak search changes. In the others, a faster device gets more queries.
         let is_count_fixed = match settings.scenario {
-            Scenario::Offline { .. } => return None,
+            Scenario::Offline { .. } => return None, // It needs only one query.
             Scenario::Server { .. } => !self.is_peak_search() || settings.issue_unique,
             _ => settings.min_duration.is_zero() || settings.issue_unique,
         };

@@ -1,7 +1,7 @@
 //! A data set opened for one model: its samples, their correct answers, and how answers are read.
 
 mod origins;
-mod search_copies;
+mod search_copies; // Copies of a data set with other preprocessing, for the search to try.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -73,7 +73,7 @@ impl DataSet {
         if data.folder.is_none() {
             data.notes.extend(random::notes_on_first_axes(&model.inputs, keys));
         } else if !data.needs_preprocessing_search() {
-            data.notes.push(data.summary());
+            data.notes.push(data.summary()); // If a search is needed, the summary comes after it.
         }
         data.notes.extend(data.labels_note.clone());
         Ok(data)
@@ -98,7 +98,7 @@ impl DataSet {
                 return Ok(Self { images: Some(images), origins: Some(origins), ..data });
             }
             DataKind::Sentences { references } => sentences::open(folder, &references, request)?,
-            // Each input has an array. The key `combine` says which of their rows form a sample.
+            // The folder has ready-made tensors for each input. A sample combines one from each.
             DataKind::Combinations => combinations::open(folder, request)?,
         };
         Ok(Self::new(opened, settings))
@@ -196,7 +196,7 @@ impl DataSet {
         Ok(PreparedSample { row, content: content.into() })
     }
 
-    /// Returns a sample's ground truth, if it is known. For a classifier, see `SampleRow::label`.
+    /// A sample's ground truth. `None` if it is unknown, or is the class in `SampleRow::label`.
     pub fn truth(&self, index: u32) -> Result<Option<Truth>, Fault> {
         self.samples.truth(index as usize)
     }

@@ -32,7 +32,7 @@ pub(crate) fn open(
             "give each input its values in the folder inputs/, as docs/data.md shows; or measure the model's speed on random values, with --samples",
         ));
     };
-    // An unreadable `config.json` or the like beside the model. The key `preprocess` overrides it.
+    // A file with the model's preprocessing is unreadable. The key `preprocess` can replace it.
     if let Some(fault) = &metadata.config_fault
         && will_be_scored
         && keys.preprocess.is_none()
@@ -85,8 +85,8 @@ impl ImageSet {
         self.list.images.iter().find(|image| FileKind::of(image) == FileKind::Bin)
     }
 
-    /// Decides whether the `.bin` files hold RGB pixels or tensors, from the key `bin_content` and
-    /// the first file's size. For an 8-bit input, the size cannot tell pixels from a tensor.
+    /// A `.bin` sample has no header, and holds RGB pixels or a tensor. The key `bin_content` and
+    /// the first file's size decide which. For an 8-bit input, the size fits both.
     fn decide_bin_content(&mut self) -> Result<(), Fault> {
         let Some(first) = self.first_bin_file() else { return Ok(()) };
         let size = self.list.path_of(first).metadata().map_or(0, |file| file.len() as usize);
@@ -100,7 +100,7 @@ impl ImageSet {
         // If encoding would change no byte of the pixels, `bin_content` can stay `Tensor`.
         if !pipeline.encoder.keeps_rgb_bytes() {
             self.bin_content = BinContent::Pixels;
-            self.is_bin_size_ambiguous = self.sample_bytes() == size;
+            self.is_bin_size_ambiguous = self.sample_bytes() == size; // The search tries both.
         }
         Ok(())
     }
@@ -120,8 +120,9 @@ impl ImageSet {
 
     fn answer_reader(&self, request: DataRequest) -> Result<AnswerReader, Fault> {
         let outputs = &request.model.outputs;
+        // Only a list whose labels are boxes has `categories`: the ids of the classes of objects.
         let Some(categories) = self.list.categories.clone() else {
-            let declaration = request.metadata.source_of_class_names(); // Of the model's files.
+            let declaration = request.metadata.source_of_class_names();
             let names = declaration.map_or(&[][..], |declared| &declared.class_names);
             let offset = self.keys.label_offset;
             return AnswerReader::for_classifier(outputs, &self.list, names, offset);

@@ -17,7 +17,7 @@ use crate::files::{
     cannot_read, find_ignoring_case, folder_of, has_extension, is_image_or_npy, list_folder,
 };
 
-const CLASS_MAP_FILES: [&str; 2] = ["map_clsloc.txt", "meta.mat"];
+const CLASS_MAP_FILES: [&str; 2] = ["map_clsloc.txt", "meta.mat"]; // Text, or MATLAB's format.
 const CLASS_MAP_HELP: &str = "use the devkit's file as it was published";
 
 /// Maps each of the devkit's numbers to the model's class.

@@ -4,7 +4,7 @@ mod count; // Builds a `Graph`: the counts of operators and multiply-adds.
 mod decode;
 mod external_data; // Puts weights that are in other files inside the model.
 mod file_references; // Refuses a model that would make a runtime open another file.
-mod kernel_shapes; // Adds the attribute `kernel_shape` to convolutions.
+mod kernel_shapes; // Adds to convolutions the optional `kernel_shape`, which rten needs.
 mod protobuf;
 mod schema;
 mod shape_guards; // Protects the computation of tensor shapes from malicious files.
@@ -24,7 +24,7 @@ use crate::graph::Graph;
 use crate::interface::Interface;
 use crate::metadata::Metadata;
 
-/// `shapes` has each input's shape for one sample, with all axes. If empty, declared shapes stay.
+/// `shapes` has one sample's shape per input, batch axis included. If empty, declared shapes stay.
 /// If the runtimes' protobuf decoders would disagree on `bytes` (`encoding`), the file is refused.
 pub(crate) fn read(
     bytes: Bytes,

@@ -21,7 +21,7 @@ pub struct RawOption {
     value: *const c_char,
 }
 
-// Declares a struct of function pointers. Each line is `field = C function's signature`.
+// A struct of function pointers, looked up at run time. Each line is `field = C signature`.
 c_functions!(EdgeTpu {
     version = edgetpu_version() -> *const c_char;
     list_devices = edgetpu_list_devices(*mut usize) -> *mut RawDevice;

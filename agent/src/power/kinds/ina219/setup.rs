@@ -42,7 +42,7 @@ impl ChipSetup {
         config_value(self.schedule.averaging.log2_conversions, mode)
     }
 
-    /// Describes the readings. `shunt_tolerance` is the shunt's worst error, as a fraction.
+    /// Describes the readings. `shunt_tolerance` is the worst relative error of the resistance.
     pub fn spec(&self, shunt_tolerance: f64, calibration: Option<&Calibration>) -> SensorSpec {
         let Self { shunt, schedule } = *self;
         let full_scale_a = MAX_SHUNT_VOLTS / shunt.0;
@@ -61,8 +61,8 @@ impl ChipSetup {
             period_ns: nanos(schedule.period()),
             gain_error: GainLimit::worst_total(&gain_limits),
             gain_limits,
-            offset_error_a: offset_volts / shunt.0,
-            offset_error_v: BUS_VOLTS_PER_COUNT / 2.0,
+            offset_error_a: offset_volts / shunt.0, // Of the current, in amperes.
+            offset_error_v: BUS_VOLTS_PER_COUNT / 2.0, // Of the supply's voltage.
             full_scale_a,
             shunt: Some(shunt),
             shunt_tolerance: Some(shunt_tolerance),

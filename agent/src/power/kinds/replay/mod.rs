@@ -28,8 +28,8 @@ const ALLOWED_ROW_GAP_SECONDS: RangeInclusive<f64> = 1e-6..=3600.0;
 
 #[derive(Deserialize)]
 struct Config {
-    file: PathBuf,
-    /// The sensor to play, if the file has a column `sensor`, as a run's `power.csv` does.
+    file: PathBuf, // A relative path starts at the folder of the agent's file.
+    /// Here, the name of the sensor to play, if the file has a column `sensor`, like `power.csv`.
     rail: Option<String>,
 }
 
