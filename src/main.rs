@@ -81,7 +81,7 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
     // `Watchdog` kills a `command` device if its agent dies. `NvmlReader` reads a GPU's power.
     let is_child_of_agent = matches!(command, Worker | Watchdog | NvmlReader { .. });
     if !is_agent && !is_child_of_agent {
-        signals::end_process_on_signal()?; // An agent handles signals itself.
+        signals::end_process_on_signal()?; // An agent handles signals, and ends its children.
     }
     match command {
         Command::Demo(arguments) => block_on(demo::run(arguments)),
@@ -102,8 +102,8 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
         Command::Report { dir, json } => measure::report_results(&Folder::open(&dir)?, json),
         Command::Import { dir, inferences, output } => {
             let (folder, _remove_on_drop_if_empty) = output_paths::chosen_or_new(output.output);
-            let inferences = inferences.map(u64::from); // Per series that EnergyRunner timed.
-            let folder = wattrig_records::import::import(&dir, &folder, inferences)?;
+            let inferences_per_timed_part = inferences.map(u64::from);
+            let folder = wattrig_records::import::import(&dir, &folder, inferences_per_timed_part)?;
             measure::report_results(&folder, output.json)
         }
         Command::Doctor(arguments) => block_on(doctor::run(arguments)),

@@ -13,11 +13,11 @@ use itertools::Itertools;
 
 const USAGE: &str = "usage:
   cargo xtask test                 install what the tests need, run them, and say which were skipped
-  cargo xtask test --require-data  the same, but fail if ../shared/data or chromium is missing
+  cargo xtask test --require-data  the same, but fail without chromium or ../shared/data (test data)
   cargo xtask test --root          run the tests that need root
-  cargo xtask campaign [N [SEED]]  test a lab under N random faults (default 200; needs root)
-  cargo xtask frameworks           test `command` examples and model converters (needs micromamba)
-  cargo xtask fuzz [PARSER]        fuzz that parser, or else each parser, for 5 minutes
+  cargo xtask campaign [N [SEED]]  inject N faults (default 200) into a simulated lab (needs root)
+  cargo xtask frameworks           run the tests that need PyTorch or TensorFlow (needs micromamba)
+  cargo xtask fuzz [PARSER]        fuzz each parser in fuzz/README.md, or that one, for 5 minutes
   cargo xtask manual               generate the tables of metrics, findings and study keys in docs/
   cargo xtask proto                write proto/src/generated from the .proto files
   cargo xtask tflitec COMMAND…     run `cargo COMMAND…` with TFLite linked in (feature tflitec)";

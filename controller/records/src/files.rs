@@ -13,7 +13,7 @@ use wattrig_types::files;
 
 use crate::{CsvRow, FORMAT_VERSION, FolderError, JsonLine, QueryRow};
 
-/// The name of the file that has the power readings in the format of an MLPerf power analyzer.
+/// MLPerf's file of power readings, one per line. wattrig both imports and exports such files.
 pub const POWER_LOG: &str = "spl.txt";
 const BUFFER_BYTES: usize = 64 << 10;
 

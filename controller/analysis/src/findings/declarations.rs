@@ -54,7 +54,7 @@ declare_findings! {
         /// A Server run was valid, but its queue grew: the last query's latency exceeded the lowest
         /// latency by over 5% of the time from the phase's start until the last query was due.
         "falling-behind" => FallingBehind: Warning, affects [Verdict];
-        /// A valid run ended at a limit such as `max_query_count`. MLPerf logs that as an error.
+        /// A valid run ended at a LoadGen limit such as `max_query_count`. Its log shows an error.
         "limit-reached" => LimitReached: Warning, affects [];
         /// An `audit.config` file overrode the settings.
         "audit-config" => AuditConfig: Warning, affects [Pace], in every run;
@@ -68,8 +68,8 @@ declare_findings! {
         /// The controller or the network delayed a query by over 100 ms and over 1% of the run's
         /// duration. The round trip of a slow link does not count as a delay.
         "harness-stalled" => HarnessStalled: Warning, affects [Pace];
-        /// [`polling`](performance.md) was on, and its busy cores may change the results: a device
-        /// may compute on those cores, or the target is a pool, or a sensor measures a host.
+        /// [`polling`](performance.md) kept cores busy. A device may have needed those cores, a
+        /// host's sensor measured them, or they hide whether a host limited a pool's speed.
         "polling-interferes" => PollingInterferes: Warning, affects [PerformancePass], in every run;
     }
     topic "Models" {
@@ -113,8 +113,8 @@ declare_findings! {
         /// waiting counts too, although it may only mean that no query was due. This check ignores
         /// CPU quotas, such as a container's, and is off with `polling`.
         "host-limited" => HostLimited: Warning, affects [PerformancePass];
-        /// A stick shares a USB bus, and its calls took at least 20% longer in the timed phase than
-        /// when it ran alone in the warm-up. It is given only if there is no `host-limited`.
+        /// Sticks of a pool share a USB bus, and one's calls took at least 20% longer in the timed
+        /// phase than alone in the warm-up. It is given only if there is no `host-limited`.
         "bus-limited" => BusLimited: Warning, affects [PerformancePass];
         /// In Offline, a device of a pool was busy for under 80% of the run. It is given only if
         /// there is no `host-limited`.
@@ -165,7 +165,7 @@ declare_findings! {
         "sensor-reversed" => SensorReversed: Invalid, affects [Power];
         /// Up to 1% of the readings (or up to 3) were [implausible](method.md). They count as gaps.
         "readings-discarded" => ReadingsDiscarded: Warning, affects [Power];
-        /// Over 1% of the readings (and over 3) were implausible, or the readings stopped changing.
+        /// Over 3 readings, and over 1% of all, were implausible. Or the readings stopped changing.
         "sensor-implausible" => SensorImplausible: Invalid, affects [Power];
         /// A stick seemed to draw more than a USB port gives, or far less than it needs. The
         /// sensor's key `shunt` is probably wrong.
@@ -242,8 +242,8 @@ declare_findings! {
         /// `absolute_tolerance` and `relative_tolerance` allow. The cell is invalid, but no metric
         /// is void.
         "results-wrong" => ResultsWrong: Invalid, affects [], in every run;
-        /// An annotation has the id 0. COCO's own scoring tool, pycocotools, never counts such an
-        /// annotation as detected. wattrig does the same, so that the two agree.
+        /// An object in the ground truth has the id 0. pycocotools, the usual tool for mAP, never
+        /// counts such an object as detected. wattrig does the same, so that the two agree.
         "annotation-zero" => AnnotationZero: Warning, affects [Answers];
     }
     topic "Imported runs" {

@@ -134,9 +134,10 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// Returns the largest multiple of the unit that `value` reaches.
+    /// Returns the largest multiple of `unit` that `value` reaches. `Score` is taken to be a rate:
+    /// if MLPerf's score is a latency, for example, the caller must pass `Nanoseconds` instead.
     pub fn new(unit: Unit, value: f64) -> Self {
-        // If MLPerf's `Score` is not a rate, pass its real unit. `Points` is BLEU, shown 0 to 100.
+        // `Share` and `Points` (BLEU) are stored as 0 to 1, and `Percent` as 0 to 100.
         let multiples: &[(f64, &str)] = match unit {
             Unit::Nanoseconds => &[(1.0, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s")],
             Unit::Joules => &[(1e-6, " µJ"), (1e-3, " mJ"), (1.0, " J")],

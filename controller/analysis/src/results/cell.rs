@@ -33,7 +33,7 @@ pub struct Cell {
     pub per_run: Vec<Run>,
     pub per_device: Vec<DeviceResults>,
     pub per_sensor: Vec<SensorResults>,
-    pub per_subset: Vec<SubsetAccuracy>, // The study key `subsets` splits the data at random.
+    pub per_subset: Vec<SubsetAccuracy>, // The accuracy on each random part of the data.
     /// The cell's accuracy, compared with other cells or a reference device on the same samples.
     pub paired: Vec<PairedComparison>,
     pub findings: Vec<Finding>,
@@ -126,7 +126,7 @@ impl Cell {
         Some(self.ratio_by_uncertainty(old, name).unwrap_or(of_runs))
     }
 
-    /// Like [`Self::ratio_to`], for a positive metric with an uncertainty, but one run is enough.
+    /// The ratio of a positive metric with an uncertainty. Unlike `ratio_to`, it needs no repeats.
     pub fn ratio_by_uncertainty(&self, old: &Self, name: MetricName) -> Option<Ratio> {
         let after = self.budgets.get(&name).filter(|budget| budget.value > 0.0)?;
         let before = old.budgets.get(&name).filter(|budget| budget.value > 0.0)?;

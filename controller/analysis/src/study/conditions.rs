@@ -137,7 +137,7 @@ pub(crate) fn void_if_runs_differ(records: &[RunRecord], cell: &mut Cell) -> Opt
             Component::Device => true,
         });
         if is_mixed {
-            sensor.void();
+            sensor.void(); // Removes this sensor's means over the runs.
         }
     }
     let (repeat, ChangedCondition { name, before, after, component }) =
@@ -153,7 +153,7 @@ pub(crate) fn void_if_runs_differ(records: &[RunRecord], cell: &mut Cell) -> Opt
         Component::Environment => finding, // A warning about all metrics of the performance pass.
         Component::Sensor { counted: false, .. } => finding.affecting(&[]), // Marks no metric.
         Component::Sensor { .. } => finding.affecting_only(Source::Power).invalid(),
-        Component::Device => finding.invalid(),
+        Component::Device => finding.invalid(), // Voids all metrics of the performance pass.
     };
     if finding.is_invalid() {
         cell.metrics.extend(finding.affects.iter().map(|&name| (name, Metric::default())));

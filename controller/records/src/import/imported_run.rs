@@ -6,7 +6,7 @@ use wattrig_types::Scope;
 
 use crate::Params;
 
-/// A key of a cell's `params`. Its value is `tokens/s`. It is absent if the score has another unit.
+/// A key that a cell's `params` have only if MLPerf's score is a token rate. It holds `tokens/s`.
 pub const TOKEN_SCORE_KEY: &str = "score_unit";
 
 pub struct ImportedRun {
@@ -39,7 +39,8 @@ pub struct MlperfRun {
     pub timed_seconds: f64,
     pub queries: Option<f64>,
     pub samples_per_query: Option<f64>,
-    /// The result that MLPerf publishes. If `tokens.is_mlperf_score`, use the token rate instead.
+    /// The result that MLPerf publishes: a latency in ns, samples per second, or samples per query.
+    /// If `tokens.is_mlperf_score`, the analysis ignores it and reports the token rate.
     pub score: Option<f64>,
     /// The number of samples per second, as LoadGen computed it.
     pub logged_throughput: Option<f64>,
@@ -96,7 +97,7 @@ pub struct TimedSeries {
     pub energies: Vec<f64>,
     /// 1 if `energies` are in joules, and 1e6 if they are in microjoules.
     pub units_per_joule: f64,
-    /// `None` for an audio stream, whose inferences are not counted.
+    /// `None` if the device processed a continuous audio stream. Those inferences are not counted.
     pub inferences: Option<u64>,
 }
 

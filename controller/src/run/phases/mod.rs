@@ -43,7 +43,7 @@ pub(crate) struct CellState {
     /// The queries per second, or the samples per query, that wattrig has chosen for the timed
     /// phase. With `None`, the cell's settings decide.
     pub chosen_load: Option<f64>,
-    /// The samples per second in the last warm-up, as the controller saw them (`end_to_end`).
+    /// The samples per second of all devices in the last warm-up, slowed by the network's delay.
     pub warm_up_rate: f64,
     /// Creates the [`Load`] that produces each timed phase's queries. `None` uses the scenario's.
     pub custom_load: Option<Rc<dyn Fn() -> Box<dyn Load>>>,
@@ -73,7 +73,7 @@ pub(crate) struct Run<'a> {
     /// The samples that are ready for queries, as `samples.csv` rows of the first model variant.
     loaded_samples: Vec<SampleRow>,
     is_warmed_up: bool,
-    /// Starts as [`CellState::chosen_load`]. Offline's rate is not stored there: each run picks it.
+    /// Starts as [`CellState::chosen_load`]. In Offline, each run picks a rate to size its query.
     chosen_load: Option<f64>,
 }
 
@@ -162,7 +162,8 @@ impl<'a> Run<'a> {
         let mut writer = WriterThread::start(folder, with_answers, scoring)?;
         let recorder = writer.recorder.clone();
         let simulated = self.cell.target.is_simulated();
-        recorder.event(Event::Begin { simulated, first_sample: plan.first_sample() });
+        let first_sequence_number = plan.first_sample();
+        recorder.event(Event::Begin { simulated, first_sample: first_sequence_number });
         let outcome = tokio::select! {
             biased;
             outcome = self.observe_phases(mode, &recorder) => Some(outcome),
@@ -176,13 +177,13 @@ impl<'a> Run<'a> {
     async fn observe_phases(&mut self, mode: Mode, recorder: &Recorder) -> Result<Settings, Fault> {
         self.load_first_samples(mode).await?;
         let target = &self.cell.target;
-        let mut sensors_to_read = Vec::new();
+        let mut working_sensors = Vec::new();
         let mut bystanders_before = None;
         if mode == Mode::Performance {
-            sensors_to_read = sensors::update_descriptions(&mut self.sensors, recorder).await;
+            working_sensors = sensors::update_descriptions(&mut self.sensors, recorder).await;
             bystanders_before = Some(BystanderSnapshot::take(target).await);
         }
-        let observer = Observer::start(target, &sensors_to_read, mode, recorder).await?;
+        let observer = Observer::start(target, &working_sensors, mode, recorder).await?;
         let outcome = self.run_phases(mode, recorder).await;
         if let Some(snapshot) = bystanders_before {
             snapshot.record_use_since(target, recorder).await;

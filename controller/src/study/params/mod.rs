@@ -1,4 +1,4 @@
-//! Looks up study keys, sets them from text, and converts them to JSON. See `declarations.rs`.
+//! Looks up the study keys that `declarations.rs` lists, sets them from text, and makes their JSON.
 
 mod declarations;
 mod spec;
@@ -107,7 +107,7 @@ impl Params {
             seed: self.seed,
             keys: &self.data_keys,
             given: &self.given,
-            defaults_origin: self.defaults_origin, // The catalogue, or the model's own files.
+            defaults_origin: self.defaults_origin, // Where the model's key defaults came from.
         }
     }
 
@@ -137,7 +137,7 @@ impl Params {
     fn loadgen_mode(&self) -> &'static str {
         match self.mode {
             Mode::Both if self.selects_exact_mode() => "SubmissionRun",
-            Mode::Performance | Mode::Both => "PerformanceOnly",
+            Mode::Performance | Mode::Both => "PerformanceOnly", // wattrig adds `Both`'s accuracy.
             Mode::Accuracy => "AccuracyOnly",
             Mode::Peak => "FindPeakPerformance",
         }
@@ -172,7 +172,7 @@ pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
     if let Some(name) = key.strip_prefix(LOADGEN_PREFIX) {
         return suggest(name, Config::names());
     }
-    // `value_index.INPUT` and `batch_size.INPUT` choose rows of the data for a model's input.
+    // `value_index.INPUT` is the first row of data for an input, and `batch_size.INPUT` how many.
     if [VALUE_INDEX_PREFIX, BATCH_SIZE_PREFIX].contains(&format!("{key}.").as_str()) {
         return format!("`{key}.INPUT` selects rows of that input; `batch` sets the batch size");
     }

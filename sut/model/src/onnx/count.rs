@@ -1,4 +1,4 @@
-//! Counts the operators and multiply-adds in an ONNX graph.
+//! Counts an ONNX graph's operators, its multiply-adds, and its constant values of each type.
 
 use wattrig_types::{TensorSpec, Work};
 
