@@ -21,18 +21,18 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
         .into_iter()
         .flat_map(|(hosts, agent)| hosts.into_iter().map(move |host| LabHost::parse(&host, agent)));
     let folder = output.unwrap_or_default();
-    let InitOutcome { files, certified, missing_lines } =
+    let InitOutcome { files, certified: hosts_with_new_certificate, missing_lines } =
         init(&folder, requested_hosts.collect(), DAY * days)?;
 
     files.iter().for_each(|file| print(&format!("wrote {}\n", folder.join(file).display())));
     if files.is_empty() {
         print("Every certificate exists and is valid, so nothing was written.\n");
     }
-    for host in &certified {
+    for host in &hosts_with_new_certificate {
         print_styled(&format!("\nFor `{}`:\n", host.name), BOLD);
         print(&start_commands(host, &folder));
     }
-    if !certified.is_empty() {
+    if !hosts_with_new_certificate.is_empty() {
         print(SERVICES_ADVICE);
     }
     let lab = folder.join(LAB_FILE);
@@ -69,6 +69,7 @@ fn start_commands(host: &LabHost, folder: &Path) -> String {
     }
 }
 
+/// `init` does not write `power-agent.toml`. The user must write it, to describe the sensors.
 fn agent_command(host: &LabHost, address: &str, certificate: &Path) -> String {
     let flags = format!("--listen {address}:{} --tls {}", host.port(), certificate.display());
     match host.agent {

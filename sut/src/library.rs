@@ -80,7 +80,8 @@ pub(crate) fn prepend_library_path(command: &mut Command, folders: &[&Path]) -> 
 
 /// What a user must do after installing a stick's libraries, so that the user may open the stick.
 pub(crate) const USB_PERMISSION_STEPS: &str =
-    "Unless you installed wattrig's Debian package, run this in wattrig's source folder:
+    "Allow access to the stick. Run the first line in wattrig's source folder, or skip that line if
+  you installed wattrig's Debian package:
     sudo cp deploy/99-wattrig.rules /etc/udev/rules.d/ && sudo udevadm control --reload
     sudo usermod -aG plugdev $USER    # then log in again, and plug the stick in again";
 

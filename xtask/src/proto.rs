@@ -22,7 +22,7 @@ pub fn generate(into: &Path) -> Outcome {
         .out_dir(into)
         .bytes(".") // The protobuf name "." selects every field of every message.
         .btree_map(".")
-        .codec_path("crate::codec::Codec") // In wattrig-proto. It limits a message's fields.
+        .codec_path("crate::codec::Codec") // In wattrig-proto. It limits the number of fields.
         .build_transport(false)
         .emit_rerun_if_changed(false)
         .compile_fds(descriptors)?;

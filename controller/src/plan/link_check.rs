@@ -1,4 +1,4 @@
-//! Checks a cell's scenario against the round-trip times of the network links to its hosts.
+//! Checks a cell's scenario against the slow links to its hosts (a round trip of 5 ms or more).
 
 use wattrig_analysis::notation::{count_of, time};
 use wattrig_loadgen::Scenario;

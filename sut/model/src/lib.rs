@@ -4,7 +4,7 @@
 //! Internal to wattrig: this API may change in any release.
 
 mod ambiguous_format; // Refuses a file that a runtime would read as another format.
-mod builtin;
+mod builtin; // Generates models with random weights, so that a first run needs no download.
 mod data_files; // Reads an ONNX model's separate files of weights.
 mod error;
 mod graph; // A summary of a model's operators and weights.

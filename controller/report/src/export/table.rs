@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 use wattrig_analysis::notation::param_text;
-use wattrig_types::escape::for_csv;
+use wattrig_types::escape::for_csv; // Escapes control characters and spreadsheet formulas.
 
 const WRITE_CANNOT_FAIL: &str = "a write to memory cannot fail";
 

@@ -10,11 +10,11 @@ use wattrig_analysis::uncertainty::{ErrorSource, SensorClass, Uncertain};
 
 use super::markup::{table, tag_if_simulated, with_code_spans};
 
-/// The energy per inference is left out, because it has nearly the same budget as average power.
+/// The energy per sample is left out, because it has nearly the same budget as average power.
 const METRICS_WITH_BUDGET: [MetricName; 3] =
     [MetricName::PowerAvgW, MetricName::PowerIdleW, MetricName::EnergyAboveIdlePerSampleJ];
 const BOUND_WIDTH_CAUSES: [&str; 4] =
-    ["uncertain reading times", "pauses between readings", "missing readings", "sensor error"];
+    ["uncertain reading times", "the sensor's normal pauses", "missing readings", "sensor error"];
 
 /// Returns empty HTML if no uncertainty was computed for the cell.
 pub(super) fn uncertainty_table(cell: &Cell) -> Markup {

@@ -18,7 +18,7 @@ use strum::VariantArray;
 use wattrig_analysis::metrics::{Group, MetricName, Source, Unit};
 use wattrig_analysis::notation::{MetricText, format_metric, time};
 use wattrig_analysis::results::Cell;
-use wattrig_records::import::TOKEN_SCORE_KEY;
+use wattrig_records::import::TOKEN_SCORE_KEY; // Marks an imported language model's token rate.
 
 /// A table with a row for each metric that some cell has, and a column for each cell.
 pub struct Summary {
@@ -95,7 +95,8 @@ fn legend(cells: &[&Cell]) -> Vec<String> {
         let window = time(averaging_ns as f64);
         legend.push(format!("Peak power is the highest reading: a mean over {window}."));
     }
-    if is_measured(cells, MetricName::Tops) && cells.iter().any(|cell| cell.sends_on_schedule()) {
+    let may_have_pauses = cells.iter().any(|cell| cell.sends_on_schedule());
+    if is_measured(cells, MetricName::Tops) && may_have_pauses {
         legend.push("Operations per second exclude the pauses between queries; throughput and power include them.".into());
     }
     if cells.iter().any(|cell| cell.params.get("batch").is_some_and(|batch| batch != 1)) {
@@ -126,7 +127,7 @@ fn metric_text(cell: &Cell, name: MetricName) -> MetricText {
         (Unit::Score, _) if cell.params.contains_key(TOKEN_SCORE_KEY) => Unit::TokensPerSecond,
         (Unit::Score, _) => Unit::PerSecond, // Server and Offline.
         _ if name == MetricName::ReferenceAccuracy => {
-            cell.main_score().map_or(unit, |score| score.spec().unit)
+            cell.main_score().map_or(unit, |score| score.spec().unit) // Reference device's score.
         }
         (unit, _) => unit,
     };

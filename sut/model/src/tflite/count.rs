@@ -42,7 +42,7 @@ pub(super) fn operators_and_work(
     for (index, input) in main_graph.integers(subgraph::INPUTS)?.into_iter().zip(inputs) {
         shapes[index as usize] = partial_shape(input);
     }
-    // A tensor is constant if its buffer has data.
+    // A tensor is constant if its buffer has data. `sample_shape` sets an open batch size to 1.
     let mut constants = ConstantTensors(Default::default());
     for (index, (tensor, shape)) in (0..).zip(tensors.iter().zip(&shapes)) {
         let Some(buffer) = buffers.get(tensor.integer(tensor::BUFFER)? as usize) else { continue };
