@@ -74,7 +74,7 @@ impl Rig {
         spans
     }
 
-    /// Runs `wattrig agent`. With `Clocks::Injected, 0`, the agent adds 0 seconds to its clock.
+    /// Runs `wattrig agent`. `Clocks::Injected, 0` leaves its clock unchanged: the offset is 0 s.
     pub fn agent(&self) -> Agent {
         Agent::start(&self.bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0)
     }

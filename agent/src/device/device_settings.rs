@@ -75,7 +75,8 @@ impl DeviceSettings {
             return Err(Fault::new(format!("a `{kind}` device has no key `command`"), help));
         } else if self.hardware.is_some() {
             let help = "remove it: wattrig knows the hardware of every kind except `command`";
-            return Err(Fault::new(format!("a `{}` has no key `hardware`", self.device), help));
+            let message = format!("a `{}` device has no key `hardware`", self.device);
+            return Err(Fault::new(message, help));
         }
         self.check_simulation_keys()
     }

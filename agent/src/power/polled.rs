@@ -94,7 +94,7 @@ impl Gauge {
             end_ns: poll.end.nanos(),
             edge_error_ns: nanos(poll.end.since(poll.start) + self.max_age),
             missed: start.since(previous.end).div_duration_f64(self.period).round() as u32,
-            ..value
+            ..value // No `length_error_ns`: unlike a counter's, this power is not energy / length.
         }
     }
 }

@@ -12,8 +12,9 @@ use crate::time::{as_nanoseconds, from_seconds};
 /// When queries are sent, and what makes a run valid. A `percentile` is a share from 0 to 1.
 ///
 /// In LoadGen, `expected_latency_ns` limits a run's number of queries. Here it sets no such limit.
-/// It affects the logs, such as the share of answers in the [accuracy log](crate::AccuracyLog), and
-/// SingleStream's minimum query count under LoadGen's `sample_concatenate_permutation`.
+/// It affects the logs, such as the share of answers in the [accuracy log](crate::AccuracyLog). It
+/// can also raise the minimum number of queries that SingleStream sends, if LoadGen's setting
+/// `sample_concatenate_permutation` (send all loaded samples equally often) is on.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name")]
 #[non_exhaustive]
@@ -97,7 +98,8 @@ impl Scenario {
         Self::Server { target_qps, latency_bound, percentile: 0.99, max_async_queries: 0 }
     }
 
-    /// Offline. The query has 10% spare samples. A run that ends before `min_duration` is INVALID.
+    /// Offline. A run that ends before `min_duration` is INVALID, so the query has at least 10%
+    /// more samples than `expected_qps` would complete in that time.
     pub fn offline(expected_qps: f64) -> Self {
         Self::Offline { expected_qps }
     }

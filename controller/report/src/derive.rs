@@ -14,7 +14,7 @@ use wattrig_records::{Folder, FolderError, RunRecord, files};
 use crate::html::{self, CellCharts};
 use crate::{export, mlperf_logs, predictions};
 
-/// Writes `results.json`, `report.html`, the figures, the tables in `dataset/` and the MLPerf logs.
+/// Writes `results.json`, `report.html`, the figures, the exported tables and the MLPerf logs.
 pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
     let _lock = folder.lock_derived_files();
     let study = folder.study()?;

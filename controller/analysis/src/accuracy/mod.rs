@@ -3,7 +3,7 @@
 mod bleu;
 mod classification;
 pub mod coco;
-mod combinations;
+mod combinations; // Samples that combine one ready-made tensor for each input of the model.
 mod detection;
 mod near_chance;
 pub mod paired;
@@ -77,13 +77,13 @@ pub fn scorer_for(scoring: &Scoring) -> &dyn Scorer {
     }
 }
 
-/// Returns the metrics that the run's accuracy pass gives if its answers can be scored.
+/// Returns the metrics that the run's accuracy pass gives, with a value or void.
 pub(crate) fn accuracy_metrics(record: &RunRecord) -> Vec<MetricName> {
     // The answerer is the real device that answers in place of a simulated stick.
     let data = record.answerer.as_ref().map_or(&record.data, |answerer| &answerer.data);
     let mut names = match &data.scoring {
         Some(scoring) => scorer_for(scoring).metric_names().to_vec(),
-        None => TOP_K.to_vec(), // Top-1 and top-5.
+        None => TOP_K.to_vec(), // Nothing can be scored, so top-1 and top-5 are reported as void.
     };
     if record.params.get("reference").is_some_and(|device| !device.is_null()) {
         names.extend(MetricName::needing(Source::ReferenceAnswers));

@@ -1,6 +1,6 @@
 //! Metrics: the named numbers of a result, such as `latency_p90_ns`.
 //!
-//! `declarations.rs` declares each metric once. The tables, exports and manual are made from it.
+//! `declarations.rs` declares each metric once, for the tables, the exports and `docs/metrics.md`.
 
 mod declarations;
 mod source;

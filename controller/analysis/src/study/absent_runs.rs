@@ -25,7 +25,7 @@ impl AbsentRuns {
             None => {
                 let message = "the run did not finish";
                 let finding = Finding::new(FindingCode::RunMissing, message, RESUME_HELP);
-                self.missing.push(finding.affecting(&[])); // No metric, unlike the code's default.
+                self.missing.push(finding.affecting(&[])); // Here, `RunMissing` voids no metric.
             }
         }
     }

@@ -2,7 +2,7 @@
 
 mod absent_runs;
 mod cell;
-mod conditions;
+mod conditions; // The facts about how a run was measured, such as versions, devices and sensors.
 mod observer;
 mod run;
 
@@ -60,7 +60,7 @@ impl Analysis {
         Ok(Self { study, cells, is_running })
     }
 
-    /// Compares each cell's accuracy with a few baselines that were scored on the same samples.
+    /// Compares each cell's accuracy with its reference device, and with a few other cells.
     pub fn with_paired_accuracy(mut self, folder: &Folder) -> Result<Self, FolderError> {
         pair_cells(folder, self.cells.iter_mut().map(|analysed| &mut analysed.cell))?;
         Ok(self)

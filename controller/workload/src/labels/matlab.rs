@@ -64,8 +64,8 @@ pub(super) fn read_classes(file: &[u8]) -> Result<Vec<(i64, String)>, &'static s
     Err("it has no `synsets`, or is incomplete")
 }
 
-/// `content` is the content of an array of structures: the length of a field's name, then the
-/// names, and then the fields of each structure in turn.
+/// `content` is an array of structures: the length of a field's name, the names, and the fields of
+/// each structure in turn. The class number's field is named after the contest: `ILSVRC2012_ID`.
 fn classes_in_synsets(mut content: Elements) -> Option<Vec<(i64, String)>> {
     let name_length = usize::try_from(content.next()?.first_number()?).ok().filter(|&n| n > 0)?;
     let padded_names = content.next()?.data.chunks(name_length);

@@ -1,5 +1,5 @@
 //! Reads the preprocessing and the class names from the metadata inside a model's file. Invalid
-//! metadata is ignored, and a search on labelled images then finds the preprocessing steps.
+//! metadata is ignored, and wattrig then searches for the preprocessing steps on labelled images.
 
 use std::io::{Cursor, Read};
 use std::path::Path;
@@ -91,7 +91,7 @@ impl Properties<'_> {
             "bgr8" => Some(ChannelOrder::Bgr),
             _ => None,
         };
-        // ONNX scales channels 1, 2 and 3. A scaling for red, green and blue would imply RGB order.
+        // ONNX gives the scaling by channel position, not by colour, so it implies no RGB order.
         let scales_by_position = scaling.has_scaling();
         PreprocessingSteps { channel_order, scales_by_position, ..scaling }
     }
