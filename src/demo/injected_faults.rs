@@ -112,7 +112,7 @@ impl InjectedFault {
     fn sensor_keys(self) -> Table {
         match self {
             Self::SupplySag => toml! { fault = "sag" }, // The supply voltage falls under load.
-            Self::SensorReset => toml! { fault = "reset" },
+            Self::SensorReset => toml! { fault = "reset" }, // The sensor's chip resets itself.
             Self::Clipping => toml! { shunt = "1.2 ohm" }, // Too large for the chip's range.
             _ => Table::new(),
         }

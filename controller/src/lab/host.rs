@@ -21,10 +21,10 @@ use crate::lab::concurrency::run_concurrently;
 /// The oldest protocol revision that an agent may have. It is not the version number of wattrig.
 const MIN_AGENT_REVISION: u32 = 2;
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-/// This timeout is short, because a DNS name often has an extra IP address that cannot be reached.
+/// For asking each IP address of a DNS name. It is short, since often one address is unreachable.
 const ADDRESS_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
-const EMBEDDED_AGENT_HELP: &str = "wattrig starts this agent itself, and restarts it if it dies: \
-                                   check that this machine has enough free memory";
+const EMBEDDED_AGENT_HELP: &str = "wattrig starts this agent itself, and restarts it if it dies; \
+                                   if that repeats, check that this machine has enough free memory";
 
 type GrpcReply<T> = Result<Response<T>, Status>;
 

@@ -1,4 +1,4 @@
-//! The lab: its hosts, devices, sensors, wiring and leases. It does not depend on studies.
+//! The lab: its hosts, devices, sensors, wiring and leases. This code uses no code of studies.
 
 mod clock_probes;
 mod concurrency;

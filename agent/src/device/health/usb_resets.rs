@@ -1,4 +1,4 @@
-//! Finds USB resets in the kernel's log. Nothing else shows them: even the USB address is kept.
+//! Finds USB resets in the kernel's log. Nothing else shows them: a stick keeps its device number.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};

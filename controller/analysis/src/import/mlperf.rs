@@ -45,7 +45,7 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
         let mut affects = run.metrics_needing(Source::TokenCount);
         if tokens.is_mlperf_score {
             run.set(MetricName::MlperfScore, tokens.per_second);
-            affects.extend(run.metrics_needing(Source::Verdict)); // That is `MlperfScore`.
+            affects.extend(run.metrics_needing(Source::Verdict)); // Adds only `MlperfScore`.
         }
         findings.extend(check_token_count(tokens).map(|finding| finding.affecting(&affects)));
     }
@@ -65,6 +65,7 @@ fn run_with_speed_metrics(logged: &MlperfRun) -> Run {
     };
     let counted_throughput = samples.map(|samples| samples / logged.timed_seconds);
     let throughput = match logged.scenario {
+        // Here LoadGen's own rate is used, because MLPerf publishes it as the run's result (score).
         MlperfScenario::Server | MlperfScenario::Offline => logged.logged_throughput,
         _ => counted_throughput.or(logged.logged_throughput),
     };
@@ -83,7 +84,7 @@ fn run_with_speed_metrics(logged: &MlperfRun) -> Run {
 fn check_token_count(tokens: &Tokens) -> Option<Finding> {
     if tokens.per_second.is_none() {
         let message = format!(
-            "{DETAIL_LOG} is scored in tokens, but does not say how many tokens were generated"
+            "the run is scored in tokens per second, but {DETAIL_LOG} does not say how many tokens were generated"
         );
         let help =
             "use the whole log, and check that the system gives LoadGen each answer's token count";

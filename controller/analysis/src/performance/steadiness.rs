@@ -12,7 +12,7 @@ use crate::pass::Pass;
 use crate::results::Cell;
 use crate::statistics::{midpoint_median, quantile};
 
-/// A drift or an outlier is reported only if it changes a value by more than this share.
+/// A drift must exceed this share of the first calls' median, and an outlier of the runs' median.
 const MIN_CHANGE_SHARE: f64 = 0.05;
 /// A smaller drift is not reported, because the jitter of a timer can cause it.
 const MIN_DRIFT_NS: f64 = 50_000.0;
@@ -61,8 +61,8 @@ fn drift(device: &DeviceRecord, pass: &Pass) -> Option<Finding> {
 
 fn help_for_slowing(device: &DeviceRecord) -> &'static str {
     if device.is_stick() {
-        return "heat throttles a stick: improve its airflow, or set `cooldown`; to measure its \
-                speed when it is hot, raise `warmup` instead";
+        return "heat throttles a stick: improve its airflow, or set `cooldown` (a pause before \
+                each run); to measure its speed when it is hot, raise `warmup` instead";
     }
     "stop any other load on its host, and check the host's cooling; to measure the device's \
      sustained speed, raise `warmup` instead"
@@ -131,6 +131,7 @@ pub(crate) fn too_few_queries(cell: &Cell) -> Option<Finding> {
         "{queries} queries are too few to show the {label} latency, which needs at least {min_queries}"
     );
     let help = "if that percentile matters, run for longer";
+    // In `TooFewSamples`, "samples" has its statistical meaning: the measured latencies.
     Some(Finding::new(FindingCode::TooFewSamples, message, help).affecting(&affected))
 }
 

@@ -46,11 +46,11 @@ fn unknown_link(device: &DeviceRecord) -> Option<Finding> {
 fn unconfirmed_clock_speed(device: &DeviceRecord) -> Option<Finding> {
     device.clock().filter(|&clock| clock == "unconfirmed")?;
     let message = format!(
-        "libedgetpu did not confirm the clock speed of `{}`, and the standard build of libedgetpu silently changes clock=max to clock=std",
+        "libedgetpu did not confirm the clock speed of `{}`, and the standard build (Google's -std package) silently changes clock=max (500 MHz) to clock=std (250 MHz)",
         device.name
     );
-    let help = "do not publish this run's clock speed; use the build of libedgetpu that \
-                `wattrig install coral` describes, which confirms the clock speed";
+    let help = "do not publish this run's clock speed; follow the steps that `wattrig install \
+                coral` prints, to get a build of libedgetpu that confirms the clock speed";
     Some(Finding::new(FindingCode::ClockUnconfirmed, message, help))
 }
 

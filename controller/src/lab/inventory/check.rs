@@ -42,7 +42,7 @@ impl Lab {
         bad_hosts.chain(bad_fleets).chain(bad_devices).next()
     }
 
-    /// In an entry, `at` is `HOST/DEVICE`, and a fleet must supply exactly `count` devices.
+    /// `at` is `HOST/DEVICE`. `count` is how many devices must be found later, in a whole fleet.
     fn check_device(&self, name: &str, entry: &DeviceEntry) -> Result<(), Fault> {
         let DeviceEntry { at, sensors, count } = entry;
         for Address { host, .. } in std::iter::once(at).chain(sensors) {

@@ -44,7 +44,7 @@ struct TaskContext {
 
 impl Observer {
     /// Returns when every host has had one burst of probes, and `sensors` are being read. If a host
-    /// fails, an event is recorded, and only the metrics that need that host are lost.
+    /// fails, the run's log of events says so, and only the metrics that need that host are lost.
     pub async fn start(
         target: &Target,
         sensors: &[Sensor],

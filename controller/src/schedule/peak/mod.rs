@@ -28,7 +28,7 @@ enum Judgement {
     OtherFailure,
 }
 
-/// Starts at the peak of the cell's previous repeat, or else at the cell's load in other modes.
+/// Starts at the previous repeat's peak, or else at the load that the cell has without a search.
 pub(super) async fn search_for_peak(runner: &mut AttemptRunner<'_>) -> Result<RunOutcome, Fault> {
     let params = &runner.cell.params;
     let (unit, given_load) = match params.scenario {
@@ -48,7 +48,7 @@ pub(super) async fn search_for_peak(runner: &mut AttemptRunner<'_>) -> Result<Ru
         };
         let failure = match judge(&finished)? {
             Judgement::OtherFailure => {
-                // The run is over. Its failure is recorded in the attempt, and it has no result.
+                // The run ends with no result. Its record stays in the folder `attempts`.
                 finished.attempt.save_in_attempts(&finished.record)?;
                 return Ok(RunOutcome::Recorded);
             }
@@ -100,7 +100,7 @@ fn judge(finished: &FinishedAttempt) -> Result<Judgement, Fault> {
     })
 }
 
-/// Used if no load has passed. Makes one run at a light load, so that the cell has results.
+/// If no load passed, one run at 1 stream or at most half the warm-up's rate still gives results.
 async fn measure_light_load(
     runner: &mut AttemptRunner<'_>,
     unit: LoadUnit,

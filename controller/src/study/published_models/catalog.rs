@@ -126,7 +126,7 @@ pub static MODELS: [PublishedModel; 15] = [
     PublishedModel {
         name: "resnet50-tf",
         downloads: &[Download {
-            // wattrig cannot read a `.pb` file, so this lists its tensors. -1 is an open dimension.
+            // wattrig cannot read the tensors of a TensorFlow graph (`.pb`). -1 means any size.
             tensors_toml: Some(
                 "inputs = [{ name = 'input_tensor:0', element = 'float32', shape = [-1, 224, 224, 3] }]
 outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] }]",

@@ -23,8 +23,8 @@ impl DataSet {
         data.check_guessed_offset(evidence)?;
         let has_new_scoring = data.scoring() != self.scoring();
         // A step's origin says what decided it. `Assumed` is an untested default, and `Usual` is a
-        // default that the search kept. `Evidence` is the search, and causes a warning. Users are
-        // warned of any searched scaling or channel order, but only of a changed class numbering.
+        // default that the search kept. `Evidence` is the search, and causes a warning. It marks
+        // pixel scaling and channel order even if the default won, but `Labels` only on a change.
         for (step, origin) in data.origins.iter_mut().flat_map(|origins| &mut origins.steps) {
             *origin = match (step, *origin) {
                 (PreprocessingStep::Labels, _) if has_new_scoring => Origin::Evidence,
@@ -56,7 +56,7 @@ impl DataSet {
     }
 
     /// Returns whether the search may choose `scoring`. It must agree with the user's keys, and map
-    /// each label to a class of the model. It is fixed if data and model have equally many classes.
+    /// each label to a class. It may not change if the data has as many classes as the model.
     pub(crate) fn allows_scoring(&self, scoring: &Scoring) -> bool {
         let list = &self.images().list;
         let class_counts_are_equal = list.class_list_origin(scoring).is_some();
@@ -82,7 +82,8 @@ impl DataSet {
         let mut rival_keys = evidence.rival.iter().flat_map(|rival| &rival.keys);
         let rival_has_other_offset =
             rival_keys.any(|key| PreprocessingStep::of_setting(key) == PreprocessingStep::Labels);
-        let is_confirmed = evidence.is_conclusive && !rival_has_other_offset;
+        let winner_beats_guessing = evidence.is_conclusive;
+        let is_confirmed = winner_beats_guessing && !rival_has_other_offset;
         if is_guessed && spec.label_offset == -1 && !is_confirmed {
             return check_labels(list, spec.classes, 0);
         }

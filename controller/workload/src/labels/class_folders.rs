@@ -8,14 +8,14 @@ use super::class_names::ClassNames;
 use super::image_list::{ClassCount, ImageList, Label, ListedImage};
 use crate::files::{file_name, is_image_or_npy, list_folder, list_recursively};
 
-/// A subfolder's name is looked up in `names`, if they are the user's or `should_look_up` agrees.
+/// A subfolder's name is looked up in `names` if the user gave them, or `should_look_up` agrees.
 /// If not, its class is its name (if all are numbers), or else its index in name order, from 0.
 pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageList, Fault> {
     let (subfolders, files): (Vec<_>, Vec<_>) =
         list_folder(folder)?.into_iter().partition(|path| path.is_dir());
     if let Some(image) = files.iter().find(|path| is_image_or_npy(path)) {
-        let help =
-            "move it into its class's folder, or list every image and its label in a val_map.txt";
+        let help = "move it into its class's folder, or list every image in a val_map.txt in the \
+                    data's folder, with lines such as `cat.jpg 281` (an image and its class)";
         return Err(Fault::new(format!("{} has no label", image.display()), help));
     }
     let numbers: Option<Vec<u32>> =

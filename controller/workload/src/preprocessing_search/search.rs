@@ -133,7 +133,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
 }
 
 impl Prediction {
-    /// A choice can lead another in `score` or, if it is also right more often, in `confidence`.
+    /// A choice beats another by a clear lead in `score`, or in `confidence` if `score` is higher.
     fn score(&self, scoring: &Scoring, label: &Label) -> ChoiceScore {
         match (scoring, label, &self.answer) {
             (Scoring::Classification(spec), Label::Class(label), Answer::Classes([best, ..])) => {

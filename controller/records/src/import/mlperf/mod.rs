@@ -50,9 +50,9 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
     let timed_phase = 0.0..timed_seconds;
     Ok(ImportedRun {
         target: log.text("sut_name").unwrap_or("MLPerf system").into(),
-        simulated: rows.simulated,
+        simulated: rows.simulated, // Only in a power log that wattrig itself wrote.
         params: params(&run, &log),
-        scope: rows.scope,
+        scope: rows.scope, // The whole host, unless such a log says that it is one device.
         power: ImportedPower { points: rows.positive, timed_spans: vec![timed_phase] }, // Rows over 0 W.
         measurements: Measurements::Mlperf(Box::new(run)),
     })
@@ -78,7 +78,7 @@ fn params(run: &MlperfRun, log: &DetailLog) -> Params {
         params.insert("target_qps".into(), rate.into());
     }
     if run.tokens.as_ref().is_some_and(|tokens| tokens.is_mlperf_score) {
-        params.insert(TOKEN_SCORE_KEY.into(), "tokens/s".into());
+        params.insert(TOKEN_SCORE_KEY.into(), "tokens/s".into()); // Tells the report the unit.
     }
     params
 }
