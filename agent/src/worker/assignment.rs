@@ -107,6 +107,7 @@ fn read_model(model: &v1::Model, format: ModelFormat, cache: &Path) -> Result<Mo
     let mut files =
         model.sha256.iter().map(|hash| cached_files::read(cache, hash_from_wire(hash)?));
     let graph = files.next().ok_or(WireError::Missing("model file"))?;
+    // `read` deletes a damaged file. If the graph fails, check the weights too, to save a retry.
     let graph = graph.inspect_err(|_| cached_files::remove_damaged(cache, model.sha256.iter()))?;
     let weights = files.next().transpose()?;
     let input_shapes = model.input_shapes.iter().map(Into::into).collect();

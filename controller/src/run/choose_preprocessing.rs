@@ -1,6 +1,6 @@
 //! Chooses the steps of image preprocessing that the study keys and the model's metadata leave
 //! open. Before the first run, a device runs the model on labelled images with each candidate. The
-//! scores are the evidence. The devices are then closed, so that the search does not warm them up.
+//! scores are the evidence. The devices are then closed, so the search does not act as a warm-up.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -33,7 +33,7 @@ struct SearchDevice<'a> {
 }
 
 /// Gives each variant (file) of the cell's model its final preprocessing. Cells with the same model
-/// and data reuse conclusive evidence, which `adopt_search_result` stores in `shared_evidence`.
+/// and data reuse the evidence, in `shared_evidence`, if its best candidate clearly beat chance.
 pub(crate) async fn choose_preprocessing(
     cell: &Cell,
     progress: &Progress,

@@ -1,5 +1,5 @@
 //! Resumes a study that was stopped. It refuses if the study has changed in a way that could affect
-//! the results.
+//! the results. A [`Schedule`] keeps track of the runs that a study still has to make.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -78,7 +78,7 @@ impl ScheduledCell {
                 adopt_preprocessing(&self.cell, &run).map_err(|change| {
                     study_has_changed(folder, &format!("in cell {index}, {change}"))
                 })?;
-                // Later repeats start from the query rate or size that wattrig chose for this run.
+                // Later repeats start from this run's chosen query rate, or samples per query.
                 self.cell_state.chosen_load = run.chosen_load().or(self.cell_state.chosen_load);
                 if let Some(setback) = find_setback(&run, &folder.run_path(index, repeat))? {
                     self.histories.insert(repeat, AttemptHistory::after_setback(run, setback));
@@ -91,13 +91,14 @@ impl ScheduledCell {
                 if let Some(run) = folder.failed_run(index, repeat)
                     && let Some(fault) = run.failure.clone()
                 {
+                    // If a device refused the value of the key `batch`, the cell gets no more runs.
                     self.cell_state.batch_size_refused |= fault.is_batch_refused();
                     self.histories.insert(repeat, AttemptHistory::after_setback(run, fault));
                 }
             }
             Err(error) => {
                 let damage = folder.damage_fault(error)?;
-                progress.note(format!("a run is to be made again: {damage}"));
+                progress.note(format!("wattrig will make a run again: {damage}"));
                 self.histories.insert(repeat, AttemptHistory::after_damage(damage));
             }
         }

@@ -84,9 +84,9 @@ fn check_phase(
         let problem =
             format!("needs {min_length:.0?} or more of the {name} phase, which was shorter");
         let alternative = checks.if_ina219(", or lower the sensor's `averaging`");
-        let help = format!("raise {length_setting}{alternative}"); // As in "raise -t".
+        let help = format!("raise {length_setting}{alternative}"); // A key, or `-t` (`--duration`).
         let finding = checks.finding(FindingCode::PhaseTooShort, &problem, &help);
-        return Some(finding.affecting_only(*source)); // It makes those metrics void.
+        return Some(finding.affecting_only(*source)); // Voids metrics that need this source.
     }
     let gap_share = trace.missing_time(span).div_duration_f64(length(span));
     gap_finding(&checks.sensor.name, gap_share, name, &MetricName::needing(*source), help_for_gaps)

@@ -36,7 +36,7 @@ pub(super) fn section(cells: &[&Cell], varied: &[String]) -> Markup {
                 }
                 p.note {
                     "A difference is the candidate's score minus the baseline's, with its paired 95% interval. "
-                    "It is bold if that interval does not include 0. Cells share a row if they have the same model and the same results."
+                    "It is bold if that interval does not include 0. Cells share a row if they have the same model, the same baseline and the same numbers in this table."
                     @if rows.len() > MAX_ROWS { " These are the first " (MAX_ROWS) " of " (rows.len()) " rows: results.json has them all." }
                 }
             }

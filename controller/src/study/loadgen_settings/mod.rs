@@ -24,7 +24,7 @@ pub(crate) struct LoadgenSettings {
     batch: usize, // The key `batch`.
     /// The origin of each setting that the user gave, by the setting's name.
     origins: BTreeMap<&'static str, SettingOrigin>,
-    /// The model's name in MLPerf's official values and in a `user.conf`, if the cell uses either.
+    /// The model's name in MLPerf's official settings and in a `user.conf`, if either is used.
     mlperf_model: Option<String>,
     user_conf: Option<ConfRecord>,
     audit_config: Option<ConfRecord>,

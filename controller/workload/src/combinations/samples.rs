@@ -125,6 +125,7 @@ impl SampleSource for TensorSamples {
         self.inputs.iter().filter_map(|input| input.element.bytes_for(&input.shape)).sum()
     }
 
+    /// Both texts list row numbers. "with" pairs the inputs' rows; "by" means every combination.
     fn describe(&self) -> String {
         match self.combine {
             Combine::Rows => format!("the rows {}", self.inputs.iter().join(" with ")),

@@ -178,7 +178,7 @@ impl Hwmon {
         // The uncertainty assumes that the power does not repeat at the chip's rate of measuring.
         let mut spec = self.accuracy.spec(description, gauge.period, Some(Gauge::ASSUMPTION));
         // `in_view` is the fraction of the time for which the chip measures. The driver does not
-        // show it, so the smallest fraction is assumed: one short conversion for each poll.
+        // show it, so the smallest fraction is assumed: one INA219 conversion for each poll.
         spec.in_view = Some(ADC_SAMPLE_TIME.div_duration_f64(gauge.period));
         // `part` is set if the rail supplies only a part of the host or the device.
         spec.part = label
@@ -193,7 +193,7 @@ impl Hwmon {
             if self.accuracy.0.is_none() {
                 spec.gain_limits = GainLimit::of_ina219(self.shunt_tolerance);
                 spec.gain_error = GainLimit::worst_total(&spec.gain_limits);
-                spec.assumed = Some(Gauge::ASSUMPTION.into());
+                spec.assumed = Some(Gauge::ASSUMPTION.into()); // The gain error is not assumed now.
             }
         }
         spec
