@@ -1,6 +1,6 @@
 //! Compares how much time wattrig and its peers (LoadGen, and a bare TCP socket) add to a query.
-//! The model `builtin:null` does almost no work. `rig.run_peer` runs a command such as `loadgen
-//! local|grpc SCENARIO SECONDS RATE DEVICE_NS BYTES`. Its result looks up a time (in ns) by name.
+//! The model `builtin:null` does almost no work. `rig.run_peer` runs `peer.py`, which explains its
+//! arguments. `run_peer` returns a function that looks up a measured median time (in ns) by name.
 
 use crate::rig::{BenchRun, Rig};
 use crate::row::{Row, at_most};
@@ -27,8 +27,9 @@ pub fn overhead(rig: &Rig) -> Row<'_> {
 pub fn inline_delivery(rig: &Rig) -> Row<'_> {
     let model = "inputs = [{ name = 'input', element = 'uint8', shape = [1, 224, 224, 3] }]\n\
         outputs = [{ name = 'output', element = 'uint8', shape = [1, 1001] }]\n";
-    rig.bench.write("image.toml", model);
+    rig.bench.write("image.toml", model); // A manifest: it describes a model to a simulated stick.
     let title = "median overhead with 150,528 bytes in each query, on a SIMULATED stick of 2.4 ms";
+    // With `delivery=inline`, each query carries its sample. By default, samples are sent earlier.
     let row = wattrig_row(rig, title, "sim:2.4ms", "image.toml --set delivery=inline", overhead_ns);
     with_peers(row, rig, STICK_NS, IMAGE_BYTES, "overhead", 1.0 / 4.0)
 }
@@ -55,7 +56,7 @@ pub fn issue_delay(rig: &Rig) -> Row<'_> {
         },
     )
     .measurement(LOCAL, || {
-        // `trace` turns on LoadGen's trace log. It gives `late`, the median delay in issuing.
+        // `trace` turns on LoadGen's trace log. `late` is that log's median delay in issuing.
         rig.run_peer(&format!("loadgen local Server {SECONDS} 1000 0 0 trace"))("late") / 1e3
     })
     .ratio(DEFAULT, LOCAL)

@@ -5,7 +5,7 @@ mod agents;
 mod child;
 
 pub use agents::{Agents, cannot_start};
-pub use child::LISTENING_PREFIX;
+pub use child::LISTENING_PREFIX; // An agent prints this text before its address.
 use toml::{Table, toml};
 use wattrig_controller::{Address, DeviceEntry, Lab};
 use wattrig_types::text::suggest;

@@ -19,7 +19,7 @@ pub struct TimeLeft {
 
 #[derive(Debug, Default)]
 pub(crate) struct Forecast {
-    /// The expected end of this run's planned phases, or of running its loaded samples if later.
+    /// When this run should finish both its planned phases and its accuracy pass's loaded samples.
     busy_until: Option<Instant>,
     later_runs: Duration, // The planned time of all runs after the current one.
     accuracy_work: HashMap<ModelOnTargetId, AccuracyWork>,
@@ -79,7 +79,7 @@ impl Forecast {
         self.sample_times.entry(id).or_default().running = Some(per_sample);
     }
 
-    /// `step_left` is the time left in the activity that the progress bar shows, at its mean speed.
+    /// `step_left` is the estimated time left in the progress bar's step, such as loading samples.
     pub fn time_left(&self, step_left: Duration, now: Instant) -> TimeLeft {
         let planned_left = self.busy_until.map(|end| end.saturating_duration_since(now));
         let time = step_left.max(planned_left.unwrap_or_default()).saturating_add(self.later_runs);

@@ -62,7 +62,7 @@ impl StickFinder {
 
     /// Finds `stick` again after it was opened. Linux shows one physical socket as a USB 2 port and
     /// a USB 3 port. Opening boots an NCS2, which moves it to the USB 3 port. `stable_port` is the
-    /// same before and after that move, if Linux says which ports share a socket. A Raspberry Pi 4
+    /// USB 3 port even before that move, if Linux says which ports share a socket. A Raspberry Pi 4
     /// does not say, so there we take the only stick that has just booted.
     pub fn find_after_opening(
         &self,

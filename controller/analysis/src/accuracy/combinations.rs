@@ -1,5 +1,6 @@
 //! Scores a model's output tensors against expected values. Each input has a list of tensors. A
 //! sample is any combination of one tensor from each list, or with `by_rows`, tensor N of each.
+//! In messages and in `predictions.csv`, "result N" means the outputs of sample N.
 
 use std::collections::BTreeMap;
 
@@ -87,9 +88,9 @@ impl Scorer for Combinations {
         [(MetricName::WithinTolerance, hits)].into()
     }
 
-    fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
-        let both = tensors(ours).zip(tensors(theirs));
-        both.is_some_and(|(ours, theirs)| first_difference(self, ours, theirs).is_none())
+    fn agree(&self, first: &Answer, second: &Answer) -> bool {
+        let both = tensors(first).zip(tensors(second));
+        both.is_some_and(|(first, second)| first_difference(self, first, second).is_none())
     }
 
     fn csv_header(&self) -> Vec<String> {
@@ -120,7 +121,7 @@ impl Scorer for Combinations {
         numbers.flat_map(|&number| (number as f32).to_le_bytes()).collect()
     }
 
-    /// Reports the wrong results (a result is one sample's outputs). This voids no metric.
+    /// Reports the wrong results. This voids no metric.
     fn check(&self, predictions: &[&Prediction]) -> Option<Finding> {
         let mut wrong = predictions.iter().filter_map(|one| Some((one, why_wrong(self, one)?)));
         let (first, why) = wrong.next()?;

@@ -1,4 +1,4 @@
-//! Splits metrics for the report and the exports: by sample ("input"), cause of latency, or time.
+//! Splits metrics for the report and the exports: by input sample, by cause of latency, or by time.
 
 mod inputs;
 mod latency;
@@ -13,7 +13,7 @@ use crate::pass::Pass;
 use crate::power::PowerTraces;
 use crate::results::{Cell, Run};
 
-/// Averages the device time or the overhead over the runs. `None` without a known overhead.
+/// The runs' mean device time or overhead. `None` if the cell has no overhead metric, as in Server.
 pub fn mean_if_overhead_known(cell: &Cell, time_of: fn(&Run) -> Option<f64>) -> Option<Metric> {
     cell.value(MetricName::OverheadPercent)?;
     Some(Metric::mean_of_runs(&Vec::from_iter(cell.per_run.iter().filter_map(time_of))))
@@ -37,6 +37,6 @@ pub fn watts_by_second(pass: &Pass, power: &PowerTraces) -> impl Iterator<Item =
         let [from, to] = [number, number + 1].map(|index| pass.duration() * index / slice_count);
         let slice = pass.timed_span.start + from..pass.timed_span.start + to;
         let measured: f64 = power.counted.iter().map(|trace| trace.mean_watts(&slice)).sum();
-        ((from + to) / 2, measured - power.correction_watts) // A soft supply inflates readings.
+        ((from + to) / 2, measured - power.correction_watts) // Corrects for a soft supply.
     })
 }

@@ -139,7 +139,7 @@ impl Bootstrap {
         Some(Difference { value, low: (value - margin).max(-1.0), high: (value + margin).min(1.0) })
     }
 
-    /// Computes the margin of ln(ratio) in a linear approximation. Returns `None` if a score is 0.
+    /// `None` if a score is 0. For the interval, ln(ratio) is treated as linear in both scores.
     pub fn ratio_to(&self, baseline: &Self) -> Option<Ratio> {
         let log = Some((self.value / baseline.value).ln()).filter(|log| log.is_finite())?;
         let observed = self.margin(baseline, |new, old| new / self.value - old / baseline.value)?;
@@ -297,7 +297,7 @@ mod tests {
     }
 
     #[test]
-    fn with_no_changed_answer_the_paired_bootstrap_is_as_wide_as_the_score_intervals() {
+    fn with_no_changed_answer_the_paired_bootstrap_is_as_wide_as_the_intervals_of_counts() {
         let unchanged = table([330, 0, 0, 170]);
         let hits = bootstrap_of_mean(&[vec![1.0; 330], vec![0.0; 170]].concat());
         let difference = hits.difference_from(&hits).unwrap();

@@ -1,5 +1,5 @@
 //! Compares two results folders, a baseline and a candidate, to catch regressions. A *rule* limits
-//! a metric's change. A *mismatch* is a difference in how two cells were measured, such as in data.
+//! a metric's change. A *mismatch* is a difference, such as in data, that spoils a comparison.
 
 mod check;
 mod differences;
@@ -44,7 +44,7 @@ pub struct Pair {
     pub baseline: Option<usize>,
     pub candidate: Option<usize>,
     pub simulated: bool,
-    /// A sentence for each difference in how the two cells were measured.
+    /// A sentence for each allowed mismatch, and each other difference in how the cells were run.
     pub differences: Vec<String>,
     /// How many answers changed, if accuracy is checked and both cells had the same samples.
     pub answers: Option<AnswerChanges>,
@@ -54,7 +54,7 @@ pub struct Pair {
 /// One cell of either folder. Every array of two in this module is `[baseline, candidate]`.
 struct ComparedCell<'a> {
     folder: &'a Folder,
-    planned: &'a CellRecord,
+    planned: &'a CellRecord,          // The cell's entry in `study.json`.
     cell: &'a Cell,                   // The cell's results.
     first_run: Option<&'a RunRecord>, // The first that finished.
 }
@@ -138,7 +138,7 @@ fn default_metrics(cells: [Option<&Cell>; 2]) -> Vec<MetricName> {
     let mut names = DEFAULT_METRICS.into_iter().chain(MetricName::main_scores()).collect_vec();
     for cell in cells.into_iter().flatten() {
         names.retain(|name| cell.value(*name).is_some());
-        // In Offline or a peak search, the load depends on the target, and so do per-query metrics.
+        // Per-query metrics need equal loads. In Offline or a peak search, the loads may differ.
         names.retain(|name| !(cell.is_at_full_load() && name.spec().is_per_query));
     }
     // A pair with no common metric still gets one check, so that it is not ignored silently.

@@ -63,7 +63,7 @@ fn value_as_written(cell: &CellRecord, key: &str) -> Option<String> {
 
 /// Returns the value of a key, with the hash of a file's contents in place of its path.
 fn value_with_hash(cell: &CellRecord, key: &str) -> Option<String> {
-    // `inputs` has the hashes of the cell's files. A key `files.*` names a part of the model.
+    // `inputs` has one hash for all the model's files. `files.coral` names its file for Corals.
     let file_key = if key.starts_with("files.") { CellRecord::MODEL } else { key };
     cell.inputs.get(file_key).map(ToString::to_string).or_else(|| value_as_written(cell, key))
 }

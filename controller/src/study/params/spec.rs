@@ -1,6 +1,6 @@
 //! The attributes of a study key, which `declarations.rs` gives for each key.
 
-use wattrig_loadgen::{Mode as Pass, ScenarioName};
+use wattrig_loadgen::{Mode as Pass, ScenarioName}; // A pass is for performance or for accuracy.
 use wattrig_workload::keys::{DataKeySpec, DataScope, ModelDefault, ValueForm};
 
 use super::Params;
@@ -8,7 +8,7 @@ use super::Params;
 /// All that wattrig knows about a study key, except for its type, its default and its parser.
 #[derive(Clone, Copy)]
 pub struct KeySpec {
-    /// A name such as `files.KIND` stands for every key with the same text before the dot.
+    /// A name with a dot stands for many keys: `files.KIND` for `files.coral`, `files.ncs2`, etc.
     pub name: &'static str,
     /// The heading under which `docs/study-keys.md` lists the key.
     pub topic: &'static str,
@@ -65,7 +65,7 @@ impl From<&DataKeySpec> for KeySpec {
             only_for: spec.only_for.map_or(Scope::AllCells, Scope::Data),
             form: spec.form,
             model_default: spec.model_default,
-            // A data key's path names samples or labels, and a cell's record has a hash of those.
+            // Such a path names samples or labels, and `study.json` has their hash for each cell.
             on_resume: if is_path { OnResume::ContentMustMatch } else { OnResume::MustMatch },
             ..Self::DEFAULTS
         }

@@ -1,9 +1,9 @@
-//! Opens a data folder of ready-made tensors. `inputs` has a NumPy array for each input of the
-//! model. Each row (an index of the first axis) is one tensor. The optional folder `expected` has
-//! the correct outputs.
+//! Opens a data folder of ready-made tensors. Its subfolder `inputs` has a NumPy array for each
+//! input of the model. Each row (an index of the first axis) is one tensor. The optional subfolder
+//! `expected` has the correct outputs.
 //!
-//! Either sample N has row N of each input (`Combine::Rows`), or every combination of rows is a
-//! sample. In the second case the last input varies fastest, as in the benchmark HEBench.
+//! Either sample N has row N of each input (study key `combine=rows`), or every combination of rows
+//! is a sample (`combine=all`) and the last input varies fastest, as in the benchmark HEBench.
 
 mod combine;
 mod input;
@@ -37,12 +37,12 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
     let expected_files = match open_files_for(&model.outputs, &expected_folder) {
         Ok(files) => files,
         Err(fault) if will_be_scored && expected_folder.exists() => return Err(fault),
-        // If unscored, the files only hint at `combine`: their shapes show the number of samples.
+        // With no scoring, the files are optional: their shapes only help to choose `combine`.
         Err(_) => Default::default(),
     };
     let expected = expected_files.iter().map(|(&index, file)| (&model.outputs[index], file));
     let combine = Combine::decide(keys.combine, &row_counts(&inputs), &Vec::from_iter(expected))?;
-    // Keys may select a range of an input's rows. `Combine::Rows` applies it to the other inputs.
+    // The user may select a range of an input's rows. `Combine::Rows` applies it to other inputs.
     set_used_rows(&mut inputs, keys)?;
     if combine == Combine::Rows {
         use_same_rows(&mut inputs)?;

@@ -73,7 +73,7 @@ impl ImageSet {
         &self.list.images[index].label
     }
 
-    /// Returns each step that the samples need, and what chose it: `None` if nothing did.
+    /// Returns each step that the samples need, and what chose it: `None` if it is only a default.
     pub fn step_origins(&self) -> BTreeMap<PreprocessingStep, Option<Origin>> {
         let mut origins = BTreeMap::new();
         if self.has_image_files {
@@ -89,7 +89,7 @@ impl ImageSet {
             }
         }
         if self.is_bin_size_ambiguous {
-            // Only the key `bin_content` says whether these files hold pixel values to scale.
+            // The files may be tensors, so scaling them is a guess unless `bin_content` is set.
             origins.insert(PreprocessingStep::Scaling, self.keys.bin_content.map(|_| Origin::Keys));
         }
         origins

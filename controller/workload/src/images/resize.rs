@@ -53,7 +53,7 @@ impl ImageResizer {
         self.steps.resize != Resize::Stretch || self.steps.crop_share != 1.0
     }
 
-    /// The size before the crop: exact for `Stretch`, a minimum for `Cover`, which keeps the shape.
+    /// The size before the crop. It is only a minimum for `Cover`, which keeps the aspect ratio.
     fn wanted_size(&self) -> [u64; 2] {
         [self.width, self.height].map(|side| (f64::from(side) / self.steps.crop_share) as u64)
     }

@@ -104,7 +104,7 @@ impl ClassNames {
         ClassCount { count: self.count, listed_in: self.source.clone(), origin: self.origin }
     }
 
-    /// Whether the key `class_names` gave the names. Unlike a model's, they are never ignored.
+    /// Whether the key `class_names` gave the names. A model's may be ignored if few labels match.
     pub fn are_from_user(&self) -> bool {
         self.origin == Origin::Keys
     }

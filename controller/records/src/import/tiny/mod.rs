@@ -9,6 +9,7 @@ use wattrig_types::Fault;
 use super::imported_run::{ImportedPower, ImportedRun};
 use super::tool_files::{RESULTS_TXT, TRIALS_JSON, ToolFiles};
 
+/// Whether the session measured energy. The JSON file has power readings; the printout has none.
 pub fn has_energy(files: &ToolFiles) -> bool {
     trials::has_energy(&files.text_or_empty(TRIALS_JSON))
         || printout::has_energy(&files.text_or_empty(RESULTS_TXT))
