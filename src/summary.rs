@@ -46,7 +46,7 @@ fn print_row_per_cell(cells: &[&Cell], varied: &[String]) {
     print_legend(&legend);
 }
 
-/// Prints how each cell's answers differ from its baseline's on the same samples, if they differ.
+/// Prints how a cell's answers differ from another cell's or a reference device's, if they do.
 fn print_paired(cells: &[&Cell], varied: &[String]) {
     let mut rows = paired_rows(cells);
     rows.retain(|row| row.comparison.answers.changed > 0);

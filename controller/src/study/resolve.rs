@@ -20,7 +20,7 @@ pub(super) struct IneffectiveKey {
 }
 
 impl Params {
-    /// Checks the keys, and fills in the values from defaults, the key `preset` or a conf file.
+    /// Checks the keys, and fills in values from defaults, MLPerf's official values or a conf file.
     pub(crate) fn resolve(mut self, model_name: &str) -> Result<(Self, LoadgenSettings), Fault> {
         let settings = self.choose_loadgen_settings(model_name)?;
         if let Some(IneffectiveKey { key, help }) = self.ineffective_keys_with(&settings).first() {
@@ -85,10 +85,11 @@ impl Params {
         Ok(settings)
     }
 
-    /// Sets each `loadgen.NAME` key to the value in effect, which is then stored with the results.
-    /// `seed` sets LoadGen's seeds, except the accuracy log's. One that differs also gets a key.
+    /// Sets the user's `loadgen.NAME` keys to the values in effect, to store with the results. Adds
+    /// a key for each seed that differs from `seed`, except the accuracy log's independent seed.
     fn update_loadgen_keys(&mut self, settings: &LoadgenSettings) {
         for (name, value) in settings.config().given() {
+            // A study key, a conf file or MLPerf's official values gave this setting.
             let overrides_seed = matches!(value, Value::Seed(seed) if seed != self.seed)
                 && name != "accuracy_log_rng_seed";
             if overrides_seed || self.is_given(&loadgen_key(name)) {
@@ -107,7 +108,7 @@ impl Params {
             }
             Scenario::PeriodicMultiStream { samples_per_query, target_qps, .. } => {
                 self.samples_per_query = Some(samples_per_query);
-                self.target_qps = Some(target_qps);
+                self.target_qps = Some(target_qps); // wattrig never chooses the rate of the ticks.
             }
             Scenario::Server { target_qps, latency_bound, .. } => {
                 self.target_qps = has_rate.then_some(target_qps);

@@ -22,7 +22,7 @@ pub enum DataKind {
     Images(LabelLocation),
     /// Sentences to translate. `references` is the file of correct translations.
     Sentences { references: PathBuf },
-    /// A NumPy array for each model input. The study key `combine` says which rows form a sample.
+    /// NumPy arrays. A sample takes one row for each model input, as the study key `combine` says.
     Combinations,
 }
 

@@ -49,7 +49,7 @@ pub struct SensorSpec {
     /// The duty cycle: the share of each reading's time in which the sensor measures. It is set
     /// only for a gauge, which is a sensor that gives its latest value when it is polled.
     pub in_view: Option<f64>,
-    /// The user's name for the sensor's supply line. Sensors on different lines can be added up.
+    /// The user's name for the sensor's supply line. wattrig adds up sensors on different lines.
     pub supply: Option<String>,
     /// The resistor across which an INA219 chip measures the current.
     pub shunt: Option<Ohms>,

@@ -7,7 +7,7 @@ pub struct FindingSpec {
     /// The heading under which `docs/findings.md` lists the finding.
     pub topic: &'static str,
     pub severity: DeclaredSeverity,
-    /// The finding affects the metrics that need any of these, unless it is given a shorter list.
+    /// The finding affects the metrics that need any of these. Its detecting code may choose fewer.
     pub affects: &'static [Source],
     /// True if all runs of a cell share the cause. The message then omits "in 2 of 3 runs".
     pub is_in_every_run: bool,

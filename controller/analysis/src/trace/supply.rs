@@ -148,8 +148,8 @@ impl Trace {
     }
 
     /// Each reading has a voltage, but from another instant than its current. The whole bias is the
-    /// voltage's variance divided by R. But the two values are still correlated, so the readings'
-    /// power lacks a part of that bias. Adding their covariance, which is negative, subtracts it.
+    /// voltage's variance divided by R. Voltage and current are still correlated, so the readings'
+    /// power has only a part of that bias: the whole bias plus their covariance, which is negative.
     fn bias_from_voltage(&self, span: &Span, idle: &Span) -> Option<f64> {
         let busy = self.summary(span).all_readings;
         let idle = self.summary(idle).all_readings;

@@ -29,7 +29,7 @@ use crate::{
 const TOOL_FILES_FOLDER: &str = "source";
 
 /// Makes a results folder at `output`. If the run cannot be read, nothing is written there.
-/// `inferences` (`--inferences`, only for EEMBC) is the number of inferences in a timed period.
+/// `inferences` (only for EEMBC) overrides the files' count of inferences in each timed window.
 pub fn import(from: &Path, output: &Path, inferences: Option<u64>) -> Result<Folder, Fault> {
     Folder::check_no_results(output)?;
     let found = locate::find_run(from)?;

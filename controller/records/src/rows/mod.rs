@@ -94,7 +94,7 @@ table! {
     "power.csv" => PowerRow {
         #[serde(serialize_with = "escaped")]
         sensor: String,
-        sequence: u64, // The reading's number. A skipped number means a lost reading.
+        sequence: u64, // Counts the readings. A skipped one was lost on the way to the controller.
         start_ns: Stamp<AgentClock>,
         end_ns: Stamp<AgentClock>,
         edge_error_ns: i64,

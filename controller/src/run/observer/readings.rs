@@ -174,7 +174,7 @@ impl SensorProgress {
             clipped: reading.clipped,
             simulated: self.sensor.record.spec.simulated,
             power_w: Some(reading.power_w()),
-            missed: reading.missed, // How many readings were lost just before this one.
+            missed: reading.missed, // How many values the agent failed to fetch before this one.
             after_reset: reading.after_reset, // The sensor was reset before this reading.
             probe: reading.probe,   // Whether this is a spot reading.
             // The power that a graphics card's gauge showed, as a check on its energy counter.

@@ -13,7 +13,7 @@ use super::conf_file::ConfFile;
 use super::{LoadgenSettings, SettingOrigin};
 use crate::study::params::{Params, loadgen_key};
 
-/// The name that matches every model in a conf file.
+/// A conf file's name for every model. As in LoadGen, only such lines apply in `audit.config`.
 const ANY_MODEL: &str = "*";
 const SCENARIO: &str = "scenario";
 

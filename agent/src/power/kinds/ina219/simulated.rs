@@ -27,7 +27,8 @@ struct Config {
 
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
-    let gain_error = to_fraction("gain_error_percent", config.gain_error_percent, -MAX_PERCENT)?;
+    let min_percent = -MAX_PERCENT;
+    let gain_error = to_fraction("gain_error_percent", config.gain_error_percent, min_percent)?;
     let errors = match (gain_error, config.seed) {
         (None, None) => ChipErrors::random(seed_from_name(context.sensor_name)),
         (None, Some(Whole(seed))) => ChipErrors::random(seed),

@@ -55,7 +55,7 @@ fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing
     let image_count = points.first()?.1.n;
     let scale = layout.choose_unit(unit, model, |any_model| {
         let points = layout.cells_of(any_model).filter_map(|cell| point(cell, name));
-        points.map(|(value, _)| value).fold(0.0, f64::max) // Decides if models share a unit.
+        points.map(|(value, _)| value).fold(0.0, f64::max) // The highest x of `any_model`.
     });
     let x_values = points.iter().map(|(value, _)| value * HEADROOM_FACTOR / scale.size);
     // To show TOPS as GOPS, `scale.size` is 0.001. 6 here, and 5 below, limit an axis's ticks.
@@ -68,6 +68,7 @@ fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing
     let percents = percents.clone().fold(100.0, f64::min)..percents.fold(0.0, f64::max);
     let y = Axis::covering(percents, BOTTOM..TOP, 5.0).in_units_of(0.01);
 
+    // A series is the cells with one target and the same settings, except for one study key.
     let plot = html! {
         (vertical_axis(&y, RIGHT, "top-1 accuracy (%)"))
         @for series in &layout.series {
