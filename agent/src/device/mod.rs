@@ -37,12 +37,13 @@ use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::{Flags, Listener};
 
-/// Reads the configuration, which may override the two given folders, and binds the port. Run the
+/// Reads the configuration, and binds the port. `cache` is the default folder for uploaded files,
+/// and `runtimes` the default place of installed runtime libraries. The caller must run the
 /// listener on the main thread: the kernel kills a worker when the thread that started it ends.
 pub fn bind(flags: &Flags, cache: PathBuf, runtimes: RuntimesFolder) -> Result<Listener, Fault> {
     let settings = Settings::load(flags)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0); // Tests imitate other hosts.
-    let tls = settings.tls.as_deref(); // Without TLS, a non-loopback address needs `insecure`.
+    let tls = settings.tls.as_deref(); // Required off loopback, unless the key `insecure` is set.
     // `system_root` is the folder that holds `sys`, `proc` and `dev`. It is normally `/`.
     let system_root = Some(settings.system_root.clone());
     let listener = Listener::bind(settings.listen, tls, settings.insecure, clock, system_root)?;

@@ -15,7 +15,7 @@ pub fn open(path: &Path, baud: u32, timeout: Duration) -> Result<Box<dyn SerialP
                 "add this user to the group that owns the port; that group is often `dialout`"
             }
             ErrorKind::NoDevice => "close any other program that has the port open",
-            _ => "plug in the USB cable, and check that the key `port` matches `ls /dev/serial/by-id`",
+            _ => "plug in the USB cable, and check the power agent's key `port` against `ls /dev/serial/by-id`",
         };
         Fault::with_cause(format!("cannot open the serial port {}", path.display()), &error, help)
     })

@@ -19,10 +19,10 @@ pub struct Settings {
     #[serde(rename = "min_duration_ns", with = "as_nanoseconds")]
     pub min_duration: Duration,
     /// The minimum number of queries (in Offline, samples). As in LoadGen, it decides how many
-    /// random numbers are used before the test starts, and so affects the samples' order.
+    /// random numbers are skipped before samples are drawn, and so affects the samples' order.
     pub min_query_count: u64,
-    /// Extends a short run to the fewest queries with which LoadGen's early stopping can pass.
-    /// LoadGen never does so. The order of the samples does not change.
+    /// Issues at least the number of queries that LoadGen's early stopping needs to pass. LoadGen
+    /// itself has no such setting. The order of the samples does not change.
     pub lengthen: bool,
     /// The seeds of the random choices.
     pub seeds: Seeds,
@@ -32,7 +32,7 @@ pub struct Settings {
     /// The maximum number of queries, even if the minimums are not reached. 0 means no limit.
     #[serde(default)]
     pub max_query_count: u64,
-    /// A load set's size. `None` means [all that fit in memory](crate::Library::loaded).
+    /// A load set's size. `None` means the caller's limit, [`crate::Library::loaded`].
     #[serde(default)]
     pub performance_sample_count: Option<usize>,
     /// An accuracy test uses this many samples, from the start of the library. `None` means all.
@@ -45,8 +45,9 @@ pub struct Settings {
     /// to detect a system that caches its answers.
     #[serde(default)]
     pub issue_same_index: Option<usize>,
-    /// Issue all samples equally often: in rounds, each a shuffle of the whole load set. Server and
-    /// Offline then end on a whole round. Otherwise samples are drawn with replacement.
+    /// Issue all samples equally often: in rounds, each a shuffle of the whole load set. Only
+    /// Server and Offline always finish the last round. Without this setting, samples are drawn
+    /// with replacement. The multi-stream scenarios do that even with it.
     #[serde(default)]
     pub equal_issue: bool,
     /// Which responses (answers) of a performance run are logged, so that they can be scored.

@@ -28,7 +28,7 @@ pub(super) struct LoadCounters {
 
 impl LoadCounters {
     /// `controller_ns` is the controller's processor time so far, or 0 if it runs on another host.
-    /// `root` is the folder that holds `proc/stat`. It is `/`, except in tests and containers.
+    /// `root` holds the host's `proc/stat`, and is normally `/`. Process times come from `/proc`.
     pub fn read(root: &Path, worker_pids: &[u32], controller_ns: u64) -> Option<Self> {
         let ProcessorTime { cores, busy_ns, total_ns, .. } = ProcessorTime::of_cores(
             &read_text(root.join("proc/stat"))?,
@@ -36,7 +36,7 @@ impl LoadCounters {
         )?;
         let worker_ticks: u64 =
             worker_pids.iter().filter_map(|pid| ticks_with_descendants(&pid.to_string())).sum();
-        let own_ticks = worker_ticks + ticks("self", OWN_TIME_FIELDS)?;
+        let own_ticks = worker_ticks + ticks("self", OWN_TIME_FIELDS)?; // Omits ended workers.
         let own_ns = (own_ticks * ProcessorTime::tick_ns()).saturating_add(controller_ns);
         Some(Self { cores, busy_ns, total_ns, own_ns })
     }

@@ -42,7 +42,7 @@ pub(crate) fn compare_with_reference(
     let score = scorer.score(&of_reference.borrow_each())[&name];
     run.metrics.insert(MetricName::Agreement, agreement);
     run.metrics.insert(MetricName::ReferenceAccuracy, score);
-    // The agreement's whole 95% interval must be too low, and the target must have a main score.
+    // The whole 95% interval must be too low. A target with missing answers has no main score.
     if agreement.high < Some(MIN_AGREEMENT) && run.value(name).is_some() {
         let message = format!(
             "the reference `{device}`, running {}, agrees on only {agreed} of {}, and has {}",

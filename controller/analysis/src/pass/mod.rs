@@ -50,7 +50,7 @@ impl Pass {
 
         let clocks =
             read_clocks(folder, run).map_err(read_error(&folder.join(ClockProbeRow::FILE)))?;
-        // This is the sequence number of the first timed sample.
+        // The first timed sample's sequence number: 0, unless it continues the accuracy pass's.
         let first_sample = match events.first() {
             Some(Event::Begin { first_sample, .. }) => *first_sample,
             _ => 0,
@@ -100,9 +100,8 @@ impl Pass {
 
     /// Returns the time in which at least one query was waiting for its answer.
     pub fn busy_time(&self) -> Duration {
-        // A `Spool` is a compressed list.
-        let spans =
-            Spool::sorted(self.query_log.timings().map(|q| [q.scheduled, q.completed].map(nanos)));
+        let spans = self.query_log.timings().map(|q| [q.scheduled, q.completed].map(nanos));
+        let spans = Spool::sorted(spans); // A `Spool` is a compressed list.
         Duration::from_nanos(union_length(spans.iter().map(Into::into)) as u64)
     }
 
@@ -130,7 +129,8 @@ impl Pass {
     }
 }
 
-/// Returns the fault that spoiled the finished pass in `folder`, if a retry might avoid it.
+/// Returns the fault that spoiled the finished pass in `folder`, if a retry might avoid it. If a
+/// sensor failed but its agent was not lost, the pass is kept, and the failure becomes a finding.
 pub fn setback_in_pass(folder: &Path) -> Result<Option<Fault>, FolderError> {
     Ok(read_lines(folder)?.into_iter().find_map(|event| match event {
         Event::SampleFailed { device, fault, .. } => {

@@ -33,6 +33,6 @@ pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
 
 fn warning(consequence: &str, affected: &[MetricName]) -> Finding {
     let message = format!("`polling` keeps cores busy for the whole timed phase, {consequence}");
-    let help = "run without `polling` to measure these metrics";
+    let help = "run without `polling` to avoid this effect";
     Finding::new(FindingCode::PollingInterferes, message, help).affecting(affected)
 }

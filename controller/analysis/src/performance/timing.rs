@@ -34,6 +34,7 @@ pub(crate) fn measure(
     run.set(MetricName::TimePerSampleNs, (busy_ns as f64 / samples).round());
     super::operations::measure(run, record, usage, busy_ns);
 
+    // Each sample counts with the whole time of its call, even in a batch.
     let device_times = log.rows().map(|row| Query::with_one_sample(&row).device_ns).collect();
     run.set(MetricName::DeviceMeanNs, floored_mean(&device_times));
     run.set(MetricName::DeviceP50Ns, quantile(&device_times, 0.5));

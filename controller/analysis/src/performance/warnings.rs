@@ -50,7 +50,7 @@ fn chosen_rate_finding(record: &RunRecord) -> Option<Finding> {
     let rate = automatic_query_rate(record)?;
     let message =
         format!("Server ran at {rate} queries a second, about half of the target's top speed");
-    let help = "the score is only the rate that wattrig chose; --mode peak finds the highest valid rate; --set target_qps=N sets a rate";
+    let help = "the MLPerf score only repeats the rate that wattrig chose; --mode peak finds the highest valid rate; --set target_qps=N sets a rate";
     Some(Finding::new(FindingCode::RateChosen, message, help))
 }
 

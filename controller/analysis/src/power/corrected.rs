@@ -31,7 +31,7 @@ impl CorrectedTrace {
     /// Returns `None` if the sensor gave no readings, or if its host's clock cannot be aligned.
     pub fn new(record: &RunRecord, pass: &Pass, sensor: &SensorRecord) -> Option<Self> {
         let raw = pass.trace(sensor)?;
-        let idle = idle::trimmed_phases(pass, Duration::ZERO); // The lag is not known yet.
+        let idle = idle::trimmed_phases(pass, Duration::ZERO); // No extra trim for the lag yet.
         let limits = OutlierLimits::new(record, pass, sensor, &raw, &idle);
         let readings = idle.iter().chain([&pass.timed_span]).flat_map(|span| raw.windows_in(span));
         let mut discarded = DiscardedReadings::default();

@@ -71,7 +71,7 @@ fn describe_miswiring(device: &str, sensor: &TrustedSensor, ignore_below_w: f64)
     (excess_w > MAX_RISE_SHARE_FROM_OTHERS * (busy_w - idle_w)).then_some(message)
 }
 
-/// Whether the sensor is built into the machine that has its devices, and so cannot be miswired.
+/// Whether the sensor is on the main board of its devices' machine, and so cannot be miswired.
 fn is_built_in(checks: &CheckContext) -> bool {
     let hosts = &checks.record.hosts;
     let sensor_hostname = hosts.get(&checks.sensor.host).map(|host| &host.hostname);

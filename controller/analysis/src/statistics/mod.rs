@@ -10,7 +10,7 @@ pub use intervals::{Ratio, bootstrap_margin, mean_interval, proportion_interval,
 pub use moments::{JointMoments, Moments, correlation, mean, std_dev};
 pub use paired::{Bootstrap, Difference, PairedCounts};
 pub(crate) use quantiles::SortedIntegers;
-pub use quantiles::{median, midpoint_median, quantile};
+pub use quantiles::{median, midpoint_median, quantile}; // Of [1, 2], the medians are 2 and 1.5.
 pub use random::Shuffler;
 
 /// The total length that some `(start, end)` ranges cover. They must be sorted by their starts.

@@ -12,7 +12,7 @@ const OP_TYPE_FIELD: u32 = 4;
 /// ONNX Runtime's node that stands for a precompiled subgraph. Its attributes name a file.
 const CONTEXT_NODE: &[u8] = b"EPContext";
 
-/// Returns whether all runtimes would read the same fields. Malformed `bytes` are not an error.
+/// Returns whether all runtimes would read the same fields. `onnx::read` refuses malformed `bytes`.
 pub(crate) fn refuse_file_references(bytes: &[u8]) -> ContentResult<Encoding> {
     // The protobuf messages that are not fully read. Recursion could overflow on deep nesting.
     let mut unfinished = vec![(MessageType::Model, bytes)];

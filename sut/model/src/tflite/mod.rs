@@ -1,4 +1,4 @@
-//! Reads and writes TFLite files, which are FlatBuffers of the schema `schema.fbs`.
+//! Reads and writes TFLite files, which are FlatBuffers of TensorFlow's schema `schema.fbs`.
 
 mod count; // Counts the model's operators and multiply-adds.
 mod metadata;
@@ -23,7 +23,7 @@ pub(crate) fn is_this_format(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(schema::IDENTIFIER.as_bytes())
 }
 
-/// `shapes` gives sizes to the open dimensions. It is empty, or has each input's sample shape.
+/// `shapes` gives sizes to the open dimensions. It is empty, or has one sample's shape per input.
 pub(crate) fn read(bytes: &[u8], shapes: &[Vec<usize>]) -> ContentResult<(Interface, Graph)> {
     let budget = ReadBudget::for_file(bytes); // Limits how many bytes the parser may copy.
     let model = Table::root(bytes, &budget)?;

@@ -192,9 +192,9 @@ fn read_model(
     core.read_model_from_file(&file.path().to_string_lossy(), /* weights */ "").map_err(load_error)
 }
 
-/// Sets the input shapes for `batch` samples. For 1, it only fixes open sizes, which runs faster.
+/// Sets the input shapes for `batch` samples. Even for 1, a model runs faster with no open sizes.
 fn reshape(model: &mut Model, files: &ModelFiles, batch: usize) -> Result<(), BackendError> {
-    let interface = files.interface_with_sizes()?; // `input_shapes` fills a sample's open sizes.
+    let interface = files.interface_with_sizes()?; // The sizes come from `files.input_shapes`.
     // If an input has only one dimension, that may be the sample's length and not the batch.
     let has_open_batch =
         interface.inputs.iter().any(|input| matches!(input.shape[..], [None, _, ..]));

@@ -20,7 +20,7 @@ const MIN_READS_PER_WINDOW: u32 = 5;
 const TRANSFERS_PER_TRIGGER: f64 = 3.5;
 /// The longest series lasts this many times as long as the gap of one spot reading. That is, for
 /// example, 39 windows of 8 conversions each on a 400 kHz bus. The mean series is half as long, so
-/// gaps take about 2.5% of the time.
+/// gaps take about 2% of the time.
 const MAX_SERIES_TO_GAP_RATIO: f64 = 95.0;
 /// Even on a slow bus, a run needs enough spot readings to see the peaks of the load.
 const MAX_SERIES_TIME: Duration = Duration::from_secs(1);

@@ -13,7 +13,7 @@ pub struct ChipErrors {
     /// The fraction by which each channel reads too high, at 25 °C.
     pub shunt_gain: f64,
     pub bus_gain: f64,
-    /// The total change of `resistance_error`, `shunt_gain` and `bus_gain` when not at 25 °C.
+    /// What is added to each of the three above because the chip is not at 25 °C. Not per degree.
     pub resistance_drift: f64,
     pub shunt_gain_drift: f64,
     pub bus_gain_drift: f64,
