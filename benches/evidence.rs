@@ -16,12 +16,13 @@ const PHOTOGRAPH_COPIES: usize = 10;
 const MAX_RATIO: f64 = 0.25;
 
 fn main() -> ExitCode {
-    let bench = Bench::timed().with_data(); // A temporary folder that has labelled images.
+    // A temporary folder with labelled images. `timed` takes a lock that keeps other tests out.
+    let bench = Bench::timed().with_data();
     bench.install("onnxruntime");
     // This variable turns off the cache, which would decode all copies of a photograph only once.
     bench.set_env("WATTRIG_IMAGE_CACHE_SIZE", "0");
     link_photographs(&bench);
-    // This function of `make.py` saves a model once for each scaling, and returns a key for each.
+    // This function of `make.py` saves `SCALING.onnx` five times, and returns a map by SCALING.
     let scalings = make(&bench, "five_copies");
     let ratios = scalings.as_object().unwrap().keys().map(|scaling| ratio(&bench, scaling));
     if ratios.fold(0.0, f64::max) < MAX_RATIO { ExitCode::SUCCESS } else { ExitCode::FAILURE }

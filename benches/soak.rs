@@ -12,7 +12,7 @@ use support::agents::Agent;
 use support::{Bench, descendants};
 
 const MINUTES: usize = 20;
-/// Allowed per process, since the allocator's use varies. A leak of 3 bytes a query exceeds it.
+/// Per process, as the allocator's use varies. The long run exceeds it if each query leaks 3 bytes.
 const MAX_GROWTH_KB: usize = 1024;
 
 struct Usage {
@@ -55,7 +55,7 @@ fn start_lab(bench: &Bench) -> [Agent; 2] {
         bench.write("agent.toml", config);
         let arguments =
             format!("{kind} --listen 127.0.0.1:0 --tls tls/hosts/local.pem --config agent.toml");
-        Agent::spawn(&mut bench.command(/* command that starts wattrig */ &[], &arguments))
+        Agent::spawn(&mut bench.command(/* no wrapper program */ &[], &arguments))
     });
     let hosts = format!("hosts = {{ pi = '{}', meter = '{}' }}", pi.address, meter.address);
     bench.write("lab.toml", format!("tls = 'tls/controller.pem'\n{hosts}\n{devices}"));

@@ -32,7 +32,7 @@ use crate::listener::Listener;
 
 /// How long the agent waits before it tries again to read a sensor that has failed.
 const RETRY_DELAY: Duration = Duration::from_millis(250);
-/// The longest wait for the first readings. They show how often some sensors really measure.
+/// The longest wait for the first readings. Some sensors need them to report their true period.
 const MAX_STARTUP_WAIT: Duration = Duration::from_secs(3);
 const STARTUP_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -70,7 +70,7 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
 
 /// The work of one sensor's thread. It does no other work, so that no reading is delayed.
 fn read_forever(mut sensor: Box<dyn Sensor>, clock: Clock<AgentClock>, feed: &Feed) {
-    wattrig_sut::sim::make_sleep_precise(); // Real sensors need it too.
+    wattrig_sut::sim::make_sleep_precise(); // For real and simulated sensors alike.
     loop {
         let Err(fault) = sensor.run(clock, feed);
         feed.report_fault(fault);

@@ -40,7 +40,7 @@ impl<'a> CellPreparer<'a> {
             }
         };
         if cell.passes.contains(&Mode::Performance) {
-            // `library` holds the sample counts. `None` leaves the load as the settings give it.
+            // `library` counts all samples and the loaded ones. `None` keeps the settings' load.
             let plan = cell.loadgen_settings.plan(Mode::Performance, cell.library, None)?;
             let scenario = plan.settings().scenario;
             cell.target.links.check(scenario)?; // Fails if the network makes every query late.
@@ -88,7 +88,7 @@ impl<'a> CellPreparer<'a> {
         cell.check_helper(&helper, role)
             .map_err(|help| Fault::new(format!("`{role}` cannot be `{name}` here"), help))?;
         helper.passes = vec![Mode::Accuracy];
-        // The cell's params get the helper's label offset, and the helper's files are added.
+        // So that the cell's results show the helper's label offset and model files.
         cell.params.data_keys.label_offset = helper.params.data_keys.label_offset;
         cell.params.files.extend(helper.params.files.clone());
         match role {

@@ -38,6 +38,7 @@ impl Results {
         missing.any(|finding| finding.code != FindingCode::RunPending)
     }
 
+    /// Whether no cell has a finding of the severity `invalid`.
     pub fn is_valid(&self) -> bool {
         self.cells.iter().all(|cell| cell.valid)
     }

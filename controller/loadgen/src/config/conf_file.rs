@@ -9,8 +9,8 @@ use super::conf_syntax::{Assignment, ConfError, ConfLine, LineReports, parse_lin
 use super::{Config, ScenarioName};
 
 impl Config {
-    /// Applies the text of a conf file, for the chosen scenario and `model`. LoadGen reads an
-    /// `audit.config` with the model `*`, so that lines which name a model have no effect.
+    /// Applies the text of a conf file, for the chosen scenario and `model`. For an `audit.config`,
+    /// pass the model `*`, as LoadGen does. Lines that name a model then have no effect.
     ///
     /// From high to low priority: `model.scenario`, `*.scenario`, `model.*`, and `*.*`. Among lines
     /// of equal priority the last one wins. After an error nothing is applied. Returns a report on

@@ -67,8 +67,8 @@ impl Config {
         };
         if settings.equal_issue && self.scenario() == ScenarioName::SingleStream {
             // With `equal_issue`, all samples are issued equally often. LoadGen raises the minimum
-            // query count to twice the expected count, and then to the next multiple of `loaded`,
-            // even if it is a multiple already. It ignores `performance_sample_count` here.
+            // query count to twice the expected count, and then always to a higher multiple of the
+            // samples that fit in memory, even if `performance_sample_count` overrides that number.
             let expected = 2.0 * seconds(settings.min_duration) * settings.scenario.target_rate();
             let minimum = settings.min_query_count.max(expected as u64);
             let loaded = library.loaded.max(1) as u64;

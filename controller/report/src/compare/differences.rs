@@ -71,7 +71,7 @@ impl Mismatch {
         let [old, new] = both.map(describe_requested_load);
         let remedy = match self {
             Self::Load if old == new => {
-                "at full load, metrics such as the latency depend on the size and rate of the queries, so compare `throughput_per_s` or `energy_per_sample_j` instead; or, "
+                "in Offline or a peak search, metrics such as the latency depend on the size and rate of the queries, so compare `throughput_per_s` or `energy_per_sample_j` instead; or, "
             }
             Self::Load => {
                 "give both cells the same `scenario`, `mode`, `samples_per_query` and `target_qps`; or, "
@@ -136,7 +136,7 @@ fn settings_to_compare(both: [&ComparedCell; 2]) -> Vec<(String, [String; 2])> {
         settings.push(("the pool".into(), names));
     }
     for (key, before) in old.params.iter().filter(|(key, _)| *key != "polling") {
-        // A key that only one cell has comes from another release of wattrig, and changes nothing.
+        // If only one cell has a key, two releases of wattrig made the cells. Skip that key.
         let Some(after) = new.params.get(key) else { continue };
         let values = [before, after].map(|value| param_text(value).unwrap_or("not given".into()));
         settings.push((format!("`{key}`"), values));

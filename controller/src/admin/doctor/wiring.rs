@@ -92,8 +92,8 @@ async fn run_pulses(
     pulses: RandomPulses,
     progress: &Progress,
 ) -> Result<(Pass, RunRecord), Fault> {
-    let addresses = sensors.iter().map(|sensor| sensor.address.clone()).collect();
-    let lab = lab.with_only_device(device_name, addresses);
+    let wired_sensors = sensors.iter().map(|sensor| sensor.address.clone()).collect();
+    let lab = lab.with_only_device(device_name, wired_sensors);
     let model = model_for(&Device::find(&lab, device_name).await?, models)?;
 
     let time_for_all_pulses = format!("{}ms", pulses.min_size().duration.as_millis());
@@ -199,7 +199,7 @@ fn response_fault(response: &SensorResponse, ready: &[&SensorCheck]) -> Option<F
     let direction = if *lag_ns < 0 { "early" } else { "late" };
     Some(Fault::new(
         format!("`{sensor}` shows the power {} {direction}", time(lag_ns.abs() as f64)),
-        "for a serial sensor, correct its key `latency`; a run compensates for a lag of up to half \
-         of the run's `idle` time, but the uncertainty of the power is then larger",
+        "for a serial sensor, correct its key `latency` (the delay until a line arrives); a run \
+         compensates for a lag of up to half of its `idle` time, but with a larger uncertainty",
     ))
 }

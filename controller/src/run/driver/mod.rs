@@ -39,7 +39,7 @@ pub(crate) type TimeSpan = Range<Stamp<ControllerClock>>;
 
 pub(crate) struct Driver {
     pub session: Session,
-    /// For each model variant, what tasks carry: a sample, or its index (the study key `delivery`).
+    /// For each model variant, what tasks carry: a sample or its index, as the key `delivery` says.
     pub inputs: Vec<Inputs>,
     /// Whether a load was abandoned because the devices could not keep up with it.
     pub overloaded: bool,

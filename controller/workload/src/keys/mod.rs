@@ -1,6 +1,6 @@
 //! The data keys: the study keys that say how data becomes samples, and how answers are read.
 
-mod declarations;
+mod declarations; // `Combine`: how input rows make samples. `BinContent`: what `.bin` files hold.
 mod image_values;
 mod input_shapes;
 mod spec;

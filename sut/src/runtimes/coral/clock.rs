@@ -20,7 +20,7 @@ pub fn delegate_option(clock: CoralClock) -> (&'static CStr, &'static CStr) {
 
 /// Turns the library's log on while `open` runs. If left on, it would slow every inference down.
 pub fn with_logging<T>(logging: Option<Logging>, open: impl FnOnce() -> T) -> T {
-    let Some(logging) = logging else { return open() }; // The log's level cannot be set.
+    let Some(logging) = logging else { return open() }; // Not every library can set the level.
     logging.set_verbosity(CLOCK_VERBOSITY);
     let opened = open();
     logging.set_verbosity(0);

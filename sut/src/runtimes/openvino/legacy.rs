@@ -77,7 +77,7 @@ impl PreparedModel {
             interface.outputs.iter().map(NamedTensor::of).collect::<Result<Vec<_>, _>>()?;
 
         let shapes = batch::input_shapes(&interface, batch)?;
-        // The API runs only fixed shapes. `input_shapes` has the sizes for the open dimensions.
+        // The API runs only fixed shapes. `files.input_shapes` fills a sample's open dimensions.
         let has_open_dimension = interface.inputs.iter().any(|input| input.shape.contains(&None));
         if batch > 1 || has_open_dimension || !files.input_shapes.is_empty() {
             let names = Vec::from_iter(inputs.iter().map(|input| input.name.as_c_str()));
@@ -174,7 +174,7 @@ impl Backend for LegacyBackend {
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        // Concurrent calls share an NCS2's result queue. Only async calls surely get their own.
+        // Concurrent calls share an NCS2's result queue, so `run` could get another call's result.
         let run = if self.is_concurrent { Request::run_async_and_wait } else { Request::run };
         run(&mut self.request).map_err(invoke_error)
     }

@@ -10,7 +10,8 @@ use wattrig_records::{Folder, FolderError};
 use super::ScoredPass;
 use crate::results::{Baseline, Cell, PairedComparison};
 
-/// Only the first this many baselines serve later models. This limits comparisons and memory use.
+/// For each data set, later models are compared with at most this many `FirstCell`s, the earliest.
+/// This limits comparisons and memory use.
 const MAX_EARLIER_BASELINES: usize = 8;
 
 /// A model's first cell that was scored on a given set of samples.

@@ -48,7 +48,7 @@ pub fn parse(text: &str) -> Result<(Vec<TimedSeries>, ImportedPower), Fault> {
     let trials: Vec<Trial> = serde_json::from_str(text).map_err(|error| {
         Fault::new(
             format!("{TRIALS_JSON} is not a list of trials with their energy: {error}"),
-            format!("use the file as the runner wrote it, or remove it: {RESULTS_TXT} is enough"),
+            format!("use the file as the runner wrote it, or remove it to import {RESULTS_TXT}"),
         )
     })?;
     if trials.is_empty() {
