@@ -127,7 +127,7 @@ fn timed_an_invalid_run_has_latencies_but_no_score_and_suggests_one_fix() {
         (
             "sim:1.5ms --scenario Offline --set target_qps=1 -t 1m",
             "and needs 60.00s",
-            "help: choose the number of samples for the rate that the target reached: --set target_qps=",
+            "help: set the rate that the target reached, to send enough samples: --set target_qps=",
         ),
         (
             "sim:1.5ms -t 0s --set loadgen.min_query_count=10",
@@ -142,7 +142,7 @@ fn timed_an_invalid_run_has_latencies_but_no_score_and_suggests_one_fix() {
         (
             "sim:1.5ms -t 0s --scenario MultiStream --set audit_config=limit.conf",
             "early stopping needs 662 queries, not 5",
-            "help: change limit.conf:1, which overrides every key, in order to remove the limit: \
+            "help: limit.conf:1 overrides every key, so first remove that line; then remove the limit: \
              --set loadgen.max_query_count=0 --set loadgen.min_query_count=662",
         ),
     ];

@@ -43,7 +43,7 @@ pub struct PeakRecord {
 pub enum PeakSearchEnd {
     /// After the trials, the target kept up with the peak load in a last run, which is the result.
     Confirmed,
-    /// Every trial failed. The result is a run at no more than the first trial's load, to show why.
+    /// No load was confirmed. The result is a run at the first trial's load or less, to show why.
     NotFound,
 }
 

@@ -37,7 +37,7 @@ impl TryFrom<toml::Value> for DefaultValue {
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
         if items.iter().any(toml::Value::is_bool) {
-            return Err("a model's keys take numbers and strings, not true or false");
+            return Err("the keys in [defaults] take numbers and strings, not true or false");
         }
         Ok(Self(value))
     }
@@ -144,7 +144,7 @@ mod tests {
         for line in ["label_offset = true", "mean = [1, true, 1]"] {
             let text = format!("inputs = []\noutputs = []\n[defaults]\nstd = 1\n{line}");
             let fault = Manifest::parse(Path::new("m.toml"), text.as_bytes()).unwrap_err();
-            assert!(fault.message.starts_with("m.toml:5: a model's keys take numbers"), "{fault}");
+            assert!(fault.message.starts_with("m.toml:5: the keys in [defaults] take numbers"), "{fault}");
         }
     }
 }

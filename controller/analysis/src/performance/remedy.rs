@@ -40,7 +40,7 @@ pub(crate) fn remedy(pass: &CheckedPass, link: Option<&SlowLink>) -> String {
         loadgen.sources.get(setting).filter(|origin| origin.starts_with(&file))
     });
     match audit_config_line {
-        Some(line) => format!("change {line}, which overrides every key, in order to {text}"),
+        Some(line) => format!("{line} overrides every key, so first remove that line; then {text}"),
         None => text,
     }
 }
@@ -79,7 +79,7 @@ fn advise(pass: &CheckedPass) -> Advice {
             let key = key_for(pass.record, setting, "target_qps");
             let rate = pass.verdict.score.unwrap_or_default().ceil(); // Samples per second.
             let text = format!(
-                "choose the number of samples for the rate that the target reached: --set {key}={rate}"
+                "set the rate that the target reached, to send enough samples: --set {key}={rate}"
             );
             Advice { setting, text }
         }

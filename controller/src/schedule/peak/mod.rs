@@ -100,7 +100,7 @@ fn judge(finished: &FinishedAttempt) -> Result<Judgement, Fault> {
     })
 }
 
-/// If no load passed, one run at 1 stream or at most half the warm-up's rate still gives results.
+/// Without a peak, one run at 1 stream or at most half the warm-up's rate still gives results.
 async fn measure_light_load(
     runner: &mut AttemptRunner<'_>,
     unit: LoadUnit,
@@ -131,6 +131,6 @@ fn report_trial(runner: &AttemptRunner, trial: &Trial, unit: LoadUnit, next: Nex
         NextStep::Confirm(load) => {
             progress.note(format!("confirming {}", notation::format_load(load, is_streams)))
         }
-        NextStep::GiveUp => progress.note("no load passed; measuring at a light load".into()),
+        NextStep::GiveUp => progress.note("found no peak; measuring at a light load".into()),
     }
 }
