@@ -8,7 +8,7 @@ use toml::{Table, Value};
 use wattrig_analysis::notation::tag_simulated;
 use wattrig_controller::{Calibrator, Lab};
 use wattrig_types::text::round_to_digits;
-use wattrig_types::{Amps, Calibration, CurrentErrorLimits, Fault, GainLimit, Volts};
+use wattrig_types::{Amps, AmpsErrorLimits, Calibration, Fault, GainLimit, Volts};
 
 use crate::arguments::Calibrate;
 use crate::exit::Exit;
@@ -36,7 +36,7 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
     let meter = ask("Which meter is it? Give its model and serial number:", parse_name).await?;
     let current_percent = ask("Its worst error on current, in percent:", parse_percent).await?;
     let voltage_percent = ask("Its worst error on voltage, in percent:", parse_percent).await?;
-    let limits = CurrentErrorLimits::new(sensor.shunt, sensor.shunt_tolerance, current_percent);
+    let limits = AmpsErrorLimits::new(sensor.shunt, sensor.shunt_tolerance, current_percent);
 
     terminal::note("\n1. Connect the lighter load (less current), with the meter in series.");
     let question = "The current that the meter shows, such as 105.3 mA:";
@@ -100,17 +100,17 @@ async fn parse_percent(answer: &str) -> Result<f64, Fault> {
                     add that error as a percentage of the reading";
         Fault::new(format!("`{answer}` is not a percentage"), help)
     })?;
-    Calibration::check_accuracy(percent).map(|()| percent)
+    Calibration::check_accuracy_in_range(percent).map(|()| percent)
 }
 
 async fn read_current(
     sensor: &Calibrator,
-    limits: &CurrentErrorLimits,
+    limits: &AmpsErrorLimits,
     answer: &str,
 ) -> Result<ReadingPair<Amps>, Fault> {
     let meter = parse_quantity(answer)?;
     let reading = sensor.read().await?.current;
-    limits.check_load(reading, meter)?;
+    limits.check_readings_agree(reading, meter)?;
     terminal::note(&format!("The sensor reads {reading}: {}.", difference(reading.0, meter.0)));
     Ok(ReadingPair { sensor: reading, meter: Amps(round_to_digits(meter.0, METER_DIGITS)) })
 }

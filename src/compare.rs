@@ -14,7 +14,7 @@ pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
     let folders = [&arguments.baseline, &arguments.candidate].map(|path| Folder::open(path));
     if let Some(path) = &arguments.junit {
         let mut opened_folders = folders.iter().flatten();
-        opened_folders.try_for_each(|folder| folder.check_outside_raw_records(path))?;
+        opened_folders.try_for_each(|folder| folder.refuse_path_in_raw_records(path))?;
     }
     let comparison = compare(arguments, folders);
     if let Some(path) = &arguments.junit {

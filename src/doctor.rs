@@ -25,7 +25,7 @@ pub async fn run(Doctor { lab: lab_file, wiring, model, json }: Doctor) -> Resul
     }
     // The embedded lab's agents serve the local devices, and run until `_agents` is dropped.
     let one_target_per_device = local_devices.chunks_mut(1);
-    let _agents = embedded::add_missing_devices(&mut lab, one_target_per_device)?;
+    let _agents = embedded::add_devices_not_in_lab(&mut lab, one_target_per_device)?;
     let (progress, display) = ProgressThread::start();
     let check = async {
         let mut report = DoctorReport::of(&lab, &models, &progress).await;

@@ -16,7 +16,7 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         return Err(Fault::new("--run is only for --format perfetto", "remove --run"));
     }
     let folder = Folder::open(&dir)?;
-    output.iter().try_for_each(|path| folder.check_outside_raw_records(path))?;
+    output.iter().try_for_each(|path| folder.refuse_path_in_raw_records(path))?;
     let exporter = Exporter::read(&folder)?;
     // An omission is a warning about what the export lacks, such as a damaged or missing run.
     exporter.omissions().iter().for_each(|omission| terminal::warn(omission));

@@ -106,9 +106,14 @@ impl StudyCommand {
             LocalAbilities { has_stick: is_plugged_in, why_cpu_cannot_load: Cpu::why_cannot_load };
         let mut planner = Planner::new(study);
         planner
-            .choose_devices(&lab, host, |name| embedded::check_available(name, &lab), progress)
+            .choose_default_devices(
+                &lab,
+                host,
+                |name| embedded::check_available(name, &lab),
+                progress,
+            )
             .await;
-        let _agents = match embedded::add_missing_devices(&mut lab, planner.device_lists()) {
+        let _agents = match embedded::add_devices_not_in_lab(&mut lab, planner.device_lists()) {
             Ok(agents) => agents,
             Err(fault) => return Outcome::Refused(vec![fault]),
         };

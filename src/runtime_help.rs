@@ -7,7 +7,7 @@ use wattrig_types::DeviceKind;
 pub fn for_device_flag() -> String {
     let mut names = Vec::new();
     // These are all the kinds except `sim:TIME` and `command`, which have no fixed name.
-    for kind in DeviceKind::named() {
+    for kind in DeviceKind::with_fixed_names() {
         // Leave out a kind that needs a separate worker executable, which most builds do not have.
         let worker = runtimes::of_kind(kind).map(|runtime| &runtime.worker);
         match (worker, kind.selector_placeholder()) {

@@ -160,7 +160,7 @@ fn column_per_cell_rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> 
         row("scenario", cells.iter().map(|cell| cell.load_text())), // Such as `Server at 50/s`.
     ];
     let setup: fn(&Cell) -> _ = Cell::setup_text;
-    for (label, text) in [("setup", setup), ("samples timed", Cell::samples_timed)] {
+    for (label, text) in [("setup", setup), ("samples timed", Cell::samples_and_time_text)] {
         if cells.iter().any(|cell| text(cell).is_some()) {
             rows.push(row(label, cells.iter().map(|cell| text(cell).unwrap_or("-".into()))));
         }

@@ -10,7 +10,7 @@ use console::Style;
 use serde::Serialize;
 use textwrap::Options;
 use wattrig_types::Fault;
-use wattrig_types::escape::{for_terminal, json_for_terminal, on_one_line};
+use wattrig_types::escape::{escape_controls_in_json, for_terminal, on_one_line};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dim();
@@ -73,7 +73,7 @@ pub fn print_styled(text: &str, style: Style) {
 
 pub fn print_json(value: &impl Serialize) {
     let json = serde_json::to_string_pretty(value).expect("every map's keys are strings");
-    print(&format!("{}\n", json_for_terminal(&json)));
+    print(&format!("{}\n", escape_controls_in_json(&json)));
 }
 
 /// The first row is the heading.

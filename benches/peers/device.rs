@@ -39,7 +39,7 @@ pub fn row(rig: &Rig) -> Row<'_> {
 
 fn wattrig_ms(rig: &Rig, model: &str, device: &str) -> [f64; 2] {
     let run = rig.wattrig(&format!("{model} -d {device} -t 1s --set warmup=200ms"));
-    let fastest = rig.sorted_spans_ns("invoke_start_ns", "invoke_end_ns")[0];
+    let fastest = rig.last_run_sorted_spans_ns("invoke_start_ns", "invoke_end_ns")[0];
     [run.metric("device_p50_ns") / 1e6, fastest / 1e6]
 }
 

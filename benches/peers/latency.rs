@@ -51,7 +51,7 @@ pub fn issue_delay(rig: &Rig) -> Row<'_> {
         "sim:0ms",
         "builtin:null --scenario Server --set target_qps=1000",
         |_| {
-            let delays = rig.sorted_spans_ns("scheduled_ns", "issued_ns");
+            let delays = rig.last_run_sorted_spans_ns("scheduled_ns", "issued_ns");
             delays[delays.len() / 2]
         },
     )

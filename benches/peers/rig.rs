@@ -67,7 +67,7 @@ impl Rig {
     }
 
     /// Returns column `to` minus column `from` for each row of `QUERIES_CSV`, in increasing order.
-    pub fn sorted_spans_ns(&self, from: &str, to: &str) -> Vec<f64> {
+    pub fn last_run_sorted_spans_ns(&self, from: &str, to: &str) -> Vec<f64> {
         let [from, to] = [from, to].map(|name| self.bench.column::<i64>(QUERIES_CSV, name));
         let mut spans = Vec::from_iter(to.iter().zip(from).map(|(to, from)| (to - from) as f64));
         spans.sort_by(f64::total_cmp);

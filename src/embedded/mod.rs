@@ -13,7 +13,7 @@ use wattrig_types::{DeviceKind, DeviceName, Fault, SimStick};
 
 /// Starts agents for the devices of `targets` that `lab` lacks, if any, and adds them to `lab`. If
 /// a target has a device name twice, such as `sim:coral`, the second becomes `sim:coral#2`.
-pub fn add_missing_devices<'a>(
+pub fn add_devices_not_in_lab<'a>(
     lab: &mut Lab,
     targets: impl Iterator<Item = &'a mut [String]>,
 ) -> Result<Option<Agents>, Fault> {
@@ -83,7 +83,7 @@ fn parse_device_name(name: &str, lab: &Lab) -> Result<DeviceName, Fault> {
         return Err(Fault::new(message, DeviceKind::COMMAND_HELP));
     }
     name.parse().map_err(|_| {
-        let kinds = Vec::from_iter(DeviceKind::named().map(|kind| kind.to_string()));
+        let kinds = Vec::from_iter(DeviceKind::with_fixed_names().map(|kind| kind.to_string()));
         let known =
             lab.device_and_pool_names().chain(&kinds).map(String::as_str).chain(["sim:2.4ms"]);
         Fault::new(format!("there is no device `{name}`"), suggest(name, known))

@@ -44,9 +44,7 @@ pub enum BackendError {
     EdgeTpuOpen { path: String },
     #[error("libedgetpu ({version}) cannot load the model: {reason}")]
     EdgeTpuLoad { version: String, reason: &'static str },
-    #[error(
-        "`clock` is max, but this libedgetpu is the standard build, which allows only std"
-    )]
+    #[error("`clock` is max, but this libedgetpu is the standard build, which allows only std")]
     ClockLowered,
     // MYRIAD is OpenVINO's plugin for the NCS2 stick.
     #[error("the MYRIAD plugin cannot compile the model: {0}")]

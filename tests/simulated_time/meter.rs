@@ -169,7 +169,7 @@ impl SimulatedLoad for &Host<'_> {
         Ok(&self.stick.steps)
     }
 
-    fn cable(&self) -> Ohms {
+    fn cable_resistance(&self) -> Ohms {
         self.stick.cable
     }
 }

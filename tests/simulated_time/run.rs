@@ -189,7 +189,7 @@ fn stored_json(file: &str) -> Value {
 }
 
 fn write<R: CsvRow>(pass: &Path, rows: impl Iterator<Item = R>) {
-    let mut table = RecordWriter::create(pass).unwrap();
+    let mut table = RecordWriter::create_csv(pass).unwrap();
     rows.for_each(|row| table.append(&row).unwrap());
     table.close().unwrap();
 }

@@ -33,7 +33,7 @@ impl FaultSchedule {
     /// Fails while the stick is unplugged. The worker's calls fail from `DELAY` after its first
     /// inference call. The agent knows only the time of the first answer, which is later. So that
     /// the stick is gone before a call fails, its absence begins `DELAY / 2` after that answer.
-    pub fn check_injected_unplug(&self) -> Result<(), Fault> {
+    pub fn fail_if_unplugged(&self) -> Result<(), Fault> {
         let absence = InjectedFault::DELAY / 2..InjectedFault::DELAY + UNPLUGGED_FOR;
         let is_absent = self.fault == InjectedFault::Unplug
             && self.first_answer_at.get().is_some_and(|start| absence.contains(&start.elapsed()));

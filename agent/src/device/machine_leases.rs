@@ -62,7 +62,7 @@ impl MachineLeases {
         let mut leases = self.by_resource.lock().expect("no thread panics while it holds the lock");
         leases.retain(|_, lease| lease.strong_count() > 0);
         if let Some(lease) = leases.get(resource).and_then(Weak::upgrade) {
-            return lease.controller.same_or_describe(controller).map(|()| Some(lease));
+            return lease.controller.fail_unless_same_as(controller).map(|()| Some(lease));
         }
         let key = format!("{}\0{resource}", self.root);
         let name = format!("wattrig-lease-{}", Sha256::of(key.as_bytes()));
@@ -80,7 +80,7 @@ impl MachineLeases {
                 }
             }
             match ask_holder(&name) {
-                Ok(holder) => return holder.same_or_describe(controller).map(|()| None),
+                Ok(holder) => return holder.fail_unless_same_as(controller).map(|()| None),
                 // The holder is alive but does not answer: its process may be suspended.
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Err(_) => std::thread::sleep(RETRY_DELAY),
@@ -91,7 +91,7 @@ impl MachineLeases {
 }
 
 impl ControllerIdentity {
-    fn same_or_describe(&self, other: &Self) -> Result<(), String> {
+    fn fail_unless_same_as(&self, other: &Self) -> Result<(), String> {
         if self.id == other.id { Ok(()) } else { Err(self.description.clone()) }
     }
 }

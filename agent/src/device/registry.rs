@@ -80,7 +80,7 @@ impl DeviceRegistry {
     /// Lists the configured devices, then each built-in kind, or instead its plugged-in sticks.
     pub fn names(&self) -> Vec<String> {
         let mut built_in = Vec::new();
-        for kind in DeviceKind::named() {
+        for kind in DeviceKind::with_fixed_names() {
             let sticks = match kind {
                 DeviceKind::Stick(stick) => self.sticks.list(stick),
                 _ => Vec::new(),
@@ -209,7 +209,7 @@ impl DeviceRegistry {
     /// unless it is `in_session`: an NCS2 that we have open looks as if another program had it.
     fn make_ready(&self, mut device: Device, in_session: bool) -> Result<StartableDevice, Fault> {
         if let Some(schedule) = &device.fault_schedule {
-            schedule.check_injected_unplug()?;
+            schedule.fail_if_unplugged()?;
         }
         let stick = self.find_stick(&device)?;
         if let Some(stick) = &stick {

@@ -90,7 +90,7 @@ impl TryFrom<Vec<String>> for Columns {
     fn try_from(names: Vec<String>) -> Result<Self, String> {
         let mut columns = Self(Vec::new());
         for name in &names {
-            let column = find_column(name);
+            let column = known_column_named(name);
             if column.is_none() && name != SKIP {
                 let known = KNOWN_COLUMNS.iter().map(|column| column.name).chain([SKIP]);
                 return Err(format!("`{name}` is not a known column: {}", suggest(name, known)));
@@ -109,7 +109,7 @@ impl TryFrom<Vec<String>> for Columns {
     }
 }
 
-pub(super) fn find_column(name: &str) -> Option<Column> {
+pub(super) fn known_column_named(name: &str) -> Option<Column> {
     KNOWN_COLUMNS.into_iter().find(|column| column.name.eq_ignore_ascii_case(name))
 }
 

@@ -22,7 +22,7 @@ const MAX_FAILED_POLLS_IN_A_ROW: u32 = 5;
 pub(super) type PollTime = Range<Stamp<AgentClock>>;
 
 /// Calls `poll`, and returns when the call started and ended, with its answer.
-pub(super) fn with_time_span<T>(
+pub(super) fn time_the_call<T>(
     clock: Clock<AgentClock>,
     poll: impl FnOnce() -> Result<T, Fault>,
 ) -> Result<(PollTime, T), Fault> {
@@ -67,7 +67,7 @@ impl Gauge {
         feed: &Feed,
         mut read: impl FnMut() -> Result<v1::Reading, Fault>,
     ) -> Result<Infallible, Fault> {
-        let (mut previous, _) = with_time_span(clock, &mut read)?;
+        let (mut previous, _) = time_the_call(clock, &mut read)?;
         let mut last_attempt = previous.start;
         let mut retries = Retries::default();
         loop {
@@ -77,7 +77,7 @@ impl Gauge {
             std::thread::sleep((last_attempt + wait).since(clock.now()));
             last_attempt = clock.now();
             if let Some((poll, value)) =
-                retries.tolerate_failure(with_time_span(clock, &mut read))?
+                retries.tolerate_failure(time_the_call(clock, &mut read))?
             {
                 feed.push(self.with_window(value, &previous, &poll));
                 previous = poll;

@@ -57,7 +57,7 @@ impl<'a> Inbox<'a> {
     /// Appends up to `batch` tasks to `into`. It waits only for the first task. Meanwhile it
     /// carries out other orders, such as `Load` (load samples). A second `Start` is an error.
     pub fn take(&mut self, batch: usize, into: &mut Vec<Task>, outbox: &Outbox) -> io::Result<()> {
-        while self.queue.is_empty() || (self.queue.len() < batch && self.orders.is_ready()?) {
+        while self.queue.is_empty() || (self.queue.len() < batch && self.orders.needs_no_wait()?) {
             match read_order(&mut self.orders)? {
                 Order::Start(_) => return Err(io::ErrorKind::InvalidData.into()),
                 Order::Load(load) => match self.load(&load) {

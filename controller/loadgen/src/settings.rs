@@ -143,7 +143,7 @@ impl Settings {
     }
 
     /// The least time for which queries are issued. Zero in Offline, which has only one query.
-    pub(crate) fn target_duration(&self) -> Duration {
+    pub(crate) fn min_issuing_time(&self) -> Duration {
         if self.scenario.is_offline() { Duration::ZERO } else { self.min_duration }
     }
 }

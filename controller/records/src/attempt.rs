@@ -48,7 +48,7 @@ impl Attempt {
         self.path.join(ACCURACY_FOLDER)
     }
 
-    pub fn reference_folder(&self) -> PathBuf {
+    pub fn reference_device_folder(&self) -> PathBuf {
         self.path.join(REFERENCE_FOLDER)
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use wattrig_types::escape::json_for_terminal;
+use wattrig_types::escape::escape_controls_in_json;
 use wattrig_types::files;
 
 use crate::{CsvRow, FORMAT_VERSION, FolderError, JsonLine, QueryRow};
@@ -30,7 +30,7 @@ enum Writer {
 }
 
 impl<R: CsvRow> RecordWriter<R> {
-    pub fn create(pass_folder: &Path) -> Result<Self, FolderError> {
+    pub fn create_csv(pass_folder: &Path) -> Result<Self, FolderError> {
         let path = pass_folder.join(R::FILE);
         let mut file = csv::WriterBuilder::new().has_headers(false).from_writer(create(&path)?);
         file.write_record(R::HEADER.split_whitespace()).map_err(write_error(&path))?;
@@ -156,7 +156,7 @@ pub fn remove(path: &Path) -> Result<(), FolderError> {
 
 pub fn to_json(value: &impl Serialize) -> String {
     let json = serde_json::to_string_pretty(value).expect("every map's keys are strings");
-    format!("{}\n", json_for_terminal(&json)) // This call escapes control characters.
+    format!("{}\n", escape_controls_in_json(&json)) // This call escapes control characters.
 }
 
 pub fn read_error<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> FolderError {

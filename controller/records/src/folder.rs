@@ -83,7 +83,7 @@ impl Folder {
         Ok(Self { root: root.into(), lock: None })
     }
 
-    pub fn check_outside_raw_records(&self, path: &Path) -> Result<(), FolderError> {
+    pub fn refuse_path_in_raw_records(&self, path: &Path) -> Result<(), FolderError> {
         let existing = path.ancestors().find_map(|part| part.canonicalize().ok());
         let mut raw = [STUDY, RUNS].iter().flat_map(|name| self.root.join(name).canonicalize());
         let is_raw = existing.is_some_and(|existing| raw.any(|raw| existing.starts_with(raw)));
@@ -125,7 +125,7 @@ impl Folder {
     }
 
     /// Like [`Self::run`], but checks that the run belongs to `study`, and verifies its checksums.
-    pub fn verified_run(
+    pub fn read_intact_run(
         &self,
         study: &StudyRecord,
         cell: usize,
@@ -148,7 +148,7 @@ impl Folder {
     }
 
     /// Turns a failure to read a run's file into a fault for the user. Other errors stay `Err`.
-    pub fn damage_fault(&self, error: FolderError) -> Result<Fault, FolderError> {
+    pub fn fault_if_read_error(&self, error: FolderError) -> Result<Fault, FolderError> {
         let FolderError::Read { path, source } = &error else { return Err(error) };
         let file = path.strip_prefix(&self.root).unwrap_or(path).display();
         let help = "restore the file from a backup; or, if you have a study file, `wattrig run \

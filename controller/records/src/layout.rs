@@ -11,7 +11,7 @@ pub const ACCURACY_FOLDER: &str = "accuracy"; // In a run's folder, like the nex
 pub const REFERENCE_FOLDER: &str = "reference"; // The accuracy pass of the `reference` device.
 
 // These derive from the raw records. The folders are beside `study.json`; the files are per pass.
-pub const EXPORT_FOLDER: &str = "dataset"; // A table of results for each model on each target.
+pub const DATASET_FOLDER: &str = "dataset"; // A table of results for each model on each target.
 pub const FIGURES: &str = "figures";
 pub const PREDICTIONS: &str = "predictions.csv";
 pub const SUMMARY_LOG: &str = "mlperf_log_summary.txt";

@@ -8,7 +8,7 @@ use wattrig_analysis::pass::Pass;
 use wattrig_analysis::results::Results;
 use wattrig_analysis::study::{Analysis, PassObserver, PerformancePass};
 use wattrig_loadgen::Mode;
-use wattrig_records::layout::EXPORT_FOLDER;
+use wattrig_records::layout::DATASET_FOLDER;
 use wattrig_records::{Folder, FolderError, RunRecord, files};
 
 use crate::html::{self, CellCharts};
@@ -28,7 +28,7 @@ pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
     let analysis =
         Analysis::with_observer(folder, study, &mut writer)?.with_paired_accuracy(folder)?;
     html::write(&analysis, writer.charts, folder)?;
-    export::write_data_set(&analysis, &folder.path().join(EXPORT_FOLDER))?;
+    export::write_exported_results(&analysis, &folder.path().join(DATASET_FOLDER))?;
     let results = analysis.into_results();
     files::write(&folder.results_path(), results.to_json().as_bytes())?;
     Ok(results)

@@ -106,8 +106,7 @@ pub fn init(
     lifetime: Duration,
 ) -> Result<InitOutcome, Fault> {
     let lab_path = folder.join(LAB_FILE);
-    let lab =
-        if lab_path.exists() { Some(Lab::parse_file(&lab_path)?) } else { None };
+    let lab = if lab_path.exists() { Some(Lab::parse_file(&lab_path)?) } else { None };
     // A new lab needs a device agent, so this machine becomes one if none is given.
     if lab.is_none() && given.iter().all(|host| host.agent == AgentKind::Power) {
         given.insert(0, LabHost::parse("local=127.0.0.1", AgentKind::Device));

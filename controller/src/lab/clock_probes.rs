@@ -20,7 +20,7 @@ const PROBES_PER_BURST: usize = 16;
 const PROBES_FOR_DELAY: usize = 8;
 /// After this much silence a stream fails, and the next try reconnects. Waiting would be slower:
 /// when the network works again, TCP may wait as long as the outage lasted before it sends again.
-pub(crate) const RECONNECT_AFTER: Duration = Duration::from_secs(3);
+pub(crate) const MAX_STREAM_SILENCE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Prober<'a> {
     pub host: &'a Host,
@@ -78,7 +78,7 @@ impl<'a> Prober<'a> {
         let sent_ns = Clock::system().now();
         // The queue has room, as the last request was answered. A failure shows in `reply` below.
         let _ = stream.requests.try_send(v1::ProbeRequest {});
-        let reply = timeout(RECONNECT_AFTER, stream.replies.message()).await;
+        let reply = timeout(MAX_STREAM_SILENCE, stream.replies.message()).await;
         let returned_ns = Clock::system().now();
         match reply {
             Ok(Ok(Some(reply))) => Ok(ClockProbeRow {

@@ -89,7 +89,7 @@ impl Host {
 
     /// Fails if the host's DNS name leads to more than one agent. The queries could then go to one
     /// machine, and the clock probes to another.
-    pub async fn check_dns_name(self) -> Result<(), Fault> {
+    pub async fn check_name_leads_to_one_agent(self) -> Result<(), Fault> {
         let addresses = self.look_up_addresses().await.unwrap_or_default();
         if addresses.len() <= 1 {
             return Ok(());

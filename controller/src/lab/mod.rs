@@ -10,7 +10,7 @@ mod links;
 mod sensor_watch; // Receives a sensor's readings outside a run.
 mod target;
 
-pub(crate) use clock_probes::{Prober, RECONNECT_AFTER}; // `Prober` sends clock probes.
+pub(crate) use clock_probes::{MAX_STREAM_SILENCE, Prober}; // `Prober` sends clock probes.
 pub(crate) use concurrency::{on_other_thread, run_concurrently};
 pub(crate) use health::HealthReader;
 pub use host::AgentKind;

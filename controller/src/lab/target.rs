@@ -25,7 +25,7 @@ pub(crate) struct Target {
     /// The bytes of memory that each host has available, or 0 if its agent does not say.
     pub free_memory: BTreeMap<String, u64>,
     /// How long all hosts took to describe themselves. It is written to MLPerf's log.
-    pub describe_hosts_time: Duration,
+    pub hosts_reply_time: Duration,
     pub links: Links, // Which connections to the devices' hosts have a slow round trip.
 }
 
@@ -65,7 +65,7 @@ impl Target {
             sensors.push(Sensor::find(lab, address, &bystanders).await?);
         }
         let all_hosts = hosts_of(&devices, &sensors).cloned();
-        for checked in run_concurrently(all_hosts.map(Host::check_dns_name)).await {
+        for checked in run_concurrently(all_hosts.map(Host::check_name_leads_to_one_agent)).await {
             checked?; // Fails if a host's DNS name leads to several agents.
         }
         let start = Instant::now();
@@ -86,14 +86,14 @@ impl Target {
             bystanders,
             hosts,
             free_memory,
-            describe_hosts_time: describe_time,
+            hosts_reply_time: describe_time,
             links,
         })
     }
 
     /// Fails if a device has changed its kind since the target was found. That can happen when an
     /// agent restarts with another configuration.
-    pub async fn check_devices_unchanged(&self) -> Result<(), Fault> {
+    pub async fn check_device_kinds_unchanged(&self) -> Result<(), Fault> {
         for Device { name, host, agent_info: before, .. } in &self.devices {
             let now = host.describe_device(&before.name).await?.device;
             if now.kind != before.kind || now.simulated != before.simulated {

@@ -87,7 +87,7 @@ impl PlanCache {
     }
 
     /// Checks that the first `count` samples are readable. Returns their hash, or `None` if random.
-    pub async fn check_data(
+    pub async fn check_and_hash_samples(
         &mut self,
         data: &Arc<DataSet>,
         count: usize,
@@ -118,7 +118,7 @@ impl PlanCache {
     }
 
     /// Shows a note to the user, unless another cell has shown the same note.
-    pub fn note_once(&mut self, note: String, progress: &Progress) {
+    pub fn show_note_once(&mut self, note: String, progress: &Progress) {
         if self.shown_notes.insert(note.clone()) {
             progress.note(note);
         }

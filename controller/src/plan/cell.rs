@@ -67,7 +67,7 @@ impl Cell {
         let setups = target.setups(params.setup())?;
         let variants = Variants::prepare(source, &params, &target, &loadgen_settings, cache)?;
         let data = variants.first().data();
-        params.check_subsets(data.len())?;
+        params.check_enough_samples_for_subsets(data.len())?;
 
         let mut library = Library { total: data.len(), loaded: params.performance_samples };
         // As in LoadGen, only the default count is lowered to the data's size, not a user's count.
@@ -84,7 +84,7 @@ impl Cell {
             memory.check(*mode, plan)?;
         }
         for note in loadgen_settings.notes(&plans) {
-            cache.note_once(note, progress);
+            cache.show_note_once(note, progress);
         }
         let (_, first_plan) = &plans[0];
         if let Some(count) = first_plan.settings().performance_sample_count {
@@ -92,9 +92,9 @@ impl Cell {
         }
 
         let samples_used = plans.iter().map(|(_, plan)| plan.samples_used()).max().unwrap_or(0);
-        let data_digest = cache.check_data(data, samples_used, progress).await?;
+        let data_digest = cache.check_and_hash_samples(data, samples_used, progress).await?;
         for note in variants.all.iter().flat_map(|variant| variant.data().notes.clone()) {
-            cache.note_once(note, progress);
+            cache.show_note_once(note, progress);
         }
         // The results show the label offset in use, even if the user did not set it.
         params.data_keys.label_offset = data.scoring().and_then(Scoring::label_offset);
@@ -117,7 +117,7 @@ impl Cell {
     }
 
     /// Returns this cell, and then its `answerer` and its `reference` if it has them.
-    pub(crate) fn with_helpers(&self) -> impl Iterator<Item = &Self> {
+    pub(crate) fn self_and_helpers(&self) -> impl Iterator<Item = &Self> {
         [Some(self), self.answerer.as_deref(), self.reference.as_deref()].into_iter().flatten()
     }
 
@@ -129,7 +129,7 @@ impl Cell {
     /// Returns the `model_target_id` and the sample count of each accuracy pass, helpers included.
     /// Only a cell's first run has these passes.
     pub(crate) fn accuracy_passes(&self) -> impl Iterator<Item = (ModelOnTargetId, usize)> {
-        let scored = self.with_helpers().filter(|cell| cell.passes.contains(&Mode::Accuracy));
+        let scored = self.self_and_helpers().filter(|cell| cell.passes.contains(&Mode::Accuracy));
         scored.map(|cell| (cell.model_target_id(), cell.samples_used))
     }
 
@@ -142,7 +142,7 @@ impl Cell {
     /// Returns the cell as the results store it. `index` is its number in the study.
     pub(crate) fn record(&self, index: usize) -> CellRecord {
         let mut model_hashes = Vec::new();
-        for variant in self.with_helpers().flat_map(|cell| &cell.variants.all) {
+        for variant in self.self_and_helpers().flat_map(|cell| &cell.variants.all) {
             model_hashes.push(variant.record.sha256);
             model_hashes.extend(variant.record.weights_sha256);
         }

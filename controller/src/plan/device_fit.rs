@@ -2,7 +2,7 @@
 //! user who names none.
 
 use itertools::Itertools;
-use wattrig_model::{Model, edge_tpu_path};
+use wattrig_model::{Model, edge_tpu_model_path};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Setting, Setup, Stick};
 
 use crate::lab::{Device, Lab, Target};
@@ -37,9 +37,9 @@ pub(crate) async fn best_device(
         return Ok(local_kind.to_string());
     }
     let mut candidates = Vec::new();
-    for name in lab.names_in_lab_file() {
+    for name in lab.names_without_pool_members() {
         let device = Device::find_or_first_in_pool(lab, name).await?; // `name` may be a pool's.
-        if device.formats_for(model).is_ok() {
+        if device.runnable_formats(model).is_ok() {
             let drawbacks = Drawbacks {
                 is_simulated: device.agent_info.simulated,
                 cannot_load_model: why_cpu_cannot_load.is_some() && device.is_kind(DeviceKind::CPU),
@@ -98,7 +98,7 @@ impl Target {
 impl Device {
     /// Returns the model's formats that this device runs, with the preferred one first. Fails with
     /// the reason if there are none.
-    pub fn formats_for(&self, model: &ModelSource) -> Result<Vec<ModelFormat>, Fault> {
+    pub fn runnable_formats(&self, model: &ModelSource) -> Result<Vec<ModelFormat>, Fault> {
         let name = &self.name;
         let model_name = model.name();
         let mut formats = model.formats();
@@ -144,14 +144,14 @@ fn other_device_help(model: &ModelSource) -> String {
 }
 
 fn compiled_model_help(model: &ModelSource) -> String {
-    match model.path().map(edge_tpu_path).filter(|compiled| compiled.is_file()) {
+    match model.path().map(edge_tpu_model_path).filter(|compiled| compiled.is_file()) {
         Some(compiled) => format!("use {}", compiled.display()),
         None => "give a quantized model that `edgetpu_compiler` has compiled, named like model_edgetpu.tflite".into(),
     }
 }
 
 fn cannot_vary(setting: Setting, device: &Device) -> Fault {
-    let kinds = DeviceKind::named().chain([DeviceKind::Command]);
+    let kinds = DeviceKind::with_fixed_names().chain([DeviceKind::Command]);
     let kinds = kinds.filter(|kind| kind.settings().contains(&setting));
     let kinds = kinds.map(|kind| format!("`{kind}`")).join(", ");
     let alternative = match setting {

@@ -27,7 +27,7 @@ impl Links {
     }
 
     /// Returns a note for the user if a slow link will add to the latencies of the run.
-    pub fn note(&self, scenario: Scenario) -> Option<String> {
+    pub fn describe_slow_link(&self, scenario: Scenario) -> Option<String> {
         if matches!(scenario, Scenario::Offline { .. }) {
             return None;
         }

@@ -104,7 +104,7 @@ impl MemoryCheck<'_> {
         }
         // LoadGen's setting for the number of loaded samples, if given, overrides the study key.
         let key = match plan.settings().performance_sample_count {
-            Some(_) => self.loadgen.place_to_edit("performance_sample_count_override"),
+            Some(_) => self.loadgen.key_or_line_of("performance_sample_count_override"),
             None => "`performance_samples`".into(),
         };
         let help = match max_count {
@@ -149,7 +149,7 @@ impl MemoryCheck<'_> {
         let message = format!(
             "the run would time {samples:.0} samples, whose analysis needs about {needed}, and the controller's free memory is {available}"
         );
-        let help = format!("lower {}", self.loadgen.place_to_edit(setting_to_lower));
+        let help = format!("lower {}", self.loadgen.key_or_line_of(setting_to_lower));
         Err(Fault::new(message, help))
     }
 }

@@ -45,7 +45,7 @@ impl ModelSource {
     pub fn open(argument: &Path) -> Result<Self, Fault> {
         if let Some(published) = PublishedModel::named(argument) {
             let (_device_kind, file) = published.files().next().expect("a model has a file");
-            published.require_installed(&file)?;
+            published.fail_if_not_installed(&file)?;
             return Self::open(&file);
         }
         let text = argument.to_string_lossy();

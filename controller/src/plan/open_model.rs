@@ -23,7 +23,7 @@ impl StudyModel {
     ) -> Result<String, Fault> {
         let coral = DeviceKind::CORAL.to_string();
         if self.published.is_some() && self.files.contains_key(&coral) {
-            for name in lab.names_in_lab_file() {
+            for name in lab.names_without_pool_members() {
                 if Device::find_or_first_in_pool(lab, name).await?.is_kind(DeviceKind::CORAL) {
                     return Ok(name.clone());
                 }
@@ -32,7 +32,7 @@ impl StudyModel {
                 return Ok(coral); // The lab lists no devices, but this host has a Coral.
             }
         }
-        let source = cache.open_model(self.require_installed(self.first_file())?)?;
+        let source = cache.open_model(self.fail_if_not_installed(self.first_file())?)?;
         best_device(lab, &source, host, progress).await
     }
 
@@ -53,7 +53,7 @@ impl StudyModel {
         }
         let main_file = match kinds.first() {
             Some(kind) => self.file_for(kind)?,
-            None => self.require_installed(self.first_file())?,
+            None => self.fail_if_not_installed(self.first_file())?,
         };
         for kind in kinds {
             let path = self.file_for(&kind)?;

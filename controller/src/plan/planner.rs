@@ -57,7 +57,7 @@ impl Planner {
 
     /// If a point names no device, chooses the best one for its model. Then `check_name` tests that
     /// each device is in the lab or can start locally. [`Self::check`] reports any fault later.
-    pub async fn choose_devices(
+    pub async fn choose_default_devices(
         &mut self,
         lab: &Lab,
         host: LocalAbilities, // Tells if this computer has a stick, or its `cpu` can load a model.
@@ -65,7 +65,7 @@ impl Planner {
         progress: &Progress,
     ) {
         let mut best_devices = HashMap::new();
-        for Point { study_model, params, known_problem: fault } in &mut self.study.points {
+        for Point { study_model, params, why_cannot_run: fault } in &mut self.study.points {
             if params.device.is_empty() {
                 let model_id = (study_model.name(), study_model.first_file().to_owned());
                 if !best_devices.contains_key(&model_id) {
@@ -88,7 +88,7 @@ impl Planner {
     /// Returns the device names of the target and of each helper, for every point with no fault so
     /// far. The caller may make repeated names unique: a second `sim:coral` becomes `sim:coral#2`.
     pub fn device_lists(&mut self) -> impl Iterator<Item = &mut [String]> {
-        let faultless = self.study.points.iter_mut().filter(|point| point.known_problem.is_none());
+        let faultless = self.study.points.iter_mut().filter(|point| point.why_cannot_run.is_none());
         faultless.flat_map(|point| {
             let Params { device, answers_from, reference, .. } = &mut point.params;
             [device.as_mut_slice(), answers_from.as_mut_slice(), reference.as_mut_slice()]
@@ -146,7 +146,7 @@ impl Point {
     }
 
     async fn prepare(mut self, preparer: &mut CellPreparer<'_>) -> Result<Cell, Fault> {
-        if let Some(fault) = self.known_problem {
+        if let Some(fault) = self.why_cannot_run {
             return Err(fault);
         }
         let CellPreparer { lab, cache, .. } = preparer;

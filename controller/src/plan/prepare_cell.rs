@@ -44,8 +44,8 @@ impl<'a> CellPreparer<'a> {
             let plan = cell.loadgen_settings.plan(Mode::Performance, cell.library, None)?;
             let scenario = plan.settings().scenario;
             cell.target.links.check(scenario)?; // Fails if the network makes every query late.
-            if let Some(note) = cell.target.links.note(scenario) {
-                self.cache.note_once(note, self.progress);
+            if let Some(note) = cell.target.links.describe_slow_link(scenario) {
+                self.cache.show_note_once(note, self.progress);
             }
         }
         Ok(cell)

@@ -67,7 +67,7 @@ impl Variants {
         let mut pairs = Vec::new();
         let mut index_by_device = Vec::new();
         for (device, &source) in target.devices.iter().zip(&source_of_device) {
-            let formats = device.formats_for(&sources[source]).map_err(|mut fault| {
+            let formats = device.runnable_formats(&sources[source]).map_err(|mut fault| {
                 if target.devices.len() > 1 {
                     let flag = format!("--set files.{}=FILE", device.agent_info.kind);
                     fault.help += &format!("; or give this device its own model file, with {flag}");

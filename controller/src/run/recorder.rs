@@ -76,11 +76,11 @@ impl WriterThread {
     ) -> Result<Self, FolderError> {
         let files = RecordFiles {
             events: RecordWriter::create_json_lines(folder)?,
-            queries: RecordWriter::create(folder)?,
-            power: RecordWriter::create(folder)?,
-            probes: RecordWriter::create(folder)?,
-            health: RecordWriter::create(folder)?,
-            samples: RecordWriter::create(folder)?,
+            queries: RecordWriter::create_csv(folder)?,
+            power: RecordWriter::create_csv(folder)?,
+            probes: RecordWriter::create_csv(folder)?,
+            health: RecordWriter::create_csv(folder)?,
+            samples: RecordWriter::create_csv(folder)?,
             answers: if with_answers { Some(AnswerFiles::create(folder, scoring)?) } else { None },
         };
         let (sender, queue) = sync_channel(MAX_QUEUED_GROUPS);
@@ -108,7 +108,7 @@ impl AnswerFiles {
     fn create(folder: &Path, scoring: Option<&Scoring>) -> Result<Self, FolderError> {
         Ok(match scoring {
             None | Some(Scoring::Classification(_)) => {
-                Self::Classification(RecordWriter::create(folder)?)
+                Self::Classification(RecordWriter::create_csv(folder)?)
             }
             Some(_) => Self::Other {
                 answers: RecordWriter::create_json_lines(folder)?,

@@ -43,7 +43,7 @@ enum Hardware<'a> {
 impl OutageTracker {
     /// Waits for each host and device that a run of `cell` needs, each for up to the study key
     /// `recovery`. If a wait fails, later runs skip that wait for as long as the hardware is away.
-    pub async fn wait_for_lab(
+    pub async fn wait_for_hardware(
         &mut self,
         cell: &Cell,
         repeat: usize,
@@ -51,7 +51,7 @@ impl OutageTracker {
     ) -> Result<(), MissingHardware> {
         let time_limit = cell.params.recovery.0;
         // A cell's helpers are other devices that make accuracy passes for it, in its first repeat.
-        let cells = if repeat == 0 { cell.with_helpers().collect() } else { vec![cell] };
+        let cells = if repeat == 0 { cell.self_and_helpers().collect() } else { vec![cell] };
         for Cell { target, .. } in cells {
             let hosts = target.device_hosts().map(Hardware::Host);
             for hardware in hosts.chain(target.devices.iter().map(Hardware::Device)) {

@@ -44,7 +44,7 @@ impl Schedule {
     /// this function fails, or with `wait_if_busy` it waits. During that wait, a host may be
     /// unreachable for as long as the study key `recovery` allows.
     pub async fn lease(&mut self, wait_if_busy: bool, progress: &Progress) -> Result<(), Fault> {
-        let cells = self.unfinished_cells().flat_map(|(_, cell)| cell.with_helpers());
+        let cells = self.unfinished_cells().flat_map(|(_, cell)| cell.self_and_helpers());
         let targets = cells.map(|cell| &*cell.target);
         let max_recovery = self.unfinished_cells().map(|(_, cell)| cell.params.recovery.0).max();
         let recovery = if wait_if_busy { max_recovery } else { None }; // `None` means no waiting.
@@ -59,7 +59,7 @@ impl Schedule {
         let mut seen = HashSet::new();
         let mut distinct_cells = Vec::new();
         for (index, main_cell) in self.unfinished_cells() {
-            for cell in main_cell.with_helpers() {
+            for cell in main_cell.self_and_helpers() {
                 let files = Vec::from_iter(cell.variants.all.iter().map(Variant::hashes));
                 if seen.insert((&cell.params.device, files, &cell.setups)) {
                     distinct_cells.push((index, cell));

@@ -53,7 +53,7 @@ impl Schedule {
                 // A description includes an INA219's averaging, which its agent may choose anew.
                 let is_sensor = !self.record.lab.devices.contains_key(&name);
                 if is_sensor {
-                    fault.help += &format!("; {}", SensorSpec::WHY_INA219_CHANGES);
+                    fault.help += &format!("; {}", SensorSpec::WHY_INA219_AVERAGING_VARIES);
                 }
                 return Err(fault);
             }
@@ -97,7 +97,7 @@ impl ScheduledCell {
                 }
             }
             Err(error) => {
-                let damage = folder.damage_fault(error)?;
+                let damage = folder.fault_if_read_error(error)?;
                 progress.note(format!("wattrig will make a run again: {damage}"));
                 self.histories.insert(repeat, AttemptHistory::after_damage(damage));
             }

@@ -107,7 +107,7 @@ impl AttemptRunner<'_> {
         purpose: RunPurpose,
     ) -> Result<Option<FinishedAttempt>, Fault> {
         loop {
-            let waiting = self.outages.wait_for_lab(self.cell, self.run.repeat, self.progress);
+            let waiting = self.outages.wait_for_hardware(self.cell, self.run.repeat, self.progress);
             let lacks_power_agent = match waiting.await {
                 Ok(()) => false,
                 Err(MissingHardware::Device(fault) | MissingHardware::Power(fault))

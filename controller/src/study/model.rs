@@ -38,9 +38,9 @@ impl StudyModel {
     }
 
     /// Returns the given `file`, or a fault if the model is a published one that is not installed.
-    pub fn require_installed<'a>(&self, file: &'a Path) -> Result<&'a Path, Fault> {
+    pub fn fail_if_not_installed<'a>(&self, file: &'a Path) -> Result<&'a Path, Fault> {
         if let Some(published) = self.published {
-            published.require_installed(file)?;
+            published.fail_if_not_installed(file)?;
         }
         Ok(file)
     }
@@ -57,7 +57,7 @@ impl StudyModel {
     pub fn file_for(&self, kind: &str) -> Result<&Path, Fault> {
         let imitated_file = kind.strip_prefix("sim:").and_then(|real| self.files.get(real));
         match self.files.get(kind).or(self.file.as_ref()).or(imitated_file) {
-            Some(file) => self.require_installed(file),
+            Some(file) => self.fail_if_not_installed(file),
             None => Err(Fault::new(
                 format!("the model `{}` has no file for a `{kind}`", self.name()),
                 format!("add \"{kind}\" to its `files`, or give it a `file` for all other devices"),

@@ -23,7 +23,7 @@ pub(crate) struct Point {
     pub(crate) study_model: StudyModel,
     pub(crate) params: Params,
     /// The reason why the point cannot run, if one is already known.
-    pub(crate) known_problem: Option<Fault>,
+    pub(crate) why_cannot_run: Option<Fault>,
 }
 
 impl Study {
@@ -32,7 +32,7 @@ impl Study {
         let mut study = Self::default();
         for (model, params) in points {
             let study_model = StudyModel::from_argument(model);
-            study.points.push(Point { study_model, params, known_problem: None });
+            study.points.push(Point { study_model, params, why_cannot_run: None });
         }
         study
     }

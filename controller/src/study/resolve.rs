@@ -59,7 +59,7 @@ impl Params {
     }
 
     /// Checks that the data has enough samples to be split into `subsets` separately scored parts.
-    pub(crate) fn check_subsets(&self, samples: usize) -> Result<(), Fault> {
+    pub(crate) fn check_enough_samples_for_subsets(&self, samples: usize) -> Result<(), Fault> {
         match self.subsets {
             Some(subsets) if subsets > samples => Err(Fault::new(
                 format!("{samples} samples cannot make {subsets} `subsets`"),
@@ -101,7 +101,7 @@ impl Params {
     /// Sets the keys for the timed phase's length, and the queries' size and rate, from `settings`.
     fn copy_load_from(&mut self, settings: &LoadgenSettings) {
         self.duration = TimeSpan(settings.config().min_duration());
-        let has_rate = !settings.lacks_rate();
+        let has_rate = !settings.wattrig_must_choose_rate();
         match settings.config().pacing() {
             Scenario::MultiStream { samples_per_query, .. } => {
                 self.samples_per_query = Some(samples_per_query);

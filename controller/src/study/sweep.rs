@@ -241,7 +241,7 @@ impl Expansion {
         self.points.push(Point {
             study_model: model.study_model.clone(),
             params,
-            known_problem: None,
+            why_cannot_run: None,
         });
         Ok(())
     }

@@ -15,7 +15,7 @@ pub(crate) struct RandomInputs {
 
 /// Returns a note for each input whose first dimension the user may mistake for the batch size.
 /// `keys.shape` is the study key `shape`, with which the user gives the shape of one sample.
-pub(crate) fn notes_on_first_axes(inputs: &[TensorSpec], keys: &DataKeys) -> Vec<String> {
+pub(crate) fn notes_on_batch_dimension(inputs: &[TensorSpec], keys: &DataKeys) -> Vec<String> {
     let notes = inputs.iter().filter_map(|input| match input.shape[..] {
         [None, ..] => Some(format!(
             "the open first dimension of {input} is taken to be 1; set `shape` for another size, or `batch` for several samples in one call"

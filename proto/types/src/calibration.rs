@@ -63,25 +63,25 @@ impl Calibration {
 
     /// Returns a factor for each of the two loads. An error in measuring that load, times the
     /// factor, is the resulting error in a corrected current of `amps`.
-    pub fn load_weights(&self, amps: f64) -> [f64; 2] {
+    pub fn error_weights(&self, amps: f64) -> [f64; 2] {
         let second_weight = interpolate(amps, self.meter_currents, [Amps(0.0), Amps(1.0)]);
         [1.0 - second_weight, second_weight]
     }
 
     /// Refuses numbers that a working sensor cannot give. `shunt_tolerance` is a fraction.
     pub fn check(&self, shunt_tolerance: f64) -> Result<(), Fault> {
-        Self::check_accuracy(self.current_accuracy_percent)?;
-        Self::check_accuracy(self.voltage_accuracy_percent)?;
+        Self::check_accuracy_in_range(self.current_accuracy_percent)?;
+        Self::check_accuracy_in_range(self.voltage_accuracy_percent)?;
         let limits =
-            CurrentErrorLimits::new(self.shunt, shunt_tolerance, self.current_accuracy_percent);
+            AmpsErrorLimits::new(self.shunt, shunt_tolerance, self.current_accuracy_percent);
         for (sensor, meter) in self.sensor_currents.into_iter().zip(self.meter_currents) {
-            limits.check_load(sensor, meter)?;
+            limits.check_readings_agree(sensor, meter)?;
         }
         limits.check_both_loads(self.sensor_currents, self.meter_currents)?;
         Self::check_voltage(self.sensor_voltage, self.meter_voltage, self.voltage_accuracy_percent)
     }
 
-    pub fn check_accuracy(percent: f64) -> Result<(), Fault> {
+    pub fn check_accuracy_in_range(percent: f64) -> Result<(), Fault> {
         if percent > 0.0 && percent <= MAX_METER_ERROR_PERCENT {
             return Ok(());
         }
@@ -103,7 +103,7 @@ impl Calibration {
 }
 
 /// How far the currents of a working sensor can be from those of a reference meter.
-pub struct CurrentErrorLimits {
+pub struct AmpsErrorLimits {
     /// The sum of the gain errors of the shunt, the chip and the meter, as a fraction.
     gain_error: f64,
     offset: Amps,
@@ -111,7 +111,7 @@ pub struct CurrentErrorLimits {
     meter_error: f64,
 }
 
-impl CurrentErrorLimits {
+impl AmpsErrorLimits {
     pub fn new(shunt: Ohms, shunt_tolerance: f64, meter_accuracy_percent: f64) -> Self {
         let meter_error = meter_accuracy_percent / 100.0;
         Self {
@@ -121,7 +121,7 @@ impl CurrentErrorLimits {
         }
     }
 
-    pub fn check_load(&self, sensor: Amps, meter: Amps) -> Result<(), Fault> {
+    pub fn check_readings_agree(&self, sensor: Amps, meter: Amps) -> Result<(), Fault> {
         if meter.0 > 0.0 && (sensor.0 - meter.0).abs() <= self.gain_error * meter.0 + self.offset.0
         {
             return Ok(());
@@ -174,13 +174,13 @@ fn interpolate(value: f64, from: [Amps; 2], to: [Amps; 2]) -> f64 {
 
 #[test]
 fn two_plausible_loads_can_together_imply_an_impossible_offset() {
-    let limits = CurrentErrorLimits::new(Ohms(0.1), 0.01, 0.2);
+    let limits = AmpsErrorLimits::new(Ohms(0.1), 0.01, 0.2);
     let meter = [Amps(0.1), Amps(0.7)];
     // The offsets are 1.5 mA and 6.3 mA. The limit is 3.3 mA: the chip's 2.5 and the meter's 0.8.
     for (sensor, is_possible) in [([0.1025, 0.7085], true), ([0.104, 0.69], false)] {
         let sensor = sensor.map(Amps);
         for (reading, true_amps) in sensor.into_iter().zip(meter) {
-            assert!(limits.check_load(reading, true_amps).is_ok());
+            assert!(limits.check_readings_agree(reading, true_amps).is_ok());
         }
         assert_eq!(limits.check_both_loads(sensor, meter).is_ok(), is_possible);
     }

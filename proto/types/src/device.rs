@@ -108,7 +108,7 @@ impl DeviceKind {
 
     /// The kinds that users select by a fixed name, such as `cpu`. The list lacks `sim:TIME`, whose
     /// name holds any duration, and `command`, whose devices are named in an agent's configuration.
-    pub fn named() -> impl Iterator<Item = Self> {
+    pub fn with_fixed_names() -> impl Iterator<Item = Self> {
         let sticks = [Self::CORAL, Self::NCS2, Self::SIM_CORAL, Self::SIM_NCS2];
         Self::RUNTIMES.iter().copied().chain(sticks)
     }
@@ -177,7 +177,7 @@ impl FromStr for DeviceKind {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let kinds = Vec::from_iter(Self::named().chain([Self::Command]));
+        let kinds = Vec::from_iter(Self::with_fixed_names().chain([Self::Command]));
         let known_names = Vec::from_iter(kinds.iter().map(Self::to_string));
         if let Some(index) = known_names.iter().position(|name| name == text) {
             return Ok(kinds[index]);

@@ -14,7 +14,7 @@ pub fn on_one_line(text: &str) -> String {
 }
 
 /// Like [`for_terminal`], but uses JSON's escapes, so the result parses to the same values.
-pub fn json_for_terminal(json: &str) -> Cow<'_, str> {
+pub fn escape_controls_in_json(json: &str) -> Cow<'_, str> {
     replace_controls(json, |control| format!("\\u{:04x}", u32::from(control)))
 }
 
@@ -68,5 +68,5 @@ fn control_codes_and_formulas_become_plain_text() {
         assert_eq!(for_csv(field), field);
     }
     assert_eq!(on_one_line("a\nerror:\tb"), r"a\u{a}error:\u{9}b");
-    assert_eq!(json_for_terminal("\"a\u{9b}\"\n"), "\"a\\u009b\"\n");
+    assert_eq!(escape_controls_in_json("\"a\u{9b}\"\n"), "\"a\\u009b\"\n");
 }

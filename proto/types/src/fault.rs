@@ -30,7 +30,7 @@ pub trait ErrorWithHelp: Error {
 impl Fault {
     /// The device can run the model, but not with the requested batch size.
     pub const BATCH_REFUSED: &str = "batch-refused";
-    pub const KERNEL_HAS_CHIP: &str = "bus-held"; // A Linux driver is using the INA219 sensor.
+    pub const CHIP_HELD_BY_KERNEL: &str = "bus-held"; // A Linux driver is using the INA219 sensor.
     pub const BUS_TOO_SLOW: &str = "bus-too-slow"; // I2C cannot keep up with an INA219's readings.
     /// Another controller is using the device.
     pub const DEVICE_IN_USE: &str = "device-held";

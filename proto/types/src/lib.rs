@@ -21,7 +21,7 @@ pub mod text;
 mod units;
 pub mod user_cache; // Finds the folder for downloaded runtimes, models and other cached files.
 
-pub use calibration::{Calibration, CurrentErrorLimits};
+pub use calibration::{AmpsErrorLimits, Calibration};
 pub use device::{DeviceKind, DeviceName, RuntimeSpec, SimStick, Stick};
 pub use fault::{ErrorWithHelp, Fault};
 pub use gain::{GainCause, GainLimit};

@@ -78,7 +78,7 @@ pub struct PowerRange {
 
 impl SensorSpec {
     /// Explains to the user why a sensor's `description` can change with no new configuration.
-    pub const WHY_INA219_CHANGES: &str = "an agent chooses an INA219's `averaging` again each time \
+    pub const WHY_INA219_AVERAGING_VARIES: &str = "an agent chooses an INA219's `averaging` again each time \
         the agent starts, unless its configuration sets one";
 
     /// Returns whether wattrig's own INA219 driver reads the sensor. `buspirate` is an INA219

@@ -30,5 +30,5 @@ pub use interface::Interface;
 pub use manifest::Manifest;
 pub use metadata::{Metadata, Normalisation};
 pub use model::Model;
-pub use onnx::{join_external_data, with_kernel_shapes};
-pub use work_count::{EdgeTpuSplit, WorkCount, edge_tpu_path};
+pub use onnx::{add_missing_kernel_shapes, join_external_data};
+pub use work_count::{EdgeTpuSplit, WorkCount, edge_tpu_model_path};

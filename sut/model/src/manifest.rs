@@ -144,7 +144,10 @@ mod tests {
         for line in ["label_offset = true", "mean = [1, true, 1]"] {
             let text = format!("inputs = []\noutputs = []\n[defaults]\nstd = 1\n{line}");
             let fault = Manifest::parse(Path::new("m.toml"), text.as_bytes()).unwrap_err();
-            assert!(fault.message.starts_with("m.toml:5: the keys in [defaults] take numbers"), "{fault}");
+            assert!(
+                fault.message.starts_with("m.toml:5: the keys in [defaults] take numbers"),
+                "{fault}"
+            );
         }
     }
 }

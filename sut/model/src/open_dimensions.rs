@@ -149,7 +149,7 @@ impl BatchTracker {
     }
 
     /// Call this for each operator, in order, with the shapes of its first input and output.
-    pub fn note_operator(
+    pub fn track_batch_axis(
         &mut self,
         operator: &str,
         input: Option<&PartialShape>,

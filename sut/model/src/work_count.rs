@@ -73,7 +73,7 @@ impl WorkCount {
 }
 
 /// Returns `path` with the file name that the Edge TPU compiler gives to its compiled form.
-pub fn edge_tpu_path(path: &Path) -> PathBuf {
+pub fn edge_tpu_model_path(path: &Path) -> PathBuf {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     path.with_file_name(format!("{stem}{COMPILED_SUFFIX}"))
 }

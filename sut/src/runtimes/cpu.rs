@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rten::{Model, ModelOptions, RunOptions, ThreadPool, Value};
 use rten_tensor::Tensor as RtenTensor;
 use rten_tensor::prelude::*;
-use wattrig_model::with_kernel_shapes;
+use wattrig_model::add_missing_kernel_shapes;
 use wattrig_types::ElementType::{Bool, Float16, Float32, Int8, Int16, Int32, Int64, Uint8};
 use wattrig_types::Tensor;
 
@@ -50,7 +50,7 @@ impl Cpu {
 
 fn load(graph: &Bytes, options: &ModelOptions) -> Result<Model, BackendError> {
     // ONNX lets a convolution leave out its attribute `kernel_shape`, but rten needs it.
-    let loaded = options.load(with_kernel_shapes(graph)?);
+    let loaded = options.load(add_missing_kernel_shapes(graph)?);
     loaded.map_err(|error| BackendError::CpuLoad(error.to_string()))
 }
 

@@ -1,7 +1,7 @@
 //! Provides fuzz checks and seed inputs for ONNX files, their shape inference and their external
 //! data. A check returns whether its input was accepted.
 
-use wattrig_model::{Builtin, ContentError, Model, join_external_data, with_kernel_shapes};
+use wattrig_model::{Builtin, ContentError, Model, add_missing_kernel_shapes, join_external_data};
 use wattrig_types::ModelFormat;
 
 use super::{Parser, Target, accepted, model};
@@ -64,7 +64,7 @@ fn check_file(bytes: &[u8]) -> bool {
 /// graph's operators may make no sense.
 fn check_graph(choice_bytes: &[u8]) -> bool {
     let model = model::check(&generate_graph(choice_bytes), None).unwrap();
-    let completed = Model::parse(with_kernel_shapes(&model.bytes).unwrap().into()).unwrap();
+    let completed = Model::parse(add_missing_kernel_shapes(&model.bytes).unwrap().into()).unwrap();
     assert_eq!((completed.interface, completed.graph), (model.interface, model.graph));
     true
 }

@@ -13,7 +13,7 @@ use wattrig_types::{AgentClock, Fault, Joules, Scope, SensorSpec, Watts};
 use crate::power::accuracy::Accuracy;
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::feed::Feed;
-use crate::power::polled::{EnergyCounter, with_time_span};
+use crate::power::polled::{EnergyCounter, time_the_call};
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 use crate::sysfs;
 
@@ -74,7 +74,7 @@ impl Sensor for Rapl {
         let mut wrapped_uj = 0.0;
         loop {
             let (span, count_uj) =
-                with_time_span(clock, || sysfs::number(&folder.join("energy_uj")))?;
+                time_the_call(clock, || sysfs::number(&folder.join("energy_uj")))?;
             // A lower count is a wrap only if the zone could have used that much energy since the
             // last poll. Otherwise the counter was cleared, as happens when the host is suspended.
             let max_energy = MAX_POWER * span.end.since(previous_poll);

@@ -20,13 +20,13 @@ impl WorkerEnd {
     }
 
     /// Whether there are bytes to read, or there is room to write, so that no wait is needed.
-    pub fn is_ready(&self) -> io::Result<bool> {
+    pub fn needs_no_wait(&self) -> io::Result<bool> {
         Ok(self.ring.available()? > 0)
     }
 
     fn wait(&mut self) -> io::Result<()> {
         while !self.ring.is_other_side_dropped() {
-            if self.is_ready()? {
+            if self.needs_no_wait()? {
                 return Ok(());
             } else if self.is_polling {
                 std::thread::yield_now();

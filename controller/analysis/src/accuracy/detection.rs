@@ -66,7 +66,7 @@ fn evaluate(spec: &Detection, predictions: &[&Prediction]) -> Evaluation {
 }
 
 /// Returns the mAP of one image. It is 0 if the image has no object, or the answer has no boxes.
-pub fn map_of_image(spec: &Detection, image: &AnnotatedImage, answer: &Answer) -> f64 {
+pub fn map_score_of_image(spec: &Detection, image: &AnnotatedImage, answer: &Answer) -> f64 {
     let evaluation = to_coco(spec, image, answer).map(|found| Evaluation::new(&[found]));
     evaluation.and_then(|one| one.mean_average_precision(&[1])).unwrap_or(0.0) // A weight of 1.
 }

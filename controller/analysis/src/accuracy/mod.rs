@@ -17,7 +17,7 @@ use std::path::Path;
 
 use classification::TOP_K;
 pub use classification::top_k_hits;
-pub use detection::map_of_image;
+pub use detection::map_score_of_image;
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 pub use predictions::{Prediction, Predictions, read_answers};
@@ -109,7 +109,7 @@ pub fn score(
 ) -> Result<(), FolderError> {
     run.void(&accuracy_metrics(record)); // Each metric stays void unless it gets a value below.
     let Some(predictions) = predictions else {
-        run.findings.push(no_accuracy_finding(record, "no accuracy was measured"));
+        run.findings.push(cannot_score_finding(record, "no accuracy was measured"));
         return Ok(());
     };
     run.set(MetricName::PostprocessMeanNs, predictions.postprocess_mean_ns.map(f64::round));
@@ -117,7 +117,7 @@ pub fn score(
     run.findings.extend(preprocessing::findings(record, predictions.scorer));
 
     let expected = record.data.samples.min(settings.accuracy_sample_count.unwrap_or(usize::MAX));
-    if let Some(mut finding) = check_answer_count(predictions, expected) {
+    if let Some(mut finding) = check_all_answered(predictions, expected) {
         if settings.issue_same_index.is_some() {
             let help = "turn off `loadgen.performance_issue_same`, which sends only one sample";
             finding.help = help.into();
@@ -139,7 +139,7 @@ pub fn score(
 }
 
 /// Returns a finding unless exactly `expected` samples have a readable answer.
-fn check_answer_count(predictions: &Predictions, expected: usize) -> Option<Finding> {
+fn check_all_answered(predictions: &Predictions, expected: usize) -> Option<Finding> {
     let answers = predictions.all.iter().filter_map(|prediction| prediction.answer.as_ref());
     let reasons = answers.clone().filter_map(Answer::why_unreadable).collect_vec();
     let answered = answers.count() - reasons.len();
@@ -164,7 +164,7 @@ fn answerer_finding(record: &RunRecord) -> Option<Finding> {
 }
 
 /// Explains why the run's answers cannot be scored. `effect` says what the user therefore lacks.
-pub(crate) fn no_accuracy_finding(record: &RunRecord, effect: &str) -> Finding {
+pub(crate) fn cannot_score_finding(record: &RunRecord, effect: &str) -> Finding {
     let (why, help) = if record.devices.iter().any(|device| device.simulated) {
         let help = "choose a real device with -d, or name one in the key `answers_from`";
         ("a simulated stick gives no answers", help)

@@ -11,7 +11,7 @@ use super::preprocessing::as_command_line;
 use super::{Prediction, Predictions, Scorer, scorer_for};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, Metrics};
-use crate::notation::{count_of, labelled_score};
+use crate::notation::{count_of, format_name_and_score};
 
 /// A fix needs a score on this many samples. With fewer, a wrong fix may look best by luck.
 const MIN_SAMPLES: usize = 6;
@@ -76,7 +76,7 @@ fn best_fix(mut fixes: Vec<Fix>, scorer: &dyn Scorer, current: Metric) -> Option
 
 fn describe_score(scorer: &dyn Scorer, score: Metric) -> String {
     let samples = count_of(score.n, scorer.sample_noun());
-    format!("{} on {samples}", labelled_score(scorer.main_metric(), score))
+    format!("{} on {samples}", format_name_and_score(scorer.main_metric(), score))
 }
 
 fn main_score(scorer: &dyn Scorer, predictions: &[&Prediction]) -> Metric {

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use wattrig_records::{FolderError, RunRecord};
 
-use super::{Predictions, check_answer_count};
+use super::{Predictions, check_all_answered};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Source};
-use crate::notation::{count_of, labelled_score};
+use crate::notation::{count_of, format_name_and_score};
 use crate::results::Run;
 
 /// A clearly lower `agreement` gets a finding. On quantized models, correct runtimes reach 97-98%.
@@ -29,7 +29,7 @@ pub(crate) fn compare_with_reference(
     let device = &reference.device.name;
     let of_reference = Predictions::read(scoring, folder)?;
     on_read(&of_reference)?;
-    if let Some(mut finding) = check_answer_count(&of_reference, samples) {
+    if let Some(mut finding) = check_all_answered(&of_reference, samples) {
         finding.message = format!("on the reference `{device}`, {}", finding.message);
         run.findings.push(finding.affecting_only(Source::ReferenceAnswers));
         return Ok(());
@@ -48,7 +48,7 @@ pub(crate) fn compare_with_reference(
             "the reference `{device}`, running {}, agrees on only {agreed} of {}, and has {}",
             reference.model.name,
             count_of(samples, scorer.sample_noun()),
-            labelled_score(name, score)
+            format_name_and_score(name, score)
         );
         let help = "the devices got the same data, so a device or the model conversion is wrong; \
                     predictions.csv in accuracy/ and in reference/ has the answers of each device";

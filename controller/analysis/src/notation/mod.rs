@@ -4,7 +4,7 @@ mod difference;
 mod numbers;
 mod words;
 
-pub(crate) use numbers::labelled_score;
+pub(crate) use numbers::format_name_and_score;
 pub use numbers::{
     MetricText, Scale, decimals_needed, format_bounds, format_load, format_metric,
     interval_of_runs, time,

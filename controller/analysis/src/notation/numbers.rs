@@ -26,7 +26,7 @@ impl fmt::Display for MetricText {
 }
 
 /// Writes an accuracy with its label, such as `top-1 82.4%`.
-pub(crate) fn labelled_score(name: MetricName, metric: Metric) -> String {
+pub(crate) fn format_name_and_score(name: MetricName, metric: Metric) -> String {
     let spec = name.spec();
     let value = metric.value.unwrap_or_default();
     format!("{} {}", spec.label, format_metric(value, metric, spec.unit).value)

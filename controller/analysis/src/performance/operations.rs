@@ -14,7 +14,7 @@ const COUNT_TOLERANCE: f64 = 0.01;
 const MIN_BATCH_FILL: f64 = 0.95;
 
 /// `busy_ns` is the time in which at least one query was waiting for its answer.
-pub(crate) fn measure(run: &mut Run, record: &RunRecord, usage: &[DeviceUsage], busy_ns: i64) {
+pub(crate) fn measure_tops(run: &mut Run, record: &RunRecord, usage: &[DeviceUsage], busy_ns: i64) {
     run.findings.extend(padded_batches(record, usage));
     // `work` has the multiply-adds, `given` by the user or `counted` by wattrig. Old runs lack it.
     if record.model.work.is_none() {

@@ -25,7 +25,7 @@ struct PeakLoad {
 }
 
 /// Copies the search's trials into `run`, and adds a finding if the peak is missing or unsteady.
-pub(crate) fn check(run: &mut Run, record: &RunRecord) {
+pub(crate) fn check_peak_search(run: &mut Run, record: &RunRecord) {
     let Some(peak) = &record.peak else { return };
     run.trials.clone_from(&peak.trials);
     let invalid_verdict = run.findings.iter().find(|one| one.code == FindingCode::MlperfInvalid);

@@ -36,7 +36,7 @@ const PERCENTILES: [Percentile; 3] = [
 ];
 
 /// Returns a finding for each device whose calls became slower or faster during the pass.
-pub(crate) fn drifts(record: &RunRecord, pass: &Pass) -> Vec<Finding> {
+pub(crate) fn speed_drifts(record: &RunRecord, pass: &Pass) -> Vec<Finding> {
     record.devices.iter().filter_map(|device| drift(device, pass)).collect()
 }
 
@@ -117,7 +117,7 @@ fn outlier(values: &[f64]) -> Option<(usize, f64)> {
     (distances[index] > limit).then(|| (index, values[index] / middle - 1.0))
 }
 
-pub(crate) fn too_few_queries(cell: &Cell) -> Option<Finding> {
+pub(crate) fn check_enough_queries_for_percentiles(cell: &Cell) -> Option<Finding> {
     // The Offline scenario has only one query, so its percentiles mean nothing.
     let is_offline = cell.text_param("scenario") == ScenarioName::Offline.to_string();
     if is_offline || cell.value(MetricName::LatencyP99Ns).is_none() {

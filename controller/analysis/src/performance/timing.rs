@@ -32,7 +32,7 @@ pub(crate) fn measure(
     run.set(MetricName::ThroughputPerS, samples * 1e9 / run.duration_ns as f64);
     let busy_ns = nanos(pass.busy_time()); // The time with any query due but unanswered.
     run.set(MetricName::TimePerSampleNs, (busy_ns as f64 / samples).round());
-    super::operations::measure(run, record, usage, busy_ns);
+    super::operations::measure_tops(run, record, usage, busy_ns);
 
     // Each sample counts with the whole time of its call, even in a batch.
     let device_times = log.rows().map(|row| Query::with_one_sample(&row).device_ns).collect();

@@ -8,7 +8,7 @@ use wattrig_records::RunRecord;
 use wattrig_types::{TensorSpec, nanos};
 
 use super::slow_link::slow_links;
-use crate::accuracy::no_accuracy_finding;
+use crate::accuracy::cannot_score_finding;
 use crate::findings::{Finding, FindingCode};
 use crate::pass::Pass;
 
@@ -22,7 +22,7 @@ pub(crate) fn check(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec
     findings.extend(fixed_batch(&record.model.inputs));
     // MLPerf's accuracy log holds the answers, but only if wattrig knows how to score them.
     if settings.accuracy_log.is_on() && record.data.scoring.is_none() {
-        findings.push(no_accuracy_finding(record, "the responses in the accuracy log are empty"));
+        findings.push(cannot_score_finding(record, "the responses in the accuracy log are empty"));
     }
     findings
 }

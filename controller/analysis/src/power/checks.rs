@@ -71,7 +71,7 @@ impl<'a> CheckContext<'a> {
         SensorLocation::of(&self.sensor.spec)
     }
 
-    pub fn if_ina219(&self, advice: &'static str) -> &'static str {
+    pub fn text_if_ina219(&self, advice: &'static str) -> &'static str {
         if self.sensor.spec.is_ina219() { advice } else { "" }
     }
 
@@ -93,7 +93,7 @@ impl<'a> CheckContext<'a> {
             Event::SensorFailed { sensor, fault, .. } if *sensor == self.sensor.name => Some(fault),
             _ => None,
         })?;
-        let held_by_kernel = fault.code.as_deref() == Some(Fault::KERNEL_HAS_CHIP);
+        let held_by_kernel = fault.code.as_deref() == Some(Fault::CHIP_HELD_BY_KERNEL);
         let code = if held_by_kernel { FindingCode::BusHeld } else { FindingCode::SensorFailed };
         Some(self.finding(code, &format!("failed: {fault}"), &fault.help))
     }
@@ -107,7 +107,7 @@ impl<'a> CheckContext<'a> {
     }
 
     /// Shortens each idle span to its part with the device at rest, if all spans have such a part.
-    pub fn settle_idle_phases(&mut self, trace: &Trace) {
+    pub fn trim_idle_spans_to_settled_power(&mut self, trace: &Trace) {
         match self.idle_spans.iter().map(|span| idle::resting_part(trace, span)).collect() {
             Some(settled) => self.idle_spans = settled,
             None => self.report(

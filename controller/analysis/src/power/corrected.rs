@@ -43,7 +43,7 @@ impl CorrectedTrace {
         let trace = raw.without_outliers(|reading| limits.classify(reading)).with_fitted_voltage();
         let lag = if is_replay(sensor) { None } else { lag::measure(pass, &trace) };
         let lag = lag.unwrap_or_default();
-        let trace = trace.with_lag_removed(lag.correction_ns, lag.remaining_error);
+        let trace = trace.with_lag_removed(lag.correction_ns, lag.remaining_time_error);
         let idle =
             idle::trimmed_phases(pass, Duration::from_nanos(lag.correction_ns.unsigned_abs()));
         Some(Self { trace, lag_ns: lag.correction_ns, idle, discarded })

@@ -31,7 +31,9 @@ impl ReadingCounts {
     /// Includes the first reading after `span`, since a reading counts those missing before it.
     pub fn in_span(trace: &Trace, span: &Span) -> Self {
         let mut counts = Self::default();
-        for window in trace.windows_around(span).filter(|window| window.middle() >= span.start) {
+        for window in
+            trace.windows_in_and_beside(span).filter(|window| window.middle() >= span.start)
+        {
             counts.received += 1;
             counts.missed += window.missed;
             counts.lost += window.lost;
@@ -49,7 +51,7 @@ pub(super) fn check(checks: &mut CheckContext, trace: &Trace) {
     let ReadingCounts { received, missed, lost, resets } = ReadingCounts::in_span(trace, &combined);
     let help_for_missed = format!(
         "stop other programs on the power agent's host{}",
-        checks.if_ina219(", or raise the sensor's `averaging`")
+        checks.text_if_ina219(", or raise the sensor's `averaging`")
     );
 
     let help = if lost > missed { HELP_FOR_LOST } else { &help_for_missed };
@@ -83,7 +85,7 @@ fn check_phase(
     if length(span) < min_length {
         let problem =
             format!("needs {min_length:.0?} or more of the {name} phase, which was shorter");
-        let alternative = checks.if_ina219(", or lower the sensor's `averaging`");
+        let alternative = checks.text_if_ina219(", or lower the sensor's `averaging`");
         let help = format!("raise {length_setting}{alternative}"); // A key, or `-t` (`--duration`).
         let finding = checks.finding(FindingCode::PhaseTooShort, &problem, &help);
         return Some(finding.affecting_only(*source)); // Voids metrics that need this source.

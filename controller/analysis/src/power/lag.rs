@@ -28,7 +28,7 @@ const MIN_STEP_DEVIATIONS: f64 = 3.0;
 pub(super) struct Lag {
     /// The readings are to be moved earlier by this time. It is negative if they were too early.
     pub correction_ns: i64,
-    pub remaining_error: Duration, // How far the readings' times may still be wrong after that.
+    pub remaining_time_error: Duration, // How far the readings' times may still be wrong after that.
 }
 
 /// The change of the mean power at the start or the end of a pulse, if the lag is `lag_ns`.
@@ -69,10 +69,10 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     }
     let lag = Duration::from_nanos(lag_ns.unsigned_abs());
     if lag <= MAX_DEVICE_DELAY + trace.period() {
-        return Some(Lag { correction_ns: 0, remaining_error: lag });
+        return Some(Lag { correction_ns: 0, remaining_time_error: lag });
     }
     // A sensor's filter also blurs a step. No shift undoes that, so half the lag stays uncertain.
-    Some(Lag { correction_ns: lag_ns, remaining_error: trace.period() + lag / 2 })
+    Some(Lag { correction_ns: lag_ns, remaining_time_error: trace.period() + lag / 2 })
 }
 
 /// Compares the mean power before and after `edge + lag_ns`. Each mean covers the time `width`.

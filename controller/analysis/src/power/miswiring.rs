@@ -151,7 +151,7 @@ fn watts_during(spans: impl Iterator<Item = Span>, trace: &Trace) -> Option<f64>
     let mut joules = 0.0;
     let mut seconds = 0.0;
     for span in spans {
-        for window in trace.windows_around(&span) {
+        for window in trace.windows_in_and_beside(&span) {
             let overlap_seconds = overlap(&window.span, &span).as_secs_f64();
             joules += window.watts.value * overlap_seconds;
             seconds += overlap_seconds;

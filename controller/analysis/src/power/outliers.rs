@@ -105,7 +105,9 @@ impl OutlierLimits {
 fn busy_watts(run: &RunRecord, pass: &Pass, sensor: &SensorRecord, trace: &Trace) -> Option<f64> {
     let calls = run.devices_of_sensor(sensor).flat_map(|device| pass.calls(device));
     let in_calls = calls.flat_map(|call| {
-        trace.windows_around(&call).filter(move |window| !overlap(&window.span, &call).is_zero())
+        trace
+            .windows_in_and_beside(&call)
+            .filter(move |window| !overlap(&window.span, &call).is_zero())
     });
     let in_calls = in_calls.dedup_by(|a, b| a.middle() == b.middle());
     quantile(in_calls.map(|window| window.watts.value), BUSY_QUANTILE).or_else(|| {

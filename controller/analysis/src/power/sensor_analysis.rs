@@ -75,7 +75,7 @@ fn check_readings(checks: &mut CheckContext, corrected: &CorrectedTrace) {
     gaps::check(checks, trace);
     checks.check_bystanders_idle();
     if !checks.is_void(MetricName::PowerIdleW) && !is_replay(checks.sensor) {
-        checks.settle_idle_phases(trace); // A replay does not react to the device.
+        checks.trim_idle_spans_to_settled_power(trace); // A replay does not react to the device.
     }
     if !checks.is_void(MetricName::PowerAvgW) {
         checks.check_lockstep(trace); // Does the sensor miss the same part of every call?

@@ -155,7 +155,7 @@ impl Cell {
         self.params.get(key).and_then(|value| value.as_str()).unwrap_or_default()
     }
 
-    pub fn is_valid_except_mlperf(&self) -> bool {
+    pub fn is_valid_ignoring_verdict(&self) -> bool {
         let mut invalid = self.findings.iter().filter(|f| f.is_invalid());
         invalid.all(|finding| finding.affects == [MetricName::MlperfScore])
     }
@@ -167,7 +167,7 @@ impl Cell {
     }
 
     /// Whether the scenario sends queries on a schedule, without waiting for answers.
-    pub fn sends_on_schedule(&self) -> bool {
+    pub fn scenario_sets_query_rate(&self) -> bool {
         matches!(self.text_param("scenario"), "Server" | "PeriodicMultiStream")
     }
 

@@ -47,10 +47,10 @@ pub(super) fn analyse_cell(
     let folder = study.folder;
     let mut builder = CellBuilder { cell: Cell::planned(planned), ..CellBuilder::default() };
     for repeat in 0..planned.repeats {
-        let finished = folder.verified_run(study.record, planned.index, repeat).transpose();
+        let finished = folder.read_intact_run(study.record, planned.index, repeat).transpose();
         match finished.map(|record| analyse_run(folder, record?, observer)) {
             Some(Ok(run)) => builder.add_run(run),
-            Some(Err(error)) => builder.absent.damaged.push(folder.damage_fault(error)?),
+            Some(Err(error)) => builder.absent.damaged.push(folder.fault_if_read_error(error)?),
             None => {
                 let last_attempt = folder.failed_run(planned.index, repeat);
                 builder.absent.add_unfinished(last_attempt, study.is_running);
@@ -110,7 +110,7 @@ impl CellBuilder {
         cell.findings.extend(changed_conditions_finding);
         cell.findings.extend(peak::check_peak_loads_agree(&records));
         cell.findings.extend(steadiness::check_for_outlier(&cell));
-        cell.findings.extend(steadiness::too_few_queries(&cell));
+        cell.findings.extend(steadiness::check_enough_queries_for_percentiles(&cell));
         cell.valid = !cell.findings.iter().any(Finding::is_invalid);
         AnalysedCell { cell, record: records.into_iter().next(), imported_power: None }
     }

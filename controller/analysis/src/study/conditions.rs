@@ -146,7 +146,7 @@ pub(crate) fn void_if_runs_differ(records: &[RunRecord], cell: &mut Cell) -> Opt
     let message = format!("{name} was {before} in repeat {first}, and {after} in repeat {repeat}");
     let mut help = String::from("a mean mixes both conditions: rerun with no change between runs");
     if matches!(component, Component::Sensor { .. }) {
-        help += &format!("; {}", SensorSpec::WHY_INA219_CHANGES);
+        help += &format!("; {}", SensorSpec::WHY_INA219_AVERAGING_VARIES);
     }
     let finding = Finding::new(FindingCode::RunsDiffer, message, help);
     let finding = match component {

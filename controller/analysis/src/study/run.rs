@@ -43,7 +43,7 @@ pub fn check_run(
     cell: usize,
     repeat: usize,
 ) -> Result<Option<RunRecord>, FolderError> {
-    match folder.verified_run(study, cell, repeat)? {
+    match folder.read_intact_run(study, cell, repeat)? {
         // A run from an early release has no checksums, so only a full analysis can find damage.
         Some(record) if record.files.is_empty() => {
             Ok(Some(analyse_run(folder, record, &mut NoObserver)?.record))
@@ -67,7 +67,7 @@ pub(super) fn analyse_run(
         let pass = Pass::read(&path, &record)?;
         measured = Some(analyse_performance(&mut run, &record, settings, pass));
     }
-    peak::check(&mut run, &record);
+    peak::check_peak_search(&mut run, &record);
     run.findings.extend(warnings::check_loadgen_settings(&record));
     run.findings.extend(retry_finding(&record));
     run.findings.extend(failed_pass_finding(&record));
@@ -129,7 +129,7 @@ fn analyse_performance(
     check_hosts(run, record, &pass);
     power::attribution::check(run, record); // Whether the measured power is only the target's.
     run.findings.extend(pool::bottlenecks(record, settings, &pass, &usage));
-    run.findings.extend(steadiness::drifts(record, &pass));
+    run.findings.extend(steadiness::speed_drifts(record, &pass));
     AnalysedPass { pass, usage, power }
 }
 

@@ -74,7 +74,7 @@ impl Trace {
         }
         let nearest = self.window_at(span.start.midpoint(span.end));
         let covered = span.start.min(nearest.span.start)..span.end.max(nearest.span.end);
-        let watts = self.windows_around(&covered).map(|window| window.watts.value);
+        let watts = self.windows_in_and_beside(&covered).map(|window| window.watts.value);
         quantile(watts, 0.5).unwrap_or(nearest.watts.value)
     }
 
@@ -84,7 +84,7 @@ impl Trace {
         if !self.is_counter {
             return 0.0;
         }
-        let edge_error = self.windows_around(span).map(|window| window.edge_error).max();
+        let edge_error = self.windows_in_and_beside(span).map(|window| window.edge_error).max();
         let relative_error = 2.0 * edge_error.unwrap_or_default().div_duration_f64(length(span));
         relative_error * self.mean_watts(span).abs()
     }
@@ -118,7 +118,7 @@ impl Trace {
     }
 
     fn integrate(&self, span: &Span) -> f64 {
-        let mut windows = self.full_windows_around(span).peekable();
+        let mut windows = self.full_windows_in_and_beside(span).peekable();
         let mut total = 0.0;
         let mut from = span.start;
         while let Some(window) = windows.next() {

@@ -153,7 +153,7 @@ impl Trace {
     pub(crate) fn missing_time(&self, span: &Span) -> Duration {
         let mut missing = Duration::ZERO;
         let mut covered_until = span.start;
-        for window in self.windows_around(span) {
+        for window in self.windows_in_and_beside(span) {
             // A reading covers a little over half a period on each side of its middle, so that a
             // chip whose own clock runs slow does not seem to have gaps.
             let radius = (self.period.max(window.length) / 2) + self.period / 10;
@@ -165,12 +165,12 @@ impl Trace {
     }
 
     fn time_in_windows(&self, span: &Span) -> Duration {
-        self.windows_around(span).map(|window| overlap(&window.span, span)).sum()
+        self.windows_in_and_beside(span).map(|window| overlap(&window.span, span)).sum()
     }
 
     /// The full window that is nearest to `at`.
     pub(crate) fn window_at(&self, at: Stamp<ControllerClock>) -> Window {
-        let near = self.full_windows_around(&(at..at));
+        let near = self.full_windows_in_and_beside(&(at..at));
         let nearest = near.min_by_key(|window| window.middle().nanos().abs_diff(at.nanos()));
         nearest.or_else(|| self.windows().next()).expect("a trace is never empty")
     }
@@ -200,7 +200,7 @@ impl Trace {
     }
 
     /// The windows whose middle lies in `span`, and one more on each side.
-    pub(crate) fn windows_around(&self, span: &Span) -> Windows<'_> {
+    pub(crate) fn windows_in_and_beside(&self, span: &Span) -> Windows<'_> {
         let Range { start, end } = self.windows.positions(span);
         self.windows.range(start.saturating_sub(1)..self.windows.len().min(end + 1))
     }
@@ -210,7 +210,7 @@ impl Trace {
         self.windows_in(span).filter(|window| self.is_full(window))
     }
 
-    fn full_windows_around(&self, span: &Span) -> impl Iterator<Item = Window> + use<'_> {
+    fn full_windows_in_and_beside(&self, span: &Span) -> impl Iterator<Item = Window> + use<'_> {
         let Range { start, end } = self.windows.positions(span);
         let before = self.windows.range(0..start).rfind(|window| self.is_full(window));
         let inside = self.windows.range(start..end).filter(|window| self.is_full(window));

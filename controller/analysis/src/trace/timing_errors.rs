@@ -82,7 +82,7 @@ impl Trace {
         // `outer_span` is `span` plus its timing errors. A lag too small to correct is added too.
         let time_error = window.span.start.since(window.outer_span.start) + self.uncorrected_lag;
         let max_shift = time_error + window.length / 2;
-        let nearby = self.full_windows_around(&(edge - max_shift..edge + max_shift));
+        let nearby = self.full_windows_in_and_beside(&(edge - max_shift..edge + max_shift));
         let extremes = nearby.map(|window| window.watts.value).minmax().into_option();
         let step_w = extremes.map_or(0.0, |(low, high)| high - low);
         // If the time of an energy counter's update is wrong, even a steady power gives an error.
@@ -94,7 +94,7 @@ impl Trace {
     /// includes spot readings, and the share of each window in which a gauge does not measure.
     fn for_each_gap(&self, span: &Span, mut visit: impl FnMut(Duration)) {
         let mut measured_until = span.start;
-        for window in self.full_windows_around(span) {
+        for window in self.full_windows_in_and_beside(span) {
             visit(window.span.start.min(span.end).since(measured_until));
             measured_until = measured_until.max(window.span.end);
             visit(overlap(&window.span, span).mul_f64(1.0 - self.duty_cycle()));

@@ -50,7 +50,7 @@ impl<'a> SensorErrors<'a> {
         // An uncalibrated sensor has one offset of the current. A calibration is made at two
         // currents, and leaves an error at each. The one nearer to `reading.amps` counts more.
         let calibration = self.spec.calibration.as_ref();
-        let weights = calibration.map_or([1.0, 0.0], |points| points.load_weights(reading.amps));
+        let weights = calibration.map_or([1.0, 0.0], |points| points.error_weights(reading.amps));
         for (index, weight) in weights.into_iter().enumerate() {
             let limit = weight * self.spec.offset_error_a * reading.volts;
             power =

@@ -105,7 +105,7 @@ impl Config {
     }
 
     /// The name and value of each setting that applies to the chosen scenario.
-    pub(crate) fn scenario_values(&self) -> impl Iterator<Item = (&'static str, Value)> {
+    pub(crate) fn applicable_settings(&self) -> impl Iterator<Item = (&'static str, Value)> {
         let applying = SETTINGS.iter().filter(|one| one.scenarios.contains(&self.scenario()));
         applying.filter_map(|setting| Some((setting.name, self.get(setting.name)?)))
     }

@@ -38,7 +38,7 @@ impl Config {
         let settings = Settings { lengthen, ..self.settings(library) };
         Plan::new(&settings, mode, library).map_err(|error| {
             // The error names a field of `Settings`. LoadGen's name for it has that as a substring.
-            let setting = self.scenario_values().find(|(name, _)| name.contains(error.name));
+            let setting = self.applicable_settings().find(|(name, _)| name.contains(error.name));
             SettingsError { name: setting.map_or(error.name, |(name, _)| name), ..error }
         })
     }

@@ -133,7 +133,7 @@ impl Issuer {
         if let Some(queries) = self.queries_to_cover_set {
             return queries;
         }
-        let duration = self.settings.target_duration();
+        let duration = self.settings.min_issuing_time();
         // The 1 is the first query that is due at or after the end, which is issued too.
         let by_time = 1 + match Pacing::new(&self.settings) {
             Pacing::Poisson(arrivals) => arrivals.max_count_before(duration),
@@ -181,7 +181,7 @@ impl Issuer {
 
     /// When the query with this index is due in LoadGen's precomputed schedule. Server's random
     /// times are exact up to the larger of `issued` and `MAX_ARRIVALS_DRAWN`, and then estimated.
-    pub(crate) fn nominal_time_ns(&self, query: u64, issued: u64) -> u128 {
+    pub(crate) fn due_time_of_query_ns(&self, query: u64, issued: u64) -> u128 {
         let gap_ns = self.nominal_gap_ns();
         let Pacing::Poisson(mut arrivals) = Pacing::new(&self.settings) else {
             return gap_ns * u128::from(query);
@@ -199,7 +199,7 @@ impl Issuer {
             return;
         }
         let minimums_met =
-            self.issued >= self.min_queries && scheduled >= self.settings.target_duration();
+            self.issued >= self.min_queries && scheduled >= self.settings.min_issuing_time();
         if matches!(self.settings.scenario, Scenario::Server { .. }) {
             let is_complete = match self.queries_to_cover_set {
                 Some(_) => all_issued_once,

@@ -56,7 +56,7 @@ impl DetailLog {
         self.add_json("qsl_reported_total_count", qsl.total);
         self.add_json("qsl_reported_performance_count", qsl.loaded);
         log.warnings.iter().for_each(|warning| self.add_text("warning_generic_message", warning));
-        for (name, value) in test.config.scenario_values() {
+        for (name, value) in test.config.applicable_settings() {
             match name {
                 "mode" => self.add_setting("requested_test_mode", test.mode()),
                 _ => self.add_setting(&format!("requested_{name}"), value),
@@ -89,7 +89,7 @@ impl DetailLog {
             let generated = if none_unsent { issued } else { issuer.planned_queries().max(issued) };
             self.add_json("generated_query_count", generated);
             self.add_json("generated_samples_per_query", issuer.query_size());
-            let planned_duration_ns = issuer.nominal_time_ns(generated, issued);
+            let planned_duration_ns = issuer.due_time_of_query_ns(generated, issued);
             self.add_json("generated_query_duration", planned_duration_ns);
 
             self.elapsed = phase.end.duration_since(test_start).unwrap_or_default();

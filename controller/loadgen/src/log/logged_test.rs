@@ -73,7 +73,7 @@ impl LoggedTest<'_> {
             ("target_latency_ns", Whole(deadline.as_nanos() as u64)),
             ("target_latency_percentile", Real(scenario.percentile())),
             ("max_async_queries", Whole(max_outstanding)),
-            ("target_duration_ms", Whole(spec.settings.target_duration().as_millis() as u64)),
+            ("target_duration_ms", Whole(spec.settings.min_issuing_time().as_millis() as u64)),
             self.as_requested("min_duration_ms"),
             self.as_requested("max_duration_ms"),
             ("min_query_count", Whole(min_queries)),

@@ -40,7 +40,12 @@ pub fn parse(files: &ToolFiles, inferences_flag: Option<u64>) -> Result<Imported
         timed_spans: spans.iter().map(|span| span.start - origin..span.end - origin).collect(),
     };
     let printout = files.text_or_empty(RESULTS_TXT);
-    Ok(ImportedRun::of_runner(/* target */ "EnergyRunner device", windows, power, &printout))
+    Ok(ImportedRun::of_timed_series(
+        /* target */ "EnergyRunner device",
+        windows,
+        power,
+        &printout,
+    ))
 }
 
 /// Returns the readings per second, and each reading's µJ. The file has little-endian `f32`s.

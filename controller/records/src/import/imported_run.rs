@@ -111,7 +111,7 @@ impl MlperfScenario {
 }
 
 impl ImportedRun {
-    pub(super) fn of_runner(
+    pub(super) fn of_timed_series(
         target: &str,
         windows: Vec<TimedSeries>,
         power: ImportedPower,

@@ -37,7 +37,7 @@ pub fn find_run(given: &Path) -> Result<FoundRun, Fault> {
     let top = if given.is_file() { given.parent().unwrap_or(&given) } else { &given };
     let run_folders = run_folders(top, 0);
     let folder = match &run_folders[..] {
-        [] if tiny::is_from_runner(&tiny_files(top)?) => return Err(no_energy_in(top)),
+        [] if tiny::is_session_of_any_kind(&tiny_files(top)?) => return Err(no_energy_in(top)),
         [] => return Err(no_run_in(&given)),
         [only] => only.clone(),
         [first, ..] => {

@@ -92,7 +92,7 @@ fn if_different(
 }
 
 /// Returns a sentence for each difference. Fails if the cells have a mismatch that is not allowed.
-pub(super) fn check_and_describe(
+pub(super) fn describe_or_refuse_differences(
     both: [&ComparedCell; 2],
     metrics: &[MetricName],
     allowed: &[Mismatch],

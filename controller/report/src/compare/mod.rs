@@ -9,7 +9,7 @@ mod rule;
 
 pub use check::{Change, Check, IntervalKind, Outcome};
 pub use differences::Mismatch;
-use differences::check_and_describe;
+use differences::describe_or_refuse_differences;
 use itertools::Itertools;
 pub use junit::fault_to_junit;
 pub use rule::Rule;
@@ -102,7 +102,7 @@ impl Pair {
         let mut differences = Vec::new();
         let mut passes = None;
         if let [Some(old), Some(new)] = both {
-            let described = check_and_describe([old, new], &metrics, allowed);
+            let described = describe_or_refuse_differences([old, new], &metrics, allowed);
             differences = described.map_err(|fault| fault.prefixed(&name))?;
             if metrics.iter().any(|name| name.is_accuracy()) {
                 passes = old.scored_pass()?.zip(new.scored_pass()?);

@@ -16,7 +16,7 @@ use wattrig_analysis::power::CorrectedTrace;
 use wattrig_analysis::trace::Span;
 use wattrig_records::RunRecord;
 use wattrig_records::files::write_error;
-use wattrig_types::escape::json_for_terminal;
+use wattrig_types::escape::escape_controls_in_json;
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use super::{Exporter, nothing_to_export};
@@ -197,6 +197,6 @@ impl TraceWriter {
     fn emit(&mut self, event: Value) -> io::Result<()> {
         self.event_count += 1;
         let separator = if self.event_count > 1 { "," } else { "" };
-        write!(self.file, "{separator}\n{}", json_for_terminal(&event.to_string()))
+        write!(self.file, "{separator}\n{}", escape_controls_in_json(&event.to_string()))
     }
 }

@@ -91,7 +91,7 @@ fn advice(cell: &Cell, name: MetricName, budget: &Uncertain) -> Markup {
 }
 
 /// Shows each metric's worst case beside the 95% interval from the spread between the runs.
-pub(super) fn worst_cases(cell: &Cell) -> Markup {
+pub(super) fn power_bounds_table(cell: &Cell) -> Markup {
     let power_metrics = MetricName::needing(Source::Power).into_iter();
     let metrics = power_metrics.filter_map(|name| Some((name, cell.metric(name)?)));
     let metrics = metrics.filter(|(_, metric)| metric.bound_low.is_some()).collect_vec();

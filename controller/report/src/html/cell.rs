@@ -29,7 +29,7 @@ pub(super) fn section(
             summary { span.note { (cell.index) } " " (cell.title(varied_keys)) (cell_tags(cell)) }
             @for problem in &cell.findings { (finding(problem, /* cells to name */ None)) }
             @if !cell.pool_devices().is_empty() { (pool_table(cell)) }
-            @if !cell.per_sensor.is_empty() { (power::sensors(cell)) }
+            @if !cell.per_sensor.is_empty() { (power::per_sensor_table(cell)) }
             (budget::uncertainty_table(cell))
             @if let Some(latencies) = latencies {
                 @let name = format!("cell-{}-latency", cell.index);
@@ -38,7 +38,7 @@ pub(super) fn section(
             @if let Some(timeline) = timeline { (timeline_figures(timeline, cell, figure_files)) }
             @if !cell.per_subset.is_empty() { @if let Some(score) = cell.main_score() { (subset_scores(cell, score)) } }
             @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
-            (budget::worst_cases(cell))
+            (budget::power_bounds_table(cell))
             @if cell.per_run.iter().any(|run| !run.health.is_empty()) { (host_health_table(cell)) }
             @if let Some(record) = first_run { (method::settings(record, cell)) }
         }

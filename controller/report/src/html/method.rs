@@ -105,7 +105,7 @@ pub(super) fn settings(run: &RunRecord, cell: &Cell) -> Markup {
         details {
             summary { "Settings" }
             dl {
-                @if let Some(text) = cell.samples_timed() { dt { "samples timed" } dd { (text) } }
+                @if let Some(text) = cell.samples_and_time_text() { dt { "samples timed" } dd { (text) } }
                 dt { "keys" }
                 dd { @for (key, value) in params { code { (key) " = " (value) } " " } }
                 @if let Some(loadgen) = &run.loadgen {

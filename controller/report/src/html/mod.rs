@@ -78,7 +78,7 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
                         "They say nothing about any real device."
                     }
                 }
-                section #answer { h2 { "Summary" } (overview::winners_and_findings(&cells, varied_keys)) }
+                section #answer { h2 { "Summary" } (overview::best_cells_and_findings(&cells, varied_keys)) }
                 @if has_figures { section #figures { h2 { "Figures" } (paper::draw(&cells, varied_keys, figure_files)) } }
                 section #results { h2 { "Results" } (overview::table(&cells, varied_keys)) }
                 (paired::section(&cells, varied_keys))

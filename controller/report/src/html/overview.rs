@@ -13,7 +13,7 @@ use crate::summary::{
 const MAX_ROWS: usize = 1000; // The most models in the summary, and the most cells in the table.
 
 /// Shows each model's best cells, and the findings. The study keys in `varied` differ among cells.
-pub(super) fn winners_and_findings(cells: &[&Cell], varied: &[String]) -> Markup {
+pub(super) fn best_cells_and_findings(cells: &[&Cell], varied: &[String]) -> Markup {
     let best_by_model = best_cells(cells);
     let findings = group_findings(cells);
     let (invalid, warnings): (Vec<_>, Vec<_>) =

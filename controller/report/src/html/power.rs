@@ -118,7 +118,7 @@ pub(super) fn profile(
 }
 
 /// Shows each sensor's own metrics, and any correction of its timing.
-pub(super) fn sensors(cell: &Cell) -> Markup {
+pub(super) fn per_sensor_table(cell: &Cell) -> Markup {
     let rows = html! { @for sensor in &cell.per_sensor { (named_row(&sensor_row(sensor), sensor.simulated)) } };
     html! {
         (table(SENSOR_COLUMNS, rows))

@@ -14,7 +14,7 @@ pub trait DescribeCell {
     /// The cell's target, and its values of `keys`.
     fn target_label(&self, keys: &[String]) -> String;
     /// The timed samples and their time, summed over the runs, such as `2 runs, 4012 in 10.0 s`.
-    fn samples_timed(&self) -> Option<String>;
+    fn samples_and_time_text(&self) -> Option<String>;
     /// The device's settings, such as `batch 8, 2 threads`, and the clock speed that it reported.
     fn setup_text(&self) -> Option<String>;
     /// What the cell's power metrics cover, such as `part of the host`. `-` means no power metrics.
@@ -45,7 +45,7 @@ impl DescribeCell for Cell {
         format!("{}{}{settings}", self.target, if settings.is_empty() { "" } else { ", " })
     }
 
-    fn samples_timed(&self) -> Option<String> {
+    fn samples_and_time_text(&self) -> Option<String> {
         let samples: usize = self.per_run.iter().map(|run| run.samples).sum();
         let duration: i64 = self.per_run.iter().map(|run| run.duration_ns).sum();
         let count = self.per_run.len();

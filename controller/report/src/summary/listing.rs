@@ -99,7 +99,7 @@ fn legend(cells: &[&Cell], shared_keys: &[String]) -> Vec<String> {
         (SIMULATED_NOTE, &|cell| cell.simulated),
         (&load_note, &|_| !load.is_empty()),
         (PAUSES_NOTE, &|cell| {
-            cell.sends_on_schedule() && cell.value(MetricName::PowerAvgW).is_some()
+            cell.scenario_sets_query_rate() && cell.value(MetricName::PowerAvgW).is_some()
         }),
         (OFFLINE_NOTE, &|cell| cell.text_param("scenario") == "Offline"),
         (CONFIDENCE_NOTE, &|cell| {

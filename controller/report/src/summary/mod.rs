@@ -95,7 +95,7 @@ fn legend(cells: &[&Cell]) -> Vec<String> {
         let window = time(averaging_ns as f64);
         legend.push(format!("Peak power is the highest reading: a mean over {window}."));
     }
-    let may_have_pauses = cells.iter().any(|cell| cell.sends_on_schedule());
+    let may_have_pauses = cells.iter().any(|cell| cell.scenario_sets_query_rate());
     if is_measured(cells, MetricName::Tops) && may_have_pauses {
         legend.push("Operations per second exclude the pauses between queries; throughput and power include them.".into());
     }

@@ -76,7 +76,11 @@ impl<'a> Ranking<'a> {
     /// Returns a name such as `coral in cell 2`, with the load in Server and PeriodicMultiStream.
     pub fn name_of(&self, cell: &Cell) -> String {
         let name = format!("{} in cell {}", cell.target, cell.index);
-        if cell.sends_on_schedule() { format!("{name} ({})", cell.load_text()) } else { name }
+        if cell.scenario_sets_query_rate() {
+            format!("{name} ({})", cell.load_text())
+        } else {
+            name
+        }
     }
 
     pub fn value_of(&self, cell: &Cell) -> MetricText {

@@ -123,7 +123,7 @@ pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<Model
     let fallback_files = std::iter::once(BUILT_IN_MODEL.into()).chain(files);
     let fallbacks = fallback_files.filter_map(|file| ModelSource::open(&file).ok());
     let mut candidates = models.iter().cloned().chain(fallbacks);
-    if let Some(model) = candidates.find(|model| device.formats_for(model).is_ok()) {
+    if let Some(model) = candidates.find(|model| device.runnable_formats(model).is_ok()) {
         return Ok(model);
     }
     let mut help = "use --model to give a model that it can run".to_owned();

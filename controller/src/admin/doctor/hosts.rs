@@ -50,7 +50,7 @@ impl DoctorReport {
     }
 
     async fn check_host(&mut self, host: &Host, check: &mut HostCheck) -> Result<(), Fault> {
-        host.clone().check_dns_name().await?;
+        host.clone().check_name_leads_to_one_agent().await?;
         let info = host.describe().await?;
         check.version = Some(info.version);
         if let Some(Ok(expires)) = info.certificate_expires_unix_s.map(Timestamp::from_second) {

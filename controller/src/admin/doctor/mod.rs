@@ -48,8 +48,10 @@ impl DoctorReport {
             host_report.warnings.retain(|warning| !report.warnings.contains(warning));
             report.warnings.extend(host_report.warnings);
         }
-        report.check_sensor_names(lab);
-        for pool_fault in lab.names_in_lab_file().filter_map(|name| lab.members(name).err()) {
+        report.check_lab_sensors_exist(lab);
+        for pool_fault in
+            lab.names_without_pool_members().filter_map(|name| lab.members(name).err())
+        {
             // If the cause is a host that is down, that has been reported already.
             if !report.faults.iter().any(|known| pool_fault.message.ends_with(&known.message)) {
                 report.faults.push(pool_fault);

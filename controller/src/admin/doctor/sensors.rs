@@ -67,7 +67,7 @@ impl DoctorReport {
     }
 
     /// Checks that each sensor in the lab file exists on a power agent.
-    pub(super) fn check_sensor_names(&mut self, lab: &Lab) {
+    pub(super) fn check_lab_sensors_exist(&mut self, lab: &Lab) {
         let in_lab = BTreeSet::from_iter(lab.devices.values().flat_map(|device| &device.sensors));
         for Address { host, name } in in_lab {
             let on_host = self.sensors.iter().filter(|sensor| sensor.address.host == *host);

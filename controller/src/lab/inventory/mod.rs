@@ -119,7 +119,7 @@ impl Lab {
     }
 
     /// Returns the sorted names of the file's `[devices]` tables. A pool's members are left out.
-    pub(crate) fn names_in_lab_file(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn names_without_pool_members(&self) -> impl Iterator<Item = &String> {
         let names = self.device_and_pool_names().filter(|name| self.pool_of(name).is_none());
         BTreeSet::from_iter(names).into_iter()
     }

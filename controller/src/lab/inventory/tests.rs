@@ -103,7 +103,7 @@ fn a_device_on_a_fleet_becomes_a_pool_of_all_matching_devices() {
     for (at, want) in cases {
         let lab = expanded_lab(&format!("at = '{at}'"), None);
         assert_eq!(lab.members("d").unwrap().join(" "), want, "{at}");
-        assert_eq!(Vec::from_iter(lab.names_in_lab_file()), ["d"]);
+        assert_eq!(Vec::from_iter(lab.names_without_pool_members()), ["d"]);
     }
 }
 

@@ -174,7 +174,7 @@ impl Driver {
             let wait = self.wait_strategy.next_wait(
                 now,
                 wait_for_query,
-                self.dispatcher.wait_for_answer(),
+                self.dispatcher.expected_answer_span(),
             );
             tokio::select! {
                 biased;

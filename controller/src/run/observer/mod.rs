@@ -130,7 +130,7 @@ async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
     };
     tokio::select! {
         () = observing => {}
-        () = stop_timeout => readings.fail_unfinished_sensors(readings_end),
+        () = stop_timeout => readings.record_unfinished_sensors_as_failed(readings_end),
     }
 }
 

@@ -11,7 +11,7 @@ use wattrig_proto::{Clock, fault_from_status, v1};
 use wattrig_records::{Event, PowerRow};
 use wattrig_types::{AgentClock, Fault, Stamp};
 
-use crate::lab::{Host, RECONNECT_AFTER, Sensor};
+use crate::lab::{Host, MAX_STREAM_SILENCE, Sensor};
 use crate::run::recorder::{RecordGroup, Recorder};
 
 pub(super) const RECONNECT_DELAY: Duration = Duration::from_millis(500);
@@ -71,7 +71,7 @@ impl<'a> ReadingReceiver<'a> {
                 self.connect().await;
                 continue;
             };
-            match timeout_at(self.last_message_time + RECONNECT_AFTER, stream.message()).await {
+            match timeout_at(self.last_message_time + MAX_STREAM_SILENCE, stream.message()).await {
                 Ok(Ok(Some(message))) => self.on_message(&message),
                 Ok(Ok(None)) | Err(_) => self.stream = Err(silence_fault(self.host)),
                 Ok(Err(status)) => self.on_error(&status),
@@ -80,7 +80,7 @@ impl<'a> ReadingReceiver<'a> {
     }
 
     /// Records a failure for each sensor that has not reached `end`, or for all if `end` is `None`.
-    pub fn fail_unfinished_sensors(mut self, end: Option<Stamp<AgentClock>>) {
+    pub fn record_unfinished_sensors_as_failed(mut self, end: Option<Stamp<AgentClock>>) {
         let fault = self.stream.err().unwrap_or_else(|| silence_fault(self.host));
         for sensor in &mut self.sensors {
             if end.is_none_or(|end| !sensor.has_reached(end)) {

@@ -85,7 +85,7 @@ impl<'a> Run<'a> {
         progress: &'a Progress,
     ) -> Result<Self, Fault> {
         progress.step("loading the model", 0.0, Duration::ZERO); // Share done, and time so far.
-        cell.target.check_devices_unchanged().await?;
+        cell.target.check_device_kinds_unchanged().await?;
         let hosts = cell.target.current_hosts().await;
         let driver = Driver::new(Session::open(cell).await?, cell, progress.clone())?;
         cell_state.uploaded_samples.resize_with(cell.variants.all.len(), UploadedSamples::default);
@@ -132,7 +132,7 @@ impl<'a> Run<'a> {
         // `library` counts the samples in the data set, and those that fit in memory at once.
         let Cell { loadgen_settings, library, target, .. } = self.cell;
         record.loadgen =
-            Some(loadgen_settings.record(self.chosen_load, *library, target.describe_hosts_time));
+            Some(loadgen_settings.record(self.chosen_load, *library, target.hosts_reply_time));
         self.driver.session.close().await;
         self.driver.overloaded
     }
@@ -145,7 +145,7 @@ impl<'a> Run<'a> {
             } else if record.repeat == 0 {
                 // Only the first repeat has an accuracy pass, because the answers do not change.
                 let folder = match self.purpose {
-                    RunPurpose::Reference => attempt.reference_folder(),
+                    RunPurpose::Reference => attempt.reference_device_folder(),
                     _ => attempt.accuracy_folder(),
                 };
                 record.accuracy = Some(self.run_pass(mode, &folder).await?);

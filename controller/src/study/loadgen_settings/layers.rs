@@ -92,7 +92,7 @@ impl LoadgenSettings {
             && key != "seed"
             && before != self.config.get(name)
         {
-            let message = format!("`{key}` is overridden by {}", self.place_to_edit(name));
+            let message = format!("`{key}` is overridden by {}", self.key_or_line_of(name));
             self.warnings.push(Fault::new(message, "give only one of the two"));
         }
     }
@@ -101,7 +101,7 @@ impl LoadgenSettings {
         for name in self.origins.keys() {
             // `Config::idle` says why a setting has no effect. It is not related to idle phases.
             if let Some(why_unused) = self.config.idle(name) {
-                let message = format!("{} has no effect: {why_unused}", self.place_to_edit(name));
+                let message = format!("{} has no effect: {why_unused}", self.key_or_line_of(name));
                 self.warnings.push(Fault::new(message, "do not set that key"));
             }
         }

@@ -62,7 +62,7 @@ impl LoadgenSettings {
     }
 
     /// Returns true if wattrig must choose the rate of the queries.
-    pub fn lacks_rate(&self) -> bool {
+    pub fn wattrig_must_choose_rate(&self) -> bool {
         let given = self.origins.contains_key(loadgen_rate_key(self.config.scenario()));
         !given && (!self.exact || self.is_peak_search())
     }
@@ -81,7 +81,7 @@ impl LoadgenSettings {
                 // The error names no setting, so it is about the size of the data set.
                 return Fault::with_cause("LoadGen refuses the data", &error, "use fewer samples");
             };
-            let mut help = format!("correct {}", self.place_to_edit(error.name));
+            let mut help = format!("correct {}", self.key_or_line_of(error.name));
             if error.name.ends_with("percentile") && error.value >= 1.0 {
                 help += ": the 99th percentile is 0.99 in a key, and 99 in a conf file";
             }
@@ -96,7 +96,7 @@ impl LoadgenSettings {
     }
 
     /// Returns the key or the line that the user must edit to change the setting `name`.
-    pub fn place_to_edit(&self, name: &str) -> String {
+    pub fn key_or_line_of(&self, name: &str) -> String {
         match self.origins.get(name) {
             Some(SettingOrigin::Key(key)) => format!("`{key}`"),
             Some(SettingOrigin::Line(location)) => location.clone(),
@@ -112,7 +112,7 @@ impl LoadgenSettings {
         library: Library,
         host_report_time: Duration,
     ) -> LoadgenRecord {
-        let origins = self.origins.keys().map(|&name| (name, self.place_to_edit(name)));
+        let origins = self.origins.keys().map(|&name| (name, self.key_or_line_of(name)));
         LoadgenRecord {
             exact: self.exact,
             config: self.config_at(load, library),

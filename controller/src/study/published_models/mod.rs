@@ -53,7 +53,7 @@ impl PublishedModel {
     }
 
     /// Fails if `file`, which is one of [`Self::files`], is not installed.
-    pub(crate) fn require_installed(&self, file: &Path) -> Result<(), Fault> {
+    pub(crate) fn fail_if_not_installed(&self, file: &Path) -> Result<(), Fault> {
         if file.is_file() {
             return Ok(());
         }

@@ -71,7 +71,7 @@ impl DataSet {
         let mut data = Self::open_samples(settings, request)?;
         data.notes.extend(note_on_shapes);
         if data.folder.is_none() {
-            data.notes.extend(random::notes_on_first_axes(&model.inputs, keys));
+            data.notes.extend(random::notes_on_batch_dimension(&model.inputs, keys));
         } else if !data.needs_preprocessing_search() {
             data.notes.push(data.summary()); // If a search is needed, the summary comes after it.
         }

@@ -38,5 +38,5 @@ fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring)
     let set_keys = scoring_keys.into_iter().filter(|(_, is_set)| *is_set);
     let origin_of_keys = set_keys.map(|(key, _)| settings.origin_of(key)).min();
     // Without these keys, the data's list of classes decides, if the model has as many classes.
-    origin_of_keys.or(images.list.class_list_origin(scoring))
+    origin_of_keys.or(images.list.origin_if_class_counts_match(scoring))
 }

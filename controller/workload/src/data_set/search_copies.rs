@@ -59,7 +59,7 @@ impl DataSet {
     /// each label to a class. It may not change if the data has as many classes as the model.
     pub(crate) fn allows_scoring(&self, scoring: &Scoring) -> bool {
         let list = &self.images().list;
-        let class_counts_are_equal = list.class_list_origin(scoring).is_some();
+        let class_counts_are_equal = list.origin_if_class_counts_match(scoring).is_some();
         if class_counts_are_equal {
             return self.scoring() == Some(scoring);
         }

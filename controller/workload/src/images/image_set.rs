@@ -96,7 +96,7 @@ impl ImageSet {
     }
 
     /// Returns the size of a `.bin` file of RGB pixels, or `None` if the input has no colour.
-    pub(super) fn rgb_file_bytes(&self) -> Option<usize> {
+    pub(super) fn input_bytes_as_rgb(&self) -> Option<usize> {
         let layout = ImageLayout::of(&self.sample_shape).filter(|layout| !layout.is_grey())?;
         Some(3 * layout.width as usize * layout.height as usize)
     }
@@ -143,7 +143,7 @@ impl ImageSet {
         let hash = Sha256::of(&bytes);
         let tensor = match (&self.pipeline, self.bin_content) {
             (Some(pipeline), BinContent::Pixels) => {
-                (self.rgb_file_bytes() == Some(size)).then(|| pipeline.encoder.encode(bytes))
+                (self.input_bytes_as_rgb() == Some(size)).then(|| pipeline.encoder.encode(bytes))
             }
             _ => Tensor::new(self.input.element, self.sample_shape.clone(), bytes).ok(),
         };

@@ -91,7 +91,7 @@ impl ImageSet {
         let Some(first) = self.first_bin_file() else { return Ok(()) };
         let size = self.list.path_of(first).metadata().map_or(0, |file| file.len() as usize);
         let given = self.keys.bin_content;
-        if self.rgb_file_bytes() != Some(size) || given == Some(BinContent::Tensor) {
+        if self.input_bytes_as_rgb() != Some(size) || given == Some(BinContent::Tensor) {
             self.bin_content = given.unwrap_or(BinContent::Tensor);
             return Ok(());
         }
@@ -122,7 +122,7 @@ impl ImageSet {
         let outputs = &request.model.outputs;
         // Only a list whose labels are boxes has `categories`: the ids of the classes of objects.
         let Some(categories) = self.list.categories.clone() else {
-            let declaration = request.metadata.source_of_class_names();
+            let declaration = request.metadata.declaration_with_class_names();
             let names = declaration.map_or(&[][..], |declared| &declared.class_names);
             let offset = self.keys.label_offset;
             return AnswerReader::for_classifier(outputs, &self.list, names, offset);

@@ -55,7 +55,7 @@ fn should_look_up(names: &ClassNames, folders: &[PathBuf]) -> bool {
     for (index, folder) in (0..).zip(folders) {
         let name = file_name(folder);
         // A folder called 7 means class number 7, unless a class has the name 7.
-        let is_a_name = name.parse::<u32>().is_err() || names.contains_exactly(&name);
+        let is_a_name = name.parse::<u32>().is_err() || names.has_exact_name(&name);
         if is_a_name && let Ok(class) = names.class_of(&name) {
             matches += 1;
             are_in_class_order &= class == index;

@@ -80,7 +80,7 @@ impl ClassNames {
         !self.find(name).is_empty()
     }
 
-    pub fn contains_exactly(&self, name: &str) -> bool {
+    pub fn has_exact_name(&self, name: &str) -> bool {
         self.matches.contains_key(&(MatchKind::ExactName, name.into()))
     }
 

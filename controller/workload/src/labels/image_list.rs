@@ -76,7 +76,7 @@ impl ImageList {
     }
 
     /// Returns where the data's list of classes came from, if it has as many classes as the model.
-    pub fn class_list_origin(&self, scoring: &Scoring) -> Option<Origin> {
+    pub fn origin_if_class_counts_match(&self, scoring: &Scoring) -> Option<Origin> {
         let Scoring::Classification(model) = scoring else { return None };
         let classes = self.class_count.as_ref()?;
         (classes.count == model.classes).then_some(classes.origin)

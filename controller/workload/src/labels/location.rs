@@ -36,7 +36,7 @@ impl LabelLocation {
         let keys = request.keys;
         let names = match &keys.class_names {
             Some(file) => Some(ClassNames::read(file)?),
-            None => request.metadata.source_of_class_names().map(ClassNames::from_model),
+            None => request.metadata.declaration_with_class_names().map(ClassNames::from_model),
         };
         let labelled = match self {
             Self::List(file) | Self::PossibleList(file) => read_list(folder, file, keys, names),

@@ -8,7 +8,7 @@ use wattrig_model::{Metadata, Model, Normalisation};
 use wattrig_types::text;
 
 use super::declaration::Declaration;
-use super::numbers::scaling_steps;
+use super::numbers::mean_std_steps;
 use crate::steps::{self, ChannelOrder, Interpolation, PreprocessingSteps, Resize, Scaling};
 
 const MAX_LABEL_FILE_BYTES: u64 = 4 << 20;
@@ -39,7 +39,7 @@ pub fn declared_in_model(model: &Model) -> Declaration {
 fn tflite_steps(Normalisation { mean, std }: &Normalisation) -> Option<PreprocessingSteps> {
     let mean = steps::three_channels(mean)?.map(f64::from);
     let std = steps::three_channels(std)?.map(f64::from);
-    scaling_steps(1.0, mean, std).ok() // Computes `(pixel * 1.0 - mean) / std`.
+    mean_std_steps(1.0, mean, std).ok() // Computes `(pixel * 1.0 - mean) / std`.
 }
 
 /// A TFLite model with metadata is also a ZIP archive, which has a file with a line for each class.
@@ -117,7 +117,7 @@ impl Properties<'_> {
             crop_share: resize.map(|_| 1.0), // The crop keeps the whole of the shorter side.
             channel_order: takes_rgb.then_some(ChannelOrder::Rgb),
             scales_by_position: true,
-            ..scaling_steps(1.0, mean, std).ok()?
+            ..mean_std_steps(1.0, mean, std).ok()?
         })
     }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use wattrig_types::TensorSpec;
 
 use super::declaration::Declaration;
-use super::numbers::{PerChannel, checked_crop_share, crop_share_for, from_json, scaling_steps};
+use super::numbers::{PerChannel, checked_crop_share, crop_share_for, from_json, mean_std_steps};
 use super::timm::DataConfig;
 use crate::steps::{ChannelOrder, Interpolation, PreprocessingSteps, Resize};
 
@@ -173,7 +173,7 @@ impl ProcessorConfig {
         }
         let takes_bgr = self.do_flip_channel_order.unwrap_or(self.is_family("mobilevit"));
         let channel_order = takes_bgr.then_some(ChannelOrder::Bgr);
-        Ok(PreprocessingSteps { channel_order, ..scaling_steps(factor, mean, std)? })
+        Ok(PreprocessingSteps { channel_order, ..mean_std_steps(factor, mean, std)? })
     }
 }
 

@@ -52,7 +52,7 @@ impl ModelMetadata {
         metadata
     }
 
-    pub fn source_of_class_names(&self) -> Option<&Declaration> {
+    pub fn declaration_with_class_names(&self) -> Option<&Declaration> {
         self.declarations.iter().find(|declaration| !declaration.class_names.is_empty())
     }
 

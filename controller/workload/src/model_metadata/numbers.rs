@@ -44,7 +44,7 @@ fn whole_floats_to_integers(value: &mut Value) {
 }
 
 /// Returns the steps that compute `(pixel * factor - mean) / std`, for pixels from 0 to 255.
-pub(super) fn scaling_steps(
+pub(super) fn mean_std_steps(
     factor: f64,
     mean: [f64; 3],
     std: [f64; 3],

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use wattrig_types::TensorSpec;
 
 use super::declaration::Declaration;
-use super::numbers::{PerChannel, checked_crop_share, from_json, scaling_steps};
+use super::numbers::{PerChannel, checked_crop_share, from_json, mean_std_steps};
 use crate::steps::{Interpolation, PreprocessingSteps, Resize};
 
 #[derive(Deserialize)]
@@ -49,7 +49,7 @@ impl DataConfig {
     /// Returns what the file states. The model's `inputs` decide if the `test_` fields apply.
     pub fn declaration(&self, inputs: &[TensorSpec]) -> Result<Declaration, String> {
         let mean_and_std = match (&self.mean, &self.std) {
-            (Some(mean), Some(std)) => scaling_steps(1.0 / 255.0, mean.values()?, std.values()?)?,
+            (Some(mean), Some(std)) => mean_std_steps(1.0 / 255.0, mean.values()?, std.values()?)?,
             _ => PreprocessingSteps::default(),
         };
         let steps = self.resizing_steps(inputs).unwrap_or_default().or(mean_and_std); // Joins both.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use wattrig_analysis::accuracy::map_of_image;
+use wattrig_analysis::accuracy::map_score_of_image;
 use wattrig_analysis::statistics::Shuffler;
 use wattrig_records::{Answer, ChoiceScore, Scoring};
 use wattrig_types::{Fault, Tensor};
@@ -146,7 +146,7 @@ impl Prediction {
                 }
             }
             (Scoring::Detection(spec), Label::Objects(image), answer) => {
-                let average_precision = map_of_image(spec, image, answer);
+                let average_precision = map_score_of_image(spec, image, answer);
                 ChoiceScore { score: average_precision, confidence: average_precision }
             }
             _ => ChoiceScore::default(),

@@ -20,7 +20,7 @@ const COUNTED: &str =
     "Convolution GroupConvolution MatMul ConvolutionBackpropData GroupConvolutionBackpropData";
 
 /// `net` is the XML root, and `weights` the `.bin` file. "Ports" are a layer's inputs and outputs.
-pub(super) fn operators_and_work(
+pub(super) fn operators_and_multiply_adds(
     net: Node,
     layers: &[Layer],
     inputs: &[TensorSpec],
@@ -42,7 +42,7 @@ pub(super) fn operators_and_work(
         let operator = layer.operator();
         // The names of OpenVINO's own operator sets start with `opset`.
         let is_custom = !layer.0.attribute("version").is_some_and(|set| set.starts_with("opset"));
-        batch.note_operator(operator, inputs.first(), outputs.first());
+        batch.track_batch_axis(operator, inputs.first(), outputs.first());
         match operator {
             "Parameter" | "Result" => continue,
             "Const" => {

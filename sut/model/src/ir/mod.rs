@@ -45,7 +45,7 @@ pub(crate) fn read(
     if version < MIN_VERSION {
         return Err(ContentError::OldIr(version));
     }
-    weights::check_byte_ranges(net, weights.len())?;
+    weights::check_offsets_fit_bin_file(net, weights.len())?;
 
     let layers: Vec<Layer> = list_items(net, "layers").map(Layer).collect();
     let parameters = layers.iter().filter(|layer| layer.operator() == "Parameter");
@@ -55,7 +55,7 @@ pub(crate) fn read(
         return Err(ContentError::Damaged);
     }
     let interface = Interface { inputs, outputs }.with_shapes(shapes);
-    let graph = count::operators_and_work(net, &layers, &interface.inputs, weights);
+    let graph = count::operators_and_multiply_adds(net, &layers, &interface.inputs, weights);
     Ok((interface, graph))
 }
 

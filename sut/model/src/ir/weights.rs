@@ -5,7 +5,7 @@ use roxmltree::Node;
 use crate::error::{ContentError, ContentResult};
 
 /// `net` is the root element of the `.xml` file. `found` is the size of the `.bin` file in bytes.
-pub(super) fn check_byte_ranges(net: Node, found: usize) -> ContentResult<()> {
+pub(super) fn check_offsets_fit_bin_file(net: Node, found: usize) -> ContentResult<()> {
     let mut needed = 0;
     for node in net.descendants() {
         let mut types = attribute_values(node, "type").map(str::to_ascii_lowercase);

@@ -13,7 +13,7 @@ const UNCOUNTABLE: &str = "Attention DeformConv Einsum GRU If LSTM Loop RNN Scan
 /// An operator's multiply-adds are counted if its name contains one of these texts.
 const COUNTED: [&str; 3] = ["Conv", "MatMul", "Gemm"];
 
-pub(super) fn operators_and_work(onnx: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
+pub(super) fn operators_and_multiply_adds(onnx: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
     let mut graph = Graph::default();
     let shapes = Shapes::infer(onnx, inputs);
     // A constant is either an "initializer" of the graph, or the output of a `Constant` node.

@@ -15,7 +15,7 @@ const KERNEL_SHAPE: &str = "kernel_shape";
 const ATTRIBUTE_FIELD: u32 = 5; // The number of the protobuf field `NodeProto.attribute`.
 
 /// Copies `model`, and adds `kernel_shape` in the main graph wherever the weights' shape is known.
-pub fn with_kernel_shapes(model: &Bytes) -> ContentResult<Vec<u8>> {
+pub fn add_missing_kernel_shapes(model: &Bytes) -> ContentResult<Vec<u8>> {
     let graph = decode::main_graph(model.clone())?;
     if !graph.node.iter().any(lacks_kernel_shape) {
         return Ok(model.to_vec());

@@ -14,7 +14,7 @@ mod write;
 use bytes::Bytes;
 pub use external_data::join_external_data;
 pub(crate) use file_references::refuse_file_references;
-pub use kernel_shapes::with_kernel_shapes;
+pub use kernel_shapes::add_missing_kernel_shapes;
 use prost::Message;
 use protobuf::Encoding;
 pub(crate) use write::write;
@@ -36,7 +36,7 @@ pub(crate) fn read(
         return Err(ContentError::Damaged);
     }
     let interface = decode::interface(&graph)?.with_shapes(shapes);
-    let graph = count::operators_and_work(&graph, &interface.inputs);
+    let graph = count::operators_and_multiply_adds(&graph, &interface.inputs);
     Ok((interface, graph))
 }
 

@@ -28,7 +28,7 @@ struct OperatorType {
 }
 
 /// `file` is the root table of the TFLite file, which is in the FlatBuffers format.
-pub(super) fn operators_and_work(
+pub(super) fn operators_and_multiply_adds(
     file: Table,
     main_graph: Table,
     inputs: &[TensorSpec],
@@ -68,7 +68,7 @@ pub(super) fn operators_and_work(
         let axis_counts = [shape_0, shape_1, shape_2, output].into_iter().flatten().map(Vec::len);
         // `budget` limits the bytes read, so a hostile file costs little time. An axis is one byte.
         file.budget.spend(name.len() + axis_counts.sum::<usize>())?;
-        batch_axis.note_operator(name, shape_0, output);
+        batch_axis.track_batch_axis(name, shape_0, output);
         graph.add_operator(name);
         // An optional input that is left out has a negative index.
         let given_inputs = inputs.iter().copied().filter(|&index| index >= 0);

@@ -44,6 +44,6 @@ pub(crate) fn read(bytes: &[u8], shapes: &[Vec<usize>]) -> ContentResult<(Interf
     let inputs = tensor_specs(&tensors, &main_graph.integers(schema::subgraph::INPUTS)?)?;
     let outputs = tensor_specs(&tensors, &main_graph.integers(schema::subgraph::OUTPUTS)?)?;
     let interface = Interface { inputs, outputs }.with_shapes(shapes);
-    let graph = count::operators_and_work(model, main_graph, &interface.inputs)?;
+    let graph = count::operators_and_multiply_adds(model, main_graph, &interface.inputs)?;
     Ok((interface, graph))
 }

@@ -56,7 +56,7 @@ pub struct Ina219<R, T> {
     timer: T,
     setup: ChipSetup, // Its `schedule` sets the windows' length, and when the chip is read.
     oscillator: Oscillator, // An estimate of how fast the chip's own clock runs.
-    random: Rng, // Varies the timing, so that regular peaks cannot always fall in the gaps.
+    random: Rng,      // Varies the timing, so that regular peaks cannot always fall in the gaps.
     /// The value that was last written to the configuration register.
     config: u16,
     windows_until_spot_reading: u32,

@@ -56,7 +56,7 @@ fn held_by_kernel(chip_folder: &Path) -> Fault {
         chip_folder.display()
     );
     let message = format!("the kernel's {driver} driver holds the chip {chip}");
-    Fault::new(message, help).with_code(Fault::KERNEL_HAS_CHIP)
+    Fault::new(message, help).with_code(Fault::CHIP_HELD_BY_KERNEL)
 }
 
 // The 16-bit transfers of SMBus, a subset of I2C, work on more I2C adapters than plain I2C does.

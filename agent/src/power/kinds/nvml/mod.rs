@@ -25,7 +25,7 @@ use wattrig_types::{AgentClock, Fault, Joules, SensorSpec};
 use crate::power::accuracy::Accuracy;
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::feed::Feed;
-use crate::power::polled::{EnergyCounter, Gauge, Retries, with_time_span};
+use crate::power::polled::{EnergyCounter, Gauge, Retries, time_the_call};
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 
 pub(super) const KIND: SensorKind = SensorKind { name: "nvml", keys: &[keys_of::<Config>], open };
@@ -46,8 +46,8 @@ const GAUGE_MEASURED_FRACTION: f64 = 0.25;
 
 #[derive(Deserialize)]
 struct Config {
-    card: Option<CardId>,          // Which card to read. A host with one card does not need it.
-    library: Option<PathBuf>,      // The path of NVML, if the system does not find it.
+    card: Option<CardId>, // Which card to read. A host with one card does not need it.
+    library: Option<PathBuf>, // The path of NVML, if the system does not find it.
     accuracy_percent: Option<f64>, // The largest error, as a percentage of the reading.
 }
 
@@ -137,7 +137,7 @@ impl NvmlProcess {
         let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, max_age);
         let mut retries = Retries::default(); // Allows a few failed polls in a row.
         loop {
-            let answer = with_time_span(clock, || self.ask(ENERGY_REQUEST));
+            let answer = time_the_call(clock, || self.ask(ENERGY_REQUEST));
             if let Some((poll_span, joules)) = retries.tolerate_failure(answer)?
                 && let Some(reading) = counter.record(poll_span, Joules(joules))?
             {

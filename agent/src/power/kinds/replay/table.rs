@@ -5,7 +5,7 @@ use wattrig_types::Fault;
 use wattrig_types::number::may_separate_thousands;
 use wattrig_types::text::numbered_lines;
 
-use crate::power::columns::{Columns, ParsedLine, SKIP, find_column};
+use crate::power::columns::{Columns, ParsedLine, SKIP, known_column_named};
 
 pub(super) const FORMAT_HELP: &str = "docs/sensors.md describes the file format of a trace";
 const DELIMITERS: [u8; 3] = *b",;\t";
@@ -107,7 +107,7 @@ impl Table {
 fn column_name(heading: &str) -> String {
     if heading.eq_ignore_ascii_case("end_ns") {
         "time_ns".into()
-    } else if find_column(heading).is_some() {
+    } else if known_column_named(heading).is_some() {
         heading.into()
     } else {
         SKIP.into()

@@ -16,7 +16,7 @@ pub fn has_energy(files: &ToolFiles) -> bool {
 }
 
 /// Whether this runner or the older tool EnergyRunner wrote the files, with or without energy data.
-pub fn is_from_runner(files: &ToolFiles) -> bool {
+pub fn is_session_of_any_kind(files: &ToolFiles) -> bool {
     trials::is_from_runner(&files.text_or_empty(TRIALS_JSON))
         || printout::is_from_runner(&files.text_or_empty(RESULTS_TXT))
 }
@@ -28,5 +28,5 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
         Err(_) => (printout::parse(&printed)?, ImportedPower::default()),
     };
     let target = "MLPerf Tiny device";
-    Ok(ImportedRun::of_runner(target, timed_series, power, &printed))
+    Ok(ImportedRun::of_timed_series(target, timed_series, power, &printed))
 }

@@ -119,7 +119,7 @@ impl<'a> Layout<'a> {
         }
         if !invalid_cells.is_empty() {
             // A cell that breaks only MLPerf's rules keeps all its metrics except MLPerf's score.
-            let only_mlperf = invalid_cells.iter().all(|cell| cell.is_valid_except_mlperf());
+            let only_mlperf = invalid_cells.iter().all(|cell| cell.is_valid_ignoring_verdict());
             let hollow = html! { path.marker.hollow.plain d=(MARKERS[0]) {} };
             let label = if only_mlperf { "INVALID for MLPerf" } else { "some metrics are void" };
             legend.push((hollow, label.into()));

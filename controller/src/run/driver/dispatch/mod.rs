@@ -150,7 +150,7 @@ impl Dispatcher {
 
     /// Returns the span from `last_active` to the predicted end, for the device that ends last.
     /// Returns `None` unless exactly one query is open, and all its samples have been sent.
-    pub fn wait_for_answer(&self) -> Option<Range<Duration>> {
+    pub fn expected_answer_span(&self) -> Option<Range<Duration>> {
         if self.open_queries() != 1 || !self.waiting.is_empty() {
             return None;
         }

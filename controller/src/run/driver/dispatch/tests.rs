@@ -206,8 +206,8 @@ fn the_end_of_a_query_is_predicted_only_if_it_is_the_only_open_one() {
     // to the second device, where it ends after 9 ms instead of 10 ms.
     dispatcher.enqueue(query(0, 3, None));
     assign_all(&mut dispatcher, ms(100));
-    assert_eq!(dispatcher.wait_for_answer(), Some(ms(100)..ms(109)));
+    assert_eq!(dispatcher.expected_answer_span(), Some(ms(100)..ms(109)));
     dispatcher.enqueue(query(3, 1, None));
     assign_all(&mut dispatcher, ms(100));
-    assert_eq!(dispatcher.wait_for_answer(), None);
+    assert_eq!(dispatcher.expected_answer_span(), None);
 }

@@ -17,7 +17,7 @@ pub trait SimulatedLoad {
     /// Returns the recent changes of power, and any planned ones. Before the first, the power is 0.
     fn steps(&mut self) -> io::Result<&[PowerStep]>;
     /// Returns the resistance of the cable between the supply and the chip's shunt resistor.
-    fn cable(&self) -> Ohms {
+    fn cable_resistance(&self) -> Ohms {
         Ohms(0.0)
     }
 }
@@ -58,7 +58,7 @@ impl SimulatedLoad for WireLoad {
         Ok(&self.steps)
     }
 
-    fn cable(&self) -> Ohms {
+    fn cable_resistance(&self) -> Ohms {
         self.reader.cable_resistance
     }
 }

@@ -201,7 +201,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
     /// Returns the total resistance between the supply and the device.
     fn supply_ohms(&self) -> f64 {
         let sags = self.injected_fault == Some(InjectedFault::Sag);
-        let cable = if sags { THIN_CABLE } else { self.load.cable() };
+        let cable = if sags { THIN_CABLE } else { self.load.cable_resistance() };
         self.shunt.0 + cable.0
     }
 
