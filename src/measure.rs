@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use wattrig_agent::device::is_plugged_in;
-use wattrig_controller::{CheckReport, Lab, LocalAbilities, Planner, Progress, Schedule, Study};
+use wattrig_controller::{CheckReport, Lab, LocalDeviceChecks, Planner, Progress, Schedule, Study};
 use wattrig_records::Folder;
 use wattrig_sut::Cpu;
 use wattrig_types::Fault;
@@ -102,8 +102,10 @@ impl StudyCommand {
         resumes: bool,
         progress: &Progress,
     ) -> Outcome {
-        let host =
-            LocalAbilities { has_stick: is_plugged_in, why_cpu_cannot_load: Cpu::why_cannot_load };
+        let host = LocalDeviceChecks {
+            has_stick: is_plugged_in,
+            why_cpu_cannot_load: Cpu::why_cannot_load,
+        };
         let mut planner = Planner::new(study);
         planner
             .choose_default_devices(

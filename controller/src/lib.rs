@@ -17,10 +17,11 @@ mod study;
 pub use admin::{Calibrator, SteadyReading, doctor, init, install};
 pub use lab::{Address, DeviceEntry, Lab};
 pub use plan::{
-    Cell, CellPreparer, CellSummary, CheckReport, LocalAbilities, ModelSource, Planner, StudyPlan,
+    Cell, CellPreparer, CellSummary, CheckReport, LocalDeviceChecks, ModelSource, Planner,
+    StudyPlan,
 };
 pub use progress::{Progress, ProgressUpdate, TimeLeft};
-pub use run::{Load, LoadSize, LoadStep, PendingQuery};
+pub use run::{Load, LoadAction, LoadSize, PendingQuery};
 pub use schedule::Schedule;
 pub use study::published_models::PublishedModel;
 pub use study::{KeySpec, Params, Study};

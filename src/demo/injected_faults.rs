@@ -12,7 +12,7 @@ use wattrig_controller::{Address, DeviceEntry, Lab};
 use wattrig_types::Fault;
 
 use crate::arguments::InjectedFault;
-use crate::embedded::{Agents, cannot_start, simulated_sensor};
+use crate::embedded::{Agents, simulated_sensor, start_fault};
 
 const SENSOR_HOST: &str = "meter";
 const USB_PORT: &str = "2-1";
@@ -81,7 +81,7 @@ impl FaultyLab {
             lab.devices.insert(name.clone(), device_with_its_sensor);
             stick_names.push(name);
         }
-        fault.write_system_files(&self.agents.folder().join(&host)).map_err(cannot_start)?;
+        fault.write_system_files(&self.agents.folder().join(&host)).map_err(start_fault)?;
         let clock_ahead_by = if fault == InjectedFault::ClockOffset { "7h" } else { "0s" };
         let cache = format!("{host}/cache");
         // The agent reads `sys` and `dev` under `system_root`, and so finds the fake files.

@@ -31,7 +31,7 @@ impl Agents {
         let authority = Authority::new()?;
         let pem_text = authority.for_controller(NEVER_EXPIRES)?;
         let controller_credentials = Credentials::parse(pem_text.as_bytes(), Role::Controller)?;
-        let folder = folder.map_err(cannot_start)?;
+        let folder = folder.map_err(start_fault)?;
         Ok(Self { children: Vec::new(), folder, authority, controller_credentials })
     }
 
@@ -55,7 +55,7 @@ impl Agents {
             config: config.clone(),
             credentials: self.authority.for_host(LOOPBACK, NEVER_EXPIRES)?,
         };
-        let child = ChildAgent::start(launcher).map_err(cannot_start)?;
+        let child = ChildAgent::start(launcher).map_err(start_fault)?;
         lab.hosts.insert(host.into(), child.address.clone());
         self.children.push(child);
         lab.embedded.insert(host.into());
@@ -71,7 +71,7 @@ impl Agents {
     }
 }
 
-pub fn cannot_start(error: io::Error) -> Fault {
+pub fn start_fault(error: io::Error) -> Fault {
     let help = "see any message above; TMPDIR must be writable, and the loopback network interface must be up";
     Fault::with_cause("cannot start the embedded lab", &error, help)
 }

@@ -4,7 +4,7 @@
 mod agents;
 mod child;
 
-pub use agents::{Agents, cannot_start};
+pub use agents::{Agents, start_fault};
 pub use child::LISTENING_PREFIX; // An agent prints this text before its address.
 use toml::{Table, toml};
 use wattrig_controller::{Address, DeviceEntry, Lab};

@@ -10,7 +10,7 @@ use wattrig_analysis::pass::Pass;
 use wattrig_analysis::trace::Trace;
 use wattrig_analysis::{Alignment, Bounded};
 use wattrig_controller::{
-    CellPreparer, Lab, Load, LoadSize, LoadStep, ModelSource, Params, PendingQuery, Progress,
+    CellPreparer, Lab, Load, LoadAction, LoadSize, ModelSource, Params, PendingQuery, Progress,
     Schedule,
 };
 use wattrig_proto::Clock;
@@ -39,20 +39,26 @@ struct Pulses {
 }
 
 impl Load for Pulses {
-    fn poll(&mut self, now: Duration) -> LoadStep {
+    fn poll(&mut self, now: Duration) -> LoadAction {
         if self.outstanding {
-            return LoadStep::AwaitCompletion;
+            return LoadAction::AwaitCompletion;
         }
-        let Some(&samples) = PULSES.get(self.issued) else { return LoadStep::Done };
+        let Some(&samples) = PULSES.get(self.issued) else { return LoadAction::Done };
         let due = *self.due.get_or_insert(now + Duration::from_millis(PAUSES_MS[self.issued]));
         if now < due {
-            return LoadStep::WakeAt(due);
+            return LoadAction::WakeAt(due);
         }
         let query = self.issued as u64;
         let first_sample = PULSES[..self.issued].iter().sum::<usize>() as u64;
         *self = Self { issued: self.issued + 1, outstanding: true, due: None };
         let samples = Box::new(std::iter::repeat_n(0, samples));
-        LoadStep::Issue(PendingQuery { query, first_sample, scheduled: due, samples, device: None })
+        LoadAction::Issue(PendingQuery {
+            query,
+            first_sample,
+            scheduled: due,
+            samples,
+            device: None,
+        })
     }
 
     fn note_completed(&mut self, _: Duration) {

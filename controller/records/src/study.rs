@@ -73,7 +73,7 @@ pub struct ImportRecord {
     pub source: ImportSource,
     /// The folder that held the tool's files.
     pub from: String,
-    /// The flag `--inferences`: how many inferences each run had, for EEMBC's tool EnergyRunner.
+    /// The flag `--inferences`: the inferences in each timed period of EEMBC's tool EnergyRunner.
     pub inferences: Option<u64>,
 }
 

@@ -10,7 +10,7 @@ use crate::plan::model_source::ModelSource;
 use crate::progress::Progress;
 
 #[derive(Clone, Copy)]
-pub struct LocalAbilities {
+pub struct LocalDeviceChecks {
     pub has_stick: fn(Stick) -> bool, // Whether this kind of stick is on the controller's host.
     /// Returns the reason why the built-in device `cpu` cannot load an ONNX model, if there is one.
     pub why_cpu_cannot_load: fn(&Model) -> Option<String>,
@@ -21,7 +21,7 @@ pub struct LocalAbilities {
 pub(crate) async fn best_device(
     lab: &Lab,
     model: &ModelSource,
-    host: LocalAbilities,
+    host: LocalDeviceChecks,
     progress: &Progress,
 ) -> Result<String, Fault> {
     let why_cpu_cannot_load = model.as_onnx_file().and_then(host.why_cpu_cannot_load);

@@ -15,7 +15,7 @@ mod variant; // A model in one format, with the data prepared for that format.
 
 pub use cell::{Cell, CellPreparer};
 pub(crate) use cell_faults::CellFaults;
-pub use device_fit::LocalAbilities; // This computer's sticks, and the models its `cpu` can load.
+pub use device_fit::LocalDeviceChecks; // This computer's sticks, and the models its `cpu` can load.
 pub use model_source::ModelSource;
 pub use planner::{CellSummary, CheckReport, Planner, StudyPlan};
 pub(crate) use variant::Variant;

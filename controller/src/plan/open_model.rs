@@ -5,7 +5,7 @@ use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::lab::{Device, Lab};
 use crate::plan::cache::PlanCache;
-use crate::plan::device_fit::{LocalAbilities, best_device};
+use crate::plan::device_fit::{LocalDeviceChecks, best_device};
 use crate::plan::model_source::ModelSource;
 use crate::progress::Progress;
 use crate::study::StudyModel;
@@ -17,7 +17,7 @@ impl StudyModel {
     pub async fn best_device(
         &self,
         lab: &Lab,
-        host: LocalAbilities, // What the controller's own host can run.
+        host: LocalDeviceChecks, // What the controller's own host can run.
         cache: &mut PlanCache,
         progress: &Progress,
     ) -> Result<String, Fault> {

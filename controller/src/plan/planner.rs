@@ -10,7 +10,7 @@ use crate::lab::Lab;
 use crate::plan::cache::PlanCache;
 use crate::plan::cell::{Cell, CellPreparer};
 use crate::plan::cell_faults::CellFaults;
-use crate::plan::device_fit::LocalAbilities;
+use crate::plan::device_fit::LocalDeviceChecks;
 use crate::progress::Progress;
 use crate::study::{Params, Point, Study};
 
@@ -60,7 +60,7 @@ impl Planner {
     pub async fn choose_default_devices(
         &mut self,
         lab: &Lab,
-        host: LocalAbilities, // Tells if this computer has a stick, or its `cpu` can load a model.
+        host: LocalDeviceChecks, // Tells if this computer has a stick, or its `cpu` can load a model.
         check_name: impl Fn(&str) -> Result<(), Fault>,
         progress: &Progress,
     ) {

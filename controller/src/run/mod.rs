@@ -14,6 +14,6 @@ mod uploaded_samples;
 pub(crate) use begin_record::begin_record;
 pub(crate) use choose_preprocessing::{PreprocessingFault, choose_preprocessing};
 pub(crate) use driver::SampleCycle;
-pub use driver::{Load, LoadSize, LoadStep, PendingQuery};
+pub use driver::{Load, LoadAction, LoadSize, PendingQuery};
 pub(crate) use phases::{CellState, Run, RunPurpose, default_server_rate};
 pub(crate) use smoke_test::{OneInference, check_model_can_load, run_one_inference};

@@ -74,8 +74,8 @@ fn parse_spans(json: &str, trace_seconds: f64) -> Result<Vec<Range<f64>>, Fault>
     let count = times.len();
     if count < 3 || count.is_multiple_of(2) || !times.is_sorted_by(|a, b| 0.0 <= *a && a < b) {
         let message = format!(
-            "the {count} times in {TIMESTAMPS} are not one mark and then pairs: the device's start \
-             must come first, then the start and end of each window, in rising order"
+            "the {count} times in {TIMESTAMPS} are not one mark and then pairs: expected one \
+             time before all windows, then the start and end of each window, in rising order"
         );
         return Err(Fault::new(message, TIMESTAMP_PIN_HELP));
     }

@@ -45,7 +45,7 @@ impl<'a> Asset<'a> {
     }
 
     /// Returns the names of the files that the data set has when all the study's runs are made.
-    pub fn file_names_of_complete_study(analysis: &'a Analysis) -> Vec<String> {
+    pub fn file_names_after_last_run(analysis: &'a Analysis) -> Vec<String> {
         let planned = Self::all_planned(analysis, NAME_PUNCTUATION);
         planned.iter().flat_map(Self::csv_and_json_names).collect()
     }

@@ -28,7 +28,7 @@ const LOST_RUNS: [FindingCode; 2] = [FindingCode::RunDamaged, FindingCode::RunMi
 /// For each `Asset` (one model on one target), writes a CSV of its runs and a JSON description.
 pub(crate) fn write_exported_results(analysis: &Analysis, to: &Path) -> Result<(), FolderError> {
     let assets = Asset::all(analysis);
-    let names = Asset::file_names_of_complete_study(analysis);
+    let names = Asset::file_names_after_last_run(analysis);
     let files = assets.iter().flat_map(|asset| asset.files(&asset.runs_with_uncertainties()));
     let may_delete = |old_file: &str| names.iter().any(|name| name == old_file);
     replace_all(to, &Files::from_iter(files), may_delete)

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rand_mt::Mt;
 
-use crate::run::{Load, LoadSize, LoadStep, SampleCycle};
+use crate::run::{Load, LoadAction, LoadSize, SampleCycle};
 
 const PULSE_COUNT: usize = 16;
 const MIN_LENGTH: Duration = Duration::from_millis(80);
@@ -51,24 +51,24 @@ fn random_length(random: &mut Mt, shortest: Duration) -> Duration {
 }
 
 impl Load for RandomPulses {
-    fn poll(&mut self, now: Duration) -> LoadStep {
+    fn poll(&mut self, now: Duration) -> LoadAction {
         if self.is_in_flight {
-            return LoadStep::AwaitCompletion;
+            return LoadAction::AwaitCompletion;
         }
         let Some(Range { start, end }) = self.current_pulse else {
-            let Some(next) = self.upcoming.pop() else { return LoadStep::Done };
+            let Some(next) = self.upcoming.pop() else { return LoadAction::Done };
             let start = now + next.pause;
             self.current_pulse = Some(start..start + next.pulse);
-            return LoadStep::WakeAt(start);
+            return LoadAction::WakeAt(start);
         };
         if now < start {
-            return LoadStep::WakeAt(start);
+            return LoadAction::WakeAt(start);
         }
         if now >= end {
             self.current_pulse = None; // The query below is this pulse's last.
         }
         self.is_in_flight = true;
-        LoadStep::Issue(self.cycle.query(/* count */ 1, /* any device */ None, now))
+        LoadAction::Issue(self.cycle.query(/* count */ 1, /* any device */ None, now))
     }
 
     fn note_completed(&mut self, _: Duration) {

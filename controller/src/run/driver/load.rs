@@ -16,7 +16,7 @@ const WARM_UP_ROUNDS: usize = 3;
 /// Supplies queries. All times count from the start of the load.
 pub trait Load {
     /// Returns what the caller must do next.
-    fn poll(&mut self, now: Duration) -> LoadStep;
+    fn poll(&mut self, now: Duration) -> LoadAction;
     /// Notes that all samples of one query were answered, `latency` after it was scheduled.
     fn note_completed(&mut self, latency: Duration);
     fn min_size(&self) -> LoadSize;
@@ -26,7 +26,7 @@ pub trait Load {
     }
 }
 
-pub enum LoadStep {
+pub enum LoadAction {
     Issue(PendingQuery),
     /// Poll again at this time, or when an answer arrives.
     WakeAt(Duration),
@@ -66,18 +66,18 @@ pub(crate) struct ScenarioLoad {
 }
 
 impl Load for ScenarioLoad {
-    fn poll(&mut self, now: Duration) -> LoadStep {
+    fn poll(&mut self, now: Duration) -> LoadAction {
         if let Some(counter) = &mut self.late_queries
             && let Err(fault) = counter.check(now)
         {
-            return LoadStep::GiveUp(fault);
+            return LoadAction::GiveUp(fault);
         }
         match self.issuer.poll(now) {
             Action::Issue(query) => {
                 if let Some(counter) = &mut self.late_queries {
                     counter.note_issued(query.scheduled);
                 }
-                LoadStep::Issue(PendingQuery {
+                LoadAction::Issue(PendingQuery {
                     query: query.id,
                     first_sample: query.first_sample,
                     scheduled: query.scheduled,
@@ -85,9 +85,9 @@ impl Load for ScenarioLoad {
                     device: None,
                 })
             }
-            Action::WakeAt(time) => LoadStep::WakeAt(time),
-            Action::AwaitCompletion => LoadStep::AwaitCompletion,
-            Action::Done => LoadStep::Done,
+            Action::WakeAt(time) => LoadAction::WakeAt(time),
+            Action::AwaitCompletion => LoadAction::AwaitCompletion,
+            Action::Done => LoadAction::Done,
         }
     }
 
@@ -177,12 +177,12 @@ impl UntimedLoad {
 }
 
 impl Load for UntimedLoad {
-    fn poll(&mut self, now: Duration) -> LoadStep {
+    fn poll(&mut self, now: Duration) -> LoadAction {
         if self.has_query_in_flight {
-            return LoadStep::AwaitCompletion;
+            return LoadAction::AwaitCompletion;
         }
         if now >= self.min_duration && self.cycle.samples_issued >= self.min_size().samples {
-            return LoadStep::Done;
+            return LoadAction::Done;
         }
         let query = self.cycle.queries_issued;
         let (count, device) = match &self.pattern {
@@ -194,7 +194,7 @@ impl Load for UntimedLoad {
             QueryPattern::Once { device } => (self.cycle.sample_indices.len(), Some(*device)),
         };
         self.has_query_in_flight = true;
-        LoadStep::Issue(self.cycle.query(count, device, now))
+        LoadAction::Issue(self.cycle.query(count, device, now))
     }
 
     fn note_completed(&mut self, _: Duration) {

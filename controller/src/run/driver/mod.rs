@@ -15,7 +15,7 @@ use std::time::Duration;
 use dispatch::{DeviceQueue, Dispatcher, SentTask};
 pub(crate) use inputs::Inputs;
 pub(crate) use late_queries::LateQueryCounter;
-pub use load::{Load, LoadSize, LoadStep, PendingQuery};
+pub use load::{Load, LoadAction, LoadSize, PendingQuery};
 pub(crate) use load::{SampleCycle, ScenarioLoad, UntimedLoad};
 pub(crate) use pulse::{Pulse, PulsedDevice};
 use timer::PreciseTimer;
@@ -157,18 +157,18 @@ impl Driver {
         loop {
             // The wait runs from when the last query was due until the next one is due.
             let wait_for_query = match self.issue_due(&mut active, start) {
-                LoadStep::Done => {
+                LoadAction::Done => {
                     self.check_not_suspended(self.clock.now().since(start) - last_check)?;
                     return Ok(start..start + last_answer);
                 }
-                LoadStep::GiveUp(fault) => {
+                LoadAction::GiveUp(fault) => {
                     self.check_not_suspended(self.clock.now().since(start) - last_check)?;
                     self.check_devices_still_answer().await?;
                     self.overloaded = true;
                     return Err(fault);
                 }
-                LoadStep::WakeAt(time) => Some(active.last_query_due..time),
-                LoadStep::Issue(_) | LoadStep::AwaitCompletion => None,
+                LoadAction::WakeAt(time) => Some(active.last_query_due..time),
+                LoadAction::Issue(_) | LoadAction::AwaitCompletion => None,
             };
             let now = self.clock.now().since(start);
             let wait = self.wait_strategy.next_wait(
@@ -203,12 +203,12 @@ impl Driver {
     }
 
     /// Issues the queries that are due, and returns the load's next step, which is never `Issue`.
-    fn issue_due(&mut self, active: &mut ActiveLoad, start: Stamp<ControllerClock>) -> LoadStep {
+    fn issue_due(&mut self, active: &mut ActiveLoad, start: Stamp<ControllerClock>) -> LoadAction {
         // If the loop reaches its limit, more queries are due, and the driver must not sleep.
-        let mut next_step = LoadStep::WakeAt(Duration::ZERO);
+        let mut next_step = LoadAction::WakeAt(Duration::ZERO);
         for _ in 0..MAX_ISSUED_AT_ONCE {
             match active.load.poll(self.clock.now().since(start)) {
-                LoadStep::Issue(query) => {
+                LoadAction::Issue(query) => {
                     active.samples_issued += query.samples.len() as u64;
                     active.last_query_due = query.scheduled;
                     self.dispatcher.enqueue(query);
@@ -222,7 +222,7 @@ impl Driver {
         if self.dispatcher.open_queries() > MAX_OPEN_QUERIES {
             let message = format!("the target has fallen {MAX_OPEN_QUERIES} queries behind");
             let help = "lower `target_qps`; --mode peak finds the highest rate that works";
-            return LoadStep::GiveUp(Fault::new(message, help));
+            return LoadAction::GiveUp(Fault::new(message, help));
         }
         self.send_tasks(active, self.clock.now().since(start));
         next_step

@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::load::{Load, LoadSize, LoadStep, SampleCycle};
+use super::load::{Load, LoadAction, LoadSize, SampleCycle};
 
 /// A round is planned to last just over half of the pulse, so two rounds make a pulse. If a device
 /// is much slower than estimated, the pulse can end after one round, which limits the extra time.
@@ -54,16 +54,16 @@ impl Pulse {
 }
 
 impl Load for Pulse {
-    fn poll(&mut self, now: Duration) -> LoadStep {
+    fn poll(&mut self, now: Duration) -> LoadAction {
         if self.rest_of_round.is_empty() && self.queries_in_flight == 0 {
             if self.cycle.queries_issued > 0 && now >= self.min_duration {
-                return LoadStep::Done;
+                return LoadAction::Done;
             }
             self.rest_of_round.extend(&self.round);
         }
-        let Some(call) = self.rest_of_round.pop_front() else { return LoadStep::AwaitCompletion };
+        let Some(call) = self.rest_of_round.pop_front() else { return LoadAction::AwaitCompletion };
         self.queries_in_flight += 1;
-        LoadStep::Issue(self.cycle.query(call.batch, Some(call.device), now))
+        LoadAction::Issue(self.cycle.query(call.batch, Some(call.device), now))
     }
 
     fn note_completed(&mut self, _latency: Duration) {

@@ -63,7 +63,7 @@ wattrig_workload::declare_keys! {
             if_unset: "the best one available", form: ValueForm::NameList,
         }
         /// The number of samples in one call of the runtime. Their tensor must be smaller than 256
-        /// MiB. In a pool, every device must support this batch size.
+        /// MiB. Unlike other settings, it is refused unless every device of a pool supports it.
         batch: usize {
             default: Setup::default().batch, parse: |text| number(text, 1..=Setup::MAX_BATCH),
             only_for: DEVICES_WITH_SETTING,
@@ -93,8 +93,8 @@ wattrig_workload::declare_keys! {
     }
     prefixed { // Each declaration here stands for all keys that start with one prefix.
         /// The model's file for the devices of the kind `KIND`, such as `files.coral`. Use it for a
-        /// [pool](devices.md) whose devices share no model format. If a study's table for the
-        /// model has no `file`, `sim:coral` uses `files.coral`, and `sim:ncs2` uses `files.ncs2`.
+        /// [pool](devices.md) whose devices share no model format. If `[models.NAME]` in the study
+        /// file has no key `file`, `sim:coral` uses `files.coral`, and `sim:ncs2` `files.ncs2`.
         "files." + KIND {
             assign: Params::set_model_file,
             only_for: Scope::Devices { description: "devices of that kind" },

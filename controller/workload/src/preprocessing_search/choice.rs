@@ -12,7 +12,8 @@ pub(super) struct Choice {
     pub scoring: Scoring, // How answers are compared with labels, such as the label offset.
     /// The study keys, as `key=value`, in which `scoring` differs from the data's initial scoring.
     scoring_changes: Vec<String>,
-    /// It agrees with the user's keys, the model's metadata, the catalogue and the data's labels.
+    /// It may win: neither the study keys, the model's metadata, the catalogue nor the range of the
+    /// labels rule it out. Other choices are tried only to warn if one of them does clearly better.
     pub is_allowed: bool,
 }
 

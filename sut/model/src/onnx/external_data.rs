@@ -44,7 +44,7 @@ fn remove_file_reference(mut tensor: &[u8]) -> ContentResult<(Vec<u8>, Option<Fi
     let mut range = FileRange::default();
     let mut is_external = false;
     while !tensor.is_empty() {
-        // Fails if the field is malformed, or if protobuf libraries would read it differently.
+        // Fails if the field is malformed, or if protobuf libraries disagree on its value.
         let field = next_field_or_error(&mut tensor)?;
         match (field.number, field.value) {
             (DATA_LOCATION, Value::Number(flag @ (0 | 1))) => is_external = flag == 1,

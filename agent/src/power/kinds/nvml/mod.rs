@@ -81,7 +81,7 @@ struct Nvml {
 impl Sensor for Nvml {
     fn spec(&self) -> SensorSpec {
         let description = "NVML, the energy counter of an NVIDIA card".into();
-        let uncertainty_assumes = Some("its counter never pauses");
+        let uncertainty_assumes = Some("its counter includes the energy of every moment");
         let spec = self.accuracy.spec(description, PERIOD, uncertainty_assumes);
         SensorSpec { counter: true, ..spec }
     }
