@@ -23,7 +23,7 @@ pub(crate) fn is_this_format(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(schema::IDENTIFIER.as_bytes())
 }
 
-/// `shapes` gives sizes to the open dimensions. It is empty, or has one sample's shape per input.
+/// `shapes` fills in the open dimensions. It is empty, or has each input's shape at batch size 1.
 pub(crate) fn read(bytes: &[u8], shapes: &[Vec<usize>]) -> ContentResult<(Interface, Graph)> {
     let budget = ReadBudget::for_file(bytes); // Limits how many bytes the parser may copy.
     let model = Table::root(bytes, &budget)?;
