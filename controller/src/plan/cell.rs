@@ -74,7 +74,7 @@ impl Cell {
         if !params.is_given("performance_samples") {
             library.loaded = library.loaded.min(data.len());
         }
-        let mut plans = Vec::new();
+        let mut plans = Vec::new(); // A load override would change the queries' rate or size.
         for &mode in loadgen_settings.passes() {
             plans.push((mode, loadgen_settings.plan(mode, library, /* load override */ None)?));
         }

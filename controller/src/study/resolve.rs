@@ -157,7 +157,8 @@ impl Params {
             (Images | ScoredImages, Ok(DataKind::Images(_))) => true,
             (ClassifiedImages, Ok(DataKind::Images(labels))) => !labels.are_boxes(),
             (ScoredBoxes, Ok(DataKind::Images(labels))) => labels.are_boxes(),
-            (Tensors | ScoredTensors, Ok(DataKind::Combinations)) => true, // One array per input.
+            // Each model input has a NumPy array, and a sample combines one row of each array.
+            (Tensors | ScoredTensors, Ok(DataKind::Combinations)) => true,
             _ => false,
         }
     }

@@ -172,7 +172,7 @@ pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
     if let Some(name) = key.strip_prefix(LOADGEN_PREFIX) {
         return suggest(name, Config::names());
     }
-    // `value_index.INPUT` is the first row of data for an input, and `batch_size.INPUT` how many.
+    // With `.INPUT`, these keys select the rows of an input's NumPy array that the whole run uses.
     if [VALUE_INDEX_PREFIX, BATCH_SIZE_PREFIX].contains(&format!("{key}.").as_str()) {
         return format!("`{key}.INPUT` selects rows of that input; `batch` sets the batch size");
     }

@@ -1,6 +1,6 @@
 //! The data keys: the study keys that say how data becomes samples, and how answers are read.
 
-mod declarations; // `Combine`: how input rows make samples. `BinContent`: what `.bin` files hold.
+mod declarations; // `Combine`: which tensors form a sample. `BinContent`: what `.bin` files hold.
 mod image_values;
 mod input_shapes;
 mod spec;
@@ -73,7 +73,7 @@ impl DataKeys {
         let is_stretched = self.resize == Some(Resize::Stretch);
         PreprocessingSteps {
             resize: self.resize,
-            crop_share: self.crop_share.or(is_stretched.then_some(1.0)),
+            crop_share: self.crop_share.or(is_stretched.then_some(1.0)), // Kept share of a side.
             interpolation: self.interpolation,
             channel_order: self.channel_order,
             mean: self.mean,
