@@ -97,6 +97,7 @@ impl SampleSource for Sentences {
         Ok(Sample { tensors: vec![tensor], ..Sample::default() })
     }
 
+    /// A sentence is already in memory, so there is no need to check that it can be read.
     fn check_and_hash(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
         let sentences = [&self.sources[index]].into_iter().chain(self.references.get(index));
         Ok(sentences.map(|sentence| Sha256::of(sentence.as_bytes())).collect())

@@ -97,8 +97,8 @@ impl Issuer {
         let query_size = spec.query_size(set.len());
         let queries_to_cover_set = (spec.mode == Mode::Accuracy || settings.issue_unique)
             .then(|| set.len().div_ceil(query_size) as u64);
-        // `least_queries()` is `required_queries()` plus any that `lengthen` adds for early
-        // stopping. The picker's count omits those, as it affects the samples' random order.
+        // The setting `lengthen` can raise `least_queries()` above `required_queries()`, for early
+        // stopping. The picker gets the lower count, so that the samples' order does not change.
         let required_queries = queries_to_cover_set.unwrap_or(settings.required_queries());
         Self {
             settings: settings.clone(),
@@ -235,8 +235,8 @@ impl Issuer {
     }
 
     /// The setting `equal_issue` issues samples in rounds, each a shuffle of the whole load set.
-    /// Returns the number of queries in a round, or 1 in Offline or without that setting. In the
-    /// multi-stream scenarios, LoadGen appends the set's first `query_size - 1` entries to it.
+    /// Returns the queries per round: the set's size, plus the `query_size - 1` entries with which
+    /// LoadGen pads the set in multi-stream scenarios. Returns 1 in Offline or without the setting.
     fn round_length(&self) -> u64 {
         let in_rounds = self.settings.equal_issue && !self.settings.scenario.is_offline();
         if in_rounds { padded_length(&self.settings, self.picker.set.len()) as u64 } else { 1 }

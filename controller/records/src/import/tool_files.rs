@@ -15,7 +15,7 @@ use crate::layout::SUMMARY_LOG;
 pub const CLIENT_JSON: &str = "client.json";
 pub const SERVER_JSON: &str = "server.json";
 /// The next three files are those of EEMBC's EnergyRunner, a tool that measures microcontrollers.
-pub const ENERGY_TRACE: &str = "trace1-energy.bin"; // The first trace's energy readings.
+pub const ENERGY_TRACE: &str = "trace1-energy.bin"; // The energy readings of one recording.
 pub const TIMESTAMPS: &str = "trace1-timestamps.json"; // When inferences started and ended.
 pub const SCRIPT: &str = "script.async"; // The commands of the measurement.
 pub const TRIALS_JSON: &str = "results.json"; // Each measurement that MLPerf Tiny's runner made.

@@ -60,7 +60,7 @@ impl AnswerReader {
                 rules.box_order = keys.box_order.unwrap_or(rules.box_order);
                 rules.class_numbering = keys.class_numbering.unwrap_or(rules.class_numbering);
             }
-            // Translations, and combinations of ready-made input tensors, have no classes.
+            // These have no classes. `Combinations` compares the outputs with expected tensors.
             Scoring::Translation(_) | Scoring::Combinations(_) => {}
         }
         reader

@@ -122,8 +122,8 @@ impl ImageSet {
         let outputs = &request.model.outputs;
         // Only a list whose labels are boxes has `categories`: the ids of the classes of objects.
         let Some(categories) = self.list.categories.clone() else {
-            let declaration = request.metadata.declaration_with_class_names();
-            let names = declaration.map_or(&[][..], |declared| &declared.class_names);
+            let model_or_config_file = request.metadata.declaration_with_class_names();
+            let names = model_or_config_file.map_or(&[][..], |file| &file.class_names);
             let offset = self.keys.label_offset;
             return AnswerReader::for_classifier(outputs, &self.list, names, offset);
         };
