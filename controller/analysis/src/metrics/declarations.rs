@@ -2,15 +2,16 @@
 //!
 //! The comment above a declaration is the metric's definition in `docs/metrics.md`. After a change,
 //! run `cargo xtask manual`. `label` is the name in tables, and `better` the direction of progress.
-//! `summary` gives it a row in a group of the summary table. `is_per_query` means that the value
-//! depends on the queries' size and rate. `is_import_only` means that only imported runs have it.
+//! `summary` gives it a row in a group of the summary table. `is_per_query` marks the latency or
+//! the energy of a whole query. Two such values can be compared only if the queries had the same
+//! size and rate. `is_import_only` means that only imported runs have the metric.
 //! A cell's value is its runs' mean, unless `statistic` says it is their highest, the share of
 //! correct samples (`ShareOfSamples`), or another accuracy over the samples (`ScoreOfSamples`).
 //!
 //! `needs` lists each [`Source`] that must be correct, such as `Pace` (queries were sent on time),
-//! `BusyPool` (no device waited for work), `SampleCount` (the count is known), `OwnEnergy` (no
-//! other work used energy), `UnsharedSensors` (no bystanders) and `MeasuredWork` (the sensors
-//! measure all the hardware that does the model's operations).
+//! `BusyPool` (no device waited for work), `SampleCount` (the count is known), `FullBatches` (at
+//! most 5% padding), `OwnEnergy` (no other work used energy), `UnsharedSensors` (no bystanders) and
+//! `MeasuredWork` (the sensors measure all the hardware that does the model's operations).
 
 use std::str::FromStr;
 
