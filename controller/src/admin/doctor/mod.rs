@@ -49,9 +49,8 @@ impl DoctorReport {
             report.warnings.extend(host_report.warnings);
         }
         report.check_lab_sensors_exist(lab);
-        for pool_fault in
-            lab.names_without_pool_members().filter_map(|name| lab.members(name).err())
-        {
+        let pools_and_standalone_devices = lab.names_without_pool_members();
+        for pool_fault in pools_and_standalone_devices.filter_map(|name| lab.members(name).err()) {
             // If the cause is a host that is down, that has been reported already.
             if !report.faults.iter().any(|known| pool_fault.message.ends_with(&known.message)) {
                 report.faults.push(pool_fault);
