@@ -27,7 +27,7 @@ const CASES: [(&str, &str, &str); 6] = [
 ];
 
 fn main() -> ExitCode {
-    // A working folder, made when no other test runs. `data` links to REPOSITORY/../shared/data.
+    // Waits for running tests to end. In its new folder, `data` links to REPOSITORY/../shared/data.
     let bench = Bench::timed().with_data();
     bench.set_env("WATTRIG_IMAGE_CACHE_SIZE", "0"); // An environment variable: cache no images.
     let is_fast = CASES.map(|case| time_ratio(&bench, case)).iter().all(|&ratio| ratio <= 1.0);

@@ -83,7 +83,7 @@ impl Pass {
         self.phases().filter(move |(one, _)| *one == phase).map(|(_, span)| span)
     }
 
-    /// Returns the uncorrected readings. `None` if there are none, or their clock is not aligned.
+    /// The readings before outliers and lag are removed. `None` with no readings or no alignment.
     pub fn trace(&self, sensor: &SensorRecord) -> Option<Trace> {
         self.traces.get(&sensor.name).cloned()
     }

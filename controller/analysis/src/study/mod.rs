@@ -60,7 +60,8 @@ impl Analysis {
         Ok(Self { study, cells, is_running })
     }
 
-    /// Compares each cell's accuracy with its reference device, and with a few other cells.
+    /// Compares each cell's accuracy with its reference device, and with its model's first cell on
+    /// the same samples. That first cell is compared with the first cells of up to 8 other models.
     pub fn with_paired_accuracy(mut self, folder: &Folder) -> Result<Self, FolderError> {
         pair_cells(folder, self.cells.iter_mut().map(|analysed| &mut analysed.cell))?;
         Ok(self)

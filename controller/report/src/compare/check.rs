@@ -133,7 +133,7 @@ fn judge(
     }
     let Some(ratio) = ratio else {
         let reason = "a ratio needs at least two runs (or two samples, for an accuracy) in each \
-                      cell, and values that are above zero and measure the same quantity";
+                      cell, values above zero, and (only for `mlperf_score`) the same scenario";
         return (Outcome::Invalid, Some(reason.into()));
     };
     if !rule.is_some_and(|rule| rule.might_fail(ratio)) {

@@ -31,7 +31,7 @@ pub(crate) fn is_this_format(bytes: &[u8]) -> bool {
         && header.windows(4).any(|tag| tag == b"<net")
 }
 
-/// `shapes` is empty, or has one sample's shape for each input, to give sizes to open dimensions.
+/// `shapes` sizes open dimensions. It is empty, or has each input's whole shape for a batch of 1.
 pub(crate) fn read(
     bytes: &[u8],
     weights: &[u8],
