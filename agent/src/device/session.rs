@@ -113,7 +113,7 @@ impl Session {
     fn start_order(&self, asked: v1::OpenDevice, ready: &StartableDevice) -> Order {
         let Agent { cache, clock, .. } = &*self.agent;
         let device = &ready.device;
-        // A simulated stick's injected fault occurs in its first run only, unless it is a slowdown.
+        // The fault is `None` if the stick has ever answered a task, unless it is a slowdown.
         let fault = device.fault_schedule.as_ref().and_then(|schedule| schedule.for_new_worker());
         let injected_fault = fault.map(|fault| fault as u32);
         Order::Start(Box::new(protocol::Start {

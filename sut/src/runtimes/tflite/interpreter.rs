@@ -49,7 +49,7 @@ impl Interpreter {
             let model = (api.model_create)(this.file.as_ptr().cast(), this.file.len());
             this.model = non_null(model, "it is not a valid TFLite file")?;
             let options = (api.options_create)();
-            (api.options_set_threads)(options, 1); // The key `threads` does not apply here.
+            (api.options_set_threads)(options, 1); // This backend supports only one thread.
             (api.options_add_delegate)(options, this.delegate.handle());
             let interpreter = (api.create)(this.model, options);
             (api.options_delete)(options);
