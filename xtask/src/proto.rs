@@ -22,7 +22,8 @@ pub fn generate(into: &Path) -> Outcome {
         .out_dir(into)
         .bytes(".") // The protobuf name "." selects every field of every message.
         .btree_map(".")
-        .codec_path("crate::codec::Codec") // In wattrig-proto. It limits the number of fields.
+        // This codec, in wattrig-proto, refuses a received message that has too many fields.
+        .codec_path("crate::codec::Codec")
         .build_transport(false)
         .emit_rerun_if_changed(false)
         .compile_fds(descriptors)?;

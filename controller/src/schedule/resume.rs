@@ -97,7 +97,7 @@ impl ScheduledCell {
                 }
             }
             Err(error) => {
-                let damage = folder.fault_if_read_error(error)?;
+                let damage = folder.fault_if_read_error(error)?; // Only a read error means damage.
                 progress.note(format!("wattrig will make a run again: {damage}"));
                 self.histories.insert(repeat, AttemptHistory::after_damage(damage));
             }

@@ -12,8 +12,8 @@ use crate::metrics::Source;
 
 declare_findings! {
     topic "Runs" {
-        /// A run failed or did not finish. The cell is invalid, but has the other runs' results. If
-        /// only one pass of the run failed, that pass's metrics are void in the run and the cell.
+        /// A run failed or did not finish. The cell is invalid, and its metrics use the other runs.
+        /// If only one pass of a run failed, that pass's metrics are void in the run and the cell.
         "run-missing" => RunMissing: Invalid, affects [PerformancePass, Answers];
         /// A run's file is [damaged, or copied from another run](faults.md). The run is left out.
         "run-damaged" => RunDamaged: Invalid, affects [];

@@ -106,7 +106,7 @@ fn busy_watts(run: &RunRecord, pass: &Pass, sensor: &SensorRecord, trace: &Trace
     let calls = run.devices_of_sensor(sensor).flat_map(|device| pass.calls(device));
     let in_calls = calls.flat_map(|call| {
         trace
-            .windows_in_and_beside(&call)
+            .windows_in_and_beside(&call) // Those centred in `call`, and one more on each side.
             .filter(move |window| !overlap(&window.span, &call).is_zero())
     });
     let in_calls = in_calls.dedup_by(|a, b| a.middle() == b.middle());
