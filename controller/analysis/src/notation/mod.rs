@@ -1,4 +1,5 @@
 //! Formats numbers and names for people, in findings and in tables.
+//! [`interval_of_runs`] formats a metric's 95% confidence interval over the runs of a cell.
 
 mod difference;
 mod numbers;
