@@ -59,8 +59,8 @@ fn ratio(bench: &Bench, scaling: &str) -> f64 {
     search_ns / pass
 }
 
-/// Returns the time from the start of the first timed phase to the end of the last. The check of
-/// the data, the first samples' preprocessing and the warm-up are left out.
+/// Returns the time from the start of the first timed phase to the end of the last. It leaves out
+/// the check that the images can be read, the first samples' preprocessing and the warm-up.
 fn pass_ns(events: &str) -> f64 {
     let events = events.lines().map(|line| line.parse::<Value>().unwrap());
     let timed: Vec<Value> = events.filter(|event| event["phase"] == "timed").collect();

@@ -2,7 +2,7 @@
 
 mod cargo;
 mod fuzz;
-mod headers;
+mod headers; // Downloads TFLite's C headers.
 mod proto;
 mod test;
 mod tflitec;

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
+// A `RunnerRun` is from EEMBC or MLPerf Tiny. A `TimedSeries` is one timed window of inferences.
 pub use imported_run::{
     ImportedPower, ImportedRun, Measurements, MlperfRun, MlperfScenario, PowerLog, RunnerRun,
     TOKEN_SCORE_KEY, TimedSeries, Tokens,
