@@ -12,7 +12,8 @@ use support::agents::Agent;
 use support::{Bench, descendants};
 
 const MINUTES: usize = 20;
-/// Per process, as the allocator's use varies. The long run exceeds it if each query leaks 3 bytes.
+/// Each process's memory may grow this much, because memory use varies even with no leak.
+/// A leak of 3 bytes for each query of the long run would exceed this limit.
 const MAX_GROWTH_KB: usize = 1024;
 
 struct Usage {

@@ -8,7 +8,7 @@ mod injected_fault;
 mod leases;
 mod libraries;
 mod machine_leases; // Stops two agents on one host from leasing the same hardware.
-mod queue;
+mod queue; // Holds messages until they are sent to a worker or a controller.
 mod registry;
 mod service;
 mod session;
@@ -16,9 +16,9 @@ mod settings;
 mod state;
 mod statuses; // gRPC errors.
 mod sticks;
-mod supervisor;
+mod supervisor; // Starts a worker, forwards messages to and from it, and reports a lost device.
 mod upload;
-mod worker_process;
+mod worker_process; // Spawns and ends a worker's process, and collects what the worker prints.
 
 use std::path::PathBuf;
 use std::sync::Arc;
