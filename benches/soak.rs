@@ -12,7 +12,7 @@ use support::agents::Agent;
 use support::{Bench, descendants};
 
 const MINUTES: usize = 20;
-/// Each process's memory may grow this much, because memory use varies even with no leak.
+/// Each process may grow this much, because its allocator's memory use varies even with no leak.
 /// A leak of 3 bytes for each query of the long run would exceed this limit.
 const MAX_GROWTH_KB: usize = 1024;
 

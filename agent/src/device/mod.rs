@@ -18,7 +18,7 @@ mod statuses; // gRPC errors.
 mod sticks;
 mod supervisor; // Starts a worker, forwards messages to and from it, and reports a lost device.
 mod upload;
-mod worker_process; // Spawns and ends a worker's process, and collects what the worker prints.
+mod worker_process; // Used by `supervisor` to start and end a worker, and read what it prints.
 
 use std::path::PathBuf;
 use std::sync::Arc;
