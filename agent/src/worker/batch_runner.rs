@@ -96,7 +96,7 @@ impl BatchRunner {
 fn check_batch_bytes(bytes: usize) -> Result<(), BackendError> {
     if bytes > MAX_MESSAGE_BYTES {
         let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
-        return Err(BackendError::Input(format!("its batch is larger than {limit}")));
+        return Err(BackendError::Input(format!("the batch is larger than {limit}")));
     }
     Ok(())
 }

@@ -97,7 +97,7 @@ async fn messages_names_and_samples_above_their_limits_are_refused() {
     assert!(matches!(session.reply().await, Ok(Reply::Loaded(_))));
     session.send(run_request(1, Some(v1::task::Input::Loaded(0))));
     let Ok(Reply::Answers(v1::Answers { answers })) = session.reply().await else { panic!() };
-    assert!(answers[0].failure.as_ref().unwrap().message.contains("its batch is larger than 256"));
+    assert!(answers[0].failure.as_ref().unwrap().message.contains("the batch is larger than 256"));
 
     let meter = Meter::start(&bench, "sensors.x = { kind = 'hwmon', path = 'chip' }");
     let mut power =
