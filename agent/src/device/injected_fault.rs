@@ -9,7 +9,7 @@ use wattrig_types::Fault;
 
 const UNPLUGGED_FOR: Duration = Duration::from_secs(3);
 
-/// A slowdown occurs in every run. Any other fault occurs once, in the stick's first run.
+/// A slowdown occurs in every run. Other faults go only to workers started before any answer.
 pub(super) struct FaultSchedule {
     fault: InjectedFault,
     first_answer_at: OnceLock<Instant>, // When the stick first answered a task.

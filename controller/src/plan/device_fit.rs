@@ -151,6 +151,7 @@ fn compiled_model_help(model: &ModelSource) -> String {
 }
 
 fn cannot_vary(setting: Setting, device: &Device) -> Fault {
+    // These are all kinds of device, except `sim:TIME`.
     let kinds = DeviceKind::with_fixed_names().chain([DeviceKind::Command]);
     let kinds = kinds.filter(|kind| kind.settings().contains(&setting));
     let kinds = kinds.map(|kind| format!("`{kind}`")).join(", ");

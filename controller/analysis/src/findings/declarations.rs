@@ -13,7 +13,8 @@ use crate::metrics::Source;
 declare_findings! {
     topic "Runs" {
         /// A run failed or did not finish. The cell is invalid, and its metrics use the other runs.
-        /// If only one pass of a run failed, that pass's metrics are void in the run and the cell.
+        /// If only one pass of a run failed, that pass's metrics are void in that run. They are
+        /// then also void in the cell, even if its other runs completed the pass.
         "run-missing" => RunMissing: Invalid, affects [PerformancePass, Answers];
         /// A run's file is [damaged, or copied from another run](faults.md). The run is left out.
         "run-damaged" => RunDamaged: Invalid, affects [];
@@ -214,8 +215,8 @@ declare_findings! {
     }
     topic "Accuracy" {
         /// wattrig cannot report an accuracy, or cannot fill MLPerf's accuracy log. This is a
-        /// warning for random weights, random inputs or a simulated stick. It is invalid for the
-        /// mAP of images that have no objects.
+        /// warning for random weights, random inputs or a simulated stick. It is invalid if a
+        /// detector's data has no annotated object in any image.
         "no-accuracy" => NoAccuracy: Either, affects [Answers];
         /// A simulated stick gives no answers. Its accuracy comes from the device in `answers_from`.
         "answers-borrowed" => AnswersBorrowed: Warning, affects [Answers], in every run;

@@ -185,6 +185,7 @@ impl Cell {
         is_voided(&self.findings, name)
     }
 
+    /// `RunPending` means that the study is still running, and has not yet finished that run.
     pub fn missing_run_finding(&self) -> Option<&Finding> {
         use FindingCode::{BatchRefused, RunDamaged, RunMissing, RunPending};
         let codes = [RunMissing, RunDamaged, BatchRefused, RunPending];

@@ -30,7 +30,7 @@ pub struct Run {
     /// The trials of the peak search that chose the load of this run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trials: Vec<Trial>,
-    /// The load that this run's peak search found, as values of study keys. The cell's may differ.
+    /// The peak load that this run found, as study keys. The cell shows the lowest of its runs'.
     #[serde(skip)]
     pub peak_params: Params,
     #[serde(skip)]

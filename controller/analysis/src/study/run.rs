@@ -60,7 +60,8 @@ pub(super) fn analyse_run(
     let path = folder.run_path(record.cell, record.repeat);
     let mut run = Run { repeat: record.repeat, ..Run::default() };
     if let Some(settings) = &record.accuracy {
-        score_accuracy(&mut run, &record.for_accuracy_pass(), settings, &path, observer)?;
+        let with_answerer_as_target = record.for_accuracy_pass();
+        score_accuracy(&mut run, &with_answerer_as_target, settings, &path, observer)?;
     }
     let mut measured = None;
     if let Some(settings) = &record.performance {

@@ -10,7 +10,7 @@ use super::timeline::Timeline;
 
 /// Only this many cells, from the start of the study, get figures (charts) of their own.
 pub(super) const MAX_CELLS_WITH_FIGURES: usize = 500;
-/// The cells' timelines share this many marks equally. A mark is one query or one reading.
+/// The cells' timelines share this many marks for queries equally, and as many for readings.
 const MARKS_FOR_STUDY: usize = 40_000;
 const MIN_MARKS: usize = 300; // This limit and the next apply to one timeline.
 const MAX_MARKS: usize = 15_000;

@@ -71,7 +71,7 @@ impl DoctorReport {
         let usable = real.filter(|device| device.unavailable.is_none());
         check.offers = usable.map(|device| device.name).collect();
         // The health is measured over the time that the check of the clock takes.
-        let simulated = false; // Stored with the health. `check.offers` has no simulated device.
+        let simulated = false; // Whether any of the devices is simulated. None of `offers` is.
         let mut reader = HealthReader::new(host.clone(), check.offers.clone(), simulated);
         reader.read().await; // The next `read` returns the health since this one.
         self.check_clock(host, check).await?;
