@@ -142,8 +142,8 @@ fn timed_an_invalid_run_has_latencies_but_no_score_and_suggests_one_fix() {
         (
             "sim:1.5ms -t 0s --scenario MultiStream --set audit_config=limit.conf",
             "early stopping needs 662 queries, not 5",
-            "help: limit.conf:1 overrides every key, so first remove that line; then remove the limit: \
-             --set loadgen.max_query_count=0 --set loadgen.min_query_count=662",
+            "help: remove the limit: --set loadgen.max_query_count=0 \
+             --set loadgen.min_query_count=662 (first remove limit.conf:1, which would override this)",
         ),
     ];
     for (arguments, problem, help) in cases {

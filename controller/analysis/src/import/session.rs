@@ -79,7 +79,7 @@ fn differs_from_printout(session: &RunnerRun, runs: &[Run]) -> Option<Finding> {
     let message = format!(
         "the readings give {computed:.3} µJ per inference, but {RESULTS_TXT} says {printed}"
     );
-    let help = "check that the files come from one session, and wattrig's --inferences if given";
+    let help = "check that the files come from one session, and that any --inferences is right";
     let disagrees = (computed - printed).abs() > MAX_RELATIVE_DISAGREEMENT * printed;
     disagrees.then(|| Finding::new(FindingCode::SourceDisagrees, message, help))
 }

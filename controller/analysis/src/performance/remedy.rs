@@ -40,7 +40,7 @@ pub(crate) fn remedy(pass: &CheckedPass, link: Option<&SlowLink>) -> String {
         loadgen.sources.get(setting).filter(|origin| origin.starts_with(&file))
     });
     match audit_config_line {
-        Some(line) => format!("{line} overrides every key, so first remove that line; then {text}"),
+        Some(line) => format!("{text} (first remove {line}, which would override this)"),
         None => text,
     }
 }

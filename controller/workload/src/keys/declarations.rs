@@ -78,7 +78,7 @@ crate::declare_keys! {
             is_step: true, shares_search: true,
         }
         /// The share of each side that is kept. The image is resized to the input's size divided by
-        /// this share, and its centre is kept. A cut-off margin of 16.5 pixels is rounded down.
+        /// this share, and its centre is kept. A margin that ends in half a pixel is rounded down.
         /// The preset `torchvision`, and timm's or Ultralytics' metadata, round a half to even.
         crop_share: Option<f64> {
             default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
