@@ -6,16 +6,35 @@ use rustix::process::Signal;
 
 use crate::support::agents::{Clocks, TestLab};
 use crate::support::relay::Relay;
-use crate::support::{Bench, Ended, codes, descendants, metric, signal};
+use crate::support::{Bench, Ended, Running, codes, descendants, metric, signal};
 
 const RUN: &str = "bench builtin:null --lab lab.toml -t 2s --set idle=3s -o out";
+const SHORT_RUN: &str = "bench builtin:null --lab lab.toml -t 1s --set idle=1s -o out";
+
+/// Puts a relay between the controller and the power agent.
+fn relay_to_meter(bench: &Bench, lab: &TestLab) -> Relay {
+    let relay = Relay::to(&lab.meter.address, Duration::ZERO);
+    bench.write("lab.toml", bench.read("lab.toml").replace(&lab.meter.address, &relay.address));
+    relay
+}
+
+/// Starts `command`, and cuts the relay when the controller first asks for readings. Returns when
+/// the controller has tried to connect again.
+fn start_with_outage_before_first_reading(bench: &Bench, relay: &Relay, command: &str) -> Running {
+    relay.cut_when_client_sends("Rail.A"); // Only the request for readings names the sensor.
+    let mut running = bench.start(command);
+    while relay.connections_refused() == 0 {
+        assert!(running.child.try_wait().unwrap().is_none(), "the command ended early");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    running
+}
 
 /// Makes a run in which the link to the power agent is down from the first recorded reading of the
 /// idle phase to the start of the timed phase. Also returns the sequence numbers of the readings.
 fn run_with_outage(bench: &Bench) -> (Ended, Vec<u64>) {
     let lab = TestLab::start(bench, "sim:1ms", Clocks::Injected);
-    let relay = Relay::to(&lab.meter.address, Duration::ZERO);
-    bench.write("lab.toml", bench.read("lab.toml").replace(&lab.meter.address, &relay.address));
+    let relay = relay_to_meter(bench, &lab);
     let running = bench.start(RUN).reach("idle");
     while bench.read("out/runs/0-0/attempts/1/power.csv").lines().count() < 2 {
         std::thread::sleep(Duration::from_millis(10));
@@ -61,6 +80,50 @@ fn timed_a_restart_of_the_power_agent_is_detected_and_the_run_is_retried() {
     running.end().expect(0).says(&["run-retried", "the power agent has restarted"]);
     assert!((metric(&bench.cell("out"), "power_idle_w") - 1.0).abs() < 0.001);
     assert!(bench.read("out/runs/0-0/attempts/2/events.jsonl").contains("sensor-failed"));
+}
+
+#[test]
+fn timed_a_restart_before_the_first_reading_is_detected_too() {
+    let bench = Bench::timed();
+    let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let relay = relay_to_meter(&bench, &lab);
+    let running = start_with_outage_before_first_reading(&bench, &relay, SHORT_RUN);
+    lab.meter.restart(&bench, "power-agent");
+    relay.restore();
+    running.end().expect(0).says(&["run-retried", "the power agent has restarted"]);
+    assert!((metric(&bench.cell("out"), "power_idle_w") - 1.0).abs() < 0.001);
+}
+
+#[test]
+fn timed_a_restart_that_ends_after_the_pass_is_detected_too() {
+    let bench = Bench::timed();
+    let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let relay = relay_to_meter(&bench, &lab);
+    let running = bench.start(SHORT_RUN).reach("timed").reach("idle");
+    // Pause the controller, so that the last idle phase cannot end before the relay is cut.
+    signal(running.child.id(), Signal::STOP);
+    relay.cut();
+    lab.meter.restart(&bench, "power-agent"); // Its clock goes back, as after a reboot.
+    signal(running.child.id(), Signal::CONT);
+    std::thread::sleep(Duration::from_secs(2));
+    relay.restore();
+    running.end().expect(0).says(&["run-retried", "the power agent has restarted"]);
+    assert!((metric(&bench.cell("out"), "power_idle_w") - 1.0).abs() < 0.001);
+}
+
+#[test]
+fn timed_an_outage_before_the_first_reading_delays_the_run_and_loses_no_reading() {
+    let bench = Bench::timed();
+    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let relay = relay_to_meter(&bench, &lab);
+    let running = start_with_outage_before_first_reading(&bench, &relay, SHORT_RUN);
+    // A run that did not wait would begin its idle phase during the outage.
+    std::thread::sleep(Duration::from_secs(3));
+    relay.restore();
+    running.end().expect(0);
+    let cell = bench.cell("out");
+    assert!(!codes(&cell).contains(&"run-retried"));
+    assert!((metric(&cell, "power_idle_w") - 1.0).abs() < 0.001);
 }
 
 #[test]

@@ -45,6 +45,8 @@ pub(crate) struct Sensor {
     /// The agent's name for the sensor. `record.name` is the lab's name, `host/name`.
     pub name: String,
     pub record: SensorRecord,
+    /// The ID of the agent process that gave `record.spec`. It changes if the agent restarts.
+    pub agent_instance: u64,
 }
 
 /// A device outside the target that is wired to one of the target's sensors.
@@ -244,7 +246,8 @@ impl Sensor {
             bystanders: located.chain(unlocated.map(|(name, _)| name)).cloned().collect(),
             spec: Default::default(),
         };
-        let mut sensor = Self { host: lab.host(&address.host), name: address.name.clone(), record };
+        let host = lab.host(&address.host);
+        let mut sensor = Self { host, name: address.name.clone(), record, agent_instance: 0 };
         match sensor.refresh().await? {
             // Only a slow I2C bus is an error here. After another fault, the sensor may recover.
             Some(fault) if fault.has_code(Fault::BUS_TOO_SLOW) => {
@@ -257,6 +260,8 @@ impl Sensor {
     /// Updates `record` from the agent's description. Returns `Ok(Some(fault))` if the agent
     /// answers, but says that the sensor gives no readings.
     pub async fn refresh(&mut self) -> Result<Option<Fault>, Fault> {
+        // The ID is read first, so that a restart between the two calls is noticed later.
+        self.agent_instance = self.host.describe().await?.instance;
         let sensor = self.host.describe_sensor(&self.name).await?;
         let fault = sensor.fault.clone().map(Into::into);
         self.record.spec = sensor.into();

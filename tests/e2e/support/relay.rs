@@ -15,6 +15,21 @@ struct State {
     down: bool,
     refused: usize,
     open: Vec<TcpStream>,
+    /// The relay cuts itself when a client sends this text.
+    cut_at: Option<&'static str>,
+}
+
+impl State {
+    fn cut(&mut self) {
+        self.down = true;
+        self.open.drain(..).for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
+    }
+
+    fn cut_if_due(&mut self, sent: &[u8]) {
+        if self.cut_at.take_if(|text| String::from_utf8_lossy(sent).contains(*text)).is_some() {
+            self.cut();
+        }
+    }
 }
 
 impl Relay {
@@ -24,17 +39,20 @@ impl Relay {
         let target = target.to_owned();
         let address = listener.local_addr().unwrap().to_string();
         let relay = Self { address, state: Arc::default() };
-        let state = Arc::clone(&relay.state);
+        let shared = Arc::clone(&relay.state);
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let mut state = state.lock().unwrap();
+                let mut state = shared.lock().unwrap();
                 if state.down {
                     state.refused += 1;
                     continue;
                 }
                 let server = TcpStream::connect(&target).unwrap();
-                forward(&client, &server, delay);
-                forward(&server, &client, delay);
+                let shared = Arc::clone(&shared);
+                forward(&client, &server, delay, move |sent| {
+                    shared.lock().unwrap().cut_if_due(sent);
+                });
+                forward(&server, &client, delay, |_| {});
                 state.open.extend([client, server]);
             }
         });
@@ -43,9 +61,12 @@ impl Relay {
 
     /// Closes all open connections, and refuses new ones until the relay is restored.
     pub fn cut(&self) {
-        let mut state = self.state.lock().unwrap();
-        state.down = true;
-        state.open.drain(..).for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
+        self.state.lock().unwrap().cut();
+    }
+
+    /// Cuts the relay once, when a client sends `text`. The text does not reach the server.
+    pub fn cut_when_client_sends(&self, text: &'static str) {
+        self.state.lock().unwrap().cut_at = Some(text);
     }
 
     pub fn restore(&self) {
@@ -58,13 +79,20 @@ impl Relay {
 }
 
 /// Starts a thread that copies the data in one direction, and waits for `delay` before each chunk.
-fn forward(from: &TcpStream, to: &TcpStream, delay: Duration) {
+/// `inspect` sees each chunk before it is passed on.
+fn forward(
+    from: &TcpStream,
+    to: &TcpStream,
+    delay: Duration,
+    inspect: impl Fn(&[u8]) + Send + 'static,
+) {
     let mut from = from.try_clone().unwrap();
     let mut to = to.try_clone().unwrap();
     to.set_nodelay(true).unwrap();
     std::thread::spawn(move || {
         let mut chunk = vec![0; 1 << 20];
         while let Ok(length @ 1..) = from.read(&mut chunk) {
+            inspect(&chunk[..length]);
             std::thread::sleep(delay);
             let _ = to.write_all(&chunk[..length]);
         }

@@ -24,8 +24,8 @@ const BURST_INTERVAL: Duration = Duration::from_millis(500);
 const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 /// Readings are recorded until this long after the pass, to show how the power falls after it.
 const READINGS_AFTER_PASS: Duration = Duration::from_millis(100);
-/// How long the observer waits, at the end of a pass, for an agent that cannot be reached.
-const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long the observer waits, before and after a pass, for an agent that cannot be reached.
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A handle to the observer's thread. Dropping it also stops the thread, but does not wait for it.
 pub(crate) struct Observer {
@@ -98,10 +98,11 @@ impl Observer {
 /// Probes one host's clock, and records the readings of the host's `sensors`, until the pass ends.
 async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
     let TaskContext { recorder, not_ready, mut stop_signal } = context;
+    let mut readings = ReadingReceiver::new(&host, sensors, &recorder);
+    let _ = timeout(OUTAGE_TIMEOUT, readings.start()).await; // The pass starts in either case.
     let mut probes =
         ProbeRecorder { prober: Prober::new(&host), recorder: &recorder, has_failed: false };
     probes.record_burst().await;
-    let mut readings = ReadingReceiver::open(&host, sensors, &recorder).await;
     drop(not_ready);
 
     // Each sensor must be recorded up to this time on the agent's clock. It is set after the pass.
@@ -120,6 +121,9 @@ async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
         readings_end = probes.record_burst().await.map(|agent_now| agent_now + READINGS_AFTER_PASS);
         while readings.has_working_sensor() {
             if let Some(end) = readings_end {
+                if probes.has_failed {
+                    readings.check_for_restart().await;
+                }
                 readings.record_until(end).await;
                 probes.record_burst().await;
                 break;
@@ -134,10 +138,10 @@ async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
     }
 }
 
-/// Waits until the pass has ended, and then for [`STOP_TIMEOUT`] more.
+/// Waits until the pass has ended, and then for [`OUTAGE_TIMEOUT`] more.
 async fn timeout_after_stop(mut stop_signal: watch::Receiver<()>) {
     let _ = stop_signal.changed().await;
-    tokio::time::sleep(STOP_TIMEOUT).await;
+    tokio::time::sleep(OUTAGE_TIMEOUT).await;
 }
 
 async fn watch_health(mut health: HealthReader, context: TaskContext) {

@@ -23,7 +23,7 @@ pub(super) struct ReadingReceiver<'a> {
     stream: Result<Streaming<v1::Readings>, Fault>,
     /// When the last message came. A working agent sends many each second, even without readings.
     last_message_time: Instant,
-    /// The ID of the agent process that sent the readings so far. It changes if the agent restarts.
+    /// The ID of the agent process that described the sensors. Any other process refuses a stream.
     agent_instance: u64,
     sensors: Vec<SensorProgress>,
 }
@@ -38,19 +38,32 @@ struct SensorProgress {
 }
 
 impl<'a> ReadingReceiver<'a> {
-    pub async fn open(host: &'a Host, sensors: Vec<Sensor>, recorder: &'a Recorder) -> Self {
-        let mut readings = Self {
+    pub fn new(host: &'a Host, sensors: Vec<Sensor>, recorder: &'a Recorder) -> Self {
+        Self {
             host,
             recorder,
             stream: Err(silence_fault(host)),
             last_message_time: Instant::now(),
-            agent_instance: 0, // Not known yet.
+            // The first sensor was described first, so its ID is the oldest.
+            agent_instance: sensors.first().map_or(0, |sensor| sensor.agent_instance),
             sensors: sensors.into_iter().map(SensorProgress::new).collect(),
-        };
-        if readings.has_working_sensor() {
-            readings.connect().await;
         }
-        readings
+    }
+
+    /// Opens the stream, and waits for each sensor's first message. Only from then on can a new
+    /// stream ask for the readings that were missed. Cancelling the call loses nothing.
+    pub async fn start(&mut self) {
+        if self.has_working_sensor() {
+            self.connect().await;
+        }
+        self.record_while(|sensor| sensor.next_sequence.is_none()).await;
+    }
+
+    /// Opens a new stream, which shows whether the agent has restarted. Each sensor then needs a
+    /// new reading to reach a time, because a restart may have set the agent's clock back.
+    pub async fn check_for_restart(&mut self) {
+        self.sensors.iter_mut().for_each(|sensor| sensor.recorded_until = None);
+        self.connect().await;
     }
 
     pub fn has_working_sensor(&self) -> bool {
@@ -65,7 +78,12 @@ impl<'a> ReadingReceiver<'a> {
 
     /// Records until each sensor has reached `end` or has failed. Cancelling it loses nothing.
     pub async fn record_until(&mut self, end: Stamp<AgentClock>) {
-        while self.sensors.iter().any(|sensor| !sensor.has_failed && !sensor.has_reached(end)) {
+        self.record_while(|sensor| !sensor.has_reached(end)).await;
+    }
+
+    /// Records as long as `is_waiting` is true for any sensor that has not failed.
+    async fn record_while(&mut self, is_waiting: impl Fn(&SensorProgress) -> bool) {
+        while self.sensors.iter().any(|sensor| !sensor.has_failed && is_waiting(sensor)) {
             let Ok(stream) = &mut self.stream else {
                 tokio::time::sleep(RECONNECT_DELAY).await;
                 self.connect().await;
@@ -112,7 +130,6 @@ impl<'a> ReadingReceiver<'a> {
     }
 
     fn on_message(&mut self, message: &v1::Readings) {
-        self.agent_instance = message.instance;
         self.last_message_time = Instant::now();
         let sensor = self.sensors.iter_mut().find(|each| each.sensor.name == message.sensor);
         if let Some(sensor) = sensor {
