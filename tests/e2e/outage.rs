@@ -99,13 +99,13 @@ fn timed_a_restart_that_ends_after_the_pass_is_detected_too() {
     let bench = Bench::timed();
     let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let relay = relay_to_meter(&bench, &lab);
-    let running = bench.start(SHORT_RUN).reach("timed").reach("idle");
+    let running = bench.start(RUN).reach("timed").reach("idle");
     // Pause the controller, so that the last idle phase cannot end before the relay is cut.
     signal(running.child.id(), Signal::STOP);
     relay.cut();
     lab.meter.restart(&bench, "power-agent"); // Its clock goes back, as after a reboot.
     signal(running.child.id(), Signal::CONT);
-    std::thread::sleep(Duration::from_secs(2));
+    std::thread::sleep(Duration::from_secs(4)); // Longer than the idle phase.
     relay.restore();
     running.end().expect(0).says(&["run-retried", "the power agent has restarted"]);
     assert!((metric(&bench.cell("out"), "power_idle_w") - 1.0).abs() < 0.001);
@@ -127,13 +127,21 @@ fn timed_an_outage_before_the_first_reading_delays_the_run_and_loses_no_reading(
 }
 
 #[test]
+fn timed_a_run_that_had_to_begin_without_readings_is_retried() {
+    let bench = Bench::timed();
+    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let relay = relay_to_meter(&bench, &lab);
+    let running = start_with_outage_before_first_reading(&bench, &relay, SHORT_RUN).reach("timed");
+    relay.restore();
+    running.end().expect(0).says(&["run-retried", "cannot reach the host `meter`"]);
+    assert!((metric(&bench.cell("out"), "power_idle_w") - 1.0).abs() < 0.001);
+}
+
+#[test]
 fn timed_a_resumed_study_retries_a_run_that_lost_its_power_agent() {
     let bench = Bench::timed();
     let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
-    bench.write(
-        "study.toml",
-        "model = 'builtin:null'\nduration = '1s'\nidle = '500ms'\nretries = 0",
-    );
+    bench.write("study.toml", "model = 'builtin:null'\nduration = '1s'\nidle = '1s'\nretries = 0");
     let resume = "run study.toml --lab lab.toml --resume -o out";
     let running = bench.start(resume).reach("warm-up");
     signal(running.child.id(), Signal::STOP);

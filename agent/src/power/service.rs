@@ -48,8 +48,8 @@ impl PowerAgent for Service {
     async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
         let (permit, request) = CallPermit::split_from(request); // Limits the open gRPC calls.
         limits::check_name_limits(request.sensors.iter())?; // Their number, and their lengths.
-        let needs_same_instance = request.instance != 0 || !request.from_sequence.is_empty();
-        if needs_same_instance && request.instance != self.instance {
+        let is_resuming = !request.from_sequence.is_empty();
+        if is_resuming && request.instance != self.instance {
             let message = "the power agent has restarted, and its readings are gone";
             let fault = Fault::new(message, "find the cause in its log, and measure again");
             return Err(status(Code::FailedPrecondition, fault.with_code(Fault::AGENT_LOST)));

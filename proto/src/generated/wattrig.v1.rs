@@ -1728,8 +1728,7 @@ pub struct WatchRequest {
         ::prost::alloc::string::String,
         u64,
     >,
-    /// The `HostInfo.instance` or `Readings.instance` that the agent gave earlier. The call fails if
-    /// the agent has restarted since. If `from_sequence` is empty, 0 skips this check.
+    /// The `Readings.instance` that came with `from_sequence`. The call fails if the agent's differs.
     #[prost(fixed64, tag = "3")]
     pub instance: u64,
 }

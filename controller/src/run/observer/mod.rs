@@ -99,7 +99,7 @@ impl Observer {
 async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
     let TaskContext { recorder, not_ready, mut stop_signal } = context;
     let mut readings = ReadingReceiver::new(&host, sensors, &recorder);
-    let _ = timeout(OUTAGE_TIMEOUT, readings.start()).await; // The pass starts in either case.
+    readings.start(OUTAGE_TIMEOUT).await;
     let mut probes =
         ProbeRecorder { prober: Prober::new(&host), recorder: &recorder, has_failed: false };
     probes.record_burst().await;
@@ -121,14 +121,13 @@ async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
         readings_end = probes.record_burst().await.map(|agent_now| agent_now + READINGS_AFTER_PASS);
         while readings.has_working_sensor() {
             if let Some(end) = readings_end {
-                if probes.has_failed {
-                    readings.check_for_restart().await;
-                }
                 readings.record_until(end).await;
                 probes.record_burst().await;
                 break;
             }
-            tokio::time::sleep(RECONNECT_DELAY).await; // No probe was answered, so try again.
+            // No probe was answered, so try again. Until then, record the messages that came before
+            // the outage, so that they do not count as new readings later.
+            let _ = timeout(RECONNECT_DELAY, readings.record_forever()).await;
             readings_end = probes.record_burst().await; // `READINGS_AFTER_PASS` is already over.
         }
     };

@@ -4,7 +4,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tonic::{Status, Streaming};
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
 use wattrig_proto::{Clock, fault_from_status, v1};
@@ -23,7 +23,7 @@ pub(super) struct ReadingReceiver<'a> {
     stream: Result<Streaming<v1::Readings>, Fault>,
     /// When the last message came. A working agent sends many each second, even without readings.
     last_message_time: Instant,
-    /// The ID of the agent process that described the sensors. Any other process refuses a stream.
+    /// The ID of the agent process that described the sensors. It changes if the agent restarts.
     agent_instance: u64,
     sensors: Vec<SensorProgress>,
 }
@@ -51,19 +51,18 @@ impl<'a> ReadingReceiver<'a> {
     }
 
     /// Opens the stream, and waits for each sensor's first message. Only from then on can a new
-    /// stream ask for the readings that were missed. Cancelling the call loses nothing.
-    pub async fn start(&mut self) {
-        if self.has_working_sensor() {
-            self.connect().await;
+    /// stream ask for the readings that were missed. So a sensor fails if `limit` passes first.
+    pub async fn start(&mut self, limit: Duration) {
+        let has_not_started = |sensor: &SensorProgress| sensor.next_sequence.is_none();
+        let starting = async {
+            if self.has_working_sensor() {
+                self.connect().await;
+            }
+            self.record_while(has_not_started).await;
+        };
+        if timeout(limit, starting).await.is_err() {
+            self.fail_for_outage(has_not_started);
         }
-        self.record_while(|sensor| sensor.next_sequence.is_none()).await;
-    }
-
-    /// Opens a new stream, which shows whether the agent has restarted. Each sensor then needs a
-    /// new reading to reach a time, because a restart may have set the agent's clock back.
-    pub async fn check_for_restart(&mut self) {
-        self.sensors.iter_mut().for_each(|sensor| sensor.recorded_until = None);
-        self.connect().await;
     }
 
     pub fn has_working_sensor(&self) -> bool {
@@ -78,6 +77,9 @@ impl<'a> ReadingReceiver<'a> {
 
     /// Records until each sensor has reached `end` or has failed. Cancelling it loses nothing.
     pub async fn record_until(&mut self, end: Stamp<AgentClock>) {
+        // Only new readings count. If a restart has set the agent's clock back, then the earlier
+        // readings seem to reach `end`, and the restart would go unnoticed.
+        self.sensors.iter_mut().for_each(|sensor| sensor.recorded_until = None);
         self.record_while(|sensor| !sensor.has_reached(end)).await;
     }
 
@@ -99,12 +101,18 @@ impl<'a> ReadingReceiver<'a> {
 
     /// Records a failure for each sensor that has not reached `end`, or for all if `end` is `None`.
     pub fn record_unfinished_sensors_as_failed(mut self, end: Option<Stamp<AgentClock>>) {
-        let fault = self.stream.err().unwrap_or_else(|| silence_fault(self.host));
-        for sensor in &mut self.sensors {
-            if end.is_none_or(|end| !sensor.has_reached(end)) {
-                sensor.fail(fault.clone(), self.recorder);
-            }
+        self.fail_for_outage(|sensor| end.is_none_or(|end| !sensor.has_reached(end)));
+    }
+
+    fn fail_for_outage(&mut self, is_affected: impl Fn(&SensorProgress) -> bool) {
+        let fault = self.stream.as_ref().err().cloned().unwrap_or_else(|| silence_fault(self.host));
+        for sensor in self.sensors.iter_mut().filter(|sensor| is_affected(sensor)) {
+            sensor.fail(fault.clone(), self.recorder);
         }
+    }
+
+    fn fail_all(&mut self, fault: &Fault) {
+        self.sensors.iter_mut().for_each(|sensor| sensor.fail(fault.clone(), self.recorder));
     }
 
     async fn connect(&mut self) {
@@ -130,6 +138,12 @@ impl<'a> ReadingReceiver<'a> {
     }
 
     fn on_message(&mut self, message: &v1::Readings) {
+        // The agent reports a restart only when it is asked for missed readings.
+        if message.instance != self.agent_instance {
+            let help = "run again, and keep the power agent and its host from restarting";
+            let fault = Fault::new("the power agent has restarted as the pass began", help);
+            return self.fail_all(&fault.with_code(Fault::AGENT_LOST));
+        }
         self.last_message_time = Instant::now();
         let sensor = self.sensors.iter_mut().find(|each| each.sensor.name == message.sensor);
         if let Some(sensor) = sensor {
@@ -142,7 +156,7 @@ impl<'a> ReadingReceiver<'a> {
     fn on_error(&mut self, status: &Status) {
         let fault = self.host.fault_for_status(status);
         if fault_from_status(status).is_some() {
-            self.sensors.iter_mut().for_each(|sensor| sensor.fail(fault.clone(), self.recorder));
+            self.fail_all(&fault);
         }
         self.stream = Err(fault);
     }
