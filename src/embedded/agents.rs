@@ -63,11 +63,20 @@ impl Agents {
         Ok(())
     }
 
-    /// An agent calls this if its controller has died without removing the folder.
+    /// Removes an embedded lab's folder. An agent calls this too, if its controller has died.
     pub fn remove_folder(folder: &Path) {
         if folder.file_name().unwrap_or_default().to_string_lossy().starts_with(FOLDER_PREFIX) {
             let _ = std::fs::remove_dir_all(folder);
         }
+    }
+}
+
+impl Drop for Agents {
+    /// Removes the folder while the agents still run. After a signal, this process may exit before
+    /// a large folder is gone, and the agents then remove the rest. Anything that they write in the
+    /// meantime is removed with `folder`, which is dropped after `children`.
+    fn drop(&mut self) {
+        Self::remove_folder(self.folder());
     }
 }
 

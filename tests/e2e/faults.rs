@@ -110,3 +110,20 @@ fn timed_however_the_controller_ends_the_embedded_lab_ends_too() {
         assert_eq!(bench.path("tmp").read_dir().unwrap().count(), 0);
     }
 }
+
+#[test]
+fn the_embedded_labs_folder_is_removed_even_if_that_outlasts_the_controller() {
+    let bench = Bench::untimed();
+    let running = bench.start("bench builtin:null -d sim:1ms -t 1h").reach("timed");
+    let lab = descendants(running.child.id());
+    let mut entries = bench.path("tmp").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let folder = entries.find(|path| path.join("agent-0.toml").exists()).unwrap();
+    // Like a large cache, these take longer to remove than a stopped controller may go on running.
+    for name in 0..50_000 {
+        std::fs::create_dir(folder.join(format!("extra-{name}"))).unwrap();
+    }
+    signal(running.child.id(), Signal::INT);
+    assert_eq!(running.end().code, Some(130));
+    wait_for_exit(&lab);
+    assert!(!folder.exists());
+}
