@@ -54,6 +54,8 @@ pub(super) struct Gauge {
     pub period: Duration, // The mean time between polls.
     /// The longest time from the sensor's measurement of a value to the poll that returns it.
     pub max_age: Duration,
+    /// The shortest time from the end of a poll to the next one, even after a slow poll.
+    pub min_pause: Duration,
 }
 
 impl Gauge {
@@ -74,7 +76,7 @@ impl Gauge {
             // The wait is 0.75 to 1.25 periods, at random. Polls at a fixed rate could always see
             // the same part of a periodic load's cycle.
             let wait = self.period.mul_f64(0.75 + fastrand::f64() / 2.0);
-            std::thread::sleep((last_attempt + wait).since(clock.now()));
+            std::thread::sleep((last_attempt + wait).since(clock.now()).max(self.min_pause));
             last_attempt = clock.now();
             if let Some((poll, value)) =
                 retries.tolerate_failure(time_the_call(clock, &mut read))?
@@ -203,6 +205,11 @@ mod tests {
 
     const NS_PER_MS: i64 = 1_000_000;
     const PERIOD: Duration = Duration::from_millis(100);
+    const GAUGE: Gauge = Gauge {
+        period: Duration::from_millis(10),
+        max_age: Duration::ZERO,
+        min_pause: Duration::from_millis(5),
+    };
 
     /// Returns a poll that starts at `millis` and takes 1 ms.
     fn poll(millis: i64) -> PollTime {
@@ -211,12 +218,26 @@ mod tests {
 
     #[test]
     fn a_late_poll_of_a_gauge_leaves_a_gap() {
-        let gauge = Gauge { period: Duration::from_millis(10), max_age: Duration::ZERO };
         // Each row has the ms of the second poll, and the window as (start ms, end ms, missed).
         for (at, want) in [(12, (1, 13, 0)), (51, (41, 52, 4))] {
-            let got = gauge.with_window(v1::Reading::default(), &poll(0), &poll(at));
+            let got = GAUGE.with_window(v1::Reading::default(), &poll(0), &poll(at));
             assert_eq!((got.start_ns / NS_PER_MS, got.end_ns / NS_PER_MS, got.missed), want);
         }
+    }
+
+    #[test]
+    fn a_gauge_gets_its_pause_after_a_slow_poll() {
+        let feed = Feed::new(Default::default(), Default::default(), std::num::NonZeroUsize::MIN);
+        let mut polls = Vec::new();
+        let Err(_) = GAUGE.run(Clock::system(), &feed, || {
+            let started = std::time::Instant::now();
+            std::thread::sleep(GAUGE.period * 2);
+            polls.push(started..std::time::Instant::now());
+            // The failures end the polling.
+            if polls.len() < 3 { Ok(v1::Reading::default()) } else { Err(Fault::new("", "")) }
+        });
+        assert!(polls.len() > 3);
+        assert!(polls.windows(2).all(|pair| pair[1].start - pair[0].end >= GAUGE.min_pause));
     }
 
     #[test]

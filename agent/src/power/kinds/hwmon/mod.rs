@@ -118,7 +118,8 @@ impl Sensor for Hwmon {
         let _claim = feed.claim(channel.id())?; // No other sensor may read this rail meanwhile.
         let interval_ms = sysfs::number(&channel.folder.join("update_interval"));
         let max_age = interval_ms.map_or(DEFAULT_MAX_AGE, |ms| Duration::from_millis(ms as u64));
-        let gauge = Gauge { period: max_age.clamp(MIN_POLL_PERIOD, MAX_POLL_PERIOD), max_age };
+        let period = max_age.clamp(MIN_POLL_PERIOD, MAX_POLL_PERIOD);
+        let gauge = Gauge { period, max_age, min_pause: Duration::ZERO };
         let spec = self.channel_spec(&channel, shunt, gauge);
         let full_scale_a = spec.full_scale_a;
         feed.set_spec(spec);

@@ -33,14 +33,15 @@ pub(super) const KIND: SensorKind = SensorKind { name: "nvml", keys: &[keys_of::
 const DEFAULT_LIBRARY: &str = "libnvidia-ml.so.1";
 /// The expected time between readings. A card updates its values every 20 to 100 ms.
 const PERIOD: Duration = Duration::from_millis(100);
-/// The pause between polls of the counter. Faster polls are known to get errors and zeros.
+/// The shortest pause between polls. Faster polls are known to get errors and zeros.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Changes of the counter that are closer together than this are joined into one reading.
 const MIN_WINDOW: Duration = Duration::from_millis(80);
 /// The longest wait for the child process. A card that was asleep takes seconds to wake.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 /// Recent cards give their power as a mean over the last second, so a value can be that old.
-const GAUGE: Gauge = Gauge { period: PERIOD, max_age: Duration::from_secs(1) };
+const GAUGE: Gauge =
+    Gauge { period: PERIOD, max_age: Duration::from_secs(1), min_pause: MIN_POLL_INTERVAL };
 /// The gauge of an A100 or H100 measures for 25 ms of every 100 ms. No known card measures less.
 const GAUGE_MEASURED_FRACTION: f64 = 0.25;
 
