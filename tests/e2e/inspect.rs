@@ -171,8 +171,8 @@ fn an_incomplete_or_outdated_ir_is_refused() {
 }
 
 #[test]
-fn a_compiled_model_takes_its_count_from_its_twin_or_from_the_user() {
-    let bench = Bench::untimed();
+fn timed_a_compiled_model_takes_its_count_from_its_twin_or_from_the_user() {
+    let bench = Bench::timed();
     bench.write("m_edgetpu.tflite", tflite::model(8, &[Layer::EdgeTpu(4)]));
     let mut runs = 0..;
     let mut run = |keys: &str| {

@@ -42,7 +42,8 @@ fn timed_a_slow_link_does_not_make_offline_too_short() {
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     let far = Relay::to(&agent.address, Duration::from_millis(100)).address;
     bench.write("lab.toml", format!("hosts.far = '{far}'\ndevices.a.at = 'far/sim:2ms'"));
-    bench.run("bench builtin:null --lab lab.toml --scenario Offline -t 0s -o out").expect(0);
+    let keys = "--scenario Offline -t 0s --set warmup=3s";
+    bench.run(&format!("bench builtin:null --lab lab.toml {keys} -o out")).expect(0);
     // Over the slow link, the pilot completes at most 4 samples in more than 200 ms. The stick can
     // do 500 per second, so the run must be sized for much more than the rate of the pilot.
     let sized_for =

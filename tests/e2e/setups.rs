@@ -96,7 +96,7 @@ fn timed_offline_is_lengthened_to_whole_batches() {
 fn timed_no_more_requests_are_in_flight_than_were_asked_for() {
     let bench = Bench::timed();
     for asked in [1, 3] {
-        let run = "bench builtin:mobilenet-v1 -d sim:ncs2 --samples 2 --scenario Offline --set target_qps=150 -t 1s --set idle=200ms --set warmup=0s";
+        let run = "bench builtin:mobilenet-v1 -d sim:ncs2 --samples 2 --scenario Offline --set target_qps=150 -t 1s --set idle=1s --set warmup=0s";
         bench.run(&format!("{run} --set in_flight={asked} -o {asked}")).expect(0);
         let calls = calls(&bench, &asked.to_string());
         let in_flight_at =

@@ -9,7 +9,7 @@ use crate::support::{Bench, Ended, Running, metric};
 
 /// The agents' hostnames. Two are equal, so wattrig must name those hosts by their addresses.
 const HOSTNAMES: [&str; 3] = ["north", "raspberrypi", "raspberrypi"];
-const QUICK_STUDY: &str = "scenario = 'Offline'\nmodel = 'builtin:null'\nrepeats = 2\nduration = '500ms'\nwarmup = '100ms'\nidle = '300ms'";
+const QUICK_STUDY: &str = "scenario = 'Offline'\nmodel = 'builtin:null'\nrepeats = 2\nduration = '1s'\nwarmup = '100ms'\nidle = '1s'";
 
 /// Starts one agent for each of `HOSTNAMES`, on 127.0.0.2 and the following addresses. All use the
 /// same port. `config` returns the file of an agent, given its number.
@@ -92,7 +92,7 @@ fn three_agents_with_one_dns_name_form_a_pool() {
     assert!(cell["per_device"].as_array().unwrap().iter().all(|one| one["samples"] != 0));
     assert!((metric(&cell, "power_idle_w") - 7.0).abs() < 0.02);
 
-    let one = "bench builtin:null --lab lab.toml -d sticks@127.0.0.3/stick -t 300ms --set idle=300ms --set warmup=0s -o one";
+    let one = "bench builtin:null --lab lab.toml -d sticks@127.0.0.3/stick -t 1s --set idle=1s --set warmup=0s -o one";
     run(&bench, &all, one).expect(0);
     assert!((metric(&bench.cell("one"), "power_idle_w") - 2.0).abs() < 0.02);
 

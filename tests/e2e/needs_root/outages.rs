@@ -37,7 +37,7 @@ fn a_cut_of_five_seconds_to_the_power_agent_loses_no_reading() {
 fn only_the_current_run_is_retried_when_an_agent_is_cut_off_or_killed() {
     let bench = Bench::timed();
     let mut network = Network::start(&bench);
-    let keys = "duration = '1500ms'\nidle = '500ms'\nwarmup = '0s'\ntimeout = '1s'\nrepeats = 3";
+    let keys = "duration = '1500ms'\nidle = '1s'\nwarmup = '0s'\ntimeout = '1s'\nrepeats = 3";
     bench.write("study.toml", format!("model = 'builtin:null'\ndevice = ['a', 'b']\n{keys}"));
     let mut running = network.controller("run study.toml -o out");
     let mut interrupted = Vec::new();

@@ -14,7 +14,7 @@ fn timed_of_several_server_rates_the_valid_one_with_the_least_energy_wins() {
         target_qps = [100, 800, 220]
         latency_bound = '400ms'
         duration = '2s'
-        idle = '500ms'
+        idle = '1s'
         warmup = '0s'
         samples = 2";
     bench.write("study.toml", study);

@@ -57,7 +57,7 @@ fn a_pipe_is_refused_wherever_a_file_is_expected() {
 fn timed_an_embedded_agent_that_dies_is_restarted() {
     let bench = Bench::timed();
     for kind in ["agent", "power-agent"] {
-        let keys = "-t 1s --set warmup=0s --set idle=300ms --set recovery=20s";
+        let keys = "-t 1s --set warmup=0s --set idle=1s --set recovery=20s";
         let running = bench
             .start(&format!("bench builtin:null -d sim:coral {keys} -o {kind}"))
             .reach("timed");

@@ -75,7 +75,7 @@ fn timed_a_host_or_device_name_never_becomes_a_formula_or_a_control_code() {
     let hosts = format!("'=pi' = '{}'\n'=meter' = '{}'", lab.agent.address, lab.meter.address);
     let device = r#""=stick\u001b" = { at = '=pi/Stick-A', sensor = '=meter/Rail.A' }"#;
     bench.write("lab.toml", format!("[hosts]\n{hosts}\n[devices]\n{device}"));
-    let keys = "-t 1s --set warmup=0s --set idle=300ms -o out";
+    let keys = "-t 1s --set warmup=0s --set idle=1s -o out";
     assert_plain(bench.run(&format!("bench builtin:null --lab lab.toml {keys}")).expect(0));
     assert_plain_files(&bench, "out");
     // The stick of `TestLab` draws 1 W when it is idle.

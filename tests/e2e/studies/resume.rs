@@ -49,11 +49,13 @@ fn timed_twenty_kills_lose_no_finished_run_and_repeat_none() {
         let mut seen = BTreeMap::new();
         loop {
             let mut running = bench.start(RESUME);
+            let mut new_runs = 0;
             if kills < 20 {
                 // Most kills come during or between the 48 runs (4 cells, 12 repeats). The others
                 // come while wattrig starts, or while it opens the existing results folder.
                 if kills % 4 > 0 && seen.len() < 48 {
                     running = running.reach("run ");
+                    new_runs += 1; // `reach` has consumed this run's line.
                 }
                 std::thread::sleep(Duration::from_micros(random.u64(..250_000)));
                 let children = descendants(running.child.id());
@@ -67,7 +69,7 @@ fn timed_twenty_kills_lose_no_finished_run_and_repeat_none() {
                 "after {kills} kills"
             );
             if ended.code.is_some() {
-                let new_runs =
+                new_runs +=
                     ended.expect(0).stderr.lines().filter(|line| line.starts_with("run ")).count();
                 assert_eq!((now.len(), new_runs), (48, 48 - seen.len()));
                 break;
