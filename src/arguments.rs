@@ -71,7 +71,7 @@ pub enum Command {
     Import {
         /// The folder with the logs: mlperf_log_detail.txt and spl.txt (MLPerf Inference), results.json or results.txt (MLPerf Tiny), or trace1-energy.bin (EnergyRunner)
         dir: PathBuf,
-        /// The number of inferences in each timed window of EEMBC's EnergyRunner [default: from its results.txt]
+        /// The number of inferences in each timed phase of EEMBC's EnergyRunner [default: from its results.txt]
         #[arg(long, value_name = "N", value_parser = parse_count)]
         inferences: Option<NonZeroU64>,
         #[command(flatten)]

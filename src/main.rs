@@ -102,8 +102,8 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
         Command::Report { dir, json } => measure::report_results(&Folder::open(&dir)?, json),
         Command::Import { dir, inferences, output } => {
             let (folder, _remove_on_drop_if_empty) = output_paths::chosen_or_new(output.output);
-            let inferences_per_timed_part = inferences.map(u64::from);
-            let folder = wattrig_records::import::import(&dir, &folder, inferences_per_timed_part)?;
+            let inferences_per_run = inferences.map(u64::from);
+            let folder = wattrig_records::import::import(&dir, &folder, inferences_per_run)?;
             measure::report_results(&folder, output.json)
         }
         Command::Doctor(arguments) => block_on(doctor::run(arguments)),

@@ -18,7 +18,7 @@ pub struct ModelFiles {
 impl ModelFiles {
     /// Checks that the files are a valid model in the declared format. Call it before a runtime
     /// sees them: a runtime guesses the format from the content, and a malicious model could make
-    /// it read other files, or memory beyond the weights. No runtime accepts a manifest.
+    /// it read other files, or memory beyond the weights. A manifest never reaches a runtime.
     pub fn validate(&self) -> Result<(), BackendError> {
         if self.format == ModelFormat::Manifest || self.format == self.parse()?.format {
             return Ok(());

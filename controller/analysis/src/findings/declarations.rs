@@ -110,9 +110,9 @@ declare_findings! {
         /// On a device's host, other programs used at least half a core, and at least 10% of all cores.
         "other-load" => OtherLoad: Warning, affects [PerformancePass];
         /// A device of a pool waited for work or slowed down while a host's cores, an agent's
-        /// single thread or the controller's single thread were at least 90% busy. Outside Offline,
-        /// waiting counts too, although it may only mean that no query was due. This check ignores
-        /// CPU quotas, such as a container's, and is off with `polling`.
+        /// single thread or the controller's single thread were at least 90% busy. Waiting counts
+        /// in every scenario, although outside Offline it may only mean that no query was due. This
+        /// check ignores CPU quotas, such as a container's, and is off with `polling`.
         "host-limited" => HostLimited: Warning, affects [PerformancePass];
         /// Sticks of a pool share a USB bus, and one's calls took at least 20% longer in the timed
         /// phase than alone in the warm-up. It is given only if there is no `host-limited`.
@@ -178,7 +178,8 @@ declare_findings! {
         "sensor-clipped" => SensorClipped: Invalid, affects [Power];
         /// Short peaks of the current may have been cut off. A peak exceeded 90% of the sensor's
         /// range. Or the sensor gives only averages, and one exceeded 75% of the range (20% for an
-        /// INA219 with a range under 1.5 A, if an older power agent averaged even its voltage).
+        /// INA219 with a range under 1.5 A, if its `averaging` also averaged the voltage, which
+        /// only earlier releases did).
         "sensor-near-top" => SensorNearTop: Invalid, affects [Power];
         /// The power had not stopped falling by the middle of an idle phase.
         "idle-unsettled" => IdleUnsettled: Invalid, affects [IdlePower];
@@ -255,9 +256,9 @@ declare_findings! {
         /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
         "tokens-inferred" => TokensInferred: Warning, affects [TokenCount, Verdict];
         /// In a run of EEMBC's EnergyRunner or of MLPerf Tiny (benchmarks for microcontrollers), a
-        /// timed part has under 10 s or under 10 inferences. Their rules reject such a score.
+        /// timed phase has under 10 s or under 10 inferences. Their rules reject such a score.
         "window-too-short" => WindowTooShort: Warning, affects [PerformancePass];
-        /// The imported files may be unreliable. An MLPerf Tiny run lacks the five timed parts
+        /// The imported files may be unreliable. An import of MLPerf Tiny lacks the five runs
         /// that its rules require. Or MLPerf's power log `spl.txt` is from a run made only to find
         /// the meter's range, has rows over 2.5 s apart, has negative or zero powers that were
         /// left out, or repeats a timestamp in over 2% of its rows.

@@ -140,7 +140,7 @@ impl Trace {
 
     /// The largest spread that is possible within the load's power range (Bhatia–Davis inequality).
     fn widest_spread(&self, mean_watts: f64) -> LoadSpread {
-        let range = self.possible_power.watts; // The user's limits, or else 0 to an upper bound.
+        let range = self.possible_power.watts; // The key `power_range`, or else its default.
         let variance = (range.highest_w - mean_watts) * (mean_watts - range.lowest_w);
         let deviation_w = variance.max(0.0).sqrt();
         LoadSpread { deviation_w, degrees_of_freedom: f64::INFINITY, range }

@@ -135,6 +135,7 @@ impl Outcome {
                 format!(" * Need to process at least {needed} queries for early stopping."),
             ];
         };
+        // The words are LoadGen's. The estimate does leave out the `discarded` queries.
         let mut lines = vec![
             format!(" * Processed at least {needed} queries ({count})."),
             format!(" * Would discard {} highest latency queries.", estimate.discarded),

@@ -113,7 +113,7 @@ fn inferences_per_window(
     fitting.filter(|counts| !counts.contains(&0)).ok_or_else(|| {
         let help =
             format!("put the session's {RESULTS_TXT} beside the trace, or give --inferences N");
-        Fault::new("no file says how many inferences each timed window holds", help)
+        Fault::new("no file says how many inferences each timed phase holds", help)
     })
 }
 

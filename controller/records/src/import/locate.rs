@@ -1,5 +1,5 @@
 //! Finds the files of one run of another tool, in a plain folder or in an MLPerf submission's tree.
-//! MLPerf Tiny and EEMBC's EnergyRunner call a run a "session", and each timed part a "trial".
+//! MLPerf Tiny and EEMBC's EnergyRunner call a run a "session", and each timed phase a "trial".
 
 use std::path::{Path, PathBuf};
 

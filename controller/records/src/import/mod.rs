@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
-// A `RunnerRun` is from EEMBC or MLPerf Tiny. A `TimedSeries` is one timed window of inferences.
+// A `RunnerRun` is from EEMBC or MLPerf Tiny. A `TimedSeries` is one timed phase of inferences.
 pub use imported_run::{
     ImportedPower, ImportedRun, Measurements, MlperfRun, MlperfScenario, PowerLog, RunnerRun,
     TOKEN_SCORE_KEY, TimedSeries, Tokens,
@@ -30,7 +30,7 @@ use crate::{
 const TOOL_FILES_FOLDER: &str = "source";
 
 /// Makes a results folder at `output`. If the run cannot be read, nothing is written there.
-/// `inferences` (only for EEMBC) overrides the files' count of inferences in each timed window.
+/// `inferences` (only for EEMBC) overrides the files' count of inferences in each timed phase.
 pub fn import(from: &Path, output: &Path, inferences: Option<u64>) -> Result<Folder, Fault> {
     Folder::check_no_results(output)?;
     let found = locate::find_run(from)?;

@@ -263,8 +263,8 @@ impl Driver {
         Ok(matched.task)
     }
 
-    /// Waits for one more answer from each busy device. A device that hangs, or whose link is cut,
-    /// also falls behind, but it must not be reported as overloaded.
+    /// Waits for one more answer from each busy device. A device also falls behind if it hangs, or
+    /// if the network to its host fails. It must not be reported as overloaded then.
     async fn check_devices_still_answer(&mut self) -> Result<(), Fault> {
         let deadline = tokio::time::Instant::now() + self.answer_timeout;
         let mut silent: Vec<usize> = self.dispatcher.busy_devices().collect();

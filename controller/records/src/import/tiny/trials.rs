@@ -54,7 +54,7 @@ pub fn parse(text: &str) -> Result<(Vec<TimedSeries>, ImportedPower), Fault> {
     if trials.is_empty() {
         return Err(damaged_file(format!("{TRIALS_JSON} has no trial")));
     }
-    let mut windows = Vec::new(); // Here a window is the timed part of one trial.
+    let mut windows = Vec::new(); // Here a window is the timed phase of one trial.
     let mut trace = ImportedPower::default();
     // `trace.points` joins the trials with no pause, as (seconds, watts). Window 0 starts at 0 s.
     let mut origin = None;
