@@ -51,7 +51,8 @@ pub fn results_in_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>)
         budgets: power.budgets,
         // The distance between the energy's two bounds, split by cause, in percent of the energy.
         bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),
-        // The class selects the advice: a user can change a sensor that they connected themselves.
+        // The class selects the advice on how to get a more exact figure. A user can replace or
+        // rewire only a sensor that they connected themselves.
         class: match checks.sensor_location().is_wired_by_user() {
             true if spec.is_ina219() => SensorClass::Ina219,
             true => SensorClass::UserWired,

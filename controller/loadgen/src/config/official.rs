@@ -68,7 +68,7 @@ impl Config {
             ScenarioName::MultiStream => {
                 let expected_ms = if model == "retinanet" { 528.0 } else { 80.0 };
                 self.0.insert("multi_stream_expected_latency_ns", Value::Real(expected_ms * 1e6));
-                // With fewer queries, early stopping cannot discard the slowest one for a p99.
+                // With fewer queries, early stopping gives no estimate of the 99th percentile.
                 self.0.insert("min_query_count", Value::Whole(662));
             }
             ScenarioName::Server => {

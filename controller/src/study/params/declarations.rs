@@ -94,7 +94,8 @@ wattrig_workload::declare_keys! {
     prefixed { // Each declaration here stands for all keys that start with one prefix.
         /// The model's file for the devices of the kind `KIND`, such as `files.coral`. Use it for a
         /// [pool](devices.md) whose devices share no model format. If `[models.NAME]` in the study
-        /// file has no key `file`, `sim:coral` uses `files.coral`, and `sim:ncs2` `files.ncs2`.
+        /// file has no key `file`, `sim:coral` uses `files.coral`, and `sim:ncs2` uses
+        /// `files.ncs2`.
         "files." + KIND {
             assign: Params::set_model_file,
             only_for: Scope::Devices { description: "devices of that kind" },

@@ -46,8 +46,9 @@ crate::declare_keys! {
             if_unset: "found", only_for: Some(AnyFolder), form: Path,
         }
         /// A file with a line for each class. The lines are in order, or each has an index (from 0
-        /// or from 1) before or after the name. A label that is a name gets the class of the line
-        /// that it matches: the whole line, the line's first word, or one comma-separated part.
+        /// or from 1) before or after the name. The lowest index becomes class 0. A label that is a
+        /// name gets the class of the line that it matches: the whole line, the line's first word,
+        /// or one comma-separated part.
         /// Letter case does not matter, and `_` or `-` can stand for a space. The labels of
         /// ImageNet's development kit need its list of classes, `map_clsloc.txt` or `meta.mat`.
         /// Give that file here, unless it is in the same folder as the labels.

@@ -2,7 +2,8 @@
 //!
 //! The estimate is a range for the ratio of the chip's true conversion times to the typical times
 //! in its datasheet. The driver polls a flag that the chip sets at the end of each conversion. An
-//! end is *unobserved* if no poll saw the flag clear first. A *series* of conversions has no pause.
+//! end is *unobserved* if it came before the first poll, which found the flag already set.
+//! A *series* of conversions has no pause.
 
 use std::ops::Range;
 use std::time::Duration;

@@ -92,7 +92,8 @@ impl<'a> Layout<'a> {
     }
 
     /// Chooses the unit, such as ms, of a model's panel. `highest` gives a model's highest value.
-    /// It is the unit of the highest of all models, unless this model's would then show below 0.1.
+    /// It suits the highest value of all models, unless this model's highest value would then show
+    /// as less than 0.1.
     pub fn choose_unit(&self, unit: Unit, model: &str, highest: impl Fn(&str) -> f64) -> Scale {
         let highest_of_all = self.models.iter().map(|model| highest(model)).fold(0.0, f64::max);
         Scale::new(unit, highest_of_all.min(highest(model) * 10.0))
