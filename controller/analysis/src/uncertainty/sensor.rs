@@ -1,5 +1,6 @@
 //! Gives a measured power the uncertainty that comes from the sensor's errors of gain and offset.
-//! Powers with an equal `ErrorId` share that error. `with_limit` adds an error by its largest size.
+//! Powers with an equal `ErrorId` share that error.
+//! `with_limit` adds an error that is equally likely to be anywhere within plus or minus a limit.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

@@ -13,7 +13,8 @@ pub(super) struct InputArray {
     pub element: ElementType,
     /// The shape of one row's tensor, as the model takes it.
     pub shape: Vec<usize>,
-    /// Each sample takes one. The study keys `value_index.NAME` and `batch_size.NAME` set them.
+    /// Each sample takes one row. The study key `value_index.NAME` is the first row, and
+    /// `batch_size.NAME` is the number of rows. That key is unrelated to the key `batch`.
     pub used_rows: Range<usize>,
 }
 

@@ -106,7 +106,8 @@ impl Sensor for Serial {
                             }
                             feed.push(reading);
                         }
-                        Ok(None) => {} // Skipped, like the old lines of the port's first second.
+                        // Some lines give no reading, such as those that align the board's clock.
+                        Ok(None) => {}
                         Err(fault) => feed.report_fault(fault),
                     }
                 }
