@@ -60,7 +60,8 @@ pub struct Start {
     pub clock_offset_ns: u64,
     #[prost(message, optional, tag = "8")]
     pub program: Option<ProgramToStart>, // Only a `command` device has one.
-    /// The size limit of `cache_dir`, the agent's disk cache. The loaded samples get as much again.
+    /// The size limit of `cache_dir`, the agent's disk cache. The same limit applies separately
+    /// to the loaded samples in memory.
     #[prost(uint64, tag = "9")]
     pub cache_bytes: u64,
 }
